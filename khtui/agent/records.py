@@ -239,6 +239,13 @@ class SessionView(msgspec.Struct):
     streaming: dict[Channel, str]
     status: Status
     last_event: int
+    earlier: int = 0
+    """How many records come before `records`. `session_records` gives them."""
+
+
+class RecordPage(msgspec.Struct):
+    records: list[Record]
+    earlier: int
 
 
 class SessionRow(msgspec.Struct):

@@ -22,6 +22,7 @@ from khtui.agent.records import (
     Rebased,
     Record,
     RecordAdded,
+    RecordPage,
     SessionConfig,
     SessionView,
     Spent,
@@ -123,12 +124,21 @@ class Session:
             self._events.emit(StreamDropped(self.id))
             return dropped.get("text", "")
 
-    def view(self) -> SessionView:
+    def view(self, last: int | None = None) -> SessionView:
         with self.lock:
-            records, streaming = list(self.records), dict(self._streaming)
+            page, cursor = self.page(len(self.records), last), self._events.last
+            streaming = dict(self._streaming)
             return SessionView(
-                self.id, self.title, records, streaming, self.status, self._events.last
+                self.id, self.title, page.records, streaming, self.status, cursor, page.earlier
             )
+
+    def page(self, before: int, count: int | None) -> RecordPage:
+        """At least `count` records. It starts at a reply, so no call is parted from its result."""
+        before = min(before, len(self.records))
+        start = max(0, before - count) if count else 0
+        while start and not isinstance(self.records[start], ModelSaid):
+            start -= 1
+        return RecordPage(self.records[start:before], start)
 
     def ask(self, text: str, detail: str, about: ToolCall | None = None) -> bool:
         """Block until the person answers. The question outlasts an interrupt or a crash."""

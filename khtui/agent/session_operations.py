@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Annotated
 
 from khtui.agent.export import as_markdown
-from khtui.agent.records import ModelSaid, SessionRow, SessionView, UserSaid
+from khtui.agent.records import ModelSaid, RecordPage, SessionRow, SessionView, UserSaid
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.core.text import first_line
+
+_Count = Annotated[int, doc("Only about this many records, from the end.", ge=1)]
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -20,11 +22,26 @@ def session_new(call: Call) -> SessionView:
 
 
 @operation(Effect.WRITES, CLIENTS)
-def session_open(call: Call, session: str | None = None) -> SessionView:
+def session_open(
+    call: Call,
+    session: str | None = None,
+    last: _Count | None = None,
+) -> SessionView:
     """Show a session: by default the one that is running or was last used, or else a new one."""
     sessions = call.part(Sessions)
     session = session or next((row.id for row in sessions.rows()), None)
-    return (sessions.get(session) if session else sessions.create()).view()
+    return (sessions.get(session) if session else sessions.create()).view(last)
+
+
+@operation(Effect.READS, CLIENTS)
+def session_records(
+    call: Call,
+    session: str,
+    before: Annotated[int, doc("The `earlier` of the view or page that follows.", ge=0)],
+    last: _Count | None = None,
+) -> RecordPage:
+    """Give the records that `session_open` left out."""
+    return call.part(Sessions).get(session).page(before, last)
 
 
 @operation(Effect.READS, CLIENTS)
