@@ -5,12 +5,12 @@ import threading
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from khtui.agent.handoff import handoff
-from khtui.agent.journal import Journal, Patch
-from khtui.agent.memory_events import Recorder
+from khtui.agent.changes.journal import Journal, Patch
+from khtui.agent.memory.recorder import Recorder
 from khtui.agent.messages import Reply, ToolCall
 from khtui.agent.records import Noted, Outcome, Stopped
-from khtui.agent.screening import screened
+from khtui.agent.requests.handoff import handoff
+from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
 from khtui.agent.tools.verification import judge_patch, patch_under_test, verdict_for_model
 from khtui.agent.turns import Turns

@@ -4,18 +4,15 @@ import importlib
 from dataclasses import replace
 from typing import Annotated
 
-from khtui.agent import context_operations, loop, review, session_operations
+from khtui.agent import loop
+from khtui.agent.changes.journal import Journal
+from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.engines.endpoint import model_name, resolve_endpoint
-from khtui.agent.journal import Journal
-from khtui.agent.policy import AuditLine, audit_lines
-from khtui.agent.records import (
-    ModeChosen,
-    Setup,
-)
+from khtui.agent.records import ModeChosen, Setup
 from khtui.agent.sending import scan_in_background, send
 from khtui.agent.sessions import Sessions, enter
-from khtui.agent.side_effects import account_for_changes
-from khtui.agent.tools import files, search, verification
+from khtui.agent.tools import verification
+from khtui.agent.tools.policy import AuditLine, audit_lines
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
@@ -24,9 +21,6 @@ from khtui.core.settings.schema import Mode
 from khtui.kernel.git import Git
 from khtui.memory.review import is_due
 from khtui.patches.entries import Entry, TaskType
-
-# Imported for the operations that they define.
-__all__ = ["context_operations", "files", "review", "search", "session_operations"]
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 

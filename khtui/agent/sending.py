@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from khtui.agent import loop
+from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.agent.records import Noted, Rebased, UserSaid
-from khtui.agent.screening import chosen_exclusions, clean, screened, start_prompt
+from khtui.agent.requests.screening import chosen_exclusions, clean, screened, start_prompt
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
-from khtui.agent.side_effects import account_for_changes
-from khtui.agent.skill_tools import load_if_typed
+from khtui.agent.skills.loading import load_if_typed
 from khtui.code.operations import code_index_start
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError

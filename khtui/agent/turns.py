@@ -1,15 +1,15 @@
 """One request to the model: screened, given its context, and fitted to the window."""
 
-from khtui.agent.compaction import THRESHOLD, Compactor
 from khtui.agent.engines.base import TooLong
-from khtui.agent.gateway import Gateway
-from khtui.agent.history import build_request
-from khtui.agent.injection import inject
 from khtui.agent.messages import Reply, Request
 from khtui.agent.records import ModelSaid, Noted, UserSaid
-from khtui.agent.screening import screened, withhold_newly_excluded
+from khtui.agent.requests.compaction import THRESHOLD, Compactor
+from khtui.agent.requests.gateway import Gateway
+from khtui.agent.requests.history import build_request
+from khtui.agent.requests.injection import inject
+from khtui.agent.requests.screening import screened, withhold_newly_excluded
 from khtui.agent.session import Session
-from khtui.agent.toolbox import Toolbox
+from khtui.agent.tools.toolbox import Toolbox
 from khtui.context.firewall import Manifest
 from khtui.core.call import Call
 

@@ -112,17 +112,17 @@ def _require(question: str) -> None:
 
 def _hook(print_settings: bool) -> int:
     """Never exits with 2: to Claude Code that means "block", and would keep it from stopping."""
-    from khtui.agent import memory_hook
+    from khtui.agent.memory import claude_hook
     from khtui.core.call import Call, Caller
     from khtui.core.location import locate
     from khtui.core.project import Project
     from khtui.core.settings.load import load_settings
 
     if print_settings:
-        show(msgspec.json.format(msgspec.json.encode(memory_hook.settings_snippet())).decode())
+        show(msgspec.json.format(msgspec.json.encode(claude_hook.settings_snippet())).decode())
         return PASSED
     try:
-        given = msgspec.json.decode(sys.stdin.buffer.read(), type=memory_hook.HookInput)
+        given = msgspec.json.decode(sys.stdin.buffer.read(), type=claude_hook.HookInput)
     except (ValueError, RecursionError) as error:
         note(f"khtui: standard input is not a Claude Code hook event: {error}")
         return FAILED
@@ -131,20 +131,20 @@ def _hook(print_settings: bool) -> int:
         location = locate(Path(start) if start else None)
     except KhtuiError:
         return PASSED  # a hook in the user's settings runs outside repositories too
-    if given.hook_event_name not in memory_hook.POINTS:
+    if given.hook_event_name not in claude_hook.POINTS:
         return PASSED
     try:
         project = Project(location)
         try:
             call = Call(project, Caller.PROGRAM, load_settings(location, os.environ), os.environ)
-            output = memory_hook.answer(call, given)
+            output = claude_hook.answer(call, given)
         finally:
             project.close()
     except Exception as error:
         if given.hook_event_name != "PreToolUse":
             note(f"khtui: {explain(error)}")
             return FAILED
-        output = memory_hook.decision(given, "ask", f"khtui's gate cannot judge: {explain(error)}")
+        output = claude_hook.decision(given, "ask", f"khtui's gate cannot judge: {explain(error)}")
     if output:
         show_json(output)
     return PASSED

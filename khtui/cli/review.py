@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from khtui.agent.reviewer_results import Review
+from khtui.agent.review.results import Review
 from khtui.cli.common import add_json_flag, connect, show, show_json
 from khtui.cli.inputs import STATUS, as_file
 

@@ -1,4 +1,4 @@
-"""Operations on memory for people and their scripts. An agent's own are in `agent.memory_tools`."""
+"""Operations on memory for people and their scripts. An agent's own are in `agent.memory`."""
 
 from typing import Annotated
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from khtui.agent.engines.endpoint import resolve_endpoint
-from khtui.agent.screening import with_exclusions
+from khtui.agent.requests.screening import with_exclusions
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from khtui.agent.reviewer import review
-from khtui.agent.reviewer_subjects import Subject
+from khtui.agent.review.reviewer import review
+from khtui.agent.review.subjects import Subject
 from khtui.agent.tools.shell_sandbox import shell_sandbox
 from khtui.agent.tools.verification import verdict_for_model
 from khtui.core.call import Call

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from khtui.agent.engines.endpoint import resolve_endpoint
-from khtui.agent.toolbox import model_tool_names
+from khtui.agent.tools.toolbox import model_tool_names
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation

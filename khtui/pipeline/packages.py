@@ -9,7 +9,7 @@ from typing import Annotated
 
 import msgspec
 
-from khtui.agent.screening import clean
+from khtui.agent.requests.screening import clean
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, Effect, doc, operation

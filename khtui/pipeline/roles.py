@@ -8,13 +8,13 @@ from typing import Any
 
 import msgspec
 
-from khtui.agent.journal import Journal
+from khtui.agent.changes.journal import Journal
+from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.records import Assigned, ModeChosen, ModelSaid, Stopped
-from khtui.agent.screening import chosen_exclusions
+from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.sending import send
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
-from khtui.agent.side_effects import account_for_changes
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain

@@ -11,7 +11,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static, TextArea
 
-from khtui.agent.reviewer_results import Review
+from khtui.agent.review.results import Review
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.i18n import _
 from khtui.core.operations import as_text

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from khtui.agent.changes import layer
 from khtui.agent.records import PatchView, hunk_id
-from khtui.agent.tools import layer
 from khtui.core.errors import KhtuiError
 from khtui.demo.server import calling
 from khtui.patches.diffs import split_diff

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from khtui.agent.gateway import Gateway
-from khtui.agent.history import manifest_of
 from khtui.agent.messages import Request, ToolSpec, UserMessage
 from khtui.agent.records import ContextChosen, PatchView, hunk_id
+from khtui.agent.requests.gateway import Gateway
+from khtui.agent.requests.history import manifest_of
 from khtui.context.audit import RequestRow
 from khtui.context.secrets import redact
 from khtui.core.call import Caller

@@ -96,7 +96,7 @@ def test_a_script_cannot_call_what_is_for_people(project):
 
 def test_the_self_test_fails_when_a_feature_is_broken(tmp_path):
     sabotage = (
-        "import sys, khtui.agent.policy as policy, khtui.cli.selftest as test;"
+        "import sys, khtui.agent.tools.policy as policy, khtui.cli.selftest as test;"
         "policy.check_command = str; test.CHECKS = test.CHECKS[2:3]; sys.exit(test.self_test())"
     )
     done = subprocess.run([sys.executable, "-c", sabotage], capture_output=True, text=True)

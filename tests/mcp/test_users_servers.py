@@ -13,8 +13,8 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.agent.mcp_schema import portable_schema
-from khtui.agent.mcp_tools import mcp_tools
+from khtui.agent.mcp.schema import portable_schema
+from khtui.agent.mcp.tools import mcp_tools
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, Refused
 from khtui.core.operations import Effect
@@ -141,7 +141,7 @@ def test_a_bad_table_is_refused(table):
 
 
 def test_without_servers_the_mcp_package_is_not_imported():
-    code = "import sys, khtui.agent.mcp_tools; sys.exit('mcp' in sys.modules)"
+    code = "import sys, khtui.agent.mcp.tools; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", code], check=False).returncode == 0
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from khtui.agent.memory_hook import HookInput, answer
+from khtui.agent.memory.claude_hook import HookInput, answer
 from khtui.memory.folder import Memory
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from khtui.agent.records import Rebased
-from khtui.agent.skill_tdd import kunit_colour
+from khtui.agent.skills.tdd import kunit_colour
 from khtui.core.call import Caller
 from khtui.demo.server import Step, calling
 from khtui.memory.folder import Memory

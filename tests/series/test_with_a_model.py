@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from khtui.agent.reviewer_results import Review
+from khtui.agent.review.results import Review
 from khtui.demo.server import Step, calling, in_order
 from khtui.patches.mail.model import Checklist, Export
 from khtui.service.following import follow

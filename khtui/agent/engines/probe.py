@@ -8,8 +8,8 @@ from dataclasses import replace
 import msgspec
 
 from khtui.agent.engines.results import ProbeCheck, ProbeReport, State
-from khtui.agent.gateway import Gateway
 from khtui.agent.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
+from khtui.agent.requests.gateway import Gateway
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line

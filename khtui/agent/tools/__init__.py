@@ -1,1 +1,1 @@
-"""The tools that only khtui's own agent calls."""
+"""The agent's tools, which of them it is offered, and the policy that decides each call."""

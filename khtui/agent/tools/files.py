@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Annotated
 
-from khtui.agent.journal import Journal, permissions
+from khtui.agent.changes.journal import Journal, permissions
 from khtui.agent.records import Edited, Seen
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of

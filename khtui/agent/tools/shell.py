@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
+from khtui.agent.changes.layer import Layer, layer_for
+from khtui.agent.changes.side_effects import watched
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
-from khtui.agent.side_effects import watched
-from khtui.agent.tools.layer import Layer, layer_for
 from khtui.agent.tools.shell_sandbox import shell_sandbox
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, doc, operation

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from khtui.agent.screening import chosen_exclusions
+from khtui.agent.requests.screening import chosen_exclusions
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import matcher

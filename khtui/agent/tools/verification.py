@@ -6,10 +6,10 @@ from typing import Annotated
 
 import msgspec
 
+from khtui.agent.changes.journal import Journal, Patch
 from khtui.agent.engines.endpoint import model_name
-from khtui.agent.journal import Journal, Patch
 from khtui.agent.records import Judged
-from khtui.agent.screening import chosen_exclusions
+from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
 from khtui.context.exclusions import without_excluded_lines

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from khtui.agent.changes.side_effects import watched
 from khtui.agent.engines.portable import tool_name
-from khtui.agent.mcp_schema import portable_schema
+from khtui.agent.mcp.schema import portable_schema
 from khtui.agent.sessions import session_of
-from khtui.agent.side_effects import watched
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import Effect
@@ -23,7 +23,7 @@ from khtui.memory.watch import Watch
 if TYPE_CHECKING:
     from mcp.types import Tool
 
-    from khtui.agent.mcp_client import Connection
+    from khtui.agent.mcp.client import Connection
 
 MAX_TOOLS = 96
 """With khtui's own, under the 128 that providers take."""
@@ -68,7 +68,7 @@ def mcp_tools(call: Call, on_problem: Callable[[str], object] | None = None) -> 
     servers = {name: server for name, server in call.settings.mcp.items() if server.enabled}
     if not servers:
         return []
-    from khtui.agent.mcp_client import Connections  # importing mcp takes 0.4 s
+    from khtui.agent.mcp.client import Connections  # importing mcp takes 0.4 s
 
     report, tools = on_problem or call.progress, list[ExternalTool]()
     for connection in call.part(Connections).started(call, servers):

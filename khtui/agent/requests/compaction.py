@@ -2,15 +2,15 @@
 
 import msgspec
 
-from khtui.agent.gateway import Gateway
-from khtui.agent.handoff import standing
-from khtui.agent.history import as_prose, build_request, manifest_of
-from khtui.agent.memory_events import Recorder
+from khtui.agent.memory.recorder import Recorder
 from khtui.agent.messages import Request, ToolSpec, UserMessage
 from khtui.agent.records import ModelSaid, Noted, Rebased
-from khtui.agent.screening import clean
+from khtui.agent.requests.gateway import Gateway
+from khtui.agent.requests.handoff import standing
+from khtui.agent.requests.history import as_prose, build_request, manifest_of
+from khtui.agent.requests.screening import clean
 from khtui.agent.session import Session
-from khtui.agent.skill_tools import reminder
+from khtui.agent.skills.loading import reminder
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.files import write_atomically
 from khtui.patches.ledger import Ledger

@@ -6,13 +6,12 @@ from typing import Annotated
 
 import msgspec
 
-from khtui.agent import reviewer_subjects
 from khtui.agent.engines.endpoint import model_name
-from khtui.agent.reviewer_briefing import as_data, fresh_agent, numbered_diff, room
-from khtui.agent.reviewer_results import Review, ReviewFinding
-from khtui.agent.reviewer_subjects import Subject
-from khtui.agent.toolbox import READING_TOOLS
+from khtui.agent.review.results import Review, ReviewFinding
+from khtui.agent.review.subjects import Subject, of_commits, of_mail
+from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff, room
 from khtui.agent.tools.thinking import explore
+from khtui.agent.tools.toolbox import READING_TOOLS
 from khtui.code.parse import definitions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -61,9 +60,9 @@ def review_patches(
 ) -> Review:
     """Have a fresh agent review commits, a patch or an mbox; by default the uncommitted change."""
     if commits:
-        subjects = reviewer_subjects.of_commits(call, commits)
+        subjects = of_commits(call, commits)
     elif text or file:
-        subjects = reviewer_subjects.of_mail(call, read_input(text, file), base)
+        subjects = of_mail(call, read_input(text, file), base)
     else:
         subjects = [Subject("The uncommitted change", *uncommitted(call))]
         if subjects[0].base == subjects[0].tree:

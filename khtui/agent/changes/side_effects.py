@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from khtui.agent.journal import Journal
+from khtui.agent.changes.journal import Journal
 from khtui.agent.records import Changing
 from khtui.agent.session import Session
 from khtui.core.call import Call

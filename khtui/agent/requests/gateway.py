@@ -8,8 +8,8 @@ import msgspec
 
 from khtui.agent.engines.base import EngineError, OnText, TryAgain
 from khtui.agent.engines.endpoint import discover, open_engine, resolve_endpoint
-from khtui.agent.history import manifest_of
 from khtui.agent.messages import Reply, Request
+from khtui.agent.requests.history import manifest_of
 from khtui.context.firewall import Firewall, Manifest
 from khtui.core.call import Call
 

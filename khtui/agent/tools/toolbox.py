@@ -10,15 +10,15 @@ from itertools import groupby
 
 import msgspec
 
-from khtui.agent.mcp_tools import mcp_tools
-from khtui.agent.memory_events import Recorder
+from khtui.agent.mcp.tools import mcp_tools
+from khtui.agent.memory.recorder import Recorder
 from khtui.agent.messages import ToolCall, ToolSpec
-from khtui.agent.policy import Tool, permit
 from khtui.agent.records import Noted, ToolAnswered
-from khtui.agent.screening import clean, screened
+from khtui.agent.requests.screening import clean, screened
 from khtui.agent.session import Session
-from khtui.agent.skill_tools import brought_tools, memory_and_skill_tools
+from khtui.agent.skills.loading import brought_tools, memory_and_skill_tools
 from khtui.agent.tools.outputs import RESULT_LIMIT, capped
+from khtui.agent.tools.policy import Tool, permit
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.operations import REGISTRY, Effect, as_text

@@ -4,7 +4,7 @@ import importlib
 import re
 from typing import Annotated
 
-from khtui.agent.memory_tools import memory_read, memory_write
+from khtui.agent.memory.tools import memory_read, memory_write
 from khtui.agent.records import SkillLoaded
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
@@ -18,8 +18,8 @@ from khtui.memory.skills import Skill, discover
 
 _SKILLS_AT_ONCE = 3
 _MODULES = (
-    *("khtui.agent.skill_tdd", "khtui.agent.extraction"),
-    *("khtui.agent.skill_context", "khtui.context.graph.operations", "khtui.memory.operations"),
+    *("khtui.agent.skills.tdd", "khtui.agent.skills.extraction"),
+    *("khtui.agent.skills.firewall", "khtui.context.graph.operations", "khtui.memory.operations"),
     *("khtui.patches.operations", "khtui.patches.mail.operations", "khtui.verify.operations"),
 )
 _COMMAND = re.compile(r"\s*/([\w-]+)(?:\s+(.*))?\Z", re.S)

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from khtui.agent.journal import Journal, Patch
+from khtui.agent.changes.journal import Journal, Patch
 from khtui.agent.records import Judged, ModelSaid, Planned, UserSaid
 from khtui.agent.session import Session
 from khtui.core.call import Call

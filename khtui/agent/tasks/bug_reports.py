@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 from khtui.agent.records import Noted
-from khtui.agent.reviewer_briefing import as_data, room
-from khtui.agent.screening import chosen_exclusions, clean, screened
+from khtui.agent.requests.screening import chosen_exclusions, clean, screened
 from khtui.agent.sending import send
 from khtui.agent.sessions import Sessions, enter
+from khtui.agent.tasks.briefing import as_data, room
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from khtui.agent.engines.endpoint import model_name
-from khtui.agent.report_operations import ReportId
-from khtui.agent.reviewer_briefing import as_data, fresh_agent, numbered_diff
 from khtui.agent.sending import send
 from khtui.agent.sessions import enter
-from khtui.agent.toolbox import READING_TOOLS
+from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff
+from khtui.agent.tasks.bug_reports import ReportId
 from khtui.agent.tools.thinking import explore
+from khtui.agent.tools.toolbox import READING_TOOLS
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation

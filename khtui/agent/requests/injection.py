@@ -5,7 +5,7 @@ import logging
 import msgspec
 
 from khtui.agent.records import ContextChosen, Noted, UserSaid
-from khtui.agent.screening import clean
+from khtui.agent.requests.screening import clean
 from khtui.agent.session import Session
 from khtui.context.compiler.compile import compile_context
 from khtui.context.manifest import Selection, Snapshot

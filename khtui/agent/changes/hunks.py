@@ -1,8 +1,8 @@
 """The person's review of the agent's patch, hunk by hunk."""
 
-from khtui.agent.journal import Journal, Patch
+from khtui.agent.changes.journal import Journal, Patch
 from khtui.agent.records import HunkAccepted, Judged, Noted, PatchView, hunk_id
-from khtui.agent.screening import clean, screened
+from khtui.agent.requests.screening import clean, screened
 from khtui.agent.sessions import Sessions, enter
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError

@@ -10,7 +10,7 @@ import msgspec
 
 from khtui.agent.messages import ToolCall
 from khtui.agent.records import Noted, Outcome, ToolAnswered
-from khtui.agent.screening import clean
+from khtui.agent.requests.screening import clean
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 
 import msgspec
 
-from khtui.agent.command_rules import check_command
-from khtui.agent.screening import chosen_exclusions, clean
+from khtui.agent.requests.screening import chosen_exclusions, clean
+from khtui.agent.tools.command_rules import check_command
 from khtui.core.call import Call
 from khtui.core.errors import Refused, explain
 from khtui.core.operations import Effect

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import msgspec
 
-from khtui.agent.injection import snapshot_for
 from khtui.agent.records import Configured, ContextChosen, Preview, SessionConfig
-from khtui.agent.screening import chosen_exclusions, screened
+from khtui.agent.requests.injection import snapshot_for
+from khtui.agent.requests.screening import chosen_exclusions, screened
 from khtui.agent.sessions import Sessions, enter
 from khtui.context.exclusions import normalised
 from khtui.context.recall import standing_items

@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Literal, NamedTuple
 
-from khtui.agent.journal import Journal
-from khtui.agent.policy import permit
+from khtui.agent.changes.journal import Journal
 from khtui.agent.sessions import session_of
+from khtui.agent.tools.policy import permit
 from khtui.agent.tools.shell import shell
 from khtui.agent.tools.verification import verdict_for_model
 from khtui.core.call import Call

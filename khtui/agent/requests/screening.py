@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import msgspec
 
-from khtui.agent.handoff import standing
-from khtui.agent.prompt import system_prompt
 from khtui.agent.records import (
     TRANSCRIPT_FORMAT,
     ContextChosen,
@@ -16,6 +14,8 @@ from khtui.agent.records import (
     Started,
     ToolAnswered,
 )
+from khtui.agent.requests.handoff import standing
+from khtui.agent.requests.prompt import system_prompt
 from khtui.agent.session import Session
 from khtui.context.exclusions import mentions_excluded, project_exclusions
 from khtui.context.secrets import KEY_FILES, redact, secret_values

@@ -1,6 +1,6 @@
 """What the context-firewall skill lets the model see of its own requests."""
 
-from khtui.agent.screening import chosen_exclusions
+from khtui.agent.requests.screening import chosen_exclusions
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, operation
 

@@ -6,7 +6,7 @@ import msgspec
 
 from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.agent.records import Configured
-from khtui.agent.screening import chosen_exclusions, screened
+from khtui.agent.requests.screening import chosen_exclusions, screened
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call, Caller
 from khtui.core.text import decode

@@ -1,8 +1,8 @@
 """The system prompt: khtui's contract, the tree's own guide, then skills and memory."""
 
-from pathlib import Path
+from importlib.resources import files
 
-from khtui.agent.memory_prompt import memory_prompt
+from khtui.agent.memory.prompt import memory_prompt
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.kernel.paths import tree_path
@@ -12,7 +12,7 @@ MAX_GUIDE_CHARACTERS = 32_000
 
 
 def system_prompt(call: Call) -> str:
-    contract = Path(__file__).with_name("contract.md").read_text()
+    contract = (files("khtui.agent") / "contract.md").read_text()
     return "\n".join([contract, *_tree_guide(call), *memory_prompt(call)])
 
 

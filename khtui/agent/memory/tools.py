@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from khtui.agent.memory_events import Recorder
+from khtui.agent.memory.recorder import Recorder
 from khtui.agent.sessions import Sessions
 from khtui.context.recall import hidden, screen
 from khtui.context.secrets import MASK

@@ -1,0 +1,1 @@
+"""What the agent changed in the tree, kept apart from what the person changed."""

@@ -1,0 +1,1 @@
+"""The person's MCP servers, as tools for khtui's agent."""

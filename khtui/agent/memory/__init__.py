@@ -1,0 +1,1 @@
+"""How agents use memory, and how their work is recorded in it."""

@@ -1,0 +1,1 @@
+"""A fresh agent's review of patches."""

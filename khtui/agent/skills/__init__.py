@@ -1,0 +1,1 @@
+"""Loading a skill, and the tools that only the shipped skills bring."""

@@ -1,0 +1,1 @@
+"""Ready-made tasks for the agent: a bug report, a commit message, reviewers' comments."""
