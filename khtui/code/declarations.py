@@ -7,7 +7,7 @@ from typing import cast
 
 from tree_sitter import Language, Node, Parser
 
-from khtui.code.source import Definition, Kind, Source
+from khtui.code.parsing.source import Definition, Kind, Source
 from khtui.core.text import decode
 
 _NAMES = ("identifier", "field_identifier", "type_identifier", "primitive_type")

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from khtui.code.includes import Includes, is_userspace
-from khtui.code.index import WordIndex
-from khtui.code.indexing import Indexer
-from khtui.code.kernel_c import spellings
+from khtui.code.index.builder import Indexer
+from khtui.code.index.includes import Includes, is_userspace
+from khtui.code.index.parse_cache import Sources
+from khtui.code.index.segments import Rank
+from khtui.code.index.words import WordIndex
+from khtui.code.parsing.kernel_dialect import spellings
+from khtui.code.parsing.source import Definition, Source
 from khtui.code.results import Hit, Place
-from khtui.code.segments import Rank
-from khtui.code.source import Definition, Source
-from khtui.code.sources import Sources
 from khtui.core.call import Call, Caller
 from khtui.kernel.arch import arch_of, current_srcarch
 

@@ -3,18 +3,18 @@
 from collections import Counter
 from typing import Annotated
 
-from khtui.code import finder, modules, queries
-from khtui.code.chains import MOST_FUNCTIONS, shortest_chain
-from khtui.code.contents import read_source
 from khtui.code.graph import Graph
-from khtui.code.indexing import Indexer
-from khtui.code.interface import interface_of
+from khtui.code.index.builder import Indexer
+from khtui.code.index.reading import read_source
 from khtui.code.languages import language_of
-from khtui.code.meaning import meaning_at
-from khtui.code.paging import DEFAULT_LIMIT, MAX_LIMIT, page
-from khtui.code.queries import read_name
+from khtui.code.queries import finder, modules, symbols
+from khtui.code.queries.call_chains import MOST_FUNCTIONS, shortest_chain
+from khtui.code.queries.diffs import touched_by
+from khtui.code.queries.go_to_definition import meaning_at
+from khtui.code.queries.interface import interface_of
+from khtui.code.queries.paging import DEFAULT_LIMIT, MAX_LIMIT, page
+from khtui.code.queries.symbols import read_name
 from khtui.code.results import Excerpt, IndexSummary, Module, Ownership, Page
-from khtui.code.touched import touched_by
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, Effect, doc, operation
@@ -69,7 +69,7 @@ def code_definition(
     For a member such as file_operations.open, also lists the functions stored in it.
     """
     graph, wanted = Graph(call), read_name(name)
-    steps = queries.definition_hits(graph, wanted, _scope(call, path))
+    steps = symbols.definition_hits(graph, wanted, _scope(call, path))
     return page(graph, f"definitions of {wanted}", steps, offset, limit, _MAYBE_GENERATED)
 
 
@@ -88,7 +88,7 @@ def code_references(
 ) -> Page:
     """List every use of a name in code, with the function that holds it. Comments do not count."""
     graph, wanted = Graph(call), read_name(name)
-    steps = queries.references(graph, wanted, _scope(call, path))
+    steps = symbols.references(graph, wanted, _scope(call, path))
     return page(graph, f"references to {wanted}", steps, offset, limit, _NOT_UNUSED)
 
 
@@ -106,7 +106,7 @@ def dependency_find_callers(
     Finding none does not prove that the function is unused.
     """
     graph, wanted = Graph(call), read_name(name)
-    steps = queries.callers(graph, wanted, _scope(call, path))
+    steps = symbols.callers(graph, wanted, _scope(call, path))
     return page(graph, f"callers of {wanted}", steps, offset, limit, _NOT_UNUSED)
 
 
@@ -120,7 +120,7 @@ def dependency_find_callees(
 ) -> Page:
     """List what a function or macro calls or registers, once each, and where that is defined."""
     graph, wanted = Graph(call), read_name(name)
-    steps = queries.callees(graph, wanted, _scope(call, path))
+    steps = symbols.callees(graph, wanted, _scope(call, path))
     if_none = "It calls nothing, or no definition of it was found."
     found = page(graph, f"called by {wanted}", steps, offset, limit, if_none)
     found.show_targets = True
@@ -138,7 +138,7 @@ def dependency_extract_interface(
     graph, wanted = Graph(call), read_name(name)
     steps = (
         (remaining, (interface_of(graph, each) for each in found))
-        for remaining, found in queries.definitions(graph, wanted, _scope(call, path))
+        for remaining, found in symbols.definitions(graph, wanted, _scope(call, path))
     )
     return page(graph, f"interface of {wanted}", steps, offset, limit, _MAYBE_GENERATED)
 

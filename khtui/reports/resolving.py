@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from khtui.code import queries
 from khtui.code.graph import Found, Graph
+from khtui.code.queries import symbols
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.reports.model import BugReport, Frame
@@ -56,8 +56,8 @@ def _in_tree(root: Path, path: str) -> str:
 def _functions(graph: Graph, symbol: str) -> list[Found]:
     if not symbol:
         return []
-    name = queries.read_name(_SYSCALL.sub(r"\1", symbol))
-    found = list(islice(queries.functions_named(graph, name, ""), _MOST_NAMESAKES))
+    name = symbols.read_name(_SYSCALL.sub(r"\1", symbol))
+    found = list(islice(symbols.functions_named(graph, name, ""), _MOST_NAMESAKES))
     return [each for each in found if not each.path.startswith(_NOT_IN_A_KERNEL)] or found
 
 

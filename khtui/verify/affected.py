@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from khtui.code.users import files_including, files_naming, touched_symbols
+from khtui.code.impact import files_including, files_naming, touched_symbols
 from khtui.kernel.arch import arch_of
 from khtui.verify.builder import Builder
 from khtui.verify.change import ChangedFile

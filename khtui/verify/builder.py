@@ -8,7 +8,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from khtui.code.users import files_naming
+from khtui.code.impact import files_naming
 from khtui.kernel.conditions import Condition
 from khtui.verify.configurations import Configurations, kconfig_findings, object_tree_for
 from khtui.verify.context import Verification

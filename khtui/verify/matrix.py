@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from khtui.code.users import files_naming
+from khtui.code.impact import files_naming
 from khtui.kernel.arch import Target, arch_of, how_to_get_compiler, target_for
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, equals
 from khtui.kernel.kbuild import Built

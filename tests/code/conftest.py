@@ -28,5 +28,5 @@ def asker(open_workspace):
 def ask(request, repo, asker, monkeypatch):
     """Every answer must be the same whether or not the files have been indexed."""
     if request.param == "from segments":
-        monkeypatch.setattr("khtui.code.index.LOOSE_FILES", 0)
+        monkeypatch.setattr("khtui.code.index.words.LOOSE_FILES", 0)
     return asker(repo)

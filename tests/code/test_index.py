@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from khtui.code import operations
-from khtui.code.child import Child
-from khtui.code.index import WordIndex
-from khtui.code.indexing import Indexer
-from khtui.code.listing import Listing
+from khtui.code.index.builder import Indexer
+from khtui.code.index.helper_process import HelperProcess
+from khtui.code.index.listing import Listing
+from khtui.code.index.words import WordIndex
 from khtui.core.call import Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
@@ -37,14 +37,14 @@ def until(holds):
 
 @pytest.fixture
 def many(make_repo, monkeypatch):
-    monkeypatch.setattr("khtui.code.indexing.BATCH_FILES", 100)
+    monkeypatch.setattr("khtui.code.index.builder.BATCH_FILES", 100)
     return make_repo(MANY)
 
 
 @pytest.mark.parametrize("route", ["watcher", "git", "watcher lost"])
 def test_every_answer_reflects_the_tree_as_it_is_now(many, asker, monkeypatch, route):
     if route != "git":
-        monkeypatch.setattr("khtui.code.listing.WATCH_FROM_FILES", 0)
+        monkeypatch.setattr("khtui.code.index.listing.WATCH_FROM_FILES", 0)
     (many.root / "alias").symlink_to("d1")
     ask = asker(many)
     assert places(ask, "f1") == [("d1/f1.c", 1)]
@@ -99,7 +99,7 @@ def test_a_worktree_shares_the_index(many, asker, tmp_path):
 
 
 def test_a_killed_worker_is_reported_and_its_finished_batches_are_kept(many, asker, monkeypatch):
-    ask, answer, batches = asker(many), Child.ask, []
+    ask, answer, batches = asker(many), HelperProcess.ask, []
     ask.project.jobs.cpus = 1
 
     def killed_at_the_second_batch(worker, batch):
@@ -108,8 +108,8 @@ def test_a_killed_worker_is_reported_and_its_finished_batches_are_kept(many, ask
             worker.kill()
         return answer(worker, batch)
 
-    monkeypatch.setattr(Child, "ask", killed_at_the_second_batch)
-    monkeypatch.setattr("khtui.code.index.LOOSE_FILES", 0)
+    monkeypatch.setattr(HelperProcess, "ask", killed_at_the_second_batch)
+    monkeypatch.setattr("khtui.code.index.words.LOOSE_FILES", 0)
     with pytest.raises(KhtuiError, match="resume"):
         ask("context_graph_scan")
     assert ask("context_graph_scan").complete
@@ -155,7 +155,7 @@ def test_indexing_ends_while_a_build_holds_every_cpu(many, asker):
 
 
 def test_old_contents_are_pruned(many, asker, monkeypatch):
-    monkeypatch.setattr("khtui.code.index._MOST_BYTES", 0)
+    monkeypatch.setattr("khtui.code.index.words._MOST_BYTES", 0)
     ask = asker(many)
     ask("context_graph_scan")
     old = segments(ask)
@@ -166,7 +166,7 @@ def test_old_contents_are_pruned(many, asker, monkeypatch):
 
 
 def test_awkward_files_leave_the_rest_working(many, asker, monkeypatch):
-    monkeypatch.setattr("khtui.code.listing.WATCH_FROM_FILES", 0)
+    monkeypatch.setattr("khtui.code.index.listing.WATCH_FROM_FILES", 0)
     many.write("regs.h", "".join(f"#define REGISTER_{n:<60}0x1\n" for n in range(300_000)))
     many.write("latin.c", b"/* caf\xe9 */\nint latin(void) { f1(); }\n\xff\x00")
     many.write("half.c", "int before(void)\n{\n}\nint half(void)\n{\n\tif (a /* ")

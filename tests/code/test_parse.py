@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.code.parse import definitions, parse
-from khtui.code.scan import entries_of
-from khtui.code.segments import FILE_BITS, HASH_SHIFT, Rank, word_hash
-from khtui.code.source import WORD
-from khtui.code.users import touched_symbols
+from khtui.code.impact import touched_symbols
+from khtui.code.index.scanner import entries_of
+from khtui.code.index.segments import FILE_BITS, HASH_SHIFT, Rank, word_hash
+from khtui.code.parsing.parse import definitions, parse
+from khtui.code.parsing.source import WORD
 from tests.code.tree import FILES
 
 IDIOMS = {

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from khtui.code import operations, selfcheck
-from khtui.code.users import files_including, files_naming
+from khtui.code.impact import files_including, files_naming
 from khtui.core.errors import KhtuiError
 
 WIDGET = "drivers/widget/widget.c"
@@ -202,7 +202,7 @@ def test_pages_join_up_and_a_count_cut_short_is_flagged(make_repo, asker):
 
 
 def test_a_fruitless_search_of_a_common_word_stops_and_says_so(make_repo, asker, monkeypatch):
-    monkeypatch.setattr("khtui.code.paging._LONGEST_SECONDS", -1)
+    monkeypatch.setattr("khtui.code.queries.paging._LONGEST_SECONDS", -1)
     files = {f"f{n}.c": f"int f{n}(int dev) {{ return dev; }}" for n in range(600)}
     ask = asker(make_repo(files | {"z.c": "static int dev(void) { }\nint z(void) { dev(); }"}))
     page = ask("dependency_find_callers", name="dev")

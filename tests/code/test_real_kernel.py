@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from khtui.code.parse import definitions
-from khtui.code.users import files_including, files_naming
+from khtui.code.impact import files_including, files_naming
+from khtui.code.parsing.parse import definitions
 from khtui.kernel.maintainers import subsystems_of
 
 pytestmark = pytest.mark.kernel

@@ -12,7 +12,7 @@ from khtui.agent.review.subjects import Subject, of_commits, of_mail
 from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff, room
 from khtui.agent.tools.thinking import explore
 from khtui.agent.tools.toolbox import READING_TOOLS
-from khtui.code.parse import definitions
+from khtui.code.parsing.parse import definitions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.mail import one_line, read_input

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from khtui.code.parse import definitions
+from khtui.code.parsing.parse import definitions
 from khtui.context.secrets import redact
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from khtui.code.listing import Listing
-from khtui.code.scan import Numbers
+from khtui.code.index.listing import Listing
+from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.terms import Kind, terms_of
 from khtui.core.project import Project
 from khtui.kernel.git import Git, split_paths

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from khtui.code.queries import Name
-from khtui.code.scan import Numbers
+from khtui.code.index.scanner import Numbers
+from khtui.code.queries.symbols import Name
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.named import Named, look_inside, look_up_path, look_up_symbol
 from khtui.context.compiler.passages import Document

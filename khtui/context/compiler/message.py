@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from khtui.code.scan import Numbers
+from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.terms import Kind, Terms, Vocabulary, terms_of
 
 Named = TypeVar("Named")

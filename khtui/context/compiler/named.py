@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from khtui.code.graph import Found
-from khtui.code.includes import is_userspace
+from khtui.code.index.includes import is_userspace
 from khtui.code.languages import language_of
-from khtui.code.queries import Name, definitions, read_name
+from khtui.code.queries.symbols import Name, definitions, read_name
 from khtui.context.compiler.passages import Document, Span
 from khtui.context.compiler.tree import Candidate, Tree
 from khtui.core.errors import KhtuiError

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from khtui.code.c_text import Layout, blank_comments, pieces
+from khtui.code.index.scanner import Numbers
 from khtui.code.languages import language_of
-from khtui.code.parse import definitions
-from khtui.code.scan import Numbers
-from khtui.code.source import Definition
+from khtui.code.parsing.c_layout import Layout, blank_comments, pieces
+from khtui.code.parsing.parse import definitions
+from khtui.code.parsing.source import Definition
 from khtui.core.text import decode
 
 _RUN_LINES = 12

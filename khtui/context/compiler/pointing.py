@@ -3,8 +3,8 @@
 Nearly every English word is in some path of the kernel, so being in a path is not enough.
 """
 
-from khtui.code.scan import Numbers
-from khtui.code.segments import Rank
+from khtui.code.index.scanner import Numbers
+from khtui.code.index.segments import Rank
 from khtui.context.compiler.message import Message, Word
 from khtui.context.compiler.terms import Kind, terms_of
 from khtui.context.compiler.tree import Tree

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from khtui.code.scan import Numbers
+from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.passages import Document
 from khtui.context.compiler.terms import Hits, Kind, rarity, saturated

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from khtui.code.graph import Found
-from khtui.code.includes import is_userspace
-from khtui.code.segments import Rank
+from khtui.code.index.includes import is_userspace
+from khtui.code.index.segments import Rank
 from khtui.context.compiler.catalogue import is_test
 from khtui.context.compiler.tree import Candidate, Tree
 from khtui.patches.entries import TaskType

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from khtui.code.includes import is_userspace
-from khtui.code.listing import stamp_of
-from khtui.code.scan import Numbers
-from khtui.code.segments import Rank
+from khtui.code.index.includes import is_userspace
+from khtui.code.index.listing import stamp_of
+from khtui.code.index.scanner import Numbers
+from khtui.code.index.segments import Rank
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.terms import Kind, rarity
 from khtui.context.compiler.tree import Tree

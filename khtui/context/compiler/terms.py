@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from khtui.code.scan import Numbers
-from khtui.code.segments import MULTIPLIER
+from khtui.code.index.scanner import Numbers
+from khtui.code.index.segments import MULTIPLIER
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _LOWERED = bytes(ord(chr(code).lower()) if chr(code) in _ALPHANUMERIC else 0 for code in range(256))

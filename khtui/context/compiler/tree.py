@@ -5,8 +5,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from khtui.code.contents import read_source
 from khtui.code.graph import Found, Graph
+from khtui.code.index.reading import read_source
 from khtui.context.compiler.catalogue import Catalogue, Paths
 from khtui.context.compiler.passages import Document, Span, document
 from khtui.core.call import Call

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from khtui.code.scan import Numbers
+from khtui.code.index.scanner import Numbers
 
 Features = Mapping[str, Numbers]
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from khtui.code.contents import read_source
 from khtui.code.graph import Graph as CodeGraph
+from khtui.code.index.listing import Listing
+from khtui.code.index.reading import read_source
 from khtui.code.languages import language_of
-from khtui.code.listing import Listing
-from khtui.code.queries import is_under
+from khtui.code.queries.symbols import is_under
 from khtui.context.graph.model import MAX_TITLE, Item, Node, Origin, Relation, slug
 from khtui.context.graph.places import anchored, head_commit
 from khtui.core.call import Call

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from khtui.code.contents import read_source
+from khtui.code.index.reading import read_source
 from khtui.context.graph.model import Located, Mapping
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -79,9 +79,10 @@ def _new_home(call: Call, symbol: str, mapping: Mapping) -> str | None:
 
 
 def defining_files(call: Call, name: str, *, wait: bool = False) -> list[str]:
-    from khtui.code import graph, queries  # slow to import
+    from khtui.code import graph  # slow to import
+    from khtui.code.queries import symbols
 
-    steps = queries.definitions(graph.Graph(call, wait), queries.Name(name))
+    steps = symbols.definitions(graph.Graph(call, wait), symbols.Name(name))
     paths = (each.path for _, found in islice(steps, _MOST_NAMESAKES) for each in found)
     return list(dict.fromkeys(paths))
 
@@ -163,7 +164,7 @@ def _symbols(file: Path) -> dict[str, _Symbol]:
 @lru_cache(maxsize=2000)
 def _parsed(file: Path, _when: _Stamp | None) -> dict[str, _Symbol]:
     """A digest leaves out the symbol's own name, so that it is recognised after a renaming."""
-    from khtui.code.parse import definitions  # tree-sitter is slow to import
+    from khtui.code.parsing.parse import definitions  # tree-sitter is slow to import
 
     data = read_source(str(file)) or b""
     by_name: dict[str, list[tuple[int, bytes]]] = {}

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from khtui.code import queries
 from khtui.code.graph import Graph
-from khtui.code.paging import Step
+from khtui.code.queries import symbols
+from khtui.code.queries.paging import Step
 from khtui.code.results import Hit
 from khtui.context.graph.model import Surroundings, Symbol
 from khtui.core.call import Call
@@ -16,13 +16,13 @@ _LINKS = {"call": "calls", "registration": "registers", "indirect": "through"}
 
 
 def surroundings(call: Call, symbol: str, path: str) -> Surroundings:
-    graph, name = Graph(call), queries.read_name(symbol)
-    steps = queries.definitions(graph, name, path)
+    graph, name = Graph(call), symbols.read_name(symbol)
+    steps = symbols.definitions(graph, name, path)
     centre = next((each for _, found in steps for each in found), None)
     if not centre:
         raise KhtuiError(f"The code graph has no definition of {name}.")
-    callers = _first(_callers(queries.callers(graph, name, centre.path)))
-    callees = _first(map(_callee, queries.calls_in(graph, centre)))
+    callers = _first(_callers(symbols.callers(graph, name, centre.path)))
+    callees = _first(map(_callee, symbols.calls_in(graph, centre)))
     cut = max(len(callers), len(callees)) > MOST_NEIGHBOURS
     return Surroundings(
         Symbol(name.word, centre.path, centre.definition.line, centre.definition.kind),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
-from khtui.code.users import files_including, files_naming, touched_symbols
+from khtui.code.impact import files_including, files_naming, touched_symbols
 from khtui.kernel.conditions import Condition, c_condition, enabled, equals
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
 from khtui.verify.affected import is_kernel_code

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from khtui.code.parse import definitions
-from khtui.code.users import touched_symbols
+from khtui.code.impact import touched_symbols
+from khtui.code.parsing.parse import definitions
 from khtui.core.errors import KhtuiError
 from khtui.verify.change import ChangedFile
 from khtui.verify.context import Verification

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from khtui.code.parse import definitions
+from khtui.code.parsing.parse import definitions
 from khtui.core.text import first_line
 from khtui.verify.context import Verification
 from khtui.verify.guest.problems import Problem, outcome, split_new, tool_of

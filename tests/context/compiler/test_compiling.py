@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from khtui.code.index import WordIndex
+from khtui.code.index.words import WordIndex
 from khtui.context.manifest import NO_CONTEXT
 from khtui.core.files import locked
 

@@ -62,7 +62,7 @@ def content_key(data: bytes, digits: int) -> str:
 
 
 def word_hash(word: bytes) -> int:
-    """The same function as `scan.hash_words`, for one word."""
+    """The same function as `scanner.hash_words`, for one word."""
     value = 0
     for start in range(0, min(len(word), HASHED_BYTES), 8):
         value ^= int.from_bytes(word[start : start + 8], "little")

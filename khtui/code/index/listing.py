@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from khtui.code.child import Child, ChildLost
-from khtui.code.contents import read_source
+from khtui.code.index.helper_process import HelperProcess, ProcessLost
+from khtui.code.index.reading import read_source
+from khtui.code.index.segments import content_key
 from khtui.code.languages import language_of
-from khtui.code.segments import content_key
 from khtui.core.errors import KhtuiError
 from khtui.core.location import path_key
 from khtui.core.project import Project
@@ -51,8 +51,8 @@ class Listing:
         self._makefiles: dict[str, Stamp | None] = {}
         self._hashed: dict[str, tuple[Stamp, str]] = {}
         self._lock = threading.RLock()
-        self._watcher: Child | None = None
-        self._started: Child | None = None
+        self._watcher: HelperProcess | None = None
+        self._started: HelperProcess | None = None
         self._audited = 0.0
 
     @property
@@ -154,11 +154,13 @@ class Listing:
     def _start_watching(self) -> None:
         marks = self._project.cache_dir / "marks" / path_key(self._project.root)
         marks.mkdir(parents=True, exist_ok=True)
-        self._started = watcher = Child("khtui.code.watcher", self._root, str(marks.resolve()))
+        self._started = watcher = HelperProcess(
+            "khtui.code.index.watcher", self._root, str(marks.resolve())
+        )
 
         def adopt() -> None:
             # When watches run out the watcher exits, and every question goes on asking git.
-            with suppress(ChildLost, KhtuiError, OSError):
+            with suppress(ProcessLost, KhtuiError, OSError):
                 watcher.ask("")
                 with self._lock:
                     self._reconcile(*self._ask_git())
@@ -170,7 +172,7 @@ class Listing:
         """The known files that have changed; None when only git can tell what happened."""
         try:
             events = self._watcher.ask("") if self._watcher else None
-        except ChildLost:
+        except ProcessLost:
             self._watcher = events = None
         if events is None:
             return None

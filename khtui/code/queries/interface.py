@@ -4,11 +4,16 @@ import re
 from itertools import islice
 
 from khtui.code.graph import Found, Graph
-from khtui.code.kernel_c import KEYWORDS, LOCKING, closing_parenthesis, without_annotations
+from khtui.code.index.segments import Rank
 from khtui.code.languages import language_of
-from khtui.code.members import aggregate
+from khtui.code.parsing.kernel_dialect import (
+    KEYWORDS,
+    LOCKING,
+    closing_parenthesis,
+    without_annotations,
+)
+from khtui.code.queries.members import aggregate
 from khtui.code.results import Hit, Interface, Place
-from khtui.code.segments import Rank
 from khtui.core.text import decode
 
 _ANNOTATED = re.compile(rb"\b" + LOCKING + rb"\s*\(")

@@ -8,11 +8,11 @@ from itertools import islice
 from rapidfuzz.fuzz import ratio
 
 from khtui.code.graph import Graph
-from khtui.code.modules import module_hit
-from khtui.code.paging import Step
-from khtui.code.queries import Name, definitions
+from khtui.code.index.segments import Rank
+from khtui.code.queries.modules import module_hit
+from khtui.code.queries.paging import Step
+from khtui.code.queries.symbols import Name, definitions
 from khtui.code.results import Hit
-from khtui.code.segments import Rank
 
 _MOST_MATCHES = 4000
 _WORD = re.compile(r"\w+", re.ASCII)

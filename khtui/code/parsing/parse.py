@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from khtui.code.c_source import AssemblySource, CppSource, CSource
 from khtui.code.languages import language_of
-from khtui.code.python_source import PythonSource
-from khtui.code.source import Definition, Source
+from khtui.code.parsing.c_family import AssemblySource, CppSource, CSource
+from khtui.code.parsing.python import PythonSource
+from khtui.code.parsing.source import Definition, Source
 
 _SOURCES: dict[str | None, Callable[[bytes], Source]] = {
     "c": CSource,

@@ -9,11 +9,11 @@ from math import inf
 from pathlib import Path
 from typing import TypeVar
 
-from khtui.code.contents import includes_in, read_source
-from khtui.code.listing import Listing, stamp_of
-from khtui.code.parse import definitions
-from khtui.code.segments import FORMAT, CorruptSegment, Rank, Segment, word_hash
-from khtui.code.source import holds_word
+from khtui.code.index.listing import Listing, stamp_of
+from khtui.code.index.reading import includes_in, read_source
+from khtui.code.index.segments import FORMAT, CorruptSegment, Rank, Segment, word_hash
+from khtui.code.parsing.parse import definitions
+from khtui.code.parsing.source import holds_word
 from khtui.core.project import Project
 
 Item = TypeVar("Item")

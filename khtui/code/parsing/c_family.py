@@ -5,10 +5,10 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from functools import cached_property
 
-from khtui.code import kernel_c
-from khtui.code.c_text import Layout, Piece, pieces
 from khtui.code.declarations import Reader, local_variables, syntax_tree
-from khtui.code.source import WORD, Definition, Source
+from khtui.code.parsing import kernel_dialect
+from khtui.code.parsing.c_layout import Layout, Piece, pieces
+from khtui.code.parsing.source import WORD, Definition, Source
 
 _MACRO = re.compile(rb"#[ \t]*define[\s\\]+([A-Za-z_]\w*)(?:\([^)]*\))?")
 _INITIALISER = re.compile(rb"=\s*\{")
@@ -87,12 +87,14 @@ class CSource(_Preprocessed):
     def _function_locals(self, function: Definition) -> Mapping[str, str]:
         if function.start not in self._locals:
             plain = self._layout.plain
-            head = kernel_c.as_standard_c(plain[function.start : function.body])
-            if (made := kernel_c.invocation(head, 0, len(head))) and made.macro != function.name:
+            head = kernel_dialect.as_standard_c(plain[function.start : function.body])
+            if (
+                made := kernel_dialect.invocation(head, 0, len(head))
+            ) and made.macro != function.name:
                 # SYSCALL_DEFINE2(name, type, argument, ...) and the like
                 words = [WORD.findall(head, *span) for span in made.arguments[1:]]
                 head = b"int f(%s)" % b",".join(b"int " + each[-1] for each in words if each)
-            body = kernel_c.without_annotations(plain[function.body : function.end])
+            body = kernel_dialect.without_annotations(plain[function.body : function.end])
             tree = syntax_tree("c", head + _ITERATOR.sub(b"while", body))
             self._locals[function.start] = local_variables(tree)
         return self._locals[function.start]
@@ -105,16 +107,16 @@ class CSource(_Preprocessed):
     def _made_by_macro(self, piece: Piece) -> list[Definition]:
         start, end, body = piece
         plain = self._layout.plain
-        text = kernel_c.without_annotations(plain[start : body or end])
+        text = kernel_dialect.without_annotations(plain[start : body or end])
         program = _PROGRAM.search(text) if body else None
         first = program.start() if program else len(text) - len(text.lstrip())
-        found = kernel_c.invocation(text, first, len(text))
+        found = kernel_dialect.invocation(text, first, len(text))
         if not found or text[found.end :].strip()[:1] not in b";=":
             return []
-        if not (made := kernel_c.made_by(found, text, has_body=bool(body))):
+        if not (made := kernel_dialect.made_by(found, text, has_body=bool(body))):
             return []
         if body and not re.match(r"_*[A-Z]", found.macro):
-            made = kernel_c.Made(found.macro, "function", text.index(found.macro.encode()))
+            made = kernel_dialect.Made(found.macro, "function", text.index(found.macro.encode()))
         at = start + made.at
         definition = self.define(made.name, made.kind, (start, end), at, body or at + 1)
         definition.static = found.static
@@ -124,13 +126,13 @@ class CSource(_Preprocessed):
         start, end, body = piece
         text = self._layout.plain[start : body or end]
         if body:
-            return self._function(piece, kernel_c.as_standard_c(text))
-        macro = kernel_c.invocation(text, 0, len(text))
+            return self._function(piece, kernel_dialect.as_standard_c(text))
+        macro = kernel_dialect.invocation(text, 0, len(text))
         if macro and not text[macro.end :].strip(b"; \t\r\n") and b"(*" not in text:
             return []  # module_init(x); declares nothing
         if (table := _INITIALISER.search(text)) and (closing := text.rfind(b"}")) > table.end():
             text = text[: table.end()].ljust(closing) + text[closing:]
-        tree = syntax_tree("c", kernel_c.as_standard_c(text))
+        tree = syntax_tree("c", kernel_dialect.as_standard_c(text))
         found_here = [each for each in Reader(self, start).read(tree) if not self._is_misread(each)]
         for each in found_here:
             if not each.parent and each.kind != "enumerator":
@@ -149,7 +151,9 @@ class CSource(_Preprocessed):
         if found and not tree.has_error:
             name, at = found[-1].name, found[-1].at
         elif called := [
-            each for each in _CALLED.finditer(head) if each[1].decode() not in kernel_c.KEYWORDS
+            each
+            for each in _CALLED.finditer(head)
+            if each[1].decode() not in kernel_dialect.KEYWORDS
         ]:
             outer = [
                 e

@@ -4,11 +4,11 @@ import re
 import threading
 from collections import OrderedDict
 
-from khtui.code.contents import read_source
-from khtui.code.index import WordIndex
-from khtui.code.listing import stamp_of
-from khtui.code.parse import parse
-from khtui.code.source import Source, find_word
+from khtui.code.index.listing import stamp_of
+from khtui.code.index.reading import read_source
+from khtui.code.index.words import WordIndex
+from khtui.code.parsing.parse import parse
+from khtui.code.parsing.source import Source, find_word
 from khtui.core.project import Project
 
 _KEPT_BYTES = 32 * 2**20

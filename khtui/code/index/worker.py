@@ -1,4 +1,4 @@
-"""An indexing process: `python -m khtui.code.worker ROOT FOLDER NICENESS`.
+"""An indexing process: `python -m khtui.code.index.worker ROOT FOLDER NICENESS`.
 
 Each line of its input is a batch, {path: key}. It writes the batch's segment and answers with the
 paths that did not hold the expected content. It ends with its input, so it cannot outlive khtui.
@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from khtui.code.contents import includes_in, read_source
-from khtui.code.scan import Numbers, entries_of
-from khtui.code.segments import content_key, write_segment
+from khtui.code.index.reading import includes_in, read_source
+from khtui.code.index.scanner import Numbers, entries_of
+from khtui.code.index.segments import content_key, write_segment
 
 _SCAN_BYTES = 2**20
 """Scanned at once: enough to hide numpy's overhead, and little enough to stay in cache."""

@@ -5,10 +5,10 @@ These wait for the index, whoever calls, and ignore exclusions: a file left out 
 
 from collections.abc import Iterable
 
-from khtui.code.contents import read_source
 from khtui.code.graph import Graph
-from khtui.code.source import holds_word
-from khtui.code.touched import changed_definitions
+from khtui.code.index.reading import read_source
+from khtui.code.parsing.source import holds_word
+from khtui.code.queries.diffs import changed_definitions
 from khtui.core.call import Call
 
 

@@ -15,11 +15,11 @@ _TUNING = {
 }
 
 
-class ChildLost(Exception):
+class ProcessLost(Exception):
     pass
 
 
-class Child:
+class HelperProcess:
     def __init__(self, module: str, *arguments: str) -> None:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, *arguments],
@@ -38,7 +38,7 @@ class Child:
             self._process.stdin.flush()
             return json.loads(self._process.stdout.readline())
         except (OSError, ValueError):
-            raise ChildLost from None
+            raise ProcessLost from None
 
     def kill(self) -> None:
         self._process.kill()

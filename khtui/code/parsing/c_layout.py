@@ -10,7 +10,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from khtui.code.kernel_c import ANNOTATION_WITH_ARGUMENTS, closing_parenthesis, without_annotations
+from khtui.code.parsing.kernel_dialect import (
+    ANNOTATION_WITH_ARGUMENTS,
+    closing_parenthesis,
+    without_annotations,
+)
 from khtui.core.text import decode
 
 _COMMENT_OR_STRING = re.compile(

@@ -6,15 +6,15 @@ from itertools import chain
 from typing import NamedTuple
 
 from khtui.code.graph import Found, Graph
-from khtui.code.kernel_c import KEYWORDS, spellings
+from khtui.code.index.segments import Rank
 from khtui.code.languages import language_of
-from khtui.code.members import owner_of, stored_name
-from khtui.code.paging import Step, file_by_file
-from khtui.code.python_source import PythonSource
+from khtui.code.parsing.kernel_dialect import KEYWORDS, spellings
+from khtui.code.parsing.python import PythonSource
+from khtui.code.parsing.source import Source, Use
+from khtui.code.queries.call_targets import Targets, targets_of
+from khtui.code.queries.members import owner_of, stored_name
+from khtui.code.queries.paging import Step, file_by_file
 from khtui.code.results import Hit
-from khtui.code.segments import Rank
-from khtui.code.source import Source, Use
-from khtui.code.targets import Targets, targets_of
 from khtui.core.errors import KhtuiError
 
 _NAME = re.compile(

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from khtui.code.contents import read_source
-from khtui.code.index import WordIndex
+from khtui.code.index.reading import read_source
+from khtui.code.index.words import WordIndex
 from khtui.core.project import Project
 from khtui.kernel.arch import arch_of
 from khtui.kernel.kbuild import Kbuild

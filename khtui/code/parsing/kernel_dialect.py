@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from khtui.code.source import WORD, Kind
+from khtui.code.parsing.source import WORD, Kind
 
 KEYWORDS = frozenset(
     """alignof asm auto break case catch const continue decltype default defined delete do else

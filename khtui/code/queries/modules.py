@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from typing import Literal
 
-from khtui.code.contents import INCLUDE
 from khtui.code.graph import Found, Graph
+from khtui.code.index.reading import INCLUDE
 from khtui.code.languages import language_of
-from khtui.code.paging import Step, file_by_file
-from khtui.code.python_source import PythonSource
-from khtui.code.queries import is_under
+from khtui.code.parsing.python import PythonSource
+from khtui.code.queries.paging import Step, file_by_file
+from khtui.code.queries.symbols import is_under
 from khtui.code.results import Hit, Ownership, Place
 from khtui.core.errors import KhtuiError
 from khtui.kernel.arch import arch_of

@@ -1,4 +1,4 @@
-"""The process that watches a tree: `python -m khtui.code.watcher ROOT MARKS`.
+"""The process that watches a tree: `python -m khtui.code.index.watcher ROOT MARKS`.
 
 For each line of input it answers with every path that changed before that line was sent, or null
 when it cannot be sure. It knows by leaving a mark in the folder MARKS, outside the tree, and

@@ -1,14 +1,14 @@
 """What one word means on one line: the IDE's go to definition."""
 
 from khtui.code.graph import Found, Graph
-from khtui.code.members import aggregate, owner_of
-from khtui.code.modules import includes, module_hit
-from khtui.code.python_source import PythonSource
-from khtui.code.queries import Name, definitions
+from khtui.code.index.segments import Rank
+from khtui.code.parsing.python import PythonSource
+from khtui.code.parsing.source import Source, Use, find_word
+from khtui.code.queries.call_targets import targets_of
+from khtui.code.queries.members import aggregate, owner_of
+from khtui.code.queries.modules import includes, module_hit
+from khtui.code.queries.symbols import Name, definitions
 from khtui.code.results import Hit
-from khtui.code.segments import Rank
-from khtui.code.source import Source, Use, find_word
-from khtui.code.targets import targets_of
 
 _MOST_HEADERS = 60
 

@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from khtui.code.segments import FILE_BITS, HASH_SHIFT, HASHED_BYTES, MULTIPLIER, Rank, word_hash
+from khtui.code.index.segments import (
+    FILE_BITS,
+    HASH_SHIFT,
+    HASHED_BYTES,
+    MULTIPLIER,
+    Rank,
+    word_hash,
+)
 
 Numbers = NDArray[Any]
 _LETTERS = string.ascii_letters + "_"

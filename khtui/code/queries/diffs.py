@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from khtui.code.graph import Found
 from khtui.code.languages import language_of
-from khtui.code.parse import parse
+from khtui.code.parsing.parse import parse
 from khtui.code.results import Hit
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError

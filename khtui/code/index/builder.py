@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from khtui.code.child import Child, ChildLost
-from khtui.code.index import WordIndex
+from khtui.code.index.helper_process import HelperProcess, ProcessLost
+from khtui.code.index.words import WordIndex
 from khtui.core.call import Call
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, explain
@@ -119,17 +119,19 @@ class _Build:
 
     def _work(self, cpus: int, queueing: Cancel) -> None:
         index, cancel = self._index, self._job.cancel
-        worker = Child("khtui.code.worker", index.root, str(index.folder), str(self._niceness))
+        worker = HelperProcess(
+            "khtui.code.index.worker", index.root, str(index.folder), str(self._niceness)
+        )
         with closing(worker), cancel.waking(worker.kill), suppress(IndexError):
             while not queueing.requested:
                 with self._job.project.jobs.holding_cpus(cpus, queueing):
                     self._index_batch(worker, self._batches.popleft())
         cancel.check()
 
-    def _index_batch(self, worker: Child, batch: dict[str, str]) -> None:
+    def _index_batch(self, worker: HelperProcess, batch: dict[str, str]) -> None:
         try:
             reply = worker.ask(batch)
-        except ChildLost:
+        except ProcessLost:
             self._job.cancel.check()
             raise KhtuiError("a worker process was killed. Run `khtui index` to resume.") from None
         if isinstance(reply, str):

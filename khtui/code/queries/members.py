@@ -3,8 +3,8 @@
 import re
 
 from khtui.code.graph import Found, Graph
-from khtui.code.segments import Rank
-from khtui.code.source import WORD, Source, Use
+from khtui.code.index.segments import Rank
+from khtui.code.parsing.source import WORD, Source, Use
 
 _ASSIGNED = re.compile(
     rb"\s*=\s*(?:\([\w\s*]+\)\s*)?(?:\w+_ptr\(\s*)?&?\s*([A-Za-z_]\w*)\s*(?=[,;})\\#]|$)"

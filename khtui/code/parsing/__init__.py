@@ -1,0 +1,1 @@
+"""One file's content, read with no tree, index or preprocessor."""

@@ -1,0 +1,1 @@
+"""The questions that the code graph answers."""
