@@ -16,20 +16,20 @@ from khtui.agent.records import SessionView, Setup
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.i18n import _
 from khtui.service.backend import Backend
-from khtui.tui.agent.pane import AgentPane
-from khtui.tui.agent.prompt import Prompt
-from khtui.tui.code.completion import complete_name
 from khtui.tui.commands import COMMANDS
-from khtui.tui.dialogs import Viewer
 from khtui.tui.engine_setup import choose_engine
 from khtui.tui.frame import Frame
 from khtui.tui.help import greeting, help_lines
 from khtui.tui.link import Link, ServiceEvent
-from khtui.tui.pane import OpenLine, OpenSession, TellAgent, spawn, tell
+from khtui.tui.panes.agent.pane import AgentPane
+from khtui.tui.panes.agent.prompt import Prompt
+from khtui.tui.panes.base import OpenLine, OpenSession, TellAgent, spawn, tell
+from khtui.tui.panes.code.completion import complete_name
 from khtui.tui.preferences import Preferences
+from khtui.tui.widgets.dialogs import Viewer
 
 if TYPE_CHECKING:
-    from khtui.tui.code.pane import CodePane
+    from khtui.tui.panes.code.pane import CodePane
 
 
 def _palette() -> type:
@@ -125,7 +125,7 @@ class KhtuiApp(Frame):
         return bool(self.agent.status.question) if action == "answer" else True
 
     async def action_composer(self, target: str = "") -> None:
-        from khtui.tui.agent.composer import open_composer
+        from khtui.tui.panes.agent.composer import open_composer
 
         await open_composer(self, target)
 

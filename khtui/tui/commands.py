@@ -11,13 +11,13 @@ from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
 from khtui.core.settings.schema import Mode
 from khtui.patches.entries import TaskType
-from khtui.tui.dialogs import AskText, Viewer
 from khtui.tui.engine_setup import choose_engine
-from khtui.tui.lines import Line
-from khtui.tui.pane import tell
-from khtui.tui.panes import SIDE_PANES
+from khtui.tui.panes.base import tell
+from khtui.tui.panes.ledger.step_table import STEPS
+from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.preferences import THEMES
-from khtui.tui.step_table import STEPS
+from khtui.tui.widgets.dialogs import AskText, Viewer
+from khtui.tui.widgets.lines import Line
 
 if TYPE_CHECKING:
     from khtui.tui.app import KhtuiApp

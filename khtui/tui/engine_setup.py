@@ -13,10 +13,10 @@ from khtui.agent.engines.results import EngineChoice, ProbeReport
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
 from khtui.core.text import printable
-from khtui.tui.dialogs import heading
-from khtui.tui.lines import Line, LineView
 from khtui.tui.link import Link
-from khtui.tui.pane import spawn, tell
+from khtui.tui.panes.base import spawn, tell
+from khtui.tui.widgets.dialogs import heading
+from khtui.tui.widgets.lines import Line, LineView
 from khtui.tui.words import state_word
 
 if TYPE_CHECKING:

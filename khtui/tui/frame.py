@@ -13,15 +13,15 @@ from textual.theme import Theme
 from textual.widgets import Footer
 
 from khtui.core.i18n import _
-from khtui.tui import paste
-from khtui.tui.agent.pane import AgentPane
-from khtui.tui.bars import StatusLine, TabBar
-from khtui.tui.clipboard import keep_copy
-from khtui.tui.lines import Body
-from khtui.tui.pacing import MeteredDriver
-from khtui.tui.pane import Pane, spawn, tell
-from khtui.tui.panes import SIDE_PANES
+from khtui.tui.panes.agent.pane import AgentPane
+from khtui.tui.panes.base import Pane, spawn, tell
+from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.preferences import THEMES, Preferences, Share
+from khtui.tui.terminal import paste
+from khtui.tui.terminal.clipboard import keep_copy
+from khtui.tui.terminal.pacing import MeteredDriver
+from khtui.tui.widgets.bars import StatusLine, TabBar
+from khtui.tui.widgets.lines import Body
 
 SIDE_BY_SIDE_COLUMNS = 120
 _STYLES = Path(resolve_name("khtui.styles").__file__).parent

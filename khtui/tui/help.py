@@ -5,7 +5,7 @@ from textual.app import App
 from khtui.agent.records import Setup
 from khtui.core.i18n import _
 from khtui.tui.commands import COMMANDS
-from khtui.tui.lines import Line, text_lines
+from khtui.tui.widgets.lines import Line, text_lines
 
 
 def greeting(setup: Setup, banner: str) -> list[Line]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from khtui.core.errors import KhtuiError
 from khtui.service.backend import Backend, Result
-from khtui.tui.pacing import MeteredDriver
+from khtui.tui.terminal.pacing import MeteredDriver
 
 ServiceEvent = dict[str, Any]
 _BATCH_SECONDS = 0.06

@@ -9,9 +9,9 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
 from khtui.tui.commands import COMMANDS
-from khtui.tui.dialogs import AskText, Viewer
-from khtui.tui.lines import text_lines
-from khtui.tui.pane import spawn
+from khtui.tui.panes.base import spawn
+from khtui.tui.widgets.dialogs import AskText, Viewer
+from khtui.tui.widgets.lines import text_lines
 
 if TYPE_CHECKING:
     from khtui.tui.app import KhtuiApp

@@ -11,7 +11,7 @@ from khtui.core.errors import KhtuiError
 from khtui.demo.server import ScriptedServer, Step, calling, in_order
 from khtui.service.local import LocalClient
 from khtui.tui.app import KhtuiApp
-from khtui.tui.panes import SIDE_PANES
+from khtui.tui.panes.table import SIDE_PANES
 from khtui.workspace import Workspace
 
 

@@ -11,8 +11,8 @@ from benchmarks.terminal import KHTUI, Terminal
 from khtui.core.cancel import Cancel
 from khtui.core.location import locate
 from khtui.demo.server import calling
-from khtui.tui import pacing
 from khtui.tui.selfcheck import until
+from khtui.tui.terminal import pacing
 from tests.support.agent import BUG, DONE, FIX, end_pause, processes_naming, wait_for
 from tests.support.ide import ide
 

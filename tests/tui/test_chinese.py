@@ -41,7 +41,7 @@ def test_columns_line_up_in_chinese() -> None:
     code = """
 from rich.cells import cell_len
 from khtui.core.i18n import ngettext
-from khtui.tui.lines import verdict_span
+from khtui.tui.widgets.lines import verdict_span
 for verdict in ("pass", "incomplete", "unheard"):
     text, role = verdict_span(verdict, 11)
     print(text.strip(), cell_len(text), role)

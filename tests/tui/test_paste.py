@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual import events
 
-from khtui.tui.paste import PasteParser
+from khtui.tui.terminal.paste import PasteParser
 from tests.support.terminal import Terminal
 
 COLOURED = "a.c:3: \x1b[01;31m\x1b[Kerror:\x1b[m bad\r\tsecond\r"

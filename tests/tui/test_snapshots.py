@@ -7,9 +7,9 @@ import pytest
 
 from khtui.demo import story
 from khtui.tui.app import KhtuiApp
-from khtui.tui.bars import StatusLine
-from khtui.tui.lines import LineView
 from khtui.tui.selfcheck import until_shown
+from khtui.tui.widgets.bars import StatusLine
+from khtui.tui.widgets.lines import LineView
 
 VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d")
 

@@ -8,8 +8,8 @@ from khtui.context.graph import editing
 from khtui.context.graph.model import Edit, Graph, GraphView, Mapping, Point, Relation
 from khtui.context.graph.operations import graph_save
 from khtui.core.errors import KhtuiError
-from khtui.tui.graph.draft import Draft
-from khtui.tui.graph.layout import lay_out, settle
+from khtui.tui.panes.graph.draft import Draft
+from khtui.tui.panes.graph.layout import lay_out, settle
 from tests.support.graphs import node, saved, store
 
 ITEMS = [

@@ -1,0 +1,1 @@
+"""The agent pane, and those that stand beside it."""

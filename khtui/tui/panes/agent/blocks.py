@@ -1,0 +1,130 @@
+"""What the transcript shows for each record."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from textual.strip import Strip
+
+from khtui.agent.messages import ToolCall
+from khtui.agent.records import (
+    ContextChosen,
+    Judged,
+    Noted,
+    Question,
+    Stopped,
+    ToolAnswered,
+    UserSaid,
+)
+from khtui.core.i18n import _, ngettext
+from khtui.core.text import first_line
+from khtui.tui.widgets.lines import VERDICT_ROLES, Line, diff_lines, text_lines, verdict_span
+
+_SUBJECTS = ("command", "pattern", "name", "path", "question", "id")
+
+
+@dataclass(eq=False)
+class Block:
+    """Prose, or a head line above a body that may be folded away."""
+
+    head: list[Line] = field(default_factory=list)
+    body: str = ""
+    body_role: str = ""
+    markdown: bool = False
+    folded: bool | None = None
+    """None for a block that does not fold."""
+    spaced: bool = False
+    turn: int = 0
+    call: ToolCall | None = None
+    drawn: tuple[int, list[Strip]] | None = None
+    """The lines as last drawn, and for which width."""
+
+    def body_lines(self) -> list[Line]:
+        if self.folded or self.markdown:
+            return []
+        lines = _call_lines(self.call) if self.call else []
+        if self.body_role == "diff":
+            return diff_lines(self.body)
+        return lines + (text_lines(self.body, self.body_role) if self.body else [])
+
+
+def user_block(said: UserSaid) -> Block:
+    first, *rest = said.text.strip("\n").split("\n")
+    head = [Line(("> ", "accent"), (first, "heading"))]
+    folded = True if len(rest) > 8 else None
+    if folded:
+        head[0].spans.append((f"  ({_lines(len(rest) + 1)})", "muted"))
+    return Block(head, "\n".join(rest), folded=folded, spaced=True, turn=said.turn)
+
+
+def answer_block(text: str) -> Block:
+    return Block(body=text, markdown=True, spaced=True)
+
+
+def reasoning_block(text: str) -> Block:
+    return Block([Line((_("reasoning"), "muted"))], text, "muted", folded=True)
+
+
+def call_block(call: ToolCall, answer: ToolAnswered | None = None) -> Block:
+    arguments = _arguments(call)
+    subject = next((str(arguments[name]) for name in _SUBJECTS if name in arguments), "")
+    head = Line((call.name, "accent"), f" {first_line(subject, 200)}".rstrip())
+    if not answer:
+        head.spans.append((" …", "muted"))
+    elif answer.failed:
+        head.spans.append((f"  {first_line(answer.text, 200)}", "bad"))
+    elif "\n" in answer.text.strip():
+        head.spans.append((f"  {_lines(answer.text.strip().count(chr(10)) + 1)}", "muted"))
+    return Block([head], answer.text if answer else "", "muted", folded=True, call=call)
+
+
+def context_block(chosen: ContextChosen) -> Block:
+    snapshot = chosen.snapshot
+    size = _("unchanged") if chosen.reused else _("{count} tokens").format(count=snapshot.tokens)
+    head = Line((_("context "), "accent"), (f"{snapshot.name}  {size}", "muted"))
+    body = "\n".join(f"{item.source}: {item.reason}" for item in snapshot.included)
+    return Block([head], body, "muted", folded=True)
+
+
+def note_block(note: Noted) -> Block:
+    first, _newline, rest = note.text.partition("\n")
+    folded = rest.count("\n") > 8 if rest else None
+    return Block([Line(("khtui: ", "accent"), (first, "warn"))], rest, folded=folded)
+
+
+def verdict_block(judged: Judged) -> Block:
+    entry = _(" (ledger entry {number})").format(number=judged.entry)
+    return Block([Line((_("verdict: "), "accent"), verdict_span(judged.verdict), (entry, "muted"))])
+
+
+def ending_block(stopped: Stopped) -> Block:
+    first, _newline, rest = stopped.summary.partition("\n")
+    role = "bad" if stopped.outcome == "error" else VERDICT_ROLES.get(stopped.outcome, "warn")
+    return Block([Line((f"● {first}", role))], rest, spaced=True)
+
+
+def question_block(question: Question) -> Block:
+    return Block([Line((question.text, "warn"))], question.detail, "diff", spaced=True)
+
+
+def _lines(count: int) -> str:
+    return ngettext("{count} line", "{count} lines", count).format(count=count)
+
+
+def _arguments(call: ToolCall) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(call.arguments or "{}", type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {"arguments": call.arguments}
+
+
+def _call_lines(call: ToolCall) -> list[Line]:
+    lines = []
+    for name, value in _arguments(call).items():
+        sign, role = {
+            "old": ("-", "removed"),
+            "new": ("+", "added"),
+            "content": ("+", "added"),
+        }.get(name, (f"{name}: ", ""))
+        lines += [Line((sign, role), (row, role)) for row in str(value).rstrip("\n").split("\n")]
+    return lines

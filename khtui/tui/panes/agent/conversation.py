@@ -1,0 +1,81 @@
+"""Folding a session's records and streamed text into blocks."""
+
+from khtui.agent.messages import Channel
+from khtui.agent.records import (
+    ContextChosen,
+    Judged,
+    ModelSaid,
+    Noted,
+    Question,
+    Record,
+    Stopped,
+    ToolAnswered,
+    UserSaid,
+)
+from khtui.tui.panes.agent import blocks
+from khtui.tui.panes.agent.blocks import Block
+
+
+class Conversation:
+    """Keeps `shown` as the settled blocks, then what is streaming, then an open question."""
+
+    def __init__(self, shown: list[Block]) -> None:
+        self._shown = shown
+        self._settled = len(shown)
+        self._open_calls: dict[str, int] = {}
+        self._streaming: dict[Channel, Block] = {}
+        self._question: list[Block] = []
+
+    def add(self, record: Record) -> None:
+        match record:
+            case UserSaid():
+                self._settle(blocks.user_block(record))
+            case ModelSaid():
+                self._add_reply(record)
+            case ToolAnswered() if record.call_id in self._open_calls:
+                index = self._open_calls.pop(record.call_id)
+                waiting = self._shown[index]
+                assert waiting.call
+                self._shown[index] = blocks.call_block(waiting.call, record)
+                self._shown[index].folded = waiting.folded
+            case ContextChosen() if record.snapshot.included:
+                self._settle(blocks.context_block(record))
+            case Noted():
+                self._settle(blocks.note_block(record))
+            case Judged():
+                self._settle(blocks.verdict_block(record))
+            case Stopped():
+                self._settle(blocks.ending_block(record))
+
+    def stream(self, channel: Channel, text: str) -> None:
+        if channel not in self._streaming:
+            build = blocks.answer_block if channel == "text" else blocks.reasoning_block
+            self._streaming[channel] = build("")
+            self._settle()
+        self._streaming[channel].body += text
+        self._streaming[channel].drawn = None
+
+    def drop_stream(self) -> None:
+        self._streaming = {}
+        self._settle()
+
+    def ask(self, question: Question | None) -> None:
+        self._question = [blocks.question_block(question)] if question else []
+        self._settle()
+
+    def _add_reply(self, said: ModelSaid) -> None:
+        streamed, self._streaming = self._streaming, {}
+        if said.reply.reasoning.strip():
+            thought = blocks.reasoning_block(said.reply.reasoning)
+            thought.folded = streamed.get("reasoning", thought).folded
+            self._settle(thought)
+        if said.reply.text.strip():
+            self._settle(blocks.answer_block(said.reply.text))
+        for call in said.reply.calls:
+            self._open_calls[call.id] = self._settled
+            self._settle(blocks.call_block(call))
+        self._settle()
+
+    def _settle(self, *new: Block) -> None:
+        self._shown[self._settled :] = [*new, *self._streaming.values(), *self._question]
+        self._settled += len(new)

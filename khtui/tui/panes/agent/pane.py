@@ -1,0 +1,207 @@
+"""The agent pane: the conversation above, the prompt below."""
+
+import asyncio
+from collections import deque
+from dataclasses import dataclass
+from typing import ClassVar
+
+import msgspec
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widgets import Static
+
+from khtui.agent.records import (
+    RecordAdded,
+    SessionView,
+    Status,
+    StatusChanged,
+    StreamDropped,
+    Streamed,
+    UserSaid,
+)
+from khtui.core.errors import KhtuiError
+from khtui.core.i18n import _
+from khtui.tui.link import ServiceEvent
+from khtui.tui.panes.agent.blocks import Block
+from khtui.tui.panes.agent.conversation import Conversation
+from khtui.tui.panes.agent.prompt import Prompt
+from khtui.tui.panes.agent.tabs import SessionTabs
+from khtui.tui.panes.agent.transcript import TranscriptView
+from khtui.tui.panes.base import OpenSession, Pane, spawn
+from khtui.tui.widgets.dialogs import Confirm
+from khtui.tui.widgets.lines import Line, LineView
+
+_SESSION_EVENTS = ("record", "stream", "stream_dropped", "status")
+_STEP_MARKS = {"todo": ("· ", "muted"), "doing": ("▸ ", "accent"), "done": ("✓ ", "good")}
+_SessionEvent = RecordAdded | Streamed | StreamDropped | StatusChanged
+
+
+class AgentPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "interrupt", _("Interrupt"), id="agent.interrupt"),
+        Binding("pageup", "page(-1)", _("Scroll up"), show=False, priority=True, id="agent.up"),
+        Binding(
+            "pagedown", "page(1)", _("Scroll down"), show=False, priority=True, id="agent.down"
+        ),
+        Binding("ctrl+g", "next_session", _("Next session"), id="agent.next_session"),
+        Binding("u", "undo_here", _("Undo this turn"), id="agent.undo"),
+    ]
+
+    @dataclass
+    class StatusChanged(Message):
+        status: Status
+
+    def __init__(self) -> None:
+        super().__init__(id="agent")
+        self.session_id = ""
+        self.status = Status()
+        self.tabs = SessionTabs()
+        self.transcript = TranscriptView()
+        self._plan = LineView(id="plan")
+        self._plan.can_focus = False
+        self.prompt = Prompt()
+        self._offers = LineView(id="offers")
+        self._offers.can_focus = False
+        self._asking = Static(_(" Ctrl+Y allows · Ctrl+N refuses"), id="asking")
+        self._conversation = Conversation(self.transcript.blocks)
+        self._last_event = 0
+        self._recent: deque[ServiceEvent] = deque(maxlen=5000)
+        self._opened = asyncio.Event()
+        self._sending = asyncio.Lock()
+
+    def compose(self) -> ComposeResult:
+        yield from (
+            self.tabs,
+            self.transcript,
+            self._plan,
+            self._asking,
+            self._offers.add_class("keeps-cursor"),
+            self.prompt,
+        )
+
+    def open(self, view: SessionView, greeting: list[Line]) -> None:
+        self.session_id, self._last_event = view.id, view.last_event
+        self.tabs.select(view.id, view.title)
+        self.tabs.mark(view.id, view.status)
+        self.transcript.blocks[:] = [Block(greeting)]
+        self._conversation = Conversation(self.transcript.blocks)
+        for record in view.records:
+            self._conversation.add(record)
+        for channel, text in view.streaming.items():
+            self._conversation.stream(channel, text)
+        said = [record.text for record in view.records if isinstance(record, UserSaid)]
+        self.prompt.sent = list(dict.fromkeys([*self.prompt.sent, *said]))
+        self._show_status(view.status, force=True)
+        for event in self._recent:  # these may have arrived while the view was on its way
+            self._apply(event)
+        self.transcript.follow_end()
+        self._opened.set()
+
+    def receive(self, event: ServiceEvent) -> None:
+        if event["event"] == "session":
+            self.tabs.rename(event["session"], event["title"])
+        elif event["event"] == "status":
+            self.tabs.mark(event["session"], msgspec.convert(event["status"], Status))
+        if event["event"] in _SESSION_EVENTS:
+            self._recent.append(event)
+            self._apply(event)
+
+    def say(self, text: str, task_type: str | None = None, target: str | None = None) -> None:
+        message = {"text": text, "task_type": task_type, "target": target}
+
+        async def send() -> None:
+            async with self._sending:
+                await self._opened.wait()
+                try:
+                    await self.link.send("session_send", session=self.session_id, **message)
+                except KhtuiError:
+                    self.prompt.put(f"{text}\n{self.prompt.text}".rstrip())  # nothing typed is lost
+                    raise
+            self.transcript.follow_end()
+
+        spawn(self, send)
+
+    def answer(self, allow: bool) -> None:
+        if question := self.status.question:
+            reply = {"session": self.session_id, "question": question.id, "allow": allow}
+            spawn(self, lambda: self.link.send("session_answer", **reply))
+
+    def focus_first(self) -> None:
+        self.prompt.focus()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "interrupt":
+            return self.status.running or self._offers.display or self.transcript.has_focus
+        if action == "next_session":
+            return len(self.tabs.titles) > 1
+        return self.transcript.has_focus if action == "undo_here" else True
+
+    def action_interrupt(self) -> None:
+        if self.transcript.has_focus:
+            self.prompt.focus()
+        elif not self.prompt.withdraw_offer():
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        spawn(self, lambda: self.link.send("session_interrupt", session=self.session_id))
+
+    def action_next_session(self) -> None:
+        self.post_message(OpenSession(self.tabs.following()))
+
+    def action_page(self, direction: int) -> None:
+        if self.transcript.has_focus:
+            self.transcript.action_page(direction)
+        else:
+            self.transcript.scroll_lines(direction * max(1, self.transcript.size.height - 2))
+
+    def action_undo_here(self) -> None:
+        above = self.transcript.blocks[: self.transcript.block_index + 1]
+        turn = next((block.turn for block in reversed(above) if block.turn), 0)
+
+        async def undo() -> None:
+            question = _("Undo the edits of turn {turn}?").format(turn=turn)
+            if turn and await self.app.push_screen_wait(Confirm(question)):
+                await self.link.send("session_undo", session=self.session_id, turn=turn)
+
+        spawn(self, undo)
+
+    @on(Prompt.Offered)
+    def _show_offers(self, offered: Prompt.Offered) -> None:
+        width = max((len(name) for name, _hint in offered.candidates), default=0) + 2
+        lines = [Line(name.ljust(width), (hint, "muted")) for name, hint in offered.candidates]
+        self._offers.display = bool(lines)
+        self._offers.show(lines, offered.chosen)
+
+    def _apply(self, fields: ServiceEvent) -> None:
+        if fields["session"] != self.session_id or fields["number"] <= self._last_event:
+            return
+        self._last_event = fields["number"]
+        match event := msgspec.convert(fields, _SessionEvent):
+            case RecordAdded():
+                self._conversation.add(event.record)
+            case Streamed():
+                self._conversation.stream(event.channel, event.text)
+            case StreamDropped():
+                self._conversation.drop_stream()
+            case StatusChanged():
+                self._show_status(event.status)
+
+    def _show_status(self, status: Status, force: bool = False) -> None:
+        before, self.status = self.status, status
+        if force or status.question != before.question:
+            self._conversation.ask(status.question)
+            self._asking.display = bool(status.question)
+            if status.question:
+                self.app.bell()
+                self.transcript.follow_end()
+        if force or status.plan != before.plan:
+            steps = [Line(_STEP_MARKS[step.state], step.text) for step in status.plan]
+            open_steps = [n for n, step in enumerate(status.plan) if step.state != "done"]
+            self._plan.display = bool(open_steps)
+            self._plan.show(steps, open_steps[0] if open_steps else 0)
+        if force or (status.running, status.question) != (before.running, before.question):
+            self.prompt.placeholder = _("Type to steer") if status.running else _("Type a task")
+            self.refresh_bindings()
+        self.post_message(self.StatusChanged(status))

@@ -1,0 +1,73 @@
+"""The sessions that are open in this terminal."""
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual import events
+
+from khtui.agent.records import Status
+from khtui.core.i18n import _
+from khtui.tui.panes.base import OpenSession
+from khtui.tui.widgets.lines import Line, RoleStyled
+
+
+class SessionTabs(RoleStyled):
+    """Shown once there are two. A tab marks a session that is working, or that needs a person."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.titles: dict[str, str] = {}
+        self._marks: dict[str, str] = {}
+        self._current = ""
+
+    def select(self, session: str, title: str) -> None:
+        self._current, self.titles[session] = session, title
+        self._changed()
+
+    def rename(self, session: str, title: str) -> None:
+        if session in self.titles:
+            self.titles[session] = title
+            self._changed()
+
+    def mark(self, session: str, status: Status) -> None:
+        mark = "?" if status.question else "…" if status.running else ""
+        if session in self.titles and mark != self._marks.get(session):
+            if mark == "?" and session != self._current:
+                self.app.bell()
+            self._marks[session] = mark
+            self._changed()
+
+    def following(self) -> str:
+        ids = list(self.titles)
+        return ids[(ids.index(self._current) + 1) % len(ids)]
+
+    def close_current(self) -> str | None:
+        """The session to show instead, if there is another."""
+        following = self.following()
+        del self.titles[self._current]
+        return following if self.titles else None
+
+    def render(self) -> Text:
+        return Text(no_wrap=True).join(label for _session, label in self._labels())
+
+    def on_click(self, event: events.Click) -> None:
+        right = 0
+        for session, label in self._labels():
+            if event.x < (right := right + cell_len(label.plain)):
+                self.post_message(OpenSession(session))
+                return
+
+    def _labels(self) -> list[tuple[str, Text]]:
+        width, labels = min(30, max(5, self.size.width // max(1, len(self.titles)))), []
+        for session, title in self.titles.items():
+            mark = (f" {self._marks.get(session, '')}", "warn")
+            label = self.styled(
+                Line(mark, (title or _("new"), "muted" * (session != self._current)))
+            )
+            label.truncate(width, overflow="ellipsis", pad=True)
+            label.stylize("underline bold" if session == self._current else "", 1)
+            labels.append((session, label))
+        return labels
+
+    def _changed(self) -> None:
+        self.display = len(self.titles) > 1
+        self.refresh()

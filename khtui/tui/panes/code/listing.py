@@ -1,0 +1,110 @@
+"""A file as highlighted lines. A line is highlighted when it is first drawn."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib import import_module
+from itertools import groupby
+from typing import overload
+
+from tree_sitter import Query, QueryCursor
+
+from khtui.code.declarations import grammar, syntax_tree
+from khtui.code.languages import language_of
+from khtui.code.results import Excerpt
+from khtui.core.text import decode, printable
+from khtui.tui.widgets.lines import Line, Span
+
+_ROLES = {
+    "keyword": "accent",
+    "type": "accent",
+    "string": "good",
+    "number": "warn",
+    "constant": "warn",
+    "function": "heading",
+    "comment": "muted",
+}
+_WORD = re.compile(r"\b[A-Za-z_]\w*", re.ASCII)
+_WIDEST = 2000
+_MOST_HIGHLIGHTED_BYTES = 2**20
+
+
+@cache
+def _highlights(language: str) -> Query:
+    # The C++ grammar's own query only adds to that of C.
+    modules = ("c", "cpp") if language == "cpp" else (language,)
+    text = "".join(import_module(f"tree_sitter_{each}").HIGHLIGHTS_QUERY for each in modules)
+    return Query(grammar(language), text)
+
+
+class Listing(Sequence[Line]):
+    def __init__(self, excerpt: Excerpt) -> None:
+        """Parses the text, so build it in a thread."""
+        self.excerpt = excerpt
+        self.marked: tuple[int, re.Match[str]] | None = None
+        """The row and the word that the cursor is on."""
+        rows = excerpt.text.removeprefix("\ufeff").split("\n")
+        self._rows = [printable(row[:_WIDEST].removesuffix("\r")).expandtabs() for row in rows]
+        self.gutter = len(str(excerpt.total_lines)) + 1
+        self._language = language_of(excerpt.path) or ""
+        data = "\n".join(self._rows).encode()
+        highlighted = (
+            self._language in ("c", "cpp", "python") and len(data) < _MOST_HIGHLIGHTED_BYTES
+        )
+        self._root = syntax_tree(self._language, data) if highlighted else None
+        self._roles: dict[int, list[str]] = {}
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, row: int) -> Line: ...
+    @overload
+    def __getitem__(self, row: slice) -> Sequence[Line]: ...
+    def __getitem__(self, row: int | slice) -> Line | Sequence[Line]:
+        if isinstance(row, slice):
+            return [self[each] for each in range(len(self))[row]]
+        text, roles = self._rows[row], list(self._roles_of(row))
+        if self.marked and self.marked[0] == row:
+            start, end = self.marked[1].span()
+            roles[start:end] = ["word"] * (end - start)
+        runs = groupby(zip(text, roles, strict=True), key=lambda pair: pair[1])
+        spans: list[Span] = [("".join(letter for letter, _ in run), role) for role, run in runs]
+        return Line((f"{self.excerpt.first_line + row} ".rjust(self.gutter), "muted"), *spans)
+
+    def words(self, row: int) -> list[re.Match[str]]:
+        return list(_WORD.finditer(self._rows[row]))
+
+    def likely_word(self, row: int, name: str) -> int:
+        """Which of a row's words to put the cursor on: `name`, or else the first that is called."""
+        words, text = self.words(row), self._rows[row]
+        roles = self._roles_of(row)
+        named = (index for index, word in enumerate(words) if word[0] == name)
+        called = (
+            index
+            for index, word in enumerate(words)
+            if text.startswith("(", word.end()) and roles[word.start()] != "accent"
+        )
+        return next(named, next(called, 0))
+
+    def _roles_of(self, row: int) -> list[str]:
+        if row not in self._roles:
+            self._roles[row] = self._highlight(row)
+        return self._roles[row]
+
+    def _highlight(self, row: int) -> list[str]:
+        data = self._rows[row].encode()
+        roles = [""] * len(self._rows[row])
+        if not self._root or not data:
+            return roles
+        cursor = QueryCursor(_highlights(self._language))
+        cursor.set_point_range((row, 0), (row, len(data)))
+        captured = cursor.captures(self._root)
+        for kind, role in _ROLES.items():
+            nodes = (n for name in captured if name.startswith(kind) for n in captured[name])
+            for node in nodes:
+                (first_row, first), (last_row, last) = node.start_point, node.end_point
+                start = len(decode(data[:first])) if first_row == row else 0
+                end = len(decode(data[:last])) if last_row == row else len(roles)
+                roles[start:end] = [role] * (end - start)
+        return roles

@@ -1,0 +1,242 @@
+"""The code pane: read a file, follow its names, and come back."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Static
+
+from khtui.code.results import Excerpt, Hit, Ownership, Page
+from khtui.core.i18n import _
+from khtui.core.text import printable
+from khtui.tui.link import ServiceEvent
+from khtui.tui.panes.base import Pane, spawn
+from khtui.tui.panes.code.finder import Finder
+from khtui.tui.panes.code.listing import Listing
+from khtui.tui.panes.code.tree import CALLEES, CALLERS, Branch, More
+from khtui.tui.panes.code.view import CodeView
+from khtui.tui.terminal.editor import edit_at
+from khtui.tui.widgets.dialogs import Viewer
+from khtui.tui.widgets.lines import LineView, text_lines
+
+
+class Spot(NamedTuple):
+    path: str
+    line: int
+    word: str = ""
+
+
+class Answers(LineView):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right,l", "unfold(True)", _("Unfold"), id="code.unfold"),
+        Binding("left,h", "unfold(False)", _("Fold"), id="code.fold"),
+    ]
+
+    class Unfolded(LineView.Moved):
+        pass
+
+    class Folded(LineView.Moved):
+        pass
+
+    def action_unfold(self, wanted: bool) -> None:
+        self.post_message((self.Unfolded if wanted else self.Folded)(self))
+
+
+class CodePane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("f,slash", "find", _("Find"), id="code.find"),
+        Binding("d", "definition", _("Def"), id="code.definition"),
+        Binding("c", f"ask({CALLERS!r})", _("Callers"), id="code.callers"),
+        Binding("C", f"ask({CALLEES!r})", _("Callees"), id="code.callees"),
+        Binding("r", "ask('code_references')", _("References"), False, id="code.references"),
+        Binding("i", "interface", _("Interface"), show=False, id="code.interface"),
+        Binding("m", "owners", _("Options and maintainers"), show=False, id="code.owners"),
+        Binding("b,backspace", "history(-1)", _("Back"), id="code.back"),
+        Binding("B", "history(1)", _("Forward"), show=False, id="code.forward"),
+        Binding("e", "edit", _("Edit"), id="code.edit"),
+        Binding("x", "close_answers", _("Close the tree"), show=False, id="code.close"),
+    ]
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self._title = Static(markup=False, classes="title")
+        self._view = CodeView().add_class("keeps-cursor")
+        self._subject = Static(markup=False, classes="title answers")
+        self._answers = Answers(id="answers").add_class("answers")
+        self._root: Branch | None = None
+        self._history: list[Spot] = []
+        self._position = -1
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title, self._view, self._subject, self._answers)
+
+    def on_mount(self) -> None:
+        hint = _(
+            "f finds a file or symbol.\nThe arrows choose a word; Enter goes to its definition."
+        )
+        self._view.show(text_lines(hint, "muted"))
+
+    @property
+    def spot(self) -> Spot | None:
+        listing = self._view.listing
+        return Spot(listing.excerpt.path, self._view.line, self._view.word) if listing else None
+
+    async def reload(self) -> None:
+        if (spot := self.spot) and (shown := self._view.listing):
+            listing = await self._read(spot)
+            if listing is not shown and self._view.listing is shown:
+                self._view.open(listing, self._view.line, self._view.word)
+
+    def receive(self, event: ServiceEvent) -> None:
+        # The agent's edit is recorded before it is written, so look again at every record.
+        if event["event"] == "record":
+            self.request_reload()
+
+    def open(self, path: str, line: int, word: str = "") -> None:
+        self._run(partial(self._go, Spot(path, max(1, line), word)))
+
+    def action_find(self) -> None:
+        async def find() -> None:
+            if hit := await self.app.push_screen_wait(Finder(self.link)):
+                self.open(hit.path, hit.line, hit.name)
+                self._view.focus()
+
+        spawn(self, find)
+
+    @on(LineView.Chosen, "#text")
+    def action_definition(self) -> None:
+        async def follow(spot: Spot) -> None:
+            page = await self.link.call("code_definition_at", Page, **spot._asdict())
+            if page.total == 1:
+                await self._go(Spot(page.results[0].path, page.results[0].line, spot.word))
+            else:
+                await self._show_answers(Branch("code_definition", spot.word), page)
+
+        self._with_word(follow)
+
+    def action_ask(self, operation: str) -> None:
+        async def ask(spot: Spot) -> None:
+            root = Branch(operation, spot.word)
+            if root.opens:
+                found = await self.link.call("code_definition_at", Page, **spot._asdict())
+                members = [hit for hit in found.results[:1] if hit.kind == "member" and hit.parent]
+                root.name = f"{members[0].parent}.{spot.word}" if members else spot.word
+                root.path = found.results[0].path if found.total == 1 and not members else ""
+            await self._show_answers(root)
+
+        self._with_word(ask)
+
+    def action_interface(self) -> None:
+        async def show(spot: Spot) -> None:
+            page = await self.link.call("dependency_extract_interface", Page, name=spot.word)
+            self.app.push_screen(Viewer(spot.word, text_lines(page.render()), wrap=True))
+
+        self._with_word(show)
+
+    def action_owners(self) -> None:
+        async def show(spot: Spot) -> None:
+            found = await self.link.call("code_owners", Ownership, path=spot.path, line=spot.line)
+            title, _newline, text = found.render().partition("\n")
+            self.app.push_screen(Viewer(title, text_lines(text), wrap=True))
+
+        if self.spot:
+            self._run(partial(show, self.spot))
+
+    def action_history(self, step: int) -> None:
+        if self.spot and 0 <= self._position + step < len(self._history):
+            self._remember()
+            self._position += step
+            self._run(partial(self._show, self._history[self._position]))
+
+    def action_edit(self) -> None:
+        async def edit(spot: Spot) -> None:
+            edit_at(self.app, self.link.root / spot.path, spot.line)
+            await self.reload()
+
+        if self.spot:
+            self._run(partial(edit, self.spot))
+
+    def action_close_answers(self) -> None:
+        self._view.focus()
+        self.remove_class("answering")
+
+    @on(LineView.Moved, "#text")
+    def _retitle(self) -> None:
+        if spot := self.spot:
+            self._title.update(printable(f"{spot.path}:{spot.line}"))
+
+    @on(LineView.Chosen, "#answers")
+    def _open_answer(self) -> None:
+        chosen = self._answers.data
+        if isinstance(chosen, More):
+            self._run(partial(self._grow, chosen.branch))
+        elif chosen and chosen.hit:
+            hit: Hit = chosen.hit
+            used = chosen.parent.name.rpartition(".")[2]
+            self.open(hit.path, hit.line, hit.name if chosen.operation == CALLEES else used)
+
+    @on(Answers.Unfolded)
+    def _unfold(self) -> None:
+        branch = self._answers.data
+        if isinstance(branch, Branch) and branch.opens and not branch.is_open:
+            branch.children.clear()
+            self._run(partial(self._grow, branch))
+
+    @on(Answers.Folded)
+    def _fold(self) -> None:
+        if isinstance(branch := self._answers.data, Branch):
+            branch = branch if branch.is_open else branch.parent
+            if branch and branch is not self._root:
+                branch.is_open = False
+                self._draw_answers()
+                rows = [line.data for line in self._answers.lines]
+                self._answers.move_to(rows.index(branch))
+
+    def _run(self, work: Callable[[], Awaitable[object]]) -> None:
+        spawn(self, work, replaces="navigate")
+
+    def _with_word(self, work: Callable[[Spot], Awaitable[object]]) -> None:
+        if (spot := self.spot) and spot.word:
+            self._run(partial(work, spot))
+
+    def _remember(self) -> None:
+        if (spot := self.spot) and spot.path == self._history[self._position].path:
+            self._history[self._position] = spot
+
+    async def _go(self, spot: Spot) -> None:
+        self._remember()
+        await self._show(spot)
+        self._position += 1
+        self._history[self._position :] = [spot]
+
+    async def _show(self, spot: Spot) -> None:
+        self._view.open(await self._read(spot), spot.line, spot.word)
+        self._view.centre()
+        self._retitle()
+
+    async def _read(self, spot: Spot) -> Listing:
+        excerpt = await self.link.call("code_read", Excerpt, path=spot.path, line=spot.line)
+        shown = self._view.listing
+        unchanged = shown and shown.excerpt == excerpt
+        return shown if shown and unchanged else await asyncio.to_thread(Listing, excerpt)
+
+    async def _show_answers(self, root: Branch, page: Page | None = None) -> None:
+        await root.grow(self.link, page)
+        self._root = root
+        self.add_class("answering")
+        self._draw_answers(0)
+        self._answers.focus()
+        self._view.centre()
+
+    async def _grow(self, branch: Branch) -> None:
+        await branch.grow(self.link)
+        self._draw_answers()
+
+    def _draw_answers(self, cursor: int | None = None) -> None:
+        if self._root and self._root.page:
+            self._subject.update(printable(self._root.page.heading))
+            self._answers.show(list(self._root.lines()), cursor)

@@ -1,0 +1,180 @@
+"""The diff pane: review the agent's patch hunk by hunk."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, ClassVar, NamedTuple
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from khtui.agent.records import PatchView, hunk_id
+from khtui.core.i18n import _, ngettext
+from khtui.patches.diffs import FileDiff, Hunk, split_diff
+from khtui.tui.link import ServiceEvent
+from khtui.tui.panes.base import OpenLine, Pane, TellAgent, spawn, tell
+from khtui.tui.widgets.dialogs import AskText
+from khtui.tui.widgets.lines import Line, LineView, diff_role, text_lines, verdict_span
+
+
+class _Place(NamedTuple):
+    hunk: str
+    path: str
+    line: int
+
+
+class DiffPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "hunk(1)", _("Next"), id="diff.next"),
+        Binding("p", "hunk(-1)", _("Previous hunk"), show=False, id="diff.previous"),
+        Binding("a", "accept", _("Accept"), id="diff.accept"),
+        Binding("x", "revert", _("Revert"), id="diff.revert"),
+        Binding("c", "comment", _("Comment"), id="diff.comment"),
+        Binding("v", "verify", _("Verify"), id="diff.verify"),
+        Binding("w", "scope", _("Whole tree"), id="diff.scope"),
+        Binding("r", "reload", _("Reload"), show=False, id="diff.reload"),
+    ]
+    _whole_tree = False
+    _edited = False
+
+    def compose(self) -> ComposeResult:
+        self._view = LineView()
+        yield self._view
+
+    async def reload(self) -> None:
+        patch = await self.link.call(
+            "session_patch", PatchView, session=self.session, whole_tree=self._whole_tree
+        )
+        self._view.show(self._lines(patch))
+
+    def receive(self, event: ServiceEvent) -> None:
+        if event["event"] != "record" or event["session"] != self.session:
+            return
+        kind = event["record"]["type"]
+        # An edit is recorded before it is written, so wait for whatever follows it.
+        if kind in ("judged", "accepted") or (self._edited and kind != "edited"):
+            self.request_reload()
+        self._edited = kind == "edited"
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not (self._whole_tree and action in ("accept", "revert", "verify"))
+
+    def action_hunk(self, direction: int) -> None:
+        lines, cursor = self._view.lines, self._view.cursor
+        starts = lines.hunk_starts if isinstance(lines, _PatchLines) else []
+        if index := next((at for at in starts[::direction] if (at - cursor) * direction > 0), 0):
+            self._view.move_to(index + self._view.size.height - 2)  # show what follows it
+            self._view.move_to(index)
+
+    def action_accept(self) -> None:
+        if place := self._place():
+            spawn(
+                self, lambda: self.link.send("hunk_accept", session=self.session, hunk=place.hunk)
+            )
+            self.action_hunk(1)
+
+    def action_revert(self) -> None:
+        async def revert(place: _Place) -> None:
+            question = _("Revert this hunk of {path}. Why? (optional)").format(path=place.path)
+            if (reason := await self.app.push_screen_wait(AskText(question))) is not None:
+                await self.link.send(
+                    "hunk_revert", session=self.session, hunk=place.hunk, reason=reason
+                )
+
+        if place := self._place():
+            spawn(self, lambda: revert(place))
+
+    def action_comment(self) -> None:
+        async def comment(place: _Place, code: str) -> None:
+            where = f"{place.path}:{place.line}"
+            question = _("Comment on {where}").format(where=where)
+            if text := await self.app.push_screen_wait(AskText(question)):
+                self.post_message(TellAgent(f"{where}: {text}\n{code}"))
+
+        if place := self._place():
+            spawn(self, lambda: comment(place, self._view.lines[self._view.cursor].text[6:]))
+
+    def action_verify(self) -> None:
+        spawn(self.app, lambda: self.link.send("session_verify", session=self.session))
+        self.call_later(self.run_action, "app.pane('verify')")
+
+    def action_scope(self) -> None:
+        self._whole_tree = not self._whole_tree
+        self.refresh_bindings()
+        self.request_reload()
+
+    def action_reload(self) -> None:
+        self.request_reload()
+
+    @on(LineView.Chosen)
+    def _open(self) -> None:
+        if place := self._view.data:
+            self.post_message(OpenLine(place.path, place.line))
+
+    def _place(self) -> _Place | None:
+        place: _Place | None = self._view.data
+        if not place:
+            tell(self, _("Move to a hunk first: n goes to the next."))
+        return place
+
+    def _lines(self, patch: PatchView) -> Sequence[Line]:
+        title = _("All uncommitted changes") if self._whole_tree else _("The agent's patch")
+        if not (files := split_diff(patch.diff)):
+            hint = _(
+                "Nothing has changed.\nw switches between the agent's patch and the whole tree."
+            )
+            return [Line((title, "heading")), *text_lines(hint, "muted")]
+        count = ngettext("{count} file", "{count} files", len(files)).format(count=len(files))
+        verdict = verdict_span(patch.verdict) if patch.verdict else (_("not verified"), "warn")
+        heading = Line((title, "heading"), f" · {count} · ", verdict)
+        return _PatchLines(heading, files, set(patch.accepted))
+
+
+class _PatchLines(Sequence[Line]):
+    """A hunk's lines are made when they are first shown, so a long patch opens at once."""
+
+    def __init__(self, heading: Line, files: list[FileDiff], accepted: set[str]) -> None:
+        self.hunk_starts: list[int] = []
+        self._starts: list[int] = []
+        self._parts: list[Callable[[], list[Line]]] = []
+        self._length = 0
+        self._add(1, lambda: [heading])
+        for file in files:
+            self._add(2, partial(_file_heading, file))
+            hunks: list[Hunk | None] = [*file.hunks] or [None]
+            for hunk in hunks:
+                self.hunk_starts.append(self._length)
+                count = 1 + len(hunk.lines if hunk else ())
+                self._add(count, partial(_hunk_lines, file, hunk, accepted))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: Any) -> Any:
+        part = bisect_right(self._starts, index := range(self._length)[index]) - 1
+        return self._parts[part]()[index - self._starts[part]]
+
+    def _add(self, count: int, make: Callable[[], list[Line]]) -> None:
+        self._starts.append(self._length)
+        self._parts.append(cache(make))
+        self._length += count
+
+
+def _file_heading(file: FileDiff) -> list[Line]:
+    name = file.path if file.old_path in (None, file.path) else f"{file.old_path} → {file.path}"
+    counts = (f" +{file.added}", "added"), (f" -{file.removed}", "removed")
+    return [Line(), Line((name, "heading"), *counts)]
+
+
+def _hunk_lines(file: FileDiff, hunk: Hunk | None, accepted: set[str]) -> list[Line]:
+    name, number = hunk_id(file, hunk), max(1, hunk.new_start) if hunk else 1
+    mark = (_("✓ accepted "), "good") if name in accepted else ""
+    header = hunk.header if hunk else _("binary") if file.binary else " ".join(file.header[1:3])
+    lines = [Line(mark, (header, "accent"), data=_Place(name, file.path, number))]
+    for _old, new, text in hunk.numbered() if hunk else ():
+        number, role = new or number, diff_role(text[0])
+        gutter = (f"{new or '':>5} ", "muted")
+        place = _Place(name, file.path, number)
+        lines.append(Line(gutter, (text[0], role), (text[1:], role), data=place))
+    return lines

@@ -1,0 +1,188 @@
+"""The pane's questions: a line to type in under a list that narrows, and a box for long text."""
+
+import asyncio
+import re
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, overload
+
+from rich.cells import cell_len
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Static, TextArea
+
+from khtui.core.i18n import _
+from khtui.core.text import printable
+from khtui.tui.panes.graph.panel import Panel
+from khtui.tui.widgets.dialogs import heading
+from khtui.tui.widgets.lines import Line
+
+Row = TypeVar("Row")
+_ROWS = 8
+_LONGEST_ANSWER = 1000
+_STEPS = {"up": -1, "down": 1, "tab": 1, "shift+tab": -1, "pageup": -_ROWS, "pagedown": _ROWS}
+_ERASES = {"backspace": r".$", "ctrl+w": r"\w*\W*$", "ctrl+u": r".+"}
+
+
+class LazyLines(Sequence[Line], Generic[Row]):
+    """Makes a line only when it is drawn."""
+
+    def __init__(self, rows: Sequence[Row], make: Callable[[Row], Line]) -> None:
+        self._rows, self._make = rows, make
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Line: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Line]: ...
+    def __getitem__(self, index: int | slice) -> Line | Sequence[Line]:
+        if isinstance(index, slice):
+            return LazyLines(self._rows[index], self._make)
+        return self._make(self._rows[index])
+
+
+class Choice(NamedTuple):
+    value: Any
+    label: str
+    hint: str = ""
+
+
+class Question(Vertical):
+    """Covers the foot of the pane. Esc cancels the task that waits for the answer.
+
+    It never takes the focus: the canvas hands it keys. So keys typed ahead of a question, as over
+    a slow link, answer it in order instead of being read as commands.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._list, self._entry = Panel(), Panel("entry")
+        self._question = self._typed = ""
+        self._choices: Sequence[Choice] = ()
+        self._ticked: set[Any] | None = None
+        self._answer: asyncio.Future[Any] | None = None
+        self._expected = False
+        self._ahead: deque[events.Key] = deque()
+
+    @property
+    def wants_keys(self) -> bool:
+        return self._expected or self._is_open
+
+    @property
+    def _is_open(self) -> bool:
+        return bool(self._answer and not self._answer.done())
+
+    def compose(self) -> ComposeResult:
+        yield from (self._list, self._entry)
+
+    async def text(self, question: str) -> str:
+        return str(await self._ask(question, ())).strip()
+
+    async def one(self, question: str, choices: Sequence[Choice]) -> Any:
+        return await self._ask(question, choices)
+
+    async def some(self, question: str, choices: Sequence[Choice]) -> set[Any]:
+        ticked: set[Any] = set()
+        if choices:
+            await self._ask(question, choices, ticked)
+        return ticked
+
+    def expect(self) -> None:
+        """A question may follow at once: hold keys for it until `release`."""
+        self._expected = True
+
+    def release(self) -> list[events.Key]:
+        """No question follows for now. Returns the keys that were held."""
+        self._expected, self.display = False, self._is_open
+        held, self._ahead = list(self._ahead), deque()
+        return held
+
+    def take(self, key: events.Key) -> None:
+        self._ahead.append(key)
+        self._catch_up()
+
+    def paste(self, text: str) -> None:
+        if self._is_open:
+            self._retype(self._typed + " ".join(text.split()))
+
+    @on(Panel.Clicked)
+    def _clicked(self, clicked: Panel.Clicked) -> None:
+        if clicked.panel is self._list:
+            self._list.cursor = clicked.row
+            self.take(events.Key("enter" if self._ticked is None else "tab", None))
+
+    async def _ask(self, question: str, choices: Sequence[Choice], ticked: Any = None) -> Any:
+        if self._answer:
+            self._answer.cancel()
+        answer = self._answer = asyncio.get_running_loop().create_future()
+        self._question, self._choices, self._ticked = question, choices, ticked
+        self._list.display, self.display = bool(choices), True
+        self._list.styles.height = min(len(choices), _ROWS)
+        self._retype("")
+        self._catch_up()
+        return await answer
+
+    def _catch_up(self) -> None:
+        while self._ahead and self._answer and self._is_open:
+            self._press(self._ahead.popleft(), self._answer)
+
+    def _press(self, key: events.Key, answer: asyncio.Future[Any]) -> None:
+        if key.key == "escape":
+            answer.cancel()
+        elif key.key == "enter" and (not self._choices or self._ticked is not None):
+            self._expected = True
+            answer.set_result(self._typed)
+        elif key.key == "enter" and self._list.lines:
+            self._expected = True
+            answer.set_result(self._list.data)
+        elif key.key in _STEPS:
+            if key.key == "tab" and self._ticked is not None and self._list.lines:
+                self._ticked ^= {self._list.data}
+            self._list.show_lines(self._list.lines, (self._list.cursor or 0) + _STEPS[key.key])
+        elif key.key in _ERASES:
+            self._retype(re.sub(_ERASES[key.key], "", self._typed))
+        elif key.is_printable and key.character:
+            self._retype(self._typed + key.character)
+
+    def _retype(self, typed: str) -> None:
+        self._typed, wanted = typed[:_LONGEST_ANSWER], typed.lower()
+        room = max(10, (self.size.width or _LONGEST_ANSWER) - cell_len(self._question) - 5)
+        entry = Line((f"{self._question} ", "heading"), self._typed[-room:], ("█", "accent"))
+        self._entry.show_lines([entry])
+        found = list(self._choices)
+        for word in wanted.split():
+            found = [each for each in found if word in f"{each.label} {each.hint}".lower()]
+        if wanted:  # the earlier in a label the better, and only in a hint is last
+            found.sort(key=lambda each: each.label.lower().find(wanted) % _LONGEST_ANSWER)
+        self._list.show_lines(LazyLines(found, self._line), 0)
+
+    def _line(self, choice: Choice) -> Line:
+        tick = "" if self._ticked is None else "[x] " if choice.value in self._ticked else "[ ] "
+        return Line(tick + choice.label, (f"  {choice.hint}", "muted"), data=choice.value)
+
+
+class EditText(ModalScreen[str | None]):
+    AUTO_FOCUS = "TextArea"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "keep", _("Keep"), id="graph.keep_text"),
+        Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel"),
+    ]
+
+    def __init__(self, title: str, text: str) -> None:
+        super().__init__()
+        self._heading = title
+        self._area = TextArea(printable(text), compact=True)
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog"):
+            yield heading(self._heading)
+            yield self._area
+            yield Static(_("Ctrl+S keeps · Esc cancels"), classes="hint")
+
+    def action_keep(self) -> None:
+        self.dismiss(self._area.text)

@@ -1,0 +1,295 @@
+"""The canvas: a scene seen through a window that pans and zooms."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from rich.segment import Segment
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Offset, clamp
+from textual.message import Message
+from textual.strip import Strip
+
+from khtui.core.i18n import _
+from khtui.tui.panes.graph.asking import Question
+from khtui.tui.panes.graph.layout import Slot
+from khtui.tui.panes.graph.panel import Panel
+from khtui.tui.panes.graph.picture import LEVELS, TITLES, Cell, Level, Picture
+from khtui.tui.panes.graph.scene import Scene
+from khtui.tui.widgets.lines import ROLES
+
+_WAYS = (
+    ("left", "h", "-1, 0", _("left")),
+    ("right", "l", "1, 0", _("right")),
+    ("up", "k", "0, -1", _("up")),
+    ("down", "j", "0, 1", _("down")),
+)
+
+
+def _four_ways(keys: str, action: str, description: str) -> list[BindingType]:
+    return [
+        Binding(
+            keys.format(arrow=arrow, letter=letter, capital=letter.upper()),
+            f"{action}({step})",
+            description.format(way=way),
+            show=False,
+            priority=True,
+            id=f"graph.{action}_{arrow}",
+        )
+        for arrow, letter, step, way in _WAYS
+    ]
+
+
+class Host(Protocol):
+    """Called directly, not by message, so that each key has acted before the next is read."""
+
+    question: Question
+
+    def select(self, node: str, item: str = "") -> None: ...
+
+    def carry(self, node: str, slot: Slot) -> None: ...
+
+
+class Canvas(Panel, can_focus=True):
+    """Given lines, it shows them as the outline instead, so that switching moves no focus."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *_four_ways("{arrow},{letter}", "go", _("Go to the neighbour {way}")),
+        *_four_ways("shift+{arrow},{capital}", "carry", _("Move the node {way}")),
+        *_four_ways("ctrl+{arrow},alt+{arrow}", "pan", _("Pan {way}")),
+        Binding("pageup", "page(-1)", _("Page up"), show=False, priority=True, id="move.page_up"),
+        Binding(
+            "pagedown", "page(1)", _("Page down"), show=False, priority=True, id="move.page_down"
+        ),
+        Binding(
+            "plus,equals_sign",
+            "zoom(-1)",
+            _("More detail"),
+            show=False,
+            priority=True,
+            id="graph.zoom_in",
+        ),
+        Binding(
+            "minus", "zoom(1)", _("Less detail"), show=False, priority=True, id="graph.zoom_out"
+        ),
+        Binding(
+            "f,F", "fit", _("Fit the graph in view"), show=False, priority=True, id="graph.fit"
+        ),
+    ]
+
+    @dataclass
+    class Opened(Message):
+        """A double click on the selection."""
+
+    @dataclass
+    class Joined(Message):
+        source: str
+        target: str
+
+    def __init__(self, host: Host, scene: Scene) -> None:
+        super().__init__()
+        self._host, self.scene = host, scene
+        self.node = self.relation = ""
+        self.zoom = TITLES
+        self.origin: Cell = (-1, 0)
+        self._picture: Picture | None = None
+        self._strips: list[Strip] = []
+        self._bounded: tuple[dict[str, Slot], tuple[Slot, Slot]] = ({}, ((0, 0), (0, 0)))
+        self._grip: tuple[Offset, Cell, str] | None = None
+        """While a mouse button is down: where it went down, the origin then, and on which node."""
+
+    def show(self, scene: Scene, node: str, relation: str, *, reveal: bool) -> None:
+        self.scene, self.node, self.relation = scene, node, relation
+        if reveal:
+            self._reveal()
+        self._repaint()
+
+    def centre(self, scene: Scene, node: str) -> None:
+        """Show titles, and the shorter ones if a node's neighbours would not fit otherwise."""
+        self.scene, self.node = scene, node
+        roomy = LEVELS[TITLES]
+        self.zoom = TITLES + (self.size.width < 2 * roomy.width + roomy.box_width)
+        level = self._level(self.zoom)
+        x, y = level.corner(scene.slots[node])
+        self.origin = (x - (self.size.width - level.box_width) // 2, y)
+
+    @property
+    def picture(self) -> Picture:
+        if not self._picture:
+            blank = Picture(self.scene, self._level(self.zoom), self.origin, self.size)
+            self._picture, self._strips = blank.draw(self.node, self.relation), []
+        return self._picture
+
+    def render_line(self, y: int) -> Strip:
+        if self.lines:
+            return super().render_line(y)
+        width, base, picture = self.size.width, self.rich_style, self.picture
+        if not self._strips:
+            styles = {role: base + self.role_style(role) for role in ("", *ROLES)}
+            rows = ((Segment(text, styles[role]) for text, role in row) for row in picture.rows())
+            self._strips = [Strip(row) for row in rows]
+        if y >= len(self._strips):
+            return Strip.blank(width, base)
+        return self._strips[y].adjust_cell_length(width, base)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._picture = None
+
+    def on_resize(self) -> None:
+        self.show_lines(self.lines, self.cursor)
+        self._reveal()
+        self._repaint()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return not self._host.question.wants_keys
+
+    def on_key(self, event: events.Key) -> None:
+        if self._host.question.wants_keys:
+            event.stop()
+            self._host.question.take(event)
+
+    def on_paste(self, event: events.Paste) -> None:
+        self._host.question.paste(event.text)
+
+    def action_go(self, across: int, down: int) -> None:
+        """To the nearest node that way. Sideways, a linked one comes first."""
+        slots = self.scene.slots
+        if self.node not in slots:
+            return
+        if self.lines and down:
+            self.show_lines(self.lines, (self.cursor or 0) + down)
+            self._host.select(self.data)
+            return
+        column, row = slots[self.node]
+        linked = {end for wire in self.scene.wires(self.node) for end in (wire.source, wire.target)}
+        ahead = [
+            (
+                bool(across) and name not in linked,
+                abs(c - column) * (1000 if down else 4) + abs(r - row),
+                name,
+            )
+            for name, (c, r) in slots.items()
+            if (c - column) * across + (r - row) * down > 0
+        ]
+        if ahead:
+            self._host.select(min(ahead)[2])
+
+    def action_carry(self, across: int, down: int) -> None:
+        if not self.lines and (slot := self.scene.slots.get(self.node)):
+            taken = set(self.scene.slots.values())
+            while slot in taken:
+                slot = (slot[0] + across, slot[1] + down)
+            self._host.carry(self.node, slot)
+
+    def action_page(self, way: int) -> None:
+        self.action_go(0, way * self.size.height) if self.lines else self.action_pan(0, 3 * way)
+
+    def action_pan(self, across: int, down: int) -> None:
+        steps = across * max(1, self.size.width // 4), down * max(1, self.size.height // 3)
+        self.origin = (self.origin[0] + steps[0], self.origin[1] + steps[1])
+        self._repaint()
+
+    def action_zoom(self, step: int) -> None:
+        """The selected node stays where it is on the screen."""
+        slot, before = self.scene.slots.get(self.node, (0, 0)), self._level(self.zoom)
+        self.zoom = clamp(self.zoom + step, 0, max(self.zoom, self._fitting_zoom(), TITLES + 2))
+        (x1, y1), (x2, y2) = before.corner(slot), self._level(self.zoom).corner(slot)
+        self.origin = (self.origin[0] + x2 - x1, self.origin[1] + y2 - y1)
+        if self._level(self.zoom).box_width == 1:
+            (left, _top), (width, _height) = self._extent(self.zoom)
+            self.origin = (left - (self.size.width - width) // 2, self.origin[1])
+        self._reveal()
+        self._repaint()
+
+    def action_fit(self) -> None:
+        self.zoom = self._fitting_zoom()
+        (left, top), (width, height) = self._extent(self.zoom)
+        self.origin = (
+            left - (self.size.width - width) // 2,
+            top - (self.size.height - height) // 2,
+        )
+        self._repaint()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if self.lines:
+            return
+        node, relation = self._under(event.offset)
+        self._grip = (event.offset, self.origin, "" if relation else node)
+        self.capture_mouse()
+        if node:
+            self._host.select(node, relation)
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if self._grip and not self._grip[2]:
+            start, origin, _node = self._grip
+            self.origin = (origin[0] + start.x - event.x, origin[1] + start.y - event.y)
+            self._repaint()
+
+    def on_mouse_up(self, event: events.MouseUp) -> None:
+        self.release_mouse()
+        grip, self._grip = self._grip, None
+        if not grip or grip[2] not in self.scene.slots:
+            return
+        (start, _origin, node), level = grip, self._level(self.zoom)
+        under, relation = self._under(event.offset)
+        if under and not relation:
+            if under != node:
+                self.post_message(self.Joined(node, under))
+            return
+        (column, row), moved = self.scene.slots[node], event.offset - start
+        slot = (column + round(moved.x / level.width), row + round(moved.y / level.height))
+        if slot not in self.scene.slots.values():
+            self._host.carry(node, slot)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.chain == 2 and not self.lines and self._under(event.offset)[0]:
+            self.post_message(self.Opened())
+
+    def turn_wheel(self, step: int, ctrl: bool) -> None:
+        if self.lines:
+            super().turn_wheel(3 * step, ctrl)
+        else:
+            self.action_zoom(step) if ctrl else self.action_pan(0, step)
+
+    def _under(self, offset: Offset) -> tuple[str, str]:
+        return self.picture.hits.get(offset, ("", ""))
+
+    def _repaint(self) -> None:
+        self._picture = None
+        self.refresh()
+
+    def _reveal(self) -> None:
+        if (slot := self.scene.slots.get(self.node)) and self.size.area:
+            level = self._level(self.zoom)
+            x, y = level.corner(slot)
+            spare = max(0, self.size.width - level.box_width), self.size.height - level.box_height
+            across, down = min(1, spare[0] // 2), clamp(spare[1] // 2, 0, 2)
+            top = max(y - spare[1] + down, min(self.origin[1], y - down * (slot[1] != 0)))
+            self.origin = (clamp(self.origin[0], x - spare[0] + across, x - across), min(top, y))
+
+    def _level(self, zoom: int) -> Level:
+        """Marks spread across the whole width, so only their rows need zooming."""
+        if LEVELS[zoom].box_width > 1:
+            return LEVELS[zoom]
+        (left, _top), (right, _bottom) = self._bounds()
+        width = max(1, self.size.width - 4) / max(1, right - left)
+        return LEVELS[zoom]._replace(width=min(width, LEVELS[zoom].width))
+
+    def _bounds(self) -> tuple[Slot, Slot]:
+        if self._bounded[0] is not (slots := self.scene.slots):
+            columns, rows = zip(*(slots.values() or [(0, 0)]), strict=True)
+            self._bounded = slots, ((min(columns), min(rows)), (max(columns), max(rows)))
+        return self._bounded[1]
+
+    def _extent(self, zoom: int) -> tuple[Cell, Cell]:
+        level = self._level(zoom)
+        (left, top), (right, bottom) = map(level.corner, self._bounds())
+        return (left, top), (right - left + level.box_width, bottom - top + level.box_height)
+
+    def _fitting_zoom(self) -> int:
+        for zoom in range(len(LEVELS)):
+            width, height = self._extent(zoom)[1]
+            if width <= self.size.width and height <= self.size.height:
+                break
+        return zoom

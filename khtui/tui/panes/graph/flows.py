@@ -1,0 +1,225 @@
+"""The edits that take a question or two, or an answer from the service."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import get_args
+
+from msgspec.structs import replace
+
+from khtui.context.graph import editing
+from khtui.context.graph.model import (
+    MAX_TITLE,
+    Edit,
+    Item,
+    Mapping,
+    Mode,
+    Node,
+    Proposed,
+    Relation,
+    Status,
+)
+from khtui.core.errors import KhtuiError
+from khtui.core.i18n import _
+from khtui.core.text import first_line
+from khtui.patches.entries import TaskType
+from khtui.tui.panes.base import tell
+from khtui.tui.panes.graph.asking import Choice, EditText
+from khtui.tui.panes.graph.scene import GLYPHS, KINDS, RELATIONS
+from khtui.tui.panes.graph.view import GraphViewer
+from khtui.tui.widgets.dialogs import AskText
+from khtui.tui.words import state_word
+
+_KIND_CHOICES = [
+    Choice(kind, f"{GLYPHS[kind]} {name}", _("a capability") * (kind == "function"))
+    for kind, name in KINDS.items()
+]
+_RELATION_CHOICES = [Choice(kind, name) for kind, name in RELATIONS.items()]
+_MODE_HINTS = (
+    _("analysis may refresh it"),
+    _("analysis leaves it alone"),
+    _("pinned: always sent"),
+    _("never sent"),
+)
+_MODE_CHOICES = [Choice(m, m, hint) for m, hint in zip(get_args(Mode), _MODE_HINTS, strict=True)]
+
+
+@contextmanager
+def waiting(pane: GraphViewer, what: str) -> Iterator[None]:
+    pane.stop_asking()
+    pane.busy = f"{what}…"
+    pane.show_header()
+    try:
+        yield
+    finally:
+        pane.busy = ""
+        pane.show_header()
+
+
+async def search(pane: GraphViewer) -> None:
+    if pane.scene is not pane.semantic:
+        boxes = {name: pane.scene.box(name) for name in pane.scene.slots}
+        choices = [Choice(name, box.title, box.note) for name, box in boxes.items()]
+        pane.select(await pane.question.one(_("Search:"), choices))
+    else:
+        pane.select((await _pick_node(pane, _("Search:"))).id)
+
+
+async def add(pane: GraphViewer) -> None:
+    kind = await pane.question.one(_("New node's kind:"), _KIND_CHOICES)
+    if title := await pane.question.text(_("Title:")):
+        node = editing.new_node(pane.graph, kind, title)
+        node = replace(node, task_type="develop") if kind == "task" else node
+        pane.do(editing.add(pane.graph, node), node)
+
+
+async def link(pane: GraphViewer) -> None:
+    source = _node(pane, pane.node)
+    await join(pane, source.id, (await _pick_node(pane, _("Link to:"), source.id)).id)
+
+
+async def join(pane: GraphViewer, source: str, target: str) -> None:
+    kind, title = _node(pane, source).kind, _node(pane, target).title
+    likely = {"function": "depends_on", "task": "targets"}.get(kind, "applies_to")
+    choices = [Choice(each.value, each.label, title) for each in _RELATION_CHOICES]
+    choices.sort(key=lambda each: each.value != likely)
+    relation = Relation(source, await pane.question.one(_("Relation:"), choices), target)
+    edits = editing.accept(pane.graph, [_node(pane, source), _node(pane, target)])
+    pane.do([*edits, *editing.add(pane.graph, relation)])
+
+
+async def map_to_code(pane: GraphViewer) -> None:
+    node = _node(pane, pane.node)
+    if not (place := await pane.question.text(_("Map to a path, symbol or path:symbol:"))):
+        return
+    with waiting(pane, _("reading the code")):
+        found = await pane.link.call("graph_resolve", list[Mapping], node=node.id, place=place)
+    mapping = found[0]
+    if len(found) > 1:
+        mapping = await pane.question.one(_("Which?"), [Choice(m, m.place) for m in found])
+    edits = editing.accept(pane.graph, [_node(pane, node.id)])
+    pane.do([*edits, *editing.add(pane.graph, mapping)], mapping)
+    await pane.check_mappings()
+
+
+async def confirm(pane: GraphViewer, stale: Sequence[Mapping]) -> None:
+    """The person has looked at the code as it is now, and the mapping still holds."""
+    edits: list[Edit] = []
+    for old in stale:
+        now = pane.semantic.located[old]
+        if now.state == "gone":
+            tell(pane, _("{place} is gone. Delete removes the mapping.").format(place=old.place))
+            continue
+        [new] = await pane.link.call("graph_resolve", list[Mapping], node=old.node, place=now.place)
+        new = replace(new, mode=old.mode, proposed=old.proposed)
+        edits += [Edit(old.key, old, None), Edit(new.key, None, new)]
+    pane.do(edits)
+    await pane.check_mappings()
+
+
+async def edit(pane: GraphViewer) -> None:
+    item = pane.selected or _node(pane, "")
+    properties = _properties(item)
+    names = [
+        Choice(name, label, str(getattr(item, name) or "")[:60]) for name, label, _c in properties
+    ]
+    name = await pane.question.one(_("Edit:"), names)
+    label, choices = next(each[1:] for each in properties if each[0] == name)
+    if choices:
+        value = await pane.question.one(f"{label}:", choices)
+    else:
+        pane.stop_asking()
+        dialog = AskText if name == "title" else EditText
+        value = await pane.app.push_screen_wait(dialog(label, getattr(item, name)))
+        if name == "title":
+            value = first_line(value or "", MAX_TITLE) or None
+    if value is not None and (current := pane.graph.items.get(item.key)):
+        edits = editing.change(pane.graph, current, **{name: value})
+        pane.do(edits, edits[-1].after)
+
+
+async def merge(pane: GraphViewer) -> None:
+    kept = _node(pane, pane.node)
+    other = await _pick_node(pane, _("Merge into this node:"), kept.id)
+    pane.do(editing.merge(pane.graph, _node(pane, kept.id), other), kept)
+
+
+async def split(pane: GraphViewer) -> None:
+    name = _node(pane, pane.node).id
+    if not (title := await pane.question.text(_("Title of the new part:"))):
+        return
+    choices = [
+        Choice(item.key, pane.semantic.item_line(name, item).text)
+        for item in pane.semantic.attached(name)
+    ]
+    moving = await pane.question.some(_("Tab ticks what moves to it; Enter splits:"), choices)
+    edits = editing.split(pane.graph, _node(pane, name), title, moving)
+    pane.do(edits, edits[0].after)
+
+
+async def infer(pane: GraphViewer) -> None:
+    if path := await pane.question.text(_("Propose capabilities for the folder:")):
+        with waiting(pane, _("reading {path}").format(path=path)):
+            await _offer(pane, await pane.link.call("functional_infer", Proposed, path=path))
+
+
+async def extract(pane: GraphViewer) -> None:
+    with waiting(pane, _("reading the conversation")):
+        await _offer(pane, await pane.link.call("context_extract", Proposed, session=pane.session))
+
+
+async def review_all(pane: GraphViewer) -> None:
+    choices = [Choice(True, _("accept them all")), Choice(False, _("reject them all"))]
+    items = [each for each in pane.graph.items.values() if each.proposed]
+    if await pane.question.one(_("{count} proposals:").format(count=len(items)), choices):
+        pane.do(editing.accept(pane.graph, items))
+    else:
+        pane.do([Edit(each.key, each, None) for each in items])
+
+
+async def _offer(pane: GraphViewer, proposed: Proposed) -> None:
+    await pane.read_graph()
+    if proposed.items:
+        pane.edited(proposed.items[0])
+        tell(pane, _("y accepts · Delete rejects · r skips · Y takes all"))
+    else:
+        tell(pane, _("There is nothing new to propose."))
+
+
+def _properties(item: Item) -> list[tuple[str, str, Sequence[Choice]]]:
+    mode = ("mode", _("Mode"), _MODE_CHOICES)
+    if isinstance(item, Mapping):
+        return [mode]
+    if isinstance(item, Relation):
+        return [("kind", _("Kind"), _RELATION_CHOICES), mode]
+    task_type = ("task_type", _("Task type"), _plain(get_args(TaskType)))
+    return [
+        ("title", _("Title"), ()),
+        ("text", _("Text"), ()),
+        ("kind", _("Kind"), _KIND_CHOICES),
+        ("status", _("Status"), [Choice(s, state_word(s)) for s in get_args(Status)]),
+        mode,
+        *[task_type] * (item.kind == "task"),
+    ]
+
+
+def _plain(values: Iterable[str]) -> list[Choice]:
+    return [Choice(value, value) for value in values]
+
+
+def _node(pane: GraphViewer, name: str) -> Node:
+    """Looked up after each question, since the graph may have changed meanwhile."""
+    if name not in pane.graph.nodes:
+        raise KhtuiError(_("There is no node here. Press n to add one."))
+    return pane.graph.nodes[name]
+
+
+async def _pick_node(pane: GraphViewer, question: str, but: str = "") -> Node:
+    code: dict[str, list[str]] = {}
+    for mapping in pane.graph.mappings():
+        code.setdefault(mapping.node, []).append(mapping.place)
+    choices = [
+        Choice(name, f"{GLYPHS[n.kind]} {n.title}", " ".join([name, n.text, *code.get(name, ())]))
+        for name, n in pane.graph.nodes.items()
+        if name != but
+    ]
+    return _node(pane, await pane.question.one(question, choices) if choices else "")

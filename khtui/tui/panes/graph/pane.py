@@ -1,0 +1,252 @@
+"""The graph pane's keys, and what each does."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from textual import on
+from textual.binding import Binding, BindingType
+
+from khtui.context.graph import editing
+from khtui.context.graph.model import (
+    TARGET_PREFIX,
+    Edit,
+    Item,
+    Mapping,
+    Mode,
+    Node,
+    Relation,
+    Surroundings,
+)
+from khtui.core.i18n import _
+from khtui.tui.panes.base import OpenLine, OpenSession, spawn, tell
+from khtui.tui.panes.graph import flows
+from khtui.tui.panes.graph.canvas import Canvas
+from khtui.tui.panes.graph.layout import lay_out, placing
+from khtui.tui.panes.graph.panel import Panel
+from khtui.tui.panes.graph.picture import TITLES
+from khtui.tui.panes.graph.scene import CodeScene, Scene
+from khtui.tui.panes.graph.view import GraphViewer
+
+_KEYS = (
+    ("n", "flow('add')", _("New"), True),
+    ("c", "flow('link')", _("Link"), True),
+    ("e", "flow('edit')", _("Edit"), True),
+    ("m", "flow('map')", _("Map"), True),
+    ("slash", "flow('search')", _("Search"), True),
+    ("ctrl+s", "save", _("Save"), True),
+    ("M", "flow('merge')", _("Merge another node into this one"), False),
+    ("s", "flow('split')", _("Split the node"), False),
+    ("i", "flow('infer')", _("Propose capabilities for a folder"), False),
+    ("E", "flow('extract')", _("Propose rules from the conversation"), False),
+    ("Y", "flow('review_all')", _("Accept or reject all proposals"), False),
+    ("tab", "cycle(1)", _("Next relation or mapping"), False),
+    ("shift+tab", "cycle(-1)", _("Previous relation or mapping"), False),
+    ("enter", "open", _("Follow the relation, open the code, or edit"), False),
+    ("delete,backspace", "remove", _("Remove, or reject the proposal"), False),
+    ("p", "force('FORCE_INCLUDE')", _("Pin, or unpin"), False),
+    ("x", "force('FORCE_EXCLUDE')", _("Exclude, or admit again"), False),
+    ("r", "review", _("Next proposal"), False),
+    ("exclamation_mark", "stale", _("Next stale mapping"), False),
+    ("y", "accept", _("Accept the proposal, or confirm stale code"), False),
+    ("u,ctrl+z", "undo", _("Undo"), False),
+    ("U,ctrl+r", "redo", _("Redo"), False),
+    ("a,A", "lay_out", _("Lay the graph out"), False),
+    ("o", "outline", _("Outline, or canvas"), False),
+    ("v", "view", _("Implementation view, or semantic view"), False),
+    ("d", "source", _("Open the code or the message behind it"), False),
+    ("t", "task", _("Compose a task for it"), False),
+    ("escape", "cancel", _("Cancel"), False),
+)
+_IN_CODE_VIEW = ("save", "open", "outline", "view", "source", "task", "cancel")
+_FLOWS: dict[str, Callable[[GraphViewer], Awaitable[object]]] = {
+    "add": flows.add,
+    "link": flows.link,
+    "edit": flows.edit,
+    "map": flows.map_to_code,
+    "search": flows.search,
+    "merge": flows.merge,
+    "split": flows.split,
+    "infer": flows.infer,
+    "extract": flows.extract,
+    "review_all": flows.review_all,
+}
+
+
+def _binding_id(action: str) -> str:
+    words = (
+        action.replace("-1", "back").replace("flow", "").translate(str.maketrans("()'1", "    "))
+    )
+    return f"graph.{'_'.join(words.lower().split())}"
+
+
+class GraphPane(GraphViewer):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(keys, action, text, show, priority=True, id=_binding_id(action))
+        for keys, action, text, show in _KEYS
+    ]
+
+    _left: tuple[str, str, int, tuple[int, int]] = ("", "", TITLES, (0, 0))
+    """The semantic view's selection and window, while the implementation view is up."""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if self.question.wants_keys:
+            return False
+        if action == "cancel":
+            return bool(self.item) or self.scene is not self.semantic
+        return self.scene is self.semantic or action in _IN_CODE_VIEW or parameters == ("search",)
+
+    def action_flow(self, name: str) -> None:
+        self.converse(partial(_FLOWS[name], self))
+
+    def action_save(self) -> None:
+        spawn(self, self.save)
+
+    def action_cancel(self) -> None:
+        if self.scene is self.semantic:
+            self.select(self.node)
+        else:
+            self.action_view()
+
+    def action_cycle(self, step: int) -> None:
+        keys = ["", *(each.key for each in self.scene.attached(self.node))]
+        self.select(self.node, keys[(keys.index(self.item) + step) % len(keys)])
+
+    @on(Canvas.Opened)
+    def action_open(self) -> None:
+        if isinstance(self.scene, CodeScene):
+            symbol = self.scene.symbols[self.node]
+            spawn(self, partial(self._show_code, symbol.name, symbol.path), replaces="code")
+        elif isinstance(item := self.selected, Relation):
+            self.select(item.other(self.node))
+        elif isinstance(item, Mapping):
+            self.action_source()
+        else:
+            self.action_flow("edit")
+
+    def action_source(self) -> None:
+        if isinstance(self.scene, CodeScene):
+            symbol = self.scene.symbols[self.node]
+            self.post_message(OpenLine(symbol.path, symbol.line))
+        elif isinstance(item := self.selected, Node) and item.origin and item.origin.session:
+            self.post_message(OpenSession(item.origin.session))
+        elif mapping := next(iter(self._mappings()), None):
+            now = self.semantic.located.get(mapping)
+            self.post_message(OpenLine(now.path, now.line) if now else OpenLine(mapping.path, 1))
+
+    def action_remove(self) -> None:
+        if item := self.selected:
+            self.do(editing.remove(self.graph, item))
+            self._go_on(item)
+
+    def action_force(self, mode: Mode) -> None:
+        if item := self.selected:
+            self.do(editing.toggle(self.graph, item, mode))
+
+    def action_accept(self) -> None:
+        if (item := self.selected) and item.proposed:
+            self.do(editing.accept(self.graph, [item]))
+            self._go_on(item)
+        elif stale := list(filter(self.semantic.is_stale, self._mappings())):
+            spawn(self, partial(flows.confirm, self, stale))
+
+    def action_review(self) -> None:
+        """Nodes first, since accepting one settles most of what hangs on it."""
+        waiting = [each for each in self.graph.items.values() if each.proposed]
+        nodes = [each for each in waiting if isinstance(each, Node)]
+        self._next_of(nodes or waiting, _("No proposal is waiting."))
+
+    def action_stale(self) -> None:
+        async def check() -> None:
+            await self.check_mappings()
+            stale = list(filter(self.semantic.is_stale, self.graph.mappings()))
+            self._next_of(stale, _("No mapping is stale."))
+
+        spawn(self, check)
+
+    def action_undo(self) -> None:
+        self._stepped(self.work.undo(), _("There is nothing to undo."))
+
+    def action_redo(self) -> None:
+        self._stepped(self.work.redo(), _("There is nothing to redo."))
+
+    def action_lay_out(self) -> None:
+        self.do(placing(self.graph, lay_out(self.graph, self.graph.nodes)))
+
+    def action_outline(self) -> None:
+        self.outlined = not self.outlined
+        self.redraw()
+
+    def action_view(self) -> None:
+        if self.scene is self.semantic:
+            self.converse(self._choose_code)
+        else:
+            self.node, self.item, self.canvas.zoom, self.canvas.origin = self._left
+            self._enter(self.semantic)
+
+    async def action_task(self) -> None:
+        if isinstance(self.scene, CodeScene):
+            symbol = self.scene.symbols[self.node]
+            target = f"{symbol.path}:{symbol.name}"
+        elif isinstance(item := self.selected, Mapping):
+            target = item.place
+        else:
+            target = self.node and TARGET_PREFIX + self.node
+        await self.run_action(f"app.composer({target!r})")
+
+    @on(Panel.Clicked, "Canvas")
+    def _outline_clicked(self, clicked: Panel.Clicked) -> None:
+        self.select(self.canvas.lines[clicked.row].data)
+        if clicked.twice:
+            self.action_open()
+
+    @on(Canvas.Joined)
+    def _joined(self, message: Canvas.Joined) -> None:
+        if self.scene is self.semantic:
+            self.converse(partial(flows.join, self, message.source, message.target))
+
+    def _mappings(self) -> list[Mapping]:
+        item = self.selected
+        return [item] if isinstance(item, Mapping) else self.graph.mappings(self.node)
+
+    def _go_on(self, settled: Item) -> None:
+        at_next = self.selected and self.selected.proposed
+        if settled.proposed and not at_next and any(e.proposed for e in self.graph.items.values()):
+            self.action_review()
+
+    def _next_of(self, items: Sequence[Any], otherwise: str) -> None:
+        if not items:
+            tell(self, otherwise)
+            return
+        position = items.index(self.selected) + 1 if self.selected in items else 0
+        self.select_item(items[position % len(items)])
+
+    def _stepped(self, edits: list[Edit], otherwise: str) -> None:
+        if not edits:
+            tell(self, otherwise)
+        back = [edit.after for edit in edits if edit.after]
+        self.edited(min(back, key=lambda item: not isinstance(item, Node), default=None))
+
+    async def _choose_code(self) -> None:
+        mapping = next((each for each in self._mappings() if each.symbol), None)
+        if mapping and (now := self.semantic.located.get(mapping, mapping)).symbol:
+            await self._show_code(now.symbol, now.path)
+        elif symbol := await self.question.text(_("Around which symbol?")):
+            await self._show_code(symbol, "")
+
+    async def _show_code(self, symbol: str, path: str) -> None:
+        with flows.waiting(self, _("reading the code")):
+            around = await self.link.call(
+                "graph_surroundings", Surroundings, symbol=symbol, path=path
+            )
+        if self.scene is self.semantic:
+            self._left = (self.node, self.item, self.canvas.zoom, self.canvas.origin)
+        scene = CodeScene(around)
+        self.node = scene.centre
+        self.canvas.centre(scene, scene.centre)
+        self._enter(scene)
+
+    def _enter(self, scene: Scene) -> None:
+        self.scene = scene
+        self.redraw()
+        self.refresh_bindings()

@@ -1,0 +1,227 @@
+"""What the canvas and the outline show: the semantic graph, or the code around a symbol."""
+
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rich.cells import chop_cells, set_cell_size
+
+from khtui.context.graph.model import (
+    Graph,
+    Item,
+    Located,
+    Mapping,
+    Node,
+    Relation,
+    Surroundings,
+    Symbol,
+)
+from khtui.core.i18n import _
+from khtui.core.text import first_line
+from khtui.tui.panes.graph.layout import Branch, Slot, forest, settle
+from khtui.tui.widgets.lines import Line, Span
+from khtui.tui.words import state_word
+
+GLYPHS = {
+    "function": "■",
+    "task": "►",
+    "requirement": "●",
+    "constraint": "▲",
+    "decision": "◆",
+    "issue": "¤",
+    "note": "¶",
+}
+KINDS = {
+    "function": _("function"),
+    "task": _("task"),
+    "requirement": _("requirement"),
+    "constraint": _("constraint"),
+    "decision": _("decision"),
+    "issue": _("issue"),
+    "note": _("note"),
+}
+RELATIONS = {
+    "depends_on": _("depends on"),
+    "contains": _("contains"),
+    "applies_to": _("applies to"),
+    "targets": _("targets"),
+    "related_to": _("related to"),
+    "conflicts_with": _("conflicts"),
+    "supersedes": _("supersedes"),
+}
+_STATES = {"changed": _("stale: changed"), "moved": _("stale: moved"), "gone": _("stale: gone")}
+_LINK_GLYPHS = {"registers": "&", "through": "*"}
+_FORCED = {"FORCE_INCLUDE": ("+", "good"), "FORCE_EXCLUDE": ("x", "bad")}
+
+
+class Box(NamedTuple):
+    glyph: str
+    title: str
+    note: str
+    role: str
+
+
+class Wire(NamedTuple):
+    key: str
+    source: str
+    target: str
+    label: str
+    role: str
+
+
+class Scene(ABC):
+    slots: dict[str, Slot]
+    parts_lines = True
+    """Whether lines from different nodes of one column keep apart."""
+
+    @abstractmethod
+    def box(self, name: str) -> Box: ...
+
+    @abstractmethod
+    def wires(self, name: str) -> Iterable[Wire]: ...
+
+    @abstractmethod
+    def branches(self) -> Sequence[Branch]: ...
+
+    @abstractmethod
+    def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
+        """What the details strip says about a node, with so many columns and rows for its text."""
+
+    def attached(self, name: str) -> Sequence[Item]:
+        return []
+
+    def outline_line(self, branch: Branch) -> Line:
+        box = self.box(branch.node)
+        via = next((each for each in self.wires(branch.node) if each.key == branch.via), None)
+        link = f"{'←' * (via.source == branch.node) or '→'} {via.label} " if via else ""
+        return Line(
+            ("  " * min(branch.depth, 12) + link, "muted"),
+            (f"{box.glyph} {box.title}", box.role),
+            data=branch.node,
+        )
+
+
+class SemanticScene(Scene):
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self.slots = {}
+        self._lent: dict[str, Slot] = {}
+        """Where the pane put nodes that had no place of their own. Undoing a move returns there."""
+        self.located: dict[Mapping, Located] = {}
+
+    def follow(self, graph: Graph, near: Slot) -> None:
+        self.graph, self.slots = graph, settle(graph, self._lent, near)
+        self._lent.update((n, slot) for n, slot in self.slots.items() if not graph.nodes[n].at)
+
+    def is_stale(self, item: Item) -> bool:
+        now = self.located.get(item) if isinstance(item, Mapping) else None
+        return bool(now and now.state != "fresh")
+
+    def box(self, name: str) -> Box:
+        node = self.graph.nodes[name]
+        mark, role = _marked(node)
+        if any(map(self.is_stale, self.graph.attached(name))):
+            mark, role = f"{mark}!", role or "warn"
+        if node.status != "active":
+            role = "muted"
+        title = f"{mark} {node.title}".lstrip()
+        return Box(GLYPHS[node.kind], title, node.text[:200] or KINDS[node.kind], role)
+
+    def wires(self, name: str) -> Iterable[Wire]:
+        for each in self.graph.relations(name):
+            mark, role = _marked(each)
+            yield Wire(each.key, each.source, each.target, mark + RELATIONS[each.kind], role)
+
+    def branches(self) -> Sequence[Branch]:
+        return forest(self.graph, self.graph.nodes)
+
+    def attached(self, name: str) -> Sequence[Item]:
+        return [*self.graph.relations(name), *self.graph.mappings(name)]
+
+    def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
+        node = self.graph.nodes[name]
+        facts = [
+            KINDS[node.kind],
+            node.task_type,
+            node.status != "active" and state_word(node.status),
+        ]
+        lines = [
+            Line(
+                (f"{GLYPHS[node.kind]} {node.title} ", "heading"),
+                (" · ".join(str(each) for each in facts if each), "muted"),
+                _mode(node),
+            )
+        ]
+        said = " ".join(node.text[:400].split())
+        if node.origin and node.origin.session:
+            turn = _("turn {turn}: ").format(turn=node.origin.turn)
+            said = f"{turn}{first_line(node.origin.quote, 200)} {said}"
+        width, height = room
+        wrapped = textwrap.wrap(said, width, max_lines=height, placeholder=" …")
+        rows = [part for row in wrapped for part in chop_cells(row, width)]  # wide characters
+        if len(rows) > height:
+            rows[height - 1 :] = [set_cell_size(rows[height - 1], width - 1) + "…"]
+        return [*lines, *(Line((row, "muted")) for row in rows)]
+
+    def item_line(self, name: str, item: Item) -> Line:
+        if isinstance(item, Relation):
+            arrow = "→" if item.source == name else "←"
+            title = self.graph.nodes[item.other(name)].title
+            return Line(
+                (f"{arrow} {RELATIONS[item.kind]} ", "muted"), title, _mode(item), data=item
+            )
+        assert isinstance(item, Mapping)
+        stale = ""
+        if self.is_stale(item):
+            now = self.located[item]
+            where = now.place if now.state == "moved" else ""
+            stale = f" {_STATES[now.state]} {where}".rstrip()
+        return Line(("= ", "muted"), item.place, (stale, "warn"), _mode(item), data=item)
+
+
+class CodeScene(Scene):
+    """Callers on the left, callees on the right."""
+
+    parts_lines = False
+
+    def __init__(self, around: Surroundings) -> None:
+        self.around = around
+        self.centre = "centre"
+        self.symbols: dict[str, Symbol] = {self.centre: around.centre}
+        self.slots = {self.centre: (1, 0)}
+        self._wires: dict[str, Wire] = {}
+        for column, symbols in ((0, around.callers), (2, around.callees)):
+            for row, symbol in enumerate(symbols):
+                name = f"{column} {row}"
+                ends = (self.centre, name) if column else (name, self.centre)
+                self.symbols[name], self.slots[name] = symbol, (column, row)
+                self._wires[name] = Wire(name, *ends, symbol.how, "")
+
+    def box(self, name: str) -> Box:
+        symbol = self.symbols[name]
+        glyph = _LINK_GLYPHS.get(symbol.how.rstrip("?"), "ƒ") + "?" * symbol.how.endswith("?")
+        return Box(glyph, symbol.name, symbol.path, "accent" if name == self.centre else "")
+
+    def wires(self, name: str) -> Iterable[Wire]:
+        return self._wires.values() if name == self.centre else [self._wires[name]]
+
+    def branches(self) -> Sequence[Branch]:
+        return [Branch(self.centre, 0, ""), *(Branch(name, 1, name) for name in self._wires)]
+
+    def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
+        symbol = self.symbols[name]
+        return [
+            Line((f"{symbol.name} ", "heading"), f"{symbol.path}:{symbol.line} · {symbol.how}"),
+            Line((_("Enter centres on it · d opens the code · v goes back"), "muted")),
+        ]
+
+
+def _marked(item: Node | Relation) -> Span:
+    return ("?", "accent") if item.proposed else _FORCED.get(item.mode, ("", ""))
+
+
+def _mode(item: Item) -> Span:
+    if item.proposed:
+        return _(" · proposed"), "accent"
+    return f" · {item.mode}", _FORCED.get(item.mode, ("", "muted"))[1]

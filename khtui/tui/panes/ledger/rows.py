@@ -1,0 +1,125 @@
+"""The ledger pane's lines. Each carries the rule, series, patch or entry that it shows."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from khtui.core.i18n import _, ngettext
+from khtui.patches.entries import Entry, Mark, Row
+from khtui.patches.series import MARK_SYMBOLS, Patch, Series
+from khtui.patches.verdicts import GuardFinding, Rule
+from khtui.tui.panes.base import OpenLine
+from khtui.tui.widgets.evidence import report_lines
+from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
+from khtui.tui.words import padded, state_word
+from khtui.verify.report import Level
+
+OLDER = "older"
+_LEVELS: tuple[Level, ...] = ("L1", "L2", "L3", "L4")
+_MARK_ROLES = {"pass": "good", "fail": "bad", "not_run": "warn"}
+_KINDS = {
+    "queued": _("queued: "),
+    "guard": _("guards: "),
+    "turned_down": _("turned down: "),
+    "review": _("a model's review: "),
+    "reproducer": _("reproducer: "),
+}
+_VERDICT = 11
+
+
+def rule_lines(rules: Sequence[Rule]) -> Iterator[Line]:
+    shown = [rule for rule in rules if rule.state != "dismissed"]
+    if shown:
+        yield Line((_("Project rules"), "heading"))
+    for rule in shown:
+        state = (state_word(rule.state, _VERDICT), "warn" if rule.state == "proposed" else "good")
+        yield Line((f"R{rule.id}".rjust(5) + " ", "muted"), state, rule.sentence, data=rule)
+    if shown:
+        yield Line()
+
+
+def series_lines(series: Series) -> Iterator[Line]:
+    held = ngettext("holds {count} file", "holds {count} files", len(series.files))
+    facts = [
+        _("on {branch}").format(branch=series.upstream[:40]),
+        held.format(count=len(series.files)),
+    ]
+    facts += [_("checked out")] * series.checked_out
+    yield Line((series.name, "heading"), (f"  {' · '.join(facts)}", "muted"), data=series)
+    if series.problem:
+        yield Line((f"  {series.problem}", "bad"), data=series)
+    if drift := series.drift:
+        moved = ngettext("moved by {count} commit", "moved by {count} commits", drift.commits)
+        text = _("  Its base has {moved}: r rebases and verifies again")
+        yield Line((text.format(moved=moved.format(count=drift.commits)), "warn"), data=series)
+        for path in drift.overlap[:5]:
+            yield Line((_("  Both change {path}").format(path=path), "warn"), data=series)
+    for number, patch in enumerate(series.patches, 1):
+        place = (f"{number}/{len(series.patches)}".rjust(5) + " ", "muted")
+        marks = _marks(patch.marks, stale=patch.evidence == "stale")
+        yield Line(place, _evidence(patch), *marks, patch.subject, data=patch)
+    yield Line()
+
+
+def entry_lines(rows: Sequence[Row], text: str, more: bool) -> Iterator[Line]:
+    title = _("entries with {text!r}").format(text=text) if text else _("entries, newest first")
+    yield Line((f"{'#':>5} {padded(_('verdict'), _VERDICT)}{' '.join(_LEVELS)} {title}", "heading"))
+    for row in rows:
+        kind = (_KINDS.get(row.kind, ""), "muted")
+        verdict = verdict_span(row.verdict, _VERDICT)
+        if row.kind not in ("attempt", "guard", "queued"):
+            verdict = (verdict[0], "muted")
+        yield Line(
+            (f"{row.id:>5} ", "muted"), verdict, *_marks(row.marks), kind, row.title, data=row
+        )
+    if more:
+        yield Line((_("      Enter shows older entries"), "accent"), data=OLDER)
+    elif not rows:
+        empty = _("Nothing matches.") if text else _("Each verified attempt lands here.")
+        yield Line((f"      {empty}", "muted"))
+
+
+def evidence_lines(entry: Entry) -> list[Line]:
+    """A line about the tree carries the OpenLine that shows it."""
+    lines = []
+    for finding in entry.guards.findings if entry.guards else []:
+        lines.append(
+            finding_line(finding, OpenLine(finding.path, finding.line) if finding.path else None)
+        )
+    if entry.guards and not lines:
+        lines.append(Line((_("The guards found nothing."), "good")))
+    lines += [Line(), *report_lines(entry.report)] if entry.report else []
+    facts = {
+        _("time"): time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry.time)),
+        _("session"): entry.session,
+        _("series"): entry.series,
+        _("task type"): entry.task_type,
+        _("files"): ", ".join(entry.files[:50]),
+        _("tree"): entry.tree,
+        **entry.facts,
+        **(entry.report.toolchain if entry.report else {}),
+    }
+    lines += [Line()] if lines else []
+    for name, value in facts.items():
+        lines += text_lines(f"{name}: {value}", "muted") if value else []
+    return lines
+
+
+def finding_line(finding: GuardFinding, data: object) -> Line:
+    state = _("waived") if finding.waiver else finding.severity
+    label = (f"{finding.rule} {state_word(state)} ", "bad" if state == "reject" else "warn")
+    where = (f"{finding.path}:{finding.line} " if finding.path else "", "accent")
+    reason = (f" ({finding.waiver})" if finding.waiver else "", "muted")
+    return Line(label, where, finding.message, reason, data=data)
+
+
+def _evidence(patch: Patch) -> Span:
+    if patch.evidence == "fresh":
+        return verdict_span(patch.verdict, _VERDICT)
+    return padded(_("stale") if patch.evidence == "stale" else _("unverified"), _VERDICT), "warn"
+
+
+def _marks(marks: dict[Level, Mark], stale: bool = False) -> Iterator[Span]:
+    for level in _LEVELS:
+        mark = marks.get(level)
+        role = _MARK_ROLES[mark] if mark and not stale else "muted"
+        yield (MARK_SYMBOLS[mark] if mark else "·" if marks else "").ljust(3), role

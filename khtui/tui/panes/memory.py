@@ -1,0 +1,193 @@
+"""The memory pane: browse and search the tiers, and decide on the inbox."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import groupby
+from pathlib import Path, PurePath
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from khtui.core.errors import KhtuiError
+from khtui.core.i18n import _
+from khtui.memory.model import Candidate, Listed, Overview, Promotion, Reviewed
+from khtui.tui.link import ServiceEvent
+from khtui.tui.panes.base import Pane, spawn, tell
+from khtui.tui.terminal.editor import edit_at
+from khtui.tui.widgets.dialogs import Approval, AskText, Confirm
+from khtui.tui.widgets.lines import Line, LineView, diff_lines, text_lines
+
+_ON_CANDIDATES = ("promote", "amend", "discard")
+
+
+class MemoryPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("p", "promote", _("Promote"), id="memory.promote"),
+        Binding("e", "amend", _("Rule"), id="memory.rule"),
+        Binding("d", "discard", _("Discard"), id="memory.discard"),
+        Binding("E", "editor", _("Open in your editor"), False, id="memory.editor"),
+        Binding("r", "review", _("Review"), id="memory.review"),
+        Binding("slash", "search", _("Search"), id="memory.search"),
+        Binding("i", "init", _("Create what is missing"), False, id="memory.init"),
+        Binding("x", "export", _("Export the events"), False, id="memory.export"),
+    ]
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self._files = LineView(id="files")
+        self._text = LineView(id="text", wrap=True)
+        self._folder, self._query = "", ""
+
+    def compose(self) -> ComposeResult:
+        yield from (self._files, self._text)
+
+    async def reload(self) -> None:
+        overview = await self.link.call("memory_browse", Overview, query=self._query)
+        self._folder, lines = overview.folder, _lines(overview, self._query)
+        now = getattr(self._files.data, "path", None)
+        rows = [(n, line.data) for n, line in enumerate(lines) if isinstance(line.data, Listed)]
+        first = rows[0][0] if rows else 0
+        self._files.show(lines, next((n for n, row in rows if row.path == now), first))
+        self._follow()
+
+    def receive(self, event: ServiceEvent) -> None:
+        if event["event"] == "memory":
+            self.request_reload()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        row = self._files.data
+        if action in _ON_CANDIDATES:
+            return isinstance(row, Listed) and row.group == "inbox"
+        return isinstance(row, Listed) if action == "editor" else True
+
+    def action_promote(self) -> None:
+        async def promote(candidate: Candidate) -> None:
+            if not candidate.rule and not await self._ask_rule(candidate):
+                return
+            change = await self.link.call("memory_promotion", Promotion, id=candidate.id)
+            screen = Approval(_("Promote? y yes · n no"), diff_lines(change.diff), wrap=True)
+            if await self.app.push_screen_wait(screen):
+                await self.link.send("memory_promote", id=candidate.id, digest=change.digest)
+                tell(self, _("Promoted. New sessions get it."))
+
+        self._with_candidate(promote)
+
+    def action_amend(self) -> None:
+        self._with_candidate(self._ask_rule)
+
+    def action_discard(self) -> None:
+        name = PurePath(self._files.data.path).stem
+
+        async def discard() -> None:
+            if await self.app.push_screen_wait(Confirm(_("Discard {name}?").format(name=name))):
+                await self.link.send("memory_discard", id=name)
+
+        spawn(self, discard)
+
+    def action_editor(self) -> None:
+        async def edit(row: Listed) -> None:
+            edit_at(self.app, Path(self._folder, row.path), row.line)
+            self.request_reload()
+
+        spawn(self, partial(edit, self._files.data))
+
+    def action_review(self) -> None:
+        async def review() -> None:
+            reviewed = await self.link.call("memory_review", Reviewed)
+            said = _("{count} new in the inbox.").format(count=len(reviewed.added))
+            self._query = ""
+            self._files.show([])
+            await self.reload()
+            tell(self, said)
+
+        spawn(self, review)
+
+    def action_search(self) -> None:
+        async def search() -> None:
+            question = AskText(_("Search memory; nothing shows all"), self._query)
+            if (query := await self.app.push_screen_wait(question)) is not None:
+                self._query = query.strip()
+                self.request_reload()
+
+        spawn(self, search)
+
+    def action_init(self) -> None:
+        spawn(self, lambda: self.link.send("memory_init"))
+
+    def action_export(self) -> None:
+        async def export() -> None:
+            files = await self.link.call("memory_export", list[str])
+            tell(self, "\n".join(files) or _("There are no events yet."))
+
+        spawn(self, export)
+
+    @on(LineView.Moved, "#files")
+    def _follow(self) -> None:
+        async def show(row: object) -> None:
+            if not isinstance(row, Listed):
+                self._text.show(text_lines(row if isinstance(row, str) else ""), 0)
+                return
+            try:
+                text = await self.link.call("memory_show", str, path=row.path)
+            except KhtuiError as error:
+                text = str(error)
+            lines = text.split("\n")
+            self._text.show([Line((each, "heading" * each.startswith("#"))) for each in lines], 0)
+
+        self.refresh_bindings()
+        spawn(self, partial(show, self._files.data), replaces="show")
+
+    @on(LineView.Chosen, "#files")
+    def _read(self) -> None:
+        self._text.focus()
+
+    @on(LineView.Chosen, "#text")
+    def _back(self) -> None:
+        self._files.focus()
+
+    def _with_candidate(self, act: Callable[[Candidate], Awaitable[object]]) -> None:
+        name = PurePath(self._files.data.path).stem
+
+        async def find() -> None:
+            waiting = await self.link.call("memory_inbox", list[Candidate])
+            if not (candidate := next((each for each in waiting if each.id == name), None)):
+                raise KhtuiError(_("That candidate cannot be read. E opens it in your editor."))
+            await act(candidate)
+
+        spawn(self, find)
+
+    async def _ask_rule(self, candidate: Candidate) -> bool:
+        question = _("What should be done about it?")
+        if candidate.kind == "skill":
+            question = _("What does this skill do, and when is it used?")
+        asking = AskText(f"{candidate.title}\n{question}", candidate.rule)
+        if rule := (await self.app.push_screen_wait(asking) or "").strip():
+            await self.link.send("memory_amend", id=candidate.id, rule=rule)
+        return bool(rule)
+
+
+def _lines(overview: Overview, query: str) -> list[Line]:
+    lines = [Line((_("A review is due: r runs it."), "warn"))] * overview.review_due
+    if query:
+        count = _("{count} hold “{query}”").format(count=len(overview.files), query=query)
+        lines.append(Line((count, "accent")))
+    elif not any(row.group == "L1" for row in overview.files):
+        lines.append(Line((_("i creates the memory folder and its templates."), "muted")))
+    for problem in overview.problems:
+        lines.append(Line((problem.removeprefix(f"{overview.folder}/"), "bad"), data=problem))
+    titles = {"inbox": _("Inbox"), "gate": _("Gate"), "skills": _("Skills")}
+    titles |= {"L1": _("L1, always in the prompt"), "L2": _("L2, at session start")}
+    for group, rows in groupby(overview.files, lambda row: row.group):
+        lines.append(Line((titles.get(group, f"L3 {group}"), "heading"), data=overview.folder))
+        lines += map(_row, rows)
+    return lines
+
+
+def _row(row: Listed) -> Line:
+    path = PurePath(row.path)
+    if row.group == "inbox":
+        return Line((f"  {path.stem.partition('-')[0]:10}", "warn"), row.title, data=row)
+    name = f"/{path.parent.name}" if row.group == "skills" else row.path.split("/", 2)[-1]
+    return Line(f"  {name.removeprefix('.agents/')}", (f"  {row.title}", "muted"), data=row)

@@ -1,0 +1,31 @@
+"""The side panes: adding one here gives it a tab, a key, a slash command and a palette entry."""
+
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+from khtui.core.i18n import _
+from khtui.tui.panes.base import Pane
+
+
+@dataclass(frozen=True)
+class PaneSpec:
+    name: str
+    key: str
+    title: str
+    where: str
+
+    def build(self) -> Pane:
+        pane: Pane = resolve_name(self.where)(id=self.name)
+        return pane
+
+
+SIDE_PANES = (
+    PaneSpec("diff", "f3", _("Diff"), "khtui.tui.panes.diff:DiffPane"),
+    PaneSpec("verify", "f4", _("Verify"), "khtui.tui.panes.verification:VerifyPane"),
+    PaneSpec("ledger", "f5", _("Ledger"), "khtui.tui.panes.ledger.pane:LedgerPane"),
+    PaneSpec("code", "f6", _("Code"), "khtui.tui.panes.code.pane:CodePane"),
+    PaneSpec("context", "f7", _("Context"), "khtui.tui.panes.context:ContextPane"),
+    PaneSpec("graph", "f8", _("Graph"), "khtui.tui.panes.graph.pane:GraphPane"),
+    PaneSpec("memory", "f9", _("Memory"), "khtui.tui.panes.memory:MemoryPane"),
+    PaneSpec("board", "f10", _("Board"), "khtui.tui.panes.board.pane:BoardPane"),
+)

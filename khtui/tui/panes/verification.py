@@ -1,0 +1,158 @@
+"""The verify pane: jobs, levels against configurations, findings and the live log."""
+
+import time
+from typing import Any, ClassVar
+
+import msgspec
+from textual import events, on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from khtui.core.i18n import _
+from khtui.core.jobs import JobChanged, JobState, LogPage
+from khtui.tui.link import ServiceEvent
+from khtui.tui.panes.base import OpenLine, Pane, spawn
+from khtui.tui.widgets.evidence import check_table, report_lines
+from khtui.tui.widgets.lines import Line, LineView, text_lines, verdict_span
+from khtui.verify.report import DEFAULT_LEVELS, VerificationChanged
+
+_LOG_CHARACTERS = 256 * 1024
+
+
+class VerifyPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("v", "verify(False)", _("Verify tree"), id="verify.run"),
+        Binding("b", "verify(True)", _("With boot"), id="verify.boot"),
+        Binding("o", "output", _("Log"), id="verify.log"),
+        Binding("n", "job(1)", _("Older"), id="verify.older"),
+        Binding("p", "job(-1)", _("Newer job"), show=False, id="verify.newer"),
+        Binding("x", "cancel", _("Cancel"), id="verify.cancel"),
+    ]
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self._jobs: dict[str, JobState] = {}
+        self._states: dict[str, VerificationChanged] = {}
+        self._selected = ""
+        self._log = LogPage("", 0, 0)
+        self._log_wanted = False
+        self._list = LineView(id="jobs").add_class("keeps-cursor")
+        self._list.can_focus = False
+        self._evidence = LineView(wrap=True, id="evidence")
+        self._output = LineView(id="output")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._list, self._evidence, self._output)
+
+    async def reload(self) -> None:
+        jobs = await self.link.call("job_list", list[JobState])
+        self._jobs = {job.id: job for job in jobs if job.kind != "agent"}
+        for job in self._newest_first()[:10]:
+            for event in await self.link.call("job_events", list[dict[str, Any]], job=job.id):
+                self.receive(event)
+        newest = (job.id for job in self._newest_first() if job.kind == "verify")
+        self._select(next(newest, next(iter(self._jobs), "")))
+
+    def receive(self, event: ServiceEvent) -> None:
+        if event["event"] == "job":
+            job = msgspec.convert(event, JobChanged).job
+            if job.kind == "agent":
+                return
+            is_new, self._jobs[job.id] = job.id not in self._jobs, job
+            if is_new and (job.kind == "verify" or not self._selected):
+                self._select(job.id)
+            elif job.id == self._selected:
+                self._read_log()
+        elif event["event"] == "verification":
+            self._states[event["job"]] = msgspec.convert(event, VerificationChanged)
+        elif event["event"] == "job_log" and event["job"] == self._selected:
+            self._read_log()
+            return
+        else:
+            return
+        self._draw()
+
+    def action_verify(self, boot: bool) -> None:
+        levels = [*DEFAULT_LEVELS, *["L4"] * boot]
+        spawn(self.app, lambda: self.link.send("verify_and_record", levels=levels))
+
+    def action_output(self) -> None:
+        self._log_wanted = not self._log_wanted
+        self._draw()
+        (self._output if self._log_wanted else self._evidence).focus()
+
+    def action_job(self, step: int) -> None:
+        if jobs := [job.id for job in self._newest_first()]:
+            self._select(jobs[max(0, min(self._list.cursor + step, len(jobs) - 1))])
+
+    def action_cancel(self) -> None:
+        if self._selected:
+            spawn(self, lambda: self.link.send("job_cancel", job=self._selected))
+
+    @on(LineView.Moved, "#jobs")
+    def _job_clicked(self) -> None:
+        self._select(self._list.data)
+
+    @on(LineView.Chosen, "#evidence")
+    def _open(self) -> None:
+        if place := self._evidence.data:
+            self.post_message(OpenLine(place.path, place.line))
+
+    def _newest_first(self) -> list[JobState]:
+        return sorted(self._jobs.values(), key=lambda job: -job.started)
+
+    def _select(self, job: str) -> None:
+        self._selected, self._log = job, LogPage("", 0, 0)
+        self._evidence.move_to(0)
+        self._output.show([])
+        self._draw()
+        self._read_log()
+
+    def _read_log(self) -> None:
+        async def read() -> None:
+            page = await self.link.call("job_log", LogPage, job=self._selected, after=self._log.end)
+            if page.text:
+                text = (("" if page.skipped else self._log.text) + page.text)[-_LOG_CHARACTERS:]
+                self._log = LogPage(text, page.end, 0)
+                self._show_log()
+
+        if self._selected:
+            spawn(self, read, replaces="log")
+
+    @on(events.DescendantFocus, "#output")
+    def _show_log(self) -> None:
+        """Until someone looks into it, only its end is laid out, and nothing has to scroll."""
+        following = self._output.cursor >= len(self._output.lines) - 1
+        text = self._log.text
+        if following and not self._output.has_focus:
+            shown = self.app.size.height
+            text = "\n".join(text.removesuffix("\n").rsplit("\n", shown)[-shown:])
+        lines = text_lines(text, "muted")
+        self._output.show(lines, len(lines) if following else None)
+
+    def _draw(self) -> None:
+        jobs = self._newest_first()
+        at = next((index for index, job in enumerate(jobs) if job.id == self._selected), 0)
+        self._list.show([self._job_line(job) for job in jobs], at)
+        job, state = self._jobs.get(self._selected), self._states.get(self._selected)
+        if not job:
+            hint = _("The agent's work is verified here.\nv verifies all your uncommitted changes.")
+            self._evidence.show(text_lines(hint, "muted"))
+        elif state and state.report:
+            self._evidence.show(report_lines(state.report))
+        else:
+            self._evidence.show([*check_table(state.checks if state else []), Line(job.progress)])
+        running = bool(job and not job.ended)
+        if self._output.has_focus and not (running or self._log_wanted):
+            self._evidence.focus()
+        self._output.display = running or self._log_wanted
+        self.set_class(self._log_wanted, "log-wanted")
+
+    def _job_line(self, job: JobState) -> Line:
+        state = self._states.get(job.id)
+        outcome = state.report.verdict if state and state.report else job.state
+        took = f" {job.ended - job.started:.0f} s" if job.ended else ""
+        clock = time.strftime("%H:%M:%S ", time.localtime(job.started))
+        return Line(
+            (clock, "muted"), verdict_span(outcome, 11), job.title, (took, "muted"), data=job.id
+        )

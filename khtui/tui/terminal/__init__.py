@@ -1,0 +1,1 @@
+"""What the IDE asks of the terminal, beyond what Textual does."""

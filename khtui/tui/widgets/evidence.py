@@ -1,0 +1,69 @@
+"""A verification's checks and findings as lines, for the verify and ledger panes."""
+
+from collections.abc import Sequence
+
+from khtui.core.i18n import _
+from khtui.tui.panes.base import OpenLine
+from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
+from khtui.tui.words import padded
+from khtui.verify.report import Check, Report
+
+_SHOWN = 500
+# Worst first: a cell shows the worst state of its tools.
+_STATES = {
+    "fail": (_("fail"), "bad"),
+    "running": (_("running"), "accent"),
+    "queued": (_("queued"), "muted"),
+    "not_run": (_("not run"), "warn"),
+    "pass": (_("pass"), "good"),
+}
+_CELL = 9
+
+
+def check_table(checks: Sequence[Check]) -> list[Line]:
+    """Levels across, configurations down."""
+    if not checks:
+        return []
+    levels = sorted({check.level for check in checks})
+    lines = [Line(("".join(level.ljust(_CELL) for level in levels), "heading"))]
+    for configuration in dict.fromkeys(check.configuration for check in checks):
+        row = [check for check in checks if check.configuration == configuration]
+        cells = [_cell([check for check in row if check.level == level]) for level in levels]
+        tools = ", ".join(dict.fromkeys(check.tool for check in row))
+        lines.append(Line(*cells, configuration and f"{configuration}  ", (tools, "muted")))
+    return lines
+
+
+def report_lines(report: Report) -> list[Line]:
+    """A line about the tree carries the OpenLine that shows it."""
+    compiled = max(0, report.changed_lines - len(report.not_compiled))
+    summary = _(" · {compiled} of {changed} changed C lines compiled").format(
+        compiled=compiled, changed=report.changed_lines
+    )
+    lines = [Line(verdict_span(report.verdict), summary if report.changed_lines else "")]
+    lines += [*check_table(report.checks), Line()]
+    for found in sorted(report.findings, key=lambda found: not found.fails)[:_SHOWN]:
+        place = OpenLine(found.path, found.line) if found.path else None
+        label = (f"{found.level} {found.tool} ", "bad" if found.fails else "warn")
+        first, _newline, rest = found.message.partition("\n")
+        where = (f"{found.path}:{found.line} " if found.path else "", "accent")
+        lines += [Line(label, where, first, data=place), *(text_lines(rest) if rest else [])]
+    for missed in report.not_compiled[:_SHOWN]:
+        where = (f"{missed.path}:{missed.line} ", "accent")
+        place = OpenLine(missed.path, missed.line)
+        lines.append(Line((_("not compiled "), "warn"), where, missed.reason, data=place))
+    if max(len(report.findings), len(report.not_compiled)) > _SHOWN:
+        lines.append(Line((_("There are more: khtui verify --json lists all."), "muted")))
+    for gap in report.gaps:
+        lines += text_lines(gap, "warn")
+    for note in report.notes:
+        lines += text_lines(note, "muted")
+    if not report.sandboxed:
+        lines.append(Line((_("This ran without the sandbox."), "warn")))
+    return lines
+
+
+def _cell(checks: Sequence[Check]) -> Span:
+    states = {check.state for check in checks}
+    text, role = next((_STATES[state] for state in _STATES if state in states), ("·", "muted"))
+    return padded(text, _CELL), role
