@@ -12,7 +12,7 @@ from khtui.core.files import locked, write_atomically
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
 from khtui.pipeline.model import Visit
-from khtui.verify.checkout import write_files
+from khtui.verify.host.checkout import write_files
 
 
 class NoWorktree(KhtuiError):

@@ -30,12 +30,12 @@ from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.arch import Target, current_arch, how_to_get_compiler, target_for
 from khtui.kernel.git import Git
-from khtui.verify.change import ChangedFile
-from khtui.verify.checkout import Checkout
-from khtui.verify.objects import ObjectTree
-from khtui.verify.programs import Missing, require_sound
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.host.checkout import Checkout
+from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.programs import Missing, require_sound
+from khtui.verify.host.results import Results, digest
 from khtui.verify.report import Check, Finding, Level, Report, VerificationChanged
-from khtui.verify.results import Results, digest
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from khtui.verify.change import ChangedFile
+from khtui.verify.change.files import ChangedFile
 from khtui.verify.report import Finding
 
 _DIAGNOSTIC = re.compile(

@@ -7,7 +7,7 @@ from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
-from khtui.verify import cache
+from khtui.verify.host import cache
 from khtui.verify.pyramid import verify_trees
 from khtui.verify.recipients import recipients
 from khtui.verify.report import DEFAULT_LEVELS, CacheUsage, Level, Recipients, Report

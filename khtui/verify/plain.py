@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
-from khtui.verify.change import C_SUFFIXES, blobs_under
-from khtui.verify.checkout import verify_dir, write_files
+from khtui.verify.change.coverage import Coverage
+from khtui.verify.change.files import C_SUFFIXES, blobs_under
+from khtui.verify.change.preprocessed import Preprocessed
 from khtui.verify.context import Verification
-from khtui.verify.coverage import Coverage
-from khtui.verify.environment import version_of
 from khtui.verify.findings import is_error, new_findings, parse_diagnostics
-from khtui.verify.preprocessed import Preprocessed
-from khtui.verify.programs import Missing, last_words, require, require_sound
+from khtui.verify.host.checkout import verify_dir, write_files
+from khtui.verify.host.environment import version_of
+from khtui.verify.host.programs import Missing, last_words, require, require_sound
 from khtui.verify.report import Finding
 
 _MAKE_SECONDS = 1800

@@ -7,13 +7,14 @@ from contextlib import suppress
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.kernel.git import Git
-from khtui.verify import cache, plain
-from khtui.verify.change import ChangedFile, changed_files, whole_files
-from khtui.verify.checkout import Checkout
+from khtui.verify import plain
+from khtui.verify.change.files import ChangedFile, changed_files, whole_files
 from khtui.verify.context import Verification
-from khtui.verify.environment import fingerprint, users_config
+from khtui.verify.host import cache
+from khtui.verify.host.checkout import Checkout
+from khtui.verify.host.environment import fingerprint, users_config
+from khtui.verify.host.results import Results, digest
 from khtui.verify.report import DEFAULT_LEVELS, Level, Report, VerificationChanged
-from khtui.verify.results import Results, digest
 
 
 def verify_trees(

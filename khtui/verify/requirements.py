@@ -7,7 +7,7 @@ from pathlib import Path
 from khtui.core.requirements import Requirement
 from khtui.core.sandbox import program_environ
 from khtui.kernel.arch import current_arch, how_to_get_compiler, installed_targets, target_for
-from khtui.verify.programs import PACKAGES
+from khtui.verify.host.programs import PACKAGES
 
 _GROUP = "toolchain"
 _APT = "sudo apt-get install"

@@ -6,7 +6,7 @@ from khtui.core.call import Call
 from khtui.core.selfcheck import expect
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
-from khtui.verify.change import changed_files
+from khtui.verify.change.files import changed_files
 from khtui.verify.findings import new_findings, parse_diagnostics
 from khtui.verify.pyramid import verify_trees
 

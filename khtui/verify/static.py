@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from khtui.verify import builds, coccinelle, devicetree, listed, style
-from khtui.verify.affected import is_kernel_code
+from khtui.verify.builds import plan
+from khtui.verify.builds.affected import is_kernel_code
+from khtui.verify.builds.matrix import is_kconfig, is_makefile
+from khtui.verify.change.coverage import Coverage, is_c_or_assembly
+from khtui.verify.checkers import coccinelle, devicetree, makefiles, style
 from khtui.verify.context import Verification
-from khtui.verify.coverage import Coverage, is_c_or_assembly
-from khtui.verify.matrix import is_kconfig, is_makefile
-from khtui.verify.scripts import is_checker
+from khtui.verify.host.base_scripts import is_checker
 
 # These decide how everything is compiled and checked, so no sample of builds can vouch for them.
 _MACHINERY = re.compile(
@@ -34,13 +35,13 @@ def run(verification: Verification) -> None:
         devicetree.run(verification, coverage)
     if levels & {"L2", "L3"} and any(not devicetree.is_device_tree(path) for path in compiled):
         verification.report.not_compiled = coverage.left(lambda *_: "the builds did not run")
-        work.append(partial(builds.run, coverage=coverage))
+        work.append(partial(plan.run, coverage=coverage))
     if "L2" in levels:
         work.append(coccinelle.run)
     if "L1" in levels:
         work.append(style.checkpatch)
     if "L3" in levels:
-        work += [style.kernel_doc, *([] if verification.listing else [listed.run])]
+        work += [style.kernel_doc, *([] if verification.listing else [makefiles.run])]
         _name_the_unchecked(verification, compiled)
     verification.each(lambda check: check(verification), work)
 

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from khtui.core.process import Finished
-from khtui.verify.csource import CSource, without_comments
-from khtui.verify.definitions import definitions_in
+from khtui.verify.change.csource import CSource, without_comments
+from khtui.verify.checkers.smpl import MARK, Script, batches, joined
 from khtui.verify.findings import new_findings, parse_diagnostics
-from khtui.verify.programs import Trouble, require_sound
+from khtui.verify.host.programs import Trouble, require_sound
+from khtui.verify.linking.definitions import definitions_in
 from khtui.verify.report import Check, Finding, Report, UncompiledLine
-from khtui.verify.smpl import MARK, Script, batches, joined
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -14,7 +14,7 @@ import khtui
 from khtui.core.errors import Cancelled
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
-from khtui.verify.checkout import Checkout
+from khtui.verify.host.checkout import Checkout
 from khtui.verify.pyramid import stored_report, verify_trees
 
 PROJECT = Path(khtui.__file__).parent / "demo" / "project"

@@ -8,19 +8,19 @@ from functools import partial
 from khtui.code.impact import files_including, files_naming, touched_symbols
 from khtui.kernel.conditions import Condition, c_condition, enabled, equals
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
-from khtui.verify.affected import is_kernel_code
-from khtui.verify.change import ChangedFile
+from khtui.verify.builds.affected import is_kernel_code
+from khtui.verify.builds.matrix import is_kconfig, is_makefile
+from khtui.verify.change.coverage import Coverage
+from khtui.verify.change.csource import CSource
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.layout import Layout
 from khtui.verify.context import Verification
-from khtui.verify.coverage import Coverage
-from khtui.verify.csource import CSource
 from khtui.verify.guest import machines, suites
 from khtui.verify.guest.linked import Linked, object_of
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.wishes import Wish, all_of, grant
-from khtui.verify.layout import Layout
-from khtui.verify.matrix import is_kconfig, is_makefile
-from khtui.verify.objects import Configuration, ObjectTree
-from khtui.verify.programs import Missing
+from khtui.verify.host.object_tree import Configuration, ObjectTree
+from khtui.verify.host.programs import Missing
 
 MOST_KERNELS = 3
 _USERS_WEIGHED, _USERS_PREPROCESSED = 12, 6

@@ -13,8 +13,8 @@ from khtui.kernel.maintainers import file_patterns, subsystems_of
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.payload import Payload
 from khtui.verify.guest.steps import Step
-from khtui.verify.objects import ObjectTree
-from khtui.verify.programs import last_words
+from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.programs import last_words
 
 FOLDER = "tools/testing/selftests"
 SKIPPED = 4

@@ -7,10 +7,8 @@ from pathlib import Path
 from khtui.core.errors import KhtuiError
 from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_arch, srcarch
-from khtui.verify.affected import is_kernel_code
-from khtui.verify.checkout import verify_dir
+from khtui.verify.builds.affected import is_kernel_code
 from khtui.verify.context import Verification
-from khtui.verify.environment import version_of
 from khtui.verify.guest import qemu
 from khtui.verify.guest.contents import Contents
 from khtui.verify.guest.kselftests import Selftests
@@ -20,8 +18,10 @@ from khtui.verify.guest.payload import Payload, kept_reproducers
 from khtui.verify.guest.problems import Problem, problems_in
 from khtui.verify.guest.reproduction import base_with_case, reproducer_name, trial_of
 from khtui.verify.guest.verdict import Verdict
-from khtui.verify.objects import Configuration, ConfigurationFailed, ObjectTree
-from khtui.verify.programs import Missing, last_words, require
+from khtui.verify.host.checkout import verify_dir
+from khtui.verify.host.environment import version_of
+from khtui.verify.host.object_tree import Configuration, ConfigurationFailed, ObjectTree
+from khtui.verify.host.programs import Missing, last_words, require
 from khtui.verify.report import Check, Finding, Reproduction, Trial
 
 

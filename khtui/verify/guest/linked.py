@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from khtui.verify.change.preprocessed import Preprocessed
 from khtui.verify.context import Verification
-from khtui.verify.objects import ObjectTree
-from khtui.verify.preprocessed import Preprocessed
-from khtui.verify.programs import Trouble, last_words
+from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.programs import Trouble, last_words
 
 _MEMBER = re.compile(rb"([\w./+-]+\.o)/\n")
 _COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)

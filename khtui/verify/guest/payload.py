@@ -14,7 +14,7 @@ from khtui.core.text import first_line
 from khtui.kernel.arch import Target
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.steps import PAYLOAD, Step, plan
-from khtui.verify.programs import Missing, installed, last_words, require_sound
+from khtui.verify.host.programs import Missing, installed, last_words, require_sound
 
 MAX_REPRODUCER_BYTES = 64 * 2**20
 _INIT_SOURCE = Path(__file__).with_name("init.c")

@@ -15,7 +15,7 @@ from khtui.core.sandbox import Sandbox
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.machines import KVM, VIRTME_FIX, Machine
 from khtui.verify.guest.steps import PAYLOAD, Step
-from khtui.verify.programs import Missing, installed
+from khtui.verify.host.programs import Missing, installed
 
 MAX_CONSOLE_BYTES = 32 * 2**20
 _KVM_FIRST_WORD_SECONDS = 4

@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 from khtui.code.impact import touched_symbols
 from khtui.code.parsing.parse import definitions
 from khtui.core.errors import KhtuiError
-from khtui.verify.change import ChangedFile
+from khtui.verify.change.files import ChangedFile
 from khtui.verify.context import Verification
-from khtui.verify.programs import last_words
+from khtui.verify.host.programs import last_words
 
 REGISTERS_SUITE = r"^kunit_test_(init_section_)?suites?\("
 _INCLUDE = re.compile(r'^#\s*include\s*[<"]([^>"]+)', re.M)

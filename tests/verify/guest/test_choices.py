@@ -8,11 +8,11 @@ from khtui.cli.guest_flags import add_guest_flags, guest_flags
 from khtui.core.errors import KhtuiError
 from khtui.core.settings.load import load_settings
 from khtui.kernel.git import Git
-from khtui.verify.change import ChangedFile, changed_files
-from khtui.verify.checkout import Checkout
+from khtui.verify.change.files import ChangedFile, changed_files
 from khtui.verify.context import Verification
 from khtui.verify.guest.kselftests import Selftests
 from khtui.verify.guest.suites import choose, covering
+from khtui.verify.host.checkout import Checkout
 from khtui.verify.report import Report
 
 TESTS = {

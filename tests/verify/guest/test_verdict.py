@@ -5,8 +5,7 @@ import pytest
 from khtui.kernel.conditions import ALWAYS, enabled
 from khtui.kernel.git import Git
 from khtui.kernel.kconfig import Kconfig
-from khtui.verify.change import changed_files
-from khtui.verify.checkout import Checkout
+from khtui.verify.change.files import changed_files
 from khtui.verify.context import Verification
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.problems import problems_in
@@ -14,6 +13,7 @@ from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.steps import Step
 from khtui.verify.guest.verdict import Verdict
 from khtui.verify.guest.wishes import Wish, grant
+from khtui.verify.host.checkout import Checkout
 from khtui.verify.report import Report
 
 UP, DONE = "khtui: userspace\n", "khtui: done 0\n"

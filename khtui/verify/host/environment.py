@@ -9,8 +9,8 @@ from khtui.core.errors import KhtuiError
 from khtui.core.sandbox import Sandbox, program_environ
 from khtui.core.text import first_line
 from khtui.kernel.arch import installed_targets
-from khtui.verify.programs import PACKAGES, installed
-from khtui.verify.results import digest
+from khtui.verify.host.programs import PACKAGES, installed
+from khtui.verify.host.results import digest
 
 _GUEST_PROGRAMS = ("qemu-system-x86_64", "qemu-system-aarch64", "busybox", "cpio", "vng")
 

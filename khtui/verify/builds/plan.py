@@ -5,15 +5,16 @@ from functools import partial
 
 from khtui.kernel.arch import Target, arch_of, how_to_get_compiler, installed_targets, target_for
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, nested_c_conditions
-from khtui.verify import affected, optional, userspace
-from khtui.verify.affected import Users
-from khtui.verify.builder import Builder, Outcome
+from khtui.verify.builds import affected, guarded_names
+from khtui.verify.builds.affected import Users
+from khtui.verify.builds.builder import Builder, Outcome
+from khtui.verify.builds.matrix import Matrix
+from khtui.verify.change.coverage import Coverage, is_c_or_assembly
+from khtui.verify.change.csource import CSource, code_differs, other_sides
+from khtui.verify.checkers import userspace
 from khtui.verify.context import Verification
-from khtui.verify.coverage import Coverage, is_c_or_assembly
-from khtui.verify.csource import CSource, code_differs, other_sides
-from khtui.verify.matrix import Matrix
-from khtui.verify.objects import Configuration
-from khtui.verify.programs import require
+from khtui.verify.host.object_tree import Configuration
+from khtui.verify.host.programs import require
 from khtui.verify.report import UncompiledLine
 
 _WITNESSES = 3
@@ -215,7 +216,7 @@ class _Plan:
         file = self._verification.files.get(path)
         wanted = "L3" in self._verification.report.levels and not self._verification.listing
         if file and wanted and path in self._coverage.sources and not self._builder.broken:
-            for goal in optional.conditions_without(self._builder, file):
+            for goal in guarded_names.conditions_without(self._builder, file):
                 for unit in witnesses[:1]:
                     self._reach(path, [unit], goal, partial(self._was_tried, unit, goal))
 

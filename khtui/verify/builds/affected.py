@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from khtui.code.impact import files_including, files_naming, touched_symbols
 from khtui.kernel.arch import arch_of
-from khtui.verify.builder import Builder
-from khtui.verify.change import ChangedFile
-from khtui.verify.csource import WORD, CSource, without_comments
-from khtui.verify.programs import require
-from khtui.verify.results import digest
+from khtui.verify.builds.builder import Builder
+from khtui.verify.change.csource import WORD, CSource, without_comments
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.host.programs import require
+from khtui.verify.host.results import digest
 
 _INCLUDES_SOURCE = r'include "([^"]+\.c)"'
 _NOT_KERNEL = ("tools/", "scripts/", "Documentation/")

@@ -9,11 +9,11 @@ from khtui.core.text import decode
 from khtui.kernel.arch import Target, srcarch, target_for
 from khtui.kernel.conditions import Condition
 from khtui.kernel.kconfig_solver import solve
+from khtui.verify.change.layout import Layout
 from khtui.verify.context import Verification
-from khtui.verify.environment import users_config
-from khtui.verify.layout import Layout
-from khtui.verify.objects import Configuration
-from khtui.verify.programs import Missing
+from khtui.verify.host.environment import users_config
+from khtui.verify.host.object_tree import Configuration
+from khtui.verify.host.programs import Missing
 from khtui.verify.report import Finding
 
 FITTED = "fitted"

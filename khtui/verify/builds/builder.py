@@ -10,20 +10,20 @@ from msgspec.structs import replace
 
 from khtui.code.impact import files_naming
 from khtui.kernel.conditions import Condition
-from khtui.verify.configurations import Configurations, kconfig_findings, object_tree_for
+from khtui.verify.builds.compiler import Compiler, Unit
+from khtui.verify.builds.configurations import Configurations, kconfig_findings, object_tree_for
+from khtui.verify.change.coverage import Coverage
+from khtui.verify.change.layout import Layout
+from khtui.verify.change.preprocessed import Preprocessed
 from khtui.verify.context import Verification
-from khtui.verify.coverage import Coverage
-from khtui.verify.definitions import Definitions
-from khtui.verify.environment import version_of
 from khtui.verify.findings import is_error, new_findings, on_changed_line
-from khtui.verify.layout import Layout
-from khtui.verify.linking import Linker, link_finding
-from khtui.verify.objects import Configuration, ConfigurationFailed, ObjectTree
-from khtui.verify.preprocessed import Preprocessed
-from khtui.verify.programs import installed, require
+from khtui.verify.host.environment import version_of
+from khtui.verify.host.object_tree import Configuration, ConfigurationFailed, ObjectTree
+from khtui.verify.host.programs import installed, require
+from khtui.verify.host.results import Results, digest
+from khtui.verify.linking.definitions import Definitions
+from khtui.verify.linking.symbols import Linker, link_finding
 from khtui.verify.report import Check, Finding, Level
-from khtui.verify.results import Results, digest
-from khtui.verify.units import Compiler, Unit
 
 _OPTIONS_NAMED = 8
 

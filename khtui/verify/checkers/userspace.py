@@ -8,12 +8,12 @@ import posixpath
 from pathlib import Path
 
 from khtui.kernel.arch import host_arch
-from khtui.verify.change import ChangedFile
+from khtui.verify.change.coverage import Coverage
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.preprocessed import Preprocessed
 from khtui.verify.context import Verification
-from khtui.verify.coverage import Coverage
 from khtui.verify.findings import is_error, new_findings, parse_diagnostics
-from khtui.verify.preprocessed import Preprocessed
-from khtui.verify.programs import require
+from khtui.verify.host.programs import require
 from khtui.verify.report import Finding
 
 _NAME = "user space"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.kernel.git import Git
-from khtui.verify.change import blobs_under
-from khtui.verify.checkout import write_files
-from khtui.verify.results import digest
+from khtui.verify.change.files import blobs_under
+from khtui.verify.host.checkout import write_files
+from khtui.verify.host.results import digest
 
 _CHECKERS = (
     *("scripts/checkpatch.pl", "scripts/spelling.txt", "scripts/const_structs.checkpatch"),

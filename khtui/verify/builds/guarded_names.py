@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, c_condition
-from khtui.verify.builder import Builder
-from khtui.verify.change import ChangedFile
-from khtui.verify.csource import WORD, CSource
-from khtui.verify.programs import require
+from khtui.verify.builds.builder import Builder
+from khtui.verify.change.csource import WORD, CSource
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.host.programs import require
 
 _MOST_NAMES = 200
 _MOST_HEADERS = 12

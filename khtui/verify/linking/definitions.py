@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterator
 
 import msgspec
 
+from khtui.verify.change.csource import CSource
 from khtui.verify.context import Verification
-from khtui.verify.csource import CSource
-from khtui.verify.programs import Trouble, last_words, require
-from khtui.verify.results import Results, digest
+from khtui.verify.host.programs import Trouble, last_words, require
+from khtui.verify.host.results import Results, digest
 
 _EXPORT = r"^\s*EXPORT_\w*SYMBOL\w*\(\s*(NAME)\b"
 _DEFINITIONS = (

@@ -4,12 +4,12 @@ import posixpath
 import re
 from pathlib import Path
 
+from khtui.verify.change.coverage import Coverage
+from khtui.verify.change.preprocessed import Preprocessed
 from khtui.verify.context import Verification
-from khtui.verify.coverage import Coverage
 from khtui.verify.findings import is_error, new_findings
-from khtui.verify.objects import Configuration
-from khtui.verify.preprocessed import Preprocessed
-from khtui.verify.programs import Trouble, last_words, require
+from khtui.verify.host.object_tree import Configuration
+from khtui.verify.host.programs import Trouble, last_words, require
 from khtui.verify.report import Finding
 
 SUFFIXES = (".dts", ".dtsi", ".dtso")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
-from khtui.verify.change import ChangedFile
+from khtui.verify.change.files import ChangedFile
 
 _COMMENT_OR_LITERAL = re.compile(
     r"""/\*.*?(?:\*/|\Z)|//(?:\\\n|[^\n])*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.S

@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from khtui.verify.builds.matrix import is_makefile
+from khtui.verify.change.layout import Layout
 from khtui.verify.context import Verification
-from khtui.verify.layout import Layout
-from khtui.verify.matrix import is_makefile
 from khtui.verify.report import Finding
 
 _ASSIGNMENT = re.compile(r"^(?:obj|subdir|dtb)-\S*\s*[+:]?=((?:.*\\\n)*.*)", re.M)

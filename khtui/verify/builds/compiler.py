@@ -8,8 +8,8 @@ from typing import Literal
 import msgspec
 
 from khtui.verify.findings import is_error, parse_diagnostics
-from khtui.verify.objects import ObjectTree
-from khtui.verify.programs import Trouble, last_words
+from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding
 
 # Kbuild runs this after it has compiled an object, with that object's own flags. make compiles

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from khtui.core.files import write_atomically
 from khtui.kernel.arch import arch_of, current_srcarch
-from khtui.verify.change import ChangedFile
+from khtui.verify.change.csource import WORD
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.checkers.smpl import MARK, Script, batches, joined, version_numbers
 from khtui.verify.context import Verification
-from khtui.verify.csource import WORD
-from khtui.verify.environment import version_of
 from khtui.verify.findings import new_findings
-from khtui.verify.programs import Missing, Trouble, installed, last_words, require
+from khtui.verify.host.base_scripts import checker_folder
+from khtui.verify.host.environment import version_of
+from khtui.verify.host.programs import Missing, Trouble, installed, last_words, require
+from khtui.verify.host.results import digest
 from khtui.verify.report import Finding
-from khtui.verify.results import digest
-from khtui.verify.scripts import checker_folder
-from khtui.verify.smpl import MARK, Script, batches, joined, version_numbers
 
 _SCRIPT_SECONDS = 200
 """As in the tree's .cocciconfig."""

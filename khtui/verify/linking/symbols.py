@@ -10,11 +10,11 @@ from collections.abc import Callable, Collection, Mapping
 from khtui.kernel.arch import arch_of
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, c_condition, nested_c_conditions
 from khtui.kernel.kbuild import Kbuild
-from khtui.verify.change import ChangedFile
-from khtui.verify.csource import without_comments
-from khtui.verify.definitions import Definition, Definitions
+from khtui.verify.builds.compiler import Unit
+from khtui.verify.change.csource import without_comments
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.linking.definitions import Definition, Definitions
 from khtui.verify.report import Finding
-from khtui.verify.units import Unit
 
 # The compiler, the linker script or the tracing macros supply these.
 _SUPPLIED = re.compile(

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from khtui.kernel.conditions import c_condition
-from khtui.verify.csource import WORD, Branch, CSource
+from khtui.verify.change.csource import WORD, Branch, CSource
 
 _MARKER = re.compile(r'^# (\d+) "(.*)"(.*)\n', re.M)
 _PASTED = re.compile(r"(\w+)\s*##|(?<=##)\s*(\w+)")

@@ -9,10 +9,10 @@ from khtui.kernel.arch import Target, arch_of, how_to_get_compiler, target_for
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, equals
 from khtui.kernel.kbuild import Built
 from khtui.kernel.kconfig import Entry
-from khtui.verify.affected import is_kernel_code, is_unit
-from khtui.verify.builder import Builder
-from khtui.verify.definitions import definitions_in
-from khtui.verify.objects import Configuration
+from khtui.verify.builds.affected import is_kernel_code, is_unit
+from khtui.verify.builds.builder import Builder
+from khtui.verify.host.object_tree import Configuration
+from khtui.verify.linking.definitions import definitions_in
 
 _MOST_FILES = 24
 """For one option. One that governs more is a subsystem's switch, and a spread of them stands in."""

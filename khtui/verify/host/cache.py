@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from khtui.core.call import Call
-from khtui.verify.checkout import Checkout, verify_dir
-from khtui.verify.objects import objects_dir
+from khtui.verify.host.checkout import Checkout, verify_dir
+from khtui.verify.host.object_tree import objects_dir
+from khtui.verify.host.results import Results
 from khtui.verify.report import CacheEntry, CacheUsage
-from khtui.verify.results import Results
 
 _TRIM_SECONDS = 600
 """Measuring walks every file, so it is not done after each run."""

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from khtui.verify.context import Verification
 from khtui.verify.findings import new_findings, parse_diagnostics
-from khtui.verify.programs import Missing, Trouble, last_words, require
+from khtui.verify.host.base_scripts import checker_folder
+from khtui.verify.host.programs import Missing, Trouble, last_words, require
 from khtui.verify.report import Finding
-from khtui.verify.scripts import checker_folder
 
 _MESSAGE = re.compile(r"^(.*?):(\d*): (ERROR|WARNING|CHECK):(\w+): (.*)", re.M)
 _SUMMARY = re.compile(r"^total: \d+ errors", re.M)

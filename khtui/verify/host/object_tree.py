@@ -19,9 +19,9 @@ from khtui.core.sandbox import Sandbox
 from khtui.kernel.arch import Target
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
-from khtui.verify.checkout import Checkout, verify_dir
-from khtui.verify.programs import Trouble, installed, last_words, require_sound
-from khtui.verify.results import digest
+from khtui.verify.host.checkout import Checkout, verify_dir
+from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
+from khtui.verify.host.results import digest
 
 _CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
 _PREPARE_INPUT = re.compile(r"(?<!\.c)$|^(scripts|tools)/|vdso|offsets|bounds")

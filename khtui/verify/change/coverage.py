@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from khtui.verify.change import C_SUFFIXES, ChangedFile
-from khtui.verify.csource import CSource, changed_code_lines
-from khtui.verify.preprocessed import Preprocessed
+from khtui.verify.change.csource import CSource, changed_code_lines
+from khtui.verify.change.files import C_SUFFIXES, ChangedFile
+from khtui.verify.change.preprocessed import Preprocessed
 from khtui.verify.report import UncompiledLine
 
 

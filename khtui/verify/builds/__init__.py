@@ -1,0 +1,1 @@
+"""Choosing configurations and files, compiling them under Kbuild, and comparing with the base."""

@@ -1,0 +1,1 @@
+"""The checks that need no kernel object: one module for each tool."""

@@ -1,0 +1,1 @@
+"""What verification keeps and finds on this machine: checkout, object trees, results, programs."""

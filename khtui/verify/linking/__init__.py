@@ -1,0 +1,1 @@
+"""What the linker and modpost would say, without building a whole kernel."""
