@@ -96,4 +96,4 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _module(name: str) -> ModuleType:
-    return importlib.import_module(f"khtui.cli.{name or 'start'}")
+    return importlib.import_module(f"khtui.cli.commands.{name}" if name else "khtui.cli.start")

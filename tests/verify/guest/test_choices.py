@@ -4,7 +4,7 @@ import argparse
 
 import pytest
 
-from khtui.cli.guest_flags import add_guest_flags, guest_flags
+from khtui.cli.commands.guest_flags import add_guest_flags, guest_flags
 from khtui.core.errors import KhtuiError
 from khtui.core.settings.load import load_settings
 from khtui.kernel.git import Git

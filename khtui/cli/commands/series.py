@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import get_args
 
-from khtui.cli import series_mail
+from khtui.cli.commands import series_mail
 from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, confirmed, connect, show, show_json
 from khtui.patches.entries import TaskType
 from khtui.patches.series import Admission, Series

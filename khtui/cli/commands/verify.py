@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import get_args
 
+from khtui.cli.commands.guest_flags import add_guest_flags, guest_flags
 from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, add_json_flag, connect, show, show_json
-from khtui.cli.guest_flags import add_guest_flags, guest_flags
 from khtui.verify.report import DEFAULT_LEVELS, Level, Report
 
 _STATUS = {"pass": PASSED, "fail": FAILED, "incomplete": COULD_NOT_RUN}
