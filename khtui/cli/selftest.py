@@ -1,7 +1,6 @@
 """`khtui --self-test`: each feature's check, in process, with git as the only program."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,8 @@ from pkgutil import resolve_name
 
 from khtui.cli.common import FAILED, PASSED, show
 from khtui.core.call import Call, Caller
-from khtui.core.errors import KhtuiError, explain
+from khtui.core.errors import explain
+from khtui.core.location import find_git
 from khtui.core.settings import Settings
 from khtui.demo.story import create_project
 from khtui.workspace import Workspace
@@ -36,8 +36,7 @@ CHECKS = (
 
 
 def self_test() -> int:
-    if not (git := shutil.which("git")):
-        raise KhtuiError("git is not installed. Run: sudo apt-get install git")
+    git = find_git()
     with tempfile.TemporaryDirectory(prefix="khtui-test-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / "bin").mkdir()

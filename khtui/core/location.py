@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,22 +46,25 @@ def git_environ(environ: Mapping[str, str]) -> dict[str, str]:
     return passed | {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
 
 
+def find_git() -> str:
+    if not (git := shutil.which("git")):
+        raise KhtuiError("git is not installed. Run: sudo apt-get install git")
+    return git
+
+
 def locate(start: Path | None = None) -> Location:
     """Find the work tree that holds `start`: by default KERNEL_SRC, or the current folder."""
     start = start or Path(os.environ.get("KERNEL_SRC") or ".").expanduser().absolute()
     if not start.is_dir():
         raise KhtuiError(f"{start} is not a folder. Set KERNEL_SRC to a git checkout of Linux.")
     query = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"]
-    try:
-        found = subprocess.run(
-            ["git", "rev-parse", *query],
-            cwd=start,
-            env=git_environ(os.environ),
-            capture_output=True,
-            check=False,
-        )
-    except FileNotFoundError:
-        raise KhtuiError("git is not installed. Run: sudo apt-get install git") from None
+    found = subprocess.run(
+        [find_git(), "rev-parse", *query],
+        cwd=start,
+        env=git_environ(os.environ),
+        capture_output=True,
+        check=False,
+    )
     if found.returncode:
         reason = os.fsdecode(found.stderr).strip()
         if "not a git repository" not in reason:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 from khtui.core.text import decode, first_line
 
@@ -19,13 +20,43 @@ _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "*-linux*", "*-elf")
 _PASSED = ("ARCH", "CROSS_COMPILE", "LLVM", "LLVM_IAS")
 
 
+Mounter = Literal["bwrap", "unshare"]
+"""What mounts an overlay. bubblewrap can from 0.11 on."""
+# Relative names, since a mount's options cannot hold every path.
+_MOUNT_THEN_RUN = (
+    'cd "$0" && mount -t overlay -o userxattr,lowerdir=lower,upperdir=upper,workdir=work '
+    'overlay merged && exec "$@"'
+)
+
+
 @dataclass(frozen=True)
 class Overlay:
-    """Writes to `root` go to `upper` instead. `work` is for the kernel."""
+    """Writes to `root` go to `upper` in `folder` instead."""
 
     root: Path
-    upper: Path
-    work: Path
+    folder: Path
+    mounter: Mounter
+
+    @classmethod
+    def create(cls, root: Path, folder: Path, mounter: Mounter) -> "Overlay":
+        for name in ("upper", "work", "merged"):
+            (folder / name).mkdir()
+        (folder / "lower").symlink_to(root)
+        return cls(root, folder, mounter)
+
+    def wrap(self, bwrap: list[str]) -> list[str]:
+        """The start of a command line, with whatever must run before bubblewrap."""
+        if self.mounter == "bwrap":
+            return bwrap
+        as_before = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+        mounting = ["unshare", "-Urm", "/bin/sh", "-c", _MOUNT_THEN_RUN, str(self.folder)]
+        return [*mounting, *bwrap, *as_before]
+
+    def mount(self) -> list[str]:
+        root, folder = str(self.root), self.folder
+        if self.mounter == "bwrap":
+            return ["--overlay-src", root, "--overlay", f"{folder}/upper", f"{folder}/work", root]
+        return ["--bind", f"{folder}/merged", root]
 
 
 @dataclass(frozen=True)
@@ -71,8 +102,7 @@ def confine(
     direct = (p for p in sandbox.writable if not (overlay and p.is_relative_to(overlay.root)))
     mounts |= {path: ["--bind", str(path), str(path)] for path in direct}
     if overlay:
-        lower, *layers = map(str, (overlay.root, overlay.upper, overlay.work))
-        mounts[overlay.root] = ["--overlay-src", lower, "--overlay", *layers, lower]
+        command, mounts[overlay.root] = overlay.wrap(command), overlay.mount()
     mounts |= {path: ["--dev-bind-try", str(path), str(path)] for path in sandbox.devices}
     for path in sandbox.hidden:
         mounts[path] = [*(["--ro-bind", os.devnull] if path.is_file() else ["--tmpfs"]), str(path)]

@@ -6,8 +6,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from khtui.core.errors import KhtuiError
-from khtui.core.location import Location, git_environ, locate
+from khtui.core.location import Location, find_git, git_environ, locate
 from khtui.demo.server import Body, Step
 
 TASK = "A full ring accepts one more byte and overwrites the oldest. Fix it."
@@ -48,8 +47,7 @@ def script(request: Body, chunk_seconds: float = 0.03) -> Step:
 
 def create_project(root: Path) -> Location:
     """A fresh git repository that holds the demo project."""
-    if not shutil.which("git"):
-        raise KhtuiError("git is not installed. Run: sudo apt-get install git")
+    git = find_git()
     shutil.copytree(Path(__file__).with_name("project"), root, copy_function=shutil.copyfile)
     root.chmod(0o755)
     environ = git_environ(os.environ) | {"GIT_CONFIG_GLOBAL": os.devnull}
@@ -60,5 +58,5 @@ def create_project(root: Path) -> Location:
         ["add", "-Af"],
         ["commit", "-q", "-m", "Add a ring buffer"],
     ):
-        subprocess.run(["git", *command], cwd=root, env=environ, check=True)
+        subprocess.run([git, *command], cwd=root, env=environ, check=True)
     return locate(root)

@@ -74,11 +74,16 @@ def test_an_undo_that_would_lose_later_work_changes_nothing(agent):
     assert agent.repo.read("a.txt") == "new\n"
 
 
-@pytest.fixture(params=["overlay", "in place"])
-def either_shell(request, monkeypatch):
-    """An older bubblewrap has no overlays, so commands write in the tree itself."""
-    if request.param == "in place":
-        monkeypatch.setattr(layer, "_overlays_work", lambda *_: False)
+def mounting_with(mounter, monkeypatch, folder):
+    monkeypatch.setattr(layer, "_MOUNTERS", (mounter,) if mounter else ())
+    if mounter and not layer._mounter(folder, os.environ["PATH"]):
+        pytest.skip(f"{mounter} cannot mount an overlay here")
+
+
+@pytest.fixture(params=["bwrap", "unshare", None])
+def either_shell(request, monkeypatch, tmp_path):
+    """Where nothing can mount an overlay, commands write in the tree itself."""
+    mounting_with(request.param, monkeypatch, tmp_path)
 
 
 @pytest.mark.usefixtures("either_shell")
@@ -105,10 +110,81 @@ def test_a_command_cannot_wipe_uncommitted_or_ignored_work(agent):
     assert (agent.repo.read("draft.c"), agent.repo.read(".config")) == ("mine\n", "CONFIG_MINE=y\n")
 
 
-@pytest.fixture
-def overlays(tmp_path):
-    if not layer._overlays_work(tmp_path, os.environ["PATH"]):
-        pytest.skip("this bubblewrap has no overlays")
+@pytest.fixture(params=["bwrap", "unshare"])
+def overlays(request, monkeypatch, tmp_path):
+    mounting_with(request.param, monkeypatch, tmp_path)
+
+
+@pytest.mark.usefixtures("overlays")
+def test_a_command_runs_as_the_person_without_privileges_and_git_stays_read_only(agent):
+    command = "id -u; grep CapEff /proc/self/status; touch .git/x"
+    text = agent.results(calling("shell", command=command))[0].text
+    assert text.startswith(f"{os.getuid()}\nCapEff:\t{0:016}\n")
+    assert "Read-only file system" in text
+
+
+@pytest.mark.usefixtures("either_shell")
+def test_files_links_and_folders_take_each_others_place_and_come_back(agent, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "a").write_text("outside")
+    (agent.repo.root / "door").symlink_to(outside)
+    agent.repo.write("folder/a", "inside")
+    agent.repo.commit("more")
+    commands = (
+        "rm door ring.h; mkdir door ring.h; echo 1 | tee door/a ring.h/a",
+        f"rm -r folder; ln -s {outside} folder",
+    )
+    results = agent.results(*(calling("shell", command=each) for each in commands))
+    assert [each.text for each in results] == ["1\n[exit status 0]", "[exit status 0]"]
+    assert agent.repo.read("door/a") == agent.repo.read("ring.h/a") == "1\n"
+    assert (agent.repo.root / "folder").is_symlink()
+    agent.call("session_undo")
+    assert agent.repo.git("status", "--short") == ""
+    assert (outside / "a").read_text() == "outside"
+
+
+@pytest.mark.usefixtures("overlays")
+def test_a_command_changes_no_permission_that_undo_could_not_restore(agent):
+    (agent.repo.root / "ring.c").chmod(0o640)
+    agent.results(calling("shell", command="echo >new; chmod 777 ring.c new"))
+    modes = [(agent.repo.root / name).stat().st_mode & 0o777 for name in ("ring.c", "new")]
+    assert modes == [0o750, 0o755]
+    agent.call("session_undo")
+    assert (agent.repo.root / "ring.c").stat().st_mode & 0o777 == 0o640
+
+
+@pytest.mark.usefixtures("overlays")
+def test_a_write_below_what_became_a_link_is_left_out_and_named(agent, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    agent.start(calling("shell", command="mkdir out; echo >out/a; sleep 7236; true"), DONE)
+    wait_for(lambda: "sleep 7236" in processes_naming("sleep 7236").values())
+    (agent.repo.root / "out").symlink_to(outside)
+    end_pause("sleep 7236")
+    agent.finish()
+    assert "kept: out, out/a" in agent.last_request
+    assert list(outside.iterdir()) == []
+
+
+def test_an_undo_that_meets_a_linked_folder_changes_nothing(agent, tmp_path):
+    agent.repo.write("z/a", "old\n")
+    agent.repo.commit("more")
+    agent.results(calling("shell", command="rm -r z"), MEND)
+    (agent.repo.root / "z").symlink_to(tmp_path)
+    with pytest.raises(KhtuiError, match="in the way of z/a"):
+        agent.call("session_undo")
+    assert FIX in agent.repo.read("ring.c")
+    assert not (tmp_path / "a").exists()
+
+
+def test_without_an_overlay_undo_keeps_what_may_be_the_persons(agent, monkeypatch, tmp_path):
+    mounting_with(None, monkeypatch, tmp_path)
+    agent.start(calling("shell", command="echo agent >new.txt; sleep 7238; true"), DONE)
+    wait_for(lambda: "sleep 7238" in processes_naming("sleep 7238").values())
+    agent.repo.append("README.md", "mine\n")
+    end_pause("sleep 7238")
+    agent.finish()
+    agent.repo.git(*agent.call("session_undo", str).split("`")[1].split()[1:])
+    assert agent.repo.read("README.md").endswith("mine\n")
 
 
 @pytest.mark.usefixtures("overlays")

@@ -1,15 +1,14 @@
 """What the agent changed, kept apart from what the person changed."""
 
-import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
-from khtui.agent.records import Edited, FileVersion, Noted, Undone
+from khtui.agent.changes.placing import Content, place
+from khtui.agent.records import Changing, Edited, FileVersion, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.files import remove_empty_folders, write_atomically
+from khtui.core.files import write_atomically
 from khtui.kernel.git import Blob, FileChange, Git
 from khtui.kernel.merge import Merged, merge
 from khtui.kernel.worktree import Worktree
@@ -79,11 +78,13 @@ class Journal:
                 f"Turn {turn} was not undone: the same lines of {', '.join(clashes)} were "
                 "changed again since. Undo the later turn first, or revert by hunk."
             )
-        self.take_back(FileChange(path, now[path], each.blob) for path, each in results.items())
+        changes = [FileChange(path, now[path], each.blob) for path, each in results.items()]
+        caution = self._save_if_doubtful(turn, changes)
+        self.take_back(changes)
         self._session.add(Undone(turn))
         summary = f"Turn {turn} was undone in {', '.join(sorted(by_path))}."
         self._session.add(Noted(summary, for_model=True))
-        return summary
+        return summary + caution
 
     def take_back(self, changes: Iterable[FileChange]) -> None:
         """Apply the person's own reversal of something the agent did."""
@@ -92,20 +93,22 @@ class Journal:
         self.record(real, PERSONS_TURN)
 
     def write_blobs(self, blobs: Mapping[str, Blob | None]) -> None:
-        # Removals go first: a link or a file may stand where a folder has to be.
-        for path, blob in sorted(blobs.items(), key=lambda item: item[1] is not None):
-            file = self._root / path
-            if file.parent.resolve() != file.parent:
-                raise KhtuiError(f"{path} cannot be restored: its folder is now a link.")
-            if blob is None:
-                file.unlink(missing_ok=True)
-                remove_empty_folders(file.parent)
-            elif blob.mode == "120000":
-                file.unlink(missing_ok=True)
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.symlink_to(os.fsdecode(self._git.read(blob)))
-            else:
-                write_atomically(file, self._git.read(blob), permissions(file, blob.mode))
+        place(self._root, {path: blob and self._content(blob) for path, blob in blobs.items()})
+
+    def _save_if_doubtful(self, turn: int, reversals: list[FileChange]) -> str:
+        """What a program wrote in the tree itself cannot be told from what the person saved."""
+        watches = (each for each in self._session.latest(Changing) if each.turn == turn)
+        if all(each.only is not None for each in watches):
+            return ""
+        head = self._git.resolve("HEAD")
+        undone = self._git.edit_tree(head, {each.path: each.after for each in reversals})
+        present = self._git.edit_tree(head, {each.path: each.before for each in reversals})
+        file = self._session.folder / f"undone-{turn}.patch"
+        write_atomically(file, self._git.diff(undone, present))
+        return f"\nIf you edited these while a command ran, `git apply {file}` brings it all back."
+
+    def _content(self, blob: Blob) -> Content:
+        return Content(lambda: self._git.read(blob), int(blob.mode, 8))
 
     def _without(self, edits: list[FileChange], blob: Blob | None) -> Merged:
         clean = True
@@ -125,14 +128,6 @@ class Journal:
                 if merge(self._git, first.before, committed, edit.after) == (committed, True):
                     return edits[:index]
         return edits
-
-
-def permissions(file: Path, git_mode: str) -> int:
-    """A file's present permissions, with the execute bits that `git_mode` asks for."""
-    present = file.stat().st_mode & 0o777 if file.is_file() else 0o644
-    if (git_mode == "100755") == bool(present & 0o100):
-        return present
-    return present | (present & 0o444) >> 2 if git_mode == "100755" else present & ~0o111
 
 
 def _by_path(edits: Iterable[Edited]) -> dict[str, list[FileChange]]:

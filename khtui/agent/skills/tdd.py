@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 from khtui.agent.changes.journal import Journal
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.policy import permit
-from khtui.agent.tools.shell import shell
+from khtui.agent.tools.shell import run_command
 from khtui.agent.tools.verification import verdict_for_model
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -23,7 +23,6 @@ _TEST_SOURCE = re.compile(
     r"(?:^|[/_.-])(?:(?:self)?test(?:s|ing)?|kunit)(?=[/_.-]).*\.(?:[chS]|cc|cpp|rs|py|sh|pl)\Z",
     re.I,
 )
-_STATUS = re.compile(r"^\[exit status (\d+)\](?=(?:\n\[(?:Protected|That discarded).*)*\Z)", re.M)
 _BROKEN_BUILD = re.compile(
     r"^\S+:\d+(?::\d+)?: (?:fatal )?error: |undefined reference to|No rule to make", re.M
 )
@@ -50,7 +49,7 @@ def tdd_run(
     entry = call.part(Ledger).append(
         "tdd",
         first_line(facts["test"], 200),
-        run.colour if run.colour == expect else "not_run" if run.colour == "not_run" else "unmet",
+        run.colour if run.colour in (expect, "not_run") else "unmet",
         session=call.session,
         base=patch.base,
         tree=patch.tree,
@@ -86,11 +85,10 @@ def _red_run(call: Call, command: str, tree: str) -> Entry:
 
 
 def _by_command(call: Call, command: str) -> _Run:
-    output = shell(permit(call, REGISTRY["shell"], {"command": command}), command)
-    ending = _STATUS.search(output)
-    if not ending or int(ending[1]) in _NOT_STARTED:
+    done, output = run_command(permit(call, REGISTRY["shell"], {"command": command}), command)
+    if done.timed_out or done.status < 0 or done.status in _NOT_STARTED:
         return _Run("not_run", output)
-    if ending[1] == "0":
+    if not done.status:
         return _Run("green", output)
     return _Run("not_run" if _BROKEN_BUILD.search(output) else "red", output)
 

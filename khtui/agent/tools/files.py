@@ -4,7 +4,8 @@ import hashlib
 from pathlib import Path
 from typing import Annotated
 
-from khtui.agent.changes.journal import Journal, permissions
+from khtui.agent.changes.journal import Journal
+from khtui.agent.changes.placing import Content, place
 from khtui.agent.records import Edited, Seen
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
@@ -13,7 +14,6 @@ from khtui.agent.tools.outputs import page_size
 from khtui.context.secrets import MASK, redact
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.files import write_atomically
 from khtui.core.operations import EVERYONE, MODEL, Effect, doc, operation
 from khtui.core.text import decode
 from khtui.kernel.git import FileChange, Git
@@ -131,7 +131,7 @@ def _write(call: Call, path: str, before: bytes | None, after: bytes, reason: st
     try:
         if (file.read_bytes() if file.exists() else None) != before:
             raise KhtuiError(_changed(path))
-        write_atomically(file, after, permissions(file, new.mode))
+        place(call.project.root, {path: Content(lambda: after, int(new.mode, 8))})
     except (KhtuiError, OSError):
         Journal(call, session).record([FileChange(path, new, old)], session.turn)
         raise

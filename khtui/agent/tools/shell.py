@@ -2,20 +2,28 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from khtui.agent.changes.layer import Layer, layer_for
+from khtui.agent.changes.placing import Placements, obstructed, place
 from khtui.agent.changes.side_effects import watched
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.shell_sandbox import shell_sandbox
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.process import Finished
 from khtui.core.text import without_colour
 from khtui.kernel.git import Git, split_paths
 from khtui.memory.watch import Watch
 
 _NAMED = 20
+
+
+class Ran(NamedTuple):
+    finished: Finished
+    text: str
+    """Its output and khtui's notes, for the model."""
 
 
 @operation(Effect.RUNS, MODEL)
@@ -28,6 +36,10 @@ def shell(
 
     Each command starts afresh. Files in $TMPDIR last for the session.
     """
+    return run_command(call, command, timeout).text
+
+
+def run_command(call: Call, command: str, timeout: int | None = None) -> Ran:
     call = call.cleared_to_run(command)
     session, gate = session_of(call), Watch(call, command)
     scratch = call.project.cache_dir / "scratch" / f"{session.id}-{session.base.sealed_before}"
@@ -61,15 +73,15 @@ def shell(
             "[That would have discarded the developer's own work, so khtui kept: "
             f"{', '.join(kept[:_NAMED])}. Use edit_file, or ask the developer.]"
         )
-    return "\n".join(filter(None, [without_colour(done.output).rstrip("\n"), *notes]))
+    return Ran(done, "\n".join(filter(None, [without_colour(done.output).rstrip("\n"), *notes])))
 
 
 def _merge(call: Call, session: Session, layer: Layer, gate: Watch) -> tuple[list[str], str]:
     """Bring a command's writes into the tree. Returns the files left alone, and the gate's note."""
     root = call.project.root
     written = {
-        path: source
-        for path, source in layer.written().items()
+        path: content
+        for path, content in layer.written().items()
         if not call.hides(path) and ".git" not in path.lower().split("/")
     }
     if not written:
@@ -77,11 +89,15 @@ def _merge(call: Call, session: Session, layer: Layer, gate: Watch) -> tuple[lis
     with watched(call, session, only=list(written)) as watch:
         saved = set(split_paths(call.part(Git).run("ls-tree", "-rz", "--name-only", watch.before)))
         # Undo cannot bring back an ignored file, so only the session's own are written over.
-        foreign = {
-            path for path in written.keys() - saved - session.products if (root / path).exists()
-        }
+        unsaved = written.keys() - saved - session.products
+        foreign = set(filter(layer.replaces_a_file, unsaved))
         kept = foreign | set(filter(layer.changed_meanwhile, written))
-        layer.apply({path: source for path, source in written.items() if path not in kept})
+        kept.update(obstructed(root, _without(written, kept)))
+        place(root, _without(written, kept))
         session.products |= written.keys() - saved - kept
         protected = gate.put_back()
     return sorted([*kept, *watch.restored]), protected
+
+
+def _without(written: Placements, kept: set[str]) -> Placements:
+    return {path: content for path, content in written.items() if path not in kept}
