@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -26,8 +26,26 @@ def confirmed(question: str) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def add_json_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+def exit_status(verdicts: Iterable[str]) -> int:
+    """That of the worst verdict. Only a pass is 0."""
+    found = set(verdicts)
+    if found & {"fail", "reject"}:
+        return FAILED
+    return COULD_NOT_RUN if found - {"pass"} else PASSED
+
+
+def add_json_flag(parser: argparse.ArgumentParser, default: object = False) -> None:
+    parser.add_argument(
+        "--json", action="store_true", default=default, help="print one JSON object"
+    )
+
+
+def respond(options: argparse.Namespace, result: object, text: str) -> None:
+    """Print the result for `--json`, and else the text."""
+    if options.json:
+        show_json(result)
+    else:
+        show(text)
 
 
 def show(text: str) -> None:

@@ -1,4 +1,7 @@
-"""The examples that end each command's `--help`. A test parses every one."""
+"""The examples that end each `--help`. A test parses every one."""
+
+ON_A_COMMANDS_PAGE = 4
+"""A command's page shows its first few, and an action's page all that begin with its name."""
 
 EXAMPLES = {
     "": (
@@ -14,38 +17,98 @@ EXAMPLES = {
         "callers tcp_v4_rcv",
         "chain ksys_read vfs_read",
         "owners net/ipv4/tcp.c:100",
+        "callers lm75_probe --path drivers/hwmon --limit 20",
+        "callees tcp_close",
+        "refs sysctl_tcp_mem --path net/ipv4",
+        "interface kmem_cache_create_usercopy",
+        "touched --base HEAD~3",
+        "modules drivers/hwmon",
+        "module net/ipv4/tcp.c --section includes",
+        "find tcpv4rcv",
     ),
     "context": ('compile "Fix the locking in tcp_close" --budget 4000 --show',),
     "graph": ("export graph.json", "import graph.json"),
-    "ledger": ("--verdict fail --path drivers/hwmon", "show 12", "export -o evidence"),
+    "ledger": ("--verdict fail --path drivers/hwmon", "show 12", "export -o ~/evidence"),
     "report": ("splat.txt --vmlinux vmlinux", "--debug", "--reproducer repro.c --prove"),
     "history": (
         "log net/ipv4/tcp.c tcp_close",
         "blame net/ipv4/tcp.c 100,120",
         "search sk_wmem_queued net/ipv4",
         "fixes",
+        "fixes HEAD~2",
+        """check 'Fixes: 0123456789ab ("tcp: close sooner")'""",
     ),
     "review": ("", "HEAD~3..HEAD", "series.mbox --base v6.12"),
     "series": (
         "new hwmon-fixes",
         "commit -F message.txt",
-        "export --tree net-next -o outgoing",
-        "import replies.mbox",
+        "export --tree net-next -o ~/outgoing",
+        "import ~/replies.mbox",
+        "list --all",
+        "adopt my-branch --base origin/master",
+        'commit --draft --summary "check the read" --why "It can fail." drivers/hwmon',
+        'draft --summary "check the read" --fixes auto',
+        "reword 2 -F message.txt",
+        "reorder 2 1 3",
+        "fixup 1 drivers/hwmon/lm75.c",
+        "rebase --onto origin/master",
+        "verify",
+        "signoff",
+        'export -v 2 --title "hwmon: check reads" --blurb "Three reads can fail."',
+        "comments",
+        "address",
+        'answer 1 "Done: it now returns the error."',
+        'answer 2 "The caller holds that lock." --state declined',
+        "replies -o ~/outgoing",
+        "tags",
+        "finish hwmon-fixes",
+        "abandon hwmon-fixes",
     ),
-    "rules": ("", "propose adding 'strcpy(' --reason 'use strscpy'", "approve R1"),
-    "memory": ("init", "review", "inbox"),
+    "rules": ("", "propose adding 'strcpy(' --reason 'use strscpy'", "approve R1", "dismiss R2"),
+    "memory": (
+        "init",
+        "check",
+        "review",
+        "inbox",
+        "path",
+        "skills",
+        'promote ID --rule "Build with W=1 first."',
+        "discard ID",
+        "export --month 2025-06",
+        "hook --settings",
+    ),
     "hook": ("install", "remove"),
     "pipeline": (
         "define team.toml",
-        "deploy hwmon-fixes",
-        'push hwmon-fixes "hwmon: lm75: check the result of the read"',
+        "deploy patch-team",
+        'push patch-team "hwmon: (lm75) check the result of the read"',
         "status",
+        'push patch-team "Look at this again" --tag target:reviewer',
+        "seed patch-team",
+        "pause patch-team",
+        "archive patch-team",
+        "archive patch-team --undo",
+        "list patch-team --state open --role author",
+        "inspect 7",
+        "claim 7 --as my-agent",
+        "worktree 7",
+        'done 7 "The error path leaks. route:author"',
+        "approve 7",
+        'approve 7 --refuse "Keep the old name."',
+        "retry 7",
+        "pack patch-team team.zip --run",
+        "import team.zip --id net-team --folder net",
     ),
-    "sessions": ("--search tcp_close", "export ID -o session.md"),
+    "sessions": (
+        "--search tcp_close",
+        "export ID -o session.md",
+        'rename ID "The lm75 leak"',
+        "fork ID",
+    ),
     "cache": ("", "clear"),
     "doctor": ("", "--json"),
     "probe": ("", "--thinker"),
-    "mcp": ("setup", "contract >> AGENTS.md"),
+    "mcp": ("setup", "contract >> ~/.codex/AGENTS.md"),
     "call": ("", """search '{"pattern": "tcp_v4_rcv"}'"""),
     "completion": (
         "bash > ~/.local/share/bash-completion/completions/khtui",
@@ -56,6 +119,6 @@ EXAMPLES = {
 }
 
 
-def examples(command: str) -> list[str]:
-    shown = EXAMPLES.get(command, ("",))
-    return [" ".join(filter(None, ("khtui", command, words))) for words in shown]
+def examples(command: str, action: str = "") -> list[str]:
+    chosen = (words for words in EXAMPLES[command] if action in ("", words.partition(" ")[0]))
+    return [" ".join(filter(None, ("khtui", command, words))) for words in chosen]

@@ -9,8 +9,9 @@ import sys
 from types import ModuleType
 
 from khtui import __version__
+from khtui.cli.arguments import actions_of
 from khtui.cli.common import COULD_NOT_RUN
-from khtui.cli.examples import examples
+from khtui.cli.examples import ON_A_COMMANDS_PAGE, examples
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.text import printable
 
@@ -79,10 +80,16 @@ def parser_for(name: str) -> argparse.ArgumentParser:
 
 def configured(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
     _module(name).configure(parser)
-    shown = "\n  ".join(["examples:", *examples(name)])
+    _end_help_with(parser, examples(name)[:ON_A_COMMANDS_PAGE])
+    for action, its_parser in actions_of(parser).items():
+        _end_help_with(its_parser, examples(name, action))
+    return parser
+
+
+def _end_help_with(parser: argparse.ArgumentParser, commands: list[str]) -> None:
+    shown = "\n  ".join(["examples:", *commands])
     parser.epilog = f"{parser.epilog}\n\n{shown}" if parser.epilog else shown
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    return parser
 
 
 def _dispatch(words: list[str]) -> int:

@@ -1,5 +1,6 @@
 """Help, completion in the real shells, and the reference page."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from khtui.cli.examples import EXAMPLES, examples
+from khtui.cli.arguments import actions_of
+from khtui.cli.examples import examples
 from khtui.cli.main import COMMANDS, parser_for
 from scripts import reference
 
@@ -27,12 +29,25 @@ def folder(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.mark.parametrize("name", ["", *COMMANDS])
-def test_help_shows_examples_that_parse(name: str) -> None:
+def test_every_help_page_shows_examples_that_parse(name: str) -> None:
+    parser, shown = parser_for(name), set()
+    for page in (parser, *actions_of(parser).values()):
+        commands = page.format_help().partition("\nexamples:\n")[2].splitlines()
+        assert commands, f"`{page.prog} --help` has no example"
+        for command in map(str.strip, commands):
+            assert command.startswith(page.prog)
+            parser.parse_args(shlex.split(command.partition(" >")[0])[len(parser.prog.split()) :])
+            shown.add(command)
+    assert shown == set(examples(name))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_json_may_stand_before_or_after_an_action(name: str) -> None:
     parser = parser_for(name)
-    assert EXAMPLES[name]
-    for example in examples(name):
-        assert f"\n  {example}\n" in parser.format_help()
-        parser.parse_args(shlex.split(example.partition(" >")[0])[len(parser.prog.split()) :])
+    for action in actions_of(parser):
+        words = shlex.split(examples(name, action)[0].partition(" >")[0])[2:]
+        forms = (words, ["--json", *words], [*words, "--json"])
+        assert [parser.parse_args(form).json for form in forms] == [False, True, True]
 
 
 _BASH = """source ./bash; COMP_WORDS=($1); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
@@ -72,3 +87,9 @@ def test_other_commands_do_not_load_completion_or_translations() -> None:
 def test_the_reference_is_up_to_date() -> None:
     page = Path(__file__).parents[2] / "docs" / "reference.md"
     assert page.read_text(encoding="utf-8") == reference.page(), "Run: make reference"
+
+
+def test_no_example_redirects_into_the_tree() -> None:
+    """Mainline's AGENTS.md is a link to its README, which an append would change."""
+    shown = "\n".join(example for name in COMMANDS for example in examples(name))
+    assert {target[0] for target in re.findall(r" >>? (\S+)", shown)} == {"~"}

@@ -2,7 +2,7 @@
 
 import argparse
 
-from khtui.cli.common import PASSED, add_json_flag, connect, show, show_json
+from khtui.cli.common import PASSED, add_json_flag, connect, respond
 from khtui.verify.report import CacheUsage
 
 
@@ -14,10 +14,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     clearing = options.action == "clear"
     usage = connect().call("cache_clear" if clearing else "cache_usage", CacheUsage)
-    if options.json:
-        show_json(usage)
-    elif clearing:
-        show(f"Removed {sum(entry.bytes for entry in usage.entries) / 1e6:,.0f} MB.")
-    else:
-        show(usage.render())
+    removed = f"Removed {sum(entry.bytes for entry in usage.entries) / 1e6:,.0f} MB."
+    respond(options, usage, removed if clearing else usage.render())
     return PASSED

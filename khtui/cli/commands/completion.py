@@ -6,6 +6,9 @@ from typing import Any
 
 import shtab
 
+from khtui.cli.arguments import (
+    actions_of,
+)
 from khtui.cli.common import PASSED
 from khtui.cli.main import COMMANDS, configured, parser_for
 
@@ -34,9 +37,6 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _arguments(parser: argparse.ArgumentParser) -> Iterator[argparse.Action]:
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for each in action.choices.values():
-                yield from _arguments(each)
-        else:
-            yield action
+    yield from parser._actions
+    for action in actions_of(parser).values():
+        yield from _arguments(action)

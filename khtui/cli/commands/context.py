@@ -3,12 +3,20 @@
 import argparse
 import os
 import sys
-from typing import get_args
 
-from khtui.cli.common import PASSED, add_json_flag, connect, note, show, show_json
+from khtui.cli.arguments import (
+    add_task_type_flag,
+)
+from khtui.cli.common import (
+    PASSED,
+    add_json_flag,
+    connect,
+    note,
+    show,
+    show_json,
+)
 from khtui.context.manifest import Snapshot
 from khtui.core.text import decode
-from khtui.patches.entries import TaskType
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--budget", type=int, metavar="N", help="the most tokens to select")
     parser.add_argument("--max-files", type=int, metavar="N", help="the most files to draw on")
     parser.add_argument("--depth", type=int, choices=(1, 2, 3), help="1 leaves out related code")
-    parser.add_argument("--task-type", choices=get_args(TaskType), help="the kind of task")
+    add_task_type_flag(parser, "the kind of task")
     parser.add_argument("--target", help="a symbol, a file, a folder or node:ID")
     for flag, text in (
         ("--pin", "put this in whatever its rank"),
@@ -56,6 +64,7 @@ def _account(snapshot: Snapshot) -> str:
     if not snapshot.included:
         lines.append("Nothing was selected. Name a function, a file or a subsystem.")
     for title, items in (("Included", snapshot.included), ("Left out", snapshot.excluded)):
-        lines += [f"{title}:"] * bool(items)
+        if items:
+            lines.append(f"{title}:")
         lines += [f"{each.tokens:7,}  {each.source}  ({each.reason})" for each in items]
     return "\n".join(lines)

@@ -5,7 +5,13 @@ import os
 from collections.abc import Iterator
 
 from khtui.agent.engines.endpoint import resolve_endpoint
-from khtui.cli.common import COULD_NOT_RUN, PASSED, add_json_flag, show, show_json
+from khtui.cli.common import (
+    COULD_NOT_RUN,
+    PASSED,
+    add_json_flag,
+    show,
+    show_json,
+)
 from khtui.core.errors import KhtuiError
 from khtui.core.location import Location, locate
 from khtui.core.requirements import Requirement

@@ -7,20 +7,33 @@ from pathlib import Path
 
 import msgspec
 
-from khtui.cli.common import PASSED, add_json_flag, confirmed, connect, note, show, show_json
+from khtui.cli.arguments import (
+    add_actions,
+)
+from khtui.cli.common import (
+    PASSED,
+    confirmed,
+    connect,
+    note,
+    respond,
+    show_json,
+)
 from khtui.context.graph.exchange import MAX_DOCUMENT_BYTES, Document, Exported
 from khtui.core.errors import KhtuiError
 
+_ACTIONS = {
+    "export": "write the saved graph as JSON",
+    "import": "add a JSON file's nodes, relations and mappings",
+}
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True)
-    export = actions.add_parser("export", help="write the saved graph as JSON")
-    export.add_argument("file", nargs="?", type=Path, help="default: standard output")
-    add_json_flag(export)
-    load = actions.add_parser("import", help="add a JSON file's nodes, relations and mappings")
-    load.add_argument("file", type=Path)
-    load.add_argument("--replace", action="store_true", help="remove all that the file lacks")
-    add_json_flag(load)
+    each = add_actions(parser, _ACTIONS, required=True)
+    each["export"].add_argument("file", nargs="?", type=Path, help="default: standard output")
+    each["import"].add_argument("file", type=Path)
+    each["import"].add_argument(
+        "--replace", action="store_true", help="remove all that the file lacks"
+    )
 
 
 def run(options: argparse.Namespace) -> int:
@@ -52,7 +65,7 @@ def _import(options: argparse.Namespace) -> int:
     said = connect(person=confirmed(question)).call(
         "graph_import", str, document=document, replace=options.replace
     )
-    show_json({"message": said}) if options.json else show(said)
+    respond(options, {"message": said}, said)
     return PASSED
 
 

@@ -3,14 +3,25 @@
 import argparse
 import os
 from pathlib import Path
-from typing import get_args
 
-from khtui.cli.common import FAILED, PASSED, add_json_flag, confirmed, connect, show, show_json
+from khtui.cli.arguments import (
+    add_task_type_flag,
+)
+from khtui.cli.common import (
+    FAILED,
+    PASSED,
+    add_json_flag,
+    confirmed,
+    connect,
+    respond,
+    show,
+    show_json,
+)
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.location import locate
 from khtui.core.project import Project
 from khtui.kernel.git import Git
-from khtui.patches.entries import Entry, TaskType
+from khtui.patches.entries import Entry
 from khtui.patches.reading import read_patch_file, read_patches
 from khtui.patches.verdicts import GuardReport
 
@@ -27,12 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--staged", action="store_true", help="guard what git is about to commit")
     source.add_argument("--waive", metavar="ID", help="let a finding through; needs --reason")
     parser.add_argument("--reason", metavar="TEXT", help="why the finding is waived")
-    parser.add_argument(
-        "--task-type",
-        type=str.lower,
-        choices=get_args(TaskType),
-        help="tells the guards what to expect",
-    )
+    add_task_type_flag(parser)
     add_json_flag(parser)
     parser.epilog = "exit status: 0 pass or review, 1 reject, 2 no patch"
 
@@ -105,5 +111,5 @@ def _waive(options: argparse.Namespace) -> int:
     finding, _ = guarding.recorded_finding(Project(locate()), options.waive)
     client = connect(person=confirmed(f"{finding.render()}\nWaive this?"))
     entry = client.call("guard_waive", Entry, finding=finding.id, reason=options.reason)
-    show_json(entry) if options.json else show(f"Waived, as ledger entry {entry.id}.")
+    respond(options, entry, f"Waived, as ledger entry {entry.id}.")
     return PASSED

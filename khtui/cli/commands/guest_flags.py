@@ -1,8 +1,9 @@
 """The flags that set `[guest]` for one verification."""
 
 import argparse
-from pathlib import Path
 from typing import Any
+
+from khtui.cli.arguments import full_path
 
 _PREFIX = "guest."
 
@@ -18,7 +19,7 @@ def add_guest_flags(parser: argparse.ArgumentParser) -> None:
         "--reproducer",
         sets="reproducer",
         metavar="FILE",
-        type=lambda name: str(Path(name).expanduser().absolute()),
+        type=full_path,
         help="run a script or a C program in it",
     )
     add("--kunit", sets="kunit", metavar="SUITE.CASE", help="use this case as the reproducer")

@@ -2,7 +2,7 @@
 
 import argparse
 
-from khtui.cli.common import PASSED, add_json_flag, show, show_json
+from khtui.cli.common import PASSED, add_json_flag, respond
 from khtui.core.location import locate
 from khtui.core.project import Project
 from khtui.kernel.git import Git
@@ -23,5 +23,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     message = _ACTIONS[options.action](Project(locate()).part(Git))
-    show_json({"message": message}) if options.json else show(message)
+    respond(options, {"message": message}, message)
     return PASSED

@@ -2,7 +2,7 @@
 
 import argparse
 
-from khtui.cli.common import PASSED, add_json_flag, connect, show, show_json
+from khtui.cli.common import PASSED, add_json_flag, connect, respond
 from khtui.code.results import IndexSummary
 
 
@@ -13,8 +13,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     summary = connect().call("context_graph_scan", IndexSummary)
-    if options.json:
-        show_json(summary)
-    else:
-        show(summary.render())
+    respond(options, summary, summary.render())
     return PASSED

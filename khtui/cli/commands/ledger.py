@@ -3,15 +3,17 @@
 import argparse
 import time
 from datetime import datetime
-from pathlib import Path
 
-from khtui.cli.common import PASSED, add_json_flag, connect, show, show_json
+from khtui.cli.arguments import (
+    full_path,
+)
+from khtui.cli.common import PASSED, add_json_flag, connect, respond
 from khtui.core.errors import KhtuiError
 from khtui.patches.entries import Entry, Row
 from khtui.patches.series import render_marks
 
 _FILTERS = {
-    "kind": "attempt, guard, queued, series, waiver, rule or turned_down",
+    "kind": "such as attempt, guard, queued, series, report, review, waiver or rule",
     "verdict": "such as pass, fail, incomplete, review or reject",
     "session": "a session's id",
     "series": "a series' name",
@@ -28,7 +30,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", type=_date, metavar="DATE", help="such as 2025-06-30")
     parser.add_argument("--limit", type=int, default=50, metavar="N", help="default: 50")
     parser.add_argument("--before", type=int, metavar="ID", help="only entries older than this one")
-    parser.add_argument("-o", "--output", metavar="DIR", help="for export; default: in .git/khtui")
+    parser.add_argument(
+        "-o", "--output", type=full_path, metavar="DIR", help="for export; default: in .git/khtui"
+    )
     add_json_flag(parser)
 
 
@@ -41,7 +45,7 @@ def run(options: argparse.Namespace) -> int:
         result = entry = client.call("ledger_entry", Entry, id=options.id)
         text = _whole(entry)
     elif options.action == "export":
-        folder = str(Path(options.output).absolute()) if options.output else None
+        folder = options.output or None
         paths = client.call("ledger_export", list[str], folder=folder, only=only)
         result, text = {"files": paths}, "\n".join(paths)
     else:
@@ -50,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
         result, text = {"entries": rows}, "\n".join(map(_line, rows)) or "No entries."
         if len(rows) == options.limit:
             text += f"\nFor older ones, add --before {rows[-1].id}"
-    show_json(result) if options.json else show(text)
+    respond(options, result, text)
     return PASSED
 
 

@@ -4,30 +4,33 @@ import argparse
 import os
 import sys
 
-from khtui.cli.common import PASSED, add_json_flag, note, show, show_json
+from khtui.cli.arguments import (
+    add_actions,
+)
+from khtui.cli.common import PASSED, note, respond
 from khtui.core.location import locate
 from khtui.service.mcp_setup import AGENTS, contract, steps
 
+_ACTIONS = {
+    "setup": "print the settings for another agent",
+    "contract": "print the rules to add to that agent's instructions",
+}
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="[ACTION]")
-    setup = actions.add_parser("setup", help="print the settings for another agent")
+    setup = add_actions(parser, _ACTIONS)["setup"]
     setup.add_argument("agent", nargs="?", choices=AGENTS, type=str.lower, help="by default, all")
-    add_json_flag(setup)
-    actions.add_parser("contract", help="print the rules to add to that agent's instructions")
     parser.epilog = "Without an action, serve MCP on standard input and output."
 
 
 def run(options: argparse.Namespace) -> int:
     if options.action == "contract":
-        show(f"\n{contract()}")  # it is appended to a file that may not end its last line
+        # It is appended to a file that may not end its last line.
+        respond(options, {"text": contract()}, f"\n{contract()}")
     elif options.action == "setup":
         names = [options.agent] if options.agent else AGENTS
         found = {name: steps(name, lambda: locate().root, os.environ) for name in names}
-        if options.json:
-            show_json(found)
-        else:
-            show("\n\n".join(_described(name, each) for name, each in found.items()))
+        respond(options, found, "\n\n".join(_described(*each) for each in found.items()))
     else:
         from khtui.service.mcp_server import serve
 

@@ -7,13 +7,16 @@ from pathlib import Path
 
 import msgspec
 
+from khtui.cli.arguments import (
+    add_actions,
+)
 from khtui.cli.common import (
     FAILED,
     PASSED,
-    add_json_flag,
     confirmed,
     connect,
     note,
+    respond,
     show,
     show_json,
 )
@@ -35,13 +38,9 @@ _ACTIONS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    actions = {name: group.add_parser(name, help=text) for name, text in _ACTIONS.items()}
-    for name, action in actions.items():
-        if name != "hook":
-            add_json_flag(action)
-        if name in ("promote", "discard"):
-            action.add_argument("id", help="as `khtui memory inbox` lists it")
+    actions = add_actions(parser, _ACTIONS, required=True)
+    for name in ("promote", "discard"):
+        actions[name].add_argument("id", help="as `khtui memory inbox` lists it")
     actions["promote"].add_argument("--rule", metavar="TEXT", help="what to do, in one line")
     actions["export"].add_argument("--month", default="", metavar="YYYY-MM", help="only this month")
     actions["hook"].add_argument(
@@ -53,10 +52,7 @@ def run(options: argparse.Namespace) -> int:
     if options.action == "hook":
         return _hook(options.settings)
     result, text = _act(options)
-    if options.json:
-        show_json(result)
-    else:
-        show(text)
+    respond(options, result, text)
     return FAILED if result.get("problems") else PASSED
 
 

@@ -1,15 +1,19 @@
 """`khtui pipeline`"""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
 
-from khtui.cli.common import PASSED, confirmed, connect, note, show, show_json
+from khtui.cli.arguments import (
+    add_actions,
+    add_task_type_flag,
+    full_path,
+    given,
+)
+from khtui.cli.common import PASSED, confirmed, connect, note, respond
 from khtui.core.errors import KhtuiError
-from khtui.patches.entries import TaskType
 from khtui.pipeline.definition import Definition, read_definition
 from khtui.pipeline.model import (
     Claim,
@@ -21,7 +25,6 @@ from khtui.pipeline.model import (
     VisitState,
 )
 
-Add = Callable[..., argparse.Action]
 # Each action: what it does, its first argument, and the type of its result.
 _ACTIONS: dict[str, tuple[str, str, Any]] = {
     "status": ("show roles, tasks, figures and alerts (the default)", "", Overview),
@@ -44,24 +47,18 @@ _ACTIONS: dict[str, tuple[str, str, Any]] = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    add: dict[str, Add] = {"": parser.add_argument}
-    for name, (text, first, _result) in _ACTIONS.items():
-        one = actions.add_parser(
-            name, help=text, description=text, argument_default=argparse.SUPPRESS
-        )
-        add[name] = one.add_argument
+    actions = add_actions(parser, {name: summary for name, (summary, _, _) in _ACTIONS.items()})
+    add = {name: action.add_argument for name, action in actions.items()}
+    for name, (_, first, _) in _ACTIONS.items():
         if first:
-            one.add_argument(first)
-    for each in add.values():
-        each("--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON object")
+            add[name](first)
     add["status"]("pipeline_id", nargs="?")
     add["define"]("file", type=Path)
     add["archive"]("--undo", action="store_true", help="bring it back, paused")
     add["push"]("title", help="it becomes the patch's subject")
     add["push"]("description", nargs="?")
     add["push"]("--tag", dest="tags", action="append", help="such as target:ROLE")
-    add["push"]("--task-type", choices=get_args(TaskType), help="tells the guards what to expect")
+    add_task_type_flag(actions["push"])
     add["list"](
         "--state", dest="states", action="append", choices=get_args(VisitState), help="only these"
     )
@@ -71,16 +68,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add["done"]("result", help="route:ROLE in it sends the task there")
     add["done"]("--artifact", dest="artifacts", action="append", help="something that it produced")
     add["approve"]("--refuse", dest="reason", metavar="REASON", help="send it back instead")
-    add["pack"]("to", type=_full_path, metavar="FILE")
+    add["pack"]("to", type=full_path, metavar="FILE")
     add["pack"]("--run", action="store_true", help="with the finished patches and their evidence")
-    add["import"]("package", type=_full_path)
+    add["import"]("package", type=full_path)
     add["import"]("--id", help="another id for it")
     add["import"]("--folder", help="another work folder")
 
 
 def run(options: argparse.Namespace) -> int:
-    arguments = dict(vars(options))
-    action, as_json = arguments.pop("action") or "status", arguments.pop("json", False)
+    action = options.action or "status"
+    arguments = given(options, *(vars(options).keys() - {"action", "json"}))
     person = False
     if action == "define":
         definition = read_definition(arguments["file"])
@@ -97,10 +94,8 @@ def run(options: argparse.Namespace) -> int:
         arguments["approved"] = review.digest
         person = bool(review.needs_approval) and confirmed(f"{review.needs_approval}\nImport it?")
     result = connect(person=person).call(f"pipeline_{action}", _ACTIONS[action][2], **arguments)
-    if as_json:
-        show_json(result if isinstance(result, msgspec.Struct | dict) else {"result": result})
-    else:
-        show(_text(result))
+    is_object = isinstance(result, msgspec.Struct | dict)
+    respond(options, result if is_object else {"result": result}, _text(result))
     return PASSED
 
 
@@ -117,7 +112,3 @@ def _text(result: Any) -> str:
     if isinstance(result, dict):
         return "\n".join(f"{role}: {session}" for role, session in result.items())
     return str(result.render() if hasattr(result, "render") else result or "Done.")
-
-
-def _full_path(name: str) -> str:
-    return str(Path(name).absolute())

@@ -4,7 +4,13 @@ import argparse
 import os
 import subprocess
 
-from khtui.cli.common import FAILED, PASSED, add_json_flag, note, show, show_json
+from khtui.cli.common import (
+    FAILED,
+    PASSED,
+    add_json_flag,
+    note,
+    respond,
+)
 from khtui.core.errors import KhtuiError
 from khtui.core.location import Location, cache_home, git_environ, locate
 from khtui.workspace import Workspace
@@ -19,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     with Workspace(_location()) as workspace:
         report = workspace.call("engine_probe", {"thinker": options.thinker}, on_progress=note)
-    show_json(report) if options.json else show(report.render())
+    respond(options, report, report.render())
     return PASSED if report.verdict == "pass" else FAILED
 
 

@@ -4,24 +4,31 @@ import argparse
 from pathlib import Path
 
 from khtui.agent.records import SessionView
-from khtui.cli.common import PASSED, add_json_flag, connect, show, show_json
-from khtui.cli.inputs import STATUS, as_file
+from khtui.cli.arguments import (
+    as_file,
+    full_path,
+)
+from khtui.cli.common import PASSED, add_json_flag, connect, exit_status, respond
+from khtui.core.errors import KhtuiError
 from khtui.patches.mail.model import Proof
 from khtui.reports.model import BugReport
 from khtui.service.client import Client
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    def full(name: str) -> str:
-        return name and str(Path(name).expanduser().absolute())
-
     add = parser.add_argument
     which = parser.add_mutually_exclusive_group().add_argument
     which("file", nargs="?", metavar="FILE", help="a log, a mail or an mbox; - is stdin")
     which("--id", type=int, metavar="N", help="an earlier report; by default the newest")
     which("--list", action="store_true", help="list the reports")
-    add("--vmlinux", default="", type=full, metavar="FILE", help="for exact lines")
-    add("--reproducer", default="", type=full, metavar="FILE", help="attach a script or C program")
+    add("--vmlinux", default="", type=full_path, metavar="FILE", help="for exact lines")
+    add(
+        "--reproducer",
+        default="",
+        type=full_path,
+        metavar="FILE",
+        help="attach a script or C program",
+    )
     add("--kunit", default="", metavar="SUITE.CASE", help="attach a KUnit case")
     add("--guest-options", default="", metavar="NAMES", help="Kconfig options that it needs")
     add("--reporter", default="", metavar="ADDRESS", help="for Reported-by:")
@@ -44,8 +51,12 @@ def run(options: argparse.Namespace) -> int:
     if options.list:
         found = client.call("report_list", list[BugReport])
         text = "\n".join(f"{each.id:4} {each.title}" for each in found) or "There is no report."
-        show_json({"reports": found}) if options.json else show(text)
+        respond(options, {"reports": found}, text)
         return PASSED
+    if options.vmlinux and not options.file:
+        raise KhtuiError("Frames are resolved when a report is read, so give its FILE too.")
+    if options.reproducer:
+        Path(options.reproducer).stat()  # or each mistyped name would leave one more report
     if options.file:
         with as_file(options.file) as file:
             number = client.call("report_import", BugReport, file=file, vmlinux=options.vmlinux).id
@@ -58,10 +69,10 @@ def run(options: argparse.Namespace) -> int:
         return _debug(client, report, options.json)
     if options.prove is not None:
         proof = client.call("report_prove", Proof, report=report.id, commit=options.prove)
-        show_json(proof) if options.json else show(proof.render())
-        return STATUS[proof.verdict]
+        respond(options, proof, proof.render())
+        return exit_status([proof.verdict])
     start = f"To start its debug task: khtui report --id {report.id} --debug"
-    show_json(report) if options.json else show(f"{report.render()}\n{start}")
+    respond(options, report, f"{report.render()}\n{start}")
     return PASSED
 
 

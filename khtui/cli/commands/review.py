@@ -4,8 +4,10 @@ import argparse
 from pathlib import Path
 
 from khtui.agent.review.results import Review
-from khtui.cli.common import add_json_flag, connect, show, show_json
-from khtui.cli.inputs import STATUS, as_file
+from khtui.cli.arguments import (
+    as_file,
+)
+from khtui.cli.common import add_json_flag, connect, exit_status, respond
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,5 +29,5 @@ def run(options: argparse.Namespace) -> int:
             review = connect().call("review_patches", Review, file=file, base=options.base)
     else:
         review = connect().call("review_patches", Review, commits=what)
-    show_json(review) if options.json else show(review.render())
-    return STATUS[review.verdict]
+    respond(options, review, review.render())
+    return exit_status([review.verdict])

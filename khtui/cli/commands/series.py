@@ -2,11 +2,24 @@
 
 import argparse
 from pathlib import Path
-from typing import get_args
 
+from khtui.cli.arguments import (
+    add_actions,
+    add_task_type_flag,
+    from_here,
+    given,
+)
 from khtui.cli.commands import series_mail
-from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, confirmed, connect, show, show_json
-from khtui.patches.entries import TaskType
+from khtui.cli.common import (
+    COULD_NOT_RUN,
+    FAILED,
+    PASSED,
+    confirmed,
+    connect,
+    exit_status,
+    respond,
+)
+from khtui.core.errors import KhtuiError
 from khtui.patches.series import Admission, Series
 
 _ACTIONS = {
@@ -23,15 +36,7 @@ _ACTIONS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", metavar="ACTION")
-    each = {
-        name: actions.add_parser(name, help=text, description=text)
-        for name, text in _ACTIONS.items()
-    }
-    for one in (parser, *each.values()):
-        one.add_argument(
-            "--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON object"
-        )
+    each = add_actions(parser, _ACTIONS)
     each["list"].add_argument("--all", action="store_true", help="closed ones too")
     each["new"].add_argument("name")
     each["new"].add_argument("--base", default="HEAD", metavar="REF", help="default: HEAD")
@@ -51,31 +56,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     commit.add_argument("paths", nargs="*", metavar="PATH", help="take only these files or folders")
     commit.add_argument("--series", metavar="NAME", help="default: the checked-out or only one")
     commit.add_argument("--entry", type=int, metavar="ID", help="queue this ledger entry's patch")
-    commit.add_argument(
-        "--task-type",
-        type=str.lower,
-        choices=get_args(TaskType),
-        help="tells the guards what to expect",
-    )
+    add_task_type_flag(commit)
     commit.add_argument("--accept-incomplete", default="", metavar="REASON", help="for people only")
 
 
 def run(options: argparse.Namespace) -> int:
-    as_json = "json" in options
     if options.action in series_mail.ACTIONS:
-        return series_mail.run(options, as_json)
+        return series_mail.run(options)
     if options.action == "commit":
-        admission = _commit(options)
-        show_json(admission) if as_json else show(admission.render())
-        return {"queued": PASSED, "incomplete": COULD_NOT_RUN}.get(admission.verdict, FAILED)
+        return _commit(options)
     if options.action in (None, "list"):
-        found = connect().call(
-            "series_list", list[Series], closed_too=getattr(options, "all", False)
-        )
-        text = (
-            "\n".join(each.render() for each in found) or "No series is open: khtui series new NAME"
-        )
-        show_json({"series": found}) if as_json else show(text)
+        closed_too = getattr(options, "all", False)
+        found = connect().call("series_list", list[Series], closed_too=closed_too)
+        text = "\n".join(each.render() for each in found)
+        respond(options, {"series": found}, text or "No series is open: khtui series new NAME")
         return PASSED
     arguments = {"series": options.name}
     if options.action == "new":
@@ -85,24 +79,25 @@ def run(options: argparse.Namespace) -> int:
     elif options.action == "rebase":
         arguments |= {"onto": options.onto, "verify": not options.no_verify}
     series = connect().call(f"series_{options.action}", Series, **arguments)
-    show_json(series) if as_json else show(series.render())
-    verified = options.action == "verify" or arguments.get("verify")
-    verdicts = {patch.verdict for patch in series.patches} if verified else set()
-    return (
-        FAILED
-        if verdicts & {"fail", "reject"}
-        else COULD_NOT_RUN
-        if verdicts - {"pass"}
-        else PASSED
-    )
+    respond(options, series, series.render())
+    if options.action == "verify" or arguments.get("verify"):
+        return exit_status(patch.verdict for patch in series.patches)
+    return PASSED
 
 
-def _commit(options: argparse.Namespace) -> Admission:
+def _commit(options: argparse.Namespace) -> int:
+    if not options.draft and (options.summary or options.why or options.report or options.fixes):
+        raise KhtuiError("--summary, --why, --report and --fixes go with --draft, not -F or -m.")
     message = series_mail.message_of(options)
-    person = bool(options.accept_incomplete) and confirmed(
-        "Queue it even if the evidence is incomplete?"
+    question = "Queue it even if the evidence is incomplete?"
+    client = connect(person=bool(options.accept_incomplete) and confirmed(question))
+    admission = client.call(
+        "series_commit",
+        Admission,
+        message=message,
+        paths=from_here(client.location.root, options.paths),
+        leave_out=str(Path(options.file).resolve()) if options.file else "",
+        **given(options, "series", "entry", "task_type", "accept_incomplete"),
     )
-    names = ("series", "entry", "paths", "task_type", "accept_incomplete")
-    arguments = {name: getattr(options, name) for name in names}
-    arguments["leave_out"] = str(Path(options.file).resolve()) if options.file else ""
-    return connect(person=person).call("series_commit", Admission, message=message, **arguments)
+    respond(options, admission, admission.render())
+    return {"queued": PASSED, "incomplete": COULD_NOT_RUN}.get(admission.verdict, FAILED)

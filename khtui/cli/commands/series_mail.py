@@ -1,14 +1,19 @@
 """The actions of `khtui series` that take a series to the list and back."""
 
 import argparse
-import sys
 from collections.abc import Callable, Mapping
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from khtui.agent.records import SessionView
-from khtui.cli.common import PASSED, confirmed, connect, show, show_json
-from khtui.cli.inputs import STATUS, as_file
+from khtui.cli.arguments import (
+    as_file,
+    from_here,
+    full_path,
+    given,
+    read_bytes,
+)
+from khtui.cli.common import PASSED, confirmed, connect, exit_status, respond
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import as_text
 from khtui.patches.mail.model import Checklist, Export
@@ -39,12 +44,7 @@ def configure(each: Mapping[str, argparse.ArgumentParser]) -> None:
         each[name].add_argument("paths", nargs="*", metavar="PATH", help="take only these")
     for name in ("export", "replies"):
         each[name].add_argument(
-            "-o",
-            dest="folder",
-            default="",
-            type=_full,
-            metavar="DIR",
-            help="where to write the mail",
+            "-o", dest="folder", type=full_path, metavar="DIR", help="where to write the mail"
         )
     add_message_flags(each["reword"])
     add_draft_flags(each["draft"])
@@ -83,63 +83,58 @@ def add_draft_flags(parser: argparse.ArgumentParser) -> None:
     add("--fixes", default="", metavar="COMMIT", help="or auto, or none")
 
 
-def drafted(options: argparse.Namespace) -> str:
-    names = ("summary", "why", "report", "fixes", "paths", "entry")
-    return connect().call("series_draft", str, **_given(options, *names))
-
-
 def message_of(options: argparse.Namespace) -> str:
     if options.file is None:
-        return drafted(options) if options.message is None else str(options.message)
-    data = sys.stdin.buffer.read() if options.file == "-" else Path(options.file).read_bytes()
+        return _draft(options) if options.message is None else str(options.message)
     try:
-        return data.decode("utf-8-sig")
+        return read_bytes(options.file).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise KhtuiError(f"{options.file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def run(options: argparse.Namespace, as_json: bool) -> int:
+def run(options: argparse.Namespace) -> int:
     if options.action == "address":
-        return _address(options, as_json)
-    special: dict[str, Callable[[argparse.Namespace], object]] = {
-        "draft": drafted,
-        "reword": _reword,
-        "signoff": _sign_off,
-        "import": _import,
-        "replies": _replies,
-    }
-    result = special.get(options.action, _plain)(options)
-    wrapped = {"text": result} if isinstance(result, str) else result
-    show_json(wrapped) if as_json else show(as_text(result).removesuffix("\n"))
-    return STATUS[result.verdict] if isinstance(result, Export) else PASSED
+        return _address(options)
+    result = _HANDLERS[options.action](options)
+    text = as_text(result).removesuffix("\n")
+    respond(options, {"text": result} if isinstance(result, str) else result, text)
+    return exit_status([result.verdict]) if isinstance(result, Export) else PASSED
 
 
-def _plain(options: argparse.Namespace) -> object:
-    """The flags are named as the operation's arguments are."""
-    kinds = {"export": Export, "comments": Checklist, "tags": Checklist, "answer": str}
-    person = getattr(options, "changed_too", False) and confirmed(
-        "Keep review tags on patches that changed since they were given?"
-    )
-    arguments = _given(options, *(vars(options).keys() - {"action", "json"}))
-    kind: type = kinds.get(options.action, Series)
-    return connect(person=person).call(f"series_{options.action}", kind, **arguments)
+def _forward(result: type, options: argparse.Namespace, person: bool = False) -> object:
+    """Call the action's operation, whose arguments are named as its flags are."""
+    client = connect(person=person)
+    arguments = given(options, *(vars(options).keys() - {"action", "json"}))
+    if "paths" in arguments:
+        arguments["paths"] = from_here(client.location.root, options.paths)
+    return client.call(f"series_{options.action}", result, **arguments)
+
+
+def _draft(options: argparse.Namespace) -> str:
+    client = connect()
+    arguments = given(options, "summary", "why", "report", "fixes", "entry")
+    paths = from_here(client.location.root, options.paths)
+    return client.call("series_draft", str, paths=paths, **arguments)
 
 
 def _reword(options: argparse.Namespace) -> Series:
-    arguments = _given(options, "patch", "series") | {"message": message_of(options)}
-    try:
-        return connect().call("series_reword", Series, **arguments)
-    except KhtuiError as refusal:
-        if not (str(refusal).startswith("Only a person") and confirmed(f"{refusal} Add it?")):
-            raise
-    return connect(person=True).call("series_reword", Series, **arguments)
+    from khtui.patches.mail.messages import persons_tags  # slow to import
+
+    message, patch = message_of(options), given(options, "patch", "series")
+    added = persons_tags(message) - persons_tags(connect().call("series_message", str, **patch))
+    person = bool(added) and confirmed("\n".join([*sorted(added), "Do you vouch for adding this?"]))
+    return connect(person=person).call("series_reword", Series, message=message, **patch)
 
 
-def _sign_off(options: argparse.Namespace) -> Series:
+def _sign_off(options: argparse.Namespace) -> object:
     if not confirmed("Have you read the patches, and do you certify the DCO for them?"):
         raise Refused("Not signed off: only a person at a terminal can, by answering yes.")
-    arguments = _given(options, "series", "patches")
-    return connect(person=True).call("series_signoff", Series, **arguments)
+    return _forward(Series, options, person=True)
+
+
+def _tags(options: argparse.Namespace) -> object:
+    question = "Keep review tags on patches that changed since they were given?"
+    return _forward(Checklist, options, person=options.changed_too and confirmed(question))
 
 
 def _import(options: argparse.Namespace) -> Checklist:
@@ -148,22 +143,29 @@ def _import(options: argparse.Namespace) -> Checklist:
 
 
 def _replies(options: argparse.Namespace) -> str:
-    files = connect().call("series_replies", list[str], **_given(options, "folder", "series"))
+    files = connect().call("series_replies", list[str], **given(options, "folder", "series"))
     return "\n".join([*files, "Read and edit each draft, then send it with your own mailer."])
 
 
-def _address(options: argparse.Namespace, as_json: bool) -> int:
+def _address(options: argparse.Namespace) -> int:
     from khtui.cli.headless import print_run
 
     client = connect()
     view = client.call("session_new", SessionView)
     client.send("series_address", session=view.id, series=options.series)
-    return print_run(client, view, as_json)
+    return print_run(client, view, options.json)
 
 
-def _given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in names if name in options}
-
-
-def _full(name: str) -> str:
-    return name and str(Path(name).expanduser().absolute())
+_HANDLERS: dict[str, Callable[[argparse.Namespace], object]] = {
+    "draft": _draft,
+    "reword": _reword,
+    "reorder": partial(_forward, Series),
+    "fixup": partial(_forward, Series),
+    "signoff": _sign_off,
+    "export": partial(_forward, Export),
+    "import": _import,
+    "comments": partial(_forward, Checklist),
+    "answer": partial(_forward, str),
+    "replies": _replies,
+    "tags": _tags,
+}

@@ -2,23 +2,28 @@
 
 import argparse
 import time
-from pathlib import Path
 
 from khtui.agent.records import SessionRow, SessionView
-from khtui.cli.common import PASSED, add_json_flag, connect, show, show_json
+from khtui.cli.arguments import (
+    add_actions,
+    full_path,
+)
+from khtui.cli.common import PASSED, connect, respond
+
+_ACTIONS = {
+    "rename": "give a session another title",
+    "fork": "copy a session, and print the copy's id",
+    "export": "write a session as Markdown",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_json_flag(parser)
     parser.add_argument("--search", default="", metavar="TEXT", help="only those that hold TEXT")
-    actions = parser.add_subparsers(dest="action")
-    rename = actions.add_parser("rename", help="give a session another title")
-    fork = actions.add_parser("fork", help="copy a session, and print the copy's id")
-    export = actions.add_parser("export", help="write a session as Markdown")
-    for action in (rename, fork, export):
+    actions = add_actions(parser, _ACTIONS)
+    for action in actions.values():
         action.add_argument("id")
-    rename.add_argument("title")
-    export.add_argument("-o", "--output", type=Path, help="a new file")
+    actions["rename"].add_argument("title")
+    actions["export"].add_argument("-o", "--output", type=full_path, default="", help="a new file")
     parser.epilog = "Go on with one: khtui --resume ID [--task TEXT]"
 
 
@@ -26,17 +31,17 @@ def run(options: argparse.Namespace) -> int:
     client = connect()
     if options.action == "rename":
         client.send("session_rename", session=options.id, title=options.title)
+        respond(options, {"id": options.id, "title": options.title}, "Renamed.")
     elif options.action == "fork":
-        show(client.call("session_fork", SessionView, session=options.id).id)
+        copy = client.call("session_fork", SessionView, session=options.id).id
+        respond(options, {"id": copy}, copy)
     elif options.action == "export":
-        to = str(options.output.absolute()) if options.output else ""
-        show(client.call("session_export", str, session=options.id, to=to))
+        file = client.call("session_export", str, session=options.id, to=options.output)
+        respond(options, {"file": file}, file)
     else:
         rows = client.call("session_list", list[SessionRow], text=options.search)
-        if options.json:
-            show_json({"sessions": rows})
-        else:
-            show("\n".join(map(_line, rows)) or "No session was found.")
+        text = "\n".join(map(_line, rows)) or "No session was found."
+        respond(options, {"sessions": rows}, text)
     return PASSED
 
 

@@ -1,15 +1,21 @@
 """`khtui verify`"""
 
 import argparse
-import os
-from pathlib import Path
 from typing import get_args
 
+from khtui.cli.arguments import (
+    from_here,
+    full_path,
+)
 from khtui.cli.commands.guest_flags import add_guest_flags, guest_flags
-from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, add_json_flag, connect, show, show_json
+from khtui.cli.common import (
+    add_json_flag,
+    connect,
+    exit_status,
+    respond,
+)
 from khtui.verify.report import DEFAULT_LEVELS, Level, Report
 
-_STATUS = {"pass": PASSED, "fail": FAILED, "incomplete": COULD_NOT_RUN}
 _ROWS_SHOWN = 500
 
 
@@ -42,19 +48,16 @@ def run(options: argparse.Namespace) -> int:
     if any(flags.values()) and "L4" not in options.levels:
         options.levels = [*options.levels, "L4"]  # or what was asked for would silently not run
     if options.config:
-        flags["verify.config"] = str(Path(options.config).absolute())
+        flags["verify.config"] = full_path(options.config)
     if options.budget is not None:
         flags["verify.budget_seconds"] = options.budget
     client = connect(flags)
-    paths = [_from_here(client.location.root, path) for path in options.paths]
+    paths = from_here(client.location.root, options.paths)
     report = client.call(
         "verify_and_record", Report, paths=paths, base=options.base, levels=options.levels
     )
-    if options.json:
-        show_json(report)
-    else:
-        show(report.render(_ROWS_SHOWN))
-    return _STATUS[report.verdict]
+    respond(options, report, report.render(_ROWS_SHOWN))
+    return exit_status([report.verdict])
 
 
 def _levels(text: str) -> list[str]:
@@ -62,9 +65,3 @@ def _levels(text: str) -> list[str]:
     if not levels or set(levels) - set(get_args(Level)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of L1, L2, L3 and L4")
     return levels
-
-
-def _from_here(root: Path, path: str) -> str:
-    """Paths are relative to the tree, but one that the shell completed in a subfolder works too."""
-    here = Path.cwd() / path
-    return str(here) if Path.cwd().is_relative_to(root) and os.path.lexists(here) else path
