@@ -5,18 +5,39 @@ The IDE passes it through `translated`, which knows each sentence by its templat
 """
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from functools import cache
 from string import Formatter
+from typing import NamedTuple
 
 from khtui.core.i18n import CHINESE, wants_chinese
 
 SERVICE_CHINESE = CHINESE.with_name("zh_CN.service.po")
 LONGEST_LINE = 1000
 """Longer lines are left as they are."""
-DEEPEST = 4
-"""How many sentences may lie one inside another."""
+_DEEPEST = 6
+_MOST_BREAKS = 24
+
+_VALUE = "\0"
+_WORD = re.compile(r"[A-Za-z]+")
+_WHOLE_WORD = re.compile(r"(?<![A-Za-z\0])[A-Za-z]+(?![A-Za-z\0])")
+_CODE = re.compile(r"[-+ ]?(\t| *(/?\*|//|#(define|include|if|pragma| )))| *\d+ ?\|")
+# A sentence may begin anywhere but one space after a plain word.
+_BREAK = re.compile(r"(?<!\S)(?:[A-Za-z]+(?= [ (\[·])|[A-Za-z]*+\S+)( +)")
+_NAMES = re.compile(r"[\w./:@+=#%, -]+", re.ASCII)
+_PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z-]+[.,:]?(?!\S)")
+_ONE_WORD = re.compile(r"[\w-]+")
+_TITLE = re.compile(r"[A-Z]|[\w/-]+: ")
+_PUNCTUATION = {
+    "{0}.": "{0}\N{IDEOGRAPHIC FULL STOP}",
+    "{0},": "{0}\N{FULLWIDTH COMMA}",
+    "{0};": "{0}\N{FULLWIDTH SEMICOLON}",
+    "{0}:": "{0}\N{FULLWIDTH COLON}",
+    "({0})": "({0})",
+}
+_FULL_WIDTH = tuple(text[-1] for text in _PUNCTUATION.values() if not text.isascii())
 
 
 def translated(text: str) -> str:
@@ -25,51 +46,130 @@ def translated(text: str) -> str:
     return catalogue.translate(text) if catalogue else text
 
 
-@dataclass(frozen=True)
 class Template:
-    literals: list[str]
-    """The text before, between and after the values."""
-    translation: str
+    """A sentence with numbered values. The less it says itself, the less its values may be."""
+
+    def __init__(self, english: str, translation: str) -> None:
+        fields = Formatter().parse(english)
+        marked = "".join(text + _VALUE * (field is not None) for text, field, _, _ in fields)
+        self.translation = translation
+        self.literals = marked.split(_VALUE)
+        self.words: list[str] = _WHOLE_WORD.findall(marked)
+        self.weight = sum(map(len, self.literals)) if self.words else 0
+        self.only_joins = sum(map(len, self.words)) < 3
+        """As "{0} in {1}": one of its values must be a sentence of khtui's."""
+        self.names = re.split(": |`", marked)[0].count(_VALUE) if len(self.words) < 3 else 0
+        """As in "report {0}: {1}", so many values must be names or sentences of khtui's."""
+
+    def may_be_in(self, text: str) -> bool:
+        return all(map(text.__contains__, self.literals))
 
     def values(self, text: str) -> list[str] | None:
-        first, *rest = self.literals
-        if not rest:
-            return [] if text == first else None
-        *middle, last = rest
-        start, end = len(first), len(text) - len(last)
-        if start > end or not text.startswith(first) or not text.endswith(last):
+        """Each value ends where the template's next words first appear."""
+        first, last = self.literals[0], self.literals[-1]
+        if not (text.startswith(first) and text.endswith(last)):
             return None
-        values = []
-        for literal in middle:
+        if len(self.literals) == 1:
+            return [] if text == first else None
+        values, start, end = [], len(first), len(text) - len(last)
+        for literal in self.literals[1:-1]:
             if (found := text.find(literal, start, end)) < 0:
                 return None
             values.append(text[start:found])
             start = found + len(literal)
-        return [*values, text[start:end]]
-
-
-def literals(template: str) -> list[str]:
-    parts = [""]
-    for text, field, _, _ in Formatter().parse(template):
-        parts[-1] += text
-        if field is not None:
-            parts.append("")
-    return parts
+        return [*values, text[start:end]] if start <= end else None
 
 
 class Catalogue:
+    """Templates, each filed under its rarest word, so that a line meets only a few."""
+
     def __init__(self, translations: Mapping[str, str]) -> None:
-        self._templates = [Template(literals(e), c) for e, c in translations.items()]
+        templates = [Template(*pair) for pair in translations.items() if pair[0] != pair[1]]
+        uses = Counter(word for template in templates for word in template.words)
+        self._by_word: dict[str, list[Template]] = defaultdict(list)
+        for template in templates:
+            if template.words:
+                self._by_word[min(template.words, key=uses.__getitem__)].append(template)
+        self._punctuation = [Template(*pair) for pair in _PUNCTUATION.items()]
 
     def translate(self, text: str) -> str:
-        return "\n".join(self._line(line, DEEPEST) for line in text.split("\n"))
+        return "\n".join(map(cache(self._line), text.split("\n")))
 
-    def _line(self, line: str, depth: int) -> str:
-        if depth and len(line) <= LONGEST_LINE:
-            for template in self._templates:
-                if (values := template.values(line)) is not None:
-                    return template.translation.format(*(self._line(v, depth - 1) for v in values))
-        return line
+    def _line(self, line: str) -> str:
+        if len(line) > LONGEST_LINE or _CODE.match(line):
+            return line
+        words = sorted(self._by_word.keys() & _WORD.findall(line))
+        templates = [each for word in words for each in self._by_word[word] if each.may_be_in(line)]
+        if not templates:
+            return line
+        text = line.strip()
+        before, _, after = line.partition(text)
+        return before + _Reader(text, templates + self._punctuation).read(text, 0).text + after
+
+
+class _Reading(NamedTuple):
+    text: str
+    weight: int = 0
+    """How much of the English was recognised."""
+    is_sentence: bool = False
+
+
+class _Reader:
+    """Finds the reading of one line that recognises the most. Sentences follow and nest."""
+
+    def __init__(self, line: str, templates: list[Template]) -> None:
+        self._line = line
+        self._templates = templates
+        self._readings: dict[str, _Reading] = {}
+        self._sentences: dict[str, _Reading] = {}
+        self._may_break = len(_BREAK.findall(line)) <= _MOST_BREAKS
+
+    def read(self, text: str, depth: int) -> _Reading:
+        if text not in self._readings:
+            self._readings[text] = max(self._ways(text, depth), key=lambda way: way.weight)
+        return self._readings[text]
+
+    def _ways(self, text: str, depth: int) -> Iterator[_Reading]:
+        """The one sentence comes first, so that a value is not broken up for no gain."""
+        yield self._sentence(text, depth)
+        if self._may_break and any(t.weight and t.may_be_in(text) for t in self._templates):
+            for gap in _BREAK.finditer(text):
+                head = self._sentence(text[: gap.start(1)], depth)
+                tail = self.read(text[gap.end() :], depth)
+                is_closed = head.weight and head.text.endswith(_FULL_WIDTH) and gap[1] == " "
+                joined = head.text + ("" if is_closed else gap[1]) + tail.text
+                yield _Reading(joined, head.weight + tail.weight, head.is_sentence)
+
+    def _sentence(self, text: str, depth: int) -> _Reading:
+        if text not in self._sentences:
+            best = _Reading(text)
+            for template in self._templates if depth < _DEEPEST else ():
+                if (values := template.values(text)) is None:
+                    continue
+                readings = [self.read(value, depth + 1) for value in values]
+                weight = template.weight + sum(each.weight for each in readings)
+                if weight > best.weight and self._is_safe(template, readings, text):
+                    filled = template.translation.format(*(each.text for each in readings))
+                    best = _Reading(filled, weight, is_sentence=True)
+            self._sentences[text] = best
+        return self._sentences[text]
+
+    def _is_safe(self, template: Template, values: list[_Reading], text: str) -> bool:
+        if template.only_joins:
+            return any(value.is_sentence for value in values)
+        doubtful = [v.text for v in values[: template.names] if not v.is_sentence]
+        doubtful = [value for value in doubtful if not _is_names(value)]
+        if text != self._line:  # here "report errors" is more likely someone else's words
+            return not doubtful
+        is_labelled = bool(template.literals[0])
+        return all(_ONE_WORD.fullmatch(v) or (is_labelled and _TITLE.match(v)) for v in doubtful)
+
+
+def _is_names(value: str) -> bool:
+    """Numbers, paths and identifiers, with at most one plain word after them."""
+    if not _NAMES.fullmatch(value) or _PLAIN_WORD.match(value):
+        return not value
+    return len(_PLAIN_WORD.findall(value)) < 2
 
 
 @cache
