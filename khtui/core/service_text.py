@@ -18,7 +18,9 @@ SERVICE_CHINESE = CHINESE.with_name("zh_CN.service.po")
 LONGEST_LINE = 1000
 """Longer lines are left as they are."""
 _DEEPEST = 6
+"""How many sentences may lie one inside another."""
 _MOST_BREAKS = 24
+"""A line that could be broken in more places is read only as one sentence."""
 
 _VALUE = "\0"
 _WORD = re.compile(r"[A-Za-z]+")
@@ -54,15 +56,13 @@ class Template:
         marked = "".join(text + _VALUE * (field is not None) for text, field, _, _ in fields)
         self.translation = translation
         self.literals = marked.split(_VALUE)
+        self.longest = max(self.literals, key=len)
         self.words: list[str] = _WHOLE_WORD.findall(marked)
         self.weight = sum(map(len, self.literals)) if self.words else 0
         self.only_joins = sum(map(len, self.words)) < 3
         """As "{0} in {1}": one of its values must be a sentence of khtui's."""
         self.names = re.split(": |`", marked)[0].count(_VALUE) if len(self.words) < 3 else 0
         """As in "report {0}: {1}", so many values must be names or sentences of khtui's."""
-
-    def may_be_in(self, text: str) -> bool:
-        return all(map(text.__contains__, self.literals))
 
     def values(self, text: str) -> list[str] | None:
         """Each value ends where the template's next words first appear."""
@@ -80,6 +80,9 @@ class Template:
         return [*values, text[start:end]] if start <= end else None
 
 
+_PUNCTUATED = [Template(*pair) for pair in _PUNCTUATION.items()]
+
+
 class Catalogue:
     """Templates, each filed under its rarest word, so that a line meets only a few."""
 
@@ -90,7 +93,6 @@ class Catalogue:
         for template in templates:
             if template.words:
                 self._by_word[min(template.words, key=uses.__getitem__)].append(template)
-        self._punctuation = [Template(*pair) for pair in _PUNCTUATION.items()]
 
     def translate(self, text: str) -> str:
         return "\n".join(map(cache(self._line), text.split("\n")))
@@ -99,12 +101,12 @@ class Catalogue:
         if len(line) > LONGEST_LINE or _CODE.match(line):
             return line
         words = sorted(self._by_word.keys() & _WORD.findall(line))
-        templates = [each for word in words for each in self._by_word[word] if each.may_be_in(line)]
+        templates = [each for word in words for each in self._by_word[word] if each.longest in line]
         if not templates:
             return line
         text = line.strip()
         before, _, after = line.partition(text)
-        return before + _Reader(text, templates + self._punctuation).read(text, 0).text + after
+        return before + _Reader(text, templates).read(text, 0).text + after
 
 
 class _Reading(NamedTuple):
@@ -132,7 +134,7 @@ class _Reader:
     def _ways(self, text: str, depth: int) -> Iterator[_Reading]:
         """The one sentence comes first, so that a value is not broken up for no gain."""
         yield self._sentence(text, depth)
-        if self._may_break and any(t.weight and t.may_be_in(text) for t in self._templates):
+        if self._may_break and self._candidates(text):
             for gap in _BREAK.finditer(text):
                 head = self._sentence(text[: gap.start(1)], depth)
                 tail = self.read(text[gap.end() :], depth)
@@ -143,7 +145,7 @@ class _Reader:
     def _sentence(self, text: str, depth: int) -> _Reading:
         if text not in self._sentences:
             best = _Reading(text)
-            for template in self._templates if depth < _DEEPEST else ():
+            for template in self._candidates(text) if depth < _DEEPEST else ():
                 if (values := template.values(text)) is None:
                     continue
                 readings = [self.read(value, depth + 1) for value in values]
@@ -153,6 +155,10 @@ class _Reader:
                     best = _Reading(filled, weight, is_sentence=True)
             self._sentences[text] = best
         return self._sentences[text]
+
+    def _candidates(self, text: str) -> list[Template]:
+        found = [each for each in self._templates if each.longest in text]
+        return found and found + _PUNCTUATED
 
     def _is_safe(self, template: Template, values: list[_Reading], text: str) -> bool:
         if template.only_joins:
