@@ -24,15 +24,15 @@ _RIGHT, _DOWN, _ENTER, _DELETE = "\x1b[C", "\x1b[B", "\r", "\x1b[3~"
 _SCRIPT = {
     "neighbour": [_RIGHT, _DOWN, _DOWN, "k", "h"],
     "pan": ["\x1b[1;5B", "\x1b[1;5C", "\x1b[1;5A", "\x1b[1;5D"],
-    "zoom, fit": [*"--f", *"+" * 16, "-"],
+    "zoom, fit": [*"--z", *"+" * 16, "-"],
     "next relation": ["\t", "\x1b[Z"],
     "move, pin": ["J", "p", "p"],
     "delete, undo, redo": [_DELETE, *"uUu"],
-    "lay out, undo": [*"Au"],
+    "lay out, undo": [*"=u"],
     "open a question": ["/"],
     "type in it": [*"123"],
     "close it": [_ENTER],
-    "outline": [*"ojjo"],
+    "outline": [*"wjjw"],
 }
 
 

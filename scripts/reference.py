@@ -20,6 +20,7 @@ from khtui.cli.main import COMMANDS, parser_for
 from khtui.core.settings import Settings
 from khtui.core.settings.load import ENVIRONMENT
 from khtui.tui import commands
+from khtui.tui.keys import SHARED
 
 _INTRODUCTION = """# Reference
 
@@ -45,23 +46,29 @@ def table(heads: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
 
 def keys() -> Iterator[str]:
     yield "## Keys\n\nThe id is the name by which `[ui.keys]` gives a binding other keys."
+    meanings = ((_typed(each.key), each.meaning) for each in SHARED)
+    yield f"### The same in every pane\n\n{table(('keys', ''), meanings)}"
     places: dict[str, dict[tuple[str, ...], None]] = {place: {} for place in _PLACES.values()}
-    for binding in _bindings():
+    for _module, binding in bindings():
         word = binding.id.partition(".")[0]
-        shown = " ".join(f"`{format_key(key)}`" for key in binding.key.split(","))
-        row = (shown, binding.description, f"`{binding.id}`")
+        row = (_typed(binding.key), binding.description, f"`{binding.id}`")
         places.setdefault(_PLACES.get(word, word.capitalize()), {})[row] = None
     for place, rows in places.items():
         yield f"### {place}\n\n{table(('keys', '', 'id'), rows)}"
 
 
-def _bindings() -> Iterator[Binding]:
+def _typed(keys: str) -> str:
+    return " ".join(f"`{format_key(key)}`" for key in keys.split(","))
+
+
+def bindings() -> Iterator[tuple[str, Binding]]:
+    """Each with the module that declares it."""
     package = Path(khtui.tui.__file__).parent
     for path in sorted(package.rglob("[!_]*.py")):
         name = ".".join(["khtui.tui", *path.relative_to(package).with_suffix("").parts])
         for each in vars(importlib.import_module(name)).values():
             if inspect.isclass(each) and each.__module__ == name:
-                yield from (b for b in vars(each).get("BINDINGS", ()) if b.id)
+                yield from ((name, b) for b in vars(each).get("BINDINGS", ()) if b.id)
 
 
 def slash_commands() -> Iterator[str]:

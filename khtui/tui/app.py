@@ -15,18 +15,20 @@ from textual.screen import Screen
 from khtui.agent.records import SessionView, Setup
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.service.backend import Backend
 from khtui.tui.commands import COMMANDS
 from khtui.tui.engine_setup import choose_engine
 from khtui.tui.frame import Frame
 from khtui.tui.help import greeting, help_lines
 from khtui.tui.link import Link, ServiceEvent
+from khtui.tui.panes.agent.conversation import PAGE
 from khtui.tui.panes.agent.pane import AgentPane
 from khtui.tui.panes.agent.prompt import Prompt
 from khtui.tui.panes.base import OpenLine, OpenSession, TellAgent, spawn, tell
 from khtui.tui.panes.code.completion import complete_name
 from khtui.tui.preferences import Preferences
-from khtui.tui.widgets.dialogs import Viewer
+from khtui.tui.widgets.viewer import Viewer
 
 if TYPE_CHECKING:
     from khtui.tui.panes.code.pane import CodePane
@@ -56,6 +58,7 @@ class KhtuiApp(Frame):
         Binding("ctrl+y", "answer(True)", _("Allow"), False, priority=True, id="app.allow"),
         Binding("ctrl+n", "answer(False)", _("Refuse"), False, priority=True, id="app.refuse"),
         Binding("f1", "help", _("Help"), priority=True, id="app.help"),
+        Binding("question_mark", "help", _("Help"), show=False, id="app.help_in_pane"),
         Binding("ctrl+t", "composer", _("Compose a task"), False, priority=True, id="app.composer"),
         Binding("ctrl+c", "interrupt", _("Interrupt"), show=False, id="app.interrupt"),
         Binding("ctrl+q", "quit", _("Quit"), False, priority=True, id="app.quit"),
@@ -104,17 +107,17 @@ class KhtuiApp(Frame):
 
     async def open_session(self, session: str | None) -> None:
         setup = await self._read_setup()
-        view = await self.link.call("session_open", SessionView, session=session)
+        view = await self.link.call("session_open", SessionView, session=session, last=PAGE)
         if setup.engine_problem and not self.session:
             spawn(self, partial(choose_engine, self, setup.engine_problem))
         mode, self._mode = self._mode, None  # the flag outranks what the first session once chose
         if mode:
             await self.link.send("session_mode", session=view.id, mode=mode)
         self.agent.open(view, greeting(setup, self._banner))
-        if self.side:
-            self.side.request_reload()
-        else:
-            await self.restore_pane()
+        for pane in self.sides:
+            pane.request_reload()
+        if not self.sides:
+            await self.restore_panes()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if (
@@ -150,8 +153,8 @@ class KhtuiApp(Frame):
                 spawn(self, self._read_setup, replaces="setup")
             elif event["event"] == "alert":
                 self.bell()
-                tell(self, f"{event['pipeline_id']}: {event['text']}", error=True)
-            for pane in filter(None, (self.agent, self.side)):
+                tell(self, f"{event['pipeline_id']}: {translated(event['text'])}", error=True)
+            for pane in (self.agent, *self.sides):
                 pane.receive(event)
         self.agent.transcript.redraw()
 
@@ -160,7 +163,7 @@ class KhtuiApp(Frame):
         if self.session:
             tell(self, explain(unreachable.error), error=True)
         else:
-            self.exit(explain(unreachable.error))
+            self.exit(translated(explain(unreachable.error)))
 
     @on(AgentPane.StatusChanged)
     def _show_status(self, changed: AgentPane.StatusChanged) -> None:
@@ -190,8 +193,8 @@ class KhtuiApp(Frame):
 
     @on(Prompt.Changed)
     def _follow_draft(self) -> None:
-        if self.side and self.session:
-            self.side.draft_changed()
+        for pane in self.sides if self.session else ():
+            pane.draft_changed()
 
     @on(TellAgent)
     def _tell_agent(self, message: TellAgent) -> None:
@@ -199,7 +202,12 @@ class KhtuiApp(Frame):
 
     @on(OpenSession)
     def _open_session(self, message: OpenSession) -> None:
-        spawn(self, partial(self.open_session, message.session))
+        async def show() -> None:
+            await self.open_session(message.session)
+            if message.entry:
+                await self.agent.show_entry(message.entry)
+
+        spawn(self, show)
         self.action_prompt()
 
     @on(OpenLine)
@@ -225,5 +233,5 @@ class KhtuiApp(Frame):
 async def _complete_command(link: Link, typed: str) -> list[tuple[str, str]]:
     offers = {each.name: each.description for each in COMMANDS}
     for name, description in (await link.call("skill_list", dict[str, str])).items():
-        offers.setdefault(name, description)
+        offers.setdefault(name, translated(description))
     return [offer for offer in offers.items() if offer[0].startswith(typed)]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from khtui.agent.records import SessionRow, SessionView
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.core.settings.schema import Mode
 from khtui.patches.entries import TaskType
 from khtui.tui.engine_setup import choose_engine
@@ -16,8 +17,9 @@ from khtui.tui.panes.base import tell
 from khtui.tui.panes.ledger.step_table import STEPS
 from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.preferences import THEMES
-from khtui.tui.widgets.dialogs import AskText, Viewer
+from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line
+from khtui.tui.widgets.viewer import choose
 
 if TYPE_CHECKING:
     from khtui.tui.app import KhtuiApp
@@ -41,13 +43,13 @@ async def _sessions(app: "KhtuiApp", text: str) -> None:
     lines = [
         Line(
             (time.strftime("%m-%d %H:%M ", time.localtime(row.updated)), "muted"),
-            (_("running ") * row.running, "accent"),
+            (_("running ") if row.running else "", "accent"),
             row.title or _("(empty)"),
             data=row.id,
         )
         for row in await app.link.call("session_list", list[SessionRow], text=text)
     ]
-    if chosen := await app.push_screen_wait(Viewer(_("Sessions: Enter opens one"), lines)):
+    if chosen := await choose(app, _("Sessions: Enter opens one"), lines):
         await app.open_session(chosen)
 
 
@@ -63,9 +65,8 @@ async def _fork(app: "KhtuiApp", _argument: str) -> None:
 
 
 async def _rename(app: "KhtuiApp", title: str) -> None:
-    typed = None if title else await app.push_screen_wait(AskText(_("The session's title")))
-    if title or typed:
-        await app.link.send("session_rename", session=app.session, title=title or typed)
+    if chosen := title or await ask(app, _("The session's title")):
+        await app.link.send("session_rename", session=app.session, title=chosen)
 
 
 async def _export(app: "KhtuiApp", to: str) -> None:
@@ -81,7 +82,7 @@ async def _exclude(app: "KhtuiApp", path: str) -> None:
 
 async def _theme(app: "KhtuiApp", name: str) -> None:
     lines = [Line(each, data=each) for each in THEMES]
-    chosen = name or await app.push_screen_wait(Viewer(_("Colours"), lines))
+    chosen = name or await choose(app, _("Colours"), lines)
     if chosen and chosen not in THEMES:
         raise KhtuiError(_("The themes are {themes}.").format(themes=", ".join(THEMES)))
     if chosen:
@@ -98,7 +99,7 @@ async def _mode(app: "KhtuiApp", mode: str) -> None:
         Line(name.ljust(11), (meaning, "muted"), data=name)
         for name, meaning in zip(get_args(Mode), meanings, strict=True)
     ]
-    if mode := mode or await app.push_screen_wait(Viewer(_("What may the agent do?"), lines)):
+    if mode := mode or await choose(app, _("What may the agent do?"), lines):
         await app.link.send("session_mode", session=app.session, mode=mode)
 
 
@@ -120,11 +121,11 @@ async def _audit(app: "KhtuiApp", _argument: str) -> None:
             (_("allowed "), "good") if row["allowed"] else (_("refused "), "bad"),
             (f"{row['tool']} ", "accent"),
             row["subject"],
-            (f"  {row['reason']}", "muted"),
+            (f"  {translated(row['reason'])}", "muted"),
         )
         for row in await app.link.call("audit_list", list[dict[str, Any]], session=app.session)
     ]
-    await app.push_screen(Viewer(_("Policy decisions, newest first"), lines, wrap=True))
+    await choose(app, _("Policy decisions, newest first"), lines, wrap=True)
 
 
 async def _action(action: str, app: "KhtuiApp", _argument: str) -> None:

@@ -12,6 +12,7 @@ from textual.widgets import Input, Label, Static
 from khtui.agent.engines.results import EngineChoice, ProbeReport
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.core.text import printable
 from khtui.tui.link import Link
 from khtui.tui.panes.base import spawn, tell
@@ -46,7 +47,7 @@ class EngineSetup(ModalScreen[ProbeReport | None]):
         self._list = LineView()
         self._url, self._model = Input(compact=True), Input(compact=True)
         self._key = Input(password=True, compact=True)
-        self._outcome = Static(printable(problem), markup=False, id="outcome")
+        self._outcome = Static(printable(translated(problem)), markup=False, id="outcome")
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False):
@@ -62,8 +63,8 @@ class EngineSetup(ModalScreen[ProbeReport | None]):
         lines = [
             Line(
                 each.name.ljust(11),
-                (each.title, "muted"),
-                (_("  key found") * bool(each.key_source), "good"),
+                (translated(each.title), "muted"),
+                (_("  key found") if each.key_source else "", "good"),
                 data=each,
             )
             for each in self._choices
@@ -108,7 +109,8 @@ class EngineSetup(ModalScreen[ProbeReport | None]):
         except KhtuiError as error:
             problems = [str(error)]
         if problems:
-            self._outcome.update(printable(_("Not saved. {why}").format(why=problems[0])))
+            why = translated(problems[0])
+            self._outcome.update(printable(_("Not saved. {why}").format(why=why)))
             self.call_after_refresh(self._outcome.scroll_visible)
         else:
             self.dismiss(report)

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import ClassVar, get_args
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.theme import Theme
 from textual.widgets import Footer
@@ -20,14 +20,16 @@ from khtui.tui.preferences import THEMES, Preferences, Share
 from khtui.tui.terminal import paste
 from khtui.tui.terminal.clipboard import keep_copy
 from khtui.tui.terminal.pacing import MeteredDriver
+from khtui.tui.terminal.typeahead import TypeaheadApp
 from khtui.tui.widgets.bars import StatusLine, TabBar
 from khtui.tui.widgets.lines import Body
 
 SIDE_BY_SIDE_COLUMNS = 120
+THREE_PANE_COLUMNS = 240
 _STYLES = Path(resolve_name("khtui.styles").__file__).parent
 
 
-class Frame(App[str]):
+class Frame(TypeaheadApp):
     TITLE = "khtui"
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (SIDE_BY_SIDE_COLUMNS, "wide")]  # noqa: RUF012
     AUTO_FOCUS = "Prompt, Input, LineView"
@@ -51,7 +53,9 @@ class Frame(App[str]):
         paste.install()
         self.preferences = preferences
         self.agent = AgentPane()
-        self.side: Pane | None = None
+        self.sides: list[Pane] = []
+        """The side panes in view. The one used last is last."""
+        self._used: list[Pane] = []
         self.body = Body(self.agent, id="body", classes=preferences.layout.share)
         self._tabs, self._status = TabBar(preferences.settings.keys), StatusLine()
         self.animation_level = "none"
@@ -63,6 +67,10 @@ class Frame(App[str]):
     @property
     def session(self) -> str:
         return self.agent.session_id
+
+    @property
+    def side(self) -> Pane | None:
+        return self.sides[-1] if self.sides else None
 
     def compose(self) -> ComposeResult:
         yield from (self._tabs, self.body, self._status, Footer(compact=True))
@@ -81,27 +89,26 @@ class Frame(App[str]):
         pane = next((each for each in self.body.children if each.id == name), None)
         if not isinstance(pane, Pane):
             await self.body.mount(pane := spec.build().add_class("side"))
-        if self.side:
-            self.side.display = False
-        self.side, pane.display = pane, True
-        if self.session:
+        if self.session and pane in self.sides:
             pane.request_reload()
-        self.preferences.remember(pane=name)
+        self._use(pane)
         return pane
 
-    async def restore_pane(self) -> None:
+    async def restore_panes(self) -> None:
         """On a narrow screen the agent starts alone."""
-        names = [pane.name for pane in SIDE_PANES]
         if self.size.width >= SIDE_BY_SIDE_COLUMNS:
-            last = self.preferences.layout.pane
-            await self.show_pane(last if last in names else names[0])
+            layout, names = self.preferences.layout, [pane.name for pane in SIDE_PANES]
+            wanted = dict.fromkeys(n for n in (layout.pane, layout.other, *names) if n in names)
+            for name in reversed([*wanted][: _room(self.size.width)]):
+                await self.show_pane(name)
 
     async def action_pane(self, name: str) -> None:
         if name != "agent":
             (await self.show_pane(name)).focus_first()
             return
-        if self.side and self.size.width < SIDE_BY_SIDE_COLUMNS:
-            self.side.display, self.side = False, None
+        if self.size.width < SIDE_BY_SIDE_COLUMNS:
+            self._used.clear()
+            self._fit(self.size.width)
         self.action_prompt()
 
     def action_prompt(self) -> None:
@@ -133,6 +140,32 @@ class Frame(App[str]):
         if pane := next((each for each in event.widget.ancestors if isinstance(each, Pane)), None):
             self._tabs.select(pane.id or "")
             self.body.set_class(pane is not self.agent, "in-side")
+            if pane in self.sides[:-1]:
+                self._use(pane)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self._fit(event.size.width)
+
+    def _use(self, pane: Pane) -> None:
+        self._used = [*(each for each in self._used if each is not pane), pane]
+        self._fit(self.size.width)
+        if len(self._used) > 1:
+            self.preferences.remember(other=self._used[-2].id or "")
+        self.preferences.remember(pane=pane.id or "")
+
+    def _fit(self, columns: int) -> None:
+        before, self.sides = self.sides, self._used[-_room(columns) :]
+        for pane in {*before, *self.sides}:
+            pane.display = pane in self.sides
+            pane.set_class(pane is self.side, "current")
+            if self.session and pane not in before:  # it got no events while it was hidden
+                pane.request_reload()
+        self.body.set_class(len(self.sides) > 1, "three")
 
     def _remember_theme(self, theme: Theme) -> None:
         self.preferences.remember(theme=theme.name)
+
+
+def _room(columns: int) -> int:
+    """For how many side panes."""
+    return 2 if columns >= THREE_PANE_COLUMNS else 1

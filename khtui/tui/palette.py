@@ -8,10 +8,12 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.tui.commands import COMMANDS
 from khtui.tui.panes.base import spawn
-from khtui.tui.widgets.dialogs import AskText, Viewer
+from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import text_lines
+from khtui.tui.widgets.viewer import choose
 
 if TYPE_CHECKING:
     from khtui.tui.app import KhtuiApp
@@ -37,15 +39,15 @@ class Palette(Provider):
         for operation in self._operations:
             if score := matcher.match(name := operation["name"]):
                 run = partial(spawn, self._ide, partial(self._call, operation))
-                summary = operation["summary"].replace("[", "(").replace("]", ")")
+                summary = translated(operation["summary"]).replace("[", "(").replace("]", ")")
                 yield Hit(score * _OPERATION_WEIGHT, matcher.highlight(name), run, help=summary)
 
     async def _call(self, operation: dict[str, Any]) -> None:
         ide = self._ide
-        arguments = {name: ide.session * (name == "session") for name in operation["required"]}
+        arguments = {n: ide.session if n == "session" else "" for n in operation["required"]}
         if arguments or operation["effect"] != "reads":
             draft = msgspec.json.encode(arguments).decode()
-            if (typed := await ide.push_screen_wait(AskText(operation["usage"], draft))) is None:
+            if (typed := await ask(ide, operation["usage"], draft)) is None:
                 return
             try:
                 arguments = msgspec.json.decode(typed, type=dict[str, Any])
@@ -54,4 +56,4 @@ class Palette(Provider):
         result = await ide.link.call(operation["name"], object, **arguments)
         if not isinstance(result, str):
             result = msgspec.json.format(msgspec.json.encode(result)).decode()
-        await ide.push_screen(Viewer(operation["name"], text_lines(result)))
+        await choose(ide, operation["name"], text_lines(result))

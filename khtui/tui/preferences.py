@@ -22,6 +22,8 @@ THEMES: dict[str, str] = {"dark": "textual-dark", "light": "textual-light", "ter
 
 class Layout(msgspec.Struct):
     pane: str = ""
+    other: str = ""
+    """The pane used before it, which an ultrawide screen shows too."""
     share: Share = "even"
     """The agent's share of the screen."""
     theme: str = ""

@@ -8,7 +8,7 @@ from textual.pilot import Pilot
 
 from khtui.tui.app import KhtuiApp
 from khtui.tui.preferences import Preferences
-from khtui.tui.selfcheck import until
+from khtui.tui.selfcheck import until, until_shown
 from tests.support.agent import Agent
 
 
@@ -30,3 +30,8 @@ async def paste(pilot: Pilot, text: str) -> None:
 async def say(pilot: Pilot, text: str) -> None:
     await paste(pilot, text)
     await pilot.press("enter")
+
+
+async def keys(pilot: Pilot, *pressed: str, shows: str) -> None:
+    await pilot.press(*pressed)
+    await until_shown(pilot, shows, 30)

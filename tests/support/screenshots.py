@@ -16,11 +16,11 @@ WIDE, SMALL = (140, 40), (80, 24)
 PICTURES = {
     WIDE: {
         "diff": (["F3"], "1 file · pass"),
-        "verify": (["F4", "n"], "L3 cc ring.c"),
+        "verify": (["F4", "]"], "L3 cc ring.c"),
         "ledger": (["F5"], "✗"),
         "code": (["F6", "f", *"ring_push", "Enter", "c"], "ring_test.c"),
         "context": (["F7"], "last sent"),
-        "graph": (["F8", "i", ".", "Enter", "f"], "Semantic"),
+        "graph": (["F8", "F", ".", "Enter", "z"], "Semantic"),
         "memory": (["F9", "i"], "INDEX.md"),
         "board": (
             ["F10", "3", "Enter", *"team", "Enter", "j", "Enter", "Enter", "G", "Enter"],

@@ -1,11 +1,14 @@
 """The agent pane, by keyboard."""
 
+import re
+
 import pytest
 
+from benchmarks.ide_scene import long_session
 from khtui.demo.server import Step, calling, in_order
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX, processes_naming
-from tests.support.ide import ide, paste, say
+from tests.support.ide import ide, keys, paste, say
 
 MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)
 AWKWARD = "[PATCH v2 1/3] [/b] a[i] [ 12.3] [-Wunused] __user Foo<T> \x1b[2J"
@@ -138,3 +141,20 @@ async def test_help_and_the_palette(agent, keys, shown):
     async with ide(agent, (100, 40)) as pilot:
         await pilot.press(*keys)
         await until_shown(pilot, shown.replace("ctrl+", "^"))
+
+
+async def test_earlier_messages_are_read_as_they_come_into_view(agent):
+    agent.session = long_session(agent.client.location, 6000)
+    async with ide(agent) as pilot:
+        await until_shown(pilot, "Step 1500:")
+        transcript = pilot.app.agent.transcript
+        assert transcript.unread > 4000
+        unread, seen = transcript.unread, []
+        while transcript.unread == unread or len(seen) % 50:
+            transcript.scroll_lines(-12)
+            await pilot.pause(0)
+            seen += map(int, re.findall(r"Look at case (\d+)", screen_text(pilot)))
+        assert set(seen) == set(range(min(seen), max(seen) + 1))
+        await keys(pilot, "tab", "/", *"case 17.", "enter", shows="Look at case 17.")
+        await keys(pilot, "g", shows="Look at case 1.")
+        assert not any(block.text.endswith("…") for block in transcript.blocks)

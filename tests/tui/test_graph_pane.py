@@ -92,9 +92,9 @@ def wired(ide):
 
 async def test_a_graph_is_built_by_keyboard_on_a_small_screen(ide):
     async with ide.open((80, 24)):
-        await ide.keys("n", ("func",), ("[b]漢字\x1b[2J",), "m", ("net/seal.c",))
+        await ide.keys("i", ("func",), ("[b]漢字\x1b[2J",), "m", ("net/seal.c",))
         await ide.see("= net/seal.c")
-        await ide.keys("x", "n", ("constr",), ("No sleep",), "c", ("漢",), ("",), "p", "A")
+        await ide.keys("x", "i", ("constr",), ("No sleep",), "R", ("漢",), ("",), "p", "=")
         await ide.see("[■ [b]漢字␛[2J")
         await ide.see("◄applies to─[▲ + No sleep")
         assert (saved(ide.call), excluded_paths(ide.call)) == ({}, [])
@@ -114,7 +114,7 @@ async def test_moving_deleting_undoing_and_cancelling(wired):
         assert (pane.scene.slots["rule"], pane.graph.relations("rule")) == ((1, 1), [])
         await wired.keys("slash", ("wire_pop",), "delete")
         assert set(pane.graph.items) == {"seal", "rule"}
-        await wired.keys("u", "u", "n", "enter", "z", "escape")
+        await wired.keys("u", "u", "i", "enter", "z", "escape")
         assert (pane.graph.items, pane.canvas.has_focus) == (saved(wired.call), True)
         await wired.keys("U", "escape")
         assert (len(pane.graph.links), wired.app.agent.prompt.has_focus) == (1, True)
@@ -122,7 +122,7 @@ async def test_moving_deleting_undoing_and_cancelling(wired):
 
 async def test_keys_that_arrive_all_at_once_act_in_order(wired):
     async with wired.open():
-        for key in [*"lxnnote", "enter", *"explx", "backspace", *"ain", "enter", "p"]:
+        for key in [*"lxinote", "enter", *"explx", "backspace", *"ain", "enter", "p"]:
             wired.app.post_message(events.Key(key, key if len(key) == 1 else None))
         await wired.see("+ explain")
         modes = {name: each.mode for name, each in wired.pane.graph.nodes.items()}
@@ -139,7 +139,7 @@ async def test_properties_merge_and_split(wired):
         await wired.keys(
             "e", ("title",), "end", (" layer",), "e", ("text",), "h", "enter", "i", "ctrl+s"
         )
-        await wired.keys("M", ("sealing",), "s", ("Queue",), "down", "tab", "enter")
+        await wired.keys("M", ("sealing",), "|", ("Queue",), "down", "tab", "enter")
         await wired.save()
     items = saved(wired.call)
     assert items["wire"].statement == "Wire transport layer\nh\ni\n\nSealing"
@@ -149,9 +149,9 @@ async def test_properties_merge_and_split(wired):
 
 async def test_proposals_are_reviewed_one_by_one(ide):
     async with ide.open():
-        await ide.keys("i", ("net",))
-        await ide.see("proposed (r)")
-        await ide.keys("y", "delete")
+        await ide.keys("F", ("net",))
+        await ide.see("proposed (])")
+        await ide.keys("a", "x")
         await ide.save()
     nodes = ide.call.part(GraphStore).saved().nodes.values()
     assert [each.proposed for each in nodes] == [False, True, True]
@@ -163,7 +163,7 @@ async def test_stale_code_shows_until_it_is_confirmed(wired):
         await wired.see("stale: moved net/queue.c:wire_take")
         await wired.keys("exclamation_mark")
         await wired.wait(lambda: wired.pane.item)
-        await wired.keys("y")
+        await wired.keys("a")
         await wired.wait(lambda: "stale" not in screen_text(wired.pilot))
         await wired.save()
     assert [e.symbol for e in saved(wired.call).values() if isinstance(e, Mapping)] == ["wire_take"]
@@ -172,12 +172,12 @@ async def test_stale_code_shows_until_it_is_confirmed(wired):
 async def test_calls_appear_only_in_the_implementation_view(wired):
     async with wired.open():
         assert "wire_lock" not in screen_text(wired.pilot)
-        await wired.keys("v")
+        await wired.keys("c")
         await wired.see("ƒ stats_read")
         await wired.see("ƒ wire_lock")
         await wired.keys("delete", "left", "enter")
         await wired.see("ƒ seal_key")
-        await wired.keys("escape", "o", "down")
+        await wired.keys("escape", "w", "down")
         await wired.see("  → depends on ■ Sealing")
         assert (wired.pane.node, wired.pane.work.unsaved) == ("seal", set())
 
@@ -219,7 +219,7 @@ async def test_the_mouse_selects_moves_links_and_pans(wired):
         assert pane.item == "rule applies_to seal"
         await drag((5, 20), (9, 23))
         assert wired.cell("seal") == (x + 4, y + 1)
-        await wired.keys("o")
+        await wired.keys("w")
         await wired.pilot.click(canvas, offset=(3, 0))
         assert pane.node == "wire"
 
@@ -228,7 +228,7 @@ async def test_two_thousand_nodes_fit_zoom_and_are_found(ide):
     nodes = [node(f"n{n}", title=f"Feature {n}.") for n in range(2000)]
     store(ide.call, *nodes, *(Relation(f"n{n // 5}", "contains", f"n{n}") for n in range(1, 2000)))
     async with ide.open((80, 24)):
-        await ide.keys("F")
+        await ide.keys("z")
         canvas = ide.pane.canvas
         assert len(dict(canvas.picture._in_view())) == 2000
         await ide.keys("slash", ("1234.",), *["plus"] * canvas.zoom)

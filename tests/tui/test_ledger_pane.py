@@ -10,7 +10,8 @@ from khtui.demo.story import create_project
 from khtui.patches.ledger import Ledger
 from khtui.service.local import LocalClient
 from khtui.tui.app import KhtuiApp
-from khtui.tui.selfcheck import screen_text, until, until_shown
+from khtui.tui.selfcheck import screen_text, until
+from tests.support.ide import keys
 from tests.support.repos import Repo
 
 FIX = calling("edit_file", path="ring.c", old="count > RING", new="count == RING")
@@ -32,11 +33,6 @@ async def ide(workspace, *steps):
             yield pilot
 
 
-async def keys(pilot, *pressed, shows):
-    await pilot.press(*pressed)
-    await until_shown(pilot, shows, 30)
-
-
 async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_workspace):
     workspace = open_workspace(ring)
     async with ide(workspace, FIX, Step("Mended.")) as pilot:
@@ -45,7 +41,7 @@ async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_works
         await keys(pilot, "enter", shows="The guards found nothing")
         await keys(pilot, "q", "d", shows="ring->count == RING_SIZE")
         await keys(pilot, "q", "o", shows="$ make")
-        await keys(pilot, "q", "a", shows="A name for the new series")
+        await keys(pilot, "q", "Q", shows="A name for the new series")
         await keys(pilot, "s", "enter", shows="subject")
         await keys(pilot, "enter", shows="Why is it needed")
         await keys(pilot, *"Why", "enter", shows="1/1 pass")
@@ -57,7 +53,7 @@ async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_works
         await keys(pilot, "g", "r", shows="Rebase s onto")
         await keys(pilot, "y", shows="1/1 pass")
         assert ring.git("rev-parse", "s~") == ring.git("rev-parse", "HEAD")
-        await keys(pilot, "g", "f", shows="Finish s?")
+        await keys(pilot, "g", "Z", shows="Finish s?")
         await keys(pilot, "y", shows="finished")
         assert not workspace.call("series_list")
 
@@ -69,9 +65,9 @@ async def test_a_person_waives_a_finding_and_approves_a_rule(ring, open_workspac
     workspace.call("rule_propose", {"forbids": "adding", "code": "a[i]", "reason": "[b]no[/b]"})
     async with ide(workspace) as pilot:
         await keys(pilot, "f5", shows="`a[i]` in the tree: [b]no[/b]")
-        await keys(pilot, "y", shows="Run this rule")
+        await keys(pilot, "a", shows="Run this rule")
         await keys(pilot, "y", shows="approved")
-        await keys(pilot, "G", "w", shows="G3 reject ring.c")
+        await keys(pilot, "G", "W", shows="G3 reject ring.c")
         await keys(pilot, "enter", shows="Why?")
         await keys(pilot, *"ok", "enter", shows="G3 in ring.c: ok")
     assert workspace.call("graph_guard").verdict == "pass"
@@ -90,3 +86,13 @@ async def test_a_long_ledger_is_paged_and_filtered(ring, open_workspace):
         await keys(pilot, "slash", shows="Show entries whose")
         await keys(pilot, *"y 7.", "enter", shows="try 7.")
         assert "try 8." not in screen_text(pilot)
+
+
+async def test_an_entry_opens_its_conversation_at_its_verdict(ring, open_workspace):
+    chatter = Step("\n\n".join(f"Aside {n}." for n in range(100)))
+    async with ide(open_workspace(ring), FIX, Step("Mended."), chatter) as pilot:
+        await keys(pilot, *"fix", "enter", shows="Verified.")
+        await keys(pilot, *"more", "enter", shows="Aside 99.")
+        await keys(pilot, "f5", shows="✓  -  ✓")
+        await keys(pilot, "G", "s", shows="(ledger entry 1)")
+        assert "Aside 99." not in screen_text(pilot)

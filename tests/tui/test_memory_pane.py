@@ -7,11 +7,7 @@ from khtui.memory.log import EventLog
 from khtui.memory.model import Happening
 from khtui.tui.app import KhtuiApp
 from khtui.tui.selfcheck import screen_text, until, until_shown
-
-
-async def keys(pilot, *pressed, shows):
-    await pilot.press(*pressed)
-    await until_shown(pilot, shows, 30)
+from tests.support.ide import keys
 
 
 async def test_candidates_are_reviewed_edited_promoted_and_discarded(agent):
@@ -31,11 +27,11 @@ async def test_candidates_are_reviewed_edited_promoted_and_discarded(agent):
         await until(pilot, lambda: "review due" not in screen_text(app), "the notice to go")
         await keys(pilot, "e", shows="What should be done")
         await keys(pilot, *"Mend", "enter", shows="Rule: Mend")
-        await keys(pilot, "p", shows="Promote?")
+        await keys(pilot, "a", shows="Promote?")
         assert not (folder / ".agents/INDEX.md").exists()
         await keys(pilot, "y", shows="L3 pitfalls")
         assert "→ Mend →" in (folder / ".agents/INDEX.md").read_text()
-        await keys(pilot, "d", shows="Discard failure-")
+        await keys(pilot, "x", shows="Discard failure-")
         await pilot.press("y")
         await until(pilot, lambda: "Inbox" not in screen_text(app), "an empty inbox")
         await keys(pilot, "slash", shows="Search memory")

@@ -57,3 +57,20 @@ def test_with_few_colours_the_cursor_shows_and_a_copy_reaches_tmux(project, serv
         assert terminal.buffer() == "Worth copying."
         row = next(line for line in terminal.screen("-e").split("\n") if "Worth" in line)
         assert "\x1b[7m" in row
+
+
+async def test_an_ultrawide_screen_shows_the_two_panes_used_last(agent, tmp_path):
+    def shown():
+        return {pane.id: pane.size.width for pane in pilot.app.sides if pane.size.width}
+
+    async with ide(agent, (300, 60), Preferences(file=tmp_path / "layout")) as pilot:
+        await until(pilot, lambda: shown() == {"diff": 99, "verify": 99}, "three panes")
+        await pilot.press("f4", "f6")
+        await until(pilot, lambda: shown() == {"verify": 99, "code": 99}, "the code pane")
+        await pilot.press("ctrl+o")
+        await until(pilot, lambda: shown() == {"code": 300}, "the zoom")
+        await pilot.press("ctrl+o")
+        await pilot.resize_terminal(160, 48)
+        await until(pilot, lambda: list(shown()) == ["code"], "two panes")
+    async with ide(agent, (300, 60), Preferences(file=tmp_path / "layout")) as pilot:
+        await until(pilot, lambda: list(shown()) == ["verify", "code"], "the same again")

@@ -14,12 +14,12 @@ async def test_hunks_are_accepted_reverted_and_commented_on(agent):
     async with ide(agent, (160, 48)) as pilot:
         await pilot.press("f3")
         await until_shown(pilot, "1 file · pass")
-        await pilot.press("n", "a")
+        await pilot.press("]", "a")
         await until_shown(pilot, "✓ accepted")
         await pilot.press("x", *"noise", "enter")
         await until_shown(pilot, "1 file · not verified")
         assert "count--" in agent.repo.read("ring.c")
-        await pilot.press("g", "n", *"jjjjj", "c", *"why", "enter")
+        await pilot.press("g", "]", *"jjjjj", "t", *"why", "enter")
         await until(pilot, lambda: "ring.c:16: why" in agent.last_request, "the comment")
         assert "(noise)" in agent.last_request
 
@@ -42,7 +42,10 @@ async def test_a_finding_has_its_log_and_opens_at_its_line(agent):
         await until_shown(pilot, "L3 cc ring.c:16")
         await pilot.press("o")
         await until_shown(pilot, "^~~~~")
-        await pilot.press("o", "g", *"jjjj", "enter")
+        await pilot.press("o", "g", *"jjjj", "t")
+        await until(pilot, lambda: pilot.app.agent.prompt.has_focus, "the prompt")
+        assert pilot.app.agent.prompt.text.startswith("Fix this:\nring.c:16: cc: ")
+        await pilot.press("f4", "g", *"jjjj", "enter")
         await until(pilot, lambda: pilot.app.side.id == "code", "the code pane")
         await until_shown(pilot, "int spare;")
 
@@ -61,7 +64,7 @@ async def test_the_preview_follows_typing_and_the_audit_opens_the_body(agent):
         await say(pilot, " now")
         await until_shown(pilot, "turn scripted at")
         assert BUG not in agent.last_request
-        await pilot.press("f7", "a", "j", "enter")
+        await pilot.press("f7", "w", "j", "enter")
         await until_shown(pilot, '"model": "scripted"')
-        await pilot.press("escape", "a", "G", "x", "y")
+        await pilot.press("escape", "w", "G", "x", "y")
         await until(pilot, lambda: "excluded ring.c" not in screen_text(pilot), "the lifting")

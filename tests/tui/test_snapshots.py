@@ -17,7 +17,7 @@ VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d")
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
 @pytest.mark.parametrize(
     ("keys", "ready"),
-    [(["f2"], "Verified."), (["f3"], "1 file · pass"), (["f4", "n"], "unused variable")],
+    [(["f2"], "Verified."), (["f3"], "1 file · pass"), (["f4", "]"], "unused variable")],
     ids=["agent", "diff", "verify"],
 )
 def test_the_demo(agent, snap_compare, size, keys, ready):

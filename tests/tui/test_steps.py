@@ -5,13 +5,8 @@ from pathlib import Path
 from khtui.patches.mail.model import Checklist
 from khtui.tui.selfcheck import until, until_shown
 from tests.support.agent import BUG, FIX
-from tests.support.ide import ide, paste, say
+from tests.support.ide import ide, keys, paste, say
 from tests.support.mail import reply_to
-
-
-async def keys(pilot, *pressed, shows):
-    await pilot.press(*pressed)
-    await until_shown(pilot, shows, 30)
 
 
 async def test_a_pasted_splat_becomes_a_debug_task(agent):
@@ -29,16 +24,16 @@ async def test_a_series_is_committed_signed_exported_and_answered(agent, tmp_pat
     async with ide(agent) as pilot:
         await keys(pilot, "f5", shows="checked out")
         await keys(pilot, "S", shows="Add your Signed-off-by")
-        await keys(pilot, "escape", "C", shows="The summary")
+        await keys(pilot, "C", shows="The summary")
         await keys(pilot, *"mend", "enter", shows="ring: mend")
         await keys(pilot, "ctrl+s", shows="1/1")
-        await keys(pilot, "s", shows="Certificate")
+        await keys(pilot, "S", "s", shows="Certificate")
         await pilot.press("y")
         await until(pilot, lambda: "Signed-off-by" in repo.git("log", "-1"), "the sign-off")
-        await keys(pilot, "E", shows="The cover letter")
+        await keys(pilot, "S", "E", shows="The cover letter")
         await keys(pilot, "ctrl+s", shows="Exported")
         [patch] = Path(repo.root, ".git/khtui/outgoing/ring").glob("0001*")
-        await keys(pilot, "escape", "i", shows="Paste the replies")
+        await keys(pilot, "escape", "S", "i", shows="Paste the replies")
         await paste(pilot, reply_to(patch, "Why [b]not[/b] a[i]?\n").decode())
         await keys(pilot, "ctrl+s", shows="Why [b]not[/b] a[i]?")
         await keys(pilot, *["down"] * 4, "enter", shows="Your answer")

@@ -2,13 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
+from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.dom import DOMNode
 from textual.message import Message
 
 from khtui.core.errors import explain
+from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.core.text import printable
 from khtui.tui.link import Link, ServiceEvent
 
@@ -29,6 +32,8 @@ class OpenSession(Message):
     """Show a conversation in the agent pane."""
 
     session: str
+    entry: int | None = None
+    """The ledger entry whose verdict to show."""
 
 
 @dataclass
@@ -40,10 +45,11 @@ class TellAgent(Message):
 
 def tell(node: DOMNode, text: str, *, error: bool = False) -> None:
     """A passing message. It is never read as markup."""
+    shown = printable(translated(text))
     if error:
-        node.app.notify(printable(text), severity="error", markup=False, timeout=10)
+        node.app.notify(shown, severity="error", markup=False, timeout=10)
     else:
-        node.app.notify(printable(text), markup=False)
+        node.app.notify(shown, markup=False)
 
 
 def spawn(node: DOMNode, work: Callable[[], Awaitable[object]], replaces: str = "") -> None:
@@ -62,19 +68,24 @@ def spawn(node: DOMNode, work: Callable[[], Awaitable[object]], replaces: str = 
 class Pane(Vertical):
     """A side pane is imported and mounted when first shown. It has one stylesheet in `styles/`."""
 
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(
+            "tab,shift+tab", "other_part", _("The pane's other part"), False, id="move.other_part"
+        )
+    ]
+
+    @property
+    def ide(self) -> "KhtuiApp":
+        return cast("KhtuiApp", self.app)
+
     @property
     def link(self) -> Link:
-        return cast("KhtuiApp", self.app).link
+        return self.ide.link
 
     @property
     def session(self) -> str:
         """The session in the agent pane."""
-        return cast("KhtuiApp", self.app).session
-
-    @property
-    def draft(self) -> str:
-        """What stands in the prompt, unsent."""
-        return cast("KhtuiApp", self.app).agent.prompt.text
+        return self.ide.session
 
     def draft_changed(self) -> None:
         """The person typed."""
@@ -87,6 +98,9 @@ class Pane(Vertical):
 
     def request_reload(self) -> None:
         spawn(self, self.reload, replaces="reload")
+
+    def action_other_part(self) -> None:
+        self.screen.focus_next(f"#{self.id} *")
 
     def focus_first(self) -> None:
         for widget in self.query():

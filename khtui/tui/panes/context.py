@@ -14,10 +14,13 @@ from khtui.agent.records import Preview
 from khtui.context.audit import RequestRow
 from khtui.context.manifest import Item
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
+from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, Pane, spawn, tell
-from khtui.tui.widgets.dialogs import AskText, Confirm, Viewer
+from khtui.tui.widgets.dialogs import ask, confirm
 from khtui.tui.widgets.lines import Line, LineView, text_lines
+from khtui.tui.widgets.viewer import Viewer, choose
 from khtui.tui.words import state_word
 
 _TYPING_PAUSE_SECONDS = 0.25
@@ -26,13 +29,16 @@ _BAR_CELLS = 20
 
 class ContextPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("p", "select('pin')", _("Pin"), id="context.pin"),
-        Binding("d", "select('drop')", _("Drop"), id="context.drop"),
-        Binding("x", "exclude(False)", _("Exclude"), id="context.exclude"),
-        Binding("X", "exclude(True)", _("Exclude in every session"), False, id="context.always"),
-        Binding("b", "budget", _("Budget"), id="context.budget"),
-        Binding("t", "text", _("Text"), id="context.text"),
-        Binding("a", "switch", _("Audit"), id="context.audit"),
+        keys.PIN.does("select('pin')", _("Pin"), "context.pin"),
+        Binding("D", "select('drop')", _("Drop"), id="context.drop"),
+        keys.REJECT.does("exclude(False)", _("Exclude"), "context.exclude"),
+        keys.REMOVE.does(
+            "exclude(True)", _("Exclude in every session"), "context.always", show=False
+        ),
+        Binding("dollar_sign", "budget", _("Budget"), id="context.budget"),
+        keys.OUTPUT.does("text", _("Text"), "context.text"),
+        keys.SWITCH.does("switch", _("Audit"), "context.audit"),
+        keys.CODE.does("open", _("Open the code"), "context.code", show=False),
     ]
 
     def __init__(self, id: str) -> None:
@@ -46,7 +52,8 @@ class ContextPane(Pane):
 
     async def reload(self) -> None:
         await self._read_audit()
-        draft = "" if self.draft.startswith("/") else self.draft
+        typed = self.ide.agent.prompt.text
+        draft = "" if typed.startswith("/") else typed
         self._preview = await self.link.call(
             "context_preview", Preview, session=self.session, text=draft
         )
@@ -79,8 +86,8 @@ class ContextPane(Pane):
             if isinstance(under_cursor, str):
                 await self._lift(under_cursor)
                 return
-            question = AskText(_("Keep which file, folder or glob from the model?"))
-            path = getattr(under_cursor, "path", None) or await self.app.push_screen_wait(question)
+            question = _("Keep which file, folder or glob from the model?")
+            path = getattr(under_cursor, "path", None) or await ask(self, question)
             if path and always:
                 await self.link.send("exclusion_add", pattern=path)
                 self.request_reload()
@@ -90,12 +97,12 @@ class ContextPane(Pane):
         spawn(self, exclude)
 
     def action_budget(self) -> None:
-        async def ask() -> None:
+        async def set_budget() -> None:
             now = str(self._preview.snapshot.budget) if self._preview else ""
-            if budget := await self.app.push_screen_wait(AskText(_("Tokens per snapshot"), now)):
+            if budget := await ask(self, _("Tokens per snapshot"), now):
                 await self._configure(budget=budget)
 
-        spawn(self, ask)
+        spawn(self, set_budget)
 
     def action_text(self) -> None:
         if self._preview:
@@ -106,7 +113,7 @@ class ContextPane(Pane):
         (self._items if self._audit.has_focus else self._audit).focus()
 
     @on(LineView.Chosen, "#items")
-    def _open_item(self) -> None:
+    def action_open(self) -> None:
         if isinstance(item := self._items.data, Item) and item.path:
             self.post_message(OpenLine(item.path, item.start_line or 1))
 
@@ -117,8 +124,10 @@ class ContextPane(Pane):
             json = msgspec.json.format(msgspec.json.encode(body), indent=1).decode()
             # Break at escaped newlines and keep them, so that it reads well and stays exact.
             lines = text_lines(json.replace("\\n", "\\n\n"))
-            title = f"{row.id} {state_word(row.status)} → {row.destination} {row.reason}"
-            await self.app.push_screen(Viewer(title, lines))
+            title = (
+                f"{row.id} {state_word(row.status)} → {row.destination} {translated(row.reason)}"
+            )
+            await choose(self, title, lines)
 
         if row := self._audit.data:
             spawn(self, lambda: show(row))
@@ -128,7 +137,7 @@ class ContextPane(Pane):
 
     async def _lift(self, pattern: str) -> None:
         question = _("Let the model see {path} again?").format(path=pattern)
-        confirmed = await self.app.push_screen_wait(Confirm(question))
+        confirmed = await confirm(self, question)
         if not (confirmed and self._preview):
             return
         if pattern in self._preview.config.excluded:
@@ -156,19 +165,19 @@ def _preview_lines(preview: Preview) -> list[Line]:
             (_("last sent") if preview.sent else _("as you type"), "muted"),
             (f" {snapshot.name}", "heading"),
         ),
-        *(Line((note, "warn")) for note in snapshot.notes),
+        *(Line((translated(note), "warn")) for note in snapshot.notes),
     ]
     if not snapshot.included:
         lines.append(Line((_("Type a task at the prompt to see what it would bring."), "muted")))
     for tier in preview.memory:
         size = f"={tier.tokens:>5} ", "accent"
-        lines.append(Line(size, tier.source, (f"  {tier.reason}", "muted")))
+        lines.append(Line(size, tier.source, (f"  {translated(tier.reason)}", "muted")))
     for sign, role, items in (("+", "good", snapshot.included), ("-", "muted", snapshot.excluded)):
         for item in items:
             mark = _("pinned ") if item.source in config.pinned else ""
             mark = _("dropped ") if item.source in config.dropped else mark
             spans = (f"{sign}{item.tokens:>5} ", role), (mark, "warn"), item.source
-            lines.append(Line(*spans, (f"  {item.reason}", "muted"), data=item))
+            lines.append(Line(*spans, (f"  {translated(item.reason)}", "muted"), data=item))
     for pattern in preview.exclusions:
         lines.append(
             Line((_("excluded "), "bad"), pattern, (_("  x lifts it"), "muted"), data=pattern)
@@ -181,6 +190,6 @@ def _request_line(row: RequestRow) -> Line:
         (time.strftime("%H:%M:%S ", time.localtime(row.time)), "muted"),
         (f"{state_word(row.status)} ", "good" if row.status == "sent" else "bad"),
         f"{row.tokens:,} {row.purpose} ",
-        (row.reason or row.destination, "muted"),
+        (translated(row.reason) or row.destination, "muted"),
         data=row,
     )

@@ -3,19 +3,22 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
 from khtui.agent.records import PatchView, hunk_id
 from khtui.core.i18n import _, ngettext
 from khtui.patches.diffs import FileDiff, Hunk, split_diff
+from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, Pane, TellAgent, spawn, tell
-from khtui.tui.widgets.dialogs import AskText
-from khtui.tui.widgets.lines import Line, LineView, diff_role, text_lines, verdict_span
+from khtui.tui.widgets.dialogs import ask
+from khtui.tui.widgets.lines import LazyLines, Line, LineView, diff_role, text_lines, verdict_span
+
+_GUTTER = 6
 
 
 class _Place(NamedTuple):
@@ -26,14 +29,15 @@ class _Place(NamedTuple):
 
 class DiffPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("n", "hunk(1)", _("Next"), id="diff.next"),
-        Binding("p", "hunk(-1)", _("Previous hunk"), show=False, id="diff.previous"),
-        Binding("a", "accept", _("Accept"), id="diff.accept"),
-        Binding("x", "revert", _("Revert"), id="diff.revert"),
-        Binding("c", "comment", _("Comment"), id="diff.comment"),
-        Binding("v", "verify", _("Verify"), id="diff.verify"),
-        Binding("w", "scope", _("Whole tree"), id="diff.scope"),
-        Binding("r", "reload", _("Reload"), show=False, id="diff.reload"),
+        keys.NEXT.does("hunk(1)", _("Next"), "diff.next"),
+        keys.PREVIOUS.does("hunk(-1)", _("Previous hunk"), "diff.previous", show=False),
+        keys.ACCEPT.does("accept", _("Accept"), "diff.accept"),
+        keys.REJECT.does("revert", _("Revert"), "diff.revert"),
+        keys.TASK.does("comment", _("Comment"), "diff.comment"),
+        keys.VERIFY.does("verify", _("Verify"), "diff.verify"),
+        keys.SWITCH.does("scope", _("Whole tree"), "diff.scope"),
+        keys.CODE.does("open", _("Open the line"), "diff.code", show=False),
+        keys.AGAIN.does("reload", _("Reload"), "diff.reload", show=False),
     ]
     _whole_tree = False
     _edited = False
@@ -77,7 +81,7 @@ class DiffPane(Pane):
     def action_revert(self) -> None:
         async def revert(place: _Place) -> None:
             question = _("Revert this hunk of {path}. Why? (optional)").format(path=place.path)
-            if (reason := await self.app.push_screen_wait(AskText(question))) is not None:
+            if (reason := await ask(self, question)) is not None:
                 await self.link.send(
                     "hunk_revert", session=self.session, hunk=place.hunk, reason=reason
                 )
@@ -89,11 +93,11 @@ class DiffPane(Pane):
         async def comment(place: _Place, code: str) -> None:
             where = f"{place.path}:{place.line}"
             question = _("Comment on {where}").format(where=where)
-            if text := await self.app.push_screen_wait(AskText(question)):
+            if text := await ask(self, question):
                 self.post_message(TellAgent(f"{where}: {text}\n{code}"))
 
         if place := self._place():
-            spawn(self, lambda: comment(place, self._view.lines[self._view.cursor].text[6:]))
+            spawn(self, lambda: comment(place, self._view.entry_text(self._view.cursor)[_GUTTER:]))
 
     def action_verify(self) -> None:
         spawn(self.app, lambda: self.link.send("session_verify", session=self.session))
@@ -108,14 +112,14 @@ class DiffPane(Pane):
         self.request_reload()
 
     @on(LineView.Chosen)
-    def _open(self) -> None:
+    def action_open(self) -> None:
         if place := self._view.data:
             self.post_message(OpenLine(place.path, place.line))
 
     def _place(self) -> _Place | None:
         place: _Place | None = self._view.data
         if not place:
-            tell(self, _("Move to a hunk first: n goes to the next."))
+            tell(self, _("Move to a hunk first: ] goes to the next."))
         return place
 
     def _lines(self, patch: PatchView) -> Sequence[Line]:
@@ -131,7 +135,7 @@ class DiffPane(Pane):
         return _PatchLines(heading, files, set(patch.accepted))
 
 
-class _PatchLines(Sequence[Line]):
+class _PatchLines(LazyLines):
     """A hunk's lines are made when they are first shown, so a long patch opens at once."""
 
     def __init__(self, heading: Line, files: list[FileDiff], accepted: set[str]) -> None:
@@ -147,13 +151,11 @@ class _PatchLines(Sequence[Line]):
                 self.hunk_starts.append(self._length)
                 count = 1 + len(hunk.lines if hunk else ())
                 self._add(count, partial(_hunk_lines, file, hunk, accepted))
+        super().__init__(self._length, self._line)
 
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: Any) -> Any:
-        part = bisect_right(self._starts, index := range(self._length)[index]) - 1
-        return self._parts[part]()[index - self._starts[part]]
+    def _line(self, row: int) -> Line:
+        part = bisect_right(self._starts, row) - 1
+        return self._parts[part]()[row - self._starts[part]]
 
     def _add(self, count: int, make: Callable[[], list[Line]]) -> None:
         self._starts.append(self._length)
@@ -174,7 +176,7 @@ def _hunk_lines(file: FileDiff, hunk: Hunk | None, accepted: set[str]) -> list[L
     lines = [Line(mark, (header, "accent"), data=_Place(name, file.path, number))]
     for _old, new, text in hunk.numbered() if hunk else ():
         number, role = new or number, diff_role(text[0])
-        gutter = (f"{new or '':>5} ", "muted")
+        gutter = (f"{new or ''} ".rjust(_GUTTER), "muted")
         place = _Place(name, file.path, number)
         lines.append(Line(gutter, (text[0], role), (text[1:], role), data=place))
     return lines

@@ -12,31 +12,32 @@ from textual.binding import Binding, BindingType
 
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.memory.model import Candidate, Listed, Overview, Promotion, Reviewed
+from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, spawn, tell
 from khtui.tui.terminal.editor import edit_at
-from khtui.tui.widgets.dialogs import Approval, AskText, Confirm
+from khtui.tui.widgets.dialogs import ask, confirm
 from khtui.tui.widgets.lines import Line, LineView, diff_lines, text_lines
-
-_ON_CANDIDATES = ("promote", "amend", "discard")
+from khtui.tui.widgets.viewer import approve
 
 
 class MemoryPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("p", "promote", _("Promote"), id="memory.promote"),
-        Binding("e", "amend", _("Rule"), id="memory.rule"),
-        Binding("d", "discard", _("Discard"), id="memory.discard"),
-        Binding("E", "editor", _("Open in your editor"), False, id="memory.editor"),
-        Binding("r", "review", _("Review"), id="memory.review"),
-        Binding("slash", "search", _("Search"), id="memory.search"),
-        Binding("i", "init", _("Create what is missing"), False, id="memory.init"),
-        Binding("x", "export", _("Export the events"), False, id="memory.export"),
+        keys.ACCEPT.does("promote", _("Promote"), "memory.promote"),
+        keys.REJECT.does("discard", _("Discard"), "memory.discard"),
+        keys.EDIT.does("edit", _("Edit"), "memory.rule"),
+        Binding("ctrl+e", "editor", _("Open in your editor"), False, id="memory.editor"),
+        keys.AGAIN.does("review", _("Review"), "memory.review"),
+        keys.SEARCH.does("search", _("Search"), "memory.search"),
+        keys.NEW.does("init", _("Create what is missing"), "memory.init", show=False),
+        keys.EXPORT.does("export", _("Export the events"), "memory.export", show=False),
     ]
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
-        self._files = LineView(id="files")
+        self._files = LineView(id="files", searchable=False)
         self._text = LineView(id="text", wrap=True)
         self._folder, self._query = "", ""
 
@@ -58,30 +59,32 @@ class MemoryPane(Pane):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         row = self._files.data
-        if action in _ON_CANDIDATES:
+        if action in ("promote", "discard"):
             return isinstance(row, Listed) and row.group == "inbox"
-        return isinstance(row, Listed) if action == "editor" else True
+        return isinstance(row, Listed) if action in ("edit", "editor") else True
 
     def action_promote(self) -> None:
         async def promote(candidate: Candidate) -> None:
             if not candidate.rule and not await self._ask_rule(candidate):
                 return
             change = await self.link.call("memory_promotion", Promotion, id=candidate.id)
-            screen = Approval(_("Promote? y yes · n no"), diff_lines(change.diff), wrap=True)
-            if await self.app.push_screen_wait(screen):
+            if await approve(self, _("Promote? y yes · n no"), diff_lines(change.diff)):
                 await self.link.send("memory_promote", id=candidate.id, digest=change.digest)
                 tell(self, _("Promoted. New sessions get it."))
 
         self._with_candidate(promote)
 
-    def action_amend(self) -> None:
-        self._with_candidate(self._ask_rule)
+    def action_edit(self) -> None:
+        if self._files.data.group == "inbox":
+            self._with_candidate(self._ask_rule)
+        else:
+            self.action_editor()
 
     def action_discard(self) -> None:
         name = PurePath(self._files.data.path).stem
 
         async def discard() -> None:
-            if await self.app.push_screen_wait(Confirm(_("Discard {name}?").format(name=name))):
+            if await confirm(self, _("Discard {name}?").format(name=name)):
                 await self.link.send("memory_discard", id=name)
 
         spawn(self, discard)
@@ -106,9 +109,9 @@ class MemoryPane(Pane):
 
     def action_search(self) -> None:
         async def search() -> None:
-            question = AskText(_("Search memory; nothing shows all"), self._query)
-            if (query := await self.app.push_screen_wait(question)) is not None:
-                self._query = query.strip()
+            query = await ask(self, _("Search memory; nothing shows all"), self._query)
+            if query is not None:
+                self._query = query
                 self.request_reload()
 
         spawn(self, search)
@@ -132,7 +135,7 @@ class MemoryPane(Pane):
             try:
                 text = await self.link.call("memory_show", str, path=row.path)
             except KhtuiError as error:
-                text = str(error)
+                text = translated(str(error))
             lines = text.split("\n")
             self._text.show([Line((each, "heading" * each.startswith("#"))) for each in lines], 0)
 
@@ -153,7 +156,9 @@ class MemoryPane(Pane):
         async def find() -> None:
             waiting = await self.link.call("memory_inbox", list[Candidate])
             if not (candidate := next((each for each in waiting if each.id == name), None)):
-                raise KhtuiError(_("That candidate cannot be read. E opens it in your editor."))
+                raise KhtuiError(
+                    _("That candidate cannot be read. Ctrl+E opens it in your editor.")
+                )
             await act(candidate)
 
         spawn(self, find)
@@ -162,21 +167,21 @@ class MemoryPane(Pane):
         question = _("What should be done about it?")
         if candidate.kind == "skill":
             question = _("What does this skill do, and when is it used?")
-        asking = AskText(f"{candidate.title}\n{question}", candidate.rule)
-        if rule := (await self.app.push_screen_wait(asking) or "").strip():
+        if rule := await ask(self, f"{candidate.title}\n{question}", candidate.rule):
             await self.link.send("memory_amend", id=candidate.id, rule=rule)
         return bool(rule)
 
 
 def _lines(overview: Overview, query: str) -> list[Line]:
-    lines = [Line((_("A review is due: r runs it."), "warn"))] * overview.review_due
+    lines = [Line((_("A review is due: r runs it."), "warn"))] if overview.review_due else []
     if query:
         count = _("{count} hold “{query}”").format(count=len(overview.files), query=query)
         lines.append(Line((count, "accent")))
     elif not any(row.group == "L1" for row in overview.files):
         lines.append(Line((_("i creates the memory folder and its templates."), "muted")))
     for problem in overview.problems:
-        lines.append(Line((problem.removeprefix(f"{overview.folder}/"), "bad"), data=problem))
+        short = translated(problem).replace(f"{overview.folder}/", "")
+        lines.append(Line((short, "bad"), data=problem))
     titles = {"inbox": _("Inbox"), "gate": _("Gate"), "skills": _("Skills")}
     titles |= {"L1": _("L1, always in the prompt"), "L2": _("L2, at session start")}
     for group, rows in groupby(overview.files, lambda row: row.group):
@@ -190,4 +195,6 @@ def _row(row: Listed) -> Line:
     if row.group == "inbox":
         return Line((f"  {path.stem.partition('-')[0]:10}", "warn"), row.title, data=row)
     name = f"/{path.parent.name}" if row.group == "skills" else row.path.split("/", 2)[-1]
-    return Line(f"  {name.removeprefix('.agents/')}", (f"  {row.title}", "muted"), data=row)
+    return Line(
+        f"  {name.removeprefix('.agents/')}", (f"  {translated(row.title)}", "muted"), data=row
+    )

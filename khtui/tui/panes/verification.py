@@ -10,8 +10,10 @@ from textual.binding import Binding, BindingType
 
 from khtui.core.i18n import _
 from khtui.core.jobs import JobChanged, JobState, LogPage
+from khtui.core.service_text import translated
+from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import OpenLine, Pane, spawn
+from khtui.tui.panes.base import OpenLine, OpenSession, Pane, spawn, tell
 from khtui.tui.widgets.evidence import check_table, report_lines
 from khtui.tui.widgets.lines import Line, LineView, text_lines, verdict_span
 from khtui.verify.report import DEFAULT_LEVELS, VerificationChanged
@@ -21,12 +23,15 @@ _LOG_CHARACTERS = 256 * 1024
 
 class VerifyPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "verify(False)", _("Verify tree"), id="verify.run"),
-        Binding("b", "verify(True)", _("With boot"), id="verify.boot"),
-        Binding("o", "output", _("Log"), id="verify.log"),
-        Binding("n", "job(1)", _("Older"), id="verify.older"),
-        Binding("p", "job(-1)", _("Newer job"), show=False, id="verify.newer"),
-        Binding("x", "cancel", _("Cancel"), id="verify.cancel"),
+        keys.VERIFY.does("verify(False)", _("Verify tree"), "verify.run"),
+        Binding("V", "verify(True)", _("With boot"), id="verify.boot"),
+        keys.OUTPUT.does("output", _("Log"), "verify.log"),
+        keys.NEXT.does("job(1)", _("Older"), "verify.older"),
+        keys.PREVIOUS.does("job(-1)", _("Newer job"), "verify.newer", show=False),
+        keys.REJECT.does("cancel", _("Cancel"), "verify.cancel"),
+        keys.TASK.does("task", _("Have it fixed"), "verify.task"),
+        keys.CODE.does("open", _("Open the line"), "verify.code", show=False),
+        keys.SESSION.does("session", _("Open its session"), "verify.session", show=False),
     ]
 
     def __init__(self, id: str) -> None:
@@ -73,7 +78,7 @@ class VerifyPane(Pane):
         self._draw()
 
     def action_verify(self, boot: bool) -> None:
-        levels = [*DEFAULT_LEVELS, *["L4"] * boot]
+        levels = [*DEFAULT_LEVELS, "L4"] if boot else DEFAULT_LEVELS
         spawn(self.app, lambda: self.link.send("verify_and_record", levels=levels))
 
     def action_output(self) -> None:
@@ -89,12 +94,29 @@ class VerifyPane(Pane):
         if self._selected:
             spawn(self, lambda: self.link.send("job_cancel", job=self._selected))
 
+    def action_task(self) -> None:
+        """The finding goes to the prompt as the tool gave it, for the person to send."""
+        state, place = self._states.get(self._selected), self._evidence.data
+        findings = state.report.findings if state and state.report and place else []
+        if here := [f for f in findings if (f.path, f.line) == (place.path, place.line)]:
+            rows = (f"{f.path}:{f.line}: {f.tool}: {f.message}" for f in here)
+            self.ide.agent.add_to_prompt("\n".join(["Fix this:", *rows]))
+            self.ide.action_prompt()
+        else:
+            tell(self, _("Move to a finding first."))
+
+    def action_session(self) -> None:
+        if (job := self._jobs.get(self._selected)) and job.session:
+            self.post_message(OpenSession(job.session))
+        else:
+            tell(self, _("This was not made in a session."))
+
     @on(LineView.Moved, "#jobs")
     def _job_clicked(self) -> None:
         self._select(self._list.data)
 
     @on(LineView.Chosen, "#evidence")
-    def _open(self) -> None:
+    def action_open(self) -> None:
         if place := self._evidence.data:
             self.post_message(OpenLine(place.path, place.line))
 
@@ -141,7 +163,8 @@ class VerifyPane(Pane):
         elif state and state.report:
             self._evidence.show(report_lines(state.report))
         else:
-            self._evidence.show([*check_table(state.checks if state else []), Line(job.progress)])
+            table = check_table(state.checks if state else [])
+            self._evidence.show([*table, Line(translated(job.progress))])
         running = bool(job and not job.ended)
         if self._output.has_focus and not (running or self._log_wanted):
             self._evidence.focus()
@@ -153,6 +176,5 @@ class VerifyPane(Pane):
         outcome = state.report.verdict if state and state.report else job.state
         took = f" {job.ended - job.started:.0f} s" if job.ended else ""
         clock = time.strftime("%H:%M:%S ", time.localtime(job.started))
-        return Line(
-            (clock, "muted"), verdict_span(outcome, 11), job.title, (took, "muted"), data=job.id
-        )
+        spans = (clock, "muted"), verdict_span(outcome, 11), translated(job.title), (took, "muted")
+        return Line(*spans, data=job.id)

@@ -8,6 +8,7 @@ from textual import events
 
 from khtui.agent.records import Setup, Status
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.core.text import first_line
 from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.widgets.lines import Line, RoleStyled, Span
@@ -68,9 +69,8 @@ class StatusLine(RoleStyled):
         if self.status.question:
             spans.insert(0, (_("waiting for you · "), "warn"))
         elif self.status.running:
-            spans.insert(
-                0, (f"{first_line(self.status.activity, self.size.width // 3)} · ", "accent")
-            )
+            activity = first_line(translated(self.status.activity), self.size.width // 3)
+            spans.insert(0, (f"{activity} · ", "accent"))
         text = self.styled(Line(*spans))
         text.truncate(max(1, self.size.width), overflow="ellipsis")
         return text

@@ -1,59 +1,36 @@
-"""Small screens over the IDE. Await one with `app.push_screen_wait` inside `spawn`."""
+"""Questions over the IDE. Await them inside `spawn`."""
 
-from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
+from textual.dom import DOMNode
 from textual.screen import ModalScreen
-from textual.widgets import Footer, Input, Static
+from textual.widgets import Input, Static, TextArea
 
 from khtui.core.i18n import _
 from khtui.core.text import printable
-from khtui.tui.widgets.lines import Line, LineView
+
+_CANCEL = Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel")
+
+
+async def confirm(node: DOMNode, question: str) -> bool:
+    return await node.app.push_screen_wait(Confirm(question))
+
+
+async def ask(node: DOMNode, question: str, value: str = "") -> str | None:
+    """One line, without the space around it. None when cancelled."""
+    return await node.app.push_screen_wait(AskText(question, value))
+
+
+async def ask_lines(node: DOMNode, question: str, text: str = "") -> str | None:
+    return await node.app.push_screen_wait(EditText(question, text))
 
 
 def heading(text: str) -> Static:
     return Static(printable(text), markup=False, classes="heading")
-
-
-class Viewer(ModalScreen[Any]):
-    """Shows lines. Enter on one that has data dismisses it with that data."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,q", "dismiss", _("Close"), id="dialog.close")
-    ]
-
-    def __init__(self, title: str, lines: Sequence[Line], *, wrap: bool = False) -> None:
-        super().__init__()
-        self._heading = title
-        self._view = LineView(wrap=wrap)
-        self._lines = lines
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog tall"):
-            yield heading(self._heading)
-            yield self._view
-        yield Footer(compact=True, show_command_palette=False)
-
-    def on_mount(self) -> None:
-        self._view.show(self._lines)
-
-    @on(LineView.Chosen)
-    def _chosen(self) -> None:
-        if self._view.data is not None:
-            self.dismiss(self._view.data)
-
-
-class Approval(Viewer):
-    """Shows what is to be approved. Dismisses with True, False, or None to decide later."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y,ctrl+y", "dismiss(True)", _("Approve"), id="dialog.approve"),
-        Binding("n,ctrl+n", "dismiss(False)", _("Refuse"), id="dialog.refuse"),
-    ]
 
 
 class Confirm(ModalScreen[bool]):
@@ -73,16 +50,13 @@ class Confirm(ModalScreen[bool]):
 
 
 class AskText(ModalScreen[str | None]):
-    """Dismisses with the text, or None when cancelled."""
+    BINDINGS: ClassVar[list[BindingType]] = [_CANCEL]
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel")
-    ]
-
-    def __init__(self, question: str, value: str = "", *, secret: bool = False) -> None:
+    def __init__(self, question: str, value: str = "") -> None:
         super().__init__()
         self._question = question
-        self._input = Input(printable(value), password=secret, compact=True)
+        self._input = Input(printable(value), compact=True)
+        self._input.cursor_blink = False
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog"):
@@ -92,4 +66,27 @@ class AskText(ModalScreen[str | None]):
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
-        self.dismiss(event.value)
+        self.dismiss(event.value.strip())
+
+
+class EditText(ModalScreen[str | None]):
+    AUTO_FOCUS = "TextArea"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "accept", _("Done"), id="dialog.accept"),
+        _CANCEL,
+    ]
+
+    def __init__(self, question: str, text: str = "") -> None:
+        super().__init__()
+        self._question = question
+        self._area = TextArea(printable(text), compact=True)
+        self._area.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog tall"):
+            yield heading(self._question)
+            yield self._area
+            yield Static(_("Ctrl+S confirms · Esc cancels"), classes="hint")
+
+    def action_accept(self) -> None:
+        self.dismiss(self._area.text)

@@ -3,20 +3,15 @@
 from collections.abc import Sequence
 
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
-from khtui.tui.words import padded
+from khtui.tui.words import state_word
 from khtui.verify.report import Check, Report
 
 _SHOWN = 500
 # Worst first: a cell shows the worst state of its tools.
-_STATES = {
-    "fail": (_("fail"), "bad"),
-    "running": (_("running"), "accent"),
-    "queued": (_("queued"), "muted"),
-    "not_run": (_("not run"), "warn"),
-    "pass": (_("pass"), "good"),
-}
+_ROLES = {"fail": "bad", "running": "accent", "queued": "muted", "not_run": "warn", "pass": "good"}
 _CELL = 9
 
 
@@ -45,19 +40,21 @@ def report_lines(report: Report) -> list[Line]:
     for found in sorted(report.findings, key=lambda found: not found.fails)[:_SHOWN]:
         place = OpenLine(found.path, found.line) if found.path else None
         label = (f"{found.level} {found.tool} ", "bad" if found.fails else "warn")
-        first, _newline, rest = found.message.partition("\n")
+        first, _newline, rest = translated(found.message).partition("\n")
         where = (f"{found.path}:{found.line} " if found.path else "", "accent")
         lines += [Line(label, where, first, data=place), *(text_lines(rest) if rest else [])]
     for missed in report.not_compiled[:_SHOWN]:
         where = (f"{missed.path}:{missed.line} ", "accent")
         place = OpenLine(missed.path, missed.line)
-        lines.append(Line((_("not compiled "), "warn"), where, missed.reason, data=place))
+        lines.append(
+            Line((_("not compiled "), "warn"), where, translated(missed.reason), data=place)
+        )
     if max(len(report.findings), len(report.not_compiled)) > _SHOWN:
         lines.append(Line((_("There are more: khtui verify --json lists all."), "muted")))
     for gap in report.gaps:
-        lines += text_lines(gap, "warn")
+        lines += text_lines(translated(gap), "warn")
     for note in report.notes:
-        lines += text_lines(note, "muted")
+        lines += text_lines(translated(note), "muted")
     if not report.sandboxed:
         lines.append(Line((_("This ran without the sandbox."), "warn")))
     return lines
@@ -65,5 +62,5 @@ def report_lines(report: Report) -> list[Line]:
 
 def _cell(checks: Sequence[Check]) -> Span:
     states = {check.state for check in checks}
-    text, role = next((_STATES[state] for state in _STATES if state in states), ("·", "muted"))
-    return padded(text, _CELL), role
+    worst = next((state for state in _ROLES if state in states), "·")
+    return state_word(worst.replace("_", " "), _CELL), _ROLES.get(worst, "muted")

@@ -1,9 +1,9 @@
 """A list of lines with a cursor. Only the visible ones are drawn, so any length is quick."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast, overload
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -11,7 +11,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -21,6 +21,7 @@ from textual.widget import Widget
 
 from khtui.core.i18n import _
 from khtui.core.text import printable
+from khtui.tui.widgets.navigable import Navigable, motion
 from khtui.tui.words import state_word
 
 if TYPE_CHECKING:
@@ -47,6 +48,24 @@ class Line:
         return "".join(text for text, _ in self.spans)
 
 
+class LazyLines(Sequence[Line]):
+    """Makes a line only when it is drawn."""
+
+    def __init__(self, count: int, make: Callable[[int], Line]) -> None:
+        self._rows, self._make = range(count), make
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, row: int) -> Line: ...
+    @overload
+    def __getitem__(self, row: slice) -> Sequence[Line]: ...
+    def __getitem__(self, row: int | slice) -> Line | Sequence[Line]:
+        rows = self._rows[row]
+        return self._make(rows) if isinstance(rows, int) else [*map(self._make, rows)]
+
+
 def text_lines(text: str, role: str = "", data: Any = None) -> list[Line]:
     return [Line((line, role), data=data) for line in text.removesuffix("\n").split("\n")]
 
@@ -63,20 +82,6 @@ def diff_lines(diff: str) -> list[Line]:
 
 def verdict_span(verdict: str, width: int = 0) -> Span:
     return state_word(verdict, width), VERDICT_ROLES.get(verdict, "warn")
-
-
-def motion_bindings() -> list[BindingType]:
-    """The same keys move the same way in every pane."""
-    motions = (
-        ("up,k", "move(-1)", "up", _("Up")),
-        ("down,j", "move(1)", "down", _("Down")),
-        ("pageup,ctrl+u", "page(-1)", "page_up", _("Page up")),
-        ("pagedown,ctrl+d,space", "page(1)", "page_down", _("Page down")),
-        ("home,g", "edge(-1)", "top", _("Top")),
-        ("end,G", "edge(1)", "bottom", _("Bottom")),
-        ("Y", "copy", "copy", _("Copy")),
-    )
-    return [Binding(k, action, text, show=False, id=f"move.{n}") for k, action, n, text in motions]
 
 
 class Body(Container):
@@ -106,12 +111,11 @@ class RoleStyled(Widget):
         return text
 
 
-class LineView(ScrollView, RoleStyled, can_focus=True):
+class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        *motion_bindings(),
-        Binding("left,h", "sideways(-1)", _("Left"), show=False, id="move.left"),
-        Binding("right,l", "sideways(1)", _("Right"), show=False, id="move.right"),
-        Binding("enter", "choose", _("Open"), show=False, id="move.open"),
+        motion("left,h", "sideways(-1)", _("Left"), "left"),
+        motion("right,l", "sideways(1)", _("Right"), "right"),
+        motion("enter", "choose", _("Open"), "open"),
     ]
 
     @dataclass
@@ -125,11 +129,14 @@ class LineView(ScrollView, RoleStyled, can_focus=True):
     class Chosen(Moved):
         """Enter, or a click on the cursor's line."""
 
-    def __init__(self, *, wrap: bool = False, id: str | None = None) -> None:
+    def __init__(
+        self, *, wrap: bool = False, searchable: bool = True, id: str | None = None
+    ) -> None:
         """`wrap` suits prose and findings; code and logs scroll sideways instead."""
         super().__init__(id=id)
         self.lines: Sequence[Line] = []
         self.cursor = 0
+        self.searchable = searchable
         self._given: Sequence[Line] = []
         self._wrap = wrap
         self._shift = 0
@@ -158,15 +165,25 @@ class LineView(ScrollView, RoleStyled, can_focus=True):
             self.post_message(self.Moved(self))
         self._reveal()
 
+    async def entries(self) -> tuple[int, int]:
+        return self.cursor, len(self.lines)
+
+    def entry_text(self, index: int) -> str:
+        return self.lines[index].text if index < len(self.lines) else ""
+
+    def show_match(self, index: int) -> None:
+        self.move_to(index)
+
     def render_line(self, y: int) -> Strip:
         index, width, base = y + self.scroll_offset.y, self.size.width, self.rich_style
         if index >= len(self.lines):
             return Strip.blank(width, base)
         if index == self.cursor and (self.has_focus or self.has_class("keeps-cursor")):
             base += self.role_style("cursor")
-        segments = Segment.apply_style(
-            self.styled(self.lines[index]).render(self.app.console), base
-        )
+        text = self.styled(self.lines[index])
+        if self.sought:
+            text.highlight_words([self.sought], "reverse", case_sensitive=not self.sought.islower())
+        segments = Segment.apply_style(text.render(self.app.console), base)
         return Strip(segments).crop_extend(self._shift, self._shift + width, base)
 
     def action_move(self, step: int) -> None:
@@ -183,7 +200,10 @@ class LineView(ScrollView, RoleStyled, can_focus=True):
         self.refresh()
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(printable("\n".join(line.text for line in self._given)))
+        self.copy(line.text for line in self._given)
+
+    def action_copy_line(self) -> None:
+        self.copy([self.entry_text(self.cursor)])
 
     def action_choose(self) -> None:
         self.post_message(self.Chosen(self))

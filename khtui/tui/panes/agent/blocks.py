@@ -17,7 +17,9 @@ from khtui.agent.records import (
     UserSaid,
 )
 from khtui.core.i18n import _, ngettext
+from khtui.core.service_text import translated
 from khtui.core.text import first_line
+from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.lines import VERDICT_ROLES, Line, diff_lines, text_lines, verdict_span
 
 _SUBJECTS = ("command", "pattern", "name", "path", "question", "id")
@@ -35,9 +37,24 @@ class Block:
     """None for a block that does not fold."""
     spaced: bool = False
     turn: int = 0
+    entry: int = 0
+    """The ledger entry that it gives the verdict of."""
     call: ToolCall | None = None
     drawn: tuple[int, list[Strip]] | None = None
     """The lines as last drawn, and for which width."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join([*(line.text for line in self.head), self.body]).strip()
+
+    @property
+    def place(self) -> OpenLine | None:
+        """The code that a tool call was about."""
+        arguments = _arguments(self.call) if self.call else {}
+        path, line = arguments.get("path"), arguments.get("start_line")
+        return (
+            OpenLine(path, line if isinstance(line, int) else 1) if isinstance(path, str) else None
+        )
 
     def body_lines(self) -> list[Line]:
         if self.folded or self.markdown:
@@ -72,9 +89,9 @@ def call_block(call: ToolCall, answer: ToolAnswered | None = None) -> Block:
     if not answer:
         head.spans.append((" …", "muted"))
     elif answer.failed:
-        head.spans.append((f"  {first_line(answer.text, 200)}", "bad"))
+        head.spans.append((f"  {first_line(translated(answer.text), 200)}", "bad"))
     elif "\n" in answer.text.strip():
-        head.spans.append((f"  {_lines(answer.text.strip().count(chr(10)) + 1)}", "muted"))
+        head.spans.append((f"  {_lines(len(answer.text.strip().splitlines()))}", "muted"))
     return Block([head], answer.text if answer else "", "muted", folded=True, call=call)
 
 
@@ -82,29 +99,30 @@ def context_block(chosen: ContextChosen) -> Block:
     snapshot = chosen.snapshot
     size = _("unchanged") if chosen.reused else _("{count} tokens").format(count=snapshot.tokens)
     head = Line((_("context "), "accent"), (f"{snapshot.name}  {size}", "muted"))
-    body = "\n".join(f"{item.source}: {item.reason}" for item in snapshot.included)
+    body = "\n".join(f"{item.source}: {translated(item.reason)}" for item in snapshot.included)
     return Block([head], body, "muted", folded=True)
 
 
 def note_block(note: Noted) -> Block:
-    first, _newline, rest = note.text.partition("\n")
+    first, _newline, rest = translated(note.text).partition("\n")
     folded = rest.count("\n") > 8 if rest else None
     return Block([Line(("khtui: ", "accent"), (first, "warn"))], rest, folded=folded)
 
 
 def verdict_block(judged: Judged) -> Block:
     entry = _(" (ledger entry {number})").format(number=judged.entry)
-    return Block([Line((_("verdict: "), "accent"), verdict_span(judged.verdict), (entry, "muted"))])
+    head = Line((_("verdict: "), "accent"), verdict_span(judged.verdict), (entry, "muted"))
+    return Block([head], entry=judged.entry)
 
 
 def ending_block(stopped: Stopped) -> Block:
-    first, _newline, rest = stopped.summary.partition("\n")
+    first, _newline, rest = translated(stopped.summary).partition("\n")
     role = "bad" if stopped.outcome == "error" else VERDICT_ROLES.get(stopped.outcome, "warn")
     return Block([Line((f"● {first}", role))], rest, spaced=True)
 
 
 def question_block(question: Question) -> Block:
-    return Block([Line((question.text, "warn"))], question.detail, "diff", spaced=True)
+    return Block([Line((translated(question.text), "warn"))], question.detail, "diff", spaced=True)
 
 
 def _lines(count: int) -> str:

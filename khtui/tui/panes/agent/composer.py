@@ -110,7 +110,7 @@ class Composer(Vertical):
 
     def action_offer(self, step: int) -> None:
         if self._offers.display:
-            self._offers.action_move(step * self._offers.has_class("keeps-cursor"))
+            self._offers.action_move(step if self._offers.has_class("keeps-cursor") else 0)
             self._take_offer()
 
     def action_add(self) -> None:

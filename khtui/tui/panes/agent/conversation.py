@@ -15,6 +15,9 @@ from khtui.agent.records import (
 from khtui.tui.panes.agent import blocks
 from khtui.tui.panes.agent.blocks import Block
 
+PAGE = 1000
+"""How many records are read at a time, from the end backwards."""
+
 
 class Conversation:
     """Keeps `shown` as the settled blocks, then what is streaming, then an open question."""
@@ -46,6 +49,17 @@ class Conversation:
                 self._settle(blocks.verdict_block(record))
             case Stopped():
                 self._settle(blocks.ending_block(record))
+
+    def prepend(self, records: list[Record], at: int) -> int:
+        """Put earlier records before the block `at`. Returns how many blocks they make."""
+        earlier: list[Block] = []
+        conversation = Conversation(earlier)
+        for record in records:
+            conversation.add(record)
+        self._shown[at:at] = earlier
+        self._settled += len(earlier)
+        self._open_calls = {call: index + len(earlier) for call, index in self._open_calls.items()}
+        return len(earlier)
 
     def stream(self, channel: Channel, text: str) -> None:
         if channel not in self._streaming:

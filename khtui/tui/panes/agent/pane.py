@@ -14,6 +14,7 @@ from textual.widgets import Static
 
 from khtui.agent.records import (
     RecordAdded,
+    RecordPage,
     SessionView,
     Status,
     StatusChanged,
@@ -23,14 +24,15 @@ from khtui.agent.records import (
 )
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
+from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.agent.blocks import Block
-from khtui.tui.panes.agent.conversation import Conversation
+from khtui.tui.panes.agent.conversation import PAGE, Conversation
 from khtui.tui.panes.agent.prompt import Prompt
 from khtui.tui.panes.agent.tabs import SessionTabs
 from khtui.tui.panes.agent.transcript import TranscriptView
 from khtui.tui.panes.base import OpenSession, Pane, spawn
-from khtui.tui.widgets.dialogs import Confirm
+from khtui.tui.widgets.dialogs import confirm
 from khtui.tui.widgets.lines import Line, LineView
 
 _SESSION_EVENTS = ("record", "stream", "stream_dropped", "status")
@@ -46,7 +48,7 @@ class AgentPane(Pane):
             "pagedown", "page(1)", _("Scroll down"), show=False, priority=True, id="agent.down"
         ),
         Binding("ctrl+g", "next_session", _("Next session"), id="agent.next_session"),
-        Binding("u", "undo_here", _("Undo this turn"), id="agent.undo"),
+        keys.UNDO.does("undo_here", _("Undo this turn"), "agent.undo"),
     ]
 
     @dataclass
@@ -58,7 +60,7 @@ class AgentPane(Pane):
         self.session_id = ""
         self.status = Status()
         self.tabs = SessionTabs()
-        self.transcript = TranscriptView()
+        self.transcript = TranscriptView(self._read_earlier)
         self._plan = LineView(id="plan")
         self._plan.can_focus = False
         self.prompt = Prompt()
@@ -69,7 +71,7 @@ class AgentPane(Pane):
         self._last_event = 0
         self._recent: deque[ServiceEvent] = deque(maxlen=5000)
         self._opened = asyncio.Event()
-        self._sending = asyncio.Lock()
+        self._sending, self._paging = asyncio.Lock(), asyncio.Lock()
 
     def compose(self) -> ComposeResult:
         yield from (
@@ -86,6 +88,7 @@ class AgentPane(Pane):
         self.tabs.select(view.id, view.title)
         self.tabs.mark(view.id, view.status)
         self.transcript.blocks[:] = [Block(greeting)]
+        self.transcript.unread = view.earlier
         self._conversation = Conversation(self.transcript.blocks)
         for record in view.records:
             self._conversation.add(record)
@@ -117,11 +120,20 @@ class AgentPane(Pane):
                 try:
                     await self.link.send("session_send", session=self.session_id, **message)
                 except KhtuiError:
-                    self.prompt.put(f"{text}\n{self.prompt.text}".rstrip())  # nothing typed is lost
+                    self.add_to_prompt(text)  # nothing typed is lost
                     raise
             self.transcript.follow_end()
 
         spawn(self, send)
+
+    def add_to_prompt(self, text: str) -> None:
+        self.prompt.put(f"{text}\n{self.prompt.text}".rstrip())
+
+    async def show_entry(self, entry: int) -> None:
+        await self._read_earlier(whole=True)
+        for index, block in enumerate(self.transcript.blocks):
+            if block.entry == entry:
+                self.transcript.show_block(index)
 
     def answer(self, allow: bool) -> None:
         if question := self.status.question:
@@ -157,12 +169,11 @@ class AgentPane(Pane):
             self.transcript.scroll_lines(direction * max(1, self.transcript.size.height - 2))
 
     def action_undo_here(self) -> None:
-        above = self.transcript.blocks[: self.transcript.block_index + 1]
-        turn = next((block.turn for block in reversed(above) if block.turn), 0)
-
         async def undo() -> None:
-            question = _("Undo the edits of turn {turn}?").format(turn=turn)
-            if turn and await self.app.push_screen_wait(Confirm(question)):
+            await self._read_earlier(whole=True)  # the turn may have begun long ago
+            above = self.transcript.blocks[: self.transcript.block_index + 1]
+            turn = next((block.turn for block in reversed(above) if block.turn), 0)
+            if turn and await confirm(self, _("Undo the edits of turn {turn}?").format(turn=turn)):
                 await self.link.send("session_undo", session=self.session_id, turn=turn)
 
         spawn(self, undo)
@@ -173,6 +184,19 @@ class AgentPane(Pane):
         lines = [Line(name.ljust(width), (hint, "muted")) for name, hint in offered.candidates]
         self._offers.display = bool(lines)
         self._offers.show(lines, offered.chosen)
+
+    async def _read_earlier(self, whole: bool) -> None:
+        async with self._paging:
+            conversation = self._conversation
+            if not self.transcript.unread:
+                return
+            asked = {"before": self.transcript.unread, "last": None if whole else PAGE}
+            page = await self.link.call(
+                "session_records", RecordPage, session=self.session_id, **asked
+            )
+            if conversation is self._conversation:  # else another session has been opened
+                self.transcript.unread = page.earlier
+                self.transcript.shift(conversation.prepend(page.records, at=1))
 
     def _apply(self, fields: ServiceEvent) -> None:
         if fields["session"] != self.session_id or fields["number"] <= self._last_event:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from textual import events
+from textual.actions import SkipAction
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import TextArea
@@ -66,8 +67,7 @@ class Prompt(TextArea):
 
     def action_complete(self) -> None:
         if not self._candidates:
-            self.screen.focus_next()
-            return
+            raise SkipAction  # Tab then moves the focus
         row, column = self.cursor_location
         start = (row, column - len(self._word()) + 1)
         self.replace(f"{self._candidates[self._chosen][0]} ", start, (row, column))

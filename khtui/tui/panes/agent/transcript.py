@@ -1,5 +1,8 @@
 """The conversation. Its place is a block and a line in it, so only what shows is ever laid out."""
 
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -9,23 +12,32 @@ from textual.geometry import Region
 from textual.strip import Strip
 
 from khtui.core.i18n import _
-from khtui.core.text import printable
+from khtui.tui import keys
 from khtui.tui.panes.agent.blocks import Block
-from khtui.tui.widgets.lines import Line, RoleStyled, motion_bindings
+from khtui.tui.panes.base import OpenLine, spawn, tell
+from khtui.tui.widgets.lines import Line, RoleStyled
+from khtui.tui.widgets.navigable import Navigable
 
 _Place = tuple[int, int]
 _WHEEL_LINES = 3
+_READ_AHEAD_BLOCKS = 100
+_PATH_AND_LINE = re.compile(
+    r"(?P<path>[\w./+-]*[\w+-]\.[a-zA-Z]+|[\w./+-]*/[\w.-]+):(?P<line>\d{1,9})"
+)
 
 
-class TranscriptView(RoleStyled, can_focus=True):
+class TranscriptView(Navigable, RoleStyled, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        *motion_bindings(),
         Binding("enter", "fold", _("Fold"), id="transcript.fold"),
+        keys.CODE.does("code", _("Open the code"), "transcript.code"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, read_earlier: Callable[[bool], Awaitable[None]]) -> None:
+        """`read_earlier` puts a page, or given True all that is unread, after the greeting."""
         super().__init__()
         self.blocks: list[Block] = []
+        self.unread = 0
+        self._read_earlier = read_earlier
         self._top: _Place | None = None
         """None while following the end."""
         self._cursor: _Place | None = None
@@ -38,6 +50,31 @@ class TranscriptView(RoleStyled, can_focus=True):
     def follow_end(self) -> None:
         self._top = self._cursor = None
         self.redraw()
+
+    def shift(self, count: int) -> None:
+        """Keep the place, now that so many blocks have been put after the greeting."""
+        self._top = self._top and (self._top[0] + count, self._top[1])
+        self._cursor = self._cursor and (self._cursor[0] + count, self._cursor[1])
+        self.redraw()
+
+    def show_block(self, index: int) -> None:
+        """With what led to it above."""
+        self._top = self._step((index, 0), -(self.size.height * 2 // 3))
+        self.redraw()
+
+    async def entries(self) -> tuple[int, int]:
+        await self._read_earlier(True)
+        return self.block_index, len(self.blocks)
+
+    def entry_text(self, index: int) -> str:
+        return self.blocks[index].text if index < len(self.blocks) else ""
+
+    def show_match(self, index: int) -> None:
+        block = self.blocks[index]
+        if block.folded and self.matches(block.body):
+            block.folded, block.drawn = False, None
+        rows = (row for row, strip in enumerate(self._lines(index)) if self.matches(strip.text))
+        self._move_to((index, next(rows, 0)))
 
     def redraw(self) -> None:
         """Repaint only the rows that changed."""
@@ -52,6 +89,8 @@ class TranscriptView(RoleStyled, can_focus=True):
             while len(places) < height and (place := self._step(place, 1)) != places[-1]:
                 places.append(place)
             self._visible = [(place, self._strip(place)) for place in places]
+            if self.unread and places[0][0] < _READ_AHEAD_BLOCKS:
+                spawn(self, partial(self._read_earlier, False), replaces="read ahead")
         for y in range(height):
             if before[y : y + 1] != self._visible[y : y + 1]:
                 self.refresh(Region(0, y, self.size.width, 1))
@@ -74,14 +113,32 @@ class TranscriptView(RoleStyled, can_focus=True):
         self.action_move(direction * max(1, self.size.height - 1))
 
     def action_edge(self, direction: int) -> None:
-        if self._visible:
-            self._move_to((0, 0) if direction < 0 else self._end())
+        async def to_the_start() -> None:
+            await self._read_earlier(True)
+            self._move_to((0, 0))
+
+        if self._visible and direction < 0:
+            spawn(self, to_the_start)
+        elif self._visible:
+            self._move_to(self._end())
 
     def action_copy(self) -> None:
         if self._visible:
-            block = self.blocks[self.block_index]
-            text = "\n".join([*(line.text for line in block.head), block.body]).strip()
-            self.app.copy_to_clipboard(printable(text))
+            self.copy([self.blocks[self.block_index].text])
+
+    def action_copy_line(self) -> None:
+        if self._visible:
+            self.copy([self._cursor_text().strip()])
+
+    def action_code(self) -> None:
+        if not self._visible:
+            return
+        if named := _PATH_AND_LINE.search(self._cursor_text()):
+            self.post_message(OpenLine(named["path"], int(named["line"])))
+        elif place := self.blocks[self.block_index].place:
+            self.post_message(place)
+        else:
+            tell(self, _("Move to a tool call on a file, or to a line that has PATH:LINE."))
 
     def action_fold(self) -> None:
         block = self.blocks[self.block_index] if self._visible else None
@@ -121,6 +178,10 @@ class TranscriptView(RoleStyled, can_focus=True):
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _theme: self.call_next(self._restyle))
+
+    def _cursor_text(self) -> str:
+        index, line = self._clamped(self._cursor or self._end())
+        return self._lines(index)[line].text
 
     def _restyle(self) -> None:
         for block in self.blocks:

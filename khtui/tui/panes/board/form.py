@@ -8,8 +8,9 @@ from textual.app import App
 from khtui.core.i18n import _
 from khtui.pipeline.definition import Preset
 from khtui.tui.link import Link
-from khtui.tui.widgets.dialogs import AskText, Viewer
+from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line
+from khtui.tui.widgets.viewer import choose
 from khtui.tui.words import padded
 
 _FIELDS = {
@@ -48,13 +49,12 @@ class Form:
         elif field == "folder":
             value = await _pick_folder(app, link, self._values[field] or ".")
         else:
-            value = await app.push_screen_wait(AskText(_FIELDS[field][1], self._values[field]))
-        self._values[field] = self._values[field] if value is None else value.strip()
+            value = await ask(app, _FIELDS[field][1], self._values[field])
+        self._values[field] = self._values[field] if value is None else value
         for role in self._chain():
             if role not in get_args(Preset) and not self._prompts.get(role):
-                question = AskText(_("What does the role {role} do?").format(role=role))
-                prompt = await app.push_screen_wait(question)
-                self._prompts[role] = prompt or ""
+                question = _("What does the role {role} do?").format(role=role)
+                self._prompts[role] = await ask(app, question) or ""
 
     def definition(self) -> dict[str, Any]:
         values, chain = self._values, self._chain()
@@ -85,9 +85,10 @@ async def _pick_folder(app: App[Any], link: Link, folder: str) -> str | None:
     while True:
         names = await link.call("folder_list", list[str], path=folder)
         lines = [Line((_("Use {folder}").format(folder=folder), "heading"), data=folder)]
-        lines += [Line("../", data=str(PurePosixPath(folder).parent))] * (folder != ".")
+        if folder != ".":
+            lines.append(Line("../", data=str(PurePosixPath(folder).parent)))
         lines += [Line(f"{name}/", data=str(PurePosixPath(folder, name))) for name in names]
-        chosen: str | None = await app.push_screen_wait(Viewer(_("The work folder"), lines))
+        chosen: str | None = await choose(app, _("The work folder"), lines)
         if chosen is None or chosen == folder:
             return chosen
         folder = chosen

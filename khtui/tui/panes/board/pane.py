@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import ClassVar
 
 from textual import on
@@ -12,37 +13,35 @@ from khtui.core.i18n import _
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import (
     LIVE,
-    Inspection,
     Overview,
-    PackageReview,
     PipelineStatus,
     Visit,
     Visits,
 )
+from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import OpenSession, Pane, spawn, tell
-from khtui.tui.panes.board import rows
+from khtui.tui.panes.base import Pane, spawn, tell
+from khtui.tui.panes.board import flows, rows
 from khtui.tui.panes.board.form import CREATE, Form
 from khtui.tui.panes.board.rows import Place
-from khtui.tui.widgets.dialogs import Approval, AskText, Viewer
 from khtui.tui.widgets.lines import Line, LineView, text_lines
 
 _VIEWS = (_("Activity"), _("Pipelines"), _("New"), _("Archive"))
 ACTIVITY, PIPELINES, NEW, ARCHIVE = range(4)
 _REFRESH_SECONDS = 0.2
 _SHOWN = 200
-# Each action: its key, its label, and the views that offer it.
-_ACTIONS = {
-    "push": ("t", _("Task"), (ACTIVITY, PIPELINES)),
-    "run": ("s", _("Start/pause"), (ACTIVITY, PIPELINES)),
-    "decide": ("a", _("Approve"), (ACTIVITY,)),
-    "retry": ("r", _("Retry"), (ACTIVITY,)),
-    "pack": ("e", _("Pack"), (PIPELINES,)),
-    "archive": ("x", _("Archive"), (PIPELINES,)),
-    "unpack": ("i", _("Import"), (PIPELINES, NEW)),
-    "restore": ("u", _("Restore"), (ARCHIVE,)),
-    "delete": ("X", _("Delete for good"), (ARCHIVE,)),
+_FLOWS: dict[str, tuple[Callable[[Pane, Place, int], Awaitable[object]], tuple[int, ...]]] = {
+    "push": (flows.push, (ACTIVITY, PIPELINES)),
+    "run": (flows.start_or_pause, (ACTIVITY, PIPELINES)),
+    "decide": (flows.decide, (ACTIVITY, PIPELINES)),
+    "retry": (flows.retry, (ACTIVITY, PIPELINES)),
+    "session": (flows.open_session, (ACTIVITY, PIPELINES)),
+    "pack": (flows.pack, (PIPELINES,)),
+    "archive": (flows.archive, (PIPELINES,)),
+    "restore": (flows.restore, (ARCHIVE,)),
+    "delete": (flows.delete, (ARCHIVE,)),
 }
+"""What a key does to the place under the cursor, and the views that offer it."""
 
 
 class _Columns(LineView):
@@ -60,10 +59,18 @@ class BoardPane(Pane):
             Binding(str(n + 1), f"view({n})", name, False, id=f"board.view{n}")
             for n, name in enumerate(_VIEWS)
         ),
-        *(
-            Binding(key, f"do({name!r})", label, id=f"board.{name}")
-            for name, (key, label, _in) in _ACTIONS.items()
-        ),
+        keys.SWITCH.does("next_view", _("Next view"), "board.next_view", show=False),
+        keys.NEW.does(f"view({NEW})", _("New"), "board.new", show=False),
+        keys.TASK.does("flow('push')", _("Task"), "board.push"),
+        Binding("P", "flow('run')", _("Start/pause"), id="board.run"),
+        keys.ACCEPT.does("flow('decide')", _("Approve"), "board.decide"),
+        keys.AGAIN.does("flow('retry')", _("Retry"), "board.retry"),
+        keys.SESSION.does("flow('session')", _("Session"), "board.session"),
+        keys.EXPORT.does("flow('pack')", _("Pack"), "board.pack", show=False),
+        keys.REJECT.does("flow('archive')", _("Archive"), "board.archive"),
+        keys.IMPORT.does("unpack", _("Import"), "board.unpack", show=False),
+        keys.UNDO.does("flow('restore')", _("Restore"), "board.restore"),
+        keys.REMOVE.does("flow('delete')", _("Delete for good"), "board.delete"),
     ]
 
     def __init__(self, id: str) -> None:
@@ -94,19 +101,26 @@ class BoardPane(Pane):
             spawn(self, soon)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "do" or self._view in _ACTIONS[str(parameters[0])][2]
+        return action != "flow" or self._view in _FLOWS[str(parameters[0])][1]
 
     def action_view(self, view: int) -> None:
         self._view = view
         self._draw(cursor=0)
         self.refresh_bindings()
 
-    def action_do(self, name: str) -> None:
-        if name == "unpack":
-            spawn(self, self._unpack)
-        elif isinstance(place := self._list.data, Place):
-            act: Callable[[Place], Awaitable[None]] = getattr(self, f"_{name}")
-            spawn(self, lambda: act(place))
+    def action_next_view(self) -> None:
+        self.action_view((self._view + 1) % len(_VIEWS))
+
+    def action_unpack(self) -> None:
+        async def unpack() -> None:
+            if await flows.unpack(self):
+                self.action_view(PIPELINES)
+
+        spawn(self, unpack)
+
+    def action_flow(self, name: str) -> None:
+        if isinstance(place := self._list.data, Place):
+            spawn(self, partial(_FLOWS[name][0], self, place, self._column))
         else:
             tell(self, _("Move to a pipeline first."))
 
@@ -123,10 +137,10 @@ class BoardPane(Pane):
     def _open(self) -> None:
         if isinstance(place := self._list.data, str):
             spawn(self, lambda: self._fill_in(place))
-        elif place and (visit := self._visit(place)):
-            spawn(self, lambda: self._inspect(visit))
-        elif place and place.role and place.role.session:
-            self.post_message(OpenSession(place.role.session))
+        elif place and (visit := place.visit(self._column)):
+            spawn(self, partial(flows.inspect, self, visit))
+        elif place and place.role:
+            self.action_flow("session")
 
     async def _visits(self, status: PipelineStatus) -> list[Visit]:
         """Newest first: all that need a person or are under way, and the latest others."""
@@ -144,7 +158,7 @@ class BoardPane(Pane):
         ]
         self._tabs.show([Line(*names)])
         active = [each for each in self._pipelines if each[0].state != "archived"]
-        empty = _("A pipeline passes tasks through a team of agents.\n3 makes one.")
+        empty = _("A pipeline passes tasks through a team of agents.\ni makes one.")
         if self._view == NEW:
             lines = self._form.lines()
         elif self._view == ARCHIVE:
@@ -159,25 +173,6 @@ class BoardPane(Pane):
             lines = list(rows.activity(active))
         self._list.show(lines or text_lines(empty, "muted"), cursor)
 
-    def _visit(self, place: Place) -> Visit | None:
-        return place.visits[min(self._column, len(place.visits) - 1)] if place.visits else None
-
-    async def _ask(self, question: str, value: str = "") -> str | None:
-        return await self.app.push_screen_wait(AskText(question, value))
-
-    async def _send(self, name: str, place: Place, **arguments: object) -> None:
-        await self.link.send(name, pipeline_id=place.pipeline.definition.id, **arguments)
-
-    async def _inspect(self, visit: Visit, dialog: type[Viewer] = Viewer) -> object:
-        inspection = await self.link.call("pipeline_inspect", Inspection, task_id=visit.task_id)
-        lines = list(rows.inspector(inspection))
-        chosen = await self.app.push_screen_wait(
-            dialog(f"#{visit.task} {visit.title}", lines, wrap=True)
-        )
-        if isinstance(chosen, OpenSession):
-            self.post_message(OpenSession(chosen.session))
-        return chosen
-
     async def _fill_in(self, field: str) -> None:
         if field == CREATE:
             await self.link.call("pipeline_define", Definition, **self._form.definition())
@@ -186,54 +181,3 @@ class BoardPane(Pane):
         else:
             await self._form.edit(self.app, self.link, field)
             self._draw()
-
-    async def _push(self, place: Place) -> None:
-        if title := await self._ask(_("The task's title, which becomes the patch's subject")):
-            description = await self._ask(_("Describe it (optional)"))
-            await self._send("pipeline_push", place, title=title, description=description or "")
-
-    async def _run(self, place: Place) -> None:
-        await self._send(
-            "pipeline_pause" if place.pipeline.state == "running" else "pipeline_deploy", place
-        )
-
-    async def _decide(self, place: Place) -> None:
-        if not ((visit := self._visit(place)) and visit.state == "waiting"):
-            tell(self, _("Move to a task that is waiting for you."))
-        elif (answer := await self._inspect(visit, Approval)) is True:
-            await self.link.send("pipeline_approve", task_id=visit.task_id)
-        elif answer is False and (reason := await self._ask(_("Why does it go back?"))):
-            await self.link.send(
-                "pipeline_approve", task_id=visit.task_id, approve=False, reason=reason
-            )
-
-    async def _retry(self, place: Place) -> None:
-        if visit := self._visit(place):
-            await self.link.send("pipeline_retry", task_id=visit.task_id)
-
-    async def _pack(self, place: Place) -> None:
-        name = place.pipeline.definition.id
-        if to := await self._ask(_("Pack it, with any finished patches, as"), f"~/{name}.zip"):
-            await self._send("pipeline_pack", place, to=to, run=True)
-            tell(self, _("Written to {path}").format(path=to))
-
-    async def _unpack(self) -> None:
-        if not (package := await self._ask(_("The package's full path"))):
-            return
-        review = await self.link.call("pipeline_review_package", PackageReview, package=package)
-        lines = text_lines(review.needs_approval)
-        dialog = Approval(_("Import these commands and skills?"), lines, wrap=True)
-        if not review.needs_approval or await self.app.push_screen_wait(dialog):
-            await self.link.send("pipeline_import", package=package, approved=review.digest)
-            self.action_view(PIPELINES)
-
-    async def _archive(self, place: Place) -> None:
-        await self._send("pipeline_archive", place)
-
-    async def _restore(self, place: Place) -> None:
-        await self._send("pipeline_archive", place, undo=True)
-
-    async def _delete(self, place: Place) -> None:
-        question = _("This cannot be undone. Type {id} to delete it and its tasks")
-        if typed := await self._ask(question.format(id=place.pipeline.definition.id)):
-            await self._send("pipeline_delete", place, confirm=typed)

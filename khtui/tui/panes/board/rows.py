@@ -7,6 +7,7 @@ from itertools import zip_longest
 from rich.cells import set_cell_size
 
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.core.text import first_line, printable
 from khtui.pipeline.model import LIVE, Inspection, PipelineStatus, RoleState, Visit
 from khtui.tui.panes.base import OpenSession
@@ -35,6 +36,13 @@ class Place:
     """One, or one for each role's column."""
     role: RoleState | None = None
 
+    @property
+    def name(self) -> str:
+        return self.pipeline.definition.id
+
+    def visit(self, column: int) -> Visit | None:
+        return self.visits[min(column, len(self.visits) - 1)] if self.visits else None
+
 
 def activity(pipelines: Sequence[tuple[PipelineStatus, list[Visit]]]) -> Iterator[Line]:
     shown = [(p, v) for p, visits in pipelines for v in visits if v.state in _URGENCY]
@@ -44,11 +52,13 @@ def activity(pipelines: Sequence[tuple[PipelineStatus, list[Visit]]]) -> Iterato
     for status, _visits in pipelines:
         yield _title(status)
         for role in status.roles:
-            waiting = _("  {count} waiting").format(count=role.waiting) * bool(role.waiting)
+            waiting = _("  {count} waiting").format(count=role.waiting) if role.waiting else ""
             state = (state_word(role.state), "accent" if role.state == "working" else "muted")
             yield Line(f"  {padded(role.name, 14)}", state, waiting, data=Place(status, role=role))
         for alert in status.alerts[:1]:
-            yield Line((f"  ! {first_line(alert.text, 300)}", "warn"), data=Place(status))
+            yield Line(
+                (f"  ! {first_line(translated(alert.text), 300)}", "warn"), data=Place(status)
+            )
     yield from (_task(*pair) for pair in shown[urgent:])
 
 
@@ -57,7 +67,7 @@ def columns(status: PipelineStatus, visits: list[Visit], width: int, column: int
     first = max(0, min(column, len(status.roles) - 1) - max(1, width // cell) + 1)
     yield _title(status)
     yield Line("  ", *_chain(status), data=place)
-    yield Line((f"  {status.figures.render()}", "muted"), data=place)
+    yield Line((f"  {translated(status.figures.render())}", "muted"), data=place)
     heads = []
     for index, role in enumerate(status.roles):
         mean = f" {role.mean_seconds:.0f}s" if role.mean_seconds is not None else ""
@@ -93,8 +103,12 @@ def inspector(inspection: Inspection) -> Iterator[Line]:
         yield from (text_lines(_indented(visit.result), data=data) if visit.result else ())
         for gate in visit.gates:
             yield Line(("  ✓ ", "good") if gate.passed else ("  ✗ ", "bad"), gate.gate, data=data)
-            yield from (() if gate.passed else text_lines(_indented(gate.evidence), "muted", data))
-    yield Line((last.note, _ROLES.get(last.state, "")))
+            yield from (
+                ()
+                if gate.passed
+                else text_lines(_indented(translated(gate.evidence)), "muted", data)
+            )
+    yield Line((translated(last.note), _ROLES.get(last.state, "")))
     yield Line((_("Artifacts: "), "heading"), ", ".join(last.artifacts) or "-")
     yield from diff_lines(inspection.diff)
 
@@ -106,8 +120,8 @@ def _title(status: PipelineStatus) -> Line:
 
 
 def _task(status: PipelineStatus, visit: Visit) -> Line:
-    where = f"#{visit.task} {visit.role}" + f" ({visit.attempt})" * (visit.attempt > 1)
-    note = (f"  {first_line(visit.note, 300)}", "muted")
+    where = f"#{visit.task} {visit.role}" + (f" ({visit.attempt})" if visit.attempt > 1 else "")
+    note = (f"  {first_line(translated(visit.note), 300)}", "muted")
     return Line(
         _state(visit.state), (f"{where} ", "accent"), visit.title, note, data=Place(status, [visit])
     )

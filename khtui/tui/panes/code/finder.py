@@ -73,5 +73,6 @@ class Finder(ModalScreen[Hit | None]):
             page = await self._link.call("code_find", Page, text=text)
             self._answered = "" if page.partial else text
             lines = [Line(*describe(hit), data=hit) for hit in page.results]
-            lines += [Line((_("Still indexing: some may be missing."), "warn"))] * page.partial
+            if page.partial:
+                lines.append(Line((_("Still indexing: some may be missing."), "warn")))
             self._matches.show(lines or [Line((_("Nothing matches."), "muted"))], 0)

@@ -1,11 +1,9 @@
 """A file as highlighted lines. A line is highlighted when it is first drawn."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from itertools import groupby
-from typing import overload
 
 from tree_sitter import Query, QueryCursor
 
@@ -13,7 +11,7 @@ from khtui.code.declarations import grammar, syntax_tree
 from khtui.code.languages import language_of
 from khtui.code.results import Excerpt
 from khtui.core.text import decode, printable
-from khtui.tui.widgets.lines import Line, Span
+from khtui.tui.widgets.lines import LazyLines, Line, Span
 
 _ROLES = {
     "keyword": "accent",
@@ -37,34 +35,26 @@ def _highlights(language: str) -> Query:
     return Query(grammar(language), text)
 
 
-class Listing(Sequence[Line]):
+class Listing(LazyLines):
     def __init__(self, excerpt: Excerpt) -> None:
         """Parses the text, so build it in a thread."""
         self.excerpt = excerpt
         self.marked: tuple[int, re.Match[str]] | None = None
         """The row and the word that the cursor is on."""
         rows = excerpt.text.removeprefix("\ufeff").split("\n")
-        self._rows = [printable(row[:_WIDEST].removesuffix("\r")).expandtabs() for row in rows]
+        self.texts = [printable(row[:_WIDEST].removesuffix("\r")).expandtabs() for row in rows]
         self.gutter = len(str(excerpt.total_lines)) + 1
         self._language = language_of(excerpt.path) or ""
-        data = "\n".join(self._rows).encode()
+        data = "\n".join(self.texts).encode()
         highlighted = (
             self._language in ("c", "cpp", "python") and len(data) < _MOST_HIGHLIGHTED_BYTES
         )
         self._root = syntax_tree(self._language, data) if highlighted else None
         self._roles: dict[int, list[str]] = {}
+        super().__init__(len(self.texts), self._line)
 
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    @overload
-    def __getitem__(self, row: int) -> Line: ...
-    @overload
-    def __getitem__(self, row: slice) -> Sequence[Line]: ...
-    def __getitem__(self, row: int | slice) -> Line | Sequence[Line]:
-        if isinstance(row, slice):
-            return [self[each] for each in range(len(self))[row]]
-        text, roles = self._rows[row], list(self._roles_of(row))
+    def _line(self, row: int) -> Line:
+        text, roles = self.texts[row], list(self._roles_of(row))
         if self.marked and self.marked[0] == row:
             start, end = self.marked[1].span()
             roles[start:end] = ["word"] * (end - start)
@@ -73,11 +63,11 @@ class Listing(Sequence[Line]):
         return Line((f"{self.excerpt.first_line + row} ".rjust(self.gutter), "muted"), *spans)
 
     def words(self, row: int) -> list[re.Match[str]]:
-        return list(_WORD.finditer(self._rows[row]))
+        return list(_WORD.finditer(self.texts[row]))
 
     def likely_word(self, row: int, name: str) -> int:
         """Which of a row's words to put the cursor on: `name`, or else the first that is called."""
-        words, text = self.words(row), self._rows[row]
+        words, text = self.words(row), self.texts[row]
         roles = self._roles_of(row)
         named = (index for index, word in enumerate(words) if word[0] == name)
         called = (
@@ -93,8 +83,8 @@ class Listing(Sequence[Line]):
         return self._roles[row]
 
     def _highlight(self, row: int) -> list[str]:
-        data = self._rows[row].encode()
-        roles = [""] * len(self._rows[row])
+        data = self.texts[row].encode()
+        roles = [""] * len(self.texts[row])
         if not self._root or not data:
             return roles
         cursor = QueryCursor(_highlights(self._language))

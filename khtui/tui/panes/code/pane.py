@@ -12,7 +12,9 @@ from textual.widgets import Static
 
 from khtui.code.results import Excerpt, Hit, Ownership, Page
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.core.text import printable
+from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, spawn
 from khtui.tui.panes.code.finder import Finder
@@ -20,8 +22,8 @@ from khtui.tui.panes.code.listing import Listing
 from khtui.tui.panes.code.tree import CALLEES, CALLERS, Branch, More
 from khtui.tui.panes.code.view import CodeView
 from khtui.tui.terminal.editor import edit_at
-from khtui.tui.widgets.dialogs import Viewer
 from khtui.tui.widgets.lines import LineView, text_lines
+from khtui.tui.widgets.viewer import Viewer
 
 
 class Spot(NamedTuple):
@@ -48,17 +50,18 @@ class Answers(LineView):
 
 class CodePane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f,slash", "find", _("Find"), id="code.find"),
-        Binding("d", "definition", _("Def"), id="code.definition"),
-        Binding("c", f"ask({CALLERS!r})", _("Callers"), id="code.callers"),
+        Binding("f", "find", _("Find"), id="code.find"),
+        keys.CODE.does("definition", _("Def"), "code.definition"),
+        keys.CALLERS.does(f"ask({CALLERS!r})", _("Callers"), "code.callers"),
         Binding("C", f"ask({CALLEES!r})", _("Callees"), id="code.callees"),
-        Binding("r", "ask('code_references')", _("References"), False, id="code.references"),
-        Binding("i", "interface", _("Interface"), show=False, id="code.interface"),
-        Binding("m", "owners", _("Options and maintainers"), show=False, id="code.owners"),
+        Binding("asterisk", "ask('code_references')", _("References"), False, id="code.references"),
+        Binding("I", "interface", _("Interface"), show=False, id="code.interface"),
+        Binding("O", "owners", _("Options and maintainers"), show=False, id="code.owners"),
         Binding("b,backspace", "history(-1)", _("Back"), id="code.back"),
         Binding("B", "history(1)", _("Forward"), show=False, id="code.forward"),
-        Binding("e", "edit", _("Edit"), id="code.edit"),
-        Binding("x", "close_answers", _("Close the tree"), show=False, id="code.close"),
+        keys.EDIT.does("edit", _("Edit"), "code.edit"),
+        keys.TASK.does("task", _("Compose a task for it"), "code.task", show=False),
+        keys.REJECT.does("close_answers", _("Close the tree"), "code.close", show=False),
     ]
 
     def __init__(self, id: str) -> None:
@@ -141,7 +144,7 @@ class CodePane(Pane):
         async def show(spot: Spot) -> None:
             found = await self.link.call("code_owners", Ownership, path=spot.path, line=spot.line)
             title, _newline, text = found.render().partition("\n")
-            self.app.push_screen(Viewer(title, text_lines(text), wrap=True))
+            self.app.push_screen(Viewer(title, text_lines(translated(text)), wrap=True))
 
         if self.spot:
             self._run(partial(show, self.spot))
@@ -159,6 +162,9 @@ class CodePane(Pane):
 
         if self.spot:
             self._run(partial(edit, self.spot))
+
+    async def action_task(self) -> None:
+        await self.ide.action_composer(self.spot.path if self.spot else "")
 
     def action_close_answers(self) -> None:
         self._view.focus()
@@ -238,5 +244,5 @@ class CodePane(Pane):
 
     def _draw_answers(self, cursor: int | None = None) -> None:
         if self._root and self._root.page:
-            self._subject.update(printable(self._root.page.heading))
+            self._subject.update(printable(translated(self._root.page.heading)))
             self._answers.show(list(self._root.lines()), cursor)

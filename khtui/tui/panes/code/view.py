@@ -41,6 +41,14 @@ class CodeView(LineView):
         if self.listing:
             self._mark(self.listing.likely_word(self.cursor, ""))
 
+    def entry_text(self, index: int) -> str:
+        return self.listing.texts[index] if self.listing else ""
+
+    def show_match(self, index: int) -> None:
+        self.move_to(index)
+        words = self.listing.words(index) if self.listing else []
+        self._mark(next((at for at, word in enumerate(words) if self.matches(word[0])), 0))
+
     def action_sideways(self, direction: int) -> None:
         self._mark(self._word + direction)
 

@@ -1,49 +1,23 @@
-"""The pane's questions: a line to type in under a list that narrows, and a box for long text."""
+"""The pane's questions: a line to type in under a list that narrows."""
 
 import asyncio
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, overload
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.screen import ModalScreen
-from textual.widgets import Static, TextArea
 
-from khtui.core.i18n import _
-from khtui.core.text import printable
 from khtui.tui.panes.graph.panel import Panel
-from khtui.tui.widgets.dialogs import heading
-from khtui.tui.widgets.lines import Line
+from khtui.tui.widgets.lines import LazyLines, Line
 
-Row = TypeVar("Row")
 _ROWS = 8
 _LONGEST_ANSWER = 1000
 _STEPS = {"up": -1, "down": 1, "tab": 1, "shift+tab": -1, "pageup": -_ROWS, "pagedown": _ROWS}
 _ERASES = {"backspace": r".$", "ctrl+w": r"\w*\W*$", "ctrl+u": r".+"}
-
-
-class LazyLines(Sequence[Line], Generic[Row]):
-    """Makes a line only when it is drawn."""
-
-    def __init__(self, rows: Sequence[Row], make: Callable[[Row], Line]) -> None:
-        self._rows, self._make = rows, make
-
-    def __len__(self) -> int:
-        return len(self._rows)
-
-    @overload
-    def __getitem__(self, index: int) -> Line: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Line]: ...
-    def __getitem__(self, index: int | slice) -> Line | Sequence[Line]:
-        if isinstance(index, slice):
-            return LazyLines(self._rows[index], self._make)
-        return self._make(self._rows[index])
 
 
 class Choice(NamedTuple):
@@ -159,30 +133,8 @@ class Question(Vertical):
             found = [each for each in found if word in f"{each.label} {each.hint}".lower()]
         if wanted:  # the earlier in a label the better, and only in a hint is last
             found.sort(key=lambda each: each.label.lower().find(wanted) % _LONGEST_ANSWER)
-        self._list.show_lines(LazyLines(found, self._line), 0)
+        self._list.show_lines(LazyLines(len(found), lambda row: self._line(found[row])), 0)
 
     def _line(self, choice: Choice) -> Line:
         tick = "" if self._ticked is None else "[x] " if choice.value in self._ticked else "[ ] "
         return Line(tick + choice.label, (f"  {choice.hint}", "muted"), data=choice.value)
-
-
-class EditText(ModalScreen[str | None]):
-    AUTO_FOCUS = "TextArea"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "keep", _("Keep"), id="graph.keep_text"),
-        Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel"),
-    ]
-
-    def __init__(self, title: str, text: str) -> None:
-        super().__init__()
-        self._heading = title
-        self._area = TextArea(printable(text), compact=True)
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield heading(self._heading)
-            yield self._area
-            yield Static(_("Ctrl+S keeps · Esc cancels"), classes="hint")
-
-    def action_keep(self) -> None:
-        self.dismiss(self._area.text)

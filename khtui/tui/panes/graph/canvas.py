@@ -11,12 +11,14 @@ from textual.message import Message
 from textual.strip import Strip
 
 from khtui.core.i18n import _
+from khtui.core.text import printable
 from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.picture import LEVELS, TITLES, Cell, Level, Picture
 from khtui.tui.panes.graph.scene import Scene
 from khtui.tui.widgets.lines import ROLES
+from khtui.tui.widgets.navigable import paging_bindings
 
 _WAYS = (
     ("left", "h", "-1, 0", _("left")),
@@ -57,24 +59,10 @@ class Canvas(Panel, can_focus=True):
         *_four_ways("{arrow},{letter}", "go", _("Go to the neighbour {way}")),
         *_four_ways("shift+{arrow},{capital}", "carry", _("Move the node {way}")),
         *_four_ways("ctrl+{arrow},alt+{arrow}", "pan", _("Pan {way}")),
-        Binding("pageup", "page(-1)", _("Page up"), show=False, priority=True, id="move.page_up"),
-        Binding(
-            "pagedown", "page(1)", _("Page down"), show=False, priority=True, id="move.page_down"
-        ),
-        Binding(
-            "plus,equals_sign",
-            "zoom(-1)",
-            _("More detail"),
-            show=False,
-            priority=True,
-            id="graph.zoom_in",
-        ),
-        Binding(
-            "minus", "zoom(1)", _("Less detail"), show=False, priority=True, id="graph.zoom_out"
-        ),
-        Binding(
-            "f,F", "fit", _("Fit the graph in view"), show=False, priority=True, id="graph.fit"
-        ),
+        *paging_bindings(priority=True),
+        Binding("plus", "zoom(-1)", _("More detail"), False, priority=True, id="graph.zoom_in"),
+        Binding("minus", "zoom(1)", _("Less detail"), False, priority=True, id="graph.zoom_out"),
+        Binding("z", "fit", _("Fit the graph in view"), False, priority=True, id="graph.fit"),
     ]
 
     @dataclass
@@ -184,6 +172,15 @@ class Canvas(Panel, can_focus=True):
 
     def action_page(self, way: int) -> None:
         self.action_go(0, way * self.size.height) if self.lines else self.action_pan(0, 3 * way)
+
+    def action_edge(self, way: int) -> None:
+        """To the outline's first or last node."""
+        if branches := self.scene.branches():
+            self._host.select(branches[0 if way < 0 else -1].node)
+
+    def action_copy(self) -> None:
+        outline = (self.scene.outline_line(branch).text for branch in self.scene.branches())
+        self.app.copy_to_clipboard(printable("\n".join(outline)))
 
     def action_pan(self, across: int, down: int) -> None:
         steps = across * max(1, self.size.width // 4), down * max(1, self.size.height // 3)

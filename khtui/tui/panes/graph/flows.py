@@ -23,14 +23,14 @@ from khtui.core.i18n import _
 from khtui.core.text import first_line
 from khtui.patches.entries import TaskType
 from khtui.tui.panes.base import tell
-from khtui.tui.panes.graph.asking import Choice, EditText
+from khtui.tui.panes.graph.asking import Choice
 from khtui.tui.panes.graph.scene import GLYPHS, KINDS, RELATIONS
 from khtui.tui.panes.graph.view import GraphViewer
-from khtui.tui.widgets.dialogs import AskText
+from khtui.tui.widgets.dialogs import ask, ask_lines
 from khtui.tui.words import state_word
 
 _KIND_CHOICES = [
-    Choice(kind, f"{GLYPHS[kind]} {name}", _("a capability") * (kind == "function"))
+    Choice(kind, f"{GLYPHS[kind]} {name}", _("a capability") if kind == "function" else "")
     for kind, name in KINDS.items()
 ]
 _RELATION_CHOICES = [Choice(kind, name) for kind, name in RELATIONS.items()]
@@ -107,7 +107,7 @@ async def confirm(pane: GraphViewer, stale: Sequence[Mapping]) -> None:
     for old in stale:
         now = pane.semantic.located[old]
         if now.state == "gone":
-            tell(pane, _("{place} is gone. Delete removes the mapping.").format(place=old.place))
+            tell(pane, _("{place} is gone. X removes the mapping.").format(place=old.place))
             continue
         [new] = await pane.link.call("graph_resolve", list[Mapping], node=old.node, place=now.place)
         new = replace(new, mode=old.mode, proposed=old.proposed)
@@ -128,8 +128,7 @@ async def edit(pane: GraphViewer) -> None:
         value = await pane.question.one(f"{label}:", choices)
     else:
         pane.stop_asking()
-        dialog = AskText if name == "title" else EditText
-        value = await pane.app.push_screen_wait(dialog(label, getattr(item, name)))
+        value = await (ask if name == "title" else ask_lines)(pane, label, getattr(item, name))
         if name == "title":
             value = first_line(value or "", MAX_TITLE) or None
     if value is not None and (current := pane.graph.items.get(item.key)):
@@ -180,7 +179,7 @@ async def _offer(pane: GraphViewer, proposed: Proposed) -> None:
     await pane.read_graph()
     if proposed.items:
         pane.edited(proposed.items[0])
-        tell(pane, _("y accepts · Delete rejects · r skips · Y takes all"))
+        tell(pane, _("a accepts · x rejects · ] skips · A takes all"))
     else:
         tell(pane, _("There is nothing new to propose."))
 
@@ -198,7 +197,7 @@ def _properties(item: Item) -> list[tuple[str, str, Sequence[Choice]]]:
         ("kind", _("Kind"), _KIND_CHOICES),
         ("status", _("Status"), [Choice(s, state_word(s)) for s in get_args(Status)]),
         mode,
-        *[task_type] * (item.kind == "task"),
+        *([task_type] if item.kind == "task" else []),
     ]
 
 
@@ -209,7 +208,7 @@ def _plain(values: Iterable[str]) -> list[Choice]:
 def _node(pane: GraphViewer, name: str) -> Node:
     """Looked up after each question, since the graph may have changed meanwhile."""
     if name not in pane.graph.nodes:
-        raise KhtuiError(_("There is no node here. Press n to add one."))
+        raise KhtuiError(_("There is no node here. Press i to add one."))
     return pane.graph.nodes[name]
 
 

@@ -19,6 +19,7 @@ from khtui.context.graph.model import (
     Surroundings,
 )
 from khtui.core.i18n import _
+from khtui.tui import keys
 from khtui.tui.panes.base import OpenLine, OpenSession, spawn, tell
 from khtui.tui.panes.graph import flows
 from khtui.tui.panes.graph.canvas import Canvas
@@ -28,36 +29,6 @@ from khtui.tui.panes.graph.picture import TITLES
 from khtui.tui.panes.graph.scene import CodeScene, Scene
 from khtui.tui.panes.graph.view import GraphViewer
 
-_KEYS = (
-    ("n", "flow('add')", _("New"), True),
-    ("c", "flow('link')", _("Link"), True),
-    ("e", "flow('edit')", _("Edit"), True),
-    ("m", "flow('map')", _("Map"), True),
-    ("slash", "flow('search')", _("Search"), True),
-    ("ctrl+s", "save", _("Save"), True),
-    ("M", "flow('merge')", _("Merge another node into this one"), False),
-    ("s", "flow('split')", _("Split the node"), False),
-    ("i", "flow('infer')", _("Propose capabilities for a folder"), False),
-    ("E", "flow('extract')", _("Propose rules from the conversation"), False),
-    ("Y", "flow('review_all')", _("Accept or reject all proposals"), False),
-    ("tab", "cycle(1)", _("Next relation or mapping"), False),
-    ("shift+tab", "cycle(-1)", _("Previous relation or mapping"), False),
-    ("enter", "open", _("Follow the relation, open the code, or edit"), False),
-    ("delete,backspace", "remove", _("Remove, or reject the proposal"), False),
-    ("p", "force('FORCE_INCLUDE')", _("Pin, or unpin"), False),
-    ("x", "force('FORCE_EXCLUDE')", _("Exclude, or admit again"), False),
-    ("r", "review", _("Next proposal"), False),
-    ("exclamation_mark", "stale", _("Next stale mapping"), False),
-    ("y", "accept", _("Accept the proposal, or confirm stale code"), False),
-    ("u,ctrl+z", "undo", _("Undo"), False),
-    ("U,ctrl+r", "redo", _("Redo"), False),
-    ("a,A", "lay_out", _("Lay the graph out"), False),
-    ("o", "outline", _("Outline, or canvas"), False),
-    ("v", "view", _("Implementation view, or semantic view"), False),
-    ("d", "source", _("Open the code or the message behind it"), False),
-    ("t", "task", _("Compose a task for it"), False),
-    ("escape", "cancel", _("Cancel"), False),
-)
 _IN_CODE_VIEW = ("save", "open", "outline", "view", "source", "task", "cancel")
 _FLOWS: dict[str, Callable[[GraphViewer], Awaitable[object]]] = {
     "add": flows.add,
@@ -73,17 +44,49 @@ _FLOWS: dict[str, Callable[[GraphViewer], Awaitable[object]]] = {
 }
 
 
-def _binding_id(action: str) -> str:
-    words = (
-        action.replace("-1", "back").replace("flow", "").translate(str.maketrans("()'1", "    "))
-    )
-    return f"graph.{'_'.join(words.lower().split())}"
+def _key(key: keys.Shared | str, action: str, label: str, name: str, show: bool = False) -> Binding:
+    if isinstance(key, keys.Shared):
+        return key.does(action, label, f"graph.{name}", show=show, priority=True)
+    return Binding(key, action, label, show, priority=True, id=f"graph.{name}")
 
 
 class GraphPane(GraphViewer):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(keys, action, text, show, priority=True, id=_binding_id(action))
-        for keys, action, text, show in _KEYS
+        _key(keys.NEW, "flow('add')", _("New"), "add", show=True),
+        _key("R", "flow('link')", _("Relate"), "link", show=True),
+        _key(keys.EDIT, "flow('edit')", _("Edit"), "edit", show=True),
+        _key("m", "flow('map')", _("Map"), "map", show=True),
+        _key(keys.SEARCH, "flow('search')", _("Search"), "search", show=True),
+        _key("ctrl+s", "save", _("Save"), "save", show=True),
+        _key("M", "flow('merge')", _("Merge another node into this one"), "merge"),
+        _key("vertical_line", "flow('split')", _("Split the node"), "split"),
+        _key(keys.IMPORT, "flow('infer')", _("Propose capabilities for a folder"), "infer"),
+        _key("T", "flow('extract')", _("Propose rules from the conversation"), "extract"),
+        _key(keys.NEXT, "review(1)", _("Next proposal"), "review"),
+        _key(keys.PREVIOUS, "review(-1)", _("Previous proposal"), "review_back"),
+        _key(keys.ACCEPT, "accept", _("Accept the proposal, or confirm stale code"), "accept"),
+        _key("A", "flow('review_all')", _("Accept or reject all proposals"), "review_all"),
+        _key(
+            keys.REJECT,
+            "reject",
+            _("Reject a proposal; else exclude, or admit again"),
+            "force_force_exclude",
+        ),
+        _key(keys.REMOVE, "remove", _("Remove"), "remove"),
+        _key(keys.PIN, "force('FORCE_INCLUDE')", _("Pin, or unpin"), "force_force_include"),
+        _key("exclamation_mark", "stale", _("Next stale mapping"), "stale"),
+        _key("tab", "cycle(1)", _("Next relation or mapping"), "cycle"),
+        _key("shift+tab", "cycle(-1)", _("Previous relation or mapping"), "cycle_back"),
+        _key("enter", "open", _("Follow the relation, open the code, or edit"), "open"),
+        _key(keys.UNDO, "undo", _("Undo"), "undo"),
+        _key("U,ctrl+r", "redo", _("Redo"), "redo"),
+        _key("equals_sign", "lay_out", _("Lay the graph out"), "lay_out"),
+        _key(keys.SWITCH, "outline", _("Outline, or canvas"), "outline"),
+        _key(keys.CALLERS, "view", _("Implementation view, or semantic view"), "view"),
+        _key(keys.CODE, "source", _("Open the code"), "source"),
+        _key(keys.SESSION, "session", _("Open the session that it came from"), "session"),
+        _key(keys.TASK, "task", _("Compose a task for it"), "task"),
+        _key("escape", "cancel", _("Cancel"), "cancel"),
     ]
 
     _left: tuple[str, str, int, tuple[int, int]] = ("", "", TITLES, (0, 0))
@@ -109,8 +112,8 @@ class GraphPane(GraphViewer):
             self.action_view()
 
     def action_cycle(self, step: int) -> None:
-        keys = ["", *(each.key for each in self.scene.attached(self.node))]
-        self.select(self.node, keys[(keys.index(self.item) + step) % len(keys)])
+        items = ["", *(each.key for each in self.scene.attached(self.node))]
+        self.select(self.node, items[(items.index(self.item) + step) % len(items)])
 
     @on(Canvas.Opened)
     def action_open(self) -> None:
@@ -128,11 +131,23 @@ class GraphPane(GraphViewer):
         if isinstance(self.scene, CodeScene):
             symbol = self.scene.symbols[self.node]
             self.post_message(OpenLine(symbol.path, symbol.line))
-        elif isinstance(item := self.selected, Node) and item.origin and item.origin.session:
-            self.post_message(OpenSession(item.origin.session))
         elif mapping := next(iter(self._mappings()), None):
             now = self.semantic.located.get(mapping)
             self.post_message(OpenLine(now.path, now.line) if now else OpenLine(mapping.path, 1))
+        else:
+            tell(self, _("This is not mapped to code. m maps it."))
+
+    def action_session(self) -> None:
+        if isinstance(item := self.selected, Node) and item.origin and item.origin.session:
+            self.post_message(OpenSession(item.origin.session))
+        else:
+            tell(self, _("This was not made in a session."))
+
+    def action_reject(self) -> None:
+        if self.selected and self.selected.proposed:
+            self.action_remove()
+        else:
+            self.action_force("FORCE_EXCLUDE")
 
     def action_remove(self) -> None:
         if item := self.selected:
@@ -150,11 +165,11 @@ class GraphPane(GraphViewer):
         elif stale := list(filter(self.semantic.is_stale, self._mappings())):
             spawn(self, partial(flows.confirm, self, stale))
 
-    def action_review(self) -> None:
+    def action_review(self, step: int = 1) -> None:
         """Nodes first, since accepting one settles most of what hangs on it."""
         waiting = [each for each in self.graph.items.values() if each.proposed]
         nodes = [each for each in waiting if isinstance(each, Node)]
-        self._next_of(nodes or waiting, _("No proposal is waiting."))
+        self._next_of((nodes or waiting)[::step], _("No proposal is waiting."))
 
     def action_stale(self) -> None:
         async def check() -> None:

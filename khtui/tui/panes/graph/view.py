@@ -11,22 +11,23 @@ from textual.app import ComposeResult
 from khtui.context.graph.model import MAX_COORDINATE, Edit, Graph, GraphView, Item, Located, Node
 from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
+from khtui.core.service_text import translated
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, spawn
-from khtui.tui.panes.graph.asking import LazyLines, Question
+from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.draft import Draft
 from khtui.tui.panes.graph.layout import Slot, placing
 from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.scene import CodeScene, Scene, SemanticScene
-from khtui.tui.widgets.lines import Line, Span
+from khtui.tui.widgets.lines import LazyLines, Line, Span
 
 _RETRY_SECONDS = 2
 _SETTLE_SECONDS = 0.05
 _EMPTY = (
     _("The graph says what the system does, and what a change must respect."),
-    _("n adds a node · i proposes capabilities for a folder"),
-    _("E proposes rules from the conversation · F1 lists the keys"),
+    _("i adds a node · F proposes capabilities for a folder"),
+    _("T proposes rules from the conversation · F1 lists the keys"),
 )
 
 
@@ -149,9 +150,9 @@ class GraphViewer(Pane):
             self.node = min(away, key=away.__getitem__, default="")
             reveal = True
         if self.outlined:
-            branches = self.scene.branches()
+            scene, branches = self.scene, self.scene.branches()
             self._outline_rows = {branch.node: row for row, branch in enumerate(branches)}
-            self._outline = LazyLines(branches, self.scene.outline_line)
+            self._outline = LazyLines(len(branches), lambda row: scene.outline_line(branches[row]))
         stale = (m for m, now in self.semantic.located.items() if now.state != "fresh")
         self._counts = (
             sum(item.proposed for item in self.graph.items.values()),
@@ -166,13 +167,13 @@ class GraphViewer(Pane):
             (self.busy, "{}", "accent"),
             (self._offline, _("offline, edits are held here"), "bad"),
             (len(self.work.unsaved), _("{} unsaved (^S)"), "warn"),
-            (proposed, _("{} proposed (r)"), "accent"),
+            (proposed, _("{} proposed (])"), "accent"),
             (stale, _("{} stale (!)"), "warn"),
         ]
         title = _("Semantic · nodes: {count}").format(count=len(self.graph.nodes))
         if isinstance(self.scene, CodeScene):
             title = _("Implementation · {name}").format(name=self.scene.around.centre.name)
-            facts[3:] = [(self.scene.around.note, "{}", "muted")]
+            facts[3:] = [(translated(self.scene.around.note), "{}", "muted")]
         spans: list[Span] = [(f" · {text.format(n)}", role) for n, text, role in facts if n]
         line = Line((title, "heading"), *spans)
         if [line.text] != [each.text for each in self._header.lines]:
@@ -190,7 +191,7 @@ class GraphViewer(Pane):
         self.item = self.item if self.item in keys else ""
         self.canvas.show(self.scene, node, self.item, reveal=reveal)
         self.canvas.show_lines(self._outline if self.outlined else [], self._outline_rows.get(node))
-        lines = LazyLines(attached, lambda item: self.semantic.item_line(node, item))
+        lines = LazyLines(len(attached), lambda row: self.semantic.item_line(node, attached[row]))
         room = (max(20, self._summary.size.width), max(1, self._summary.size.height - 1))
         self._summary.show_lines(self.scene.heading(node, room) if node else [Line(_EMPTY[0])])
         self._details.show_lines(

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from khtui.core.i18n import _, ngettext
+from khtui.core.service_text import translated
 from khtui.patches.entries import Entry, Mark, Row
 from khtui.patches.series import MARK_SYMBOLS, Patch, Series
 from khtui.patches.verdicts import GuardFinding, Rule
@@ -43,10 +44,11 @@ def series_lines(series: Series) -> Iterator[Line]:
         _("on {branch}").format(branch=series.upstream[:40]),
         held.format(count=len(series.files)),
     ]
-    facts += [_("checked out")] * series.checked_out
+    if series.checked_out:
+        facts.append(_("checked out"))
     yield Line((series.name, "heading"), (f"  {' · '.join(facts)}", "muted"), data=series)
     if series.problem:
-        yield Line((f"  {series.problem}", "bad"), data=series)
+        yield Line((f"  {translated(series.problem)}", "bad"), data=series)
     if drift := series.drift:
         moved = ngettext("moved by {count} commit", "moved by {count} commits", drift.commits)
         text = _("  Its base has {moved}: r rebases and verifies again")
@@ -69,7 +71,12 @@ def entry_lines(rows: Sequence[Row], text: str, more: bool) -> Iterator[Line]:
         if row.kind not in ("attempt", "guard", "queued"):
             verdict = (verdict[0], "muted")
         yield Line(
-            (f"{row.id:>5} ", "muted"), verdict, *_marks(row.marks), kind, row.title, data=row
+            (f"{row.id:>5} ", "muted"),
+            verdict,
+            *_marks(row.marks),
+            kind,
+            translated(row.title),
+            data=row,
         )
     if more:
         yield Line((_("      Enter shows older entries"), "accent"), data=OLDER)
@@ -109,7 +116,7 @@ def finding_line(finding: GuardFinding, data: object) -> Line:
     label = (f"{finding.rule} {state_word(state)} ", "bad" if state == "reject" else "warn")
     where = (f"{finding.path}:{finding.line} " if finding.path else "", "accent")
     reason = (f" ({finding.waiver})" if finding.waiver else "", "muted")
-    return Line(label, where, finding.message, reason, data=data)
+    return Line(label, where, translated(finding.message), reason, data=data)
 
 
 def _evidence(patch: Patch) -> Span:

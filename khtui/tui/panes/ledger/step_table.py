@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 class Step(NamedTuple):
     name: str
     key: str
-    """In the ledger pane."""
+    """In the ledger's menu of steps."""
     description: str
 
     async def run(

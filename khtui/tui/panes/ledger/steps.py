@@ -3,55 +3,26 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
-
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Vertical
-from textual.screen import ModalScreen
-from textual.widgets import Static, TextArea
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from khtui.agent.review.results import Review
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.i18n import _
 from khtui.core.operations import as_text
-from khtui.core.text import printable
+from khtui.core.service_text import translated
 from khtui.kernel.history import Proposal
 from khtui.patches.mail.model import Checklist, Export, Proof
 from khtui.patches.series import Admission, Series
 from khtui.reports.model import BugReport
 from khtui.tui.panes.base import OpenLine, tell
-from khtui.tui.widgets.dialogs import AskText, Confirm, Viewer, heading
+from khtui.tui.widgets.dialogs import ask, ask_lines, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines
+from khtui.tui.widgets.viewer import choose
 
 if TYPE_CHECKING:
     from khtui.tui.app import KhtuiApp
 
 Result = TypeVar("Result")
-
-
-class EditText(ModalScreen[str | None]):
-    """Several lines. Dismisses with the text, or None when cancelled."""
-
-    AUTO_FOCUS = "TextArea"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "accept", _("Done"), id="dialog.accept"),
-        Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel"),
-    ]
-
-    def __init__(self, question: str, text: str = "") -> None:
-        super().__init__()
-        self._question = question
-        self._area = TextArea(printable(text), compact=True, soft_wrap=False)
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog tall"):
-            yield heading(self._question)
-            yield self._area
-            yield Static(_("Ctrl+S confirms · Esc cancels"), classes="hint")
-
-    def action_accept(self) -> None:
-        self.dismiss(self._area.text)
 
 
 class Steps:
@@ -67,13 +38,15 @@ class Steps:
 
     async def report(self, typed: str) -> None:
         question = _("Paste the report, or give its file's path")
-        if not (typed := typed or await self._dialog(EditText(question)) or "").strip():
+        if not (typed := typed or await ask_lines(self._app, question) or "").strip():
             return
         report = await self._call("report_import", BugReport, **_input(typed))
         await self._app.open_session(report.session)
         lines = [Line((_("Start the agent on it"), "accent"), data=report), Line()]
         places = {f"  {f.render()}": OpenLine(f.path, f.line) for f in report.frames if f.path}
-        lines += [Line(row, data=places.get(row)) for row in report.render().split("\n")]
+        lines += [
+            Line(translated(row), data=places.get(row)) for row in report.render().split("\n")
+        ]
         if await self._choose(report.title, lines) is report:
             await self.debug(str(report.id))
 
@@ -85,10 +58,10 @@ class Steps:
         report = await self._call("report_attach", BugReport, report=typed or None)
         if not (report.reproducer or report.kunit):
             question = _("The reproducer: a file's path, or kunit:SUITE.CASE")
-            if not (given := await self._dialog(AskText(question))):
+            if not (given := await ask(self._app, question)):
                 return
             case = given.removeprefix("kunit:")
-            attached = {"kunit": case} if case != given else {"reproducer": given.strip()}
+            attached = {"kunit": case} if case != given else {"reproducer": given}
             await self._call("report_attach", BugReport, report=report.id, **attached)
         tell(self._app, _("Booting: the verify pane shows progress."))
         proof = await self._call("report_prove", Proof, report=report.id)
@@ -96,10 +69,10 @@ class Steps:
 
     async def history(self, typed: str) -> None:
         question = _("log PATH FUNCTION, blame PATH FUNCTION, or search PATH TEXT")
-        if typed := typed or await self._dialog(AskText(question)):
+        if typed := typed or await ask(self._app, question) or "":
             kind, path, text = [*typed.split(maxsplit=2), "", "", ""][:3]
             found = await self._call("history", str, kind=kind, path=path, text=text)
-            await self._dialog(Viewer(typed, diff_lines(found)))
+            await choose(self._app, typed, diff_lines(found))
 
     async def fixes(self, typed: str) -> None:
         await self._show("Fixes:", await self._call("fixes_propose", Proposal, commit=typed))
@@ -114,23 +87,22 @@ class Steps:
             for each in review.findings
             for line in text_lines(each.render(), data=OpenLine(each.path, each.line))
         ]
-        await self._choose(
-            _("Review"), lines + text_lines(Review(review.verdict, [], review.gaps).render())
-        )
+        summary = translated(Review(review.verdict, [], review.gaps).render())
+        await self._choose(_("Review"), lines + text_lines(summary))
 
     async def adopt(self, typed: str) -> None:
         question = _("Adopt which branch? Empty for the current one; BRANCH BASE names its base")
-        if (answer := typed or await self._dialog(AskText(question))) is not None:
+        if (answer := typed or await ask(self._app, question)) is not None:
             branch, base = [*answer.split(), "", ""][:2]
             self._done(await self._call("series_adopt", Series, branch=branch, base=base))
 
     async def commit(self, typed: str) -> None:
         question = _("The summary; leave it empty, and the model drafts the message")
-        if (summary := typed or await self._dialog(AskText(question))) is None:
+        if (summary := typed or await ask(self._app, question)) is None:
             return
         message = await self._call("series_draft", str, summary=summary)
         queue = partial(self._call, "series_commit", Admission, series=self._series)
-        while message := await self._dialog(EditText(_("The commit message"), message)):
+        while message := await ask_lines(self._app, _("The commit message"), message) or "":
             tell(self._app, _("Checking the patch: the verify pane shows progress."))
             try:
                 admission = await queue(message=message)
@@ -144,30 +116,30 @@ class Steps:
     async def reword(self, typed: str) -> None:
         which = {"series": self._series, "patch": typed or self._patch}
         old = await self._call("series_message", str, **which)
-        if message := await self._dialog(EditText(_("The commit message"), old)):
+        if message := await ask_lines(self._app, _("The commit message"), old):
             self._done(await self._call("series_reword", Series, message=message, **which))
 
     async def reorder(self, typed: str) -> None:
         question = _("The patches' numbers in their new order, such as: 2 1 3")
-        if order := (typed or await self._dialog(AskText(question)) or "").split():
+        if order := (typed or await ask(self._app, question) or "").split():
             self._done(await self._in_series("series_reorder", Series, order=order))
 
     async def fixup(self, typed: str) -> None:
         patch = typed or self._patch
         question = _("Fold the uncommitted change into patch {patch}, and verify it again?")
-        if await self._dialog(Confirm(question.format(patch=patch or _("(the last)")))):
+        if await confirm(self._app, question.format(patch=patch or _("(the last)"))):
             self._done(await self._in_series("series_fixup", Series, patch=patch))
 
     async def signoff(self, _typed: str) -> None:
         question = _("Sign off {which}? You certify the Developer's Certificate of Origin.")
         which = _("patch {n}").format(n=self._patch) if self._patch else _("every patch")
-        if await self._dialog(Confirm(question.format(which=which))):
+        if await confirm(self._app, question.format(which=which)):
             patches = [self._patch] if self._patch else []
             self._done(await self._in_series("series_signoff", Series, patches=patches))
 
     async def mail(self, typed: str) -> None:
         question = _("The cover letter: a title, then what it is for. Empty keeps the last one")
-        if (text := await self._dialog(EditText(question))) is not None:
+        if (text := await ask_lines(self._app, question)) is not None:
             title, blurb = text.strip().partition("\n")[::2]
             wishes = {"folder": typed, "title": title, "blurb": blurb}
             await self._show(
@@ -176,7 +148,7 @@ class Steps:
 
     async def replies(self, typed: str) -> None:
         question = _("Paste the replies, or give their mbox's path")
-        if (typed := typed or await self._dialog(EditText(question)) or "").strip():
+        if (typed := typed or await ask_lines(self._app, question) or "").strip():
             await self._work_through(
                 await self._in_series("series_import", Checklist, **_input(typed))
             )
@@ -198,7 +170,7 @@ class Steps:
             for comment in reply.comments:
                 lines += text_lines(reply.render(comment), data=comment)
             lines += [Line((tag, "good")) for tag in reply.tags]
-        lines += [Line((note, "muted")) for note in checklist.notes]
+        lines += [Line((translated(note), "muted")) for note in checklist.notes]
         chosen = await self._choose(_("Comments: Enter answers one"), lines)
         if chosen == "address":
             await self._in_series("series_address", str, session=self._app.session)
@@ -213,8 +185,8 @@ class Steps:
             await self._answer(chosen.id, chosen.answer)
 
     async def _answer(self, comment: int, old: str) -> None:
-        if (text := await self._dialog(AskText(_("Your answer"), old))) is not None:
-            done = await self._dialog(Confirm(_("Does the next version do what it asks?")))
+        if (text := await ask(self._app, _("Your answer"), old)) is not None:
+            done = await confirm(self._app, _("Does the next version do what it asks?"))
             state = "done" if done else "declined"
             await self._in_series("series_answer", str, comment=comment, state=state, answer=text)
         await self.comments("")
@@ -226,16 +198,10 @@ class Steps:
         tell(self._app, series.render())
 
     async def _show(self, title: str, result: object) -> None:
-        await self._choose(title, text_lines(as_text(result)))
+        await self._choose(title, text_lines(translated(as_text(result))))
 
     async def _choose(self, title: str, lines: Sequence[Line]) -> Any:
-        chosen = await self._dialog(Viewer(title, lines, wrap=True))
-        if isinstance(chosen, OpenLine):
-            self._app.post_message(chosen)
-        return chosen
-
-    async def _dialog(self, screen: ModalScreen[Any]) -> Any:
-        return await self._app.push_screen_wait(screen)
+        return await choose(self._app, title, lines, wrap=True)
 
 
 def _input(typed: str) -> dict[str, str]:

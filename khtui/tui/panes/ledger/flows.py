@@ -1,0 +1,148 @@
+"""What the ledger's keys do to a rule, a series, a patch or an entry."""
+
+import textwrap
+from functools import partial
+
+from khtui.core.i18n import _
+from khtui.core.jobs import LogPage
+from khtui.core.service_text import translated
+from khtui.patches.entries import Entry, Row
+from khtui.patches.series import Admission, Patch, Series
+from khtui.patches.verdicts import Rule
+from khtui.tui.panes.base import OpenSession, Pane, tell
+from khtui.tui.panes.ledger import rows
+from khtui.tui.widgets.dialogs import ask, confirm
+from khtui.tui.widgets.lines import Line, diff_lines, text_lines
+from khtui.tui.widgets.viewer import choose
+
+_NEW_SERIES = object()
+
+
+async def show_details(pane: Pane, item: Rule | Series | Patch | Row) -> None:
+    if isinstance(item, Rule | Series):
+        await choose(pane, _("Details"), text_lines(translated(item.render())), wrap=True)
+    elif entry := await _entry(pane, item):
+        await choose(pane, entry.title, rows.evidence_lines(entry), wrap=True)
+
+
+async def show_diff(pane: Pane, item: Patch | Row) -> None:
+    if isinstance(item, Patch):
+        title, diff = item.subject, await pane.link.call("series_show", str, commit=item.commit)
+    else:
+        title, diff = item.title, (await pane.link.call("ledger_entry", Entry, id=item.id)).diff
+    await choose(pane, title, diff_lines(diff))
+
+
+async def show_log(pane: Pane, item: Patch | Row) -> None:
+    entry = await _entry(pane, item)
+    job = entry.report.job if entry and entry.report else ""
+    log = (await pane.link.call("job_log", LogPage, job=job)).text if job else ""
+    await choose(pane, _("Log"), text_lines(log or _("Nothing was logged.")))
+
+
+async def open_session(pane: Pane, item: Patch | Row) -> None:
+    entry = await _entry(pane, item)
+    if entry and entry.session:
+        pane.post_message(OpenSession(entry.session, entry.id))
+    else:
+        tell(pane, _("This was not made in a session."))
+
+
+async def queue(pane: Pane, row: Row) -> None:
+    if not (series := await _choose_series(pane)):
+        return
+    if not (
+        subject := await ask(pane, _("The commit's subject"), row.title if row.session else "")
+    ):
+        return
+    if (body := await ask(pane, _("Why is it needed? This becomes the commit's body."))) is None:
+        return
+    tell(pane, _("Checking the patch on {series}…").format(series=series))
+    message = f"{subject}\n\n{textwrap.fill(body, 75, break_long_words=False)}"
+    offer = partial(
+        pane.link.call, "series_commit", Admission, series=series, entry=row.id, message=message
+    )
+    admission = await offer()
+    question = _("The evidence is incomplete. To queue it anyway, give a reason.")
+    if admission.verdict == "incomplete" and (reason := await ask(pane, question)):
+        admission = await offer(accept_incomplete=reason)
+    tell(pane, admission.message, error=admission.verdict != "queued")
+
+
+async def new_series(pane: Pane) -> str | None:
+    if name := await ask(pane, _("A name for the new series, and for its branch")):
+        await pane.link.send("series_new", name=name)
+    return name
+
+
+async def waive(pane: Pane, row: Row) -> None:
+    entry = await pane.link.call("ledger_entry", Entry, id=row.id)
+    findings = [f for f in entry.guards.findings if not f.waiver] if entry.guards else []
+    if not findings:
+        tell(pane, _("The guards have no finding here."))
+        return
+    lines = [rows.finding_line(finding, finding) for finding in findings]
+    finding = await choose(pane, _("Waive which finding?"), lines, wrap=True)
+    if finding and (reason := await ask(pane, _("Why? The ledger keeps the reason."))):
+        await pane.link.send("guard_waive", finding=finding.id, reason=reason)
+        tell(pane, _("Waived. The next check of this change lets it through."))
+
+
+async def approve(pane: Pane, rule: Rule) -> None:
+    if await confirm(pane, _("Run this rule as a guard?\n{rule}").format(rule=rule.sentence)):
+        await pane.link.send("rule_decide", id=rule.id, approve=True)
+
+
+async def dismiss(pane: Pane, rule: Rule) -> None:
+    if await confirm(pane, _("Dismiss this rule?\n{rule}").format(rule=rule.sentence)):
+        await pane.link.send("rule_decide", id=rule.id, approve=False)
+
+
+async def rebase(pane: Pane, series: Series) -> None:
+    question = _("Rebase {name} onto {branch}, and verify each patch again?")
+    if await confirm(pane, question.format(name=series.name, branch=series.upstream)):
+        await check_series(pane, "series_rebase", series)
+
+
+async def check_series(pane: Pane, operation: str, series: Series) -> None:
+    tell(pane, _("Verifying {name}: the verify pane shows progress.").format(name=series.name))
+    patches = (await pane.link.call(operation, Series, series=series.name)).patches
+    passed = sum(patch.verdict == "pass" for patch in patches)
+    text = _("{name}: {passed} of {count} patches pass.")
+    outcome = text.format(name=series.name, passed=passed, count=len(patches))
+    tell(pane, outcome, error=passed < len(patches))
+    pane.request_reload()
+
+
+async def finish(pane: Pane, series: Series) -> None:
+    question = _("Finish {name}? Its files are released, and its branch stays.")
+    if await confirm(pane, question.format(name=series.name)):
+        await pane.link.send("series_finish", series=series.name)
+
+
+async def abandon(pane: Pane, series: Series) -> None:
+    question = _("Abandon {name}? Its files are released, and its branch stays.")
+    if await confirm(pane, question.format(name=series.name)):
+        await pane.link.send("series_abandon", series=series.name)
+
+
+async def export(pane: Pane) -> None:
+    paths = await pane.link.call("ledger_export", list[str])
+    tell(pane, _("Wrote {paths}").format(paths=", ".join(paths)))
+
+
+async def _choose_series(pane: Pane) -> str | None:
+    if not (existing := await pane.link.call("series_list", list[Series])):
+        return await new_series(pane)
+    lines = [Line(series.name, data=series.name) for series in existing]
+    lines.append(Line((_("A new series…"), "accent"), data=_NEW_SERIES))
+    chosen = await choose(pane, _("Queue it in which series?"), lines)
+    return await new_series(pane) if chosen is _NEW_SERIES else chosen
+
+
+async def _entry(pane: Pane, item: Patch | Row) -> Entry | None:
+    number = item.entry if isinstance(item, Patch) else item.id
+    if number is None:
+        tell(pane, _("This commit has no evidence yet: v verifies it."))
+        return None
+    return await pane.link.call("ledger_entry", Entry, id=number)

@@ -1,0 +1,75 @@
+"""A key means the same in every pane, and acts in the order it was typed."""
+
+from collections import defaultdict
+
+import pytest
+
+from khtui.demo.server import Step, calling
+from khtui.tui.keys import SHARED
+from khtui.tui.panes.table import SIDE_PANES
+from khtui.tui.selfcheck import screen_text, until, until_shown
+from scripts.reference import bindings
+from tests.support.agent import BUG, DONE, FIX
+from tests.support.ide import ide, keys
+from tests.support.terminal import Terminal
+
+MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)
+VI_MOTIONS = set("hjkl")
+
+
+def test_a_letter_that_two_panes_use_has_one_meaning():
+    users = defaultdict(dict)
+    for module, binding in bindings():
+        in_menu = binding.action.startswith("dismiss") or binding.id.startswith("composer.")
+        if module.startswith(("khtui.tui.panes.", "khtui.tui.widgets.navigable")) and not in_menu:
+            for key in set(binding.key.split(",")) - VI_MOTIONS:
+                if len(key) == 1 or key in {each.key for each in SHARED}:
+                    users[key][binding.id] = binding.tooltip or binding.id
+    assert len(users["x"]) == len(SIDE_PANES)
+    assert {key: ids for key, ids in users.items() if len(set(ids.values())) > 1} == {}
+    assert len({each.key for each in SHARED}) == len(SHARED)
+
+
+@pytest.mark.parametrize("pane", [each.key for each in SIDE_PANES])
+async def test_every_pane_has_vis_motions_a_search_and_help(agent, pane):
+    async with ide(agent) as pilot:
+        await pilot.press(pane)
+        assert {*"jkgGY", "ctrl+d", "ctrl+u", "slash"} <= set(pilot.app.screen.active_bindings)
+        await keys(pilot, "?", shows="Keys here")
+
+
+async def test_slash_searches_a_diff_and_n_goes_round(agent):
+    agent.repo.write("long.c", "".join(f"int row{n};\n" for n in range(3000)))
+    async with ide(agent) as pilot:
+        await keys(pilot, "f3", "w", shows="row0;")
+        await keys(pilot, "/", *"w299", "enter", shows="row299;")
+        await keys(pilot, "n", shows="row2990;")
+        await keys(pilot, "N", "N", shows="row2999;")
+        await keys(pilot, "/", *"ROW", "enter", shows="Not found: ROW")
+
+
+async def test_a_search_unfolds_a_tool_call_and_d_opens_its_file(agent):
+    agent.run(calling("read_file", path="ring.c", start_line=12), Step("See ring.h:9 too."))
+    async with ide(agent, (160, 48)) as pilot:
+        await until_shown(pilot, "See ring.h:9")
+        assert "ring_pop" not in screen_text(pilot)
+        await keys(pilot, "tab", "/", *"ring_pop", "enter", shows="ring_pop(")
+        await keys(pilot, "d", shows=" ring.c:12")
+        await pilot.press("f2", "tab", "/", *"too.", "enter", "d")
+        await until(pilot, lambda: pilot.app.side.spot[:2] == ("ring.h", 9), "the named line")
+
+
+def test_keys_that_arrive_in_one_burst_go_where_they_were_meant(project, server):
+    """Read as the diff pane's commands, these words would revert the hunk."""
+    server.script = lambda body: [MEND, DONE][len(body["messages"]) > 3]
+    with Terminal(project.root, server.environ, size=(160, 48)) as terminal:
+        terminal.expect("Describe a change")
+        terminal.press("Fix it", "Enter")
+        terminal.expect("1 file · pass")
+        terminal.press("F3", "]", "/", "xa fix", "Escape", "F2", "x axe", "F3", "]")
+        terminal.expect("x axe")
+        terminal.expect("Revert")
+        assert "accepted" not in terminal.screen() and "Why?" not in terminal.screen()
+        terminal.press("x", "a wart", "Enter")
+        terminal.expect("(a wart)")
+    assert BUG in project.read("ring.c")
