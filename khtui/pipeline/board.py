@@ -13,6 +13,8 @@ from khtui.core.project import Project
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import LIVE, Alert, BoardChanged, PipelineState, Visit, VisitState
 
+REVIEW_GATES = "review gates"
+"""The name of the session that is charged for them. No role's name has a space."""
 _OWN_TAGS = ("target:", "task:", "attempt:")
 _decode_visit = msgspec.json.Decoder(Visit).decode
 
@@ -57,10 +59,8 @@ class Board:
             db.execute("INSERT OR IGNORE INTO pipelines VALUES (?, ?, ?, 'defined')", row)
             self.pipeline(definition.id)
             for visit in self.visits(definition.id, LIVE):
-                if visit.role not in definition.roles or visit.stage not in (
-                    None,
-                    *definition.chain,
-                ):
+                off_the_chain = visit.stage and visit.stage not in definition.chain
+                if visit.role not in definition.roles or off_the_chain:
                     raise KhtuiError(
                         f"Task {visit.task} is still at {visit.role}, so keep that role."
                     )
@@ -70,10 +70,20 @@ class Board:
         with self.step(pipeline_id) as db:
             db.execute("UPDATE pipelines SET state = ? WHERE id = ?", (state, pipeline_id))
 
-    def sessions(self, pipeline_id: str) -> dict[str, str]:
-        """The registry: each role's session."""
+    def register(self, pipeline_id: str, name: str, session: str) -> None:
+        with self.step(pipeline_id) as db:
+            row = (pipeline_id, name, session)
+            db.execute("INSERT OR IGNORE INTO pipeline_sessions VALUES (?, ?, ?)", row)
+
+    def accounts(self, pipeline_id: str) -> dict[str, str]:
+        """Every session whose spending is the pipeline's, by name."""
         query = "SELECT role, session FROM pipeline_sessions WHERE pipeline = ?"
         return {row[0]: row[1] for row in self._store.query(query, [pipeline_id])}
+
+    def sessions(self, pipeline_id: str) -> dict[str, str]:
+        """Each role's session."""
+        accounts = self.accounts(pipeline_id)
+        return {name: session for name, session in accounts.items() if name != REVIEW_GATES}
 
     def visit(self, task_id: int) -> Visit:
         if not (found := self._select("id = ?", [task_id])):
@@ -83,6 +93,10 @@ class Board:
     def route_of(self, task: int) -> list[Visit]:
         return self._select("task = ? ORDER BY id", [task])
 
+    def latest(self, task_id: int) -> Visit:
+        """Where a task is now, given any of its visits."""
+        return self.route_of(self.visit(task_id).task)[-1]
+
     def visits(
         self,
         pipeline_id: str,
@@ -91,12 +105,17 @@ class Board:
         limit: int = -1,
         newest_first: bool = False,
     ) -> list[Visit]:
-        where = f" AND state IN ({', '.join('?' * len(states))})" * bool(states)
-        where += " AND role = ?" * bool(role)
+        where, values = "pipeline = ?", [pipeline_id]
+        if states:
+            where += f" AND state IN ({', '.join('?' * len(states))})"
+            values += states
+        if role:
+            where += " AND role = ?"
+            values.append(role)
         # The plus keeps SQLite from walking every finished row in id order to find a few live ones.
-        order = f"{'+' * bool(states and not role)}id {'DESC' * newest_first}"
-        values = [pipeline_id, *states, *([role] if role else []), limit]
-        return self._select(f"pipeline = ?{where} ORDER BY {order} LIMIT ?", values)
+        key = "+id" if states and not role else "id"
+        direction = "DESC" if newest_first else "ASC"
+        return self._select(f"{where} ORDER BY {key} {direction} LIMIT ?", [*values, limit])
 
     def has_work(self, pipeline_id: str) -> bool:
         """Anything that can move without a person."""

@@ -14,7 +14,7 @@ from khtui.agent.sessions import Sessions
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.core.project import Project
-from khtui.pipeline import gates, pool, roles, routing, watchdog
+from khtui.pipeline import budget, gates, pool, roles, routing, watchdog
 from khtui.pipeline.board import Board, Pipeline
 from khtui.pipeline.model import Visit
 
@@ -102,7 +102,7 @@ class Conductor:
                     partial(self._settle, call, visit),
                     partial(self._settling.discard, visit.task_id),
                 )
-        if reached := roles.overspent(call, pipeline.definition):
+        if reached := budget.overspent(call, pipeline.definition):
             board.set_state(pipeline.id, "paused")
             board.alert(pipeline.id, f"Paused at {reached}. Raise it, and deploy again.")
             return False

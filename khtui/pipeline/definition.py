@@ -108,10 +108,8 @@ class Definition(Section, frozen=True, omit_defaults=True):
             self._check_gate(gate)
 
     def _check_gate(self, gate: Gate) -> None:
-        if (
-            sum(map(bool, (gate.verify, gate.guards, gate.review, gate.command, gate.approval)))
-            != 1
-        ):
+        kinds = (gate.verify, gate.guards, gate.review, gate.command, gate.approval)
+        if sum(map(bool, kinds)) != 1:
             raise KhtuiError(
                 f"The gate after {gate.after} needs exactly one of verify, guards, review, "
                 "command and approval."

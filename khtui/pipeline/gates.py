@@ -18,7 +18,7 @@ from khtui.patches.admission import Offer, admit
 from khtui.patches.attempts import judge
 from khtui.patches.guarding import guard_trees
 from khtui.patches.queue import Queue
-from khtui.pipeline import pool, routing
+from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, Gate
 from khtui.pipeline.model import GateResult, Visit
@@ -29,43 +29,60 @@ _COMMAND_SECONDS = 3600
 _PERSONS_TAG = re.compile(r"(?im)^\s*[\w-]+-by:.*$")
 
 
+class _OutOfBudget(Exception):
+    """The visit stays `done`, and is settled when the pipeline is deployed again."""
+
+
 def settle(call: Call, task_id: int) -> None:
     """Take a visit from `done` to where it belongs. After a crash it simply runs again."""
     board = call.part(Board)
     visit = board.visit(task_id)
     definition = board.pipeline(visit.pipeline_id).definition
-    passed = {(g.gate, g.tree) for v in board.route_of(visit.task) for g in v.gates if g.passed}
-    due = [g for g in routing.gates_due(definition, visit) if (g.name, visit.tree) not in passed]
+    due = routing.gates_due(definition, visit)
     queues = routing.ends_here(definition, visit) and routing.changed(call, visit)
-    if queues:  # the queue will demand it, and the author should hear of a failure
-        due.append(Gate(visit.role, verify="L3"))
-    outcome: tuple[Gate, GateResult | None] | None = None
-    for gate in sorted(due, key=lambda gate: gate.approval):
-        result = None if gate.approval else _evaluate(call, gate, visit)
-        if result and result not in visit.gates:
-            visit.gates.append(result)
-        if not (result and result.passed):
-            outcome = gate, result
-            break
-    problem, note = _queue_patch(call, visit) if queues and not outcome else (False, "")
+    try:
+        gate, result = _first_closed(call, definition, visit, due, queues)
+    except _OutOfBudget:
+        return
+    problem, note = _queue_patch(call, visit) if queues and not gate else (False, "")
     with board.step(visit.pipeline_id):
         if board.visit(task_id).state != "done":
             return
         if problem:
             routing.fail(board, visit, note)
-        elif not outcome:
+        elif not gate:
             routing.advance(board, definition, visit, note)
-        elif outcome[1]:
-            _refuse(board, definition, visit, outcome[0], outcome[1])
+        elif result:
+            _refuse(board, definition, visit, gate, result)
         else:
-            board.save(visit, state="waiting", note=outcome[0].name)
+            board.save(visit, state="waiting", note=gate.name)
             board.alert(visit.pipeline_id, f"Task {visit.task} needs your approval: {visit.title}")
+
+
+def _first_closed(
+    call: Call, definition: Definition, visit: Visit, due: list[Gate], queues: bool
+) -> tuple[Gate | None, GateResult | None]:
+    """The gate that stops the visit, with its result unless it awaits a person, who comes last."""
+    route = call.part(Board).route_of(visit.task)
+    passed = {(g.gate, g.tree) for each in route for g in each.gates if g.passed}
+    due = [gate for gate in due if (gate.name, visit.tree) not in passed]
+    if queues:  # the queue will demand it, and the author should hear of a failure
+        due.append(Gate(visit.role, verify="L3"))
+    for gate in sorted(due, key=lambda gate: gate.approval):
+        if gate.approval:
+            return gate, None
+        result = _evaluate(call, definition, gate, visit)
+        if result not in visit.gates:
+            visit.gates.append(result)
+        if not result.passed:
+            return gate, result
+    return None, None
 
 
 def decide(board: Board, task_id: int, approve: bool, reason: str) -> Visit:
     """A person's answer, which holds for exactly this tree."""
     with board.step(board.visit(task_id).pipeline_id):
-        visit = board.route_of(board.visit(task_id).task)[-1]
+        visit = board.latest(task_id)
         if visit.state != "waiting":
             raise KhtuiError(f"Task {visit.task} is not waiting for approval: it is {visit.state}.")
         definition = board.pipeline(visit.pipeline_id).definition
@@ -84,14 +101,13 @@ def _refuse(
     return routing.send_back(board, definition, visit, gate.back_to or definition.first, why)
 
 
-def _evaluate(call: Call, gate: Gate, visit: Visit) -> GateResult:
+def _evaluate(call: Call, definition: Definition, gate: Gate, visit: Visit) -> GateResult:
     base = call.part(Git).resolve(visit.base)
     tree, entry = visit.tree or base, None
     if gate.command:
         passed, evidence = _run_command(call, gate.command, visit)
     elif gate.review:
-        reviewed = review(call, [Subject(visit.title, base, tree)], call.session)
-        passed, evidence = reviewed.verdict == "pass", reviewed.render()
+        passed, evidence = _review(call, definition, Subject(visit.title, base, tree))
     elif gate.guards:
         report = guard_trees(call.project, base, tree, visit.task_type)
         passed, evidence = report.verdict != "reject", report.render()
@@ -100,14 +116,24 @@ def _evaluate(call: Call, gate: Gate, visit: Visit) -> GateResult:
         judged = judge(
             call, base, tree, title=visit.title, task_type=visit.task_type, levels=levels
         )
-        passed, evidence, entry = (
-            judged.verdict == "pass",
-            verdict_for_model(call, judged),
-            judged.id,
-        )
+        passed, entry = judged.verdict == "pass", judged.id
+        evidence = verdict_for_model(call, judged)
         if (artifact := f"ledger:{entry}") not in visit.artifacts:
             visit.artifacts.append(artifact)
     return GateResult(gate.name, visit.tree, passed, evidence[-_EVIDENCE_CHARACTERS:], entry)
+
+
+def _review(call: Call, definition: Definition, subject: Subject) -> tuple[bool, str]:
+    if budget.overspent(call, definition):
+        raise _OutOfBudget
+    try:
+        with budget.paid_reviewer(call, definition) as reviewer:
+            reviewed = review(call, [subject], lambda: reviewer)
+    except KhtuiError:
+        if budget.overspent(call, definition):
+            raise _OutOfBudget from None
+        raise
+    return reviewed.verdict == "pass", reviewed.render()
 
 
 def _run_command(call: Call, command: str, visit: Visit) -> tuple[bool, str]:

@@ -16,7 +16,7 @@ from khtui.kernel.paths import tree_path
 from khtui.memory.folder import Memory
 from khtui.memory.skills import discover
 from khtui.patches.entries import TaskType
-from khtui.pipeline import gates, pool, roles, routing
+from khtui.pipeline import budget, gates, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.conductor import Conductor
 from khtui.pipeline.definition import Definition, Gate, parse_definition
@@ -89,9 +89,10 @@ def pipeline_deploy(call: Call, pipeline_id: str) -> Overview:
     """Start a pipeline, or go on after a pause, with this client's model settings."""
     board = call.part(Board)
     definition = checked(call, _not_archived(call, pipeline_id))
-    if reached := roles.overspent(call, definition):
+    if reached := budget.overspent(call, definition):
         raise KhtuiError(f"{pipeline_id} has reached {reached}. Define it with a higher one.")
-    if not all(role.external for role in definition.roles.values()):
+    own_roles = any(not role.external for role in definition.roles.values())
+    if own_roles or any(gate.review for gate in definition.gates):
         resolve_endpoint(call.settings.model, call.environ)
     roles.seed(call, definition)
     with board.step(pipeline_id):
@@ -112,10 +113,11 @@ def pipeline_pause(call: Call, pipeline_id: str) -> None:
 @operation(Effect.WRITES, CLIENTS)
 def pipeline_archive(call: Call, pipeline_id: str, undo: bool = False) -> None:
     """Put a pipeline away, deleting nothing; or with `undo`, bring it back paused."""
-    if undo and call.part(Board).pipeline(pipeline_id).state != "archived":
+    board = call.part(Board)
+    state = board.pipeline(pipeline_id).state
+    if undo and state != "archived":
         raise KhtuiError(f"{pipeline_id} is not archived.")
-    call.part(Board).pipeline(pipeline_id)
-    call.part(Board).set_state(pipeline_id, "paused" if undo else "archived")
+    board.set_state(pipeline_id, "paused" if undo else "archived")
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -124,9 +126,8 @@ def pipeline_delete(
 ) -> None:
     """Delete an archived pipeline and its tasks for good. Its patches and ledger entries stay."""
     board = call.part(Board)
-    if board.pipeline(pipeline_id).state != "archived" or call.part(Conductor).busy_with(
-        pipeline_id
-    ):
+    archived = board.pipeline(pipeline_id).state == "archived"
+    if not archived or call.part(Conductor).busy_with(pipeline_id):
         raise KhtuiError(f"Archive {pipeline_id} first, and let its roles stop.")
     if confirm != pipeline_id:
         raise KhtuiError(f"Nothing was deleted: that is not the id {pipeline_id}.")
@@ -165,23 +166,8 @@ def pipeline_push(
         task_type=task_type,
         base=call.project.main.part(Git).resolve("HEAD", "commit"),
     )
-    with board.step(pipeline_id):
-        if earlier := _number(given, "task"):
-            last = board.route_of(board.visit(earlier).task)[-1]
-            if last.pipeline_id != pipeline_id or last.state != "failed":
-                raise KhtuiError(
-                    f"Only a failed task of {pipeline_id} can be taken up; "
-                    f"{earlier} is {last.state}."
-                )
-            visit.task, visit.base, visit.tree, visit.artifacts = (
-                last.task,
-                last.base,
-                last.tree,
-                last.artifacts,
-            )
-            board.save(last, state="routed", next_id=(visit := board.add(visit)).task_id)
-        else:
-            visit = board.add(visit)
+    earlier = _number(given, "task")
+    visit = routing.take_up(board, earlier, visit) if earlier else board.add(visit)
     call.part(Conductor).wake(call)
     return visit
 

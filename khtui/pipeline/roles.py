@@ -21,7 +21,7 @@ from khtui.core.errors import KhtuiError, explain
 from khtui.core.text import decode
 from khtui.kernel.git import Git
 from khtui.patches.diffs import split_diff
-from khtui.pipeline import pool, routing
+from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, Role
 from khtui.pipeline.model import Visit
@@ -53,9 +53,7 @@ def seed(call: Call, definition: Definition) -> dict[str, str]:
             session = sessions.create(for_role=True)
             sessions.touch(session, f"{definition.id}: {name}")
             park(session)
-            with board.step(definition.id) as db:
-                row = (definition.id, name, session.id)
-                db.execute("INSERT OR IGNORE INTO pipeline_sessions VALUES (?, ?, ?)", row)
+            board.register(definition.id, name, session.id)
     return board.sessions(definition.id)
 
 
@@ -76,22 +74,6 @@ def park(session: Session) -> None:
     """Between tasks a person may still question a role, but it can change nothing."""
     session.add(Assigned())
     session.add(ModeChosen("read-only"))
-
-
-def spending(call: Call, definition: Definition) -> tuple[int, float | None]:
-    ids = call.part(Board).sessions(definition.id).values()
-    statuses = [call.part(Sessions).get(session).status for session in ids]
-    costs = [status.cost for status in statuses if status.cost is not None]
-    return sum(s.usage.input + s.usage.output for s in statuses), sum(costs) if costs else None
-
-
-def overspent(call: Call, definition: Definition) -> str | None:
-    tokens, cost = spending(call, definition)
-    if definition.max_tokens and tokens >= definition.max_tokens:
-        return f"the pipeline's limit of {definition.max_tokens:,} tokens"
-    if definition.max_cost and (cost or 0) >= definition.max_cost:
-        return f"the pipeline's cost limit of {definition.max_cost:g}"
-    return None
 
 
 def visible_diff(call: Call, visit: Visit) -> str:
@@ -164,7 +146,7 @@ def _held_up(call: Call, definition: Definition) -> str | None:
     pipeline = call.part(Board).pipeline(definition.id)
     if pipeline.state != "running":
         return f"the pipeline's being {pipeline.state}"
-    return overspent(call, pipeline.definition)
+    return budget.overspent(call, pipeline.definition)
 
 
 def _run(call: Call, definition: Definition, visit: Visit, session: Session) -> Stopped:

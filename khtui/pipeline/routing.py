@@ -107,7 +107,7 @@ def fail(board: Board, visit: Visit, note: str, role: str | None = None, why: st
 def retry(board: Board, task_id: int) -> Visit:
     """One more attempt for a task that has none left, or another try at queueing its patch."""
     with board.step(board.visit(task_id).pipeline_id):
-        visit = board.route_of(board.visit(task_id).task)[-1]
+        visit = board.latest(task_id)
         if visit.state != "failed":
             raise KhtuiError(f"Task {visit.task} has not failed: it is {visit.state}.")
         if not visit.route:
@@ -115,6 +115,21 @@ def retry(board: Board, task_id: int) -> Visit:
         definition = board.pipeline(visit.pipeline_id).definition
         definition.require_role(visit.route, "The task")
         return _hand_on(board, definition, visit, visit.route, visit.attempt + 1, visit.handed_over)
+
+
+def take_up(board: Board, task_id: int, visit: Visit) -> Visit:
+    """Add `visit` as the next step of a failed task, with that task's work."""
+    with board.step(visit.pipeline_id):
+        last = board.latest(task_id)
+        if last.pipeline_id != visit.pipeline_id or last.state != "failed":
+            raise KhtuiError(
+                f"Only a failed task of {visit.pipeline_id} can be taken up; "
+                f"{task_id} is {last.state}."
+            )
+        work = {name: getattr(last, name) for name in ("task", "base", "tree", "artifacts")}
+        visit = board.add(msgspec.structs.replace(visit, **work))
+        board.save(last, state="routed", next_id=visit.task_id)
+        return visit
 
 
 def reissue(board: Board, definition: Definition, expired: Visit, tree: str) -> None:

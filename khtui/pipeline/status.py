@@ -5,7 +5,7 @@ from statistics import fmean
 
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
-from khtui.pipeline import roles
+from khtui.pipeline import budget
 from khtui.pipeline.board import Board, Pipeline
 from khtui.pipeline.model import LIVE, Figures, PipelineStatus, RoleState, Visit
 
@@ -15,46 +15,32 @@ _ALERTS = 5
 
 def status_of(call: Call, pipeline: Pipeline) -> PipelineStatus:
     board, definition = call.part(Board), pipeline.definition
-    counts, sessions = (
-        board.counts(pipeline.id, (*LIVE, "failed", "finished")),
-        board.sessions(pipeline.id),
-    )
-    recent = [
-        v for v in board.visits(pipeline.id, limit=_RECENT_VISITS, newest_first=True) if v.stage
-    ]
-    states = []
+    counts = board.counts(pipeline.id, (*LIVE, "failed", "finished"))
+    sessions = board.sessions(pipeline.id)
+    latest = board.visits(pipeline.id, limit=_RECENT_VISITS, newest_first=True)
+    recent = [visit for visit in latest if visit.stage]
+    roles = []
     for name, role in definition.roles.items():
-        stays = [
-            v.moved - v.claimed
-            for v in recent
-            if v.role == name and v.state not in LIVE and v.claimed
-        ]
-        state = RoleState(
-            name,
-            "idle",
-            sessions.get(name),
-            counts.get(("open", name), 0),
-            fmean(stays) if stays else None,
-        )
-        if counts.get(("claimed", name)) or (
-            state.session and call.part(Sessions).get(state.session).status.running
-        ):
-            state.state = "working"
-        elif role.external or not state.session:
-            state.state = "external" if role.external else "unseeded"
-        states.append(state)
+        session, waiting = sessions.get(name), counts.get(("open", name), 0)
+        shown = RoleState(name, "idle", session, waiting, _mean_stay(recent, name))
+        running = session and call.part(Sessions).get(session).status.running
+        if running or counts.get(("claimed", name)):
+            shown.state = "working"
+        elif role.external or not session:
+            shown.state = "external" if role.external else "unseeded"
+        roles.append(shown)
     totals: Counter[str] = Counter()
-    for (visit_state, _role), count in counts.items():
-        totals[visit_state] += count
-    figures = Figures(*_rates(recent), *roles.spending(call, definition))
-    return PipelineStatus(
-        definition,
-        pipeline.state,
-        states,
-        dict(totals),
-        figures,
-        board.alerts(pipeline.id, _ALERTS),
-    )
+    for (state, _role), count in counts.items():
+        totals[state] += count
+    figures = Figures(*_rates(recent), *budget.spending(call, definition))
+    alerts = board.alerts(pipeline.id, _ALERTS)
+    return PipelineStatus(definition, pipeline.state, roles, dict(totals), figures, alerts)
+
+
+def _mean_stay(recent: list[Visit], role: str) -> float | None:
+    ended = (visit for visit in recent if visit.role == role and visit.state not in LIVE)
+    stays = [visit.moved - visit.claimed for visit in ended if visit.claimed]
+    return fmean(stays) if stays else None
 
 
 def _rates(recent: list[Visit]) -> tuple[float | None, float | None]:

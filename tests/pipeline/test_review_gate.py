@@ -1,9 +1,10 @@
 """The review as a gate."""
 
 import json
+from pathlib import Path
 
-from khtui.demo.server import Step, calling
-from tests.support.agent import BUG, DONE, FIX
+from khtui.demo.server import Step, calling, in_order
+from tests.support.agent import BUG, DONE, FIX, wait_for
 
 
 def test_a_new_finding_sends_the_work_back(team):
@@ -27,3 +28,31 @@ def test_a_new_finding_sends_the_work_back(team):
     route = team.ended(team.push())
     assert [visit.gates[0].passed for visit in route] == [False, True]
     assert route[-1].state == "finished"
+
+
+def reviewed_by(team, *steps):
+    """An outside author's fix, which reaches a review gate whose model plays `steps`."""
+    team.server.script = in_order(*steps)
+    task = team.push()
+    team.call("claim", task_id=task)
+    file = Path(team.call("worktree", str, task_id=task), "ring.c")
+    file.write_text(file.read_text().replace(BUG, FIX))
+    team.call("done", task_id=task, result="Mended.")
+    return task
+
+
+def test_a_review_counts_against_the_budget(team):
+    team.start("author", external=True, gates=[{"after": "author", "review": True}])
+    assert team.ended(reviewed_by(team, Step("[]")))[-1].state == "finished"
+    assert team.status().figures.tokens > 0
+    assert team.call("seed", dict, pipeline_id="p") == {}
+
+
+def test_a_review_stops_at_the_budget_and_goes_on_when_it_is_raised(team):
+    fields = {"external": True, "gates": [{"after": "author", "review": True}]}
+    team.start("author", max_tokens=10, **fields)
+    task = reviewed_by(team, calling("read_file", path="ring.h"), Step("[]"))
+    wait_for(lambda: team.status().state == "paused")
+    assert (len(team.server.requests), team.route(task)[-1].state) == (1, "done")
+    team.start("author", max_tokens=10**9, **fields)
+    assert [(visit.state, visit.attempt) for visit in team.ended(task)] == [("finished", 1)]

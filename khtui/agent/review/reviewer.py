@@ -1,7 +1,7 @@
 """A review by a fresh agent that can only read. khtui checks every line that it cites."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import msgspec
@@ -67,15 +67,16 @@ def review_patches(
         subjects = [Subject("The uncommitted change", *uncommitted(call))]
         if subjects[0].base == subjects[0].tree:
             raise KhtuiError("Nothing has changed. Name a commit, a range or an mbox.")
-    return review(call, subjects, session)
+    return review(call, subjects, lambda: fresh_agent(call, session))
 
 
-def review(call: Call, subjects: Sequence[Subject], beside: str | None = None) -> Review:
+def review(call: Call, subjects: Sequence[Subject], reviewer: Callable[[], Call]) -> Review:
+    """`reviewer` gives the agent for one patch."""
     git, findings, gaps = call.part(Git), [], []
     for number, subject in enumerate(subjects, 1):
         title = first_line(subject.message, 200)
         call.progress(f"reviewing {number} of {len(subjects)}: {title}")
-        one = _review_one(fresh_agent(call, beside), subject, number)
+        one = _review_one(reviewer(), subject, number)
         for finding in one.findings:
             final = decode(git.read_at(subjects[-1].tree, finding.path) or b"")
             then = decode(git.read_at(subject.tree, finding.path) or b"")

@@ -1,0 +1,52 @@
+"""What a pipeline has spent, in its roles and in its review gates, and whether it may go on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import msgspec
+
+from khtui.agent.sessions import Sessions
+from khtui.agent.tasks.briefing import fresh_agent
+from khtui.core.call import Call
+from khtui.pipeline.board import REVIEW_GATES, Board
+from khtui.pipeline.definition import Definition
+
+
+def spending(call: Call, definition: Definition) -> tuple[int, float | None]:
+    ids = call.part(Board).accounts(definition.id).values()
+    statuses = [call.part(Sessions).get(session).status for session in ids]
+    costs = [status.cost for status in statuses if status.cost is not None]
+    return sum(s.usage.input + s.usage.output for s in statuses), sum(costs) if costs else None
+
+
+def overspent(call: Call, definition: Definition) -> str | None:
+    tokens, cost = spending(call, definition)
+    if definition.max_tokens and tokens >= definition.max_tokens:
+        return f"the pipeline's limit of {definition.max_tokens:,} tokens"
+    if definition.max_cost and (cost or 0) >= definition.max_cost:
+        return f"the pipeline's cost limit of {definition.max_cost:g}"
+    return None
+
+
+@contextmanager
+def paid_reviewer(call: Call, definition: Definition) -> Iterator[Call]:
+    """A fresh agent that may spend what the pipeline has left, and is charged to it."""
+    board, sessions = call.part(Board), call.part(Sessions)
+    with board.step(definition.id):
+        if REVIEW_GATES not in board.accounts(definition.id):
+            board.register(definition.id, REVIEW_GATES, sessions.create(for_role=True).id)
+    tokens, cost = spending(call, definition)
+    left = msgspec.structs.replace(
+        call.settings.agent,
+        max_tokens=definition.max_tokens and max(definition.max_tokens - tokens, 1),
+        max_cost=definition.max_cost and definition.max_cost - (cost or 0),
+    )
+    limited = replace(call, settings=msgspec.structs.replace(call.settings, agent=left))
+    reviewer = fresh_agent(limited, call.session)
+    assert reviewer.session
+    try:
+        yield reviewer
+    finally:
+        spent = sessions.get(reviewer.session).status
+        sessions.get(board.accounts(definition.id)[REVIEW_GATES]).spend(spent.usage, spent.cost)
