@@ -15,7 +15,7 @@ from khtui.core.settings import Settings
 from khtui.demo.server import ScriptedServer, in_order
 from khtui.service.client import Client
 from khtui.workspace import Workspace
-from tests.support.agent import DONE, PROJECT, Agent
+from tests.support.agent import DONE, PROJECT, Agent, end_services_started_with
 from tests.support.repos import Repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -28,7 +28,9 @@ os.environ["LANGUAGE"] = "en"  # here, as the IDE's labels are translated on imp
 
 
 @pytest.fixture(autouse=True)
-def private_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> Path:
+def private_home(
+    tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[Path]:
     """No test sees the developer's settings or keys, or can reach the default endpoint."""
     home = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
@@ -38,7 +40,8 @@ def private_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.M
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / ".config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / ".cache"))
     (home / ".gitconfig").write_text("[user]\nname = khtui tests\nemail = tests@example.org\n")
-    return home
+    yield home
+    end_services_started_with(home)
 
 
 @pytest.fixture

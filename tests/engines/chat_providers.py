@@ -4,16 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import ClassVar
 
-from tests.engines.providers import (
-    CACHED,
-    NAME,
-    Provider,
-    Turn,
-    check_schema,
-    pieces,
-    require,
-    signature,
-)
+from tests.engines.providers import CACHED, Provider, Turn, check_tool, pieces, require, signature
 
 
 class Chat(Provider):
@@ -31,8 +22,7 @@ class Chat(Provider):
         known = {"model", "messages", "tools", "stream", "stream_options", self.cap, *self.fields}
         require(set(body) <= known, f"unknown fields: {set(body) - known}")
         for tool in body.get("tools", ()):
-            require(NAME.fullmatch(tool["function"]["name"]), "bad tool name")
-            check_schema(tool["function"]["parameters"])
+            check_tool(tool["function"]["name"], tool["function"]["parameters"])
         waiting: list[str] = []
         for message in body["messages"]:
             if message["role"] == "tool":
@@ -44,7 +34,8 @@ class Chat(Provider):
             require(set(message) <= known, f"unknown message fields: {set(message) - known}")
             for call in message.get("tool_calls", ()):
                 require(set(call) <= {"id", "type", "function", *self.call_fields}, "unknown field")
-                require(call["id"] and NAME.fullmatch(call["function"]["name"]), "bad call")
+                require(call["id"], "a call without an id")
+                check_tool(call["function"]["name"])
                 json.loads(call["function"]["arguments"])
                 waiting.append(call["id"])
             if message["role"] == "assistant":

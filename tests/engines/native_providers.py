@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from tests.engines.providers import (
     CACHED,
     KEY,
-    NAME,
     Provider,
     Turn,
-    check_schema,
+    check_tool,
     pieces,
     require,
     signature,
@@ -28,8 +27,8 @@ class OpenAi(Provider):
         require(body["store"] is False and body["max_output_tokens"] >= 16, "bad option")
         require(body["reasoning"]["effort"] in ("low", "medium", "high"), "bad effort")
         for tool in body.get("tools", ()):
-            require(NAME.fullmatch(tool["name"]) and tool["strict"] is False, "bad tool")
-            check_schema(tool["parameters"])
+            require(tool["strict"] is False, "strict needs every argument to be required")
+            check_tool(tool["name"], tool["parameters"])
         items, calls = body["input"], []
         for item, following in zip(items, [*items[1:], {"role": "user"}], strict=True):
             if item.get("type") == "reasoning":
@@ -38,7 +37,8 @@ class OpenAi(Provider):
             else:
                 require("id" not in item, "Items are not persisted when `store` is false")
             if item.get("type") == "function_call":
-                require(ID.fullmatch(item["call_id"]) and NAME.fullmatch(item["name"]), "bad call")
+                require(ID.fullmatch(item["call_id"]), "bad call id")
+                check_tool(item["name"])
                 calls.append(item["call_id"])
         outputs = [item for item in items if item.get("type") == "function_call_output"]
         require(calls == [item["call_id"] for item in outputs], "No tool output found")
@@ -91,8 +91,7 @@ class Anthropic(Provider):
         require(json.dumps(body).count('"cache_control"') <= 4, "at most 4 cache_control blocks")
         self._check_thinking(body)
         for tool in body.get("tools", ()):
-            require(NAME.fullmatch(tool["name"]), "bad tool name")
-            check_schema(tool["input_schema"])
+            check_tool(tool["name"], tool["input_schema"])
         ids, waiting, results = [], [], []
         for position, turn in enumerate(body["messages"]):
             require(turn["role"] == ("user", "assistant")[position % 2], "roles must alternate")

@@ -34,11 +34,18 @@ def pieces(text: str) -> list[str]:
     return [text[start : start + 5] for start in range(0, len(text), 5)]
 
 
-def check_schema(schema: dict) -> None:
+def check_tool(name: str, schema: dict | None = None) -> None:
+    """A tool as it is offered or, without a schema, as a call names it."""
+    require(NAME.fullmatch(name), "bad tool name")
+    if schema is not None:
+        _check_schema(schema)
+
+
+def _check_schema(schema: dict) -> None:
     require("type" in schema and not {"$ref", "anyOf"} & set(schema), f"bad schema {schema}")
     require(schema["type"] != "array" or "items" in schema, "an array needs items")
     for inner in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
-        check_schema(inner)
+        _check_schema(inner)
 
 
 @dataclass

@@ -20,7 +20,7 @@ from khtui.demo.story import create_project
 from khtui.service.mcp_server import offered
 from khtui.service.mcp_setup import contract
 from khtui.workspace import operations
-from tests.engines.providers import NAME, check_schema
+from tests.engines.providers import check_tool
 from tests.support.repos import Repo
 
 
@@ -62,8 +62,7 @@ async def test_what_is_offered_and_what_is_not(mode, ring):
     assert tools["graph_guard"].annotations.read_only_hint
     assert not tools["series_commit"].annotations.read_only_hint
     for tool in tools.values():
-        assert NAME.fullmatch(f"mcp__khtui__{tool.name}")
-        check_schema(tool.input_schema)
+        check_tool(f"mcp__khtui__{tool.name}", tool.input_schema)
         msgspec.json.Decoder(get_type_hints(REGISTRY[tool.name].function)["return"])
 
 

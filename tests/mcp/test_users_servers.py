@@ -21,7 +21,7 @@ from khtui.core.operations import Effect
 from khtui.core.settings import Settings
 from khtui.core.settings.load import load_settings
 from tests.engines.chat_providers import Kimi
-from tests.engines.providers import NAME, Turn, check_schema
+from tests.engines.providers import NAME, Turn, check_tool
 
 SCRIPT = str(Path(__file__).with_name("sample_server.py"))
 SAMPLE = {"command": sys.executable, "args": [SCRIPT]}
@@ -154,7 +154,7 @@ JSON = st.recursive(
 
 @given(st.dictionaries(KEYWORDS, JSON, max_size=3))
 def test_any_schema_becomes_one_that_providers_accept(members):
-    check_schema(portable_schema({"type": "object", "properties": members}))
+    check_tool("any", portable_schema({"type": "object", "properties": members}))
 
 
 def test_a_schema_that_refers_to_itself():

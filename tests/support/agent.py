@@ -55,6 +55,21 @@ def kill_service(root: Path) -> None:
         os.kill(pid, signal.SIGKILL)
 
 
+def end_services_started_with(home: Path) -> None:
+    """Each test has a home folder of its own, which marks the services that it started.
+
+    `stop` is not enough: of several that were started at once, one may still be loading.
+    """
+    marker, command = os.fsencode(f"HOME={home}"), " -m khtui.service "
+    ended = set()
+    for pid in processes_naming(command):
+        with suppress(OSError):
+            if marker in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0"):
+                os.kill(pid, signal.SIGTERM)
+                ended.add(pid)
+    wait_for(lambda: not ended or ended.isdisjoint(processes_naming(command)))
+
+
 def assert_valid_history(messages: list[dict]) -> None:
     """Every call is answered at once, and every result has its call, as providers demand."""
     owed: list[str] = []

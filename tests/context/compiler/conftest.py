@@ -79,11 +79,6 @@ def repo(make_repo):
 
 
 @pytest.fixture
-def call(call_in, repo):
-    return call_in(repo)
-
-
-@pytest.fixture
 def compiled(call):
     """Compiles, and checks what must hold of every snapshot."""
 

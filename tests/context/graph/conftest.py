@@ -6,8 +6,3 @@ from tests.support.graphs import TREE
 @pytest.fixture
 def repo(make_repo):
     return make_repo(TREE)
-
-
-@pytest.fixture
-def call(call_in, repo):
-    return call_in(repo)
