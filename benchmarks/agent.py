@@ -77,7 +77,10 @@ def tools(tree: Path, sources: list[str]) -> None:
         subprocess.run(command, cwd=tree, stdout=subprocess.DEVNULL, check=False)
 
     rare = [rf"{Path(path).stem}_\w+_failed" for path in sources[:7]]
-    for name, patterns in (("search, few matches", rare), ("search, many", ["mutex_lock"] * 7)):
+    words = [rf"\b{Path(path).stem.replace('-', '_')}_init\b" for path in sources[:7]]
+    searches = {"search, few matches": rare, "search, a whole word": words}
+    Client(locate(tree), person=True).send("context_graph_scan")
+    for name, patterns in (searches | {"search, many": ["mutex_lock"] * 7}).items():
         ours, _ = play(tree, [calling("search", pattern=pattern) for pattern in patterns])
         beside(name, ours, "rg", lambda n: run("rg", "-n", "--no-ignore-vcs", patterns[n], "."))  # noqa: B023
     ours, _ = play(tree, [calling("shell", command="true")] * 7)

@@ -7,6 +7,7 @@ _LANGUAGES = {
     "py": "python",
     **dict.fromkeys(("cc", "cpp", "cxx", "hh", "hpp", "hxx"), "cpp"),
 }
+SUFFIXES = tuple(_LANGUAGES)
 MAX_FILE_BYTES = 64 * 2**20
 """Larger files are left out of the graph. The kernel's largest header has 23 MiB."""
 

@@ -1,11 +1,14 @@
 """Searching the tree's text."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Annotated
 
+from khtui.code.graph import Graph
+from khtui.code.languages import SUFFIXES
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.exclusions import is_excluded
@@ -18,13 +21,19 @@ from khtui.kernel.worktree import Worktree
 _SECONDS = 60
 _LONGEST_LINE = 240
 _PATHS_PER_COMMAND = 2000
+_MOST_NAMED_FILES = 200
+"""git is slow with many paths, and so common a word soon fills the answer anyway."""
+_WHOLE_WORD = re.compile(r"\\b([A-Za-z_]\w*)(?:\\b|(?:\\s\*)?\\\()", re.ASCII)
+_PLAIN_GLOB = re.compile(r"[\w.*/-]+")
 _GREP = ("git", "-c", "core.fsmonitor=false", "grep", "-nIzP", "--no-color", "--no-column")
 
 
 @operation(Effect.READS)
 def search(
     call: Call,
-    pattern: Annotated[str, doc("A Perl-compatible regular expression.", min_length=1)],
+    pattern: Annotated[
+        str, doc(r"A Perl-compatible regular expression. \bname\b is fastest.", min_length=1)
+    ],
     path: Annotated[str, doc("The folder or file to search. A folder is much faster.")] = ".",
     glob: Annotated[str, doc("Only files like this, such as *.h or Kconfig*.")] = "*",
     ignore_case: bool = False,
@@ -38,14 +47,34 @@ def search(
     hits: list[str] = []
     with ThreadPoolExecutor(1) as pool:
         untracked = pool.submit(call.part(Worktree).untracked)
-        _grep(call, [*command, "--", scope], glob, hits, limit)
+        for pathspecs in _tracked_places(call, None if ignore_case else pattern, scope, glob):
+            _grep(call, [*command, "--", *pathspecs], glob, hits, limit)
         new = [each for each in untracked.result() if scope == "." or is_excluded(each, [scope])]
     for start in range(0, len(new), _PATHS_PER_COMMAND):
-        batch = new[start : start + _PATHS_PER_COMMAND]
+        batch = map(_literal, new[start : start + _PATHS_PER_COMMAND])
         _grep(call, [*command, "--no-index", "--", *batch], glob, hits, limit)
     if len(hits) > limit:
         hits[limit:] = ["[There are more. Narrow the pattern, path or glob, or raise the limit.]"]
     return "\n".join(hits) or "No line matches."
+
+
+def _tracked_places(call: Call, pattern: str | None, scope: str, glob: str) -> list[list[str]]:
+    """Groups of pathspecs that cover every match. Reading files is nearly all of the cost."""
+    if scope != ".":
+        return [[_literal(scope)]]
+    if glob != "*" and _PLAIN_GLOB.fullmatch(glob):
+        return [[f"*{glob}"]]
+    if word := _WHOLE_WORD.fullmatch(pattern or ""):
+        graph = Graph(call, wait=False, scan=False)
+        sources = graph.holding(word[1])
+        if graph.whole and len(sources) <= _MOST_NAMED_FILES:
+            unindexed = [f":(exclude)*.{suffix}" for suffix in SUFFIXES]
+            return [list(map(_literal, sources)), unindexed] if sources else [unindexed]
+    return [["."]]
+
+
+def _literal(path: str) -> str:
+    return f":(literal){path}"
 
 
 def _grep(call: Call, command: list[str], glob: str, hits: list[str], limit: int) -> None:
@@ -68,7 +97,7 @@ def _grep(call: Call, command: list[str], glob: str, hits: list[str], limit: int
         done = run_process(
             command,
             cwd=call.project.root,
-            env=git_environ(os.environ) | {"GIT_LITERAL_PATHSPECS": "1"},
+            env=git_environ(os.environ),
             cancel=enough,
             timeout=_SECONDS,
             on_output=collect,
