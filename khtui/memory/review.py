@@ -16,7 +16,7 @@ from khtui.memory.documents import compose
 from khtui.memory.folder import INBOX, Memory
 from khtui.memory.log import EventLog
 from khtui.memory.model import MemoryChanged, Reviewed
-from khtui.memory.symptoms import digest, symptom
+from khtui.memory.symptoms import digest, is_khtuis_own, symptom
 from khtui.patches.entries import Entry
 from khtui.patches.ledger import Filter, Ledger
 
@@ -66,13 +66,15 @@ def review(call: Call) -> Reviewed:
     memory, store = Memory(call), call.project.store
     events = call.part(EventLog).count()
     proposed = {row["key"]: row["weight"] for row in store.query("SELECT * FROM memory_proposed")}
-    fresh = [
-        found
-        for found in (*_rejections(call), *_procedures(call), *_failures(call))
-        if found.weight >= 2 * proposed.get(found.key, 0)
-        and not (found.key in proposed and found.key.startswith("skill"))
-        and not (found.key in proposed and memory.bytes_of(f"{INBOX}/{found.key}.md"))
-    ]
+
+    def is_news(found: _Found) -> bool:
+        if found.key not in proposed:
+            return True
+        if found.key.startswith("skill") or memory.bytes_of(f"{INBOX}/{found.key}.md"):
+            return False
+        return bool(found.weight >= 2 * proposed[found.key])
+
+    fresh = list(filter(is_news, (*_rejections(call), *_procedures(call), *_failures(call))))
     fresh.sort(key=lambda found: -found.weight)
     added = fresh[:_MOST_PER_REVIEW]
     for found in added:
@@ -95,12 +97,18 @@ def _slices(call: Call) -> Iterator[tuple[str, str]]:
 
 def _failures(call: Call) -> Iterator[_Found]:
     for bounds in _slices(call):
-        for key, sessions, times in call.project.store.query(
-            "SELECT failure, count(DISTINCT session) AS sessions, count(*) FROM memory_events "
-            "WHERE failure >= ? AND failure < ? GROUP BY failure HAVING sessions >= ?",
+        for key, sessions, times, *example in call.project.store.query(
+            """SELECT key, sessions, times, agent, tool, detail FROM (
+                SELECT failure AS key, count(DISTINCT session) AS sessions, count(*) AS times,
+                    max(id) AS id
+                FROM memory_events WHERE failure >= ? AND failure < ?
+                GROUP BY failure HAVING sessions >= ?
+            ) JOIN memory_events USING (id)""",
             (*bounds, _SESSIONS_TO_REPEAT),
         ):
-            yield _Found(f"failure-{key}", sessions, partial(_failure, call, key, sessions, times))
+            if not is_khtuis_own(*example):
+                write = partial(_failure, call, key, sessions, times)
+                yield _Found(f"failure-{key}", sessions, write)
 
 
 def _failure(call: Call, key: str, sessions: int, times: int) -> str:
@@ -153,7 +161,7 @@ def _complaints(entry: Entry) -> Iterator[tuple[str, str, list[str]]]:
     if entry.kind == "turned_down":
         explained = entry.title != "reverted by a person"
         what = entry.title if explained else ", ".join(entry.files)
-        yield f"A change was reverted: {what}", entry.title * explained, entry.files
+        yield f"A change was reverted: {what}", entry.title if explained else "", entry.files
     for guarded in entry.guards.findings if entry.guards else ():
         if guarded.severity == "reject" and not guarded.waiver:
             yield first_line(f"{guarded.rule} {guarded.message}", 200), "", [guarded.path]

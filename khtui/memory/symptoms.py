@@ -14,7 +14,12 @@ _LOOKING = re.compile(
     r"(?:ls|cat|head|tail|grep|rg|find|wc|pwd|echo|nl|sed -n"
     r"|git (?:log|show|diff|status|grep|blame))\b[^;&>]*\Z"
 )
-_ENDING = re.compile(r"\[exit status -?\d+\]|(?:Error: )?Exit code \d+|make(?:\[\d+\])?: \*\*\* \[")
+BAD_EXIT = re.compile(r"^\[(?:exit status (?!0\])-?\d+\]|Killed after )", re.M)
+"""What khtui's shell adds to the output of a command that failed."""
+_ENDING = re.compile(
+    r"\[exit status -?\d+\]|(?:Error: )?Exit code \d+|make(?:\[\d+\])?: \*\*\* \["
+    r"|\[Protected, so khtui |\[That would have discarded "
+)
 _TELLING = (
     re.compile(r"\berror\b:|\bBUG\b|undefined reference|\w+Error\b|\bfatal\b|\*\*\* [^\[]", re.I),
     re.compile(r"\bfail|\bnot ok\b|\bnot found\b|\bno such\b|\bcannot\b|\bdenied\b|\berror", re.I),
@@ -47,6 +52,13 @@ def symptom(tool: str, subject: str, detail: str) -> str:
     if line or (tool in SHELLS and _LOOKING.match(subject)):
         return line
     return f"`{first_line(subject or tool, 150)}` fails"
+
+
+def is_khtuis_own(agent: str, tool: str, detail: str) -> bool:
+    """khtui turned the call down, which says nothing about the project."""
+    if agent != "khtui":
+        return tool.startswith("mcp__khtui__")
+    return detail.startswith("Error: ") and not (tool == "shell" and BAD_EXIT.search(detail))
 
 
 def steps_of(calls: Iterable[tuple[str, str]]) -> list[str]:

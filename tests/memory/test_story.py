@@ -106,6 +106,22 @@ def test_one_session_is_no_pattern_and_a_discarded_one_needs_twice_the_evidence(
     assert review(agent).added == [name]
 
 
+def test_khtuis_own_refusals_are_no_pitfalls(agent):
+    turned_down = (
+        calling("shell", command="git push"),
+        calling("read_file", path="../outside"),
+        calling("edit_file", path="ring.c", old="nowhere", new="x"),
+        calling("nothing"),
+    )
+    for _ in range(2):
+        results = agent.results(*turned_down, calling("shell", command="echo 'Error: mine'; false"))
+        assert [each.failed for each in results] == [True] * 4 + [False]
+        refusal = ("claude-code", "mcp__khtui__read_file", "", True, "That path is excluded.")
+        log_of(agent).record(Happening(time.time(), "after_tool", agent.session, *refusal))
+        new_session(agent)
+    assert [each.title for each in review(agent).waiting] == ["mine"]
+
+
 def test_rejections_in_the_ledger_become_candidates(agent):
     ledger = agent.client.workspace.project.part(Ledger)
     hide = {"path": "ring.c", "old": "#include", "new": "#if 0\nint old;\n#endif\n#include"}

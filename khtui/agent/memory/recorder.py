@@ -1,7 +1,6 @@
 """The six points at which khtui's own agent is recorded. Nothing here raises or waits."""
 
 import logging
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,9 +19,9 @@ from khtui.memory.folder import Memory
 from khtui.memory.hooks import UsersCommands
 from khtui.memory.log import EventLog
 from khtui.memory.model import Happening, Point
+from khtui.memory.symptoms import BAD_EXIT
 
 _log = logging.getLogger(__name__)
-_BAD_ENDING = re.compile(r"^\[(?:exit status (?!0\])-?\d+\]|Killed after )", re.M)
 
 
 @contextmanager
@@ -48,8 +47,10 @@ class Recorder:
         self._record(call, "before_tool", asked.name, _subject(asked))
 
     def after_tool(self, call: Call, asked: ToolCall, answer: ToolAnswered) -> None:
-        failed = answer.failed or (asked.name == "shell" and bool(_BAD_ENDING.search(answer.text)))
-        self._record(call, "after_tool", asked.name, _subject(asked), failed, answer.text * failed)
+        failed = answer.failed or (asked.name == "shell" and bool(BAD_EXIT.search(answer.text)))
+        self._record(
+            call, "after_tool", asked.name, _subject(asked), failed, answer.text if failed else ""
+        )
 
     def before_compaction(self, call: Call, session: Session) -> str:
         """Returns what the model should be told of the checkpoint."""
@@ -59,7 +60,7 @@ class Recorder:
         except OSError as error:
             session.add(Noted(f"current/ was not saved as a checkpoint: {explain(error)}"))
         self._record(call, "before_compaction", subject=saved)
-        return "\nWork in progress is noted in current/: see memory_read." * bool(saved)
+        return "\nWork in progress is noted in current/: see memory_read." if saved else ""
 
     def stopped(self, call: Call, outcome: Outcome, summary: str) -> None:
         self._record(call, "stop", "", outcome, outcome != "done", summary)
