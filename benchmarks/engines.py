@@ -27,7 +27,7 @@ def main() -> None:
     multiprocessing.Process(target=_serve, args=[theirs], daemon=True).start()
     settings = ModelSettings(engine="deepseek", base_url=ours.recv(), api_key="benchmark")
     with (
-        closing(open_engine(resolve_endpoint(settings, {}), settings)) as engine,
+        closing(open_engine(resolve_endpoint(settings, {}))) as engine,
         openai.OpenAI(base_url=settings.base_url, api_key=settings.api_key) as client,
     ):
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from khtui.agent import loop
 from khtui.agent.changes.side_effects import account_for_changes
-from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.agent.records import Noted, Rebased, UserSaid
+from khtui.agent.requests.gateway import window_for
 from khtui.agent.requests.screening import chosen_exclusions, clean, screened, start_prompt
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
@@ -44,8 +44,7 @@ def send(
             history = session.config.history or call.settings.context.history
             if new_task or task_type or history == "snapshot":
                 start_prompt(call, session)
-                now = len(session.records)
-                session.add(Rebased(now, now, now, now, now, excluded=chosen_exclusions(call)))
+                session.add(_fresh_start(call, len(session.records)))
         for message in (*(f"/{name}" for name in skills), text):
             load_if_typed(call, session, message)
         if background:
@@ -64,12 +63,22 @@ def scan_in_background(call: Call) -> None:
             code_index_start(call)
 
 
+def _fresh_start(call: Call, now: int) -> Rebased:
+    return Rebased(
+        start=now,
+        dropped_before=now,
+        trimmed_before=now,
+        sealed_before=now,
+        task_start=now,
+        excluded=chosen_exclusions(call),
+    )
+
+
 def _require_sendable(call: Call, text: str) -> None:
     """Refused now, a message stays in the person's hands; later it would clog the history."""
     if not text.strip():
         raise KhtuiError("The message is empty.")
-    endpoint = resolve_endpoint(call.settings.model, call.environ)
-    room = min(endpoint.window, call.settings.context.request_budget) // 2
+    room = window_for(call) // 2
     if (tokens := estimate_tokens(text)) > room:
         raise KhtuiError(
             f"The message is about {tokens:,} tokens, and the model has room for {room:,}. "

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from khtui.context.exclusions import without_excluded_lines
 from khtui.context.manifest import Item, Selection
-from khtui.context.secrets import KEY_FILES, redact, secret_values
+from khtui.context.secrets import redact, secret_values, without_key_files
 from khtui.core.call import Call
 from khtui.core.tokens import estimate_tokens
 from khtui.memory import tiers
@@ -21,7 +21,7 @@ _HEADINGS = {
 
 def screen(call: Call, text: str) -> str:
     """Without secrets, and without the lines that are about excluded files."""
-    chosen = [pattern for pattern in call.excluded if pattern not in KEY_FILES]
+    chosen = without_key_files(call.excluded)
     secrets = secret_values(call.environ, call.settings.model.api_key)
     return redact(without_excluded_lines(text, chosen), secrets)
 

@@ -1,7 +1,8 @@
 """Recognising private keys and API tokens, which never leave the machine."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 MASK = "[secret withheld]"
 KEY_FILES = (
@@ -29,6 +30,11 @@ _ASSIGNED = re.compile(
 )
 # One line of a key, as a search or a partial read shows it.
 _KEY_LINE = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}={0,2}")
+
+
+def without_key_files(excluded: Sequence[str]) -> list[str]:
+    """The exclusions that a person made. One that repeats a key file's pattern is theirs too."""
+    return list(Counter(excluded) - Counter(KEY_FILES))
 
 
 def secret_values(environ: Mapping[str, str], *configured: str) -> tuple[str, ...]:

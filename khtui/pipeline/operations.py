@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from khtui.agent.engines.endpoint import resolve_endpoint
-from khtui.agent.tools.toolbox import model_tool_names
+from khtui.agent.tools.catalogue import model_tools
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
@@ -68,7 +68,7 @@ def checked(
     skills = {*discover(Memory(call))[0], *coming_skills}
     for name, role in definition.roles.items():
         for kind, unknown in (
-            ("tool", {*role.tools} - model_tool_names()),
+            ("tool", {*role.tools} - {*model_tools(*role.tools)}),
             ("skill", {*role.skills} - skills),
         ):
             if unknown:

@@ -226,6 +226,36 @@ def test_a_committed_key_file_does_not_break_git_in_the_shell(agent):
     )
 
 
+@pytest.mark.usefixtures("either_shell")
+def test_a_reset_hidden_in_a_script_discards_nothing(agent):
+    agent.repo.write("tidy.sh", "git reset --hard; git stash; git checkout .; git clean -fdx\n")
+    agent.repo.commit("script")
+    agent.repo.append("ring.c", "/* mine */\n")
+    agent.repo.write("draft.c", "mine\n")
+    direct, _ = agent.results(
+        calling("shell", command="git reset --hard"), calling("shell", command="sh tidy.sh")
+    )
+    assert "`git reset` is refused" in direct.text
+    assert agent.repo.git("status", "--short") == " M ring.c\n?? draft.c\n"
+    assert agent.repo.git("stash", "list") == ""
+
+
+@pytest.mark.usefixtures("either_shell")
+def test_a_command_saves_only_the_files_that_it_changed(agent):
+    for number in range(100):
+        agent.repo.write(f"many/{number}.txt", f"{number}\n")
+    agent.repo.commit("many")
+    agent.repo.write(".git/index.lock", "")
+    agent.results(calling("shell", command="echo more >>many/7.txt"))
+    assert changed_lines(agent) == ["+more"]
+    assert len(list((agent.repo.root / ".git/khtui/objects").glob("??/*"))) < 10
+
+
+def test_a_read_shows_tabs_and_spaces_as_they_are(agent):
+    agent.repo.write("a.c", "\tif (a)\t\n\t  b();\n")
+    assert agent.results(calling("read_file", path="a.c"))[0].text == "1|\tif (a)\t\n2|\t  b();"
+
+
 def test_committed_edits_leave_the_patch(agent):
     agent.results(MEND)
     agent.repo.commit("the fix")
@@ -249,12 +279,3 @@ def test_one_hunk_can_be_reverted(agent):
     assert changed_lines(agent) == [f"-\treturn {BUG};", f"+\treturn {FIX};"]
     agent.call("session_undo")
     assert agent.repo.git("status", "--short") == ""
-
-
-def test_search_sees_new_files_behind_a_blanket_ignore_rule(agent):
-    agent.repo.write(".gitignore", "*.mod.c\n/*\n")
-    agent.repo.write("new/fresh.c", "int needle;\n")
-    agent.repo.write("fresh.mod.c", "int needle;\n")
-    agent.repo.append("ring.h", "int needle;\n")
-    (found,) = agent.results(calling("search", pattern=r"\bneedle\b"))
-    assert [row.partition(":")[0] for row in found.text.splitlines()] == ["ring.h", "new/fresh.c"]

@@ -117,6 +117,26 @@ def test_an_exclusion_reaches_the_restated_diff_a_reverted_hunk_and_the_guide(ag
     assert CANARY not in agent.last_request
 
 
+@pytest.mark.parametrize("pattern", [".env", "./.env", "*.env"])
+def test_excluding_a_committed_key_file_closes_gits_copy_of_it(agent, pattern):
+    agent.repo.write(".env", f"{CANARY}\n")
+    agent.repo.commit("a mistake")
+    agent.call("context_session_config", exclude=[pattern])
+    command = "cat .env; git show HEAD:.env; git cat-file --batch-all-objects --batch; ls .git/*"
+    (result,) = agent.results(calling("shell", command=command))
+    assert CANARY not in result.text
+    assert "cannot access '.git/*'" in result.text
+
+
+def test_what_the_person_put_in_a_committed_key_file_is_masked(agent):
+    agent.repo.write("tools/.env", "WORD=\n")
+    agent.repo.commit("a template")
+    agent.repo.write("tools/.env", f"WORD={CANARY}\n")
+    (result,) = agent.results(calling("shell", command="cat tools/.env; git diff; git log -1"))
+    assert CANARY not in result.text
+    assert "a template" in result.text
+
+
 def test_an_unrelated_exclusion_keeps_the_history(agent):
     agent.run(calling("read_file", path="ring.h"), DONE)
     before = agent.server.requests[-1]["messages"]

@@ -85,6 +85,25 @@ def test_an_interrupt_breaks_a_silent_stream(agent):
     assert agent.finish().outcome == "interrupted"
 
 
+def test_a_silent_stream_is_retried_visibly_and_then_given_up(agent):
+    agent.flags |= {"model.idle_seconds": 0.3, "model.retries": 1}
+    stopped = agent.run(Step("never heard", chunk_seconds=3600))
+    assert stopped.outcome == "error"
+    assert "sent nothing for 0.3 s. Gave up after 1 retries" in stopped.summary
+    assert sum("Retry 1 of 1" in r.text for r in agent.records if isinstance(r, Noted)) == 1
+
+
+def test_a_slow_reply_may_take_longer_than_the_longest_silence(agent):
+    agent.flags |= {"model.idle_seconds": 2, "model.retries": 0}
+    assert agent.run(Step("word " * 25, chunk_seconds=0.1)).outcome == "done"
+
+
+@pytest.mark.parametrize("finish", ["stop_sequence", "eos_token"])
+def test_a_servers_own_word_for_a_whole_reply_is_taken(agent, finish):
+    agent.flags["model.retries"] = 0
+    assert agent.run(Step("Done.", finish=finish)).outcome == "done"
+
+
 @pytest.mark.parametrize("first", [calling("search", pattern="ring"), DONE])
 def test_typing_ahead_steers_the_next_request(agent, first):
     typed, rest = threading.Event(), in_order(first, DONE)

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from khtui.agent.records import Setup, ToolAnswered
 from khtui.agent.tools.command_rules import check_command
 from khtui.agent.tools.policy import AuditLine
 from khtui.core.call import Caller
@@ -139,3 +140,33 @@ def test_without_a_sandbox_each_command_needs_a_person(agent):
     assert "ran ." in agent.last_request
     agent.attach(agent.client.workspace, Caller.PROGRAM)
     assert "sandbox = false" in agent.results(calling("shell", command="echo"))[0].text
+
+
+def test_a_sandbox_that_cannot_start_is_tried_once_and_named_and_edits_go_on(agent, tmp_path):
+    complaint = "bwrap: setting up uid map: Permission denied"
+    broken = tmp_path / "bwrap"
+    broken.write_text(f"#!/bin/sh\necho >>{tmp_path}/tries\necho '{complaint}' >&2\nexit 1\n")
+    broken.chmod(0o755)
+    agent.environ["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    agent.attach(agent.client.workspace, Caller.PROGRAM)
+    assert complaint in agent.client.call("agent_setup", Setup).sandbox_problem
+    edit, command = agent.results(MEND, calling("shell", command="true"))
+    assert (edit.failed, command.failed) == (False, True)
+    assert complaint in command.text
+    assert (tmp_path / "tries").read_text() == "\n"
+
+
+def test_a_pipeline_is_one_question_and_the_yes_is_not_kept(agent):
+    piped = calling("shell", command="git log --oneline | head -1 | wc -l")
+    agent.attach(agent.client.workspace, Caller.PROGRAM)
+    assert agent.results(piped)[0].text == "1\n[exit status 0]"
+    assert "git push" in agent.results(calling("shell", command="git log | git push"))[0].text
+    agent.attach(agent.client.workspace)
+    agent.call("session_mode", mode="ask")
+    agent.start(piped, piped, DONE)
+    for allow in (True, False):
+        question = agent.question()
+        assert question.detail == "git log --oneline | head -1 | wc -l"
+        agent.call("session_answer", question=question.id, allow=allow)
+    agent.finish()
+    assert [r.failed for r in agent.records if isinstance(r, ToolAnswered)] == [False, True]

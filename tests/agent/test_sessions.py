@@ -52,12 +52,15 @@ def reading(turns, summary):
 @pytest.mark.parametrize("summary", [Step("It read a lot."), Step("no", status=400)])
 def test_an_8k_window_is_never_exceeded_and_the_state_comes_from_the_store(agent, summary):
     agent.flags["model.window"] = 8192
+    agent.repo.write("AGENTS.md", "Prefer goto ladders.\n")
     agent.server.script = reading(70, summary)
     assert agent.run(text=TASK).outcome == "done"
     assert any(map(is_summary, agent.server.requests))
     assert max(len(json.dumps(request)) for request in agent.server.requests) < 8192 * 4
     for part in (TASK, "Count the feathers", f"+\\treturn {FIX}", "Signed-off-by"):
         assert part in agent.last_request
+    assert "Prefer goto ladders." in agent.last_request
+    assert "Verification of this change: not run" in agent.last_request
     assert ("It read a lot." in agent.last_request) == (summary.status == 200)
     assert agent.client.call("ledger_list", list, kind="checkpoint")
 

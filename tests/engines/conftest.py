@@ -26,6 +26,6 @@ def engine_for(stack: ExitStack) -> Callable[..., Engine]:
         flags = {f"model.{name}": value for name, value in settings.items()}
         model = load_settings(None, environ, flags).model
         endpoint = resolve_endpoint(model, environ, thinker=thinker)
-        return stack.enter_context(closing(open_engine(endpoint, model)))
+        return stack.enter_context(closing(open_engine(endpoint)))
 
     return open_

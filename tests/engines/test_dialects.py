@@ -58,6 +58,15 @@ def test_one_session_goes_through_every_engine(make_repo, open_workspace, stack)
     assert server.visits == []  # an unknown server is asked for nothing else
 
 
+def test_a_message_may_fill_half_the_window_that_a_local_server_reports(project, open_workspace):
+    with Ollama(lambda _: Turn("Read.")) as server:
+        server.pages = {"/v1/models": {"data": [{"id": server.model, "max_model_len": 200_000}]}}
+        client = LocalClient(open_workspace(project), os.environ | server.environ)
+        view = client.call("session_new", SessionView)
+        client.call("session_send", object, session=view.id, text="word " * 30_000)
+        assert list(follow(client, view))[-1].outcome == "done"
+
+
 @pytest.mark.parametrize("provider", PROVIDERS)
 @pytest.mark.parametrize("mode", [{}, {"thinking": False}, {"thinker": True}])
 def test_a_tool_conversation(provider, mode, engine_for):

@@ -30,7 +30,7 @@ def test_the_probe(url, make_repo):
 def test_an_overflow_names_the_window_that_discovery_found(url):
     settings = ModelSettings(engine="local", base_url=url)
     endpoint = discover(resolve_endpoint(settings, os.environ))
-    with closing(open_engine(endpoint, settings)) as engine, pytest.raises(TooLong) as raised:
+    with closing(open_engine(endpoint)) as engine, pytest.raises(TooLong) as raised:
         ask(engine, UserMessage("word " * (endpoint.window + 100)))
     assert raised.value.window == endpoint.window
 

@@ -34,7 +34,7 @@ def test_each_shipped_skill_brings_the_tools_that_it_names(agent, call_in):
     assert set(skills) == SHIPPED and not problems
     agent.run(DONE)
     usual = offered(agent)
-    assert len(usual) <= 18
+    assert len(usual) == 15
     for skill in skills.values():
         assert f"- {skill.name}: {skill.description}" in agent.last_request
         agent.run(DONE, text=f"/{skill.name}")
@@ -130,6 +130,14 @@ def test_tdd_records_red_before_green(agent):
         assert expected in result.text
     rows = agent.client.call("ledger_list", list[Row], kind="tdd")
     assert [row.verdict for row in rows] == ["green", "red", "not_run", "not_run", "unmet"]
+
+
+def test_a_red_run_counts_although_khtui_kept_a_file_from_it(agent):
+    agent.repo.write("draft.c", "mine\n")
+    red = calling("tdd_run", expect="red", command="rm draft.c; false")
+    _, result = agent.results(calling("skill", name="tdd"), red)
+    assert "khtui kept: draft.c" in result.text
+    assert "Recorded as red" in result.text
 
 
 @pytest.mark.parametrize(

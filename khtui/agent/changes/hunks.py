@@ -67,7 +67,9 @@ def _reversal(git: Git, patch: Patch, file: FileDiff, hunk: Hunk | None) -> list
     new = git.blob_at(patch.tree, file.path)
     if not (hunk and old and new):
         paths = {file.path, file.old_path or file.path}
-        return [FileChange(p, *(git.blob_at(tree, p) for tree in reversed(patch))) for p in paths]
+        return [
+            FileChange(p, git.blob_at(patch.tree, p), git.blob_at(patch.base, p)) for p in paths
+        ]
     # From the blobs, not the hunk's text, which has lost any bytes that are not UTF-8.
     old_lines, new_lines = (split_lines(git.read(blob)) for blob in (old, new))
     old_span = hunk_span(hunk.old_start, sum(line[0] in " -" for line in hunk.lines))

@@ -16,7 +16,6 @@ from khtui.agent.engines.portable import portable
 from khtui.agent.engines.transport import Assembly, HttpEngine, Json
 from khtui.agent.messages import Message, Reply, Request, ToolCall, ToolMessage, Usage, UserMessage
 from khtui.core.cancel import Cancel
-from khtui.core.settings.model import ModelSettings
 
 _LAYOUT = "messages"
 _CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -80,8 +79,8 @@ class MessageStream(Assembly):
 class MessagesEngine(HttpEngine):
     assembly = MessageStream
 
-    def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
-        super().__init__(endpoint, settings)
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
         self.path = "/messages" if endpoint.base_url.endswith("/v1") else "/v1/messages"
         self._headers = {
             "Authorization": openai.Omit(),

@@ -8,15 +8,14 @@ from khtui.agent.engines.transport import HttpEngine, Json
 from khtui.agent.engines.truncation import TruncationWatch
 from khtui.agent.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
 from khtui.core.cancel import Cancel
-from khtui.core.settings.model import ModelSettings
 
 
 class ChatEngine(HttpEngine):
     path = "/chat/completions"
     assembly = ChatStream
 
-    def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
-        super().__init__(endpoint, settings)
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
         self._truncation = TruncationWatch(endpoint)
 
     def complete(self, body: Json, on_text: OnText, cancel: Cancel) -> Reply:

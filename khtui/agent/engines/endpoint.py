@@ -125,9 +125,9 @@ def discover(endpoint: Endpoint) -> Endpoint:
     return replace(endpoint, model=model or endpoint.model, served_window=window)
 
 
-def open_engine(endpoint: Endpoint, settings: ModelSettings) -> Engine:
+def open_engine(endpoint: Endpoint) -> Engine:
     # By name, because importing openai takes 0.3 s.
-    engine: Engine = resolve_name(_ENGINES[endpoint.interface])(endpoint, settings)
+    engine: Engine = resolve_name(_ENGINES[endpoint.interface])(endpoint)
     return engine
 
 

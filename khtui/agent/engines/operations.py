@@ -36,11 +36,13 @@ def engine_list(call: Call) -> list[EngineChoice]:
     for name, each in dialects().items():
         url, model = next(iter(each.urls), ""), each.loop_model
         sources = [variable for variable in each.key_variables if call.environ.get(variable)]
-        if chosen := bool(current and current.engine.name == name):
-            assert current
+        chosen = current is not None and current.engine.name == name
+        if current and chosen:
             url, model = current.base_url, current.settings.loop_model or model
-            sources[:0] = ["the settings"] * bool(call.settings.model.api_key)
-        sources += ["the saved keys"] * (host_of(url) in saved)
+            if call.settings.model.api_key:
+                sources.insert(0, "the settings")
+        if host_of(url) in saved:
+            sources.append("the saved keys")
         choices.append(EngineChoice(name, each.title, url, model, next(iter(sources), ""), chosen))
     return choices
 

@@ -81,8 +81,9 @@ class _Probe:
             request, lambda _, text: pieces.append(text), self._call.progress
         )
         self._replies.append(reply)
-        whole = bool(reply.text) + bool(reply.reasoning)
-        self._most_pieces = max(self._most_pieces, len(pieces) if len(pieces) > whole else 0)
+        channels = bool(reply.text) + bool(reply.reasoning)
+        if len(pieces) > channels:
+            self._most_pieces = max(self._most_pieces, len(pieces))
         return reply
 
     def _chat(self) -> str:

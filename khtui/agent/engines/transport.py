@@ -17,10 +17,14 @@ from khtui.agent.engines.failures import IN_STREAM, classify, without_key
 from khtui.agent.messages import Reply, Request
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled
-from khtui.core.settings.model import ModelSettings
 
 Json = dict[str, Any]
 _CONNECT_SECONDS = 15
+_WHOLE = {
+    *("stop", "stop_sequence", "eos", "eos_token", "end_turn"),
+    *("tool_calls", "tool_use", "function_call"),
+}
+"""The reasons with which servers end a reply that lacks nothing."""
 
 
 class Failed(Exception):
@@ -53,7 +57,7 @@ class Assembly(ABC):
             raise Failed({"message": "The reply would exceed the context window"})
         if finish in ("length", "max_tokens", "max_output_tokens"):
             reply.cut_short, reply.calls = True, []
-        elif finish not in ("stop", "eos", "end_turn", "tool_calls", "tool_use", "function_call"):
+        elif finish not in _WHOLE:
             raise TryAgain(f"The server ended the reply with {finish!r}.")
         ids: set[str] = set()
         for call in reply.calls:
@@ -79,11 +83,11 @@ class HttpEngine(ABC):
     path: str
     assembly: Callable[[str, OnText], Assembly]
 
-    def __init__(self, endpoint: Endpoint, settings: ModelSettings) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._dialect = endpoint.dialect
-        self._settings = settings
-        self._headers: Json = dict(settings.headers)
+        self._settings = endpoint.settings
+        self._headers: Json = dict(endpoint.settings.headers)
         self._runner = asyncio.Runner()
         self._client = openai.AsyncOpenAI(
             base_url=endpoint.base_url,

@@ -7,7 +7,7 @@ from math import ceil
 import msgspec
 
 from khtui.agent.engines.base import EngineError, OnText, TryAgain
-from khtui.agent.engines.endpoint import discover, open_engine, resolve_endpoint
+from khtui.agent.engines.endpoint import Endpoint, discover, open_engine, resolve_endpoint
 from khtui.agent.messages import Reply, Request
 from khtui.agent.requests.history import manifest_of
 from khtui.context.firewall import Firewall, Manifest
@@ -17,14 +17,23 @@ _LONGEST_WAIT_SECONDS = 60
 _SMALLEST_REPLY_TOKENS = 256
 
 
+def window_for(call: Call) -> int:
+    """The tokens that khtui uses of the loop model's window."""
+    return _window(call, discover(resolve_endpoint(call.settings.model, call.environ)))
+
+
+def _window(call: Call, endpoint: Endpoint) -> int:
+    return min(endpoint.window, call.settings.context.request_budget)
+
+
 class Gateway:
     def __init__(self, call: Call, *, thinker: bool = False) -> None:
         self.call = call
         """Replace it when the exclusions change."""
         model = call.settings.model
         self.endpoint = discover(resolve_endpoint(model, call.environ, thinker=thinker))
-        self.window = min(self.endpoint.window, call.settings.context.request_budget)
-        self._engine = open_engine(self.endpoint, model)
+        self.window = _window(call, self.endpoint)
+        self._engine = open_engine(self.endpoint)
         destination = f"{self.endpoint.model} at {self.endpoint.host}"
         self._firewall = Firewall(call, destination, self.endpoint.api_key)
 

@@ -46,7 +46,8 @@ def build_request(
             case ModelSaid():
                 messages += [message for at, message in waiting if at < record.saw]
                 waiting = [(at, message) for at, message in waiting if at >= record.saw]
-                messages += [record.reply] * bool(record.reply.text or record.reply.calls)
+                if record.reply.text or record.reply.calls:
+                    messages.append(record.reply)
             case ToolAnswered():
                 messages.append(_result(record, index, trimmed=index < base.trimmed_before))
     request = Request(system, [*messages, *(message for _, message in waiting)], tools)

@@ -18,7 +18,7 @@ from khtui.agent.requests.handoff import standing
 from khtui.agent.requests.prompt import system_prompt
 from khtui.agent.session import Session
 from khtui.context.exclusions import mentions_excluded, project_exclusions
-from khtui.context.secrets import KEY_FILES, redact, secret_values
+from khtui.context.secrets import KEY_FILES, redact, secret_values, without_key_files
 from khtui.core.call import Call
 
 # Their results name every file that they quote. Any other tool may have read anything.
@@ -32,12 +32,11 @@ def screened(call: Call, session: Session) -> Call:
 
 def with_exclusions(call: Call, further: Iterable[str] = ()) -> Call:
     chosen = project_exclusions(call).union(further)
-    return replace(call, excluded=(*sorted(chosen - set(KEY_FILES)), *KEY_FILES))
+    return replace(call, excluded=(*sorted(chosen), *KEY_FILES))
 
 
 def chosen_exclusions(call: Call) -> list[str]:
-    """Those that a person made, without the key files that are always hidden."""
-    return [pattern for pattern in call.excluded if pattern not in KEY_FILES]
+    return without_key_files(call.excluded)
 
 
 def clean(call: Call, text: str) -> str:
@@ -58,15 +57,23 @@ def withhold_newly_excluded(call: Call, session: Session) -> None:
     if now == base.excluded:
         return
     added = [pattern for pattern in now if pattern not in base.excluded]
-    end = len(session.records)
     if not (added and base.preface) and not any(
         _may_quote(each, added) for each in session.records[base.sealed_before :]
     ):
         session.add(msgspec.structs.replace(base, excluded=now))
     else:
         session.add(Noted(f"The history may quote {', '.join(added)}, so it is no longer sent."))
-        end += 1
-        session.add(Rebased(base.start, end, end, end, base.task_start, excluded=now))
+        end = len(session.records)
+        session.add(
+            msgspec.structs.replace(
+                base,
+                dropped_before=end,
+                trimmed_before=end,
+                sealed_before=end,
+                preface="",
+                excluded=now,
+            )
+        )
         preface = "[khtui] A path was excluded, so your earlier steps are not shown.\n"
         preface += clean(call, standing(call, session))
         session.add(msgspec.structs.replace(session.base, preface=preface))

@@ -10,8 +10,8 @@ from khtui.agent.engines.endpoint import model_name
 from khtui.agent.review.results import Review, ReviewFinding
 from khtui.agent.review.subjects import Subject, of_commits, of_mail
 from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff, room
+from khtui.agent.tools.catalogue import READING_TOOLS
 from khtui.agent.tools.thinking import explore
-from khtui.agent.tools.toolbox import READING_TOOLS
 from khtui.code.parsing.parse import definitions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError

@@ -1,27 +1,20 @@
 """Loading a skill into a session, with the tools that it brings."""
 
-import importlib
 import re
 from typing import Annotated
 
-from khtui.agent.memory.tools import memory_read, memory_write
 from khtui.agent.records import SkillLoaded
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
 from khtui.context.recall import screen
-from khtui.core.call import Call, Caller
+from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import MODEL, REGISTRY, Effect, Operation, doc, operation
+from khtui.core.operations import MODEL, Effect, doc, operation
 from khtui.memory.documents import read_text
 from khtui.memory.folder import Memory
 from khtui.memory.skills import Skill, discover
 
 _SKILLS_AT_ONCE = 3
-_MODULES = (
-    *("khtui.agent.skills.tdd", "khtui.agent.skills.extraction"),
-    *("khtui.agent.skills.firewall", "khtui.context.graph.operations", "khtui.memory.operations"),
-    *("khtui.patches.operations", "khtui.patches.mail.operations", "khtui.verify.operations"),
-)
 _COMMAND = re.compile(r"\s*/([\w-]+)(?:\s+(.*))?\Z", re.S)
 
 
@@ -69,22 +62,11 @@ def _in_use(session: Session) -> list[SkillLoaded]:
     return list(latest.values())[:_SKILLS_AT_ONCE][::-1]
 
 
-def memory_and_skill_tools(call: Call, session: Session) -> dict[str, Operation]:
-    """Memory's tools are offered once there is a memory folder."""
-    always = (skill, *((memory_read, memory_write) if Memory(call).exists else ()))
-    return {each.__name__: REGISTRY[each.__name__] for each in always} | brought_tools(session)
-
-
-def brought_tools(session: Session) -> dict[str, Operation]:
-    """Only what a model may call anyway: a skill cannot bring a person's operations."""
-    names = [name for loaded in _in_use(session) for name in loaded.tools]
-    for module in _MODULES if names else ():
-        importlib.import_module(module)
-    known = (REGISTRY[name] for name in names if name in REGISTRY)
-    return {tool.name: tool for tool in known if Caller.MODEL in tool.callers}
+def brought_tools(session: Session) -> list[str]:
+    return [name for loaded in _in_use(session) for name in loaded.tools]
 
 
 def reminder(session: Session) -> str:
     """For a model whose history was shortened."""
     names = ", ".join(loaded.name for loaded in _in_use(session))
-    return f"\nSkills in use: {names}. `skill` shows their instructions again." * bool(names)
+    return f"\nSkills in use: {names}. `skill` shows their instructions again." if names else ""

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import msgspec
 
-from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.agent.records import Configured
+from khtui.agent.requests.gateway import window_for
 from khtui.agent.requests.screening import chosen_exclusions, screened
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call, Caller
@@ -25,8 +25,7 @@ def fresh_agent(call: Call, beside: str | None) -> Call:
 
 def room(call: Call) -> int:
     """How many characters a briefing may have: about a third of the window."""
-    endpoint = resolve_endpoint(call.settings.model, call.environ)
-    return min(endpoint.window, call.settings.context.request_budget)
+    return window_for(call)
 
 
 def as_data(text: str) -> str:

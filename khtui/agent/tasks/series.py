@@ -7,8 +7,8 @@ from khtui.agent.sending import send
 from khtui.agent.sessions import enter
 from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff
 from khtui.agent.tasks.bug_reports import ReportId
+from khtui.agent.tools.catalogue import READING_TOOLS
 from khtui.agent.tools.thinking import explore
-from khtui.agent.tools.toolbox import READING_TOOLS
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation
@@ -59,7 +59,8 @@ def series_draft(
         return messages.compose(prefix, summary, why, trailers)
     beside = next((each.session for each in (source, *wrote) if each), None)
     said = _ask_model(fresh_agent(call, beside), base, tree, why, bug)
-    message = messages.compose(prefix, *said.partition("\n")[::2], trailers)
+    subject, _, body = said.partition("\n")
+    message = messages.compose(prefix, subject, body, trailers)
     facts = {"model": model_name(call.settings.model), "message": message}
     ledger.append("drafted", message.partition("\n")[0], "drafted", facts=facts)
     return message
@@ -96,7 +97,7 @@ def _ask_model(call: Call, base: str, tree: str, hint: str, bug: BugReport | Non
     diff = numbered_diff(call, base, tree)[0]
     if not diff:
         raise KhtuiError("The model may not see this change. Give the summary yourself.")
-    parts = [diff, *[f"The developer says: {hint}"] * bool(hint)]
+    parts = [diff, f"The developer says: {hint}"] if hint else [diff]
     if bug and not any(call.hides(frame.path) for frame in bug.frames):
         parts.append(f"It fixes this report:\n{as_data(bug.title)}")
     said = explore(call, _DRAFTER, "\n\n".join(parts), "drafter", READING_TOOLS)

@@ -51,7 +51,8 @@ def read_output(
 def _output(session: Session, output_id: str) -> str:
     if output_id[0] == "r" and output_id[1:].isdecimal():
         index = int(output_id[1:])
-        for record in session.records[max(index, session.base.sealed_before) : index + 1]:
+        if session.base.sealed_before <= index < len(session.records):
+            record = session.records[index]
             if isinstance(record, ToolAnswered):
                 return record.text
     elif (file := _folder(session) / output_id).is_file():

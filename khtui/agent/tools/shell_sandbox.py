@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from khtui.agent.requests.screening import chosen_exclusions
+from khtui.context.secrets import KEY_FILES
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import matcher
@@ -41,9 +42,7 @@ def _masked_paths(call: Call) -> list[Path]:
     root = call.project.root
     chosen = chosen_exclusions(call)
     named = {root / pattern for pattern in chosen if os.path.lexists(root / pattern)}
-    # While git's history is in view, masking a committed key would only break `git diff`.
-    listing = call.part(Git).run("ls-files", "-z", "--others", *["--cached"] * bool(chosen))
-    for path in filter(matcher(tuple(call.excluded)).match, split_paths(listing)):
+    for path in filter(matcher(tuple(call.excluded)).match, _listing(call.part(Git), bool(chosen))):
         if named.isdisjoint((root / path).parents):
             named.add(root / next(filter(call.hides, _outermost_first(path))))
     masked = [
@@ -57,6 +56,15 @@ def _masked_paths(call: Call) -> list[Path]:
             f"{_MAX_MASKS}. Use the other tools; the developer can exclude folders instead."
         )
     return masked
+
+
+def _listing(git: Git, history_hidden: bool) -> list[str]:
+    """While history is in view, masking a key just as git has it would only break `git diff`."""
+    if history_hidden:
+        return split_paths(git.run("ls-files", "-z", "--others", "--cached"))
+    globs = {"GIT_LITERAL_PATHSPECS": "0"}
+    edited = git.run("ls-files", "-z", "--modified", "--", *KEY_FILES, env=globs)
+    return split_paths(git.run("ls-files", "-z", "--others") + edited)
 
 
 def _outermost_first(path: str) -> Iterator[str]:

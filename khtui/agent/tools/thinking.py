@@ -12,6 +12,8 @@ from khtui.agent.requests.handoff import standing
 from khtui.agent.requests.history import as_prose, build_request, manifest_of
 from khtui.agent.requests.screening import clean, screened
 from khtui.agent.sessions import session_of
+from khtui.agent.tools.catalogue import READING_TOOLS
+from khtui.agent.tools.toolbox import Toolbox
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import MODEL, Effect, doc, operation
@@ -56,16 +58,12 @@ def deep_plan(call: Call, question: Annotated[str, doc("What is hard, and why.")
 @operation(Effect.READS, MODEL)
 def scout(call: Call, question: Annotated[str, doc("It sees nothing else.")]) -> str:
     """Have a read-only helper explore the tree and answer briefly, sparing your own window."""
-    from khtui.agent.tools.toolbox import READING_TOOLS  # which imports this module
-
     answer = explore(call, _SCOUT, question, "scout", READING_TOOLS)
     return answer[:_SCOUT_ANSWER_CHARACTERS] or "The scout gave no answer."
 
 
 def explore(call: Call, system: str, question: str, who: str, tools: Sequence[str]) -> str:
     """Let a model with a context of its own read the tree, and return its answer."""
-    from khtui.agent.tools.toolbox import Toolbox
-
     session = session_of(call)
     with closing(Gateway(call)) as gateway:
         toolbox = Toolbox(replace(call, ask=None), session, gateway.window, tools)

@@ -1,6 +1,5 @@
 """The tools a model is offered, and running its calls."""
 
-import importlib
 import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,34 +15,24 @@ from khtui.agent.messages import ToolCall, ToolSpec
 from khtui.agent.records import Noted, ToolAnswered
 from khtui.agent.requests.screening import clean, screened
 from khtui.agent.session import Session
-from khtui.agent.skills.loading import brought_tools, memory_and_skill_tools
+from khtui.agent.skills.loading import brought_tools
+from khtui.agent.tools.catalogue import (
+    BASIC_TOOLS,
+    FURTHER_CODE_TOOLS,
+    MEMORY_TOOLS,
+    USUAL_TOOLS,
+    model_tools,
+)
 from khtui.agent.tools.outputs import RESULT_LIMIT, capped
 from khtui.agent.tools.policy import Tool, permit
-from khtui.core.call import Call, Caller
+from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
-from khtui.core.operations import REGISTRY, Effect, as_text
+from khtui.core.operations import Effect, as_text
+from khtui.memory.folder import Memory
 
 _log = logging.getLogger(__name__)
 _PARALLEL_READS = 8
 _SMALL_WINDOW = 16_000
-_MODULES = (
-    *(f"khtui.agent.tools.{name}" for name in ("files", "search", "shell", "thinking", "history")),
-    *("khtui.agent.tools.verification", "khtui.code.operations"),
-    "khtui.context.compiler.operations",
-)
-_BASIC_TOOLS = ("read_file", "search", "edit_file", "write_file", "shell", "verify", "read_output")
-_CODE_TOOLS = (
-    *("code_definition", "code_references", "dependency_find_callers"),
-    *("dependency_find_callees", "dependency_extract_interface"),
-)
-_FURTHER_TOOLS = (*_CODE_TOOLS, "context_request", "history", "update_plan", "scout", "deep_plan")
-READING_TOOLS = ("read_file", "search", *_CODE_TOOLS)
-
-
-def model_tool_names() -> set[str]:
-    for module in _MODULES:
-        importlib.import_module(module)
-    return {name for name, each in REGISTRY.items() if Caller.MODEL in each.callers}
 
 
 class Toolbox:
@@ -51,26 +40,22 @@ class Toolbox:
         self._call = call
         self._session = session
         self.window = window
-        wanted = only or session.assignment.tools or (*_BASIC_TOOLS, *_FURTHER_TOOLS)
-        known = model_tool_names()
-        self._fixed: dict[str, Tool] = {name: REGISTRY[name] for name in wanted if name in known}
-        if not (only or session.assignment.tools):
-            external = mcp_tools(call, lambda problem: session.add(Noted(problem)))
-            self._fixed |= {tool.name: tool for tool in external}
         self._only = only
         self._recorder = call.part(Recorder)
-
-    @property
-    def _tools(self) -> dict[str, Tool]:
-        added = {} if self._only else memory_and_skill_tools(self._call, self._session)
-        return {**self._fixed, **added}
+        self._undescribed: dict[str, Tool] = {}
+        chosen = only or session.assignment.tools
+        self._fixed: dict[str, Tool] = dict(model_tools(*(chosen or USUAL_TOOLS)))
+        if not chosen:
+            self._undescribed |= model_tools(*FURTHER_CODE_TOOLS)
+            external = mcp_tools(call, lambda problem: session.add(Noted(problem)))
+            self._fixed |= {tool.name: tool for tool in external}
 
     def specs(self) -> list[ToolSpec]:
         """A small window has no room to describe more than the basic tools."""
-        offered, essential = self._tools.values(), {*_BASIC_TOOLS, *brought_tools(self._session)}
+        essential = {*BASIC_TOOLS, *brought_tools(self._session)}
         return [
             ToolSpec(tool.name, tool.description, tool.schema)
-            for tool in offered
+            for tool in self._offered().values()
             if self.window >= _SMALL_WINDOW or tool.name in essential
         ]
 
@@ -86,8 +71,18 @@ class Toolbox:
         """Text as the model may be given it: without secrets, and short enough."""
         return capped(self._session, clean(self._call, text), min(RESULT_LIMIT, self.window // 2))
 
+    def _offered(self) -> dict[str, Tool]:
+        if self._only:
+            return self._fixed
+        memory = MEMORY_TOOLS if Memory(self._call).exists else ()
+        return {**self._fixed, **model_tools("skill", *memory, *brought_tools(self._session))}
+
+    def _find(self, name: str) -> Tool | None:
+        return self._offered().get(name) or self._undescribed.get(name)
+
     def _only_reads(self, asked: ToolCall) -> bool:
-        return asked.name in self._tools and self._tools[asked.name].effect == Effect.READS
+        tool = self._find(asked.name)
+        return tool is not None and tool.effect == Effect.READS
 
     def _answer(self, asked: ToolCall, for_scout: bool) -> ToolAnswered:
         self._call.cancel.check()
@@ -105,8 +100,9 @@ class Toolbox:
         return answer
 
     def _invoke(self, asked: ToolCall, for_scout: bool) -> str:
-        if not (tool := self._tools.get(asked.name)):
-            raise KhtuiError(f"There is no tool {asked.name!r}. Use: {', '.join(self._tools)}.")
+        if not (tool := self._find(asked.name)):
+            offered = ", ".join(self._offered())
+            raise KhtuiError(f"There is no tool {asked.name!r}. Use: {offered}.")
         try:
             arguments = msgspec.json.decode(asked.arguments.strip() or "{}")
         except (msgspec.DecodeError, RecursionError) as error:
