@@ -11,6 +11,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.location import cache_home, locate
 from khtui.core.settings.load import load_settings
 from khtui.core.settings.schema import Mode
+from khtui.core.settings.ui import UiSettings
 from khtui.patches.entries import TaskType
 from khtui.service.client import Client
 
@@ -41,12 +42,18 @@ def run(options: argparse.Namespace) -> int:
         from khtui.cli.selftest import self_test
 
         return self_test()
-    if options.demo:
-        from khtui.cli.demo import demo_client
+    location = None if options.demo else locate()
+    ui = load_settings(location, os.environ).ui  # before the demo hides the person's settings
+    if ui.language and options.task is None:
+        os.environ["LANGUAGE"] = ui.language  # read when the first sentence is translated
+    if location:
+        return _start(
+            options, Client(location, person=options.task is None, flags=_flags(options)), ui
+        )
+    from khtui.cli.demo import demo_client
 
-        with demo_client(_flags(options)) as (client, banner, task):
-            return _start(options, client, banner, task)
-    return _start(options, Client(locate(), person=options.task is None, flags=_flags(options)))
+    with demo_client(_flags(options)) as (client, banner, task):
+        return _start(options, client, ui, banner, task)
 
 
 def _flags(options: argparse.Namespace) -> dict[str, Any]:
@@ -55,7 +62,9 @@ def _flags(options: argparse.Namespace) -> dict[str, Any]:
     return flags | ({"context.exclude": options.exclude} if options.exclude else {})
 
 
-def _start(options: argparse.Namespace, client: Client, banner: str = "", draft: str = "") -> int:
+def _start(
+    options: argparse.Namespace, client: Client, ui: UiSettings, banner: str = "", draft: str = ""
+) -> int:
     if options.task is not None:
         from khtui.cli.headless import run_task
 
@@ -65,9 +74,6 @@ def _start(options: argparse.Namespace, client: Client, banner: str = "", draft:
     # Without this, iTerm2 loses text typed through an input method.
     os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
     os.environ.setdefault("TEXTUAL_FPS", "240")  # a key waits for the next frame
-    ui = load_settings(client.location, os.environ).ui
-    if ui.language:
-        os.environ["LANGUAGE"] = ui.language  # read when the IDE's modules are imported
     gc.disable()  # until the first frame
     from khtui.tui.app import KhtuiApp
     from khtui.tui.preferences import Preferences

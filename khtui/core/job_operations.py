@@ -31,6 +31,12 @@ def job_log(
 
 
 @operation(Effect.READS, CLIENTS)
+def job_log_path(call: Call, job: str) -> str:
+    """Name the file that holds all that a job has logged."""
+    return str(call.project.jobs.log_path(job))
+
+
+@operation(Effect.READS, CLIENTS)
 def job_events(call: Call, job: str) -> list[dict[str, Any]]:
     """Read a job's latest event of each kind, to catch up with it."""
     return call.project.events.latest_about(job)

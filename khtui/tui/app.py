@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, cast
 
+import msgspec
 from textual import on
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.command import CommandPalette
 from textual.message import Message
 from textual.screen import Screen
+from textual.theme import ThemeProvider
 
 from khtui.agent.records import SessionView, Setup
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.i18n import _
+from khtui.core.jobs import JobChanged, JobState
 from khtui.core.service_text import translated
 from khtui.service.backend import Backend
 from khtui.tui.commands import COMMANDS
@@ -59,6 +62,7 @@ class KhtuiApp(Frame):
         Binding("ctrl+n", "answer(False)", _("Refuse"), False, priority=True, id="app.refuse"),
         Binding("f1", "help", _("Help"), priority=True, id="app.help"),
         Binding("question_mark", "help", _("Help"), show=False, id="app.help_in_pane"),
+        Binding("ctrl+p", "command_palette", _("Palette"), False, priority=True, id="app.palette"),
         Binding("ctrl+t", "composer", _("Compose a task"), False, priority=True, id="app.composer"),
         Binding("ctrl+c", "interrupt", _("Interrupt"), show=False, id="app.interrupt"),
         Binding("ctrl+q", "quit", _("Quit"), False, priority=True, id="app.quit"),
@@ -92,6 +96,9 @@ class KhtuiApp(Frame):
         if not CommandPalette.is_open(cast("App[object]", self)):
             hint = _("Search for commands…")
             self.push_screen(CommandPalette(placeholder=hint, id="--command-palette"))
+
+    def search_themes(self) -> None:
+        self.push_screen(CommandPalette([ThemeProvider], placeholder=_("Choose among all themes")))
 
     def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
         """Textual's own, less those that a slash command repeats."""
@@ -151,6 +158,8 @@ class KhtuiApp(Frame):
                 spawn(self, self._catch_up, replaces="catch up")
             elif event["event"] == "memory":
                 spawn(self, self._read_setup, replaces="setup")
+            elif event["event"] == "job":
+                self._status.follow(msgspec.convert(event, JobChanged).job)
             elif event["event"] == "alert":
                 self.bell()
                 tell(self, f"{event['pipeline_id']}: {translated(event['text'])}", error=True)
@@ -219,6 +228,9 @@ class KhtuiApp(Frame):
     async def _catch_up(self) -> None:
         try:
             await self.open_session(self.session or self._resumed)
+            self._status.jobs.clear()
+            for job in await self.link.call("job_list", list[JobState]):
+                self._status.follow(job)
             await self.link.send("agent_warm_up")
             await self.link.send("pipeline_status")  # after a restart, this resumes them
         except KhtuiError as error:

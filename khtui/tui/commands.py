@@ -16,7 +16,7 @@ from khtui.tui.engine_setup import choose_engine
 from khtui.tui.panes.base import tell
 from khtui.tui.panes.ledger.step_table import STEPS
 from khtui.tui.panes.table import SIDE_PANES
-from khtui.tui.preferences import THEMES
+from khtui.tui.themes import THEMES
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line
 from khtui.tui.widgets.viewer import choose

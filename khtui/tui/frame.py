@@ -16,11 +16,12 @@ from khtui.core.i18n import _
 from khtui.tui.panes.agent.pane import AgentPane
 from khtui.tui.panes.base import Pane, spawn, tell
 from khtui.tui.panes.table import SIDE_PANES
-from khtui.tui.preferences import THEMES, Preferences, Share
+from khtui.tui.preferences import Preferences, Share
 from khtui.tui.terminal import paste
 from khtui.tui.terminal.clipboard import keep_copy
 from khtui.tui.terminal.pacing import MeteredDriver
 from khtui.tui.terminal.typeahead import TypeaheadApp
+from khtui.tui.themes import DARK, LIGHT, THEMES
 from khtui.tui.widgets.bars import StatusLine, TabBar
 from khtui.tui.widgets.lines import Body
 
@@ -59,6 +60,8 @@ class Frame(TypeaheadApp):
         self.body = Body(self.agent, id="body", classes=preferences.layout.share)
         self._tabs, self._status = TabBar(preferences.settings.keys), StatusLine()
         self.animation_level = "none"
+        for own in (DARK, LIGHT):
+            self.register_theme(own)
         few_colours = self.console.color_system in ("standard", None)
         theme = THEMES[preferences.settings.theme or ("terminal" if few_colours else "dark")]
         remembered = not preferences.settings.theme and preferences.layout.theme
@@ -148,6 +151,8 @@ class Frame(TypeaheadApp):
 
     def _use(self, pane: Pane) -> None:
         self._used = [*(each for each in self._used if each is not pane), pane]
+        if len(self.sides) > 1 and pane not in self.sides:  # the pane that stays keeps its place
+            self.body.move_child(pane, before=self.sides[0])
         self._fit(self.size.width)
         if len(self._used) > 1:
             self.preferences.remember(other=self._used[-2].id or "")

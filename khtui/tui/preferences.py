@@ -17,7 +17,6 @@ from khtui.core.files import write_atomically
 from khtui.core.settings.ui import UiSettings
 
 Share = Literal["small", "even", "large"]
-THEMES: dict[str, str] = {"dark": "textual-dark", "light": "textual-light", "terminal": "ansi-dark"}
 
 
 class Layout(msgspec.Struct):

@@ -14,11 +14,11 @@ from tests.support.terminal import Terminal
 async def test_the_pane_the_split_and_the_theme_are_remembered(agent, tmp_path):
     async with ide(agent, (160, 48), Preferences(file=tmp_path / "layout")) as pilot:
         await say(pilot, "/theme light")
-        await until(pilot, lambda: pilot.app.theme == "textual-light", "the theme")
+        await until(pilot, lambda: pilot.app.theme == "khtui-light", "the theme")
         await pilot.press("f4", "<", "<")
     async with ide(agent, (160, 48), Preferences(file=tmp_path / "layout")) as pilot:
         await until_shown(pilot, "v verifies")
-        assert (pilot.app.theme, pilot.app.agent.size.width) == ("textual-light", 48)
+        assert (pilot.app.theme, pilot.app.agent.size.width) == ("khtui-light", 48)
 
 
 async def test_keys_can_be_rebound(agent):

@@ -1,6 +1,7 @@
 """The verify pane: jobs, levels against configurations, findings and the live log."""
 
 import time
+from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
@@ -14,6 +15,7 @@ from khtui.core.service_text import translated
 from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, OpenSession, Pane, spawn, tell
+from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.evidence import check_table, report_lines
 from khtui.tui.widgets.lines import Line, LineView, text_lines, verdict_span
 from khtui.verify.report import DEFAULT_LEVELS, VerificationChanged
@@ -26,6 +28,7 @@ class VerifyPane(Pane):
         keys.VERIFY.does("verify(False)", _("Verify tree"), "verify.run"),
         Binding("V", "verify(True)", _("With boot"), id="verify.boot"),
         keys.OUTPUT.does("output", _("Log"), "verify.log"),
+        keys.EDIT.does("edit", _("Open the whole log in your editor"), "verify.edit", show=False),
         keys.NEXT.does("job(1)", _("Older"), "verify.older"),
         keys.PREVIOUS.does("job(-1)", _("Newer job"), "verify.newer", show=False),
         keys.REJECT.does("cancel", _("Cancel"), "verify.cancel"),
@@ -41,7 +44,7 @@ class VerifyPane(Pane):
         self._selected = ""
         self._log = LogPage("", 0, 0)
         self._log_wanted = False
-        self._list = LineView(id="jobs").add_class("keeps-cursor")
+        self._list = LineView(id="jobs")
         self._list.can_focus = False
         self._evidence = LineView(wrap=True, id="evidence")
         self._output = LineView(id="output")
@@ -85,6 +88,15 @@ class VerifyPane(Pane):
         self._log_wanted = not self._log_wanted
         self._draw()
         (self._output if self._log_wanted else self._evidence).focus()
+
+    def action_edit(self) -> None:
+        async def edit() -> None:
+            edit_at(
+                self.app, Path(await self.link.call("job_log_path", str, job=self._selected)), 1
+            )
+
+        if self._selected:
+            spawn(self, edit)
 
     def action_job(self, step: int) -> None:
         if jobs := [job.id for job in self._newest_first()]:
@@ -177,4 +189,4 @@ class VerifyPane(Pane):
         took = f" {job.ended - job.started:.0f} s" if job.ended else ""
         clock = time.strftime("%H:%M:%S ", time.localtime(job.started))
         spans = (clock, "muted"), verdict_span(outcome, 11), translated(job.title), (took, "muted")
-        return Line(*spans, data=job.id)
+        return Line(("▸ " if job.id == self._selected else "  ", "accent"), *spans, data=job.id)

@@ -8,6 +8,7 @@ from textual import events
 
 from khtui.agent.records import Setup, Status
 from khtui.core.i18n import _
+from khtui.core.jobs import JobState
 from khtui.core.service_text import translated
 from khtui.core.text import first_line
 from khtui.tui.panes.table import SIDE_PANES
@@ -56,6 +57,15 @@ class StatusLine(RoleStyled):
         super().__init__()
         self.setup: Setup | None = None
         self.status = Status()
+        self.jobs: dict[str, JobState] = {}
+        """Those that run without the agent, such as indexing."""
+
+    def follow(self, job: JobState) -> None:
+        if job.ended or job.kind == "agent":
+            self.jobs.pop(job.id, None)
+        else:
+            self.jobs[job.id] = job
+        self.refresh()
 
     def render(self) -> Text:
         spans: list[str | Span] = [(_("connecting…"), "muted")]
@@ -68,12 +78,17 @@ class StatusLine(RoleStyled):
                 spans.insert(0, (_("review due (F9) · "), "warn"))
         if self.status.question:
             spans.insert(0, (_("waiting for you · "), "warn"))
-        elif self.status.running:
-            activity = first_line(translated(self.status.activity), self.size.width // 3)
-            spans.insert(0, (f"{activity} · ", "accent"))
+        elif activity := self._activity():
+            shown = first_line(translated(activity), self.size.width // 3)
+            spans.insert(0, (f"{shown} · ", "accent"))
         text = self.styled(Line(*spans))
         text.truncate(max(1, self.size.width), overflow="ellipsis")
         return text
+
+    def _activity(self) -> str:
+        if self.status.running:
+            return self.status.activity
+        return next((job.progress or job.title for job in self.jobs.values()), "")
 
 
 def _spending(status: Status) -> list[str]:

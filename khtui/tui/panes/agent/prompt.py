@@ -50,7 +50,7 @@ class Prompt(TextArea):
         self.move_cursor(self.document.end)
 
     def action_submit(self) -> None:
-        if self._candidates and self._word()[1:] != self._candidates[self._chosen][0]:
+        if self._enter_completes():
             whole_line = self._word() == self.text and self.text.startswith("/")
             self.action_complete()
             if not whole_line:
@@ -124,6 +124,13 @@ class Prompt(TextArea):
                 self._offer(candidates)
 
         spawn(self, complete, replaces="complete")
+
+    def _enter_completes(self) -> bool:
+        """A mere likeness takes Tab or the arrows: what was typed may be right as it is."""
+        if not self._candidates:
+            return False
+        typed, offered = self._word()[1:], self._candidates[self._chosen][0]
+        return typed != offered and (typed in offered or self._chosen > 0)
 
     def _word(self) -> str:
         row, column = self.cursor_location

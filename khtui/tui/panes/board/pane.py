@@ -20,7 +20,7 @@ from khtui.pipeline.model import (
 )
 from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, spawn, tell
+from khtui.tui.panes.base import Pane, spawn
 from khtui.tui.panes.board import flows, rows
 from khtui.tui.panes.board.form import CREATE, Form
 from khtui.tui.panes.board.rows import Place
@@ -81,6 +81,7 @@ class BoardPane(Pane):
         self._form = Form()
         self._view = self._column = 0
         self._stale = False
+        self._offered = (ACTIVITY, False)
 
     def compose(self) -> ComposeResult:
         yield from (self._tabs, self._list)
@@ -101,12 +102,13 @@ class BoardPane(Pane):
             spawn(self, soon)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "flow" or self._view in _FLOWS[str(parameters[0])][1]
+        if action != "flow":
+            return True
+        return isinstance(self._list.data, Place) and self._view in _FLOWS[str(parameters[0])][1]
 
     def action_view(self, view: int) -> None:
         self._view = view
         self._draw(cursor=0)
-        self.refresh_bindings()
 
     def action_next_view(self) -> None:
         self.action_view((self._view + 1) % len(_VIEWS))
@@ -119,10 +121,7 @@ class BoardPane(Pane):
         spawn(self, unpack)
 
     def action_flow(self, name: str) -> None:
-        if isinstance(place := self._list.data, Place):
-            spawn(self, partial(_FLOWS[name][0], self, place, self._column))
-        else:
-            tell(self, _("Move to a pipeline first."))
+        spawn(self, partial(_FLOWS[name][0], self, self._list.data, self._column))
 
     def move_column(self, direction: int) -> bool:
         if self._view == PIPELINES and isinstance(place := self._list.data, Place):
@@ -172,6 +171,9 @@ class BoardPane(Pane):
         else:
             lines = list(rows.activity(active))
         self._list.show(lines or text_lines(empty, "muted"), cursor)
+        if self._offered != (offered := (self._view, bool(lines))):  # redrawing the footer is slow
+            self._offered = offered
+            self.refresh_bindings()
 
     async def _fill_in(self, field: str) -> None:
         if field == CREATE:
