@@ -1,18 +1,21 @@
 """The code graph as one question sees it: definitions by name, and what a name means in a file."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from khtui.code.index.builder import Indexer
-from khtui.code.index.includes import Includes, is_userspace
-from khtui.code.index.parse_cache import Sources
+from khtui.code.index.includes import Includes
+from khtui.code.index.parse_cache import ParseCache
 from khtui.code.index.segments import Rank
 from khtui.code.index.words import WordIndex
 from khtui.code.parsing.kernel_dialect import spellings
 from khtui.code.parsing.source import Definition, Source
+from khtui.code.paths import is_userspace
 from khtui.code.results import Hit, Place
 from khtui.core.call import Call, Caller
 from khtui.kernel.arch import arch_of, current_srcarch
+
+Answer = TypeVar("Answer")
 
 
 class Found(NamedTuple):
@@ -53,26 +56,25 @@ class Graph:
         self.index = call.part(WordIndex)
         self.arch = current_srcarch(call.environ)
         self.includes = call.part(Includes)
-        self._sources = call.part(Sources)
+        self._sources = call.part(ParseCache)
         self._waits = call.caller is not Caller.MODEL if wait is None else wait
         self._holding: dict[tuple[str, Rank], dict[str, int]] = {}
         self._named: dict[tuple[str, str], list[Found]] = {}
-        self._catch_up()
-        self.whole = self.index.complete
-        """False if some file may have been overlooked."""
+        self.whole = self._catch_up()
+        """False if some file may have been overlooked; never so for one that waits."""
 
     def source(self, path: str, word: str = "") -> Source:
         return self._sources.get(path, word)
 
     def holding(self, word: str, rank: Rank = Rank.MENTIONS) -> dict[str, int]:
         if (word, rank) not in self._holding:
-            found = self.index.files_holding(word, rank)
-            if self.whole and not self.index.complete:  # a damaged segment, or many new files
-                self._catch_up()
-                self.whole = self.index.complete
-                found = self.index.files_holding(word, rank)
-            self._holding[word, rank] = found
+            self._holding[word, rank] = self._looked_up(
+                lambda: self.index.files_holding(word, rank)
+            )
         return self._holding[word, rank]
+
+    def calling(self, word: str) -> set[str]:
+        return self._looked_up(lambda: self.index.files_calling(word))
 
     def may_define(self, name: str, rank: Rank) -> dict[str, int]:
         """The files worth parsing for a definition of `name`, each with its rank."""
@@ -110,11 +112,20 @@ class Graph:
             return 2 if arch_of(path) != self.arch else int("/boot/" in path)
         return int(path.startswith(("drivers/", "sound/")))
 
-    def _catch_up(self) -> None:
+    def _looked_up(self, look: Callable[[], Answer]) -> Answer:
+        found = look()
+        while self.whole and not self.index.complete:  # a damaged segment, or many new files
+            self.whole = self._catch_up()
+            found = look()
+        return found
+
+    def _catch_up(self) -> bool:
+        """Whether the index now covers the tree."""
         indexer = self.call.part(Indexer)
         if self._waits:
             indexer.wait(self.call)
-            return
+            return True
         self.index.refresh()
         if self._scans and not self.index.complete:
             indexer.start(self.call)
+        return self.index.complete

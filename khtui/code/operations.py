@@ -7,7 +7,7 @@ from khtui.code.graph import Graph
 from khtui.code.index.builder import Indexer
 from khtui.code.index.reading import read_source
 from khtui.code.languages import language_of
-from khtui.code.queries import finder, modules, symbols
+from khtui.code.queries import calls, finder, modules, symbols
 from khtui.code.queries.call_chains import MOST_FUNCTIONS, shortest_chain
 from khtui.code.queries.diffs import touched_by
 from khtui.code.queries.go_to_definition import meaning_at
@@ -106,7 +106,7 @@ def dependency_find_callers(
     Finding none does not prove that the function is unused.
     """
     graph, wanted = Graph(call), read_name(name)
-    steps = symbols.callers(graph, wanted, _scope(call, path))
+    steps = calls.callers(graph, wanted, _scope(call, path))
     return page(graph, f"callers of {wanted}", steps, offset, limit, _NOT_UNUSED)
 
 
@@ -120,7 +120,7 @@ def dependency_find_callees(
 ) -> Page:
     """List what a function or macro calls or registers, once each, and where that is defined."""
     graph, wanted = Graph(call), read_name(name)
-    steps = symbols.callees(graph, wanted, _scope(call, path))
+    steps = calls.callees(graph, wanted, _scope(call, path))
     if_none = "It calls nothing, or no definition of it was found."
     found = page(graph, f"called by {wanted}", steps, offset, limit, if_none)
     found.show_targets = True

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from khtui.code.impact import touched_symbols
 from khtui.code.index.scanner import entries_of
-from khtui.code.index.segments import FILE_BITS, HASH_SHIFT, Rank, word_hash
+from khtui.code.index.segments import CALLED, FILE_SHIFT, HASH_SHIFT, RANK_SHIFT, Rank, word_hash
 from khtui.code.parsing.parse import definitions, parse
 from khtui.code.parsing.source import WORD
 from tests.code.tree import FILES
@@ -44,7 +44,7 @@ IDIOMS = {
 
 
 def ranks_in(data: bytes) -> dict[int, int]:
-    return {e >> HASH_SHIFT: e >> FILE_BITS & 3 for e in entries_of([data], 0, set()).tolist()}
+    return {e >> HASH_SHIFT: e >> RANK_SHIFT & 3 for e in entries_of([data], 0, set()).tolist()}
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -76,9 +76,19 @@ def test_lines_span_the_whole_definition_whatever_the_encoding():
 @given(st.lists(st.binary(max_size=300), max_size=4))
 def test_the_index_holds_exactly_the_words_of_each_file(contents):
     entries = entries_of(contents, 5, set()).tolist()
-    held = {(entry >> HASH_SHIFT, entry % 2**FILE_BITS) for entry in entries}
+    held = {(entry >> HASH_SHIFT, entry % 2**RANK_SHIFT >> FILE_SHIFT) for entry in entries}
     words = {(word_hash(w), 5 + n) for n, data in enumerate(contents) for w in WORD.findall(data)}
     assert held == words
+
+
+@given(st.lists(st.sampled_from([*"ab(; \n", "\\\r\n", "/* a */", "// b\n", '"a("']), max_size=12))
+def test_the_index_marks_every_word_that_the_parser_sees_called(parts):
+    data = "".join(parts).encode()
+    marked = {e >> HASH_SHIFT for e in entries_of([data], 0, set()).tolist() if e & CALLED}
+    for word in WORD.findall(data):
+        if parse(data, "x.c").may_call(word.decode()):
+            assert word_hash(word) in marked
+    assert not marked or b"(" in data or b"/" in data
 
 
 @given(st.from_regex(rb"[a-z_]\w{0,200}", fullmatch=True))
@@ -103,6 +113,8 @@ def test_a_damaged_file_still_parses_within_its_bounds(path, draw):
     [
         ("struct s { int a; int b; };", "struct s { long a; int b; };", {"s", "a"}),
         ("enum { A, B, C };", "enum { A, N, B, C };", {"N", "B", "C"}),
+        ("enum { A,\n#define A A\nB };", "enum { N, A,\n#define A A\nB };", {"N", "A", "B"}),
+        ("enum {\n#if X\nA,\n#endif\nB };", "enum {\n#if Y\nA,\n#endif\nB };", {"A", "B"}),
         ("#define M(x) 1\n#define N 1", "#define M (x) 1\n#define N 1", {"M"}),
         ("int f(int);\nint g(void);", "int g(void);", {"f"}),
         ('#define S "a b"', '#define S "a  b"', {"S"}),

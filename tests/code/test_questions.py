@@ -1,3 +1,5 @@
+import itertools
+import time
 from dataclasses import replace
 
 import pytest
@@ -109,6 +111,14 @@ def test_the_interface(ask):
     assert [str(each) for each in found.types] == ["include/linux/ops.h:13"]
 
 
+def test_a_function_and_a_struct_of_one_name_each_get_their_own_kernel_doc(repo, asker):
+    docs = "/**\n * struct box - a type\n */\n/**\n * box() - a function\n */\n"
+    repo.write("box.c", f"{docs}int i;\nstruct box {{ int a; }};\nint box(void) {{ }}\n")
+    struct, function = asker(repo)("dependency_extract_interface", name="box").results
+    assert "a type" in struct.interface.doc
+    assert "a function" in function.interface.doc
+
+
 def test_python_and_cpp(ask):
     callers = ask("dependency_find_callers", name="build")
     assert [(h.name, h.line, h.certain) for h in callers.results] == [
@@ -159,6 +169,8 @@ def test_go_to_definition_uses_the_place(repo, asker):
     assert meaning(WIDGET, 21, "release") == [(WIDGET, 19)]
     assert meaning(WIDGET, 29, "open") == [("include/linux/ops.h", 11)]
     assert meaning(WIDGET, 8, "file") == [("include/linux/ops.h", 13)]
+    repo.write("work.c", "void f(void)\n{\n\tstruct work_struct work;\n\tqueue(&work);\n}\n")
+    assert meaning("work.c", 4, "work") == [("work.c", 3)]
     assert meaning(WIDGET, 1, "regs") == [("drivers/widget/private/regs.h", 1)]
 
 
@@ -201,16 +213,61 @@ def test_pages_join_up_and_a_count_cut_short_is_flagged(make_repo, asker):
     assert (page.total, page.total_is_lower_bound, len(seen)) == (120, False, 120)
 
 
-def test_a_fruitless_search_of_a_common_word_stops_and_says_so(make_repo, asker, monkeypatch):
-    monkeypatch.setattr("khtui.code.queries.paging._LONGEST_SECONDS", -1)
-    files = {f"f{n}.c": f"int f{n}(int dev) {{ return dev; }}" for n in range(600)}
-    ask = asker(make_repo(files | {"z.c": "static int dev(void) { }\nint z(void) { dev(); }"}))
+COMMON = {f"f{n}.c": f"int f{n}(int dev)\n{{\n\tuse(dev); /* dev (x) */\n}}" for n in range(350)}
+
+
+def test_callers_of_a_common_variable_name_are_all_found_without_parsing_its_uses(
+    make_repo, asker, monkeypatch
+):
+    monkeypatch.setattr("khtui.code.queries.paging._MOST_FRUITLESS_FILES", 10)
+    files = {
+        "a.c": "int a(void) { dev /* spaced */ (); }",
+        "head.S": "\tmov r0, r1 @ dev (unused)\n",
+        "private.h": "int dev(void);",
+        "global.c": "int dev(void) { }",
+        "table.c": '#include "private.h"\nstruct ops table = { .open = dev };',
+        "z.c": "static int dev(void) { }\nint z(void) { run(dev); }",
+        "lib.py": "def dev():\n    pass\n",
+        "main.py": "from lib import dev as other\ndef main():\n    other()\n",
+    }
+    ask = asker(make_repo(COMMON | files))
     page = ask("dependency_find_callers", name="dev")
-    assert (page.total, page.total_is_lower_bound, page.next_offset) == (0, True, None)
-    assert "601 files were not read" in page.render()
-    for narrowed in ({"limit": 201}, {"path": "z.c"}):
-        page = ask("dependency_find_callers", name="dev", **narrowed)
-        assert (rows(page), page.total_is_lower_bound) == ([("z", "call", "z.c", 2)], False)
+    assert [(hit.name, hit.kind) for hit in page.results] == [
+        ("a", "call"),
+        ("z", "registration"),
+        ("main", "call"),
+        ("table", "registration"),
+    ]
+    assert (page.total_is_lower_bound, page.next_offset) == (False, None)
+    assert rows(ask("dependency_find_callers", name="dev", path="z.c")) == [
+        ("z", "registration", "z.c", 2)
+    ]
+
+
+def test_a_macro_may_register_a_public_function_that_it_does_not_include(make_repo, asker):
+    files = {"include/dev.h": "int dev(void);", "dev.c": "int dev(void) { }"}
+    ask = asker(make_repo(COMMON | files | {"ops.h": "#define OPS { .open = dev }"}))
+    page = ask("dependency_find_callers", name="dev")
+    assert rows(page) == [("OPS", "registration", "ops.h", 1)]
+
+
+def test_a_slow_machine_still_gets_a_full_page(make_repo, asker, monkeypatch):
+    ask = asker(make_repo({f"f{n}.c": f"int f{n}(void) {{ hot(); }}" for n in range(100)}))
+    clock = itertools.count(time.monotonic(), 5)
+    monkeypatch.setattr("time.monotonic", lambda: next(clock))
+    page = ask("dependency_find_callers", name="hot")
+    assert (len(page.results), page.next_offset) == (50, 50)
+
+
+def test_a_fruitless_search_of_a_common_word_stops_and_says_so(make_repo, asker, monkeypatch):
+    monkeypatch.setattr("khtui.code.queries.paging._MOST_FRUITLESS_FILES", 10)
+    ask = asker(make_repo(COMMON | {"z.h": "struct box { int dev; };"}))
+    page = ask("code_references", name="box.dev")
+    assert (page.total, page.total_is_lower_bound, page.next_offset) == (1, True, None)
+    assert "340 files were not read" in page.render()
+    for narrowed in ({"limit": 201}, {"path": "z.h"}):
+        page = ask("code_references", name="box.dev", **narrowed)
+        assert (page.total, page.total_is_lower_bound) == (1, False)
 
 
 def test_excluded_paths_appear_nowhere(repo, call_in):
@@ -241,6 +298,8 @@ def test_what_verification_asks(repo, call_in):
         WIDGET,
         "include/linux/ops.h",
     ]
+    repo.replace("drivers/gadget.c", "<linux/ops.h>", '"widget/unused/regs.h"')
+    assert files_including(call, "drivers/widget/unused/regs.h") == [users.pop(0)]
     (repo.root / "include/linux/ops.h").unlink()
     assert files_including(call, "include/linux/ops.h") == users
 
@@ -256,7 +315,7 @@ def test_the_command_line(repo):
         (["callers", "halt", "--path", WIDGET], "does not define"),
         (["def", "x", "--limit", "0"], "limit"),
         (["module", "../outside.c"], "outside the tree"),
-        (["owners", f"{WIDGET}:999"], "has only"),
+        (["owners", f"{WIDGET}:999"], "has only 30 lines"),
         (["touched", "--diff", "-"], "fits this tree neither"),
     ):
         done = repo.khtui("code", *words, stdin="not a diff\n")

@@ -1,11 +1,13 @@
 """Building the index in worker processes, as a job that outlives the question that began it."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
+from math import inf
 
 from khtui.code.index.helper_process import HelperProcess, ProcessLost
 from khtui.code.index.words import WordIndex
@@ -18,7 +20,8 @@ from khtui.core.project import Project
 BATCH_FILES = 1000
 _MOST_WORKERS = 4
 """Each needs up to 200 MB."""
-_BACKGROUND_NICENESS = 10
+_RETRY_SECONDS = 60
+"""After a failure or a cancellation, only someone who waits starts it again sooner."""
 
 
 class Indexer:
@@ -26,33 +29,27 @@ class Indexer:
         self._project = project
         self._index = project.part(WordIndex)
         self._thread: threading.Thread | None = None
+        self._awaited = threading.Event()
         self._lock = threading.Lock()
         self._progress = ""
         self._failure = ""
+        self._failed_at = -inf
 
     def close(self) -> None:
         if self._thread:
             self._thread.join()
 
-    def start(self, call: Call, background: bool = True) -> threading.Thread:
-        """Return at once. Nothing is started if indexing is under way."""
-        with self._lock:
-            if not (self._thread and self._thread.is_alive()):
-                own = replace(
-                    call, cancel=self._project.closing, session=None, job=None, on_progress=None
-                )
-                self._failure = self._progress = ""
-                self._thread = threading.Thread(
-                    target=self._run, args=(own, background), daemon=True
-                )
-                self._thread.start()
-            return self._thread
+    def start(self, call: Call) -> None:
+        """Index in the background, at low priority, and return at once."""
+        if time.monotonic() - self._failed_at > _RETRY_SECONDS:
+            self._running(call)
 
     def wait(self, call: Call) -> None:
         """Return when the index covers the work tree as it is now."""
         self._index.refresh()
         while not self._index.complete:
-            thread, shown = self.start(call, background=False), ""
+            thread, shown = self._running(call), ""
+            self._awaited.set()
             while thread.is_alive():
                 thread.join(0.2)
                 call.cancel.check()
@@ -61,46 +58,60 @@ class Indexer:
             if self._failure:
                 raise KhtuiError(f"Indexing stopped: {self._failure}")
 
-    def _run(self, call: Call, background: bool) -> None:
+    def why_partial(self) -> str:
+        if self._failure:
+            return f"Partial: indexing stopped ({self._failure.rstrip('.')}). Search instead."
+        return "Partial: the tree is still being indexed. Ask again in a few seconds, or search."
+
+    def _running(self, call: Call) -> threading.Thread:
+        with self._lock:
+            if not (self._thread and self._thread.is_alive()):
+                own = replace(
+                    call, cancel=self._project.closing, session=None, job=None, on_progress=None
+                )
+                self._failure, self._progress, self._failed_at = "", "", -inf
+                self._awaited.clear()
+                self._thread = threading.Thread(target=self._run, args=(own,), daemon=True)
+                self._thread.start()
+            return self._thread
+
+    def _run(self, call: Call) -> None:
         try:
             self._index.refresh()
             if self._index.complete:
                 return
             with call.as_job("index", "Index the code") as job:
+
+                def say(text: str) -> None:
+                    self._progress = text
+                    job.progress(text)
+
                 lock = self._index.folder / "lock"
-                with locked(lock, job.cancel, lambda: self._say(job, "Waiting for another khtui")):
+                with locked(lock, job.cancel, lambda: say("Waiting for another khtui")):
                     self._index.refresh()
                     self._index.prune()
                     while not self._index.complete:
-                        _Build(self._say, job, self._index, background).run()
+                        _Pass(job, say, self._awaited).run()
         except Exception as error:
-            self._failure = explain(error)
-
-    def _say(self, job: Call, text: str) -> None:
-        self._progress = text
-        job.progress(text)
+            self._failure, self._failed_at = explain(error), time.monotonic()
 
 
-class _Build:
-    """One pass over the files that no segment covers. A finished batch survives a kill."""
+class _Pass:
+    """Once over the files that no segment covers. A finished batch survives a kill."""
 
-    def __init__(
-        self, say: Callable[[Call, str], None], job: Call, index: WordIndex, background: bool
-    ) -> None:
-        self._job, self._index = job, index
-        self._say = say
-        self._niceness = _BACKGROUND_NICENESS if background else 0
-        wanted = list(index.unindexed().items())
-        self._total = len(index.keys)
-        self._done = self._total - len(wanted)
+    def __init__(self, job: Call, say: Callable[[str], None], awaited: threading.Event) -> None:
+        self._job, self._say, self._awaited = job, say, awaited
+        self._index = job.part(WordIndex)
+        self._wanted = self._index.unindexed()
+        files = list(self._wanted.items())
+        self._total = len(self._index.keys)
+        self._done = self._total - len(files)
         self._batches = deque(
-            dict(wanted[start : start + BATCH_FILES])
-            for start in range(0, len(wanted), BATCH_FILES)
+            dict(files[start : start + BATCH_FILES]) for start in range(0, len(files), BATCH_FILES)
         )
         self._surprises: list[str] = []
 
     def run(self) -> None:
-        before = self._index.unindexed()
         count = min(self._job.project.jobs.cpus, _MOST_WORKERS, len(self._batches))
         with ThreadPoolExecutor() as pool, self._job.cancel.child() as queueing:
             others = [pool.submit(self._work, 1, queueing) for _ in range(count - 1)]
@@ -109,26 +120,34 @@ class _Build:
                 self._work(0, queueing)
             finally:
                 queueing.request()
+        self._job.cancel.check()
         for other in others:
             with suppress(Cancelled):
                 other.result()
         self._index.listing.reread(self._surprises)
         self._index.refresh()
-        if not self._index.complete and self._index.unindexed() == before:
+        if not self._index.complete and self._index.unindexed() == self._wanted:
             raise KhtuiError(f"the index in {self._index.folder} cannot be read back.")
 
     def _work(self, cpus: int, queueing: Cancel) -> None:
-        index, cancel = self._index, self._job.cancel
-        worker = HelperProcess(
-            "khtui.code.index.worker", index.root, str(index.folder), str(self._niceness)
-        )
-        with closing(worker), cancel.waking(worker.kill), suppress(IndexError):
-            while not queueing.requested:
-                with self._job.project.jobs.holding_cpus(cpus, queueing):
-                    self._index_batch(worker, self._batches.popleft())
-        cancel.check()
+        """A priority cannot be raised again, so a worker is replaced once someone waits."""
+        index, job = self._index, self._job
+        while self._batches and not queueing.requested:
+            urgent = self._awaited.is_set()
+            worker = HelperProcess("khtui.code.index.worker", index.root, str(index.folder))
+            with closing(worker), job.cancel.waking(worker.kill):
+                if not urgent:
+                    worker.lower_priority()
+                while self._batches and self._awaited.is_set() == urgent:
+                    queueing.check()
+                    with job.project.jobs.holding_cpus(cpus, queueing):
+                        self._index_next(worker)
 
-    def _index_batch(self, worker: HelperProcess, batch: dict[str, str]) -> None:
+    def _index_next(self, worker: HelperProcess) -> None:
+        try:
+            batch = self._batches.popleft()
+        except IndexError:  # another worker took the last
+            return
         try:
             reply = worker.ask(batch)
         except ProcessLost:
@@ -138,4 +157,4 @@ class _Build:
             raise KhtuiError(reply)
         self._surprises += reply
         self._done += len(batch)
-        self._say(self._job, f"Indexed {self._done:,} of {self._total:,} files")
+        self._say(f"Indexed {self._done:,} of {self._total:,} files")

@@ -4,11 +4,12 @@ import os
 import posixpath
 import threading
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from khtui.code.index.reading import read_source
 from khtui.code.index.words import WordIndex
+from khtui.code.paths import folders_above, is_userspace
 from khtui.core.project import Project
 from khtui.kernel.arch import arch_of
 from khtui.kernel.kbuild import Kbuild
@@ -18,25 +19,28 @@ _FORCED = ("include/linux/kconfig.h", "include/linux/compiler_types.h")
 _CLOSURES_KEPT = 128
 
 
-def is_userspace(path: str) -> bool:
-    """Programs that run on the build host, or on the kernel rather than in it."""
-    in_tools = path.startswith("arch/") and "/tools/" in path
-    return in_tools or path.startswith(("tools/", "scripts/", "usr/", "Documentation/"))
-
-
 class Includes:
     def __init__(self, project: Project) -> None:
         self._index = project.part(WordIndex)
         self._resolvers: dict[str, Resolver] = {}
+        self._paths_by_name: dict[str, list[str]] = {}
         self._layout = -1
-        self._lock = threading.Lock()
+        self._writers: dict[str, dict[str, set[str]]] = {}
+        """By a header's file name, then by the include as it is written: who writes it."""
+        self._counted: dict[str, str] = {}
+        """The state of the tree that `_writers` describes."""
+        self._written: dict[str, bytes] = {}
+        self._lock = threading.RLock()
 
     def resolver(self, arch: str) -> "Resolver":
         with self._lock:
             if self._layout != self._index.layout:
                 self._layout, self._resolvers = self._index.layout, {}
+                self._paths_by_name = {}
+                for path in self._index.keys:
+                    self._paths_by_name.setdefault(_file_name(path), []).append(path)
             if arch not in self._resolvers:
-                self._resolvers[arch] = Resolver(self._index, arch)
+                self._resolvers[arch] = Resolver(self._index, self._paths_by_name, arch)
             return self._resolvers[arch]
 
     def closure(self, path: str, arch: str) -> frozenset[str]:
@@ -45,11 +49,6 @@ class Includes:
 
     def includers(self, header: str, arch: str, transitive: bool) -> set[str]:
         """Where only a build could tell which of two headers is meant, both count."""
-        writers: dict[str, dict[str, list[str]]] = {}
-        for path in self._index.keys:
-            for written in _written(self._index, path):
-                name = written[1:].rpartition("/")[2]
-                writers.setdefault(name, {}).setdefault(written, []).append(path)
         found: set[str] = set()
         pending, default = [header], arch_of(header) or arch
         while pending:
@@ -58,12 +57,31 @@ class Includes:
                 found.update(
                     p for p in self._index.keys if p.endswith(".c") and not is_userspace(p)
                 )
-            for written, paths in writers.get(target.rpartition("/")[2], {}).items():
-                for path in paths:
-                    if path not in found and self._may_mean(path, written, target, default):
-                        found.add(path)
-                        pending += [path] * transitive
+            for path, written in self._naming(_file_name(target)):
+                if path not in found and self._may_mean(path, written, target, default):
+                    found.add(path)
+                    if transitive:
+                        pending.append(path)
         return found - {header}
+
+    def _naming(self, name: str) -> list[tuple[str, str]]:
+        """Each file that includes some file of this name, with the include as it is written."""
+        with self._lock:
+            if (keys := self._index.keys) is not self._counted:
+                self._recount(keys)
+            ways = self._writers.get(name, {})
+            return [(path, written) for written, paths in ways.items() for path in paths]
+
+    def _recount(self, keys: dict[str, str]) -> None:
+        for path, _ in self._counted.items() - keys.items():
+            for written in _lines(self._written.pop(path)):
+                self._writers[_file_name(written[1:])][written].discard(path)
+        for path, _ in keys.items() - self._counted.items():
+            self._written[path] = self._index.includes(path)
+            for written in _lines(self._written[path]):
+                ways = self._writers.setdefault(_file_name(written[1:]), {})
+                ways.setdefault(written, set()).add(path)
+        self._counted = keys
 
     def _may_mean(self, includer: str, written: str, target: str, arch: str) -> bool:
         resolver = self.resolver(arch_of(includer) or arch)
@@ -80,7 +98,7 @@ class Includes:
     def python_module(self, importer: str, module: str) -> str | None:
         """Looked for beside the importer, then in each folder above it."""
         name = module.lstrip(".")
-        folders = _folders_above(importer)
+        folders = folders_above(importer)
         if dots := len(module) - len(name):
             folders = folders[dots - 1 : dots]
         stems = [posixpath.join(folder, *name.split(".")).rstrip("/") for folder in folders]
@@ -97,9 +115,10 @@ class _Direct(NamedTuple):
 class Resolver:
     """For one architecture, and one layout of the tree."""
 
-    def __init__(self, index: WordIndex, arch: str) -> None:
+    def __init__(self, index: WordIndex, paths_by_name: dict[str, list[str]], arch: str) -> None:
         self.kbuild = Kbuild(self._read, arch)
         self._index = index
+        self._paths_by_name = paths_by_name
         self._arch = arch
         self._direct: dict[str, _Direct] = {}
         self._on_path: dict[tuple[bool, str], str | None] = {}
@@ -142,7 +161,7 @@ class Resolver:
         """By the -I flags with which `unit` is built, or else the one header near it."""
         name = written[1:]
         tail = f"/{name.rpartition('../')[2]}"
-        namesakes = self._by_name.get(name.rpartition("/")[2], ())
+        namesakes = self._paths_by_name.get(_file_name(name), ())
         if not (matches := [each for each in namesakes if f"/{each}".endswith(tail)]):
             return None
         if not is_userspace(unit):
@@ -153,17 +172,10 @@ class Resolver:
             written[0] == "<" and is_userspace(unit) and "/" not in name
         ):
             return None
-        for folder in _folders_above(unit)[:-2] or _folders_above(unit)[:-1]:
+        for folder in folders_above(unit)[:-2] or folders_above(unit)[:-1]:
             if near := [each for each in matches if each.startswith(f"{folder}/")]:
                 return near[0] if len(near) == 1 else None
         return None
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self._index.keys:
-            found.setdefault(path.rpartition("/")[2], []).append(path)
-        return found
 
     def _closure(self, unit: str) -> frozenset[str]:
         keys = self._index.keys
@@ -184,11 +196,12 @@ class Resolver:
         return frozenset(found)
 
     def _direct_includes(self, path: str) -> _Direct:
-        resolved = {each: self.public(path, each) for each in _written(self._index, path)}
+        key = self._index.keys.get(path)  # read first, so that it is never ahead of the content
+        resolved = {each: self.public(path, each) for each in _lines(self._index.includes(path))}
         rest = [each for each, found in resolved.items() if not found]
         if not is_userspace(path):
             rest = [each for each in rest if not each.startswith(("<asm/", "<generated/"))]
-        return _Direct(self._index.keys.get(path), frozenset(filter(None, resolved.values())), rest)
+        return _Direct(key, frozenset(filter(None, resolved.values())), rest)
 
     def _existing(self, paths: Iterable[str]) -> str | None:
         return next((each for each in paths if each in self._index.keys), None)
@@ -198,11 +211,9 @@ class Resolver:
         return read_source(file) if file.startswith(f"{self._index.root}/") else None
 
 
-def _written(index: WordIndex, path: str) -> Iterator[str]:
-    return filter(None, os.fsdecode(index.includes(path)).split("\n"))
+def _lines(includes: bytes) -> Iterator[str]:
+    return filter(None, os.fsdecode(includes).split("\n"))
 
 
-def _folders_above(path: str) -> list[str]:
-    """The nearest first, ending with the top one, which is the empty string."""
-    parts = path.split("/")
-    return ["/".join(parts[:count]) for count in range(len(parts) - 1, -1, -1)]
+def _file_name(path: str) -> str:
+    return path.rpartition("/")[2]

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from khtui.code.index.helper_process import HelperProcess, ProcessLost
-from khtui.code.index.reading import read_source
+from khtui.code.index.reading import Stamp, read_source, stamp_of
 from khtui.code.index.segments import content_key
 from khtui.code.languages import language_of
+from khtui.code.paths import folders_above
 from khtui.core.errors import KhtuiError
 from khtui.core.location import path_key
 from khtui.core.project import Project
@@ -22,16 +23,6 @@ WATCH_FROM_FILES = 2000
 _AUDIT_SECONDS = 30
 _SETTLED_NANOSECONDS = 2 * 10**9
 _BUILD_FILES = ("Makefile", "Kbuild")
-
-Stamp = tuple[int, int, int, int]
-
-
-def stamp_of(path: str) -> Stamp | None:
-    try:
-        found = os.lstat(path)
-    except OSError:
-        return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 class Listing:
@@ -54,6 +45,7 @@ class Listing:
         self._watcher: HelperProcess | None = None
         self._started: HelperProcess | None = None
         self._audited = 0.0
+        self._folders_at: tuple[int, set[str]] = -1, set()
 
     @property
     def watching(self) -> bool:
@@ -153,7 +145,6 @@ class Listing:
 
     def _start_watching(self) -> None:
         marks = self._project.cache_dir / "marks" / path_key(self._project.root)
-        marks.mkdir(parents=True, exist_ok=True)
         self._started = watcher = HelperProcess(
             "khtui.code.index.watcher", self._root, str(marks.resolve())
         )
@@ -196,8 +187,15 @@ class Listing:
         file = self._project.root / path
         if file.exists():
             return file.is_dir()
-        folder = f"{path}/"
-        return not file.suffix and any(each.startswith(folder) for each in self.keys)
+        return path in self._folders()
+
+    def _folders(self) -> set[str]:
+        """Those that hold a source file, at any depth."""
+        if self._folders_at[0] != self.layout:
+            one_in_each = {path.rpartition("/")[0]: path for path in self.keys}.values()
+            found = {folder for path in one_in_each for folder in folders_above(path)}
+            self._folders_at = self.layout, found
+        return self._folders_at[1]
 
 
 def _is_makefile(path: str) -> bool:

@@ -4,8 +4,7 @@ import re
 import threading
 from collections import OrderedDict
 
-from khtui.code.index.listing import stamp_of
-from khtui.code.index.reading import read_source
+from khtui.code.index.reading import read_source, stamp_of
 from khtui.code.index.words import WordIndex
 from khtui.code.parsing.parse import parse
 from khtui.code.parsing.source import Source, find_word
@@ -16,7 +15,7 @@ _TABLE_BYTES = 256 * 2**10
 _ONE_LINE_MACRO = re.compile(rb"#define [^\n\\]*")
 
 
-class Sources:
+class ParseCache:
     def __init__(self, project: Project) -> None:
         self._index = project.part(WordIndex)
         self._kept: OrderedDict[object, Source] = OrderedDict()

@@ -7,6 +7,16 @@ import stat
 from khtui.code.languages import MAX_FILE_BYTES
 
 INCLUDE = re.compile(rb'#[ \t]*include(?:_next)?[ \t]*([<"][^>"\n]+)[>"]')
+Stamp = tuple[int, int, int, int]
+
+
+def stamp_of(path: str | os.PathLike[str]) -> Stamp | None:
+    """What changes when a file does; None if it is not there."""
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 def read_source(path: str) -> bytes | None:

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from khtui.code.index.segments import (
-    FILE_BITS,
+    CALLED,
+    FILE_SHIFT,
     HASH_SHIFT,
     HASHED_BYTES,
     MULTIPLIER,
+    RANK_SHIFT,
     Rank,
     word_hash,
 )
@@ -23,7 +25,8 @@ from khtui.code.index.segments import (
 Numbers = NDArray[Any]
 _LETTERS = string.ascii_letters + "_"
 _IS_WORD = bytes(chr(code) in _LETTERS + string.digits for code in range(256))
-_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+LOW_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+"""The mask that keeps a word of each length, out of eight bytes read as one number."""
 # It closes any open function body, and lets a word's last eight bytes be read as one number.
 _SEPARATOR = b"\n\n;;;;;;;;\n"
 _DEFINE, _STRUCT = word_hash(b"define"), word_hash(b"struct")
@@ -52,17 +55,34 @@ def entries_of(contents: Sequence[bytes], first_number: int, symbols: set[bytes]
     limits = np.cumsum([0] + [len(each) + len(_SEPARATOR) for each in contents])
     numbers = np.arange(first_number, first_number + len(contents), dtype=np.uint64)
     entries = hashes << np.uint64(HASH_SHIFT)
-    entries |= np.repeat(numbers, np.diff(np.searchsorted(starts, limits)))
+    entries |= np.repeat(numbers << np.uint64(FILE_SHIFT), np.diff(np.searchsorted(starts, limits)))
     ranks = _ranks(text, starts, ends, hashes)
     listed = np.flatnonzero(ranks >= Rank.DEFINES)
     listed = listed[(ranks[listed] == Rank.DEFINES) | (text.take(ends[listed]) == ord("("))]
     spans = map(slice, starts[listed].tolist(), ends[listed].tolist())
     symbols.update(map(joined.__getitem__, spans))
-    entries |= ranks.astype(np.uint64) << np.uint64(FILE_BITS)
+    entries |= ranks.astype(np.uint64) << np.uint64(RANK_SHIFT)
+    entries[_called(text, ends)] |= np.uint64(CALLED)
+    return sorted_distinct(entries)
+
+
+def sorted_distinct(entries: Numbers) -> Numbers:
+    """Of entries that differ only in CALLED, the one that has it is kept."""
     entries.sort()
     distinct = np.ones(len(entries), bool)
-    distinct[1:] = entries[1:] != entries[:-1]
+    distinct[:-1] = entries[1:] ^ entries[:-1] > CALLED
     return entries.compress(distinct)
+
+
+def _called(text: Numbers, ends: Numbers) -> Numbers:
+    """The numbers of the words before a `(`, or before a comment, which may hide one."""
+    slashes = np.flatnonzero(text == ord("/"))
+    comments = slashes[_among(text.take(slashes + 1), "*/")]
+    openers = np.concatenate([np.flatnonzero(text == ord("(")), comments])
+    last_letters = _visible(text, openers - 1, -1, " \t\r\n\\")[1]
+    is_called = np.zeros(len(text) + 1, bool)
+    is_called[last_letters + 1] = True
+    return np.flatnonzero(is_called.take(ends))
 
 
 def hash_words(text: bytes, starts: Numbers, lengths: Numbers) -> Numbers:
@@ -71,7 +91,7 @@ def hash_words(text: bytes, starts: Numbers, lengths: Numbers) -> Numbers:
     hashes = np.zeros(len(starts), np.uint64)
     values, which = hashes, np.arange(len(starts))
     for _ in range(HASHED_BYTES // 8):
-        values ^= eights[starts] & _MASKS.take(lengths, mode="clip")
+        values ^= eights[starts] & LOW_BYTES.take(lengths, mode="clip")
         values *= np.uint64(MULTIPLIER)
         values ^= values >> np.uint64(32)
         if values is not hashes:

@@ -1,8 +1,9 @@
 """The word index on disk: immutable segments, each covering a batch of file contents.
 
-A segment is a sorted array of 64-bit entries (a word's hash, its rank, a file's number), then the
-names that its files define, then a header. It names contents by git blob id, so branches and
-worktrees share it. Each block carries a checksum, which is checked on every read.
+A segment is a sorted array of 64-bit entries, then the names that its files define, then a header.
+From the top, an entry holds a word's hash, its rank, a file's number, and a bit for whether the
+file may call the word. A segment names contents by git blob id, so branches and worktrees share it.
+Each block carries a checksum, which is checked on every read.
 """
 
 import enum
@@ -19,11 +20,12 @@ import msgspec
 
 from khtui.core.files import write_atomically
 
-FORMAT = 1
-FILE_BITS = 14
-HASH_SHIFT = FILE_BITS + 2
+FORMAT = 2
+HASH_SHIFT, RANK_SHIFT, FILE_SHIFT = 16, 14, 1
+CALLED = 1
 HASHED_BYTES = 128
 MULTIPLIER = 0x9E3779B97F4A7C15
+_FILE_MASK = (1 << RANK_SHIFT - FILE_SHIFT) - 1
 _BLOCK_BYTES = 4096
 _TRAILER = struct.Struct("<QI")
 
@@ -124,12 +126,21 @@ class Segment:
 
     def holding(self, hashed: int, rank: Rank) -> Iterator[tuple[str, int]]:
         """The contents in which a word has at least this rank, with the rank; lowest first."""
-        low, high = hashed << HASH_SHIFT | rank << FILE_BITS, hashed + 1 << HASH_SHIFT
+        for entry in self._entries(hashed, rank):
+            yield self.keys[entry >> FILE_SHIFT & _FILE_MASK], entry >> RANK_SHIFT & 3
+
+    def calling(self, hashed: int) -> Iterator[str]:
+        """The contents in which a `(` may follow a word."""
+        for entry in self._entries(hashed, Rank.MENTIONS):
+            if entry & CALLED:
+                yield self.keys[entry >> FILE_SHIFT & _FILE_MASK]
+
+    def _entries(self, hashed: int, rank: Rank) -> Iterator[int]:
+        low, high = hashed << HASH_SHIFT | rank << RANK_SHIFT, hashed + 1 << HASH_SHIFT
         firsts = self._header.firsts
         for number in range(max(0, bisect_left(firsts, low) - 1), bisect_left(firsts, high)):
             block = self._block(number)
-            for entry in block[bisect_left(block, low) : bisect_left(block, high)]:
-                yield self.keys[entry & (1 << FILE_BITS) - 1], entry >> FILE_BITS & 3
+            yield from block[bisect_left(block, low) : bisect_left(block, high)]
 
     def _block(self, number: int) -> "array[int]":
         start = number * _BLOCK_BYTES

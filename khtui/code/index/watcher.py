@@ -31,6 +31,7 @@ def _changes_until(mark: Path, events: Iterator[set[tuple[Change, str]]]) -> lis
 
 
 def main(root: str, marks: str) -> None:
+    Path(marks).mkdir(parents=True, exist_ok=True)
     events = watch(
         root,
         marks,

@@ -1,5 +1,6 @@
 """Which files hold a word: segments for most of the tree, and a direct search for recent edits."""
 
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -9,8 +10,8 @@ from math import inf
 from pathlib import Path
 from typing import TypeVar
 
-from khtui.code.index.listing import Listing, stamp_of
-from khtui.code.index.reading import includes_in, read_source
+from khtui.code.index.listing import Listing
+from khtui.code.index.reading import includes_in, read_source, stamp_of
 from khtui.code.index.segments import FORMAT, CorruptSegment, Rank, Segment, word_hash
 from khtui.code.parsing.parse import definitions
 from khtui.code.parsing.source import holds_word
@@ -41,6 +42,7 @@ class WordIndex:
         """A path for each content that no segment covers."""
         self._loose: dict[str, bytes] = {}
         self._symbols: bytes | None = None
+        self._loose_symbols: dict[str, bytes] = {}
         self._lock = threading.RLock()
 
     def close(self) -> None:
@@ -94,6 +96,15 @@ class WordIndex:
                     found[key] = Rank.MACRO if b"define " + written in data else Rank.DEFINES
             return {path: each for key, each in found.items() for path in self._paths.get(key, ())}
 
+    def files_calling(self, word: str) -> set[str]:
+        """The files in which a `(` may follow `word`."""
+        written = word.encode(errors="replace")
+        hashed = word_hash(written)
+        with self._lock:
+            keys = self._from_each(lambda segment: segment.calling(hashed))
+            keys += [key for key, data in self._loose.items() if holds_word(data, written)]
+            return {path for key in keys for path in self._paths.get(key, ())}
+
     def includes(self, path: str) -> bytes:
         key = self.keys.get(path, "")
         if (found := self._includes.get(key)) is None:
@@ -105,13 +116,12 @@ class WordIndex:
         with self._lock:
             if self._symbols is None:
                 self._symbols = b"\n".join([b"", *self._from_each(lambda each: [each.symbols()])])
-            names = {
-                each.name.encode()
+            known = self._loose_symbols
+            self._loose_symbols = {
+                key: known[key] if key in known else _symbols_in(data, self._missing[key])
                 for key, data in self._loose.items()
-                for each in definitions(data, self._missing[key])
-                if each.kind != "member"
             }
-            return b"\n".join([self._symbols, *names, b""])
+            return b"\n".join([self._symbols, *self._loose_symbols.values(), b""])
 
     def check(self) -> None:
         """Read the whole index, and drop what is damaged."""
@@ -120,6 +130,8 @@ class WordIndex:
 
     def prune(self) -> None:
         """Stay within bounds by dropping the segments that this work tree uses least."""
+        for older in range(1, FORMAT):
+            shutil.rmtree(self.folder.with_name(f"index{older}"), ignore_errors=True)
         for draft in self.folder.glob(".*"):
             with suppress(OSError):
                 if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
@@ -165,14 +177,16 @@ class WordIndex:
         self._loose = {key: data for key, data in self._loose.items() if key in self._missing}
 
     def _open_new_segments(self) -> None:
-        for path in set(self.folder.glob("*.words")) - self._segments.keys():
+        new = set(self.folder.glob("*.words")) - self._segments.keys()
+        for path in new:
             try:
                 segment = self._segments[path] = Segment(path)
                 self._symbols = None
                 self._includes.update(zip(segment.keys, segment.includes, strict=True))
-            except (CorruptSegment, OSError):
+            except (CorruptSegment, FileNotFoundError, PermissionError):
                 path.unlink(missing_ok=True)
-        self._recount()
+        if new:
+            self._recount()
 
     def _read_loose(self) -> None:
         if len(self._missing) > LOOSE_FILES:
@@ -194,3 +208,8 @@ class WordIndex:
             for key, includes in zip(segment.keys, segment.includes, strict=True)
         }
         self._recount()
+
+
+def _symbols_in(data: bytes, path: str) -> bytes:
+    names = {each.name for each in definitions(data, path) if each.kind != "member"}
+    return "\n".join(names).encode()

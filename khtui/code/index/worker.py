@@ -1,47 +1,67 @@
-"""An indexing process: `python -m khtui.code.index.worker ROOT FOLDER NICENESS`.
+"""An indexing process: `python -m khtui.code.index.worker ROOT FOLDER`.
 
 Each line of its input is a batch, {path: key}. It writes the batch's segment and answers with the
 paths that did not hold the expected content. It ends with its input, so it cannot outlive khtui.
 """
 
 import json
-import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from khtui.code.index.reading import includes_in, read_source
-from khtui.code.index.scanner import Numbers, entries_of
+from khtui.code.index.scanner import Numbers, entries_of, sorted_distinct
 from khtui.code.index.segments import content_key, write_segment
 
 _SCAN_BYTES = 2**20
 """Scanned at once: enough to hide numpy's overhead, and little enough to stay in cache."""
+_SLICE_BYTES = 2 * 2**20
+"""Scanning takes up to forty times the text's size in memory."""
+_OVERLAP_BYTES = 4096
+"""So that one slice sees each word whole and in its context. The other may only overstate."""
 
 
 def index_batch(root: str, folder: Path, batch: dict[str, str]) -> list[str]:
     keys: list[str] = []
     includes: list[bytes] = []
-    parts: list[Numbers] = []
-    waiting: list[bytes] = []
     symbols: set[bytes] = set()
-    size, surprises = 0, []
-    for path, key in batch.items():
-        data = read_source(f"{root}/{path}")
-        if data is None or not _has_key(data, key):
-            surprises.append(path)
-            continue
-        keys.append(key)
-        includes.append(includes_in(data))
-        waiting.append(data)
-        if (size := size + len(data)) > _SCAN_BYTES:
-            parts.append(entries_of(waiting, len(keys) - len(waiting), symbols))
-            waiting, size = [], 0
+    surprises: list[str] = []
+
+    def contents() -> Iterator[bytes]:
+        for path, key in batch.items():
+            data = read_source(f"{root}/{path}")
+            if data is None or not _has_key(data, key):
+                surprises.append(path)
+            else:
+                keys.append(key)
+                includes.append(includes_in(data))
+                yield data
+
+    entries = np.concatenate([*_scanned(contents(), symbols)])
     if keys:
-        entries = np.concatenate([*parts, entries_of(waiting, len(keys) - len(waiting), symbols)])
         entries.sort()
         write_segment(folder, entries.tobytes(), b"\n".join(symbols), keys, includes)
     return surprises
+
+
+def _scanned(contents: Iterator[bytes], symbols: set[bytes]) -> Iterator[Numbers]:
+    """Small files are scanned together, and a large one in slices."""
+    waiting: list[bytes] = []
+    first = size = 0
+    for number, data in enumerate(contents):
+        if len(data) > _SLICE_BYTES:
+            starts = range(0, len(data), _SLICE_BYTES)
+            slices = (data[start : start + _SLICE_BYTES + _OVERLAP_BYTES] for start in starts)
+            parts = [entries_of([each], number, symbols) for each in slices]
+            yield sorted_distinct(np.concatenate(parts))
+            data = b""  # it keeps its number among the others
+        waiting.append(data)
+        if (size := size + len(data)) > _SCAN_BYTES:
+            yield entries_of(waiting, first, symbols)
+            waiting, first, size = [], number + 1, 0
+    yield entries_of(waiting, first, symbols)
 
 
 def _has_key(data: bytes, key: str) -> bool:
@@ -51,8 +71,7 @@ def _has_key(data: bytes, key: str) -> bool:
     )
 
 
-def main(root: str, folder: str, niceness: str) -> None:
-    os.nice(int(niceness))
+def main(root: str, folder: str) -> None:
     for line in sys.stdin:
         try:
             reply: object = index_batch(root, Path(folder), json.loads(line))

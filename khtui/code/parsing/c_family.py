@@ -73,9 +73,12 @@ class _Preprocessed(Source):
 class CSource(_Preprocessed):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._pieces = list(pieces(self._layout.plain))
         self._parsed: dict[Piece, list[Definition]] = {}
         self._locals: dict[int, Mapping[str, str]] = {}
+
+    @cached_property
+    def _pieces(self) -> list[Piece]:
+        return list(pieces(self._layout.plain))
 
     def _declarations(self) -> list[Definition]:
         return [each for piece in self._pieces for each in self._parse(piece)]
@@ -150,23 +153,22 @@ class CSource(_Preprocessed):
         found = [each for each in Reader(self, start).read(tree) if each.kind == "function"]
         if found and not tree.has_error:
             name, at = found[-1].name, found[-1].at
-        elif called := [
-            each
-            for each in _CALLED.finditer(head)
-            if each[1].decode() not in kernel_dialect.KEYWORDS
-        ]:
-            outer = [
-                e
-                for e in called
-                if head.count(b"(", 0, e.start()) <= head.count(b")", 0, e.start())
-            ]
-            chosen = next((e for e in outer if not e[1].isupper()), (outer or called)[-1])
-            name, at = chosen[1].decode(), start + chosen.start()
+        elif guessed := _likeliest_name(head):
+            name, at = guessed[1].decode(), start + guessed.start()
         else:
             return []
         function = self.define(name, "function", (start, end), at, body)
         function.static = b"static" in WORD.findall(head, 0, at - start)
         return [function]
+
+
+def _likeliest_name(head: bytes) -> re.Match[bytes] | None:
+    """In a head that does not parse: a word before a `(`, outside others, and not in capitals."""
+    called = [e for e in _CALLED.finditer(head) if e[1].decode() not in kernel_dialect.KEYWORDS]
+    outer = [e for e in called if head.count(b"(", 0, e.start()) <= head.count(b")", 0, e.start())]
+    if not called:
+        return None
+    return next((each for each in outer if not each[1].isupper()), (outer or called)[-1])
 
 
 class CppSource(_Preprocessed):

@@ -23,6 +23,7 @@ Kind = Literal[
     "class",
     "tracepoint",
 ]
+TYPE_KINDS = ("struct", "union", "enum", "typedef")
 Role = Literal["definition", "call", "member call", "member", "value", "export", "reference"]
 
 WORD = re.compile(rb"\b[A-Za-z_]\w*")
@@ -121,6 +122,11 @@ class Source(ABC):
         for offset in find_word(self.code, name.encode()):
             yield self.use_at(name, offset)
 
+    def may_call(self, name: str) -> bool:
+        """Whether a `(` follows `name` anywhere in the code. Nothing is parsed."""
+        ends = (offset + len(name) for offset in find_word(self.code, name.encode()))
+        return any(self._after(end) == b"(" for end in ends)
+
     def uses_in(self, holder: Definition) -> Iterator[Use]:
         for word in WORD.finditer(self.code, holder.body, holder.end):
             yield self.use_at(word[0].decode(), word.start())
@@ -154,10 +160,12 @@ class Source(ABC):
                 return False
         return use.name in self.locals_of(holder)
 
-    def _role(self, start: int, end: int) -> Role:
-        before = self.before(start)
+    def _after(self, end: int) -> bytes:
         following = _NEXT.match(self.code, end)
-        after = following[1] if following else b""
+        return following[1] if following else b""
+
+    def _role(self, start: int, end: int) -> Role:
+        before, after = self.before(start), self._after(end)
         if before.endswith(b"##") or self.code.startswith(b"##", end):
             return "reference"
         if before.endswith((b".", b"->")) and not before.endswith(b"..."):

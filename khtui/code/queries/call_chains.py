@@ -4,7 +4,8 @@ from collections import deque
 from itertools import islice
 
 from khtui.code.graph import Found, Graph
-from khtui.code.queries.symbols import Name, calls_in, functions_named
+from khtui.code.queries.calls import calls_in
+from khtui.code.queries.symbols import Name, functions_named
 from khtui.code.results import Hit, Place
 
 MOST_FUNCTIONS = 1500

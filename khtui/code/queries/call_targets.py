@@ -6,11 +6,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from khtui.code.graph import Found, Graph
-from khtui.code.index.includes import is_userspace
 from khtui.code.index.segments import Rank
 from khtui.code.languages import language_of
 from khtui.code.parsing.python import PythonSource
 from khtui.code.parsing.source import Source, Use
+from khtui.code.paths import is_userspace
 from khtui.kernel.arch import arch_of
 
 _CALLABLE = ("function", "macro", "tracepoint", "variable", "class")

@@ -52,9 +52,11 @@ def _fingerprints(data: bytes, path: str) -> list[tuple[tuple[object, ...], Foun
         tokens = [written] if indented else _TOKEN.findall(written)
         text = hash(tuple(token for token in tokens if not token.startswith((b"/*", b"//"))))
         takes_arguments = each.kind == "macro" and each.body > each.at + len(each.name)
-        earlier = hash((earlier, text)) if each.kind == "enumerator" else 0
-        identity = (each.name, each.kind, each.parent)
-        mark = (identity, text, takes_arguments, earlier, *source.conditions(each.at))
+        conditions = tuple(source.conditions(each.at))
+        if each.kind != "macro":  # `#define A A` often stands between enumerators
+            earlier = hash((earlier, text, conditions)) if each.kind == "enumerator" else 0
+        position = earlier if each.kind == "enumerator" else 0
+        mark = ((each.name, each.kind, each.parent), text, takes_arguments, position, conditions)
         marks.append((mark, Found(path, source, each)))
     return marks
 

@@ -1,5 +1,7 @@
 """What one word means on one line: the IDE's go to definition."""
 
+import re
+
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.python import PythonSource
@@ -7,10 +9,11 @@ from khtui.code.parsing.source import Source, Use, find_word
 from khtui.code.queries.call_targets import targets_of
 from khtui.code.queries.members import aggregate, owner_of
 from khtui.code.queries.modules import includes, module_hit
-from khtui.code.queries.symbols import Name, definitions
+from khtui.code.queries.symbols import WEAK_KINDS, Name, definitions
 from khtui.code.results import Hit
 
 _MOST_HEADERS = 60
+_TAG = re.compile(rb"\b(?:struct|union|enum)$")
 
 
 def meaning_at(graph: Graph, path: str, line: int, word: str) -> list[Hit]:
@@ -23,14 +26,18 @@ def meaning_at(graph: Graph, path: str, line: int, word: str) -> list[Hit]:
     if (offset := next(offsets, None)) is None:
         return []
     use = source.use_at(word, offset)
-    is_tag = source.before(offset).endswith((b"struct", b"union", b"enum"))
-    if use.holder and not use.role.startswith("member") and not is_tag and source.is_local(use):
-        uses = (each for each in source.uses(word) if use.holder.at < each.at)
-        first = next(e.at for e in uses if not source.before(e.at).endswith(b"struct"))
+    if _is_tag(source, offset):
+        found = aggregate(graph, path, word)
+        return [found.hit()] if found else []
+    if use.holder and not use.role.startswith("member") and source.is_local(use):
+        mentions = find_word(source.code, word.encode(), use.holder.at + 1, use.holder.end)
+        first = next((at for at in mentions if not _is_tag(source, at)), offset)
         return [Hit(word, "local", path, source.line_at(first), source.line_text(first))]
-    if is_tag:
-        return [each.hit() for each in filter(None, [aggregate(graph, path, word)])]
     return [each.hit() for each in _definitions(graph, path, source, use)]
+
+
+def _is_tag(source: Source, offset: int) -> bool:
+    return bool(_TAG.search(source.before(offset)))
 
 
 def _definitions(graph: Graph, path: str, source: Source, use: Use) -> list[Found]:
@@ -45,4 +52,4 @@ def _definitions(graph: Graph, path: str, source: Source, use: Use) -> list[Foun
     included = graph.includes.closure(path, graph.arch)
     paths = sorted(each for each in graph.holding(use.name, Rank.DECLARES) if each in included)
     visible = graph.definitions(use.name, paths[:_MOST_HEADERS])
-    return [each for each in visible if each.definition.kind not in ("member", "declaration")]
+    return [each for each in visible if each.definition.kind not in WEAK_KINDS]

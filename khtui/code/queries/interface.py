@@ -12,6 +12,7 @@ from khtui.code.parsing.kernel_dialect import (
     closing_parenthesis,
     without_annotations,
 )
+from khtui.code.parsing.source import TYPE_KINDS
 from khtui.code.queries.members import aggregate
 from khtui.code.results import Hit, Interface, Place
 from khtui.core.text import decode
@@ -30,8 +31,7 @@ _MOST_FILES = 40
 
 def interface_of(graph: Graph, found: Found) -> Hit:
     each, source = found.definition, found.source
-    is_type = each.kind in ("struct", "union", "enum", "typedef", "macro", "tracepoint")
-    end = each.end if is_type else each.body
+    end = each.end if each.kind in (*TYPE_KINDS, "macro", "tracepoint") else each.body
     declarations = _declarations(graph, found)
     readable = [found, *(other for other in declarations if not graph.call.hides(other.path))]
     doc = next(filter(None, map(_comment, readable)), "")
@@ -73,9 +73,9 @@ def _comment(found: Found) -> str:
     if language_of(found.path) == "python":
         docstring = _DOCSTRING.match(data, each.body)
         return decode(docstring[0]) if docstring else ""
-    name = re.escape(each.name.encode())
-    titled = rb"/\*\*\s*\n\s*\*\s*(?:(?:struct|union|enum|typedef)\s+)?%s(?:\(\))?\s*[-:].*?\*/"
-    if kernel_doc := re.search(titled % name, data, re.DOTALL):
+    tag = each.kind if each.kind in TYPE_KINDS else ""  # a function may share a struct's name
+    title = rf"/\*\*\s*\n\s*\*\s*{tag}\s*{re.escape(each.name)}(?:\(\))?\s*[-:]"
+    if kernel_doc := re.search(rf"{title}.*?\*/".encode(), data, re.DOTALL):
         return decode(kernel_doc[0])
     closing = data.rfind(b"*/", 0, each.start)
     between = data[closing + 2 : each.start]

@@ -4,7 +4,7 @@ import re
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
-from khtui.code.parsing.source import WORD, Source, Use
+from khtui.code.parsing.source import TYPE_KINDS, WORD, Source, Use
 
 _ASSIGNED = re.compile(
     rb"\s*=\s*(?:\([\w\s*]+\)\s*)?(?:\w+_ptr\(\s*)?&?\s*([A-Za-z_]\w*)\s*(?=[,;})\\#]|$)"
@@ -24,7 +24,7 @@ def aggregate(graph: Graph, path: str, name: str) -> Found | None:
     for rank in (Rank.DEFINES, Rank.DECLARES):
         paths = sorted(each for each in graph.holding(name, rank) if each in included)
         for each in graph.definitions(name, paths[:_MOST_TYPE_FILES]):
-            if each.definition.kind in ("struct", "union", "enum", "class", "typedef"):
+            if each.definition.kind in (*TYPE_KINDS, "class"):
                 return each
     return None
 

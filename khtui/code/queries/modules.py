@@ -8,8 +8,8 @@ from khtui.code.graph import Found, Graph
 from khtui.code.index.reading import INCLUDE
 from khtui.code.languages import language_of
 from khtui.code.parsing.python import PythonSource
+from khtui.code.paths import is_under
 from khtui.code.queries.paging import Step, file_by_file
-from khtui.code.queries.symbols import is_under
 from khtui.code.results import Hit, Ownership, Place
 from khtui.core.errors import KhtuiError
 from khtui.kernel.arch import arch_of
@@ -88,7 +88,7 @@ def ownership(graph: Graph, path: str, line: int | None) -> Ownership:
     within, conditions = "", []
     if line and path in graph.index.keys:
         source = graph.source(path)
-        lines = source.data.split(b"\n", line)
+        lines = source.data.removesuffix(b"\n").split(b"\n", line)
         if len(lines) < line:
             raise KhtuiError(f"{path} has only {len(lines)} lines.")
         offset = sum(map(len, lines[: line - 1])) + line - 1

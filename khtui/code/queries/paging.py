@@ -1,12 +1,12 @@
 """The one way out of the code graph: every answer is bounded, pages, and honours exclusions."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 from msgspec.structs import replace
 
 from khtui.code.graph import Graph
+from khtui.code.index.builder import Indexer
 from khtui.code.results import Hit, Page, Place
 from khtui.core.call import Call, Caller
 
@@ -14,14 +14,12 @@ DEFAULT_LIMIT = 50
 MAX_LIMIT = 1_000_000
 _MODEL_LIMIT = 200
 _FILES_WORTH_COUNTING = 25
-_FILES_WORTH_FINISHING = 500
-_PATIENCE_SECONDS = 0.3
-_LONGEST_SECONDS = 2
+_MOST_FRUITLESS_FILES = 3000
+"""Files, not seconds: an answer must not depend on how busy the machine is."""
 _GAVE_UP = (
     "The word is very common, and {unread:,} files were not read. "
     "Narrow the question with a path; outside the agent, a limit of {limit} or more reads them all."
 )
-_PARTIAL = "Partial: the tree is still being indexed. Ask again in a few seconds, or search."
 
 Step = tuple[int, Iterable[Hit]]
 """How many files remain to be read, including this step's, and this step's results."""
@@ -45,41 +43,37 @@ def page(
     limit = min(limit, _MODEL_LIMIT) if call.caller is Caller.MODEL else limit
     hides = cache(call.hides)
     results: list[Hit] = []
-    total, unread, started = 0, 0, time.monotonic()
+    total = unread = fruitless = 0
     for remaining, hits in steps:
         call.cancel.check()
-        started = time.monotonic() if total < offset else started
-        if _is_enough(len(results), limit, remaining, time.monotonic() - started):
+        # Whoever asks for more than a model can wants them all, however long it takes.
+        hopeless = fruitless >= _MOST_FRUITLESS_FILES and limit <= _MODEL_LIMIT
+        if (len(results) == limit or hopeless) and remaining > _FILES_WORTH_COUNTING:
             unread = remaining
             break
+        fruitless += 1
         for hit in hits:
             if not hides(hit.path):
                 if offset <= total < offset + limit:
                     results.append(_without_hidden(hit, hides))
-                total += 1
-    if unread and not results:
-        if_none = _GAVE_UP.format(unread=unread, limit=_MODEL_LIMIT + 1)
+                total, fruitless = total + 1, 0
+    full = len(results) == limit
     partial = isinstance(asked, Graph) and not asked.whole
-    end = offset + len(results)
+    if partial:
+        note = call.part(Indexer).why_partial()
+    elif unread and not full:
+        note = _GAVE_UP.format(unread=unread, limit=_MODEL_LIMIT + 1)
+    else:
+        note = "" if total else if_none
     return Page(
         subject=subject,
         total=total,
         total_is_lower_bound=bool(unread) or partial,
         results=results,
-        next_offset=end if results and (unread or end < total) else None,
+        next_offset=offset + limit if full and (unread or offset + limit < total) else None,
         partial=partial,
-        note=_PARTIAL if partial else if_none * (not results and bool(unread or not total)),
+        note=note,
     )
-
-
-def _is_enough(found: int, limit: int, remaining: int, seconds: float) -> bool:
-    if remaining <= _FILES_WORTH_COUNTING or found == limit:
-        return remaining > _FILES_WORTH_COUNTING
-    if limit > _MODEL_LIMIT:  # whoever asks for so many wants them, however long it takes
-        return False
-    if found:
-        return seconds > (_PATIENCE_SECONDS if limit <= DEFAULT_LIMIT else _LONGEST_SECONDS)
-    return seconds > _LONGEST_SECONDS and remaining > _FILES_WORTH_FINISHING
 
 
 def _without_hidden(hit: Hit, hides: Callable[[str], bool]) -> Hit:

@@ -1,4 +1,4 @@
-"""Definitions, references, callers and callees, found a file at a time."""
+"""Where a name is defined and where it is used, found a file at a time."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
-from khtui.code.languages import language_of
-from khtui.code.parsing.kernel_dialect import KEYWORDS, spellings
-from khtui.code.parsing.python import PythonSource
 from khtui.code.parsing.source import Source, Use
+from khtui.code.paths import is_under
 from khtui.code.queries.call_targets import Targets, targets_of
 from khtui.code.queries.members import owner_of, stored_name
 from khtui.code.queries.paging import Step, file_by_file
@@ -22,10 +20,10 @@ _NAME = re.compile(
     re.ASCII,
 )
 _INVOCATION = re.compile(r"(?:static )?(\w+) ?\(")
-_COMMON_FILES = 300
+COMMON_FILES = 300
+"""A word in more files than this is worth some work to avoid reading them all."""
 _LONGEST_NAME = 512
-_WEAK_KINDS = ("declaration", "member")
-_PYTHON_KEYWORDS = frozenset("and assert elif except in is lambda not or raise with yield".split())  # noqa: SIM905
+WEAK_KINDS = ("declaration", "member")
 
 
 class Name(NamedTuple):
@@ -47,10 +45,6 @@ def read_name(text: str) -> Name:
     return Name(found[3], found[2] or "", "" if found[2] else found[1] or "")
 
 
-def is_under(path: str, scope: str) -> bool:
-    return not scope or path == scope or path.startswith(f"{scope}/")
-
-
 def definitions(graph: Graph, name: Name, scope: str = "") -> Iterator[tuple[int, list[Found]]]:
     """Prototypes and members count only for a name that has no other definition."""
 
@@ -68,7 +62,7 @@ def definitions(graph: Graph, name: Name, scope: str = "") -> Iterator[tuple[int
         paths = [p for p in paths if owners[p] >= Rank.DEFINES or ranks[p] >= Rank.DEFINES] or paths
     paths.sort(key=order)
     # For a word such as `dev`, finding that there is no other would take thousands of files.
-    held_back = _WEAK_KINDS if len(paths) <= _COMMON_FILES else ("declaration",)
+    held_back = WEAK_KINDS if len(paths) <= COMMON_FILES else ("declaration",)
     weak: list[Found] = []
     nearest = float("inf")
     for index, path in enumerate(paths):
@@ -94,7 +88,7 @@ def definition_hits(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
 
 def functions_named(graph: Graph, name: Name, scope: str) -> Iterator[Found]:
     for _, found in definitions(graph, name, scope):
-        yield from (each for each in found if each.definition.kind not in _WEAK_KINDS)
+        yield from (each for each in found if each.definition.kind not in WEAK_KINDS)
 
 
 def references(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
@@ -102,9 +96,13 @@ def references(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
         source = graph.source(path, name.word)
         for use in source.uses(name.word):
             if not name.owner or _belongs(graph, path, source, use, name.owner):
-                yield _use_hit(path, source, use, _reference_kind(use))
+                yield use_hit(path, source, use, _reference_kind(use))
 
-    return file_by_file(_mentioning(graph, name.word, scope), read)
+    paths = mentioning(graph, name.word, scope)
+    if name.owner and len(paths) > COMMON_FILES:  # those that name the type are the likeliest
+        owners = graph.holding(name.owner)
+        paths.sort(key=lambda path: path not in owners)
+    return file_by_file(paths, read)
 
 
 def _belongs(graph: Graph, path: str, source: Source, use: Use, owner: str) -> bool:
@@ -121,86 +119,6 @@ def _reference_kind(use: Use) -> str:
     return {"value": "reference", "member call": "indirect"}.get(use.role, use.role)
 
 
-def callers(graph: Graph, name: Name, defined_in: str = "") -> Iterator[Step]:
-    """With `defined_in`, only what may call the definition in that file."""
-    if name.owner and not any(functions_named(graph, name, "")):
-        return implementations(graph, name, "")
-    word = spellings(name.word)[-1][0]
-
-    def wanted(found: Found) -> bool:
-        return is_under(found.path, defined_in) and name.owner in ("", found.definition.parent)
-
-    def read(path: str) -> Iterator[Hit]:
-        source = graph.source(path, word)
-        for use in _uses_with_aliases(source, word):
-            targets = edge(graph, path, source, use)
-            if targets and (not (defined_in or name.owner) or any(map(wanted, targets.found))):
-                kind = "registration" if use.role == "value" else "call"
-                yield _with_targets(_use_hit(path, source, use, kind), targets)
-
-    paths = _mentioning(graph, word, "")
-    own = graph.defined_in(defined_in, word) if defined_in in graph.index.keys else None
-    if own == [] and not graph.call.hides(defined_in):
-        raise KhtuiError(f"{defined_in} does not define {word}. Name the file that does, or none.")
-    if own and all(each.definition.static for each in own) and len(paths) > _COMMON_FILES:
-        includers = graph.includes.includers(defined_in, graph.arch, transitive=True)
-        visible = graph.includes.closure(defined_in, graph.arch) | includers
-        paths = [path for path in paths if path in visible]
-    paths.sort(key=lambda path: path != defined_in)
-    return file_by_file(paths, read)
-
-
-def _uses_with_aliases(source: Source, word: str) -> Iterator[Use]:
-    imports = source.imports if isinstance(source, PythonSource) else []
-    for each in dict.fromkeys([word, *(each.bound for each in imports if each.name == word)]):
-        yield from source.uses(each)
-
-
-def edge(graph: Graph, path: str, source: Source, use: Use) -> Targets | None:
-    """The targets of a call, or of a function passed or stored; None for any other use."""
-    if use.role == "member call" and language_of(path) in ("python", "cpp"):
-        return targets_of(graph, path, source, use)
-    if use.role not in ("call", "value") or source.is_local(use):
-        return None
-    targets = targets_of(graph, path, source, use)
-    if use.role == "call":
-        return targets
-    functions = [each for each in targets.found if each.definition.kind == "function"]
-    return targets if functions else None
-
-
-def callees(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
-    if name.owner and not any(functions_named(graph, name, "")):
-        yield from implementations(graph, name, scope)
-        return
-    for remaining, batch in definitions(graph, name, scope):
-        yield remaining, (hit for each in batch for hit in calls_in(graph, each))
-
-
-def calls_in(graph: Graph, caller: Found) -> Iterator[Hit]:
-    """Each thing that it calls or registers, once, at the first place where it does."""
-    path, language = caller.path, language_of(caller.path)
-    source = caller.source
-    keywords = KEYWORDS | _PYTHON_KEYWORDS if language == "python" else KEYWORDS
-    seen: set[tuple[str, str]] = set()
-    for use in source.uses_in(caller.definition) if language != "assembly" else ():
-        constant = use.role == "value" and use.name.isupper()
-        if use.name in keywords or constant or (use.name, use.role) in seen:
-            continue
-        hit = Hit(use.name, "call", path, source.line_at(use.at), source.line_text(use.at))
-        if targets := edge(graph, path, source, use):
-            hit.kind = "registration" if use.role == "value" else "call"
-            yield _with_targets(hit, targets)
-        elif use.role in ("call", "member call"):
-            hit.kind = "indirect"
-            hit.parent = owner_of(graph, path, source, use) if use.role == "member call" else ""
-            if (f"{hit.parent}.{hit.name}", "") not in seen:
-                seen.add((f"{hit.parent}.{hit.name}", ""))
-                yield hit
-            continue
-        seen.add((use.name, use.role))
-
-
 def implementations(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
     """The functions stored in a member, each at the line that stores it."""
 
@@ -211,20 +129,20 @@ def implementations(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
             if stored and owner_of(graph, path, source, use) == name.owner:
                 value = use._replace(name=stored[0], role="value", at=stored[1])
                 if not source.is_local(value):
-                    hit = _use_hit(path, source, value, "implementation")
+                    hit = use_hit(path, source, value, "implementation")
                     hit.name, hit.parent = value.name, ""
-                    yield _with_targets(hit, targets_of(graph, path, source, value))
+                    yield with_targets(hit, targets_of(graph, path, source, value))
 
     owners = graph.holding(name.owner)
-    return file_by_file([p for p in _mentioning(graph, name.word, scope) if p in owners], read)
+    return file_by_file([p for p in mentioning(graph, name.word, scope) if p in owners], read)
 
 
-def _mentioning(graph: Graph, word: str, scope: str) -> list[str]:
+def mentioning(graph: Graph, word: str, scope: str) -> list[str]:
     paths: Iterable[str] = graph.holding(word)
     return graph.in_order(path for path in paths if is_under(path, scope))
 
 
-def _use_hit(path: str, source: Source, use: Use, kind: str) -> Hit:
+def use_hit(path: str, source: Source, use: Use, kind: str) -> Hit:
     hit = Hit("", kind, path, source.line_at(use.at), source.line_text(use.at))
     if use.holder:
         hit.name, hit.parent = use.holder.name, use.holder.parent
@@ -233,6 +151,6 @@ def _use_hit(path: str, source: Source, use: Use, kind: str) -> Hit:
     return hit
 
 
-def _with_targets(hit: Hit, targets: Targets) -> Hit:
+def with_targets(hit: Hit, targets: Targets) -> Hit:
     hit.certain, hit.targets = targets.certain, [each.place for each in targets.found]
     return hit

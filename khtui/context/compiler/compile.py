@@ -11,7 +11,7 @@ from khtui.context.compiler.passages import Document, Span
 from khtui.context.compiler.related import INTERESTS, related
 from khtui.context.compiler.remarks import Remark, remarks, statements
 from khtui.context.compiler.tree import Candidate, Tree
-from khtui.context.graph.model import TARGET_PREFIX
+from khtui.context.graph.model import TARGET_PREFIX, place_of
 from khtui.context.graph.selection import GraphSelection, guarded, relevant
 from khtui.context.manifest import Item, Selection, Snapshot
 from khtui.context.recall import SOURCE_PREFIX
@@ -47,7 +47,7 @@ class _Compilation:
         self._focus = Focus(self._tree, self._message)
         self._graph = self._ask_graph(selection.target, [])
         self._task_type = selection.task_type or self._graph.task_type or "develop"
-        barred = {_source(*each): "excluded in the graph" for each in self._graph.excluded_code}
+        barred = {place_of(*each): "excluded in the graph" for each in self._graph.excluded_code}
         self._packer = Packer(selection, barred | dict.fromkeys(selection.dropped, "dropped"))
         self._least = _LEAST_WORTH / max(selection.budget, _SMALL_BUDGET)
         self._notes: list[str] = []
@@ -161,7 +161,7 @@ class _Compilation:
     def _mapped(self, graph: GraphSelection) -> Iterator[Candidate]:
         """What a person forced in the graph goes in at once. The rest competes."""
         for each in graph.code:
-            source = _source(each.path, each.symbol)
+            source = place_of(each.path, each.symbol)
             if each.forced:
                 named = self._look_up(source, each.reason, [])
                 self._take(source, named, each.reason)
@@ -197,10 +197,6 @@ class _Compilation:
         for each in sorted((each for each in found if each.value >= self._least), key=order):
             if not self._packer.add(each) and each.value >= _LIKELY:
                 self._packer.add(_signature(each))
-
-
-def _source(path: str, symbol: str | None) -> str:
-    return f"{path}:{symbol}" if symbol else path
 
 
 def _signature(candidate: Candidate) -> Candidate:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from khtui.code.graph import Found
-from khtui.code.index.includes import is_userspace
 from khtui.code.languages import language_of
-from khtui.code.queries.symbols import Name, definitions, read_name
+from khtui.code.paths import is_userspace
+from khtui.code.queries.symbols import WEAK_KINDS, Name, definitions, read_name
 from khtui.context.compiler.passages import Document, Span
 from khtui.context.compiler.tree import Candidate, Tree
 from khtui.core.errors import KhtuiError
@@ -99,4 +99,4 @@ def _defined_near(tree: Tree, name: Name, near: Sequence[str]) -> list[Found]:
 
 
 def _strong(found: list[Found]) -> list[Found]:
-    return [each for each in found if each.definition.kind not in ("declaration", "member")]
+    return [each for each in found if each.definition.kind not in WEAK_KINDS]

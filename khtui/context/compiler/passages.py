@@ -11,7 +11,7 @@ from khtui.code.index.scanner import Numbers
 from khtui.code.languages import language_of
 from khtui.code.parsing.c_layout import Layout, blank_comments, pieces
 from khtui.code.parsing.parse import definitions
-from khtui.code.parsing.source import Definition
+from khtui.code.parsing.source import TYPE_KINDS, Definition
 from khtui.core.text import decode
 
 _RUN_LINES = 12
@@ -24,7 +24,6 @@ _LAST_WORD = re.compile(rb"(\w+)\W*$")
 _TYPE = re.compile(rb"\b(?:struct|union|enum)\b")
 _BODY = re.compile(rb"\{|:[ \t\r]*\n")
 _TRAILER = re.compile(rb"\w+\([^\n{]*\);?[ \t\r]*(?=\n(?!\{)|\Z)")
-_TYPE_KINDS = ("struct", "union", "enum", "typedef")
 
 
 class Span(NamedTuple):
@@ -62,7 +61,7 @@ class Document:
         return next((each for each in self.spans if each.first <= line <= each.last), None)
 
     def span_of(self, definition: Definition) -> Span:
-        kind = "type" if definition.kind in _TYPE_KINDS else definition.kind
+        kind = "type" if definition.kind in TYPE_KINDS else definition.kind
         return self._widened(
             Span(definition.start_line, definition.end_line, kind, definition.name)
         )
@@ -127,7 +126,7 @@ class Document:
 
     def _parsed_spans(self) -> Iterator[Span]:
         for each in definitions(self.data, self.path):
-            if each.kind in ("function", *_TYPE_KINDS):
+            if each.kind in ("function", *TYPE_KINDS):
                 kind = "function" if each.kind == "function" else "type"
                 head = (each.at, each.at + len(each.name))
                 yield Span(each.start_line, each.end_line, kind, each.name, head)
@@ -158,12 +157,10 @@ def document(path: str, data: bytes) -> Document:
 def _runs(lines: list[bytes], first: int, last: int) -> Iterator[Span]:
     start = end = 0
     for number in range(first, last + 1):
-        if blank := not lines[number - 1].strip():
-            if not start:
-                continue
-        else:
+        blank = not lines[number - 1].strip()
+        if not blank:
             start, end = start or number, number
-        if number - start >= (_RUN_LINES if blank else _LONGEST_RUN):
+        if start and number - start >= (_RUN_LINES if blank else _LONGEST_RUN):
             yield Span(start, end)
             start = 0
     if start:

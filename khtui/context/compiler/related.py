@@ -7,8 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from khtui.code.graph import Found
-from khtui.code.index.includes import is_userspace
 from khtui.code.index.segments import Rank
+from khtui.code.paths import is_userspace
 from khtui.context.compiler.catalogue import is_test
 from khtui.context.compiler.tree import Candidate, Tree
 from khtui.patches.entries import TaskType
@@ -52,15 +52,12 @@ def related(tree: Tree, anchor: Candidate, interest: Interest) -> Iterator[Candi
         return
     verb = "calls" if found.definition.kind == "function" else "uses"
     users = _users(tree, found, interest.caller_files, interest.tests_first)
+    types = islice(_types(tree, found), _MOST_TYPES)
+    callees = islice(_callees(tree, found), _MOST_CALLEES)
     for share, neighbours, reason, whole in (
         (interest.callers, users, f"{verb} {name}", True),
-        (interest.types, islice(_types(tree, found), _MOST_TYPES), f"a type in {name}", True),
-        (
-            interest.callees,
-            islice(_callees(tree, found), _MOST_CALLEES),
-            f"called by {name}",
-            False,
-        ),
+        (interest.types, types, f"a type in {name}", True),
+        (interest.callees, callees, f"called by {name}", False),
     ):
         listed = list(neighbours) if share else []
         value = anchor.value * share / max(1, len(listed)) ** 0.5

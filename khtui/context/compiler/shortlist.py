@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from khtui.code.index.includes import is_userspace
-from khtui.code.index.listing import stamp_of
+from khtui.code.index.reading import stamp_of
 from khtui.code.index.scanner import Numbers
 from khtui.code.index.segments import Rank
+from khtui.code.paths import is_userspace
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.terms import Kind, rarity
 from khtui.context.compiler.tree import Tree

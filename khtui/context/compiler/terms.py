@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from khtui.code.index.scanner import Numbers
+from khtui.code.index.scanner import LOW_BYTES, Numbers
 from khtui.code.index.segments import MULTIPLIER
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _LOWERED = bytes(ord(chr(code).lower()) if chr(code) in _ALPHANUMERIC else 0 for code in range(256))
-_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
 _PAD = bytes(8)
 _SHORTEST_STEM = 3
 _FILTER_SHIFT = np.uint64(48)
@@ -48,7 +47,7 @@ def terms_of(data: bytes) -> tuple[Terms, Terms, Terms]:
     starts, ends = edges[::2], edges[1::2]
     eights = np.ndarray(len(text) - 7, "<u8", lowered, strides=(1,))
     lengths = _stem_lengths(eights[ends - 8], ends - starts)
-    words = _mixed(eights[starts] & _MASKS.take(lengths, mode="clip"))
+    words = _mixed(eights[starts] & LOW_BYTES.take(lengths, mode="clip"))
     offsets = starts - len(_PAD)
     pairs = _mixed(words[:-1] * np.uint64(3) + words[1:])
 

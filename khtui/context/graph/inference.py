@@ -11,8 +11,7 @@ from typing import NamedTuple
 from khtui.code.graph import Graph as CodeGraph
 from khtui.code.index.listing import Listing
 from khtui.code.index.reading import read_source
-from khtui.code.languages import language_of
-from khtui.code.queries.symbols import is_under
+from khtui.code.paths import folders_above, is_under
 from khtui.context.graph.model import MAX_TITLE, Item, Node, Origin, Relation, slug
 from khtui.context.graph.places import anchored, head_commit
 from khtui.core.call import Call
@@ -107,9 +106,8 @@ class _Inference:
         return self.capabilities[name]
 
     def _option(self, name: str, path: str) -> _Option | None:
-        folders = path.split("/")[:-1]
-        above = ["/".join(folders[:count]) for count in range(len(folders), -1, -1)]
-        found = (self._options_in(folder).get(name) for folder in (*above, "init", "lib"))
+        folders = (*folders_above(path), "init", "lib")
+        found = (self._options_in(folder).get(name) for folder in folders)
         return next(filter(None, found), None)
 
     def _read_options(self, folder: str) -> dict[str, _Option]:
@@ -135,7 +133,7 @@ def infer(call: Call, scope: str) -> Iterator[Item]:
     files = [
         path
         for path in call.part(Listing).refresh()
-        if (scope == "." or is_under(path, scope)) and language_of(path) and not call.hides(path)
+        if (scope == "." or is_under(path, scope)) and not call.hides(path)
     ]
     if not files:
         raise KhtuiError(f"There is no source code in {scope}.")

@@ -114,7 +114,7 @@ class Mapping(_Item, frozen=True, tag="mapping"):
 
     @property
     def place(self) -> str:
-        return _place(self.path, self.symbol)
+        return place_of(self.path, self.symbol)
 
 
 Item = Node | Relation | Mapping
@@ -191,7 +191,7 @@ class Located(msgspec.Struct, frozen=True):
 
     @property
     def place(self) -> str:
-        return _place(self.path, self.symbol)
+        return place_of(self.path, self.symbol)
 
 
 class Symbol(msgspec.Struct, frozen=True):
@@ -231,7 +231,7 @@ class GraphChanged(Event, tag="graph"):
     revision: int
 
 
-def _place(path: str, symbol: str | None) -> str:
+def place_of(path: str, symbol: str | None) -> str:
     return f"{path}:{symbol}" if symbol else path
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from khtui.code.index.reading import read_source
+from khtui.code.index.reading import Stamp, read_source, stamp_of
 from khtui.context.graph.model import Located, Mapping
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -16,7 +16,6 @@ from khtui.kernel.git import Git, split_paths
 from khtui.kernel.paths import tree_path
 
 _MOST_NAMESAKES = 30
-_Stamp = tuple[int, int, int]
 
 
 class _Symbol(NamedTuple):
@@ -31,14 +30,14 @@ def anchored(call: Call, node: str, path: str, symbol: str | None, commit: str) 
     digest = ""
     if path == ".":
         raise KhtuiError("Name a file or folder inside the tree, not the whole tree.")
-    if not _stamp(root / path):
+    if not stamp_of(root / path):
         raise KhtuiError(f"There is no {path} in the tree.")
     if symbol:
         if not (found := _symbols(root / path).get(symbol)):
             raise KhtuiError(f"{path} does not define {symbol}.")
         digest = found.digest
     elif (root / path).is_file():
-        digest = _file_digest(root / path, _stamp(root / path))
+        digest = _file_digest(root / path, stamp_of(root / path))
     return Mapping(node, path, symbol, digest, commit)
 
 
@@ -57,8 +56,8 @@ def locate(call: Call, mapping: Mapping) -> Located:
             else:
                 return gone
         digest, line = _symbols(call.project.root / path)[symbol]
-    elif _stamp(file):
-        digest, line = _file_digest(file, _stamp(file)) if file.is_file() else "", 1
+    elif stamp_of(file):
+        digest, line = _file_digest(file, stamp_of(file)) if file.is_file() else "", 1
     else:
         return gone
     if (path, symbol) != (mapping.path, mapping.symbol):
@@ -79,10 +78,10 @@ def _new_home(call: Call, symbol: str, mapping: Mapping) -> str | None:
 
 
 def defining_files(call: Call, name: str, *, wait: bool = False) -> list[str]:
-    from khtui.code import graph  # slow to import
-    from khtui.code.queries import symbols
+    from khtui.code.graph import Graph  # slow to import
+    from khtui.code.queries.symbols import Name, definitions
 
-    steps = symbols.definitions(graph.Graph(call, wait), symbols.Name(name))
+    steps = definitions(Graph(call, wait), Name(name))
     paths = (each.path for _, found in islice(steps, _MOST_NAMESAKES) for each in found)
     return list(dict.fromkeys(paths))
 
@@ -90,7 +89,7 @@ def defining_files(call: Call, name: str, *, wait: bool = False) -> list[str]:
 def resolve(call: Call, node: str, place: str) -> list[Mapping]:
     """What a path, a `path:symbol` or a symbol may mean."""
     place, commit = place.strip().removeprefix("@").removesuffix("()"), head_commit(call)
-    if _stamp(call.project.root / tree_path(call.project.root, place)):
+    if stamp_of(call.project.root / tree_path(call.project.root, place)):
         return [anchored(call, node, place, None, commit)]
     path, _, symbol = place.rpartition(":")
     symbol = re.sub(r"^(struct|union|enum)\s+", "", symbol)
@@ -109,7 +108,7 @@ def head_commit(call: Call) -> str:
 
 def current_path(call: Call, mapping: Mapping) -> str:
     """The mapping's file or folder, under its new name if git knows of a rename."""
-    if _stamp(call.project.root / mapping.path) or not mapping.commit:
+    if stamp_of(call.project.root / mapping.path) or not mapping.commit:
         return mapping.path
     renames = call.part(_Renames).since(mapping.commit)
     folders = {
@@ -124,10 +123,10 @@ class _Renames:
     def __init__(self, project: Project) -> None:
         self._git = project.part(Git)
         self._index = project.location.git_dir / "index"
-        self._known: dict[str, tuple[_Stamp | None, dict[str, str]]] = {}
+        self._known: dict[str, tuple[Stamp | None, dict[str, str]]] = {}
 
     def since(self, commit: str) -> dict[str, str]:
-        stamp = _stamp(self._index)
+        stamp = stamp_of(self._index)
         if commit not in self._known or self._known[commit][0] != stamp:
             options = ("--cached", "-M", "--diff-filter=R", "--name-status", "-z")
             try:
@@ -140,29 +139,21 @@ class _Renames:
         return self._known[commit][1]
 
 
-def _stamp(file: Path) -> _Stamp | None:
-    try:
-        found = file.stat()
-    except OSError:
-        return None
-    return found.st_ctime_ns, found.st_size, found.st_ino
-
-
 def _digest(code: bytes) -> str:
     return hashlib.sha256(b" ".join(code.split())).hexdigest()[:16]
 
 
 @lru_cache(maxsize=50_000)
-def _file_digest(file: Path, _when: _Stamp | None) -> str:
+def _file_digest(file: Path, _when: Stamp | None) -> str:
     return _digest(read_source(str(file)) or b"")
 
 
 def _symbols(file: Path) -> dict[str, _Symbol]:
-    return _parsed(file, _stamp(file))
+    return _parsed(file, stamp_of(file))
 
 
 @lru_cache(maxsize=2000)
-def _parsed(file: Path, _when: _Stamp | None) -> dict[str, _Symbol]:
+def _parsed(file: Path, _when: Stamp | None) -> dict[str, _Symbol]:
     """A digest leaves out the symbol's own name, so that it is recognised after a renaming."""
     from khtui.code.parsing.parse import definitions  # tree-sitter is slow to import
 

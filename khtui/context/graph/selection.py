@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
+from khtui.code.paths import folders_above
 from khtui.context.graph.model import (
     TARGET_PREFIX,
     Graph,
@@ -195,7 +196,7 @@ def _seeds(graph: Graph, text: str, chosen: str, paths: Sequence[str]) -> dict[s
 
 def _seed_mapped(graph: Graph, seeds: dict[str, _Reach], text: str, paths: Sequence[str]) -> None:
     identifiers = set(re.findall(r"\w+", text))
-    above = {path[:end] for path in paths for end in _folder_ends(path)}
+    above = {place for path in paths for place in (path, *folders_above(path))}
     for mapping in graph.mappings():
         if not _is_open(graph.nodes[mapping.node]):
             continue
@@ -207,10 +208,6 @@ def _seed_mapped(graph: Graph, seeds: dict[str, _Reach], text: str, paths: Seque
         else:
             continue
         seeds[mapping.node] = min(seeds.get(mapping.node, reach), reach, key=lambda r: r.hops)
-
-
-def _folder_ends(path: str) -> list[int]:
-    return [at for at, character in enumerate(f"{path}/") if character == "/"]
 
 
 def _is_open(node: Node) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from khtui.code.graph import Graph
-from khtui.code.queries import symbols
+from khtui.code.queries import calls, symbols
 from khtui.code.queries.paging import Step
 from khtui.code.results import Hit
 from khtui.context.graph.model import Surroundings, Symbol
@@ -21,8 +21,8 @@ def surroundings(call: Call, symbol: str, path: str) -> Surroundings:
     centre = next((each for _, found in steps for each in found), None)
     if not centre:
         raise KhtuiError(f"The code graph has no definition of {name}.")
-    callers = _first(_callers(symbols.callers(graph, name, centre.path)))
-    callees = _first(map(_callee, symbols.calls_in(graph, centre)))
+    callers = _first(_callers(calls.callers(graph, name, centre.path)))
+    callees = _first(map(_callee, calls.calls_in(graph, centre)))
     cut = max(len(callers), len(callees)) > MOST_NEIGHBOURS
     return Surroundings(
         Symbol(name.word, centre.path, centre.definition.line, centre.definition.kind),

@@ -1,0 +1,147 @@
+"""Callers and callees, found a file at a time."""
+
+from collections.abc import Iterator
+
+from khtui.code.graph import Found, Graph
+from khtui.code.index.segments import Rank
+from khtui.code.languages import language_of
+from khtui.code.parsing.kernel_dialect import KEYWORDS, spellings
+from khtui.code.parsing.python import PythonSource
+from khtui.code.parsing.source import Source, Use
+from khtui.code.paths import is_under
+from khtui.code.queries.call_targets import Targets, targets_of
+from khtui.code.queries.members import owner_of
+from khtui.code.queries.paging import Step
+from khtui.code.queries.symbols import (
+    COMMON_FILES,
+    Name,
+    definitions,
+    functions_named,
+    implementations,
+    use_hit,
+    with_targets,
+)
+from khtui.code.results import Hit
+from khtui.core.errors import KhtuiError
+
+_PYTHON_KEYWORDS = frozenset("and assert elif except in is lambda not or raise with yield".split())  # noqa: SIM905
+
+
+def callers(graph: Graph, name: Name, defined_in: str = "") -> Iterator[Step]:
+    """With `defined_in`, only what may call the definition in that file."""
+    if name.owner and not any(functions_named(graph, name, "")):
+        return implementations(graph, name, "")
+    word = spellings(name.word)[-1][0]
+
+    def wanted(found: Found) -> bool:
+        return is_under(found.path, defined_in) and name.owner in ("", found.definition.parent)
+
+    def read(path: str) -> Iterator[Hit]:
+        source = graph.source(path, word)
+        for use in _uses_with_aliases(source, word):
+            targets = edge(graph, path, source, use)
+            if targets and (not (defined_in or name.owner) or any(map(wanted, targets.found))):
+                kind = "registration" if use.role == "value" else "call"
+                yield with_targets(use_hit(path, source, use, kind), targets)
+
+    paths = set(graph.holding(word))
+    own = graph.defined_in(defined_in, word) if defined_in in graph.index.keys else None
+    if own == [] and not graph.call.hides(defined_in):
+        raise KhtuiError(f"{defined_in} does not define {word}. Name the file that does, or none.")
+    if own and all(each.definition.static for each in own) and len(paths) > COMMON_FILES:
+        includers = graph.includes.includers(defined_in, graph.arch, transitive=True)
+        paths &= graph.includes.closure(defined_in, graph.arch) | includers
+    return ((left, read(path)) for left, path in _worth_reading(graph, word, paths, defined_in))
+
+
+def _worth_reading(
+    graph: Graph, word: str, paths: set[str], first: str
+) -> Iterator[tuple[int, str]]:
+    """Each file that may call or register `word`, with the most that are left to read.
+
+    Of a common word, which is mostly some variable's name, the calls come first.
+    """
+    likely = certain = paths
+    if len(paths) > COMMON_FILES:
+        certain = {path for path in paths if path == first or language_of(path) == "cpp"}
+        certain |= paths.intersection(graph.may_define(word, Rank.DEFINES))
+        likely = certain | (paths & graph.calling(word))
+    unread = set(paths)
+    for path in sorted(graph.in_order(likely), key=lambda path: path != first):
+        graph.call.cancel.check()
+        # The index counts comments and strings too.
+        if path in certain or graph.source(path, word).may_call(word):
+            yield len(unread), path
+            unread.remove(path)
+    rest = graph.in_order(_seeing_function(graph, word, unread))
+    for done, path in enumerate(rest):
+        yield len(rest) - done, path
+
+
+def _seeing_function(graph: Graph, word: str, paths: set[str]) -> set[str]:
+    """Those of `paths` to which another file may offer a function of this name."""
+    seeing: set[str] = set()
+    suspects = graph.may_define(word, Rank.DEFINES) if paths else {}
+    for found in graph.definitions(word, suspects):
+        each, path = found.definition, found.path
+        if each.parent or each.kind not in ("function", "declaration", "class"):
+            continue
+        if language_of(path) == "python":
+            seeing.update(other for other in paths if language_of(other) == "python")
+        elif path.startswith("include/"):
+            return paths  # even a header that does not include it may count on it
+        else:
+            seeing |= graph.includes.includers(path, graph.arch, transitive=True)
+    return paths & seeing
+
+
+def _uses_with_aliases(source: Source, word: str) -> Iterator[Use]:
+    imports = source.imports if isinstance(source, PythonSource) else []
+    for each in dict.fromkeys([word, *(each.bound for each in imports if each.name == word)]):
+        yield from source.uses(each)
+
+
+def edge(graph: Graph, path: str, source: Source, use: Use) -> Targets | None:
+    """The targets of a call, or of a function passed or stored; None for any other use."""
+    if use.role == "member call" and language_of(path) in ("python", "cpp"):
+        return targets_of(graph, path, source, use)
+    if use.role not in ("call", "value") or source.is_local(use):
+        return None
+    targets = targets_of(graph, path, source, use)
+    if use.role == "call":
+        # In assembly, `word (` is an operand or a comment unless it is a known macro.
+        return targets if targets.found or language_of(path) != "assembly" else None
+    functions = [each for each in targets.found if each.definition.kind == "function"]
+    return targets if functions else None
+
+
+def callees(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
+    if name.owner and not any(functions_named(graph, name, "")):
+        yield from implementations(graph, name, scope)
+        return
+    for remaining, batch in definitions(graph, name, scope):
+        yield remaining, (hit for each in batch for hit in calls_in(graph, each))
+
+
+def calls_in(graph: Graph, caller: Found) -> Iterator[Hit]:
+    """Each thing that it calls or registers, once, at the first place where it does."""
+    path, language = caller.path, language_of(caller.path)
+    source = caller.source
+    keywords = KEYWORDS | _PYTHON_KEYWORDS if language == "python" else KEYWORDS
+    seen: set[tuple[str, str]] = set()
+    for use in source.uses_in(caller.definition) if language != "assembly" else ():
+        constant = use.role == "value" and use.name.isupper()
+        if use.name in keywords or constant or (use.name, use.role) in seen:
+            continue
+        hit = Hit(use.name, "call", path, source.line_at(use.at), source.line_text(use.at))
+        if targets := edge(graph, path, source, use):
+            hit.kind = "registration" if use.role == "value" else "call"
+            yield with_targets(hit, targets)
+        elif use.role in ("call", "member call"):
+            hit.kind = "indirect"
+            hit.parent = owner_of(graph, path, source, use) if use.role == "member call" else ""
+            if (f"{hit.parent}.{hit.name}", "") not in seen:
+                seen.add((f"{hit.parent}.{hit.name}", ""))
+                yield hit
+            continue
+        seen.add((use.name, use.role))
