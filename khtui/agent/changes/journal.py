@@ -45,10 +45,12 @@ class Journal:
     def patch(self, tree: str | None = None) -> Patch:
         tree = tree or self._worktree.snapshot(self.touched())
         head = self._git.resolve("HEAD")
+        # One question for all, since a command may have changed thousands of files.
+        uncommitted = {change.path: change.after for change in self._git.changes(head, tree)}
         originals = {}
         for path, edits in _by_path(self._session.edits()).items():
-            blob = self._git.blob_at(tree, path)
-            originals[path] = self._without(self._uncommitted(edits, head), blob).blob
+            blob = uncommitted[path] if path in uncommitted else self._git.blob_at(tree, path)
+            originals[path] = self._without(self._not_committed(edits, head), blob).blob
         return Patch(self._git.edit_tree(tree, originals), tree)
 
     def vanished(self, since: int) -> list[str]:
@@ -110,38 +112,39 @@ class Journal:
     def _content(self, blob: Blob) -> Content:
         return Content(lambda: self._git.read(blob), int(blob.mode, 8))
 
-    def _without(self, edits: list[FileChange], blob: Blob | None) -> Merged:
+    def _without(self, edits: list[Edited], blob: Blob | None) -> Merged:
         clean = True
         for _, before, after in _joined(edits):
             blob, merged_cleanly = merge(self._git, after, blob, before)
             clean &= merged_cleanly
         return Merged(blob, clean)
 
-    def _uncommitted(self, edits: list[FileChange], head: str) -> list[FileChange]:
+    def _not_committed(self, edits: list[Edited], head: str) -> list[Edited]:
         """Edits that the person has since committed are no longer the agent's patch."""
+        if all(edit.head == head for edit in edits):
+            return edits
         path = edits[0].path
-        heads = [edit.head for edit in self._session.edits() if edit.path == path]
-        committed = self._git.blob_at(head, path) if set(heads) != {head} else None
-        for index, (edit, head_then) in enumerate(zip(edits, heads, strict=True)):
-            if head_then != head and self._git.blob_at(head_then, path) != committed:
-                first = _joined(edits[index:])[0]
-                if merge(self._git, first.before, committed, edit.after) == (committed, True):
+        committed = self._git.blob_at(head, path)
+        for index, edit in enumerate(edits):
+            if edit.head != head and self._git.blob_at(edit.head, path) != committed:
+                _, before, after = _joined(edits[index:])[0]
+                if merge(self._git, before, committed, after) == (committed, True):
                     return edits[:index]
         return edits
 
 
-def _by_path(edits: Iterable[Edited]) -> dict[str, list[FileChange]]:
-    chains: dict[str, list[FileChange]] = {}
+def _by_path(edits: Iterable[Edited]) -> dict[str, list[Edited]]:
+    chains: dict[str, list[Edited]] = {}
     for edit in edits:
-        change = FileChange(edit.path, _blob(edit.before), _blob(edit.after))
-        chains.setdefault(edit.path, []).append(change)
+        chains.setdefault(edit.path, []).append(edit)
     return chains
 
 
-def _joined(newest_first: list[FileChange]) -> list[FileChange]:
-    """Make one edit of each run that nobody else came between."""
+def _joined(newest_first: list[Edited]) -> list[FileChange]:
+    """Make one change of each run of edits that nobody else came between."""
     runs: list[FileChange] = []
-    for edit in newest_first:
+    for record in newest_first:
+        edit = FileChange(record.path, _blob(record.before), _blob(record.after))
         if runs and runs[-1].before == edit.after:
             runs[-1] = runs[-1]._replace(before=edit.before)
         else:
