@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.code import KHTUI, run, timed
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.patches.guarding import guard_patches
+from khtui.patches.guards.repository import guard_patches
 from khtui.patches.guards.run import Knowledge, run_guards
 from khtui.patches.reading import read_patch_file, read_patches
 

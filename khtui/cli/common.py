@@ -1,7 +1,9 @@
 """What the subcommands share: reaching the service, and printing."""
 
 import argparse
+import re
 import sys
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,10 +14,24 @@ from khtui.core.text import printable
 from khtui.service.client import Client
 
 PASSED, FAILED, COULD_NOT_RUN = 0, 1, 2
+_COUNT_SECONDS = 5
+
+
+class Progress:
+    """Notes each step, and a count that only grows no more than every few seconds."""
+
+    def __init__(self) -> None:
+        self._wording, self._noted = "", 0.0
+
+    def __call__(self, text: str) -> None:
+        wording, now = re.sub(r"[\d,]+ of [\d,]+", "", text), time.monotonic()
+        if wording != self._wording or now - self._noted >= _COUNT_SECONDS:
+            self._wording, self._noted = wording, now
+            note(text)
 
 
 def connect(flags: Mapping[str, Any] | None = None, *, person: bool = False) -> Client:
-    return Client(locate(), person=person, flags=flags, on_progress=note)
+    return Client(locate(), person=person, flags=flags, on_progress=Progress())
 
 
 def confirmed(question: str) -> bool:

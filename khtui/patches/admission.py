@@ -1,7 +1,9 @@
 """Letting a patch into a series, and keeping a series' evidence fresh."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -25,7 +27,9 @@ from khtui.patches.series import Admission, Series, some
 from khtui.reports.model import BugReport
 from khtui.verify.report import DEFAULT_LEVELS, Level
 
-_REFUSALS = {
+MAX_MESSAGE_BYTES = 2**20
+Refusal = Literal["reject", "fail", "incomplete"]
+_REFUSALS: dict[Refusal, str] = {
     "reject": "Not queued: the guards reject it.",
     "fail": "Not queued: verification fails.",
     "incomplete": "Not queued: verification is incomplete. Supply what it lacks, or, as a person, "
@@ -67,11 +71,11 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
     bug, as_offered = bug_behind(call, offer.base, offer.tree), replace(call, session=offer.session)
     levels = [*offer.levels, *_levels_run(call, offer.base, offer.tree)]
     attempt = _judged(as_offered, below, tree, subject, offer.task_type, levels, bug)
-    if attempt.verdict != "pass" and not (
-        attempt.verdict == "incomplete" and offer.accept_incomplete
-    ):
-        text = _REFUSALS[attempt.verdict]
-        return Admission(verdict=attempt.verdict, message=text, series=series.name, attempt=attempt)  # type: ignore[arg-type]
+    accepted = attempt.verdict == "incomplete" and offer.accept_incomplete
+    if attempt.verdict != "pass" and not accepted:
+        verdict = cast(Refusal, attempt.verdict)
+        text = _REFUSALS[verdict]
+        return Admission(verdict=verdict, message=text, series=series.name, attempt=attempt)
     with queue.changing(call):  # verification is slow, so look again
         queue.get(series.name)
         if refusal := _held(series, queue.holders(series.name, below, tree)):
@@ -79,13 +83,14 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
         commit = new_commit(call, tree, series.tip, message)
         move_branch(call, series.name, series.tip, commit, subject, files_too=False)
         facts = {"commit": commit, "from_base": offer.base, "from_tree": offer.tree}
-        if attempt.verdict == "incomplete":
+        if accepted:
             facts["incomplete, accepted by a person"] = offer.accept_incomplete
         record_queued(call, series.name, subject, attempt, facts)
     text = f"Queued as patch {len(series.patches) + 1} of {series.name}: {commit[:12]} {subject}"
     text += f"\nIt changes {some(attempt.files)}."
     for checked in check_fixes(call, decode(message), series.tip):
-        text += f"\nReword it before export. {checked.render()}" * (checked.verdict != "pass")
+        if checked.verdict != "pass":
+            text += f"\nReword it before export. {checked.render()}"
     return Admission(
         verdict="queued", message=text, series=series.name, commit=commit, attempt=attempt
     )
@@ -156,9 +161,15 @@ def judge_again(call: Call, last: Entry | None, base: str, tree: str, title: str
 
 
 def tidy(git: Git, message: str) -> bytes:
-    stripped = git.run("stripspace", stdin=message.removeprefix("\ufeff").encode())
+    """As `git commit -F` takes a message. A mail's header would become the patch's subject."""
+    data = message.removeprefix("\ufeff").encode(errors="replace")
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise KhtuiError(f"The message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB.")
+    stripped = git.run("stripspace", stdin=b"\n".join(data.splitlines()))
     if not stripped or b"\0" in stripped:
-        raise KhtuiError("A patch needs a commit message, as text.")
+        raise KhtuiError("A patch needs a commit message, as UTF-8 text.")
+    if re.search(rb"(?m)^Subject: ", stripped.partition(b"\n\n")[0]):
+        raise KhtuiError("The message begins with mail headers. Put its subject on the first line.")
     return stripped
 
 

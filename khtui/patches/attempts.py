@@ -8,9 +8,9 @@ from khtui.core.text import decode, first_line
 from khtui.kernel.git import Git
 from khtui.patches.diffs import split_diff
 from khtui.patches.entries import Entry, Mark, TaskType
-from khtui.patches.guarding import guard_trees
+from khtui.patches.guards.repository import guard_trees
+from khtui.patches.guards.rules import Rules
 from khtui.patches.ledger import Filter, Ledger
-from khtui.patches.rules import Rules
 from khtui.patches.verdicts import GuardReport
 from khtui.reports.model import BugReport
 from khtui.reports.store import Reports, reproducing, symptom_differs, with_guest

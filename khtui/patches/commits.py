@@ -124,6 +124,11 @@ def checked_out_in(git: Git, branch: str) -> Path | None:
     return None
 
 
+def fork_point(git: Git, upstream: str, tip: str) -> str:
+    """Empty if `upstream` is gone, or unrelated."""
+    return decode(git.attempt("merge-base", "--end-of-options", upstream, tip).stdout).strip()
+
+
 def is_ancestor(git: Git, old: str, new: str) -> bool:
     return not git.attempt("merge-base", "--is-ancestor", old, new).returncode
 

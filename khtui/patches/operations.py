@@ -10,15 +10,17 @@ from khtui.core.text import decode
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
-from khtui.patches import admission, guarding
+from khtui.patches import admission
 from khtui.patches.attempts import record
 from khtui.patches.entries import Entry, Row, TaskType
-from khtui.patches.export import export
+from khtui.patches.guards import repository
 from khtui.patches.guards.change import tokens_of
+from khtui.patches.guards.rules import Rules
 from khtui.patches.ledger import Filter, Ledger
+from khtui.patches.ledger_export import export
+from khtui.patches.mail import signoffs
 from khtui.patches.queue import Queue
 from khtui.patches.reading import read_patches
-from khtui.patches.rules import Rules
 from khtui.patches.series import Admission, Series
 from khtui.patches.verdicts import Forbids, GuardReport, Rule, Severity
 from khtui.verify.operations import Base, verify_change
@@ -41,9 +43,9 @@ def graph_guard(
     if task_type and call.caller is Caller.MODEL:
         raise Refused("The task type comes from the person. Leave task_type out.")
     if diff is not None:
-        return guarding.guard_patches(call.project, read_patches(diff), task_type)
+        return repository.guard_patches(call.project, read_patches(diff), task_type)
     base_tree, tree = call.part(Git).resolve(base), call.part(Worktree).snapshot()
-    return guarding.guard_trees(call.project, base_tree, tree, task_type)
+    return repository.guard_trees(call.project, base_tree, tree, task_type)
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -51,7 +53,7 @@ def guard_waive(
     call: Call, finding: Annotated[str, doc("The finding's id.")], reason: Reason
 ) -> Entry:
     """Let one guard finding through, for a reason that the ledger keeps."""
-    found, session = guarding.recorded_finding(call.project, finding)
+    found, session = repository.recorded_finding(call.project, finding)
     with call.part(Ledger).step() as (db, append):
         db.execute("INSERT OR REPLACE INTO waivers VALUES (?, ?)", (found.id, reason.strip()))
         facts = {"finding": found.render(), "code": found.code, "reason": reason.strip()}
@@ -103,7 +105,7 @@ def verify_and_record(
     """Run verify_change, and record the attempt, with what the guards say, in the ledger."""
     report = verify_change(call, paths, base, levels)
     if report.base != report.tree and not paths:
-        guards = guarding.guard_trees(call.project, report.base, report.tree, None)
+        guards = repository.guard_trees(call.project, report.base, report.tree, None)
         record(call, report.base, report.tree, f"khtui verify against {base}", None, guards, report)
         report.notes += [f"guards: {finding.render()}" for finding in guards.findings]
     return report
@@ -207,7 +209,11 @@ def series_commit(
         list(source.marks) if source else (),
         accept_incomplete.strip(),
     )
-    return admission.admit(call, series, offer)
+    outcome = admission.admit(call, series, offer)
+    unattended = outcome.verdict == "queued" and call.caller is not Caller.PERSON
+    if unattended and signoffs.record_supplied(call, outcome.series, message):
+        outcome.message += "\nIts sign-off is kept. A person confirms it: khtui series signoff"
+    return outcome
 
 
 @operation(Effect.RUNS, CLIENTS)

@@ -1,5 +1,7 @@
 """Running a report's reproducer: on the tree as it is, or on the base and on a fix."""
 
+from typing import Literal
+
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.patches.attempts import judge
@@ -42,5 +44,5 @@ def _reproduce(call: Call, bug: BugReport, tree: str) -> Proof:
     entry = call.part(Ledger).append(
         "reproducer", bug.title, outcome, session=bug.session, report=report, facts=facts
     )
-    verdict = "fail" if outcome == "reproduced" else "incomplete"
-    return Proof(verdict, said, report.reproduction, entry.id, report.render())  # type: ignore[arg-type]
+    verdict: Literal["fail", "incomplete"] = "fail" if outcome == "reproduced" else "incomplete"
+    return Proof(verdict, said, report.reproduction, entry.id, report.render())

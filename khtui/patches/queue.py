@@ -9,10 +9,9 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import locked
 from khtui.core.project import Project
-from khtui.core.text import decode
 from khtui.kernel.git import Git, GitError
-from khtui.patches.commits import Commit, commits_between, is_ancestor, merged
-from khtui.patches.entries import Row
+from khtui.patches.commits import Commit, commits_between, fork_point, is_ancestor, merged
+from khtui.patches.entries import Row, verdict_of
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.series import Drift, Patch, Series, State
 
@@ -57,11 +56,9 @@ class Queue:
         tip = git.resolve(f"refs/heads/{name}", "commit")
         tracked = git.line("for-each-ref", "--format=%(upstream:short)", f"refs/heads/{name}")
         # A branch that tracks its own copy on a remote did not grow from that.
-        guesses = (tracked * (not tracked.endswith(f"/{name}")), "main", "master", tracked)
-        for upstream in [base] if base else guesses:
-            fork = decode(
-                git.attempt("merge-base", "--end-of-options", upstream, tip).stdout
-            ).strip()
+        grew_from = "" if tracked.endswith(f"/{name}") else tracked
+        for upstream in [base] if base else (grew_from, "main", "master", tracked):
+            fork = fork_point(git, upstream, tip)
             if fork and upstream != name:
                 break
         else:
@@ -74,9 +71,8 @@ class Queue:
             if name in (row["name"] for row in self._open_rows()):
                 raise KhtuiError(f"{name} is a series already.")
             if holders := self.holders(name, git.resolve(fork), git.resolve(tip)):
-                raise KhtuiError(
-                    "Not adopted: {} is held by series {}.".format(*min(holders.items()))
-                )
+                path, holder = min(holders.items())
+                raise KhtuiError(f"Not adopted: {path} is held by series {holder}.")
             self._open(name, self.followed(upstream), fork, "adopted")
         return self.get(name)
 
@@ -159,16 +155,11 @@ class Queue:
             tip = git.resolve(f"refs/heads/{row['name']}", "commit")
         except GitError:
             return None
-        fork = decode(
-            git.attempt("merge-base", "--end-of-options", row["upstream"], tip).stdout
-        ).strip()
-        if (
-            fork
-            and fork != base
-            and (is_ancestor(git, base, fork) or not is_ancestor(git, base, tip))
-        ):
-            base = fork
-        return base, tip
+        fork = fork_point(git, row["upstream"], tip)
+        if not fork or fork == base:
+            return base, tip
+        rebased = is_ancestor(git, base, fork) or not is_ancestor(git, base, tip)
+        return fork if rebased else base, tip
 
     def _describe(self, row: sqlite3.Row) -> Series:
         series = Series(
@@ -205,15 +196,16 @@ class Queue:
 
     def _patch(self, commit: Commit, below: str, earlier: list[Row], drifted: bool) -> Patch:
         rows = self._ledger.rows(Filter(tree=commit.tree), 100)
-        exact = next((r for r in rows if r.base == below and r.kind in ("attempt", "queued")), None)
-        row = exact or next((row for row in earlier if row.title == commit.subject), None)
-        if not row:
+        exact = [row for row in rows if row.base == below and row.kind in ("attempt", "queued")]
+        known = exact or [row for row in earlier if row.title == commit.subject][:1]
+        if not known:
             return Patch(commit=commit.id, subject=commit.subject, evidence="none")
+        marks = {level: mark for row in reversed(known) for level, mark in row.marks.items()}
         return Patch(
             commit=commit.id,
             subject=commit.subject,
             evidence="fresh" if exact and not drifted else "stale",
-            verdict=row.verdict,
-            marks=row.marks,
-            entry=row.id,
+            verdict=verdict_of(known),
+            marks=dict(sorted(marks.items())),
+            entry=known[0].id,
         )

@@ -53,8 +53,10 @@ class Conductor:
         return any(visit.pipeline_id == pipeline_id for visit in list(self._working.values()))
 
     def close(self) -> None:
-        """Give interrupted roles a moment to put their work back on the board."""
+        """The store closes next, so let the round end and interrupted roles put their work back."""
         deadline = time.monotonic() + 5
+        if thread := self._thread:
+            thread.join(5)
         while (self._working or self._settling) and time.monotonic() < deadline:
             time.sleep(0.02)
 

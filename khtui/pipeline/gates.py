@@ -16,7 +16,7 @@ from khtui.core.text import without_colour
 from khtui.kernel.git import Git
 from khtui.patches.admission import Offer, admit
 from khtui.patches.attempts import judge
-from khtui.patches.guarding import guard_trees
+from khtui.patches.guards.repository import guard_trees
 from khtui.patches.queue import Queue
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Annotated
@@ -14,10 +15,10 @@ from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.core.text import decode
-from khtui.kernel.git import Git
 from khtui.memory.folder import SKILL_FOLDERS, Memory
 from khtui.memory.skills import discover
 from khtui.patches.ledger import Ledger
+from khtui.patches.mail.outgoing.formatting import format_patch
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, parse_definition
 from khtui.pipeline.gates import series_name
@@ -26,6 +27,15 @@ from khtui.pipeline.operations import checked
 
 PACKAGE_FORMAT = 1
 MAX_PACKAGE_BYTES = 64 * 2**20
+# zipfile raises RuntimeError for an encrypted member, or one packed by an unknown method.
+_UNREADABLE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    RuntimeError,
+    KeyError,
+    ValueError,
+    msgspec.DecodeError,
+)
 File = Annotated[str, doc("A zip file, by its full path.")]
 
 
@@ -96,10 +106,11 @@ class _Package:
             with zipfile.ZipFile(io.BytesIO(content)) as package:
                 if sum(each.file_size for each in package.infolist()) > 4 * MAX_PACKAGE_BYTES:
                     raise KhtuiError(f"{path} unpacks to more than 256 MiB.")
-                manifest = msgspec.json.decode(package.read("pipeline.json"), type=_Manifest)
+                text = package.read("pipeline.json").decode("utf-8-sig")
+                manifest = msgspec.json.decode(text, type=_Manifest)
                 names = [n for n in package.namelist() if n.startswith("skills/") and n[-1] != "/"]
                 self.skills = {name.removeprefix("skills/"): package.read(name) for name in names}
-        except (zipfile.BadZipFile, KeyError, msgspec.DecodeError) as error:
+        except _UNREADABLE as error:
             raise KhtuiError(f"{path} is not a pipeline package: {error}") from None
         if manifest.format > PACKAGE_FORMAT:
             raise KhtuiError(f"{path} was packed by a newer khtui. Upgrade khtui.")
@@ -123,14 +134,13 @@ def _skills(call: Call, definition: Definition) -> Iterator[tuple[str, bytes]]:
         folder = known[name].file.parent
         for file in sorted(folder.rglob("*")) if not known[name].shipped else ():
             if file.is_file() and not file.is_symlink() and not call.hides(file.name):
-                yield (
-                    f"skills/{name}/{file.relative_to(folder)}",
-                    _portable(call, file.read_bytes()),
-                )
+                if b"\0" in (content := file.read_bytes()):
+                    raise KhtuiError(f"{file} is not text, so it cannot be checked for keys.")
+                yield f"skills/{name}/{file.relative_to(folder)}", _portable(call, content)
 
 
 def _finished_run(call: Call, pipeline_id: str) -> Iterator[tuple[str, bytes]]:
-    board, git = call.part(Board), call.part(Git)
+    board = call.part(Board)
     for last in board.visits(pipeline_id, ["finished"]):
         call.cancel.check()
         name = series_name(last)
@@ -139,11 +149,8 @@ def _finished_run(call: Call, pipeline_id: str) -> Iterator[tuple[str, bytes]]:
             entries = sorted({gate.entry for visit in visits for gate in visit.gates if gate.entry})
             evidence = {"route": visits, "ledger": list(map(call.part(Ledger).entry, entries))}
             yield f"run/{name}.json", _portable(call, _pretty(evidence))
-            span = f"{last.base}..refs/heads/{name}"
-            yield (
-                f"run/{name}.mbox",
-                git.run("format-patch", "--stdout", f"--base={last.base}", span),
-            )
+            mails = format_patch(call, last.base, f"refs/heads/{name}")
+            yield f"run/{name}.mbox", b"".join(mails.values())
 
 
 def _pretty(value: object) -> bytes:

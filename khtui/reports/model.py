@@ -27,7 +27,7 @@ class Frame(msgspec.Struct):
     def render(self) -> str:
         remark = {"definition": " (its start)", "guess": " (one of several so named)"}
         place = f"{self.path}:{self.line}{remark.get(self.found_by, '')}"
-        return f"{self.function}  {place if self.path else '(not in this tree)'}"
+        return f"{self.function}  {place if self.path else '(no C function of this tree)'}"
 
 
 class BugReport(msgspec.Struct, kw_only=True):
@@ -62,7 +62,8 @@ class BugReport(msgspec.Struct, kw_only=True):
     def render(self) -> str:
         lines, stack = [f"report {self.id}: {self.title}"], ""
         for frame in self.frames[:_FRAMES_SHOWN]:
-            lines += [f"{frame.stack}:"] * (frame.stack != stack)
+            if frame.stack != stack:
+                lines.append(f"{frame.stack or 'Then'}:")
             lines.append(f"  {frame.render()}")
             stack = frame.stack
         if len(self.frames) > _FRAMES_SHOWN:

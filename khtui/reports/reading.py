@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from urllib.parse import quote
 
 from khtui.core.errors import KhtuiError
@@ -56,8 +57,9 @@ _MACHINERY = re.compile(
 _REGISTERS = re.compile(
     r"\s*(?:[A-Z][A-Z\d]{1,2}|x\d+ ?|Code|sp ): +[0-9a-f]{2}(?!\w*:\w+\+)|\s*\? "
 )
-_LINK = re.compile(r"^[|> \t]*(?:Closes|dashboard link): *(https?://[!-~]{1,500})\s*$", re.M | re.I)
-_REPORTER = re.compile(r"^[|> \t]*Reported-by: *(.*)", re.M | re.I)
+_LINK = re.compile(r"(?im)^([|> \t]*)(?:Closes|dashboard link): *(https?://[!-~]{1,500})\s*$")
+_REPORTER = re.compile(r"(?im)^([|> \t]*)Reported-by: *(.*)")
+_LOCKDEP = re.compile(r"WARNING: (?:possible|inconsistent|suspicious|bad unl)")
 
 
 def read_report(data: bytes) -> BugReport:
@@ -89,31 +91,37 @@ def _report_in(mail: Mail) -> BugReport | None:
     if splats:
         start = next(at for at, line in enumerate(lines) if splats[0].heading in line)
     frames = _distinct([frame for _, frame in found])
-    named = next((f.function for f in frames if f.function and not f.machinery), "")
-    title = lines[start].strip()
-    if splats:
-        title = splats[0].title
-    elif named and named not in title.partition("()")[0].split()[1:]:
-        title = f"stack trace through {named}"
+    title = splats[0].title if splats else _title_without_splat(lines[start].strip(), frames)
     kept = [line for line in lines[max(start - 2, 0) :] if line and not _REGISTERS.match(line)]
     report = BugReport(
         title=one_line(title)[:200],
         frames=frames[:MOST_FRAMES],
         text="\n".join(kept[:_TEXT_LINES]),
-        reporter=_reporter(mail),
-        link=_link(mail),
+        notes=list(_notes(lines, start, len(splats))),
         kasan="KASAN: " in mail.body,
-        lockdep=bool(re.search(r"WARNING: (?:possible|inconsistent|suspicious|bad unl)", title)),
+        lockdep=bool(_LOCKDEP.search(title)),
     )
-    if len(splats) > 1:
-        report.notes.append(f"The log holds {len(splats)} splats; the first is the task.")
-    if splats and not any(re.search(r"(?i)call trace|backtrace", line) for line in lines[start:]):
-        report.notes.append("The log has no call trace, so it may have been cut short.")
-    elif any("<TASK>" in line for line in lines) and not any("</TASK>" in line for line in lines):
-        report.notes.append("The log is cut short in its call trace.")
+    _credit(report, mail, raw[start])
     if mail.problem:
         report.notes.append(f"The mail {mail.problem}.")
     return report
+
+
+def _title_without_splat(first_line: str, frames: Sequence[Frame]) -> str:
+    """A checker's message that names its function says enough, and a bare frame does not."""
+    named = next((f.function for f in frames if f.function and not f.machinery), "")
+    if named and named not in first_line.partition("()")[0].split()[1:]:
+        return f"stack trace through {named}"
+    return first_line
+
+
+def _notes(lines: Sequence[str], start: int, splats: int) -> Iterator[str]:
+    if splats > 1:
+        yield f"The log holds {splats} splats; the first is the task."
+    if splats and not any(re.search(r"(?i)call trace|backtrace", line) for line in lines[start:]):
+        yield "The log has no call trace, so it may have been cut short."
+    elif any("<TASK>" in line for line in lines) and not any("</TASK>" in line for line in lines):
+        yield "The log is cut short in its call trace."
 
 
 def _splats(lines: Sequence[str]) -> list[Splat]:
@@ -165,15 +173,25 @@ def _distinct(frames: list[Frame]) -> list[Frame]:
     return list(kept.values())
 
 
-def _reporter(mail: Mail) -> str:
-    """Robots say how they want to be credited."""
-    asked = _REPORTER.search(mail.body)
-    return str((asked and person(asked[1])) or mail.sender or "")
-
-
-def _link(mail: Mail) -> str:
-    if given := _LINK.search(mail.body):
-        return given[1]
+def _credit(report: BugReport, mail: Mail, heading: str) -> None:
+    """Robots say how they want to be credited. Otherwise it is the sender, and the mail itself."""
+    asked = person(_own_tag(_REPORTER, mail.body, heading))
     lists = any(re.search(r"@(vger\.kernel\.org|lists\.)", who.address) for who in mail.others)
-    public = mail.id and (mail.on_a_list or lists)
-    return f"https://lore.kernel.org/r/{quote(mail.id, safe='@+=')}" if public else ""
+    public = mail.on_a_list or lists
+    report.reporter = str(asked or mail.sender or "")
+    report.link = _own_tag(_LINK, mail.body, heading)
+    if mail.id and public and not report.link:
+        report.link = archive_link(mail.id)
+    if mail.sender and not (asked or public):
+        report.notes.append("The mail went to no list, so ask its sender before using Reported-by.")
+
+
+def _own_tag(pattern: re.Pattern[str], body: str, heading: str) -> str:
+    """One that is quoted or indented apart from the report is some other commit's."""
+    found = [(lead.partition("|")[0], value) for lead, value in pattern.findall(body)]
+    own = [(len(lead), value) for lead, value in found if heading.startswith(lead)]
+    return str(min(own, key=itemgetter(0))[1]) if own else ""
+
+
+def archive_link(message_id: str) -> str:
+    return f"https://lore.kernel.org/r/{quote(message_id, safe='@+=')}"

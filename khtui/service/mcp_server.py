@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-import re
 import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +20,7 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.location import locate
 from khtui.core.operations import Effect, Operation, as_text
+from khtui.patches.mail.messages import persons_tags
 from khtui.service.client import Client
 from khtui.service.mcp_setup import contract
 from khtui.workspace import operations
@@ -30,7 +30,6 @@ _HEARTBEAT_SECONDS = 10
 _CALLS_AT_ONCE = 32
 _PERSONS_ARGUMENT = "task_type"
 """It loosens the guards, and whoever calls here is a model."""
-_SIGN_OFF = re.compile(r"^\s*signed-off-by\s*:", re.I | re.M)
 _OWN_AGENT = ("session_", "agent_", "engine_")
 
 
@@ -132,8 +131,9 @@ def _answer(
             raise KhtuiError(f"khtui offers no tool {asked.name!r} to other agents.")
         if _PERSONS_ARGUMENT in (asked.arguments or {}):
             raise KhtuiError("The task type comes from the person. Leave task_type out.")
-        if _SIGN_OFF.search(str((asked.arguments or {}).get("message", ""))):
-            raise KhtuiError("Only the person signs off. Leave Signed-off-by out of the message.")
+        message = str((asked.arguments or {}).get("message", ""))
+        if tool.name == "series_commit" and (tags := persons_tags(message)):
+            raise KhtuiError(f"Only the person adds `{min(tags)}`. Leave it out of the message.")
         client = Client(locate(), person=False, on_progress=progressed, cancel=cancel)
         answer = client.call(tool.name, object, **(asked.arguments or {}))
         result = msgspec.convert(answer, get_type_hints(tool.function)["return"])

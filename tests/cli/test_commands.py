@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import khtui
+from khtui.cli.common import Progress
 from khtui.core.location import locate
 from khtui.demo.server import Step, calling, in_order
 from khtui.service.client import Client
@@ -159,3 +160,13 @@ def test_an_installed_copy_runs_the_demo_and_the_self_test(tmp_path, kind):
     done = Repo(tmp_path).khtui(*arguments, PYTHONPATH=str(site))
     assert done.returncode == 0, done.stdout + done.stderr
     assert (" 0 failed" if kind == "wheel" else "Verified.") in done.stdout
+
+
+def test_a_growing_count_does_not_fill_the_terminal(capsys, monkeypatch):
+    progress, now = Progress(), 0
+    monkeypatch.setattr("time.monotonic", lambda: now)
+    for now in range(7):
+        progress(f"Indexed {now},000 of 9,000 files")
+    progress("L1 checkpatch")
+    said = ["Indexed 0,000 of 9,000 files", "Indexed 5,000 of 9,000 files", "L1 checkpatch"]
+    assert capsys.readouterr().err.splitlines() == said

@@ -83,6 +83,7 @@ async def test_an_agent_reads_fixes_verifies_and_queues(ring):
         verified = await said(client, "verify_and_record")
         for overreach in (
             {"message": "a\n\nSigned-off-by: A <a@b>"},
+            {"message": "a\n\nReviewed-by: A <a@b>"},
             {"message": "a", "task_type": "del"},
         ):
             assert "the person" in await said(client, "series_commit", **overreach)

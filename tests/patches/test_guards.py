@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.patches.guarding import guard_patches
+from khtui.patches.guards.repository import guard_patches
 from khtui.patches.guards.run import Knowledge, run_guards
 from khtui.patches.guards.values import Scope
 from khtui.patches.reading import read_patches

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import sys
+import threading
 import time
 import zipfile
 from collections import Counter
@@ -118,9 +119,11 @@ def test_an_outside_agent_edits_in_a_worktree_through_the_command_line(project, 
     wait_for(lambda: "series:p-1" in project.khtui("pipeline", "inspect", "1").stdout)
     assert FIX in project.git("show", "p-1:ring.c")
     assert BUG in project.read("ring.c")
+    project.git("config", "format.signOff", "true")
     project.khtui("pipeline", "pack", "p", str(tmp_path / "run.zip"), "--run")
     with zipfile.ZipFile(tmp_path / "run.zip") as package:
         assert FIX.encode() in package.read("run/p-1.mbox")
+        assert b"Signed-off-by" not in package.read("run/p-1.mbox")
         assert json.loads(package.read("run/p-1.json"))["ledger"][0]["verdict"] == "pass"
 
 
@@ -184,3 +187,19 @@ def test_a_package_travels_without_secrets_and_needs_approval(
     other.call("deploy", pipeline_id="p")
     other.push()
     wait_for(lambda: "Follow the skill tidy" in str(other.server.requests))
+
+
+def test_closing_waits_for_the_conductors_round(team, monkeypatch):
+    project, entered, outcomes = team.client.workspace.project, threading.Event(), []
+
+    def slow_patrol(*_arguments):
+        entered.set()
+        wait_for(lambda: project.closing.requested)
+        time.sleep(0.2)
+        outcomes.append(project.store.query("SELECT 1")[0][0])
+
+    monkeypatch.setattr("khtui.pipeline.watchdog.patrol", slow_patrol)
+    team.start("a", external=True)
+    entered.wait()
+    project.close()
+    assert outcomes == [1]

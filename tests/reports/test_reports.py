@@ -4,6 +4,7 @@ import base64
 import re
 import subprocess
 from contextlib import suppress
+from textwrap import indent
 
 import pytest
 from hypothesis import given
@@ -138,3 +139,25 @@ def test_the_debug_task_starts_from_the_frames(agent):
 def test_text_without_a_report_is_refused(project):
     done = project.khtui("report", "-", stdin="It just does not work.\n")
     assert (done.returncode, "holds no oops" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("tags_lead", "splats_lead", "credited"),
+    [("", "", "b"), ("| ", "", "b"), ("> ", "> ", "b"), ("> ", "", "a"), ("    ", "", "a")],
+)
+def test_the_tags_of_a_quoted_commit_are_not_the_reports(tags_lead, splats_lead, credited):
+    head = "From: a@example.org\nMessage-ID: <a@example.org>\nList-Id: <l.example.org>\n\n"
+    tags = "Reported-by: b@example.org\nCloses: https://example.org/b@example.org\n"
+    report = read_report((head + indent(tags, tags_lead) + indent(OOPS, splats_lead)).encode())
+    assert report.reporter == report.link.rpartition("/")[2] == f"{credited}@example.org"
+    assert report.notes == []
+
+
+def test_a_private_reporter_is_to_be_asked_first():
+    [note] = read_report(f"From: a@example.org\n\n{OOPS}".encode()).notes
+    assert "ask its sender before using Reported-by" in note
+
+
+def test_a_mistyped_reproducer_leaves_no_report(project):
+    assert project.khtui("report", "-", "--reproducer", "nowhere.c", stdin=OOPS).returncode == 2
+    assert project.khtui_json("report", "--list")[1] == {"reports": []}

@@ -1,10 +1,13 @@
 """Export, the replies, and the next version."""
 
+import shlex
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from khtui.core.errors import KhtuiError, Refused
+from khtui.patches.mail.incoming.comments import comments_in
 from tests.support.mail import REVIEWER, dry_run_recipients, parsed, reply_to, through_b4
 
 TAG = f"Reviewed-by: {REVIEWER}"
@@ -134,3 +137,99 @@ def test_a_lone_patch_can_carry_its_notes_under_the_dashes(small, do):
     small.git("switch", "-q", "--detach", "main")
     small.git("am", "-q", file)
     assert small.git("log", "-1", "--format=%B").strip() == "a: add a limit\n\nIt had none."
+
+
+def test_the_base_commit_is_recorded_shown_and_exported(small, do):
+    base = small.git("rev-parse", "main").strip()
+    small.git("update-ref", "refs/remotes/origin/main", "main")
+    assert base[:12] in do("series_list")[0].render()
+    exported = do("series_export")
+    assert f"\nbase-commit: {base}\n" in Path(exported.files[0]).read_text()
+    assert not any("base-commit" in problem for problem in exported.problems)
+    private = small.git("commit-tree", "main^{tree}", "-p", "main", "-m", "mine").strip()
+    do("series_rebase", onto=private, verify=False)
+    assert any(f"holds the base-commit {private[:12]}" in p for p in do("series_export").problems)
+
+
+def test_khtui_writes_mail_and_never_sends_it(small, do, tmp_path):
+    mailer = tmp_path / "sendmail"
+    mailer.write_text(f"#!/bin/sh\ntouch {tmp_path}/sent\n")
+    mailer.chmod(0o755)
+    small.git("config", "sendemail.smtpServer", str(mailer))
+    small.git("config", "sendemail.confirm", "never")
+    exported = do("series_export", to=[REVIEWER])
+    imported(do, tmp_path, reply_to(exported.files[1], COMMENT))
+    do("series_answer", comment=1, state="done", answer="Yes.")
+    do("series_replies")
+    assert not (tmp_path / "sent").exists()
+    small.git(*shlex.split(exported.command)[1:])
+    assert (tmp_path / "sent").exists()
+
+
+def test_those_whom_a_trailer_names_get_the_cover_letter_too(do):
+    trailers = "Reported-by: P <p@example.org>\nCc: stable@example.org # 6.1"
+    do("series_reword", message=f"b: add a limit\n\nIt had none.\n\n{trailers}")
+    assert do("series_export").cc == ["P <p@example.org>", "stable@example.org"]
+
+
+def test_the_changelog_is_against_the_export_that_was_sent(small, do):
+    sent = parsed(do("series_export").files[0])["Message-ID"].strip("<> ")
+    small.replace("b.c", "b_limit = 1", "b_limit = 2")
+    do("series_fixup")
+    assert any("use -v 2" in problem for problem in do("series_export").problems)
+    letter = parsed(do("series_export", version=2).files[0]).get_content()
+    assert "Patch 2: code changed." in letter
+    assert f" - Link to v1: https://lore.kernel.org/r/{sent}\n" in letter
+
+
+def test_the_same_lines_elsewhere_are_a_change_and_a_rebase_is_not(small, do, tmp_path):
+    imported(do, tmp_path, reply_to(do("series_export").files[0], TAG))
+    line = "int b_limit = 1;\n"
+    small.write("b.c", line + small.read("b.c").removesuffix(line))
+    do("series_fixup")
+    small.git("switch", "-q", "main")
+    small.write("a.c", "int first;\n" + small.read("a.c"))
+    small.commit("a: move on")
+    do("series_rebase", verify=False)
+    assert do("series_tags").notes == [
+        f"Patch 1 gets {TAG}",
+        f"Not taken: patch 2 changed after its {TAG}",
+    ]
+
+
+def test_a_tag_goes_only_to_the_patch_that_it_answers(small, do, tmp_path):
+    """One is for a rival patch below ours, and one is deep in a thread, where b4 agrees."""
+    files, rival = do("series_export").files, "[PATCH] a: do it another way"
+    diff = Path(files[1]).read_text().partition("\n\n")[2]
+    mails = (
+        reply_to(files[1], diff, "Rival <rival@example.org>", Subject=rival),
+        reply_to(
+            files[1], TAG, number=2, Subject=f"Re: {rival}", In_Reply_To="<reply1@example.org>"
+        ),
+        reply_to(files[2], "Why?", "Rival <rival@example.org>", number=3),
+        reply_to(files[2], TAG, number=4, In_Reply_To="<reply3@example.org>"),
+    )
+    assert "a: do it another way` is no reply" in imported(do, tmp_path, *mails).render()
+    do("series_tags")
+    ours = [TAG in small.git("log", "-1", each) for each in ("topic^", "topic")]
+    small.git("switch", "-q", "--detach", "main")
+    small.git("am", "-q", str(through_b4(small, files, tmp_path, *mails[2:])))
+    assert ours == [TAG in small.git("log", "-1", each) for each in ("@^", "@")] == [False, True]
+
+
+def test_a_reply_without_re_is_read(do, tmp_path):
+    mail = reply_to(do("series_export").files[1], TAG, Subject="[PATCH 1/2] a: add a limit")
+    assert imported(do, tmp_path, mail).replies[0].tags == [TAG]
+
+
+@pytest.mark.parametrize(
+    ("said", "is_comment"),
+    [
+        *((text, True) for text in ("Thanks, but no.", "Hey, use kzalloc", "Thanks, applied.")),
+        *((text, True) for text in ("?", "   ^^^", "Then the driver writes:", "不行")),
+        *((text, False) for text in ("Hi Ann,", "Thanks!", "[...]", "Best regards,\nBo Li")),
+    ],
+)
+def test_only_courtesies_are_left_off_the_checklist(said, is_comment):
+    lines = ["> +a", *said.split("\n"), "> +b"]
+    assert [each.text for each in comments_in(lines, "Bo Li", [], count())] == [said] * is_comment

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from khtui.core.errors import KhtuiError, Refused
+from khtui.demo.server import calling
 from khtui.patches.mail.messages import compose, persons_tags, with_trailers
+from tests.support.agent import BUG, DONE, FIX
 from tests.support.mail import as_person
 
 
@@ -66,6 +68,66 @@ def test_only_a_person_signs_off(small, do):
     assert small.git("log").count("Signed-off-by: khtui tests <tests@example.org>") == 2
     assert subjects(small) == ["a: cap it", "b: add a limit"]
     assert [patch.evidence for patch in do("series_list")[0].patches] == ["fresh"] * 2
+
+
+def test_a_scripts_sign_off_is_kept_but_flagged_until_a_person_confirms_it(small, do, tmp_path):
+    def doubts():
+        return [each for each in do("series_export").problems if "No person has confirmed" in each]
+
+    message = "c: add a limit\n\nWhy.\n\nSigned-off-by: khtui tests <tests@example.org>\n"
+    (tmp_path / "message").write_text(message)
+    small.append("c.c", "int c_limit;\n")
+    done = small.khtui("series", "commit", "-F", str(tmp_path / "message"))
+    assert (done.returncode, "A person confirms it" in done.stdout) == (0, True)
+    do("series_reorder", order=[3, 1, 2])
+    do("series_signoff", "person", patches=[2])
+    assert len(doubts()) == 1
+    do("series_signoff", "person")
+    assert doubts() == []
+    assert small.git("log", "-1", "--format=%B", "topic~2") == f"{message}\n"
+
+
+@pytest.mark.parametrize(
+    "trailers",
+    [
+        "Signed-off-by: J. Doe <tests@example.org>",
+        "Signed-off-by: J. Doe <tests@example.org>\nSigned-off-by: B <b@example.org>",
+        "Signed-off-by: C <contests@example.org>",
+        "BugLink: https://example.org/1\nSigned-off-by: B <b@example.org>",
+    ],
+)
+def test_signing_off_gives_what_git_gives(small, do, trailers):
+    small.git("config", "user.name", "J. Doe")
+    message = f"b: add a limit\n\nWhy.\n\n{trailers}"
+    small.git("commit", "-q", "--amend", "--signoff", "-m", message)
+    by_git = small.git("log", "-1", "--format=%B")
+    small.git("commit", "-q", "--amend", "-m", message)
+    do("series_signoff", "person")
+    assert small.git("log", "-1", "--format=%B") == by_git
+
+
+def test_a_lighter_run_does_not_turn_a_failed_patch_into_a_pass(small, do):
+    small.append("c.c", "int broken = ;\n")
+    small.commit("c: break")
+    do("series_verify")
+    assert do("verify_and_record", base="HEAD^", levels=["L1"]).verdict == "pass"
+    patch = do("series_list")[0].patches[-1]
+    assert (patch.verdict, patch.marks["L3"]) == ("fail", "fail")
+
+
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_message_is_read_however_it_was_saved(small, do, newline):
+    do("series_reword", message=f"\ufeff{newline}b: cap it{newline * 2}Why. {newline}")
+    assert small.git("log", "-1", "--format=%B") == "b: cap it\n\nWhy.\n\n"
+    with pytest.raises(KhtuiError, match="mail headers"):
+        do("series_reword", message="From: a@example.org\nSubject: b: cap it\n\nWhy.")
+
+
+def test_assisted_by_is_off_unless_set(agent):
+    agent.run(calling("edit_file", path="ring.c", old=BUG, new=FIX), DONE)
+    assert "Assisted-by" not in agent.client.call("series_draft", str, summary="stop")
+    agent.flags["series.assisted_by"] = "LLM"
+    assert agent.client.call("series_draft", str, summary="stop").endswith("Assisted-by: LLM\n")
 
 
 def test_a_draft_has_the_usual_prefix_and_a_fixes_tag(small, do):

@@ -26,6 +26,7 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
     kernel.replace(SOURCE, READ, BUG + READ)
     kernel.git("commit", "-qam", "proc: check the reader of loadavg")
     fixes = f'Fixes: {kernel.git("rev-parse", "HEAD")[:12]} ("proc: check the reader of loadavg")'
+    kernel.git("update-ref", "refs/remotes/origin/scratch", "HEAD")  # as if the bug were upstream
     script = tmp_path / "read.sh"
     script.write_text("cat /proc/loadavg\n")
 
@@ -53,6 +54,7 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
     first = khtui("series", "export", "-o", str(tmp_path / "out"))
     assert (first["problems"], "linux-fsdevel@vger.kernel.org" in first["to"]) == ([], True)
     assert f"{fixes}\nReported-by: {REVIEWER}\nCloses: " in parsed(first["files"][1]).get_content()
+    assert REVIEWER in first["cc"]
 
     comment = f"> +{FIX}\nThe buffer is what matters here.\n\nTested-by: {REVIEWER}\n"
     (tmp_path / "thread").write_bytes(reply_to(first["files"][1], comment, cte="base64"))
@@ -77,3 +79,16 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
         kernel.git("switch", "-q", "--detach", "main")
         kernel.git("am", "-q", str(mbox))
         assert kernel.git("diff", "loadavg-fix") == ""
+
+
+def test_checkpatch_reads_each_message_at_export(kernel):
+    kernel.git("switch", "-qc", "messages")
+    signed = "Signed-off-by: khtui tests <tests@example.org>"
+    for body in (f"It helps.\n\n{signed}", f"{'word ' * 20}\n\nChange-Id: I0123\n{signed}"):
+        kernel.append(SOURCE, "/* a note */\n")
+        kernel.git("commit", "-qam", f"proc: add a note\n\n{body}")
+    kernel.khtui("series", "adopt", "--no-verify")
+    problems = kernel.khtui_json("series", "export")[1]["problems"]
+    said = [each for each in problems if "checkpatch" in each]
+    assert [each[:19] for each in said] == ["Patch 2: checkpatch"] * 2
+    assert ("75 chars" in said[0], "Change-Id" in said[1]) == (True, True)

@@ -48,6 +48,28 @@ def test_a_strangers_mbox_is_reviewed_without_touching_the_tree(agent, answer, s
     assert repo.git("status", "--porcelain") == ""
 
 
+def test_a_finding_that_a_later_patch_mends_is_labelled_so(agent):
+    for old, new in ((BUG, "ring->count >= 99"), ("ring->count >= 99", FIX)):
+        agent.repo.replace("ring.c", old, new)
+        agent.repo.commit("ring: change the limit")
+
+    answers = iter([findings({"line": 17, "code": "count >= 99"}), Step("[]")])
+    agent.server.script = lambda _request: next(answers)
+    [finding] = agent.client.call("review_patches", Review, commits="HEAD~2..").findings
+    assert (finding.patch, finding.origin, finding.gone_later) == (1, "new", True)
+    assert "later" in finding.render()
+
+
+def test_a_mailed_patch_is_judged_on_its_base_commit(agent):
+    repo = agent.repo
+    repo.replace("ring.c", BUG, FIX)
+    repo.commit("ring: fix")
+    mail = repo.git("format-patch", "-1", "--stdout", "--base=HEAD^")
+    assert "does not apply" in repo.khtui("review", "-", "--base=HEAD", stdin=mail).stderr
+    agent.server.script = in_order(Step("[]"))
+    assert agent.client.call("review_patches", Review, text=mail).verdict == "pass"
+
+
 def test_an_excluded_file_is_not_sent_and_the_review_says_so(agent):
     agent.repo.append("ring.h", "/* hush hush */\n")
     agent.repo.replace("ring.c", BUG, FIX)

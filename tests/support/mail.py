@@ -17,13 +17,17 @@ def parsed(file):
     return email.message_from_bytes(Path(file).read_bytes(), policy=default)
 
 
-def reply_to(file, body, sender=REVIEWER, cte="8bit", charset="utf-8", number=1) -> bytes:
+def reply_to(
+    file, body, sender=REVIEWER, cte="8bit", charset="utf-8", number=1, **headers: str
+) -> bytes:
     """One mail of an mbox."""
     original, mail = parsed(file), EmailMessage()
     mail["From"], mail["To"] = sender, "tests@example.org"
     mail["Subject"] = f"Re: {original['Subject']}"
     mail["Message-ID"] = f"<reply{number}@example.org>"
     mail["In-Reply-To"] = original["Message-ID"].strip()
+    for name, value in headers.items():
+        mail.replace_header(name.replace("_", "-"), value)
     mail.set_content(body, cte=cte, charset=charset)
     return SEPARATOR + mail.as_bytes() + b"\n"
 

@@ -12,7 +12,7 @@ from khtui.kernel.git import FileChange, Git
 from khtui.kernel.merge import hunk_span, split_lines
 from khtui.kernel.worktree import Worktree
 from khtui.patches.diffs import FileDiff, Hunk, split_diff
-from khtui.patches.turn_down import turned_down
+from khtui.patches.guards.turn_down import turned_down
 
 
 @operation(Effect.READS, CLIENTS)

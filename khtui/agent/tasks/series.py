@@ -16,8 +16,9 @@ from khtui.kernel.git import Git
 from khtui.kernel.history import Candidate, describe, propose_fixes
 from khtui.patches.attempts import bug_behind
 from khtui.patches.ledger import Ledger
-from khtui.patches.mail import messages, replies
-from khtui.patches.mail.cover import authors
+from khtui.patches.mail import messages
+from khtui.patches.mail.incoming import replies
+from khtui.patches.mail.outgoing.cover import authors
 from khtui.patches.operations import EntryId, SeriesName, uncommitted
 from khtui.patches.queue import Queue
 from khtui.reports.model import BugReport

@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _guard_file(options: argparse.Namespace) -> GuardReport:
-    from khtui.patches import guarding
+    from khtui.patches.guards import repository
     from khtui.patches.guards.run import Knowledge, run_guards
 
     patches = read_patches(read_patch_file(options.diff))
@@ -71,19 +71,19 @@ def _guard_file(options: argparse.Namespace) -> GuardReport:
         cause = explain(error).partition(". ")[0]
         report.notes.append(f"Only the diff was read, with no project rules: {cause}.")
         return report
-    report = guarding.guard_patches(project, patches, options.task_type)
+    report = repository.guard_patches(project, patches, options.task_type)
     name = options.diff.encode(errors="replace").decode()
-    guarding.remember(project, report, f"khtui guard --diff {name}")
+    repository.remember(project, report, f"khtui guard --diff {name}")
     return report
 
 
 def _guard_staged(options: argparse.Namespace) -> GuardReport:
-    from khtui.patches import guarding
+    from khtui.patches.guards import repository
 
     project, index = Project(locate()), os.environ.get("GIT_INDEX_FILE")
     env = {"GIT_INDEX_FILE": str(Path(index).absolute())} if index else {}
-    report = guarding.guard_staged(project, env, options.task_type)
-    guarding.remember(project, report, "staged change")
+    report = repository.guard_staged(project, env, options.task_type)
+    repository.remember(project, report, "staged change")
     return report
 
 
@@ -95,20 +95,20 @@ def _guard_work_tree(options: argparse.Namespace) -> GuardReport:
     project = Project(locate())
     with ThreadPoolExecutor(1) as pool:  # the guards load while git looks at every file
         snapshot = pool.submit(project.part(Worktree).snapshot)
-        from khtui.patches import guarding
+        from khtui.patches.guards import repository
 
         base = project.part(Git).resolve(options.base)
-    report = guarding.guard_trees(project, base, snapshot.result(), options.task_type)
-    guarding.remember(project, report, "khtui guard")
+    report = repository.guard_trees(project, base, snapshot.result(), options.task_type)
+    repository.remember(project, report, "khtui guard")
     return report
 
 
 def _waive(options: argparse.Namespace) -> int:
-    from khtui.patches import guarding
+    from khtui.patches.guards import repository
 
     if not (options.reason or "").strip():
         raise KhtuiError("A waiver needs a reason: add --reason TEXT.")
-    finding, _ = guarding.recorded_finding(Project(locate()), options.waive)
+    finding, _ = repository.recorded_finding(Project(locate()), options.waive)
     client = connect(person=confirmed(f"{finding.render()}\nWaive this?"))
     entry = client.call("guard_waive", Entry, finding=finding.id, reason=options.reason)
     respond(options, entry, f"Waived, as ledger entry {entry.id}.")

@@ -6,7 +6,7 @@ from khtui.cli.common import PASSED, add_json_flag, respond
 from khtui.core.location import locate
 from khtui.core.project import Project
 from khtui.kernel.git import Git
-from khtui.patches import hook
+from khtui.patches.guards import hook
 
 _ACTIONS = {
     "install": hook.install,

@@ -72,6 +72,11 @@ class Line:
         return spaced(self.tokens)
 
     @property
+    def indent(self) -> int:
+        text = self.raw.expandtabs()
+        return len(text) - len(text.lstrip())
+
+    @property
     def substantial(self) -> bool:
         """More than braces and other glue."""
         return is_substantial(self.tokens)

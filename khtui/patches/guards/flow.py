@@ -138,7 +138,7 @@ class _Flow:
 
     def _maybe_conditional(self, end: int) -> bool:
         """The `if` of a fragment's first statement may be above the fragment."""
-        return end >= self._end or _indent(self._lines[end]) < _indent(self._lines[0])
+        return end >= self._end or self._lines[end].indent < self._lines[0].indent
 
     def _within(self, at: int, other: int) -> bool:
         outer = self._branches[other]
@@ -281,8 +281,3 @@ def _pair_brackets(tokens: list[str]) -> dict[int, int]:
         elif token in ")]}" and opened and tokens[opened[-1]] + token in ("()", "[]", "{}"):
             closes[opened.pop()] = at
     return closes
-
-
-def _indent(line: Line) -> int:
-    text = line.raw.expandtabs()
-    return len(text) - len(text.lstrip())

@@ -44,11 +44,10 @@ def run_guards(
         rejected = {finding.path for finding in findings if finding.severity == "reject"}
         for finding in findings:
             # Beside a rejection, "much was deleted" only repeats it.
-            if not (
-                finding.rule == "G1" and finding.severity == "review" and finding.path in rejected
-            ):
-                waiver = known.waivers.get(finding.id, "")
-                found.setdefault(finding.id, msgspec.structs.replace(finding, waiver=waiver))
+            if (finding.rule, finding.severity) == ("G1", "review") and finding.path in rejected:
+                continue
+            waiver = known.waivers.get(finding.id, "")
+            found.setdefault(finding.id, msgspec.structs.replace(finding, waiver=waiver))
     ordered = sorted(found.values(), key=lambda f: (f.severity != "reject", f.path, f.line, f.id))
     standing = [finding.severity for finding in ordered if not finding.waiver]
     return GuardReport(standing[0] if standing else "pass", ordered)

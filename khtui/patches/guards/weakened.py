@@ -244,11 +244,8 @@ def _skips(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
     code = [line for line in piece.new if line.tokens]
     for at, line in enumerate(code):
         ends_early = file.language == "script" and re.fullmatch(r" (exit|return)( 0)? ", line.text)
-        ends_table = (
-            line.text in (" { } , ", " { } ")
-            and code[at + 1 :][:1]
-            and "KUNIT_CASE" in code[at + 1].text
-        )
+        following = code[at + 1].text if at + 1 < len(code) else ""
+        ends_table = line.text in (" { } , ", " { } ") and "KUNIT_CASE" in following
         if line not in change.fresh or not (_SKIP.search(line.text) or ends_early or ends_table):
             continue
         if not _precedes_existing_code(code[at + 1 :], line):
@@ -274,10 +271,8 @@ def _precedes_existing_code(below: list[Line], skip: Line) -> bool:
 
 def _is_conditional(above: list[Line], skip: Line, file: File) -> bool:
     """Whether the skip sits under a new condition that may be false."""
-    depth = len(skip.raw.expandtabs()) - len(skip.raw.expandtabs().lstrip())
     for line in [skip, *reversed(above)]:
-        indent = len(line.raw.expandtabs()) - len(line.raw.expandtabs().lstrip())
-        if line is not skip and indent >= depth:
+        if line is not skip and line.indent >= skip.indent:
             continue
         if "if" in line.tokens and file.language == "c":
             start = line.tokens.index("if") + 1
@@ -287,7 +282,7 @@ def _is_conditional(above: list[Line], skip: Line, file: File) -> bool:
         ):
             return not re.search(r" if (true|True|1) ", line.text)
         if line is not skip:
-            return line.tokens[-1] == ")" and indent > 0
+            return line.tokens[-1] == ")" and line.indent > 0
     return False
 
 

@@ -35,7 +35,8 @@ def split_trailers(message: str) -> tuple[str, list[str]]:
     text, _, last = message.strip().rpartition("\n\n")
     lines = last.split("\n")
     # A maintainer's [remark] and a wrapped line belong to the block too.
-    if text and _TRAILER.match(last) and all(re.match(r"[\w-]+: |[\[\s(]", each) for each in lines):
+    is_block = all(re.match(r"[\w-]+: |[\[\s(]", line) for line in lines)
+    if text and is_block and any(map(_TRAILER.match, lines)):
         return text, lines
     return message.strip(), []
 

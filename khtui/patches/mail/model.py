@@ -49,9 +49,8 @@ class Export(msgspec.Struct, kw_only=True):
 
     def render(self) -> str:
         lines = [*self.files, *(f"To: {who}" for who in self.to), *(f"Cc: {w}" for w in self.cc)]
-        lines += ["Before you send:", *(f"  {each}" for each in self.problems)] * bool(
-            self.problems
-        )
+        if self.problems:
+            lines += ["Before you send:", *(f"  {each}" for each in self.problems)]
         lines += ["khtui sends nothing. To send it yourself:", f"  {self.command}"]
         return "\n".join([*lines, "To read the replies:", f"  {self.fetch_replies}"])
 
@@ -85,10 +84,10 @@ class Reply(msgspec.Struct, kw_only=True):
         box = {"open": "[ ]", "done": "[x]", "declined": "[-]"}[comment.state]
         place = f", {comment.path}:{comment.line}" if comment.path else ""
         lines = [f"> {line}" for line in comment.quoted] + comment.text.split("\n")
-        lines += [f"answer: {comment.answer}"] * bool(comment.answer)
-        heading = (
-            f"{box} {comment.id}. {self.sender} on v{self.version} {self.about.subject}{place}"
-        )
+        if comment.answer:
+            lines.append(f"answer: {comment.answer}")
+        about = f"v{self.version} {self.about.subject}{place}"
+        heading = f"{box} {comment.id}. {self.sender} on {about}"
         return "\n    ".join([heading, *lines])
 
 

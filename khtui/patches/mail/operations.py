@@ -12,8 +12,10 @@ from khtui.kernel import history
 from khtui.kernel.git import Git
 from khtui.kernel.history import Proposal, TagCheck
 from khtui.patches import admission
-from khtui.patches.mail import posting, replies, rewriting
+from khtui.patches.mail import rewriting
+from khtui.patches.mail.incoming import drafts, replies, tags
 from khtui.patches.mail.model import Checklist, Export
+from khtui.patches.mail.outgoing.export import Wishes, export
 from khtui.patches.operations import SeriesName, uncommitted
 from khtui.patches.queue import Queue
 from khtui.patches.series import Series
@@ -99,8 +101,8 @@ def series_export(
 ) -> Export:
     """Write a series as mail, with its recipients and a cover letter. Nothing is sent."""
     place = _folder(call, call.part(Queue).get(series), folder)
-    wishes = posting.Wishes(place, version, tree, title, blurb, to, cc, rfc, cover)
-    return posting.export(call, series, wishes)
+    wishes = Wishes(place, version, tree, title, blurb, to, cc, rfc, cover)
+    return export(call, series, wishes)
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -135,7 +137,7 @@ def series_answer(
 def series_replies(call: Call, folder: Folder = "", series: SeriesName = None) -> list[str]:
     """Write the answers as mail drafts, and return their paths. Nothing is sent."""
     found = call.part(Queue).get(series)
-    return replies.draft_answers(call, found, _folder(call, found, folder))
+    return drafts.draft_answers(call, found, _folder(call, found, folder))
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -147,7 +149,7 @@ def series_tags(
     """Add the review tags from imported mail to the patches that they were given for."""
     if changed_too and call.caller is not Caller.PERSON:
         raise Refused("Only a person at a terminal can keep a tag on a patch that changed.")
-    return replies.take_tags(call, series, changed_too)
+    return tags.take_tags(call, series, changed_too)
 
 
 @operation(Effect.READS, CLIENTS)

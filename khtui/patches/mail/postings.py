@@ -9,7 +9,7 @@ import msgspec
 from khtui.core.project import Project
 from khtui.kernel.git import Git
 from khtui.kernel.history import describe
-from khtui.patches.commits import Commit
+from khtui.patches.commits import Commit, merged
 from khtui.patches.mail.model import Posted, Posting, Reply
 from khtui.patches.series import Series
 
@@ -51,12 +51,23 @@ class Postings:
 
 
 def as_posted(git: Git, commit: Commit) -> Posted:
-    """The hash ignores context and line numbers, so a clean rebase keeps it."""
+    """The hash ignores context and line numbers, so it finds the patch again after a rebase."""
     lines = git.diff(commit.parents[0], commit.tree, "-U0").split(b"\n")
     kept = b"\n".join(line for line in lines if not line.startswith((b"@@ ", b"index ")))
     authored = describe(git, commit.id, "%ae %at")
     paths = [change.path for change in git.changes(commit.parents[0], commit.tree)]
     return Posted(commit.id, commit.subject, "", hashlib.sha256(kept).hexdigest(), authored, paths)
+
+
+def code_differs(git: Git, old: Posted, new: Posted) -> bool:
+    """Whether `new` is more than a clean rebase of `old`. The same lines elsewhere are more."""
+    if old.commit == new.commit or old.change != new.change:
+        return old.change != new.change
+    below_old, below_new = (git.resolve(f"{each.commit}^") for each in (old, new))
+    carried = git.resolve(old.commit)
+    if below_old != below_new:
+        carried, _conflicts = merged(git, below_old, below_new, carried)
+    return carried != git.resolve(new.commit)
 
 
 def counterpart(patch: Posted, among: Sequence[Posted], peers: Sequence[Posted]) -> Posted | None:

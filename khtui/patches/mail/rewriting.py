@@ -11,9 +11,10 @@ from khtui.patches import admission
 from khtui.patches.commits import Commit, commits_between, merged, move_branch, recommit
 from khtui.patches.entries import Entry
 from khtui.patches.ledger import Ledger
-from khtui.patches.mail.messages import identity, persons_tags, split_trailers
+from khtui.patches.mail import signoffs
+from khtui.patches.mail.messages import identity, persons_tags
 from khtui.patches.queue import Queue
-from khtui.patches.series import Patch, Series
+from khtui.patches.series import Patch, Series, some
 
 
 @dataclass(frozen=True)
@@ -70,18 +71,23 @@ def fix_up(call: Call, name: str | None, number: int | None, base: str, tree: st
     if base == tree:
         raise KhtuiError("There is no uncommitted change to fold in.")
     at = place_of(picks, number)
+    paths = [change.path for change in call.part(Git).changes(base, tree)]
+    call.progress(f"folding {some(paths)} into patch {at + 1}")
     picks[at] = replace(picks[at], fix=(base, tree))
     return rewrite(call, series, picks, f"fixed up patch {at + 1}")
 
 
 def sign_off(call: Call, name: str | None, numbers: Sequence[int]) -> Series:
     series, picks = picks_of(call, name)
-    tag = f"Signed-off-by: {identity(call)}"
-    for at in [place_of(picks, number) for number in numbers] or range(len(picks)):
-        text, trailers = split_trailers(message_of(call, picks[at]))
-        if tag not in trailers:
-            picks[at] = replace(picks[at], message="\n".join([text, "", *trailers, tag]))
-    return rewrite(call, series, picks, "signed off")
+    me = identity(call)
+    places = {place_of(picks, number) for number in numbers} or range(len(picks))
+    for at in places:
+        if not signoffs.ends_with(message := message_of(call, picks[at]), me):
+            picks[at] = replace(picks[at], message=signoffs.signed(message, me))
+    series = rewrite(call, series, picks, "signed off")
+    if len(places) == len(picks):
+        signoffs.record_confirmed(call, series)
+    return series
 
 
 def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Series:
@@ -117,13 +123,12 @@ def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Ser
 def _trees(git: Git, series: Series, picks: Sequence[Pick]) -> list[str]:
     trees, below, final = [], git.resolve(series.base), git.resolve(series.tip)
     for pick in picks:
-        tree = _carried(
-            git, series, pick, (git.resolve(pick.commit.parents[0]), pick.commit.tree), below
-        )
+        parent = git.resolve(pick.commit.parents[0])
+        tree = _carried(git, series, pick, (parent, pick.commit.tree), below)
         if pick.fix:
             tree = _carried(git, series, pick, pick.fix, tree)
             final = _carried(git, series, pick, pick.fix, final)
-        if tree == below != git.resolve(pick.commit.parents[0]) or (pick.fix and tree == below):
+        if tree == below and (pick.fix or below != parent):
             raise KhtuiError(f"Nothing was changed: `{pick.commit.subject}` would become empty.")
         trees.append(below := tree)
     if below != final:

@@ -13,9 +13,9 @@ from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.patches.diffs import FileDiff, split_diff
 from khtui.patches.guards.change import language_of
+from khtui.patches.guards.rules import Rules
 from khtui.patches.guards.run import Knowledge, run_guards
 from khtui.patches.ledger import Filter, Ledger
-from khtui.patches.rules import Rules
 from khtui.patches.verdicts import GuardFinding, GuardReport
 
 _RECENT = 20

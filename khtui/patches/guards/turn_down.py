@@ -3,8 +3,8 @@
 from khtui.core.call import Call
 from khtui.core.text import first_line
 from khtui.patches.diffs import split_diff
+from khtui.patches.guards.rules import Rules
 from khtui.patches.ledger import Ledger
-from khtui.patches.rules import Rules
 
 
 def turned_down(call: Call, diff: str, reason: str) -> None:

@@ -6,11 +6,11 @@ from khtui import __version__
 from khtui.core.call import Call
 from khtui.core.text import decode
 from khtui.kernel.git import Git
-from khtui.patches.entries import Entry
+from khtui.patches.entries import Entry, verdict_of
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.mail.messages import filled
 from khtui.patches.mail.rewriting import Pick
-from khtui.verify.report import DEFAULT_LEVELS, Check, Report
+from khtui.verify.report import Check, Report
 
 _SHORTEST_TELLING_LINE = 8
 _ENTRIES_SEARCHED = 50
@@ -21,20 +21,6 @@ def evidence_for(call: Call, pick: Pick) -> list[Entry]:
     ledger, below = call.part(Ledger), call.part(Git).resolve(pick.commit.parents[0])
     rows = ledger.rows(Filter(tree=pick.commit.tree), _ENTRIES_SEARCHED)
     return [ledger.entry(row.id) for row in rows if row.base == below]
-
-
-def verdict_of(entries: Sequence[Entry]) -> str:
-    """The worst of what each level said last, so that a later, lighter run hides nothing."""
-    latest: dict[str, str] = {}
-    for entry in entries:
-        if entry.kind in ("attempt", "queued"):
-            for level in entry.marks or ["guards"] * (not latest):
-                latest.setdefault(level, entry.verdict)
-    order = ("reject", "fail", "incomplete", "pass")
-    if not latest:
-        return "unverified"
-    skipped = ["incomplete" for level in DEFAULT_LEVELS if level not in latest]
-    return min([*latest.values(), *skipped], key=order.index)
 
 
 def statement(call: Call, picks: Sequence[Pick], evidence: Sequence[list[Entry]]) -> str:
@@ -75,17 +61,17 @@ def _changed_lines(diff: str) -> set[str]:
 def _grouped(facts: Sequence[tuple[str, ...]]) -> Iterator[str]:
     for lines in dict.fromkeys(facts):
         numbers = [str(n) for n, each in enumerate(facts, 1) if each == lines]
-        heading = f"Patch{'es' * (len(numbers) > 1)} {', '.join(numbers)}:"
-        yield "\n".join([filled(heading), *(filled(f" - {line}") for line in lines)])
+        heading = f"{'Patches' if len(numbers) > 1 else 'Patch'} {', '.join(numbers)}:"
+        items = [filled(f" - {line}") for line in lines]
+        yield "\n".join([filled(heading), *items] if len(facts) > 1 else items)
 
 
 def _testing(entries: Sequence[Entry]) -> Iterator[str]:
     reports: dict[str, Report] = {}
     for entry in entries:
-        for level in entry.marks if entry.report else ():
-            assert entry.report
-            reports.setdefault(level, entry.report)
-    checks = [c for level, each in reports.items() for c in each.checks if c.level == level]
+        if entry.report:
+            reports = dict.fromkeys(entry.marks, entry.report) | reports
+    checks = [c for level in sorted(reports) for c in reports[level].checks if c.level == level]
     passed = [check for check in checks if check.state == "pass"]
     if not reports:
         yield "Not verified in this form: the ledger has no check, build or boot of it."
@@ -137,9 +123,9 @@ def _models(call: Call, pick: Pick, entries: Sequence[Entry]) -> Iterator[str]:
         )
     if not wrote:
         yield "The ledger records no code written by a model."
-    drafts = call.part(Ledger).rows(Filter(kind="drafted", text=pick.commit.subject[:200]), 1)
-    for row in drafts:
-        yield f"{call.part(Ledger).entry(row.id).facts['model']} drafted the commit message."
+    ledger = call.part(Ledger)
+    for row in ledger.rows(Filter(kind="drafted", text=pick.commit.subject[:200]), 1):
+        yield f"{ledger.entry(row.id).facts['model']} drafted the commit message."
     if review := next((entry for entry in entries if entry.kind == "review"), None):
         yield f"{review.facts['model']} reviewed it: {review.facts['outcome']}."
 

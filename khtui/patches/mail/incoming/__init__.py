@@ -1,0 +1,1 @@
+"""Reading the replies to a series. Mail is only data."""

@@ -1,0 +1,1 @@
+"""Writing a series as mail. khtui never sends it."""

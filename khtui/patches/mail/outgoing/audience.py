@@ -1,0 +1,60 @@
+"""Who a series goes to."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from khtui.core.call import Call
+from khtui.core.errors import Cancelled, KhtuiError
+from khtui.core.mail import Person, person
+from khtui.kernel.git import Git
+from khtui.kernel.history import TagCheck, describe
+from khtui.patches.mail.messages import split_trailers
+from khtui.patches.mail.model import Posting
+from khtui.patches.mail.postings import Postings
+from khtui.patches.series import Series
+from khtui.verify.recipients import recipients
+
+_MAINTAINS = re.compile(r"(?:^|,)(?:maintainer|supporter|odd fixer)\b")
+_IS_A_LIST = re.compile(r"(?:^|,)[a-z ]*list\b")
+_NAMES_SOMEONE = re.compile(r"(?i)(?!signed-off)(?:[\w-]+-by|cc): ([^#]*)")
+
+
+class Audience(NamedTuple):
+    to: list[Person]
+    cc: list[Person]
+    problems: list[str]
+
+
+def audience(
+    call: Call, series: Series, posting: Posting, messages: Sequence[str], fixed: Sequence[TagCheck]
+) -> Audience:
+    if bad := [each for each in (*posting.to, *posting.cc) if "\n" in each or not person(each)]:
+        raise KhtuiError(f"{bad[0]!r} is not a mail address.")
+    git, listed, problems = call.part(Git), [], []
+    try:
+        listed = recipients(call, git.resolve(series.base), git.resolve(series.tip), []).recipients
+    except Cancelled:
+        raise
+    except KhtuiError as error:
+        problems.append(f"No recipients were looked up: {error} Name them with --to and --cc.")
+    maintainers = [each.address for each in listed if _MAINTAINS.search(each.role)]
+    lists = [each.address for each in listed if _IS_A_LIST.search(each.role)]
+    to = _by_address([*posting.to, *maintainers] or lists)
+    trailers = (line for message in messages for line in split_trailers(message)[1])
+    cc = _by_address(
+        [
+            *posting.cc,
+            *(each.address for each in listed),
+            *(describe(git, tag.commit, '"%aN" <%aE>') for tag in fixed if tag.commit),
+            # git send-email would copy each its own patch, but not the cover letter.
+            *(found[1] for line in trailers if (found := _NAMES_SOMEONE.match(line))),
+            *(reply.sender for reply in call.part(Postings).replies(series)),
+        ]
+    )
+    copied = [who for address, who in cc.items() if address not in to]
+    return Audience(list(to.values()), copied, problems)
+
+
+def _by_address(texts: Iterable[str]) -> dict[str, Person]:
+    return {who.address.lower(): who for who in map(person, texts) if who}
