@@ -108,11 +108,11 @@ def edge(graph: Graph, path: str, source: Source, use: Use) -> Targets | None:
     if use.role not in ("call", "value") or source.is_local(use):
         return None
     targets = targets_of(graph, path, source, use)
-    if use.role == "call":
-        # In assembly, `word (` is an operand or a comment unless it is a known macro.
-        return targets if targets.found or language_of(path) != "assembly" else None
-    functions = [each for each in targets.found if each.definition.kind == "function"]
-    return targets if functions else None
+    if use.role == "call" and language_of(path) != "assembly":
+        return targets
+    # In assembly, `word (` is an operand or a comment unless the word is a macro.
+    needed = "macro" if use.role == "call" else "function"
+    return targets if any(each.definition.kind == needed for each in targets.found) else None
 
 
 def callees(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
