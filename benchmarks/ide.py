@@ -1,12 +1,14 @@
 """The IDE's figures beside their targets: `python -m benchmarks.ide TREE`.
 
-The real IDE runs on a 160x48 pseudo-terminal. TREE is indexed from cold and gives the first frame;
-the rest happens in a throw-away project. CPU and memory are the IDE's and the service's together.
+The real IDE runs on a 160x48 pseudo-terminal. A clone of TREE gives the first frame, is
+indexed from cold and is built; the rest happens in a throw-away project. CPU and memory are
+the IDE's and the service's together.
 """
 
 import argparse
 import os
 import statistics
+import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -94,6 +96,20 @@ def indexing(tree: Location) -> None:
         type_keys("indexing the tree", scene.terminal, lambda: scene.running("index"))
 
 
+def kernel_build(tree: Location) -> None:
+    """A change to a header that much of the kernel includes, with the verify pane in view."""
+    with Scene(tree) as scene:
+        scene.client.send("context_graph_scan")
+        terminal = settled(scene)
+        terminal.press(_F4).until_quiet(_QUIET_SECONDS)
+        terminal.press("\x1b").until_quiet(_QUIET_SECONDS)
+        with (tree.root / "include/linux/list.h").open("a") as header:
+            header.write("#define LIST_BENCHMARKED 1\n")
+        with scene.verifying(["L3"]):
+            scene.wait_for_process("cc1", "__KERNEL__")
+            type_keys("building the kernel", terminal, lambda: scene.running("verify"))
+
+
 def streaming(project: Location, scale: int) -> None:
     rate = _WORDS_A_SECOND * scale
     reply = Step("".join(map(prose, range(rate * 2))), chunk_seconds=1 / rate)
@@ -151,7 +167,7 @@ def build_log(project: Location, scale: int) -> None:
 
 
 _SCALED = {each.__name__: each for each in (streaming, building, transcript, diff, build_log)}
-_PARTS = ("first_frame", "idle", "indexing", *_SCALED)
+_PARTS = ("first_frame", "idle", "indexing", "kernel_build", *_SCALED)
 
 
 def main() -> None:
@@ -160,19 +176,24 @@ def main() -> None:
     parser.add_argument("--usual", action="store_true", help="leave out the tenfold sizes")
     parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS)
     options = parser.parse_args()
-    tree, started = locate(options.tree.absolute()), time.monotonic()
+    started = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, ScriptedServer(in_order(Step())) as server:
         os.environ.update(server.environ, XDG_CONFIG_HOME=f"{folder}/config")
+        os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
+        subprocess.run(["git", "clone", "-qs", options.tree, f"{folder}/linux"], check=True)
+        tree = locate(Path(folder, "linux"))
         if "first_frame" in options.only:
             empty, first, _ = first_frame.measure(tree.root, 5)
             report(
                 f"first frame, {first:.0f} ms to an empty app's {empty:.0f}", first / empty, "x", 2
             )
-        os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
         if "idle" in options.only:
             idle(create_project(Path(folder, "idle")))
         if "indexing" in options.only:
+            os.environ["XDG_CACHE_HOME"] = f"{folder}/cold-cache"
             indexing(tree)
+        if "kernel_build" in options.only:
+            kernel_build(tree)
         for scale in (1,) if options.usual else (1, 10):
             for name in filter(_SCALED.__contains__, options.only):
                 os.environ["XDG_CONFIG_HOME"] = f"{folder}/config-{name}{scale}"  # no saved layout

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from threading import Thread
 
@@ -100,20 +100,30 @@ class Scene:
             self.terminal.bytes_during(0.1)
         return job
 
-    @contextmanager
-    def building(self, script: str) -> Iterator[JobState]:
+    def wait_for_process(self, name: str, argument: str) -> None:
+        while subprocess.run(
+            ["pgrep", "-f", f"/{name} .*{argument}"], capture_output=True
+        ).returncode:
+            if not self.running("verify"):
+                raise SystemExit(f"The verification ended before {name} ran.")
+            self.terminal.bytes_during(0.2)
+
+    def building(self, script: str) -> AbstractContextManager[JobState]:
         """A verification, in which the project's `make style` runs `script`."""
-
-        def verify() -> None:
-            with suppress(KhtuiError):
-                self.client.send("verify_change", levels=["L1"])
-
         root = self.location.root
         (root / "check-style.sh").write_text(script)
         subprocess.run(["git", "add", "-A"], cwd=root, check=True)
         subprocess.run(["git", "commit", "-qm", "Build"], cwd=root, check=True)
         with (root / "ring.c").open("a") as source:
             source.write("/* changed */\n")
+        return self.verifying(["L1"])
+
+    @contextmanager
+    def verifying(self, levels: list[str]) -> Iterator[JobState]:
+        def verify() -> None:
+            with suppress(KhtuiError):
+                self.client.send("verify_change", levels=levels)
+
         (thread := Thread(target=verify, daemon=True)).start()
         if not (job := self.wait_for_job("verify")):
             raise SystemExit("The build did not start. `khtui doctor` says what is missing.")

@@ -10,6 +10,9 @@ from khtui.tui.commands import COMMANDS
 from khtui.tui.widgets.lines import Line, text_lines
 from khtui.tui.words import padded
 
+_COMMON = ("move.", "app.", "pane.")
+"""Listed after the pane's own keys."""
+
 
 def greeting(setup: Setup, banner: str) -> list[Line]:
     lines = text_lines(banner, "warn") if banner else []
@@ -29,9 +32,9 @@ def greeting(setup: Setup, banner: str) -> list[Line]:
 
 def help_lines(app: App[str]) -> list[Line]:
     here: dict[str, list[str]] = {}
-    for _node, binding, _enabled, _tooltip in app.screen.active_bindings.values():
-        if binding.id:
-            here.setdefault(binding.description, []).append(app.get_key_display(binding))
+    bindings = [each.binding for each in app.screen.active_bindings.values() if each.binding.id]
+    for binding in sorted(bindings, key=lambda each: str(each.id).startswith(_COMMON)):
+        here.setdefault(binding.description, []).append(app.get_key_display(binding))
     sections = {
         _("Keys here"): [(" ".join(each), what) for what, each in here.items()],
         _("The same in every pane"): [(k.shown, k.meaning) for k in keys.SHARED],

@@ -7,9 +7,11 @@ from string import Formatter
 
 import polib
 import pytest
+from rich.cells import cell_len
 
 from khtui.core.i18n import CHINESE, wants_chinese
 from scripts.catalogue import messages
+from tests.support.terminal import Terminal
 
 
 def placeholders(text: str) -> list[str]:
@@ -50,3 +52,20 @@ print(ngettext("{count} line", "{count} lines", 2))
     environ = os.environ | {"LANGUAGE": "zh", "PYTHONUTF8": "1"}
     shown = subprocess.check_output([sys.executable, "-c", code], env=environ).decode()
     assert shown.splitlines() == ["通过 11 good", "不完整 11 warn", "unheard 11 warn", "{count} 行"]
+
+
+def test_the_setting_turns_the_whole_demo_chinese(tmp_path) -> None:
+    (tmp_path / "khtui").mkdir()
+    (tmp_path / "khtui/settings.toml").write_text('[ui]\nlanguage = "zh"\n')
+    environ = {"XDG_CONFIG_HOME": str(tmp_path)}
+    with Terminal(tmp_path, environ, "--demo", size=(160, 48)) as terminal:
+        terminal.expect("演示")
+        terminal.press("Enter")
+        terminal.expect("验证通过。")  # the service's words
+        for key, shown in {"F4": "已编译", "F5": "结论", "F7": "已发送", "F9": "技能"}.items():
+            terminal.press(key)
+            terminal.expect(shown)
+            rows = [row.partition("│")[0] for row in terminal.screen().split("\n") if "│" in row]
+            assert {cell_len(row) for row in rows} == {72}, "the divider is one straight line"
+        terminal.press("F2", "/mode odd", "Enter")
+        terminal.expect("必须是")

@@ -1,5 +1,7 @@
 """Layout, colours, keys and copying."""
 
+import re
+
 import pytest
 
 from khtui.core.errors import KhtuiError
@@ -57,6 +59,14 @@ def test_with_few_colours_the_cursor_shows_and_a_copy_reaches_tmux(project, serv
         assert terminal.buffer() == "Worth copying."
         row = next(line for line in terminal.screen("-e").split("\n") if "Worth" in line)
         assert "\x1b[7m" in row
+        terminal.press("F6", "f", "ring_push", "Enter")
+        terminal.expect("unsigned char byte")
+        row = next(
+            line
+            for line in terminal.screen("-e").split("\n")
+            if "\x1b[7m" in line and "byte" in line
+        )
+        assert not re.search(r"\x1b\[[34][0-7]m", row.partition("byte")[0]), "a colour would hide reversed text"
 
 
 async def test_an_ultrawide_screen_shows_the_two_panes_used_last(agent, tmp_path):

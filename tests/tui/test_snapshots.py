@@ -11,24 +11,34 @@ from khtui.tui.selfcheck import until_shown
 from khtui.tui.widgets.bars import StatusLine
 from khtui.tui.widgets.lines import LineView
 
-VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d")
+VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d|^[\d,]+ (?=turn)|:\d{4,5}$")
+# The keys that lead to each picture, a step at a time, and text that shows it is ready.
+PANES = {
+    "agent": (["f2"], "Verified."),
+    "diff": (["f3"], "1 file · pass"),
+    "verify": (["f4", "]"], "unused variable"),
+    "ledger": (["f5"], "✗"),
+    "code": (["f6", "f r i n g _ p u s h enter", "c"], "ring_test.c"),
+    "context": (["f7"], "Enter shows the body"),
+    "graph": (["f8", "F . enter", "z"], "proposed"),
+    "memory": (["f9"], "name: context-compiler"),
+    "board": (["f10", "i"], "Create it"),
+}
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
-@pytest.mark.parametrize(
-    ("keys", "ready"),
-    [(["f2"], "Verified."), (["f3"], "1 file · pass"), (["f4", "]"], "unused variable")],
-    ids=["agent", "diff", "verify"],
-)
-def test_the_demo(agent, snap_compare, size, keys, ready):
+@pytest.mark.parametrize("pane", PANES)
+def test_the_demo(agent, snap_compare, size, pane):
+    steps, ready = PANES[pane]
+    agent.client.call("context_graph_scan", object)
     agent.server.script = partial(story.script, chunk_seconds=0)
     agent.flags["context.auto_inject"] = False
     agent.run(text=story.TASK)
 
     async def prepare(pilot):
         await until_shown(pilot, "Verified.")
-        for key in keys:
-            await pilot.press(key)
+        for step in steps:
+            await pilot.press(*step.split())
             await pilot.app.workers.wait_for_complete()
         await until_shown(pilot, ready)
         await pilot.app.workers.wait_for_complete()
@@ -43,6 +53,7 @@ def _settle_clocks_and_counts(app):
         for line in view.lines:
             line.spans = [(VARYING.sub("…", text), role) for text, role in line.spans]
         view.refresh()
+    app.clear_notifications()
     status = app.query_one(StatusLine)
     status.status = type(status.status)()
     status.refresh()

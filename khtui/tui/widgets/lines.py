@@ -34,6 +34,8 @@ VERDICT_ROLES = {"pass": "good", "done": "good", "fail": "bad", "failed": "bad",
 _WIDEST = 2000
 _SIDEWAYS = 8
 _MEASURER = Console()
+_REVERSED = Style(color="default", bgcolor="default", reverse=True, dim=False)
+"""The cursor where colours are few. Text that kept its own would turn into blocks."""
 
 
 class Line:
@@ -99,8 +101,12 @@ class RoleStyled(Widget):
         holder = self if name in self.COMPONENT_CLASSES else cast("KhtuiApp", self.app).body
         style = holder.get_component_rich_style(name)
         if role == "cursor":
-            return style.background_style + Style(reverse=style.reverse)
+            return _REVERSED if style.reverse else style.background_style
         return style.without_color + Style(color=style.color)
+
+    def under_cursor(self, strip: Strip) -> Strip:
+        segments = Segment.apply_style(strip, post_style=self.role_style("cursor"))
+        return Strip(segments, strip.cell_length)
 
     def styled(self, line: Line, limit: int | None = _WIDEST) -> Text:
         """Tabs count from the start of their own span, so a gutter does not shift them."""
@@ -178,13 +184,15 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         index, width, base = y + self.scroll_offset.y, self.size.width, self.rich_style
         if index >= len(self.lines):
             return Strip.blank(width, base)
-        if index == self.cursor and (self.has_focus or self.has_class("keeps-cursor")):
-            base += self.role_style("cursor")
         text = self.styled(self.lines[index])
         if self.sought:
-            text.highlight_words([self.sought], "reverse", case_sensitive=not self.sought.islower())
+            text.highlight_words(
+                [self.sought], "reverse underline", case_sensitive=not self.sought.islower()
+            )
         segments = Segment.apply_style(text.render(self.app.console), base)
-        return Strip(segments).crop_extend(self._shift, self._shift + width, base)
+        strip = Strip(segments).crop_extend(self._shift, self._shift + width, base)
+        has_cursor = self.has_focus or self.has_class("keeps-cursor")
+        return self.under_cursor(strip) if has_cursor and index == self.cursor else strip
 
     def action_move(self, step: int) -> None:
         self.move_to(self.cursor + step)

@@ -219,7 +219,7 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
         strip = self._lines(place[0])[place[1]]
         if place != self._cursor:
             return strip
-        return strip.adjust_cell_length(self.size.width).apply_style(self.role_style("cursor"))
+        return self.under_cursor(strip.adjust_cell_length(self.size.width))
 
     def _lines(self, index: int) -> list[Strip]:
         block, width = self.blocks[index], self.size.width

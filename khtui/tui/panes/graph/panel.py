@@ -51,14 +51,13 @@ class Panel(RoleStyled):
         row, width, base = self._top + y, self.size.width, self.rich_style
         if row >= len(self.lines):
             return Strip.blank(width, base)
-        if row == self.cursor:
-            base += self.role_style("cursor")
         below = len(self.lines) - row - 1 if y == self.size.height - 1 else 0
         more = f" ↓{below}" if below else ""
         text = self.styled(self.lines[row])
         text.truncate(max(1, width - len(more)), overflow="ellipsis", pad=True)
         text.append(more, self.role_style("muted"))
-        return Strip(Segment.apply_style(text.render(self.app.console), base))
+        strip = Strip(Segment.apply_style(text.render(self.app.console), base))
+        return self.under_cursor(strip) if row == self.cursor else strip
 
     def on_click(self, event: events.Click) -> None:
         if (row := self._top + event.y) < len(self.lines):

@@ -213,7 +213,7 @@ class CodeScene(Scene):
         symbol = self.symbols[name]
         return [
             Line((f"{symbol.name} ", "heading"), f"{symbol.path}:{symbol.line} · {symbol.how}"),
-            Line((_("Enter centres on it · d opens the code · v goes back"), "muted")),
+            Line((_("Enter centres on it · d opens the code · c goes back"), "muted")),
         ]
 
 
