@@ -16,6 +16,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from khtui.code.results import Page
@@ -24,6 +25,7 @@ from khtui.service.client import Client
 
 KHTUI = [sys.executable, "-P", "-m", "khtui"]
 HOT_NAMES = ["kfree", "mutex_lock", "printk", "memcpy", "ARRAY_SIZE", "spin_lock"]
+VARIABLE_NAMES = ["dev", "ret", "i", "data", "size", "flags", "name", "type", "len", "val"]
 
 
 def timed(work: Callable[..., object], *arguments: object, **options: object) -> float:
@@ -131,6 +133,8 @@ def main() -> None:
     ):
         some = list(dict.fromkeys(HOT_NAMES + some))
         spread(operation, {name: timed(client.call, operation, Page, name=name) for name in some})
+    callers = partial(timed, client.call, "dependency_find_callers", Page)
+    spread("callers of a common variable", {name: callers(name=name) for name in VARIABLE_NAMES})
     commands = {
         "khtui code def": [*KHTUI, "code", "def"],
         "khtui code callers": [*KHTUI, "code", "callers"],

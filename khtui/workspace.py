@@ -27,6 +27,7 @@ _OPERATION_MODULES = (
     "khtui.patches.mail.operations",
     "khtui.memory.operations",
     "khtui.context.operations",
+    "khtui.context.exclusions",
     "khtui.context.compiler.operations",
     "khtui.context.graph.operations",
     "khtui.agent.session_operations",

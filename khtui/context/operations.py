@@ -2,13 +2,10 @@
 
 from typing import Annotated, Any
 
-from khtui.context import exclusions
 from khtui.context.audit import RequestRow
 from khtui.context.firewall import sent_body
 from khtui.core.call import Call
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
-
-__all__ = ["exclusions"]  # imported for the operations it defines
 
 
 @operation(Effect.READS, CLIENTS)

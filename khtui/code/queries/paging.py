@@ -14,7 +14,7 @@ DEFAULT_LIMIT = 50
 MAX_LIMIT = 1_000_000
 _MODEL_LIMIT = 200
 _FILES_WORTH_COUNTING = 25
-_MOST_FRUITLESS_FILES = 3000
+_MOST_FRUITLESS_FILES = 1500
 """Files, not seconds: an answer must not depend on how busy the machine is."""
 _GAVE_UP = (
     "The word is very common, and {unread:,} files were not read. "
