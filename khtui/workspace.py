@@ -31,6 +31,7 @@ _OPERATION_MODULES = (
     "khtui.context.compiler.operations",
     "khtui.context.graph.operations",
     "khtui.agent.session_operations",
+    "khtui.agent.unsent",
     "khtui.agent.operations",
     "khtui.agent.requests.operations",
     "khtui.agent.changes.hunks",

@@ -31,6 +31,7 @@ _BREAK = re.compile(r"(?<!\S)(?:[A-Za-z]+(?= [ (\[·])|[A-Za-z]*+\S+)( +)")
 _NAMES = re.compile(r"[\w./:@+=#%, -]+", re.ASCII)
 _PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z-]+[.,:]?(?!\S)")
 _ONE_WORD = re.compile(r"[\w-]+")
+_LIST = re.compile(r"\w+(, \w+)+")
 _TITLE = re.compile(r"[A-Z]|[\w/-]+: ")
 _PUNCTUATION = {
     "{0}.": "{0}\N{IDEOGRAPHIC FULL STOP}",
@@ -172,7 +173,9 @@ class _Reader:
 
 
 def _is_names(value: str) -> bool:
-    """Numbers, paths and identifiers, with at most one plain word after them."""
+    """A list of words; or numbers, paths and identifiers with at most one plain word after them."""
+    if _LIST.fullmatch(value):
+        return True
     if not _NAMES.fullmatch(value) or _PLAIN_WORD.match(value):
         return not value
     return len(_PLAIN_WORD.findall(value)) < 2

@@ -1,6 +1,8 @@
 """The IDE: its frame, joined to the service and to what the person types."""
 
+import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, cast
@@ -31,10 +33,13 @@ from khtui.tui.panes.agent.prompt import Prompt
 from khtui.tui.panes.base import OpenLine, OpenSession, TellAgent, spawn, tell
 from khtui.tui.panes.code.completion import complete_name
 from khtui.tui.preferences import Preferences
+from khtui.tui.unsent import Unsent
 from khtui.tui.widgets.viewer import Viewer
 
 if TYPE_CHECKING:
     from khtui.tui.panes.code.pane import CodePane
+
+_QUIT_SECONDS = 1
 
 
 def _palette() -> type:
@@ -82,6 +87,7 @@ class KhtuiApp(Frame):
         self.link = Link(backend)
         self._banner, self._draft, self._resumed = banner, draft, session
         self._mode = mode
+        self._unsent = Unsent(self.link)
 
     def on_ready(self) -> None:
         self.agent.prompt.completers["/"] = partial(_complete_command, self.link)
@@ -138,6 +144,11 @@ class KhtuiApp(Frame):
         from khtui.tui.panes.agent.composer import open_composer
 
         await open_composer(self, target)
+
+    async def action_quit(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._unsent.keep(self.agent.prompt.text), _QUIT_SECONDS)
+        self.exit()
 
     def action_answer(self, allow: bool) -> None:
         self.agent.answer(allow)
@@ -202,6 +213,7 @@ class KhtuiApp(Frame):
 
     @on(Prompt.Changed)
     def _follow_draft(self) -> None:
+        spawn(self, partial(self._unsent.keep_soon, self.agent.prompt.text), replaces="unsent")
         for pane in self.sides if self.session else ():
             pane.draft_changed()
 
@@ -228,6 +240,8 @@ class KhtuiApp(Frame):
     async def _catch_up(self) -> None:
         try:
             await self.open_session(self.session or self._resumed)
+            if left := await self._unsent.take():
+                self.agent.add_to_prompt(left)
             self._status.jobs.clear()
             for job in await self.link.call("job_list", list[JobState]):
                 self._status.follow(job)

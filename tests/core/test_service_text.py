@@ -65,6 +65,7 @@ def test_any_value_is_kept(texts):
          ["内核在加载模块 e1000 时挂死", "30 秒没有进展", "没有任何输出"]),
         ("G1 a.c:3 code is hidden from sparse", ["G1 a.c:3 对 sparse 隐藏了代码"]),
         ("in fs/a.c, named in the message", ["位于 fs/a.c", "消息中提到"]),
+        ("matches ring, byte, full", ["匹配 ring, byte, full"]),
         ("patch 1 of 2: hwmon: report errors", ["补丁 1/2", "hwmon: report errors"]),
     ],
 )  # fmt: skip

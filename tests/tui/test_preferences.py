@@ -66,7 +66,9 @@ def test_with_few_colours_the_cursor_shows_and_a_copy_reaches_tmux(project, serv
             for line in terminal.screen("-e").split("\n")
             if "\x1b[7m" in line and "byte" in line
         )
-        assert not re.search(r"\x1b\[[34][0-7]m", row.partition("byte")[0]), "a colour would hide reversed text"
+        assert not re.search(r"\x1b\[[34][0-7]m", row.partition("byte")[0]), (
+            "a colour would hide reversed text"
+        )
 
 
 async def test_an_ultrawide_screen_shows_the_two_panes_used_last(agent, tmp_path):

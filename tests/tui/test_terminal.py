@@ -25,3 +25,19 @@ def test_the_ide_outlives_its_service(project, server):
         terminal.press("Hellp", "BSpace", "o", "C-j", "again", "Enter")
         terminal.expect("There is no change")
     assert server.requests[0]["messages"][-1]["content"] == "Hello\nagain"
+
+
+def test_what_was_typed_but_not_sent_outlives_the_terminal(project, server):
+    def kept():
+        return [file.read_text() for file in project.root.glob(".git/khtui/unsent/[!.]*")]
+
+    with Terminal(project.root, server.environ) as terminal:
+        terminal.expect("Describe a change")
+        terminal.press("Half a thought")
+        wait_for(kept)
+    with Terminal(project.root, server.environ) as terminal:
+        terminal.expect("Half a thought")
+        terminal.press(", whole", "Enter")
+        terminal.expect("There is no change")
+        wait_for(lambda: not kept())
+    assert server.requests[0]["messages"][-1]["content"] == "Half a thought, whole"

@@ -1,0 +1,28 @@
+"""What stands in the prompt, kept so that a dropped connection does not take it."""
+
+from pathlib import Path
+
+from khtui.core.call import Call
+from khtui.core.files import write_atomically
+from khtui.core.location import path_key
+from khtui.core.operations import PEOPLE, Effect, operation
+from khtui.core.text import decode
+
+
+@operation(Effect.WRITES, PEOPLE)
+def unsent_keep(call: Call, text: str) -> None:
+    """Keep the prompt's text for the next IDE in this work tree."""
+    if text:
+        write_atomically(_file(call), text.encode())
+    else:
+        _file(call).unlink(missing_ok=True)
+
+
+@operation(Effect.READS, PEOPLE)
+def unsent_read(call: Call) -> str:
+    """Give the text that was left in the prompt."""
+    return decode(_file(call).read_bytes()) if _file(call).exists() else ""
+
+
+def _file(call: Call) -> Path:
+    return call.project.state_dir / "unsent" / path_key(call.project.root)
