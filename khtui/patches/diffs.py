@@ -14,7 +14,7 @@ _GIT_HEADERS = (
 )
 _BINARY_PART = re.compile(r"(literal|delta) \d+$|[A-Za-z]\S{5,65}$|$")
 _PLAIN_BINARY = re.compile(r"Binary files (.+) and (.+) differ$")
-_SIGNATURE = ("-- ", "--")
+_SIGNATURE_OR_BOUNDARY = re.compile(r"--(?:[\w=.-]{8,})?\s*")
 
 
 class NotAPatch(KhtuiError):
@@ -197,12 +197,8 @@ def _read_hunks(lines: list[str], at: int, file: FileDiff) -> int:
 def _more_changes_at(lines: list[str], at: int) -> bool:
     """Changes beyond a hunk's counts would be applied by `--recount` without being read."""
     line = lines[at] if at < len(lines) else ""
-    is_rule = line in _SIGNATURE or line.startswith(("---", "--=", "--_")) or _is_boundary(line)
+    is_rule = line.startswith(("---", "--=", "--_")) or _SIGNATURE_OR_BOUNDARY.fullmatch(line)
     return line.startswith(("+", "-")) and not is_rule
-
-
-def _is_boundary(line: str) -> bool:
-    return bool(re.fullmatch(r"--[\w=.-]{8,}", line))
 
 
 def _damaged(file: FileDiff, hunk: Hunk, at: int) -> NotAPatch:

@@ -1,9 +1,10 @@
 """A pipeline as data, and what makes one valid. Clients import this, so it is light."""
 
+import json
 import tomllib
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta
@@ -128,16 +129,32 @@ def parse_definition(fields: Any) -> Definition:
     try:
         return msgspec.convert(fields, Definition, strict=False)
     except msgspec.ValidationError as error:
-        raise KhtuiError(f"Bad pipeline: {error}".replace("$.", "")) from None
+        raise KhtuiError(f"Bad pipeline: {_explained(error, fields)}".replace("$.", "")) from None
+
+
+def _explained(error: msgspec.ValidationError, fields: Any) -> str:
+    """msgspec names neither the role nor the values that it would take."""
+    said = str(error)
+    for name, role in fields["roles"].items() if "$.roles[...]" in said else ():
+        try:
+            msgspec.convert(role, Role, strict=False)
+        except msgspec.ValidationError:
+            said = said.replace("roles[...]", f"roles.{name}")
+            break
+    for field, choices in (("preset", Preset), ("verify", Level)):
+        if said.endswith(f".{field}`"):
+            said += f". It is one of: {', '.join(get_args(choices))}."
+    return said
 
 
 def read_definition(path: Path) -> Definition:
-    """JSON if it starts with a brace, which no TOML file does."""
+    """JSON if it is named so, or starts with a brace, which no TOML file does."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise KhtuiError(f"{path} is over the limit of 4 MiB.")
     try:
         text = path.read_text("utf-8-sig")
-        fields = msgspec.json.decode(text) if text.lstrip()[:1] == "{" else tomllib.loads(text)
-    except (ValueError, msgspec.DecodeError) as error:
+        is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+        fields = json.loads(text) if is_json else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise KhtuiError(f"{path} is not valid UTF-8 TOML or JSON: {error}") from None
     return parse_definition(fields)

@@ -170,3 +170,12 @@ def test_a_growing_count_does_not_fill_the_terminal(capsys, monkeypatch):
     progress("L1 checkpatch")
     said = ["Indexed 0,000 of 9,000 files", "Indexed 5,000 of 9,000 files", "L1 checkpatch"]
     assert capsys.readouterr().err.splitlines() == said
+
+
+def test_setting_up_leaves_the_trees_own_guide_alone(project):
+    """Mainline's AGENTS.md is a link to its README."""
+    (project.root / "AGENTS.md").symlink_to("README.md")
+    project.commit("docs: link the guide")
+    for words in ("memory init", "hook install", "mcp setup", "mcp contract", "index"):
+        assert project.khtui(*words.split()).returncode == 0
+    assert project.git("status", "--porcelain", "--ignored") == ""

@@ -41,6 +41,7 @@ FORMS = {
     "diff -ru": TRICK.replace(" a/", " old/").replace(" b/", " new/").replace(".c\n", ".c\t2025\n"),
     "coloured": "".join(f"\x1b[32m{line}\x1b[m\n" for line in TRICK.splitlines()),
     "mail": mail(TRICK, "8bit"),
+    "spaces after the signature": mail(TRICK, "8bit").replace("\n-- \n", "\n--   \n"),
     "quoted-printable": mail(TRICK, "quoted-printable"),
     "quoted-printable crlf": mail(TRICK, "quoted-printable").replace("\n", "\r\n"),
     "base64": mail(TRICK, "base64"),

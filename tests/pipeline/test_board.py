@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError, Refused
+from khtui.pipeline.definition import read_definition
 from khtui.pipeline.model import PackageReview, Visit
 from tests.support.agent import BUG, FIX, PROJECT, kill_service, wait_for
 
@@ -91,7 +92,8 @@ def test_whatever_the_routes_a_task_has_one_live_visit_and_ends(team, results):
         ({"gates": [{"after": "a"}]}, "exactly one"),
         ({"gates": [{"after": "a", "guards": True, "back_to": "b"}]}, "forward"),
         ({"roles": ROLES | {"a": {"prompt": "x", "tools": ["guard_waive"]}}}, "unknown tool"),
-        ({"roles": ROLES | {"a": {"promt": "x"}}}, "promt"),
+        ({"roles": ROLES | {"a": {"promt": "x"}}}, "`promt` - at `roles.a`"),
+        ({"roles": ROLES | {"b": {"preset": "AUTHOR"}}}, "`roles.b.preset`. It is one of: author"),
     ],
 )
 def test_a_bad_topology_is_refused_with_the_cause(team, change, cause):
@@ -203,3 +205,9 @@ def test_closing_waits_for_the_conductors_round(team, monkeypatch):
     entered.wait()
     project.close()
     assert outcomes == [1]
+
+
+def test_broken_json_is_named_by_its_line(tmp_path):
+    (tmp_path / "team.JSON").write_text('{\n"id": "p",\n}')
+    with pytest.raises(KhtuiError, match=r"team\.JSON is not valid .* line [23] "):
+        read_definition(tmp_path / "team.JSON")

@@ -9,6 +9,7 @@ from khtui.demo.server import calling
 from khtui.patches.mail.messages import compose, persons_tags, with_trailers
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.mail import as_person
+from tests.support.repos import Repo
 
 
 def subjects(repo):
@@ -37,6 +38,22 @@ def test_reordering_and_fixing_up_keep_the_content_and_fresh_evidence(small, do)
     assert "b_limit = 2" in small.git("show", "topic~1")
     assert small.git("status", "--porcelain") == " M c.c\n"
     assert [(p.evidence, p.verdict) for p in series.patches] == [("fresh", "pass")] * 2
+
+
+@pytest.mark.parametrize("number", [[], ["2"]])
+def test_fixup_takes_paths_with_or_without_a_number_and_from_a_subfolder(small, do, number):
+    small.write("sub/notes", "More.\n")
+    small.append("c.c", "int mine;\n")
+    done = Repo(small.root / "sub").khtui("series", "fixup", *number, "notes")
+    assert "folding sub/notes into patch 2" in done.stderr
+    assert small.git("status", "--porcelain") == " M c.c\n"
+
+
+def test_reword_adds_a_tag_when_a_person_says_yes(small, do):
+    words = ("series", "reword", "-m", "b: cap it\n\nWhy.\n\nAcked-by: A <a@example.org>")
+    assert small.khtui(*words, stdin="y\n").returncode == 2
+    assert as_person(small, *words).returncode == 0
+    assert "Acked-by" in small.git("log", "-1")
 
 
 def test_a_conflict_or_a_broken_step_moves_nothing(small, do):

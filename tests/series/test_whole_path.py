@@ -84,7 +84,9 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
 def test_checkpatch_reads_each_message_at_export(kernel):
     kernel.git("switch", "-qc", "messages")
     signed = "Signed-off-by: khtui tests <tests@example.org>"
-    for body in (f"It helps.\n\n{signed}", f"{'word ' * 20}\n\nChange-Id: I0123\n{signed}"):
+    cited = kernel.git("log", "-1", "--abbrev=12", '--format=%h ("%s")').strip()
+    good = f"It mends commit {cited}.\n\nFixes: {cited}\n{signed}"
+    for body in (good, f"{'word ' * 20}\n\nChange-Id: I0123\n{signed}"):
         kernel.append(SOURCE, "/* a note */\n")
         kernel.git("commit", "-qam", f"proc: add a note\n\n{body}")
     kernel.khtui("series", "adopt", "--no-verify")

@@ -38,8 +38,8 @@ ACTIONS = {
 def configure(each: Mapping[str, argparse.ArgumentParser]) -> None:
     for name in ACTIONS.keys() - {"draft"}:
         each[name].add_argument("--series", metavar="NAME", help="default: the checked-out one")
-    for name in ("reword", "fixup"):
-        each[name].add_argument("patch", type=int, nargs="?", metavar="N", help="default: the last")
+    each["reword"].add_argument("patch", type=int, nargs="?", metavar="N", help="default: the last")
+    each["fixup"].add_argument("patch", nargs="?", metavar="N", help="default: the last")
     for name in ("draft", "fixup"):
         each[name].add_argument("paths", nargs="*", metavar="PATH", help="take only these")
     for name in ("export", "replies"):
@@ -126,6 +126,12 @@ def _reword(options: argparse.Namespace) -> Series:
     return connect(person=person).call("series_reword", Series, message=message, **patch)
 
 
+def _fix_up(options: argparse.Namespace) -> object:
+    if options.patch and not options.patch.isdecimal():  # paths were given without N
+        options.patch, options.paths = None, [options.patch, *options.paths]
+    return _forward(Series, options)
+
+
 def _sign_off(options: argparse.Namespace) -> object:
     if not confirmed("Have you read the patches, and do you certify the DCO for them?"):
         raise Refused("Not signed off: only a person at a terminal can, by answering yes.")
@@ -160,7 +166,7 @@ _HANDLERS: dict[str, Callable[[argparse.Namespace], object]] = {
     "draft": _draft,
     "reword": _reword,
     "reorder": partial(_forward, Series),
-    "fixup": partial(_forward, Series),
+    "fixup": _fix_up,
     "signoff": _sign_off,
     "export": partial(_forward, Export),
     "import": _import,

@@ -50,6 +50,17 @@ def test_the_guest_has_no_network_device_and_its_log_is_kept(boot_with):
     assert "-nic none" in boot.log.read_text()
 
 
+def test_a_panic_ends_the_guest_and_no_terminal_is_needed(boot_with):
+    boot = boot_with(f'echo "$@"; [ -t 0 ] || [ -t 1 ] || echo no terminal; {BOOTS}')
+    for said in ("panic=-1", "-no-reboot", "no terminal"):
+        assert said in boot.log.read_text()
+
+
+def test_a_boot_that_falls_silent_is_stopped_and_its_log_is_kept(boot_with):
+    boot = boot_with("echo '[ 0.1] last words'; exec sleep 600")
+    assert (boot.stopped, "last words" in boot.log.read_text()) == ("no progress for 1 s", True)
+
+
 def test_a_kernel_that_only_repeats_itself_has_hung(boot_with):
     boot = boot_with("while sleep 0.05; do echo '[ 1.0] retrying'; done")
     assert boot.stopped == "no progress for 1 s"

@@ -21,6 +21,8 @@ _REVIEW_TAG = re.compile(r"(?i)(?:reviewed|acked|tested)-by:")
 _ENDS_A_MESSAGE = re.compile(r"(?m)^(?:---(?:\s|$)|diff -|Index: )")
 _NETDEV_PATCHES = 15
 _CHECKPATCH_SECONDS = 300
+# khtui checks these itself, and checkpatch runs here without the repository.
+_IGNORED = "MISSING_SIGN_OFF,UNKNOWN_COMMIT_ID,BAD_FIXES_TAG"
 # It judges only the message of a patch, and verification has judged the real diff.
 _STAND_IN_DIFF = b"\n---\ndiff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n"
 
@@ -57,7 +59,7 @@ def by_checkpatch(call: Call, series: Series, patches: Sequence[bytes]) -> list[
 
 def _checkpatch(call: Call, folder: Path, patches: Sequence[bytes]) -> str:
     require(call, "perl")
-    options = ("--no-tree", "--terse", "--no-summary", "--color=never", "--ignore=MISSING_SIGN_OFF")
+    options = ("--no-tree", "--terse", "--no-summary", "--color=never", f"--ignore={_IGNORED}")
     with tempfile.TemporaryDirectory(dir=folder.parent) as name:
         scratch, files = Path(name), [f"{n}.patch" for n in range(1, len(patches) + 1)]
         for file, patch in zip(files, patches, strict=True):
