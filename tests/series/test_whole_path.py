@@ -86,7 +86,7 @@ def test_checkpatch_reads_each_message_at_export(kernel):
     signed = "Signed-off-by: khtui tests <tests@example.org>"
     cited = kernel.git("log", "-1", "--abbrev=12", '--format=%h ("%s")').strip()
     good = f"It mends commit {cited}.\n\nFixes: {cited}\n{signed}"
-    for body in (good, f"{'word ' * 20}\n\nChange-Id: I0123\n{signed}"):
+    for body in (good, f"{'some words ' * 9}end\n\nChange-Id: I0123\n{signed}"):
         kernel.append(SOURCE, "/* a note */\n")
         kernel.git("commit", "-qam", f"proc: add a note\n\n{body}")
     kernel.khtui("series", "adopt", "--no-verify")
