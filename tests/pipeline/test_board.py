@@ -211,3 +211,23 @@ def test_broken_json_is_named_by_its_line(tmp_path):
     (tmp_path / "team.JSON").write_text('{\n"id": "p",\n}')
     with pytest.raises(KhtuiError, match=r"team\.JSON is not valid .* line [23] "):
         read_definition(tmp_path / "team.JSON")
+
+
+def test_a_skill_that_is_not_text_is_not_packed(team, project, tmp_path):
+    skill = ".git/khtui/memory/.agents/skills/look"
+    project.write(f"{skill}/SKILL.md", "---\nname: look\ndescription: Look.\n---\nLook.\n")
+    project.write(f"{skill}/chart.png", b"\x89PNG\0\xff")
+    team.start("a", roles={"a": {"external": True, "skills": ["look"]}})
+    with pytest.raises(KhtuiError, match=r"chart\.png is not text"):
+        team.call("pack", pipeline_id="p", to=str(tmp_path / "p.zip"))
+    assert not (tmp_path / "p.zip").exists()
+
+
+def test_a_package_with_damaged_content_is_named(team, tmp_path):
+    team.start("a", external=True)
+    file = Path(team.call("pack", str, pipeline_id="p", to=str(tmp_path / "p.zip")))
+    data = file.read_bytes()
+    start = data.index(b"pipeline.json") + len(b"pipeline.json")
+    file.write_bytes(data[:start] + b"\xff" * 8 + data[start + 8 :])
+    with pytest.raises(KhtuiError, match="is not a pipeline package"):
+        team.call("review_package", package=str(file))

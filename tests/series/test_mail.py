@@ -233,3 +233,14 @@ def test_a_reply_without_re_is_read(do, tmp_path):
 def test_only_courtesies_are_left_off_the_checklist(said, is_comment):
     lines = ["> +a", *said.split("\n"), "> +b"]
     assert [each.text for each in comments_in(lines, "Bo Li", [], count())] == [said] * is_comment
+
+
+def test_netdevs_rules_and_a_long_subject_are_pointed_out(small):
+    small.git("switch", "-qc", "long")
+    for number in range(16):
+        small.write("net/notes", f"{number}\n")
+        small.commit(f"net: {'x' * (56 + number)}")
+    small.khtui("series", "adopt", "--no-verify")
+    problems = small.khtui_json("series", "export")[1]["problems"]
+    assert [each[:8] for each in problems if "subject is over" in each] == ["Patch 16"]
+    assert [each[:12] for each in problems if "netdev" in each] == ["netdev wants", "netdev takes"]
