@@ -62,7 +62,7 @@ class Template:
         self.weight = sum(map(len, self.literals)) if self.words else 0
         self.only_joins = sum(map(len, self.words)) < 3
         """As "{0} in {1}": one of its values must be a sentence of khtui's."""
-        self.names = re.split(": |`", marked)[0].count(_VALUE) if len(self.words) < 3 else 0
+        self.name_count = re.split(": |`", marked)[0].count(_VALUE) if len(self.words) < 3 else 0
         """As in "report {0}: {1}", so many values must be names or sentences of khtui's."""
 
     def values(self, text: str) -> list[str] | None:
@@ -164,7 +164,7 @@ class _Reader:
     def _is_safe(self, template: Template, values: list[_Reading], text: str) -> bool:
         if template.only_joins:
             return any(value.is_sentence for value in values)
-        doubtful = [v.text for v in values[: template.names] if not v.is_sentence]
+        doubtful = [v.text for v in values[: template.name_count] if not v.is_sentence]
         doubtful = [value for value in doubtful if not _is_names(value)]
         if text != self._line:  # here "report errors" is more likely someone else's words
             return not doubtful

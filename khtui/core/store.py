@@ -10,10 +10,10 @@ from typing import Any
 from khtui.core.errors import KhtuiError
 
 # A file's leading number is the schema version that brings it.
-_MIGRATIONS = [
+_MIGRATIONS = sorted(
     (int(path.name.partition("_")[0]), path)
-    for path in sorted(Path(__file__).with_name("schema").glob("*.sql"))
-]
+    for path in Path(__file__).with_name("schema").glob("*.sql")
+)
 SCHEMA_VERSION = _MIGRATIONS[-1][0]
 
 

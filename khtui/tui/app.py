@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, cast
@@ -22,7 +22,7 @@ from khtui.core.i18n import _
 from khtui.core.jobs import JobChanged, JobState
 from khtui.core.service_text import translated
 from khtui.service.backend import Backend
-from khtui.tui.commands import COMMANDS
+from khtui.tui.commands import COMMANDS, Command
 from khtui.tui.engine_setup import choose_engine
 from khtui.tui.frame import Frame
 from khtui.tui.help import greeting, help_lines
@@ -30,7 +30,7 @@ from khtui.tui.link import Link, ServiceEvent
 from khtui.tui.panes.agent.conversation import PAGE
 from khtui.tui.panes.agent.pane import AgentPane
 from khtui.tui.panes.agent.prompt import Prompt
-from khtui.tui.panes.base import OpenLine, OpenSession, TellAgent, spawn, tell
+from khtui.tui.panes.base import OpenLine, OpenSession, TellAgent, converse, spawn, tell
 from khtui.tui.panes.code.completion import complete_name
 from khtui.tui.preferences import Preferences
 from khtui.tui.unsent import Unsent
@@ -129,8 +129,14 @@ class KhtuiApp(Frame):
         self.agent.open(view, greeting(setup, self._banner))
         for pane in self.sides:
             pane.request_reload()
-        if not self.sides:
-            await self.restore_panes()
+        await self.restore_panes()
+
+    def run_command(self, command: Command, argument: str = "") -> None:
+        async def run() -> None:
+            async with self.agent.in_order if command.sets_terms else nullcontext():
+                await command.run(self, argument)
+
+        converse(self, run)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if (
@@ -151,7 +157,10 @@ class KhtuiApp(Frame):
         self.exit()
 
     def action_answer(self, allow: bool) -> None:
-        self.agent.answer(allow)
+        if self.body.has_class("zoomed", "in-side"):  # nobody should allow what they cannot see
+            self.body.remove_class("zoomed")
+        else:
+            self.agent.answer(allow)
 
     def action_interrupt(self) -> None:
         if self.agent.status.running:
@@ -191,7 +200,7 @@ class KhtuiApp(Frame):
             self.bell()
             spawn(self, self._read_setup)
         if changed.status.question and self.body.has_class("in-side"):
-            self.body.remove_class("zoomed")  # nobody should allow what they cannot see
+            self.body.remove_class("zoomed")
         self._status.status = changed.status
         self._status.refresh()
 
@@ -199,7 +208,7 @@ class KhtuiApp(Frame):
     def _submit(self, submitted: Prompt.Submitted) -> None:
         name, argument = [*submitted.text.split(maxsplit=1), ""][:2]
         if command := next((each for each in COMMANDS if f"/{each.name}" == name), None):
-            spawn(self, partial(command.run, self, argument))
+            self.run_command(command, argument)
         elif name.startswith("/") and name[1:].isalpha():
             spawn(self, partial(self._run_skill, name, submitted.text))
         else:
@@ -224,7 +233,8 @@ class KhtuiApp(Frame):
     @on(OpenSession)
     def _open_session(self, message: OpenSession) -> None:
         async def show() -> None:
-            await self.open_session(message.session)
+            async with self.agent.in_order:
+                await self.open_session(message.session)
             if message.entry:
                 await self.agent.show_entry(message.entry)
 

@@ -30,6 +30,8 @@ class Command:
     name: str
     description: str
     run: Callable[["KhtuiApp", str], Awaitable[object]]
+    sets_terms: bool = False
+    """The next message waits for it, since it changes where that goes or what it may do."""
 
 
 async def _new(app: "KhtuiApp", _argument: str) -> None:
@@ -141,19 +143,21 @@ COMMANDS = (
         )
         for p in SIDE_PANES
     ),
-    Command("undo", _("Undo the last turn's edits, or those of turn N"), _undo),
+    Command("undo", _("Undo the last turn's edits, or those of turn N"), _undo, sets_terms=True),
     Command("engine", _("Choose the engine, its model and its key"), _engine),
-    Command("mode", _("Choose ask, edit or read-only"), _mode),
+    Command("mode", _("Choose ask, edit or read-only"), _mode, sets_terms=True),
     Command("task", _("Start a new task of a type, such as: /task cleanup TEXT"), _task),
     Command("compose", _("Compose a task with a type and a target"), partial(_action, "composer")),
     *(Command(step.name, step.description, step.run) for step in STEPS),
-    Command("new", _("Start a new session"), _new),
-    Command("sessions", _("Open another session, or search them for TEXT"), _sessions),
-    Command("close", _("Close this session's tab; it is kept"), _close),
-    Command("fork", _("Go on in a copy of this session"), _fork),
+    Command("new", _("Start a new session"), _new, sets_terms=True),
+    Command(
+        "sessions", _("Open another session, or search them for TEXT"), _sessions, sets_terms=True
+    ),
+    Command("close", _("Close this session's tab; it is kept"), _close, sets_terms=True),
+    Command("fork", _("Go on in a copy of this session"), _fork, sets_terms=True),
     Command("rename", _("Give this session a title"), _rename),
     Command("export", _("Write this session as Markdown, to PATH if given"), _export),
-    Command("exclude", _("Keep PATH from the model in this session"), _exclude),
+    Command("exclude", _("Keep PATH from the model in this session"), _exclude, sets_terms=True),
     Command("audit", _("List what policy allowed and refused"), _audit),
     Command(
         "zoom", _("Give the current pane the whole screen, or undo that"), partial(_action, "zoom")

@@ -57,6 +57,7 @@ class Frame(TypeaheadApp):
         self.sides: list[Pane] = []
         """The side panes in view. The one used last is last."""
         self._used: list[Pane] = []
+        self._columns = 0
         self.body = Body(self.agent, id="body", classes=preferences.layout.share)
         self._tabs, self._status = TabBar(preferences.settings.keys), StatusLine()
         self.animation_level = "none"
@@ -74,6 +75,11 @@ class Frame(TypeaheadApp):
     @property
     def side(self) -> Pane | None:
         return self.sides[-1] if self.sides else None
+
+    @property
+    def _room(self) -> int:
+        """For how many side panes."""
+        return 2 if self._columns >= THREE_PANE_COLUMNS else 1
 
     def compose(self) -> ComposeResult:
         yield from (self._tabs, self.body, self._status, Footer(compact=True))
@@ -98,20 +104,20 @@ class Frame(TypeaheadApp):
         return pane
 
     async def restore_panes(self) -> None:
-        """On a narrow screen the agent starts alone."""
-        if self.size.width >= SIDE_BY_SIDE_COLUMNS:
+        """Fill the room beside the agent. On a narrow screen it starts alone."""
+        if self._columns >= SIDE_BY_SIDE_COLUMNS and len(self.sides) < self._room:
             layout, names = self.preferences.layout, [pane.name for pane in SIDE_PANES]
             wanted = dict.fromkeys(n for n in (layout.pane, layout.other, *names) if n in names)
-            for name in reversed([*wanted][: _room(self.size.width)]):
+            for name in reversed([*wanted][: self._room]):
                 await self.show_pane(name)
 
     async def action_pane(self, name: str) -> None:
         if name != "agent":
             (await self.show_pane(name)).focus_first()
             return
-        if self.size.width < SIDE_BY_SIDE_COLUMNS:
+        if self._columns < SIDE_BY_SIDE_COLUMNS:
             self._used.clear()
-            self._fit(self.size.width)
+            self._fit()
         self.action_prompt()
 
     def action_prompt(self) -> None:
@@ -146,20 +152,23 @@ class Frame(TypeaheadApp):
             if pane in self.sides[:-1]:
                 self._use(pane)
 
-    def on_resize(self, event: events.Resize) -> None:
-        self._fit(event.size.width)
+    async def on_resize(self, event: events.Resize) -> None:
+        self._columns = event.size.width  # `size` follows later
+        self._fit()
+        if self.session:
+            await self.restore_panes()
 
     def _use(self, pane: Pane) -> None:
         self._used = [*(each for each in self._used if each is not pane), pane]
         if len(self.sides) > 1 and pane not in self.sides:  # the pane that stays keeps its place
             self.body.move_child(pane, before=self.sides[0])
-        self._fit(self.size.width)
+        self._fit()
         if len(self._used) > 1:
             self.preferences.remember(other=self._used[-2].id or "")
         self.preferences.remember(pane=pane.id or "")
 
-    def _fit(self, columns: int) -> None:
-        before, self.sides = self.sides, self._used[-_room(columns) :]
+    def _fit(self) -> None:
+        before, self.sides = self.sides, self._used[-self._room :]
         for pane in {*before, *self.sides}:
             pane.display = pane in self.sides
             pane.set_class(pane is self.side, "current")
@@ -169,8 +178,3 @@ class Frame(TypeaheadApp):
 
     def _remember_theme(self, theme: Theme) -> None:
         self.preferences.remember(theme=theme.name)
-
-
-def _room(columns: int) -> int:
-    """For how many side panes."""
-    return 2 if columns >= THREE_PANE_COLUMNS else 1

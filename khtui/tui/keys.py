@@ -19,32 +19,40 @@ class Shared(NamedTuple):
     def does(
         self, action: str, label: str, id: str, *, show: bool = True, priority: bool = False
     ) -> Binding:
-        return Binding(self.key, action, label, show, None, priority, self.meaning, id)
+        return Binding(
+            self.key, action, label, show, priority=priority, tooltip=self.meaning, id=id
+        )
 
 
-SEARCH = Shared("slash", _("Search"))
-NEXT = Shared("right_square_bracket", _("Go to the next hunk, job or proposal"))
-PREVIOUS = Shared("left_square_bracket", _("Go to the previous one"))
-SWITCH = Shared("w", _("Switch the pane's view"))
+SHARED: list[Shared] = []
 
-CODE = Shared("d", _("Show the code behind it"))
-CALLERS = Shared("c", _("Show its callers"))
-SESSION = Shared("s", _("Open the session behind it"))
-OUTPUT = Shared("o", _("Show its log or its full text"))
 
-ACCEPT = Shared("a", _("Accept it"))
-REJECT = Shared("x", _("Turn it down, or put it away"))
-REMOVE = Shared("X,delete", _("Remove it, or keep it out for good"))
-UNDO = Shared("u,ctrl+z", _("Undo"))
-PIN = Shared("p", _("Pin it, so that the model always gets it"))
+def _shared(key: str, meaning: str) -> Shared:
+    SHARED.append(Shared(key, meaning))
+    return SHARED[-1]
 
-NEW = Shared("i", _("Insert a new one"))
-EDIT = Shared("e", _("Edit it"))
-IMPORT = Shared("F", _("Bring in from a file or a folder"))
-EXPORT = Shared("E", _("Export"))
 
-TASK = Shared("t", _("Tell the agent what to do about it"))
-VERIFY = Shared("v", _("Verify it"))
-AGAIN = Shared("r", _("Run it again, on what is there now"))
+SEARCH = _shared("slash", _("Search"))
+NEXT = _shared("right_square_bracket", _("Go to the next hunk, job or proposal"))
+PREVIOUS = _shared("left_square_bracket", _("Go to the previous one"))
+SWITCH = _shared("w", _("Switch the pane's view"))
 
-SHARED = tuple(each for each in dict(globals()).values() if isinstance(each, Shared))
+CODE = _shared("d", _("Show the code behind it"))
+CALLERS = _shared("c", _("Show its callers"))
+SESSION = _shared("s", _("Open the session behind it"))
+OUTPUT = _shared("o", _("Show its log or its full text"))
+
+ACCEPT = _shared("a", _("Accept it"))
+REJECT = _shared("x", _("Turn it down, or put it away"))
+REMOVE = _shared("X,delete", _("Remove it, or keep it out for good"))
+UNDO = _shared("u,ctrl+z", _("Undo"))
+PIN = _shared("p", _("Pin it, so that the model always gets it"))
+
+NEW = _shared("i", _("Insert a new one"))
+EDIT = _shared("e", _("Edit it"))
+IMPORT = _shared("F", _("Bring in from a file or a folder"))
+EXPORT = _shared("E", _("Export"))
+
+TASK = _shared("t", _("Tell the agent what to do about it"))
+VERIFY = _shared("v", _("Verify it"))
+AGAIN = _shared("r", _("Run it again, on what is there now"))

@@ -28,7 +28,7 @@ class Palette(Provider):
 
     async def discover(self) -> Hits:
         for command in COMMANDS:
-            run = partial(spawn, self._ide, partial(command.run, self._ide, ""))
+            run = partial(self._ide.run_command, command)
             yield DiscoveryHit(f"/{command.name}  {command.description}", run)
 
     async def search(self, query: str) -> Hits:

@@ -41,3 +41,12 @@ def test_a_bad_file_is_named_with_the_cause(project, files, content, cause):
     with pytest.raises(KhtuiError, match=cause) as raised:
         load_settings(locate(project.root), os.environ)
     assert str(files[0]) in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("flags", "hint"),
+    [({"ui.theme": "Dark"}, "one of: dark, light, terminal"), ({"ui.them": 1}, "hold: language")],
+)
+def test_a_bad_setting_names_what_would_do(flags, hint):
+    with pytest.raises(KhtuiError, match=hint):
+        load_settings(None, {"HOME": "/nonexistent"}, flags)

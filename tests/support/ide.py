@@ -35,3 +35,9 @@ async def say(pilot: Pilot, text: str) -> None:
 async def keys(pilot: Pilot, *pressed: str, shows: str) -> None:
     await pilot.press(*pressed)
     await until_shown(pilot, shows, 30)
+
+
+def burst(pilot: Pilot, *pressed: str) -> None:
+    """All at once, as a slow link delivers them."""
+    for key in pressed:
+        pilot.app.post_message(events.Key(key, key if len(key) == 1 else None))

@@ -158,3 +158,31 @@ async def test_earlier_messages_are_read_as_they_come_into_view(agent):
         await keys(pilot, "tab", "/", *"case 17.", "enter", shows="Look at case 17.")
         await keys(pilot, "g", shows="Look at case 1.")
         assert not any(block.text.endswith("…") for block in transcript.blocks)
+
+
+async def test_markdown_cannot_spell_an_escape_sequence(agent):
+    agent.run(Step("See <http://example.org/%1B%5B2J> and &#x202e;x &#27;[2J"))
+    async with ide(agent) as pilot:
+        await until_shown(pilot, "example.org")
+        assert not {"\x1b", "\u202e"} & set(screen_text(pilot))
+
+
+async def test_a_question_is_allowed_only_in_view_and_may_go_from_under_the_cursor(agent):
+    agent.server.script = in_order(calling("shell", command="sleep 7311"))
+    async with ide(agent) as pilot:
+        await say(pilot, "/mode ask")
+        await pilot.press("ctrl+o")
+        await say(pilot, "go")
+        await until_shown(pilot, "Ctrl+Y allows")
+        await keys(pilot, "f3", "ctrl+y", shows="Ctrl+Y allows")
+        assert pilot.app.agent.status.question
+        await pilot.press("f2", "tab", "ctrl+y")
+        await until(pilot, lambda: not pilot.app.agent.status.question, "the answer")
+        await keys(pilot, "enter", shows="command: sleep 7311")
+
+
+async def test_an_edit_to_a_recalled_message_is_kept(agent):
+    agent.run(DONE, text="alpha")
+    async with ide(agent) as pilot:
+        await pilot.press("up", *"more", "up", "down")
+        assert pilot.app.agent.prompt.text == "alphamore"

@@ -1,5 +1,6 @@
 """A key means the same in every pane, and acts in the order it was typed."""
 
+import time
 from collections import defaultdict
 
 import pytest
@@ -10,7 +11,7 @@ from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from scripts.reference import bindings
 from tests.support.agent import BUG, DONE, FIX
-from tests.support.ide import ide, keys
+from tests.support.ide import burst, ide, keys, paste, say
 from tests.support.terminal import Terminal
 
 MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)
@@ -34,7 +35,7 @@ def test_a_letter_that_two_panes_use_has_one_meaning():
 async def test_every_pane_has_vis_motions_a_search_and_help(agent, pane):
     async with ide(agent) as pilot:
         await pilot.press(pane)
-        assert {*"jkgGY", "ctrl+d", "ctrl+u", "slash"} <= set(pilot.app.screen.active_bindings)
+        assert {*"jkgGyY", "ctrl+d", "ctrl+u", "slash"} <= set(pilot.app.screen.active_bindings)
         await keys(pilot, "?", shows="Keys here")
 
 
@@ -73,3 +74,43 @@ def test_keys_that_arrive_in_one_burst_go_where_they_were_meant(project, server)
         terminal.press("x", "a wart", "Enter")
         terminal.expect("(a wart)")
     assert BUG in project.read("ring.c")
+
+
+@pytest.fixture
+def slow_service(agent, monkeypatch):
+    def call(*arguments, **options):
+        time.sleep(0.1)
+        return prompt(*arguments, **options)
+
+    prompt = agent.client.call
+    monkeypatch.setattr(agent.client, "call", call)
+
+
+async def test_what_is_typed_ahead_waits_for_a_slow_dialog(agent, slow_service):
+    agent.run(MEND, DONE)
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f5", shows="✓")
+        burst(pilot, "Q", *"fixes", "enter")
+        await until_shown(pilot, "The summary")
+    assert [each["name"] for each in agent.client.call("series_list", list[dict])] == ["fixes"]
+
+
+async def test_a_message_waits_for_the_session_and_the_mode_chosen_before_it(agent, slow_service):
+    agent.run(DONE, text="first")
+    async with ide(agent) as pilot:
+        await say(pilot, "/new ")
+        await until(pilot, lambda: pilot.app.session != agent.session, "the new session")
+        burst(pilot, "ctrl+g", *"second", "enter")
+        await until(pilot, lambda: len(agent.server.requests) == 2, "the request")
+        assert "first" in agent.last_request
+
+
+async def test_closing_a_tab_and_leaving_it_at_once_is_no_error(agent):
+    async with ide(agent) as pilot:
+        for count in (2, 3):
+            await say(pilot, "/new ")
+            await until(pilot, lambda: len(pilot.app.agent.tabs.titles) == count, "a tab")  # noqa: B023
+        await paste(pilot, "/close ")
+        burst(pilot, "enter", *["ctrl+g"] * 3, *"ok")
+        await until(pilot, lambda: pilot.app.agent.prompt.text == "ok", "the keys")
+        assert len(pilot.app.agent.tabs.titles) == 2

@@ -23,6 +23,12 @@ async def test_the_pane_the_split_and_the_theme_are_remembered(agent, tmp_path):
         assert (pilot.app.theme, pilot.app.agent.size.width) == ("khtui-light", 48)
 
 
+async def test_a_pane_appears_when_the_screen_widens(agent):
+    async with ide(agent) as pilot:
+        await pilot.resize_terminal(160, 48)
+        await until_shown(pilot, "The agent's patch")
+
+
 async def test_keys_can_be_rebound(agent):
     keys = {"pane.diff": "f12", "prompt.newline": "ctrl+b", "diff.scope": "z"}
     async with ide(agent, (100, 30), Preferences(UiSettings(keys=keys))) as pilot:

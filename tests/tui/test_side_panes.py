@@ -68,3 +68,32 @@ async def test_the_preview_follows_typing_and_the_audit_opens_the_body(agent):
         await until_shown(pilot, '"model": "scripted"')
         await pilot.press("escape", "w", "G", "x", "y")
         await until(pilot, lambda: "excluded ring.c" not in screen_text(pilot), "the lifting")
+
+
+async def test_the_persons_edit_takes_the_pass_away_and_the_cursor_keeps_its_hunk(agent):
+    agent.run(NEEDLESS, DONE)
+    async with ide(agent, (160, 48)) as pilot:
+        await pilot.press("f3")
+        await until_shown(pilot, "1 file · ")
+        await pilot.press("w")
+        await until_shown(pilot, "All uncommitted")
+        await pilot.press("]")
+        agent.repo.append("README.md", "More.\n")
+        await pilot.press("r")
+        await until_shown(pilot, "2 files")
+        assert pilot.app.focused.data.path == "ring.c"
+    agent.run(MEND, DONE)
+    async with ide(agent, (160, 48)) as pilot:
+        await until_shown(pilot, "1 file · pass")
+        agent.repo.append("ring.c", "syntax error\n")
+        await until_shown(pilot, "1 file · not verified")
+
+
+async def test_an_old_failure_is_still_a_failure(agent):
+    for number in range(11):
+        agent.repo.append("ring.c", f"syntax error{number}\n")
+        agent.client.call("verify_and_record", object, levels=["L3"])
+    async with ide(agent, (160, 48)) as pilot:
+        await pilot.press("f4")
+        jobs = pilot.app.query_one("#jobs")
+        await until(pilot, lambda: sum(" fail " in j.text for j in jobs.lines) == 11, "verdicts")

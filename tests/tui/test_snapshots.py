@@ -5,8 +5,10 @@ from functools import partial
 
 import pytest
 
+from khtui.core.settings.ui import UiSettings
 from khtui.demo import story
 from khtui.tui.app import KhtuiApp
+from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import until_shown
 from khtui.tui.widgets.bars import StatusLine
 from khtui.tui.widgets.lines import LineView
@@ -45,7 +47,8 @@ def test_the_demo(agent, snap_compare, size, pane):
         _settle_clocks_and_counts(pilot.app)
         await pilot.pause()
 
-    assert snap_compare(KhtuiApp(agent.client), terminal_size=size, run_before=prepare)
+    app = KhtuiApp(agent.client, preferences=Preferences(UiSettings(theme="dark")))
+    assert snap_compare(app, terminal_size=size, run_before=prepare)
 
 
 def _settle_clocks_and_counts(app):

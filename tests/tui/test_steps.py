@@ -25,7 +25,7 @@ async def test_a_series_is_committed_signed_exported_and_answered(agent, tmp_pat
         await keys(pilot, "f5", shows="checked out")
         await keys(pilot, "S", shows="Add your Signed-off-by")
         await keys(pilot, "C", shows="The summary")
-        await keys(pilot, *"mend", "enter", shows="ring: mend")
+        await keys(pilot, *"mend", "enter", "enter", shows="ring: mend")
         await keys(pilot, "ctrl+s", shows="1/1")
         await keys(pilot, "S", "s", shows="Certificate")
         await pilot.press("y")

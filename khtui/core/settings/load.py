@@ -1,6 +1,7 @@
 """Reading and layering settings. No file inside the tree is read."""
 
 import operator
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,7 +47,8 @@ def load_settings(
         try:
             msgspec.convert(layer, Settings, strict=False)
         except msgspec.ValidationError as error:
-            raise KhtuiError(f"Bad setting in {source}: {error}".replace("$.", "")) from None
+            problem = str(error).replace("$.", "") + _alternatives(str(error))
+            raise KhtuiError(f"Bad setting in {source}: {problem}") from None
         for key, value in layer.items():
             combine = overlay if key == "model" else operator.or_
             merged[key] = combine(merged.get(key, {}), value) if isinstance(value, dict) else value
@@ -54,6 +56,19 @@ def load_settings(
     excluded = [path for _, layer in layers for path in layer.get("context", {}).get("exclude", ())]
     merged.setdefault("context", {})["exclude"] = excluded
     return msgspec.convert(merged, Settings, strict=False)
+
+
+def _alternatives(problem: str) -> str:
+    """The values that a setting may have, or the names that a table may hold."""
+    kind: object = msgspec.inspect.type_info(Settings)
+    for name in re.findall(r"\.(\w+)", problem.partition(" - at `$")[2]):
+        kind = next((f.type for f in getattr(kind, "fields", ()) if f.name == name), None)
+    for each in getattr(kind, "types", [kind]):
+        if isinstance(each, msgspec.inspect.LiteralType):
+            return f". It must be one of: {', '.join(map(str, each.values))}."
+        if isinstance(each, msgspec.inspect.StructType):
+            return f". It may hold: {', '.join(field.name for field in each.fields)}."
+    return ""
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.dom import DOMNode
 from textual.message import Message
+from textual.worker import Worker
 
 from khtui.core.errors import explain
 from khtui.core.i18n import _
@@ -52,7 +53,7 @@ def tell(node: DOMNode, text: str, *, error: bool = False) -> None:
         node.app.notify(shown, markup=False)
 
 
-def spawn(node: DOMNode, work: Callable[[], Awaitable[object]], replaces: str = "") -> None:
+def spawn(node: DOMNode, work: Callable[[], Awaitable[object]], replaces: str = "") -> Worker[Any]:
     """Run `work` beside the UI and report its failure. It cancels work with the same `replaces`."""
 
     async def guarded() -> None:
@@ -62,7 +63,14 @@ def spawn(node: DOMNode, work: Callable[[], Awaitable[object]], replaces: str = 
             tell(node, explain(error), error=True)
 
     job: Callable[[], Any] = guarded
-    node.run_worker(job, group=replaces or "default", exclusive=bool(replaces))
+    return node.run_worker(job, group=replaces or "default", exclusive=bool(replaces))
+
+
+def converse(
+    node: DOMNode, flow: Callable[[], Awaitable[object]], is_asking: Callable[[], bool] = bool
+) -> None:
+    """`spawn` for work that asks questions. What is typed ahead waits for them."""
+    cast("KhtuiApp", node.app).hold_keys_for(spawn(node, flow), is_asking)
 
 
 class Pane(Vertical):

@@ -57,7 +57,7 @@ class ContextPane(Pane):
         self._preview = await self.link.call(
             "context_preview", Preview, session=self.session, text=draft
         )
-        self._items.show(_preview_lines(self._preview))
+        self._items.update(_preview_lines(self._preview), lambda row: getattr(row, "source", row))
 
     def draft_changed(self) -> None:
         async def after_pause() -> None:
@@ -151,7 +151,9 @@ class ContextPane(Pane):
             "context_audit", list[RequestRow], session=self.session, limit=5000
         )
         title = _("Requests: Enter shows the body") if rows else _("No request has been sent.")
-        self._audit.show([Line((title, "heading")), *map(_request_line, rows)])
+        self._audit.update(
+            [Line((title, "heading")), *map(_request_line, rows)], lambda row: row.id
+        )
 
 
 def _preview_lines(preview: Preview) -> list[Line]:

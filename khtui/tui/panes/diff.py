@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
@@ -10,6 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 
 from khtui.agent.records import PatchView, hunk_id
+from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _, ngettext
 from khtui.patches.diffs import FileDiff, Hunk, split_diff
 from khtui.tui import keys
@@ -19,6 +21,8 @@ from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import LazyLines, Line, LineView, diff_role, text_lines, verdict_span
 
 _GUTTER = 6
+_LOOK_SECONDS = 2
+_MOST_WATCHED = 200
 
 
 class _Place(NamedTuple):
@@ -41,6 +45,8 @@ class DiffPane(Pane):
     ]
     _whole_tree = False
     _edited = False
+    _paths: Sequence[str] = ()
+    _stamp = ""
 
     def compose(self) -> ComposeResult:
         self._view = LineView()
@@ -50,10 +56,17 @@ class DiffPane(Pane):
         patch = await self.link.call(
             "session_patch", PatchView, session=self.session, whole_tree=self._whole_tree
         )
-        self._view.show(self._lines(patch))
+        files = split_diff(patch.diff)
+        lines = self._lines(patch, files)
+        self._view.show(lines, self._same_place_in(lines))
+        self._paths = [file.path for file in files[:_MOST_WATCHED]]
+        self._stamp = await self._read_stamp()
+
+    def on_mount(self) -> None:
+        self.set_interval(_LOOK_SECONDS, lambda: spawn(self, self._notice_edits, replaces="look"))
 
     def receive(self, event: ServiceEvent) -> None:
-        if event["event"] != "record" or event["session"] != self.session:
+        if event["event"] != "record":
             return
         kind = event["record"]["type"]
         # An edit is recorded before it is written, so wait for whatever follows it.
@@ -122,9 +135,26 @@ class DiffPane(Pane):
             tell(self, _("Move to a hunk first: ] goes to the next."))
         return place
 
-    def _lines(self, patch: PatchView) -> Sequence[Line]:
+    async def _notice_edits(self) -> None:
+        """The person's editor sends no event."""
+        with suppress(KhtuiError, OSError):  # a lost service is reported elsewhere
+            if self.display and self._paths and self._stamp != await self._read_stamp():
+                self.request_reload()
+
+    async def _read_stamp(self) -> str:
+        return await self.link.call("files_stamp", str, paths=self._paths)
+
+    def _same_place_in(self, lines: Sequence[Line]) -> int | None:
+        """The cursor stays in its hunk, so that a key never acts on one that slid under it."""
+        before, place = self._view.lines, self._view.data
+        if not (place and isinstance(before, _PatchLines) and isinstance(lines, _PatchLines)):
+            return None
+        old, new = before.start_of(place), lines.start_of(place)
+        return None if old is None or new in (None, old) else self._view.cursor - old + (new or 0)
+
+    def _lines(self, patch: PatchView, files: list[FileDiff]) -> Sequence[Line]:
         title = _("All uncommitted changes") if self._whole_tree else _("The agent's patch")
-        if not (files := split_diff(patch.diff)):
+        if not files:
             hint = _(
                 "Nothing has changed.\nw switches between the agent's patch and the whole tree."
             )
@@ -140,6 +170,7 @@ class _PatchLines(LazyLines):
 
     def __init__(self, heading: Line, files: list[FileDiff], accepted: set[str]) -> None:
         self.hunk_starts: list[int] = []
+        self._starts_by_path: dict[str, list[int]] = {}
         self._starts: list[int] = []
         self._parts: list[Callable[[], list[Line]]] = []
         self._length = 0
@@ -149,9 +180,14 @@ class _PatchLines(LazyLines):
             hunks: list[Hunk | None] = [*file.hunks] or [None]
             for hunk in hunks:
                 self.hunk_starts.append(self._length)
+                self._starts_by_path.setdefault(file.path, []).append(self._length)
                 count = 1 + len(hunk.lines if hunk else ())
                 self._add(count, partial(_hunk_lines, file, hunk, accepted))
         super().__init__(self._length, self._line)
+
+    def start_of(self, place: _Place) -> int | None:
+        starts = self._starts_by_path.get(place.path, ())
+        return next((row for row in starts if self._line(row).data.hunk == place.hunk), None)
 
     def _line(self, row: int) -> Line:
         part = bisect_right(self._starts, row) - 1

@@ -16,7 +16,7 @@ from khtui.core.service_text import translated
 from khtui.memory.model import Candidate, Listed, Overview, Promotion, Reviewed
 from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, spawn, tell
+from khtui.tui.panes.base import Pane, converse, spawn, tell
 from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.dialogs import ask, confirm
 from khtui.tui.widgets.lines import Line, LineView, diff_lines, text_lines
@@ -47,10 +47,8 @@ class MemoryPane(Pane):
     async def reload(self) -> None:
         overview = await self.link.call("memory_browse", Overview, query=self._query)
         self._folder, lines = overview.folder, _lines(overview, self._query)
-        now = getattr(self._files.data, "path", None)
-        rows = [(n, line.data) for n, line in enumerate(lines) if isinstance(line.data, Listed)]
-        first = rows[0][0] if rows else 0
-        self._files.show(lines, next((n for n, row in rows if row.path == now), first))
+        self._files.update(lines, lambda row: getattr(row, "path", row))
+        self._files.move_to_an_item(Listed)
         self._follow()
 
     def receive(self, event: ServiceEvent) -> None:
@@ -161,7 +159,7 @@ class MemoryPane(Pane):
                 )
             await act(candidate)
 
-        spawn(self, find)
+        converse(self, find)
 
     async def _ask_rule(self, candidate: Candidate) -> bool:
         question = _("What should be done about it?")

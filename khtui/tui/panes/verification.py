@@ -55,11 +55,12 @@ class VerifyPane(Pane):
     async def reload(self) -> None:
         jobs = await self.link.call("job_list", list[JobState])
         self._jobs = {job.id: job for job in jobs if job.kind != "agent"}
-        for job in self._newest_first()[:10]:
-            for event in await self.link.call("job_events", list[dict[str, Any]], job=job.id):
-                self.receive(event)
         newest = (job.id for job in self._newest_first() if job.kind == "verify")
         self._select(next(newest, next(iter(self._jobs), "")))
+        for job in self._newest_first():
+            for event in await self.link.call("job_events", list[dict[str, Any]], job=job.id):
+                if event["event"] == "verification":
+                    self.receive(event)
 
     def receive(self, event: ServiceEvent) -> None:
         if event["event"] == "job":
@@ -185,7 +186,9 @@ class VerifyPane(Pane):
 
     def _job_line(self, job: JobState) -> Line:
         state = self._states.get(job.id)
-        outcome = state.report.verdict if state and state.report else job.state
+        # That a verification ended says nothing of its verdict.
+        outcome: str = "…" if (job.kind, job.state) == ("verify", "done") else job.state
+        outcome = state.report.verdict if state and state.report else outcome
         took = f" {job.ended - job.started:.0f} s" if job.ended else ""
         clock = time.strftime("%H:%M:%S ", time.localtime(job.started))
         spans = (clock, "muted"), verdict_span(outcome, 11), translated(job.title), (took, "muted")

@@ -6,15 +6,17 @@ about to move the focus. Words meant for the prompt or a dialog would then be a 
 
 import asyncio
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Any
 
 from textual import events
 from textual.app import App
 from textual.dom import DOMNode
 from textual.widgets import Input, TextArea
+from textual.worker import Worker
 
 _LONGEST_WAIT_SECONDS = 1
+_POLL_SECONDS = 0.005
 
 
 class TypeaheadApp(App[str]):
@@ -22,6 +24,11 @@ class TypeaheadApp(App[str]):
         super().__init__(*arguments, **options)
         self._ahead: deque[events.Key | events.Paste] = deque()
         self._settling: asyncio.Task[None] | None = None
+        self._flows: dict[Worker[Any], Callable[[], bool]] = {}
+
+    def hold_keys_for(self, flow: Worker[Any], is_asking: Callable[[], bool]) -> None:
+        """Keys wait while `flow` is on its way to a dialog, or until `is_asking`."""
+        self._flows[flow] = is_asking
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -41,16 +48,25 @@ class TypeaheadApp(App[str]):
 
     async def _settle(self) -> None:
         """Wait until the key has travelled up to the app, and the focus has come to rest."""
-        with suppress(TimeoutError):
+        try:
             async with asyncio.timeout(_LONGEST_WAIT_SECONDS):
                 before = None
-                while self.screen_stack and before != (now := (self.screen, self.focused)):
-                    before = now
+                while self.screen_stack and before != (self.screen, self.focused):
+                    before = (self.screen, self.focused)
                     for node in (self.focused or self.screen).ancestors_with_self:
                         await _drained(node)
                     await _drained(self)  # what the key's action asked the app to do next
+                    while self._awaits_question():
+                        await asyncio.sleep(_POLL_SECONDS)
+        except TimeoutError:
+            self._flows.clear()  # long work must not slow every key
         self._settling = None
         self.call_later(self._deliver)
+
+    def _awaits_question(self) -> bool:
+        self._flows = {flow: asks for flow, asks in self._flows.items() if not flow.is_finished}
+        is_asking = len(self.screen_stack) != 1 or any(asks() for asks in self._flows.values())
+        return bool(self._flows) and not is_asking
 
 
 async def _drained(node: DOMNode) -> None:

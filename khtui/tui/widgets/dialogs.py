@@ -1,5 +1,6 @@
 """Questions over the IDE. Await them inside `spawn`."""
 
+from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
 from textual import on
@@ -10,8 +11,10 @@ from textual.dom import DOMNode
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static, TextArea
 
+from khtui.core.errors import KhtuiError, explain
 from khtui.core.i18n import _
 from khtui.core.text import printable
+from khtui.tui.panes.base import tell
 
 _CANCEL = Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel")
 
@@ -27,6 +30,19 @@ async def ask(node: DOMNode, question: str, value: str = "") -> str | None:
 
 async def ask_lines(node: DOMNode, question: str, text: str = "") -> str | None:
     return await node.app.push_screen_wait(EditText(question, text))
+
+
+async def ask_until_taken(
+    node: DOMNode, question: str, text: str, take: Callable[[str], Awaitable[object]]
+) -> None:
+    """Several lines. While `take` refuses them, they come back to be mended."""
+    while (typed := await ask_lines(node, question, text)) is not None:
+        try:
+            await take(text := typed)
+        except KhtuiError as error:
+            tell(node, explain(error), error=True)
+        else:
+            return
 
 
 def heading(text: str) -> Static:
@@ -81,6 +97,7 @@ class EditText(ModalScreen[str | None]):
         self._question = question
         self._area = TextArea(printable(text), compact=True)
         self._area.cursor_blink = False
+        self._area.move_cursor(self._area.document.end)
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog tall"):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from types import UnionType
 from typing import TYPE_CHECKING, Any, ClassVar, cast, overload
 
 from rich.cells import cell_len
@@ -162,6 +163,22 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         self.refresh()
         if cursor is not None:
             self.call_after_refresh(self._reveal)
+
+    def update(self, lines: Sequence[Line], identity: Callable[[Any], object]) -> None:
+        """The cursor stays on its item, so that a key never acts on one that slid under it."""
+        items = [
+            (at, identity(line.data)) for at, line in enumerate(lines) if line.data is not None
+        ]
+        now = None if self.data is None else identity(self.data)
+        same = [at for at, item in items if item == now]
+        nearest = min(same, key=lambda at: abs(at - self.cursor), default=None)
+        self.show(lines, None if nearest == self.cursor else nearest)
+
+    def move_to_an_item(self, kind: type | UnionType) -> None:
+        """From a heading or a hint, to the first line that stands for a `kind`."""
+        if not isinstance(self.data, kind):
+            items = (at for at, line in enumerate(self.lines) if isinstance(line.data, kind))
+            self.show(self._given, next(items, 0))
 
     def move_to(self, index: int) -> None:
         before, self.cursor = self.cursor, max(0, min(index, len(self.lines) - 1))

@@ -35,10 +35,12 @@ class Viewer(ModalScreen[Any]):
         Binding("escape,q", "dismiss", _("Close"), id="dialog.close")
     ]
 
+    SEARCHABLE = True
+
     def __init__(self, title: str, lines: Sequence[Line], *, wrap: bool = False) -> None:
         super().__init__()
         self._heading = title
-        self._view = LineView(wrap=wrap)
+        self._view = LineView(wrap=wrap, searchable=self.SEARCHABLE)
         self._lines = lines
 
     def compose(self) -> ComposeResult:
@@ -59,6 +61,7 @@ class Viewer(ModalScreen[Any]):
 
 
 class Approval(Viewer):
+    SEARCHABLE = False  # here n is no
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y,ctrl+y", "dismiss(True)", _("Approve"), priority=True, id="dialog.approve"),
         Binding("n,ctrl+n", "dismiss(False)", _("Refuse"), priority=True, id="dialog.refuse"),

@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
+from rich.segment import Segment
 from rich.syntax import Syntax
 from rich.theme import Theme
 from textual.strip import Strip
@@ -69,7 +70,8 @@ def _render(part: str, width: int) -> list[Strip]:
         shown = _Markdown("", hyperlinks=False)
         shown.parsed = _parser().parse(part)
     rows = console.render_lines(shown, console.options.update_width(width), pad=False)
-    lines = [Strip(row) for row in rows]
+    # Parsing decodes `%1B` and `&#x202e;`, so what is drawn is checked again.
+    lines = [Strip(Segment(printable(each.text), each.style) for each in row) for row in rows]
     while lines and not lines[0].text.strip():
         del lines[0]
     return lines

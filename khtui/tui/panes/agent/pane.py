@@ -31,7 +31,7 @@ from khtui.tui.panes.agent.conversation import PAGE, Conversation
 from khtui.tui.panes.agent.prompt import Prompt
 from khtui.tui.panes.agent.tabs import SessionTabs
 from khtui.tui.panes.agent.transcript import TranscriptView
-from khtui.tui.panes.base import OpenSession, Pane, spawn
+from khtui.tui.panes.base import OpenSession, Pane, converse, spawn
 from khtui.tui.widgets.dialogs import confirm
 from khtui.tui.widgets.lines import Line, LineView
 
@@ -66,12 +66,14 @@ class AgentPane(Pane):
         self.prompt = Prompt()
         self._offers = LineView(id="offers")
         self._offers.can_focus = False
-        self._asking = Static(_(" Ctrl+Y allows · Ctrl+N refuses"), id="asking")
+        self._asking = Static(markup=False, id="asking")
         self._conversation = Conversation(self.transcript.blocks)
         self._last_event = 0
         self._recent: deque[ServiceEvent] = deque(maxlen=5000)
         self._opened = asyncio.Event()
-        self._sending, self._paging = asyncio.Lock(), asyncio.Lock()
+        self.in_order = asyncio.Lock()
+        """Held to send a message, and to change the session or its terms before the next one."""
+        self._paging = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
         yield from (
@@ -115,7 +117,7 @@ class AgentPane(Pane):
         message = {"text": text, "task_type": task_type, "target": target}
 
         async def send() -> None:
-            async with self._sending:
+            async with self.in_order:
                 await self._opened.wait()
                 try:
                     await self.link.send("session_send", session=self.session_id, **message)
@@ -176,7 +178,7 @@ class AgentPane(Pane):
             if turn and await confirm(self, _("Undo the edits of turn {turn}?").format(turn=turn)):
                 await self.link.send("session_undo", session=self.session_id, turn=turn)
 
-        spawn(self, undo)
+        converse(self, undo)
 
     @on(Prompt.Offered)
     def _show_offers(self, offered: Prompt.Offered) -> None:
@@ -218,6 +220,9 @@ class AgentPane(Pane):
             self._conversation.ask(status.question)
             self._asking.display = bool(status.question)
             if status.question:
+                rebound = self.ide.preferences.settings.keys
+                yes, no = rebound.get("app.allow", "Ctrl+Y"), rebound.get("app.refuse", "Ctrl+N")
+                self._asking.update(_(" {yes} allows · {no} refuses").format(yes=yes, no=no))
                 self.app.bell()
                 self.transcript.follow_end()
         if force or status.plan != before.plan:

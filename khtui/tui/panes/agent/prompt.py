@@ -108,6 +108,8 @@ class Prompt(TextArea):
         self.replace(text, *self.selection, maintain_selection_offset=False)
 
     def on_text_area_changed(self) -> None:
+        if self._recalled and self.text != printable(self.sent[-self._recalled]):
+            self._recalled = 0  # once edited, it is the draft
         word = self._word()
         # A slash starts a command only at the very start; elsewhere it starts a path.
         if (

@@ -30,20 +30,21 @@ class SessionTabs(RoleStyled):
 
     def mark(self, session: str, status: Status) -> None:
         mark = "?" if status.question else "…" if status.running else ""
-        if session in self.titles and mark != self._marks.get(session):
-            if mark == "?" and session != self._current:
+        if session in self.titles and mark != self._marks.get(session, ""):
+            if mark != "…" and session != self._current:
                 self.app.bell()
             self._marks[session] = mark
             self._changed()
 
     def following(self) -> str:
         ids = list(self.titles)
-        return ids[(ids.index(self._current) + 1) % len(ids)]
+        return ids[(ids.index(self._current) + 1) % len(ids)] if ids else ""
 
     def close_current(self) -> str | None:
         """The session to show instead, if there is another."""
         following = self.following()
-        del self.titles[self._current]
+        self.titles.pop(self._current, None)
+        self._current = following
         return following if self.titles else None
 
     def render(self) -> Text:

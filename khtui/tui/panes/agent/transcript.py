@@ -45,7 +45,8 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
 
     @property
     def block_index(self) -> int:
-        return self._cursor[0] if self._cursor else len(self.blocks) - 1
+        last = len(self.blocks) - 1  # a question's block goes once it is answered
+        return min(self._cursor[0], last) if self._cursor else last
 
     def follow_end(self) -> None:
         self._top = self._cursor = None

@@ -25,9 +25,10 @@ async def open_session(pane: Pane, place: Place, column: int) -> None:
 
 
 async def push(pane: Pane, place: Place, _column: int) -> None:
-    if title := await ask(pane, _("The task's title, which becomes the patch's subject")):
-        task = {"title": title, "description": await ask(pane, _("Describe it (optional)")) or ""}
-        await pane.link.send("pipeline_push", pipeline_id=place.name, **task)
+    if not (title := await ask(pane, _("The task's title, which becomes the patch's subject"))):
+        return
+    if (text := await ask(pane, _("Describe it (optional)"))) is not None:
+        await pane.link.send("pipeline_push", pipeline_id=place.name, title=title, description=text)
 
 
 async def start_or_pause(pane: Pane, place: Place, _column: int) -> None:

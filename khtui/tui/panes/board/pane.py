@@ -20,7 +20,7 @@ from khtui.pipeline.model import (
 )
 from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, spawn
+from khtui.tui.panes.base import Pane, converse, spawn
 from khtui.tui.panes.board import flows, rows
 from khtui.tui.panes.board.form import CREATE, Form
 from khtui.tui.panes.board.rows import Place
@@ -118,10 +118,10 @@ class BoardPane(Pane):
             if await flows.unpack(self):
                 self.action_view(PIPELINES)
 
-        spawn(self, unpack)
+        converse(self, unpack)
 
     def action_flow(self, name: str) -> None:
-        spawn(self, partial(_FLOWS[name][0], self, self._list.data, self._column))
+        converse(self, partial(_FLOWS[name][0], self, self._list.data, self._column))
 
     def move_column(self, direction: int) -> bool:
         if self._view == PIPELINES and isinstance(place := self._list.data, Place):
@@ -135,9 +135,9 @@ class BoardPane(Pane):
     @on(LineView.Chosen)
     def _open(self) -> None:
         if isinstance(place := self._list.data, str):
-            spawn(self, lambda: self._fill_in(place))
+            converse(self, lambda: self._fill_in(place))
         elif place and (visit := place.visit(self._column)):
-            spawn(self, partial(flows.inspect, self, visit))
+            converse(self, partial(flows.inspect, self, visit))
         elif place and place.role:
             self.action_flow("session")
 
@@ -170,10 +170,19 @@ class BoardPane(Pane):
             lines = [line for each in active for line in rows.columns(*each, width, self._column)]
         else:
             lines = list(rows.activity(active))
-        self._list.show(lines or text_lines(empty, "muted"), cursor)
+        if lines and cursor is None:
+            self._list.update(lines, self._identity)
+        else:
+            self._list.show(lines or text_lines(empty, "muted"), cursor)
         if self._offered != (offered := (self._view, bool(lines))):  # redrawing the footer is slow
             self._offered = offered
             self.refresh_bindings()
+
+    def _identity(self, place: Place | str) -> object:
+        if isinstance(place, str):
+            return place
+        visit = place.visit(self._column)
+        return place.name, visit and visit.task, place.role and place.role.name
 
     async def _fill_in(self, field: str) -> None:
         if field == CREATE:

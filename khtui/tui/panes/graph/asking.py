@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -29,8 +28,7 @@ class Choice(NamedTuple):
 class Question(Vertical):
     """Covers the foot of the pane. Esc cancels the task that waits for the answer.
 
-    It never takes the focus: the canvas hands it keys. So keys typed ahead of a question, as over
-    a slow link, answer it in order instead of being read as commands.
+    It never takes the focus, which would lay the pane out again: the canvas hands it keys.
     """
 
     def __init__(self) -> None:
@@ -40,15 +38,9 @@ class Question(Vertical):
         self._choices: Sequence[Choice] = ()
         self._ticked: set[Any] | None = None
         self._answer: asyncio.Future[Any] | None = None
-        self._expected = False
-        self._ahead: deque[events.Key] = deque()
 
     @property
-    def wants_keys(self) -> bool:
-        return self._expected or self._is_open
-
-    @property
-    def _is_open(self) -> bool:
+    def is_open(self) -> bool:
         return bool(self._answer and not self._answer.done())
 
     def compose(self) -> ComposeResult:
@@ -66,22 +58,15 @@ class Question(Vertical):
             await self._ask(question, choices, ticked)
         return ticked
 
-    def expect(self) -> None:
-        """A question may follow at once: hold keys for it until `release`."""
-        self._expected = True
-
-    def release(self) -> list[events.Key]:
-        """No question follows for now. Returns the keys that were held."""
-        self._expected, self.display = False, self._is_open
-        held, self._ahead = list(self._ahead), deque()
-        return held
+    def put_away(self) -> None:
+        self.display = self.is_open
 
     def take(self, key: events.Key) -> None:
-        self._ahead.append(key)
-        self._catch_up()
+        if self._answer and self.is_open:
+            self._press(key, self._answer)
 
     def paste(self, text: str) -> None:
-        if self._is_open:
+        if self.is_open:
             self._retype(self._typed + " ".join(text.split()))
 
     @on(Panel.Clicked)
@@ -98,21 +83,14 @@ class Question(Vertical):
         self._list.display, self.display = bool(choices), True
         self._list.styles.height = min(len(choices), _ROWS)
         self._retype("")
-        self._catch_up()
         return await answer
-
-    def _catch_up(self) -> None:
-        while self._ahead and self._answer and self._is_open:
-            self._press(self._ahead.popleft(), self._answer)
 
     def _press(self, key: events.Key, answer: asyncio.Future[Any]) -> None:
         if key.key == "escape":
             answer.cancel()
         elif key.key == "enter" and (not self._choices or self._ticked is not None):
-            self._expected = True
             answer.set_result(self._typed)
         elif key.key == "enter" and self._list.lines:
-            self._expected = True
             answer.set_result(self._list.data)
         elif key.key in _STEPS:
             if key.key == "tab" and self._ticked is not None and self._list.lines:

@@ -18,7 +18,7 @@ from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.picture import LEVELS, TITLES, Cell, Level, Picture
 from khtui.tui.panes.graph.scene import Scene
 from khtui.tui.widgets.lines import ROLES
-from khtui.tui.widgets.navigable import paging_bindings
+from khtui.tui.widgets.navigable import motion, paging_bindings
 
 _WAYS = (
     ("left", "h", "-1, 0", _("left")),
@@ -60,6 +60,7 @@ class Canvas(Panel, can_focus=True):
         *_four_ways("shift+{arrow},{capital}", "carry", _("Move the node {way}")),
         *_four_ways("ctrl+{arrow},alt+{arrow}", "pan", _("Pan {way}")),
         *paging_bindings(priority=True),
+        motion("y", "copy_line", _("Copy the line"), "copy_line", priority=True),
         Binding("plus", "zoom(-1)", _("More detail"), False, priority=True, id="graph.zoom_in"),
         Binding("minus", "zoom(1)", _("Less detail"), False, priority=True, id="graph.zoom_out"),
         Binding("z", "fit", _("Fit the graph in view"), False, priority=True, id="graph.fit"),
@@ -130,10 +131,10 @@ class Canvas(Panel, can_focus=True):
         self._repaint()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not self._host.question.wants_keys
+        return not self._host.question.is_open
 
     def on_key(self, event: events.Key) -> None:
-        if self._host.question.wants_keys:
+        if self._host.question.is_open:
             event.stop()
             self._host.question.take(event)
 
@@ -181,6 +182,10 @@ class Canvas(Panel, can_focus=True):
     def action_copy(self) -> None:
         outline = (self.scene.outline_line(branch).text for branch in self.scene.branches())
         self.app.copy_to_clipboard(printable("\n".join(outline)))
+
+    def action_copy_line(self) -> None:
+        if self.node:
+            self.app.copy_to_clipboard(printable(self.scene.box(self.node).title))
 
     def action_pan(self, across: int, down: int) -> None:
         steps = across * max(1, self.size.width // 4), down * max(1, self.size.height // 3)

@@ -45,7 +45,7 @@ _MODE_CHOICES = [Choice(m, m, hint) for m, hint in zip(get_args(Mode), _MODE_HIN
 
 @contextmanager
 def waiting(pane: GraphViewer, what: str) -> Iterator[None]:
-    pane.stop_asking()
+    pane.question.put_away()
     pane.busy = f"{what}…"
     pane.show_header()
     try:
@@ -127,7 +127,7 @@ async def edit(pane: GraphViewer) -> None:
     if choices:
         value = await pane.question.one(f"{label}:", choices)
     else:
-        pane.stop_asking()
+        pane.question.put_away()
         value = await (ask if name == "title" else ask_lines)(pane, label, getattr(item, name))
         if name == "title":
             value = first_line(value or "", MAX_TITLE) or None

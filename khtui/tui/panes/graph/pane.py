@@ -93,7 +93,7 @@ class GraphPane(GraphViewer):
     """The semantic view's selection and window, while the implementation view is up."""
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if self.question.wants_keys:
+        if self.question.is_open:
             return False
         if action == "cancel":
             return bool(self.item) or self.scene is not self.semantic

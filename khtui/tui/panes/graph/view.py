@@ -5,7 +5,7 @@ import gc
 from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 
 from khtui.context.graph.model import MAX_COORDINATE, Edit, Graph, GraphView, Item, Located, Node
@@ -13,7 +13,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
 from khtui.core.service_text import translated
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, spawn
+from khtui.tui.panes.base import Pane, converse, spawn
 from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.draft import Draft
@@ -129,14 +129,9 @@ class GraphViewer(Pane):
             try:
                 await flow()
             finally:
-                self.stop_asking()
+                self.question.put_away()
 
-        self.question.expect()
-        spawn(self, run)
-
-    def stop_asking(self) -> None:
-        for key in self.question.release():
-            self.app.post_message(events.Key(key.key, key.character))
+        converse(self, run, lambda: self.question.is_open)
 
     def select_item(self, item: Item) -> None:
         self._point_at(item)

@@ -1,8 +1,9 @@
 """What the ledger's keys do to a rule, a series, a patch or an entry."""
 
-import textwrap
 from functools import partial
+from typing import TYPE_CHECKING
 
+from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
 from khtui.core.jobs import LogPage
 from khtui.core.service_text import translated
@@ -11,9 +12,12 @@ from khtui.patches.series import Admission, Patch, Series
 from khtui.patches.verdicts import Rule
 from khtui.tui.panes.base import OpenSession, Pane, tell
 from khtui.tui.panes.ledger import rows
-from khtui.tui.widgets.dialogs import ask, confirm
+from khtui.tui.widgets.dialogs import ask, ask_until_taken, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines
 from khtui.tui.widgets.viewer import choose
+
+if TYPE_CHECKING:
+    from khtui.tui.app import KhtuiApp
 
 _NEW_SERIES = object()
 
@@ -49,24 +53,33 @@ async def open_session(pane: Pane, item: Patch | Row) -> None:
 
 
 async def queue(pane: Pane, row: Row) -> None:
-    if not (series := await _choose_series(pane)):
+    if series := await _choose_series(pane):
+        await commit(pane.ide, series, row.title if row.session else "", row.id)
+
+
+async def commit(
+    app: "KhtuiApp", series: str | None, summary: str, entry: int | None = None
+) -> None:
+    """Queue an attempt's patch, or else the uncommitted change, with a drafted message."""
+
+    async def take(message: str) -> None:
+        tell(app, _("Checking the patch: the verify pane shows progress."))
+        offer = partial(app.link.call, "series_commit", Admission, series=series, entry=entry)
+        admission = await offer(message=message)
+        question = _("The evidence is incomplete. To queue it anyway, give a reason.")
+        if admission.verdict == "incomplete" and (reason := await ask(app, question)):
+            admission = await offer(message=message, accept_incomplete=reason)
+        if admission.verdict != "queued":
+            raise KhtuiError(admission.message)
+        tell(app, admission.message)
+
+    question = _("The summary; leave it empty, and the model drafts the message")
+    if (subject := await ask(app, question, summary)) is None:
         return
-    if not (
-        subject := await ask(pane, _("The commit's subject"), row.title if row.session else "")
-    ):
-        return
-    if (body := await ask(pane, _("Why is it needed? This becomes the commit's body."))) is None:
-        return
-    tell(pane, _("Checking the patch on {series}…").format(series=series))
-    message = f"{subject}\n\n{textwrap.fill(body, 75, break_long_words=False)}"
-    offer = partial(
-        pane.link.call, "series_commit", Admission, series=series, entry=row.id, message=message
-    )
-    admission = await offer()
-    question = _("The evidence is incomplete. To queue it anyway, give a reason.")
-    if admission.verdict == "incomplete" and (reason := await ask(pane, question)):
-        admission = await offer(accept_incomplete=reason)
-    tell(pane, admission.message, error=admission.verdict != "queued")
+    why = subject and await ask(app, _("Why is it needed? This becomes the commit's body."))
+    if why is not None:
+        draft = await app.link.call("series_draft", str, summary=subject, why=why, entry=entry)
+        await ask_until_taken(app, _("The commit message"), draft, take)
 
 
 async def new_series(pane: Pane) -> str | None:

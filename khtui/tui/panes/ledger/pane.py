@@ -1,7 +1,7 @@
 """The ledger pane: rules, series and every attempt, with their evidence."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,7 +15,7 @@ from khtui.patches.series import Patch, Series
 from khtui.patches.verdicts import Rule
 from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, spawn
+from khtui.tui.panes.base import Pane, converse, spawn
 from khtui.tui.panes.ledger import flows, rows
 from khtui.tui.panes.ledger.step_table import STEPS, Step
 from khtui.tui.widgets.dialogs import ask
@@ -111,7 +111,8 @@ class LedgerPane(Pane):
             *(line for series in self._series for line in rows.series_lines(series)),
             *rows.entry_lines(entries, self._text, more=len(entries) == self._limit),
         ]
-        self._view.show(lines, self._place_in(lines))
+        self._view.update(lines, _identity)
+        self._view.move_to_an_item(Rule | Series | Patch | Row | str)
         self.refresh_bindings()
 
     def receive(self, event: ServiceEvent) -> None:
@@ -128,7 +129,7 @@ class LedgerPane(Pane):
         return bool(series) if action == "verify" else True
 
     def action_flow(self, name: str) -> None:
-        spawn(self.app, partial(_FLOWS[name].run, self, self._view.data))
+        converse(self.app, partial(_FLOWS[name].run, self, self._view.data))
 
     def action_rebase(self) -> None:
         if series := self._chosen_series():
@@ -166,7 +167,7 @@ class LedgerPane(Pane):
                 subject = await self._subject(step, item, series)
                 await step.run(self.ide, subject, series.name if series else None, patch)
 
-        spawn(self.app, partial(choose, self._view.data, self._chosen_series()))
+        converse(self.app, partial(choose, self._view.data, self._chosen_series()))
 
     @on(LineView.Moved)
     def _moved(self) -> None:
@@ -178,7 +179,7 @@ class LedgerPane(Pane):
             self._limit *= 4
             self.request_reload()
         elif self._view.data is not None:
-            spawn(self.app, partial(flows.show_details, self, self._view.data))
+            converse(self.app, partial(flows.show_details, self, self._view.data))
 
     async def _subject(self, step: Step, item: object, series: Series | None) -> str:
         """What the person would have typed after the step's slash command."""
@@ -195,14 +196,6 @@ class LedgerPane(Pane):
         holding = (s for s in self._series if s is item or any(p is item for p in s.patches))
         return next(holding, None)
 
-    def _place_in(self, lines: Sequence[Line]) -> int | None:
-        """The cursor stays on its item, so that a key never acts on one that slid under it."""
-        if self._view.data == rows.OLDER:
-            return None
-        chosen = [at for at, line in enumerate(lines) if line.data is not None]
-        same = (at for at in chosen if _identity(lines[at].data) == _identity(self._view.data))
-        return next(same, chosen[0] if chosen else 0)
-
 
 def _identity(item: object) -> object:
     match item:
@@ -212,4 +205,4 @@ def _identity(item: object) -> object:
             return Series, item.name
         case Patch():
             return Patch, item.subject
-    return item
+    return object()  # "older entries" moves on, and the cursor stays among those that it brought

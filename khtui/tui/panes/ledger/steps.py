@@ -1,21 +1,20 @@
 """The steps from a bug report to a sent series. Slash commands and the ledger's keys share them."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from khtui.agent.review.results import Review
-from khtui.core.errors import KhtuiError, explain
 from khtui.core.i18n import _
 from khtui.core.operations import as_text
 from khtui.core.service_text import translated
 from khtui.kernel.history import Proposal
 from khtui.patches.mail.model import Checklist, Export, Proof
-from khtui.patches.series import Admission, Series
+from khtui.patches.series import Series
 from khtui.reports.model import BugReport
 from khtui.tui.panes.base import OpenLine, tell
-from khtui.tui.widgets.dialogs import ask, ask_lines, confirm
+from khtui.tui.panes.ledger import flows
+from khtui.tui.widgets.dialogs import ask, ask_lines, ask_until_taken, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines
 from khtui.tui.widgets.viewer import choose
 
@@ -97,27 +96,16 @@ class Steps:
             self._done(await self._call("series_adopt", Series, branch=branch, base=base))
 
     async def commit(self, typed: str) -> None:
-        question = _("The summary; leave it empty, and the model drafts the message")
-        if (summary := typed or await ask(self._app, question)) is None:
-            return
-        message = await self._call("series_draft", str, summary=summary)
-        queue = partial(self._call, "series_commit", Admission, series=self._series)
-        while message := await ask_lines(self._app, _("The commit message"), message) or "":
-            tell(self._app, _("Checking the patch: the verify pane shows progress."))
-            try:
-                admission = await queue(message=message)
-            except KhtuiError as error:  # nothing typed is lost
-                tell(self._app, explain(error), error=True)
-                continue
-            tell(self._app, admission.message, error=admission.verdict != "queued")
-            if admission.verdict == "queued":
-                return
+        await flows.commit(self._app, self._series, typed)
 
     async def reword(self, typed: str) -> None:
         which = {"series": self._series, "patch": typed or self._patch}
         old = await self._call("series_message", str, **which)
-        if message := await ask_lines(self._app, _("The commit message"), old):
+
+        async def take(message: str) -> None:
             self._done(await self._call("series_reword", Series, message=message, **which))
+
+        await ask_until_taken(self._app, _("The commit message"), old, take)
 
     async def reorder(self, typed: str) -> None:
         question = _("The patches' numbers in their new order, such as: 2 1 3")
@@ -138,13 +126,15 @@ class Steps:
             self._done(await self._in_series("series_signoff", Series, patches=patches))
 
     async def mail(self, typed: str) -> None:
-        question = _("The cover letter: a title, then what it is for. Empty keeps the last one")
-        if (text := await ask_lines(self._app, question)) is not None:
-            title, blurb = text.strip().partition("\n")[::2]
+        async def take(text: str) -> None:
+            title, _newline, blurb = text.strip().partition("\n")
             wishes = {"folder": typed, "title": title, "blurb": blurb}
             await self._show(
                 _("Exported"), await self._in_series("series_export", Export, **wishes)
             )
+
+        question = _("The cover letter: a title, then what it is for. Empty keeps the last one")
+        await ask_until_taken(self._app, question, "", take)
 
     async def replies(self, typed: str) -> None:
         question = _("Paste the replies, or give their mbox's path")
