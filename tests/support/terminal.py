@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
@@ -16,26 +16,12 @@ class Terminal:
         environ: Mapping[str, str],
         *arguments: str,
         size: tuple[int, int] = (80, 24),
+        program: Sequence[str] = (sys.executable, "-P", "-m", "khtui"),
     ) -> None:
         self._server = f"khtui-{uuid.uuid4().hex[:8]}"
         self._environ = {**os.environ, **environ, "COLORTERM": "truecolor", "LANG": "C.UTF-8"}
-        command = [sys.executable, "-P", "-m", "khtui", *arguments]
-        self._tmux(
-            "set",
-            "-g",
-            "status",
-            "off",
-            ";",
-            "new",
-            "-d",
-            "-x",
-            str(size[0]),
-            "-y",
-            str(size[1]),
-            "-c",
-            str(cwd),
-            *command,
-        )
+        window = ["new", "-d", "-x", str(size[0]), "-y", str(size[1]), "-c", str(cwd)]
+        self._tmux("set", "-g", "status", "off", ";", *window, *program, *arguments)
 
     def __enter__(self) -> "Terminal":
         return self
