@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 TRISTATE = {"n": 0, "m": 1, "y": 2}
 _RELATIONS: dict[str, Callable[[int, int], bool]] = {
@@ -90,7 +90,7 @@ class Condition:
         return (2, 2) if holds else (0, 0)
 
 
-ALWAYS, NEVER = Condition("text", name="y"), Condition("text", name="n")
+ALWAYS, MODULE, NEVER = (Condition("text", name=level) for level in "ymn")
 
 
 def option(name: str) -> Condition:
@@ -108,6 +108,23 @@ def equals(name: str, value: str) -> Condition:
 def enabled(name: str) -> Condition:
     """y or m, as a plain truth: its negation is n alone."""
     return Condition("!=", (option(name), NEVER))
+
+
+def all_of(conditions: Iterable[Condition]) -> Condition:
+    return reduce(Condition.__and__, conditions, ALWAYS)
+
+
+def any_of(conditions: Iterable[Condition]) -> Condition:
+    return reduce(Condition.__or__, conditions, NEVER)
+
+
+def built_in(condition: Condition) -> Condition:
+    """That a Makefile's condition is y, and not only m."""
+    if condition.kind == "option":
+        return equals(condition.name, "y")
+    if condition.kind in ("and", "or"):
+        return (all_of if condition.kind == "and" else any_of)(map(built_in, condition.parts))
+    return NEVER if condition == MODULE else condition
 
 
 def _joined(kind: str, a: Condition, b: Condition, neutral: Condition, top: Condition) -> Condition:
@@ -203,10 +220,7 @@ def c_condition(text: str) -> Condition:
 
 def nested_c_conditions(texts: Iterable[str]) -> Condition:
     """What must hold to be inside all of these #if lines."""
-    result = ALWAYS
-    for text in texts:
-        result &= c_condition(text)
-    return result
+    return all_of(map(c_condition, texts))
 
 
 def _c_atom(token: str) -> Condition:

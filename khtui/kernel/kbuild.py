@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from khtui.kernel.arch import arch_of
-from khtui.kernel.conditions import ALWAYS, NEVER, Condition, enabled, unknown
+from khtui.kernel.conditions import ALWAYS, MODULE, NEVER, Condition, enabled, unknown
 from khtui.kernel.kbuild_syntax import Makefile, Read
 
 SOURCE_SUFFIXES = (".c", ".S")
@@ -80,6 +80,15 @@ class Kbuild:
             name = posixpath.relpath(posixpath.splitext(path)[0], owner)
             found += self._folder(owner).include_dirs("ccflags-y", f"CFLAGS_{name}.o")
         return list(dict.fromkeys(found))
+
+    def flags(self, path: str) -> list[str]:
+        """What the file's own Makefile adds to the compiler's flags for its whole folder."""
+        owners = (self._folder(self._owner(built)) for built in self.builds(path))
+        return [flag for owner in owners for flag in owner.words("ccflags-y")]
+
+    def same_module(self, built: Built) -> list[Built]:
+        """The objects that are linked together with this one, itself included."""
+        return [each for each in self.built_from(self._owner(built)) if each.module == built.module]
 
     def _owner(self, built: Built) -> str:
         folders = (folder for folder in _ancestors(built.target) if ".." not in folder.split("/"))
@@ -154,9 +163,11 @@ class _Folder:
                 found.setdefault(built.stem, [built])
         return found
 
+    def words(self, *variables: str) -> list[str]:
+        return [word for name in variables for word, _ in self._make.words(name)]
+
     def include_dirs(self, *variables: str) -> list[str]:
-        flags = " ".join(word for name in variables for word, _ in self._make.words(name))
-        words = flags.replace("-I ", "-I").split()
+        words = " ".join(self.words(*variables)).replace("-I ", "-I").split()
         return [posixpath.normpath(word[2:]) for word in words if re.match("-I[^/]", word)]
 
     def _parts(self, word: str) -> list[tuple[str, Condition]]:
@@ -167,7 +178,7 @@ class _Folder:
         return [(part, needs) for part, needs in parts if part.endswith(".o")]
 
     def _listed(self, name: str) -> list[tuple[str, Condition]]:
-        as_module = enabled("MODULES") & Condition("text", name="m")
+        as_module = enabled("MODULES") & MODULE
         modules = [(word, when & as_module) for word, when in self._make.words(f"{name}-m")]
         return [*self._make.words(f"{name}-y"), *modules]
 

@@ -79,14 +79,16 @@ class Kconfig:
                     found.setdefault(selected, []).append((entry.name, condition))
         return found
 
-    def implied(self, names: Iterable[str]) -> set[str]:
-        """The options that are certain to be on when these are."""
+    def implied(self, names: Iterable[str], *, built_in: bool = False) -> set[str]:
+        """The options that are certain to be on when these are; with `built_in`, to be y."""
         found, pending = set(), list(names)
         while pending:
             if (name := pending.pop()) not in found:
                 found.add(name)
                 for entry in self.entries.get(name, []):
                     pending += [selected for selected, when in entry.selects if when == ALWAYS]
+                    if built_in and self.kind(name) != "tristate":
+                        continue  # a bool may be y while what it depends on is m
                     needs = entry.depends.parts if entry.depends.kind == "and" else [entry.depends]
                     pending += [need.name for need in needs if need.kind == "option"]
         return found

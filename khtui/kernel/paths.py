@@ -1,9 +1,22 @@
-"""Keeping a path from a model or a client inside the tree."""
+"""What a path in the tree holds, and keeping one from a model or a client inside the tree."""
 
 import os
+import posixpath
 from pathlib import Path
 
 from khtui.core.errors import Refused
+
+
+def is_kernel_code(path: str) -> bool:
+    return not path.startswith(("tools/", "scripts/", "Documentation/"))
+
+
+def is_makefile(path: str) -> bool:
+    return posixpath.basename(path).partition(".")[0] in ("Makefile", "Kbuild")
+
+
+def is_kconfig(path: str) -> bool:
+    return posixpath.basename(path).startswith("Kconfig")
 
 
 def tree_path(root: Path, path: str) -> str:

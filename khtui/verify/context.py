@@ -28,12 +28,12 @@ from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
-from khtui.kernel.arch import Target, current_arch, how_to_get_compiler, target_for
+from khtui.kernel.arch import Target, arch_of, current_arch, how_to_get_compiler, target_for
 from khtui.kernel.git import Git
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.object_tree import ObjectTree
-from khtui.verify.host.programs import Missing, require_sound
+from khtui.verify.host.programs import Missing, Trouble, last_words, require, require_sound
 from khtui.verify.host.results import Results, digest
 from khtui.verify.report import Check, Finding, Level, Report, VerificationChanged
 
@@ -59,6 +59,9 @@ class Verification:
         self.tree = report.tree
         self.files = files
         """The changed files by path; `after` is None for a deleted one."""
+        self.changed_paths = {
+            path for file in files.values() for path in (file.path, file.old_path)
+        }
         self.checkout = checkout
         self.repeatable = True
         """False once something happened that may not happen next time."""
@@ -83,12 +86,20 @@ class Verification:
         """The changed files with these endings that still exist."""
         return [file for file in self.files.values() if file.after and file.path.endswith(suffixes)]
 
+    def old_path(self, path: str) -> str:
+        return self.files[path].old_path if path in self.files else path
+
     def target(self, arch: str | None = None) -> Target:
         """The toolchain for `arch`, by default the current one. Raises Missing without it."""
         arch = arch or current_arch(self.call.environ)
         if found := target_for(arch, self.call.environ):
             return found
         raise Missing(f"No compiler for {arch}: {how_to_get_compiler(arch, self.call.environ)}")
+
+    def target_of(self, path: str) -> Target | None:
+        """The toolchain for a file's architecture; None when it is another's and not installed."""
+        arch, current = arch_of(path), self.target()
+        return target_for(arch, self.call.environ) if arch and arch != current.srcarch else current
 
     def objects(self, name: str, target: Target) -> AbstractContextManager[ObjectTree]:
         """Lock the object tree of this name and target."""
@@ -100,12 +111,27 @@ class Verification:
         cwd: Path,
         readable: Sequence[Path] = (),
         stdin: bytes = b"",
+        *,
+        writes: bool = False,
     ) -> Finished:
-        """Run a checker that writes nothing. Raises Trouble if it did not reach its own end."""
-        sandbox = Sandbox(readable=[cwd, *readable])
+        """Run a checker, which `writes` in `cwd` at most. Raises Trouble if it was cut short."""
+        sandbox = Sandbox(readable, [cwd]) if writes else Sandbox([cwd, *readable])
         done = self.call.run(argv, cwd=cwd, sandbox=sandbox, stdin=stdin, timeout=_TOOL_SECONDS)
         require_sound(Path(argv[0]).name, done)
         return done
+
+    def search(
+        self, tree: str, options: Sequence[str], pattern: str, folders: Sequence[str] = (".",)
+    ) -> list[str]:
+        """The lines that ripgrep prints, with paths from the top of the tree."""
+        require(self.call, "rg")
+        command = ["rg", "--no-config", "--no-ignore", "--no-unicode", "-f-", *options]
+        with self.checkout.showing(tree) as source:
+            present = [folder for folder in folders if (source / folder).is_dir()]
+            done = self.run([*command, "--", *present], source, stdin=pattern.encode())
+        if done.status > 1:
+            raise Trouble(f"rg failed: {last_words(done.output)}")
+        return [row.removeprefix("./") for row in done.output.split("\n") if row]
 
     def each(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Do the work side by side; the job runner shares out the CPUs."""

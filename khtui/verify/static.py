@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
+from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
 from khtui.verify.builds import plan
-from khtui.verify.builds.affected import is_kernel_code
-from khtui.verify.builds.matrix import is_kconfig, is_makefile
 from khtui.verify.change.coverage import Coverage, is_c_or_assembly
 from khtui.verify.checkers import coccinelle, devicetree, makefiles, style
 from khtui.verify.context import Verification

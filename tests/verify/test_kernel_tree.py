@@ -9,55 +9,26 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.driver import (
+    DRIVER,
+    FOLDER,
+    HEADER,
+    KCONFIG,
+    LICENCE,
+    add_driver,
+    commit,
+    failures,
+    function,
+    line_of,
+)
 from tests.support.repos import Repo
 
 pytestmark = pytest.mark.kernel
 
-FOLDER = "drivers/misc"
-DRIVER, HEADER = f"{FOLDER}/probe_one.c", f"{FOLDER}/probe.h"
-LICENCE = "// SPDX-License-Identifier: GPL-2.0\n"
-FILES = {
-    HEADER: "/* SPDX-License-Identifier: GPL-2.0 */\nstruct probe {\n\tint depth;\n};\n",
-    DRIVER: LICENCE
-    + "#include <linux/crc7.h>\n#include <linux/module.h>\n#include <linux/slab.h>\n"
-    + '#include "probe.h"\n\n'
-    + "static u8 __used probe_sum(const u8 *data)\n{\n\treturn crc7_be(0, data, 1);\n}\n"
-    + '\nMODULE_LICENSE("GPL");\n',
-    f"{FOLDER}/probe_two.c": LICENCE
-    + '#include <linux/compiler.h>\n#include "probe.h"\n\n'
-    + "static int __used probe_depth(struct probe *probe)\n{\n\treturn probe->depth;\n}\n",
-}
-KCONFIG = '\nconfig PROBE\n\ttristate "Probe"\n\tdefault y\n\tselect CRC7\n'
-MAKEFILE = "obj-$(CONFIG_PROBE) += probe.o\nprobe-y := probe_one.o probe_two.o\n"
-
 
 @pytest.fixture
 def tree(kernel: Repo) -> Repo:
-    for path, text in FILES.items():
-        kernel.write(path, text)
-    kernel.append(f"{FOLDER}/Kconfig", KCONFIG)
-    kernel.append(f"{FOLDER}/Makefile", MAKEFILE)
-    commit(kernel)
-    return kernel
-
-
-def commit(repo: Repo) -> None:
-    repo.git("add", "-f", FOLDER)
-    repo.git("commit", "-qm", "Add a driver")
-
-
-def function(signature: str, *statements: str) -> str:
-    body = "".join(f"\t{line}\n" if line else "\n" for line in statements)
-    return f"\nstatic __used {signature}\n{{\n{body}}}\n"
-
-
-def failures(report: dict, tool: str) -> str:
-    found = [each for each in report["findings"] if each["fails"] and each["tool"] == tool]
-    return "\n".join("{path}:{line}: {message} [{configuration}]".format(**each) for each in found)
-
-
-def line_of(repo: Repo, path: str, text: str) -> int:
-    return repo.read(path).partition(text)[0].count("\n") + 1
+    return add_driver(kernel)
 
 
 def test_what_the_usual_builds_would_let_through(tree):

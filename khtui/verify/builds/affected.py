@@ -7,14 +7,19 @@ from dataclasses import dataclass, field
 
 from khtui.code.impact import files_including, files_naming, touched_symbols
 from khtui.kernel.arch import arch_of
+from khtui.kernel.paths import is_kernel_code
 from khtui.verify.builds.builder import Builder
 from khtui.verify.change.csource import WORD, CSource, without_comments
 from khtui.verify.change.files import ChangedFile
-from khtui.verify.host.programs import require
 from khtui.verify.host.results import digest
+from khtui.verify.linking import tracepoints
+from khtui.verify.linking.symbols import as_written
 
 _INCLUDES_SOURCE = r'include "([^"]+\.c)"'
-_NOT_KERNEL = ("tools/", "scripts/", "Documentation/")
+_PASSED_ON = re.compile(r"\s*(#\s*include\b|MODULE_IMPORT_NS\b)")
+"""Lines of a header that a user may lean on without naming anything in the header."""
+_FORWARD = re.compile(r"^(?:struct|union|enum) (\w+);", re.M)
+_IMPORT = re.compile(r'\bMODULE_IMPORT_NS\s*\(\s*"?(\w+)')
 
 
 @dataclass
@@ -29,10 +34,8 @@ class Users:
     others: list[str]
     naming_headers: list[str] = field(default_factory=list)
     """Included files that name something that changed."""
-
-
-def is_kernel_code(path: str) -> bool:
-    return not path.startswith(_NOT_KERNEL)
+    why: str = "name what changed"
+    """What is true of those in `naming`."""
 
 
 def is_unit(builder: Builder, path: str) -> bool:
@@ -55,6 +58,7 @@ def users_of(builder: Builder, file: ChangedFile) -> Users:
     if verification.listing:
         return Users(file.path, [], [], _nearest(file.path, sources))
     names = touched_symbols(file.old_text.encode(), file.new_text.encode())
+    names |= set(_FORWARD.findall(file.old_text)) - set(_FORWARD.findall(file.new_text))
     gone = names - set(WORD.findall(without_comments(file.new_text)))
     gone |= _macros_naming(builder, gone)
     naming = includers.intersection(files_naming(call, sorted(names | gone)))
@@ -65,7 +69,45 @@ def users_of(builder: Builder, file: ChangedFile) -> Users:
     first = _units(builder, _nearest(file.path, urgent))
     named = first + _units(builder, _nearest(file.path, (naming & sources) - urgent))
     others = _nearest(file.path, sources - naming - urgent)
-    return Users(file.path, first, named, others, _nearest(file.path, naming.difference(named)))
+    headers = _nearest(file.path, naming.difference(named))
+    if lost := _no_longer_passed_on(file):
+        # Any user may lean on it. Those that have the same line themselves are the least likely to.
+        others.sort(key=lambda path: lost[0] in builder.layout.text(path))
+        why = f"may need its `{lost[0]}`"
+        return Users(file.path, first, named + _units(builder, others), [], headers, why)
+    return Users(file.path, first, named, others, headers)
+
+
+def _no_longer_passed_on(file: ChangedFile) -> list[str]:
+    """Such lines that are gone, or that now stand under a further #if."""
+    old, new = _passed_on(file.old_text), _passed_on(file.new_text)
+    return [
+        line
+        for line, conditions in old
+        if not any(same == line and narrower <= conditions for same, narrower in new)
+    ]
+
+
+def _passed_on(header: str) -> list[tuple[str, set[str]]]:
+    source = CSource(header)
+    guards = {f"!defined({macro})" for macro in source.macros.values()}
+    return [
+        (" ".join(line.split()), set(source.branches[number].conditions()) - guards)
+        for number, line in enumerate(source.lines)
+        if _PASSED_ON.match(line)
+    ]
+
+
+def rest_of_module(builder: Builder, file: ChangedFile) -> Users | None:
+    """One file's MODULE_IMPORT_NS serves all that are linked with it."""
+    imports = [set(_IMPORT.findall(without_comments(t))) for t in (file.old_text, file.new_text)]
+    if not (lost := imports[0] - imports[1]):
+        return None
+    kbuild = builder.layout.kbuild(arch_of(file.path) or builder.verification.target().srcarch)
+    members = [each for built in kbuild.builds(file.path) for each in kbuild.same_module(built)]
+    paths = sorted({f"{each.stem}.c" for each in members} - {file.path})
+    paths = [path for path in paths if builder.layout.text(path)]
+    return Users(file.path, [], paths, [], why=f"may need its import of {min(lost)}")
 
 
 def source_includers(builder: Builder, path: str) -> list[str]:
@@ -76,16 +118,13 @@ def source_includers(builder: Builder, path: str) -> list[str]:
     verification = builder.verification
 
     def search() -> list[str]:
-        require(verification.call, "rg")
-        command = ["rg", "--no-config", "--no-ignore", "-g*.c", "-or$1", _INCLUDES_SOURCE, "."]
-        with verification.checkout.showing(verification.base) as source:
-            return sorted(verification.run(command, source).output.splitlines())
+        return sorted(verification.search(verification.base, ["-g*.c", "-or$1"], _INCLUDES_SOURCE))
 
     found = []
-    rows = verification.remembered(list[str], search, "sources included in", verification.base)
+    rows = verification.remembered(list[str], search, "included sources", verification.base)
     for file in verification.present(".c"):
         rows += [f"{file.path}:{name}" for name in re.findall(_INCLUDES_SOURCE, file.new_text)]
-    for row in dict.fromkeys(each.removeprefix("./") for each in rows):
+    for row in dict.fromkeys(rows):
         includer, _, written = row.partition(":")
         if posixpath.normpath(posixpath.join(posixpath.dirname(includer), written)) == path:
             found.append(includer)
@@ -112,7 +151,8 @@ def _macros_naming(builder: Builder, names: set[str]) -> set[str]:
 
 
 def callers_of(builder: Builder, subject: str, names: Collection[str]) -> Users:
-    found = files_naming(builder.verification.call, sorted(names))
+    words = {as_written(name) if name.startswith(tracepoints.PREFIX) else name for name in names}
+    found = files_naming(builder.verification.call, sorted(words))
     callers = _units(builder, _nearest(subject, [path for path in found if path.endswith(".c")]))
     return Users(subject, callers, callers, [])
 

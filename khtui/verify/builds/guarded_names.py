@@ -3,11 +3,10 @@
 import posixpath
 from collections.abc import Iterable, Iterator
 
-from khtui.kernel.conditions import ALWAYS, NEVER, Condition, c_condition
+from khtui.kernel.conditions import ALWAYS, NEVER, Condition, all_of, any_of, c_condition
 from khtui.verify.builds.builder import Builder
 from khtui.verify.change.csource import WORD, CSource
 from khtui.verify.change.files import ChangedFile
-from khtui.verify.host.programs import require
 
 _MOST_NAMES = 200
 _MOST_HEADERS = 12
@@ -29,7 +28,7 @@ def conditions_without(builder: Builder, file: ChangedFile) -> list[Condition]:
     for name, where in sorted(uses, key=str):
         if name in names and len(headers[name]) <= _MOST_HEADERS:
             others = (CSource(builder.layout.text(path)) for path in headers[name] - {file.path})
-            declared = _any(arm for each in (old, *others) for arm in _arms(each, name))
+            declared = any_of(arm for each in (old, *others) for arm in _arms(each, name))
             if declared not in (ALWAYS, NEVER, where):
                 goals.append(where & ~declared)
     return list(dict.fromkeys(goals))
@@ -48,28 +47,17 @@ def _arms(source: CSource, name: str) -> Iterator[Condition]:
 
 def _options_only(conditions: Iterable[str]) -> Condition:
     """An include guard, or a test of the compiler, is taken to hold."""
-    result = ALWAYS
-    for condition in map(c_condition, conditions):
-        result &= condition if condition.options() else ALWAYS
-    return result
-
-
-def _any(conditions: Iterable[Condition]) -> Condition:
-    result = NEVER
-    for condition in dict.fromkeys(conditions):
-        result |= condition
-    return result
+    return all_of(each for each in map(c_condition, conditions) if each.options())
 
 
 def _headers_naming(builder: Builder, path: str, names: list[str]) -> dict[str, set[str]]:
     verification = builder.verification
-    require(verification.call, "rg")
     folders = ["include", f"arch/{verification.target().srcarch}/include", posixpath.dirname(path)]
-    command = ["rg", "--no-config", "--no-ignore", "--no-unicode", "-g*.h", "-owFf-"]
-    command += ["--max-filesize=1M", "--", *dict.fromkeys(filter(None, folders))]
-    with verification.checkout.showing(verification.tree) as source:
-        done = verification.run(command, source, stdin="\n".join(names).encode())
+    options = ["-g*.h", "-owF", "--max-filesize=1M"]
+    rows = verification.search(
+        verification.tree, options, "\n".join(names), list(filter(None, folders))
+    )
     found: dict[str, set[str]] = {name: set() for name in names}
-    for header, _, name in (row.rpartition(":") for row in done.output.splitlines()):
+    for header, _, name in (row.rpartition(":") for row in rows):
         found.get(name, set()).add(header)
     return found

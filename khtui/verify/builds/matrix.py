@@ -2,29 +2,25 @@
 
 import posixpath
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 from khtui.code.impact import files_naming
-from khtui.kernel.arch import Target, arch_of, how_to_get_compiler, target_for
-from khtui.kernel.conditions import ALWAYS, NEVER, Condition, equals
+from khtui.kernel.arch import Target, arch_of, how_to_get_compiler
+from khtui.kernel.conditions import Condition, equals
 from khtui.kernel.kbuild import Built
 from khtui.kernel.kconfig import Entry
-from khtui.verify.builds.affected import is_kernel_code, is_unit
+from khtui.kernel.kconfig_solver import solve
+from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
+from khtui.verify.builds.affected import is_unit
 from khtui.verify.builds.builder import Builder
 from khtui.verify.host.object_tree import Configuration
 from khtui.verify.linking.definitions import definitions_in
+from khtui.verify.linking.risks import may_be_modules
 
 _MOST_FILES = 24
 """For one option. One that governs more is a subsystem's switch, and a spread of them stands in."""
 _DEPTH = 3
-
-
-def is_makefile(path: str) -> bool:
-    return posixpath.basename(path).partition(".")[0] in ("Makefile", "Kbuild")
-
-
-def is_kconfig(path: str) -> bool:
-    return posixpath.basename(path).startswith("Kconfig")
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,8 @@ class _Build:
     goal: Condition
     label: str
     files: tuple[str, ...]
+    option: str = ""
+    """The changed option that it tries."""
 
 
 class Matrix:
@@ -45,12 +43,12 @@ class Matrix:
         self._touched: dict[Target, list[str]] = {}
         """Files whose flags or place in a Makefile changed."""
         self._dropped: list[str] = []
+        """Files that are no longer built, or no longer export as they did."""
         for path in verification.files:
             if is_kernel_code(path) and (is_kconfig(path) or is_makefile(path)):
                 self._read_change(path)
 
     def lost_symbols(self) -> set[str]:
-        """What the files that are no longer built define."""
         return self._defined_by(self._dropped)
 
     def run(self, may_go_on: Callable[[], bool]) -> None:
@@ -60,24 +58,22 @@ class Matrix:
                 self._builder.cover(
                     configurations.everything(target), self._spread(files, "A Makefile")
                 )
-        for build in self._builds():
+        # The last sees the risks that the builds before it found.
+        for build in chain(self._builds(), self._for_link_risks()):
             if not may_go_on():
                 return
-            fitted = configurations.fitted(build.start, build.goal, build.label)
-            if fitted:
-                built.add(build.label.partition("=")[0])
+            if fitted := configurations.fitted(build.start, build.goal, build.label):
+                built.add(build.option)
                 self._builder.cover(fitted, build.files)
-        for (target, name), _ in self._options.items():
+        for target, name in self._options:
             if name not in built and name in self._layout.kconfig(target.srcarch).entries:
                 self._verification.gap(f"No configuration of {target.arch} can set CONFIG_{name}.")
 
     def _read_change(self, path: str) -> None:
         verification = self._verification
-        arch, current = arch_of(path), verification.target()
-        environ = verification.call.environ
-        target = current if arch in (None, current.srcarch) else target_for(arch or "", environ)
-        if not target:
-            fix = how_to_get_compiler(arch or "", environ)
+        if not (target := verification.target_of(path)):
+            arch = arch_of(path) or ""
+            fix = how_to_get_compiler(arch, verification.call.environ)
             verification.gap(f"{path} is not built. No compiler for {arch}: {fix}")
             return
         self._touched.setdefault(target, [])
@@ -109,52 +105,71 @@ class Matrix:
         moved = [built for built in after if built not in before]
         gone = {built.stem for built in before} - {built.stem for built in after}
         self._dropped += [f"{stem}.c" for stem in sorted(gone)]
+        lines = self._verification.files[path].changed_text()
+        if any("DEFAULT_SYMBOL_NAMESPACE" in line for line in lines):
+            self._dropped += map(self._source, after)
+        # What is left of a module may have needed the licence or the imports of a file that went.
+        shrunk = {built.module for built in before.difference(after) if built.stem in gone}
+        self._touched[target] += [self._source(b) for b in after if b.module in shrunk]
         for built in moved:
             if built.options:
                 self._options.setdefault((target, built.options[-1]), []).append(
                     self._source(built)
                 )
-        lines = self._verification.files[path].changed_text()
         flags = any("flags" in line.lower() or " -" in f" {line.strip()}" for line in lines)
         chosen = after if flags else moved or after[:1]
         self._touched[target] += map(self._source, chosen)
 
     def _builds(self) -> Iterator[_Build]:
-        configurations = self._builder.configurations
         for (target, name), listed in self._options.items():
-            kconfig = self._layout.kconfig(target.srcarch)
-            if name not in kconfig.entries:
-                continue
-            minimal, everything = configurations.minimal(target), configurations.everything(target)
-            governed = listed or self._governed(target, name, kconfig.entries[name])
-            testing = self._naming([f"CONFIG_{name}"])
-            files = tuple(self._spread([*governed, *testing], f"CONFIG_{name}"))
-            if kconfig.kind(name) not in ("bool", "tristate"):
-                yield _Build(everything, kconfig.entries[name][0].depends, f"{name}=default", files)
-                continue
-            yield _Build(minimal, equals(name, "y"), f"{name}=y", files)
-            if kconfig.kind(name) == "tristate":
-                yield _Build(minimal, equals(name, "m"), f"{name}=m", files)
-            yield _Build(everything, equals(name, "y"), f"{name}=y", files)
-            callers = self._naming(sorted(self._defined_by(governed[:_MOST_FILES])))
-            others = [path for path in (*testing, *callers) if path not in governed]
-            files = tuple(self._spread(others, f"CONFIG_{name}=n"))
-            yield _Build(everything, equals(name, "n"), f"{name}=n", files)
-        yield from self._for_new_calls()
+            if entries := self._layout.kconfig(target.srcarch).entries.get(name):
+                governed = listed or self._governed(target, name, entries)
+                for build in self._for_option(target, name, governed):
+                    yield replace(build, option=name)
 
-    def _for_new_calls(self) -> Iterator[_Build]:
-        """A new call into optional code needs a `select` or `depends on`, or a stub."""
-        for path, needs in sorted(self._builder.new_needs.items()):
-            arch, current = arch_of(path), self._verification.target()
-            optional = [need for need in needs if need not in (ALWAYS, NEVER) and need.options()]
-            if not optional or arch not in (None, current.srcarch):
-                continue
-            for built in self._layout.kbuild(current.srcarch).builds(path)[:1]:
-                implied = self._layout.kconfig(current.srcarch).implied(built.options)
-                certain = dict.fromkeys(implied, "y")
-                if any(need.value(certain) is not True for need in optional):
-                    minimal = self._builder.configurations.minimal(current)
-                    yield _Build(minimal, built.condition, "", (path,))
+    def _for_option(self, target: Target, name: str, governed: list[str]) -> Iterator[_Build]:
+        configurations, kconfig = self._builder.configurations, self._layout.kconfig(target.srcarch)
+        minimal, everything = configurations.minimal(target), configurations.everything(target)
+        testing = self._naming([f"CONFIG_{name}"])
+        files = tuple(self._spread([*governed, *testing], f"CONFIG_{name}"))
+        if kconfig.kind(name) not in ("bool", "tristate"):
+            yield _Build(everything, kconfig.entries[name][0].depends, f"{name}=default", files)
+            return
+        yield from self._beside_modules(target, name, files)
+        yield _Build(minimal, equals(name, "y"), f"{name}=y", files)
+        if kconfig.kind(name) == "tristate":
+            yield _Build(minimal, equals(name, "m"), f"{name}=m", files)
+        yield _Build(everything, equals(name, "y"), f"{name}=y", files)
+        callers = self._naming(sorted(self._defined_by(governed[:_MOST_FILES])))
+        others = [path for path in (*testing, *callers) if path not in governed]
+        files = tuple(self._spread(others, f"CONFIG_{name}=n"))
+        yield _Build(everything, equals(name, "n"), f"{name}=n", files)
+
+    def _beside_modules(
+        self, target: Target, name: str, files: tuple[str, ...]
+    ) -> Iterator[_Build]:
+        """With looser dependencies, the option may now be y while one of them is m."""
+        after = self._layout.kconfig(target.srcarch)
+        before = self._layout.kconfig(target.srcarch, self._verification.base)
+        named = [
+            other
+            for entry in before.entries.get(name, [])
+            for other in (*entry.depends.options(), *(selected for selected, _ in entry.selects))
+        ]
+        for other in may_be_modules(list(dict.fromkeys(named)), [name], after):
+            goal = equals(other, "m") & equals(name, "y")
+            if solve(before, {}, goal) is None or other in before.implied([name], built_in=True):
+                minimal = self._builder.configurations.minimal(target)
+                yield _Build(minimal, goal, f"{name}=y {other}=m", files)
+
+    def _for_link_risks(self) -> Iterator[_Build]:
+        verification = self._verification
+        for path, risks in sorted(self._builder.risks.items()):
+            if (risks.calls or risks.rivals) and (target := verification.target_of(path)):
+                minimal = self._builder.configurations.minimal(target)
+                kbuild = self._layout.kbuild(target.srcarch)
+                goals = dict(risks.goals(path, kbuild, self._layout.kconfig(target.srcarch)))
+                yield from (_Build(minimal, goal, label, (path,)) for goal, label in goals.items())
 
     def _governed(self, target: Target, name: str, entries: list[Entry]) -> list[str]:
         kbuild = self._layout.kbuild(target.srcarch)

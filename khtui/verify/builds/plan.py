@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from khtui.kernel.arch import Target, arch_of, how_to_get_compiler, installed_targets, target_for
-from khtui.kernel.conditions import ALWAYS, NEVER, Condition, nested_c_conditions
+from khtui.kernel.conditions import ALWAYS, NEVER, Condition, any_of, nested_c_conditions
+from khtui.kernel.paths import is_kernel_code
 from khtui.verify.builds import affected, guarded_names
 from khtui.verify.builds.affected import Users
-from khtui.verify.builds.builder import Builder, Outcome
+from khtui.verify.builds.builder import Builder
+from khtui.verify.builds.comparison import Outcome
 from khtui.verify.builds.matrix import Matrix
 from khtui.verify.change.coverage import Coverage, is_c_or_assembly
 from khtui.verify.change.csource import CSource, code_differs, other_sides
@@ -64,12 +66,14 @@ class _Plan:
     def _find_files(self, matrix: Matrix) -> None:
         builder, verification = self._builder, self._verification
         for path, file in verification.files.items():
-            if not affected.is_kernel_code(path) or not is_c_or_assembly(path):
+            if not is_kernel_code(path) or not is_c_or_assembly(path):
                 continue
             if file.old_path != path and affected.is_unit(builder, file.old_path):
                 self._witnesses[file.old_path] = [file.old_path]  # its Makefile still wants it
             if affected.is_unit(builder, path):
                 self._witnesses[path] = [path, *affected.source_includers(builder, path)]
+                if module := affected.rest_of_module(builder, file):
+                    self._users.append(module)
             elif file.old_path != path or not file.after or code_differs(file):
                 verification.call.progress(f"finding the users of {path}")
                 users = affected.users_of(builder, file)
@@ -77,7 +81,7 @@ class _Plan:
                 changed_first = sorted(users.naming, key=lambda p: p not in verification.files)
                 others = affected.sample(builder, users, 2 * _WITNESSES)
                 self._witnesses[path] = [*changed_first, *others] if file.after else []
-        if lost := builder.definitions.lost() | matrix.lost_symbols():
+        if lost := builder.symbols.lost | matrix.lost_symbols():
             self._users.append(affected.callers_of(builder, "what is no longer defined", lost))
 
     def _targets(self) -> list[Target]:
@@ -178,7 +182,7 @@ class _Plan:
         files = [
             file
             for file in self._verification.present(".c")
-            if not affected.is_kernel_code(file.path)
+            if not is_kernel_code(file.path)
             or (file.path.startswith("samples/") and not self._witnesses[file.path])
         ]
         for path in userspace.run(self._verification, self._coverage, files) if files else ():
@@ -245,9 +249,8 @@ class _Plan:
             for start in self._starts(arch_of(path) or arch_of(unit)):
                 if done() or not self._may_go_on():
                     return
-                goal = NEVER
-                for built in builder.layout.kbuild(start.target.srcarch).builds(unit):
-                    goal |= built.condition & inner
+                ways = builder.layout.kbuild(start.target.srcarch).builds(unit)
+                goal = any_of(built.condition & inner for built in ways)
                 if goal != NEVER and (fitted := self._configurations.fitted(start, goal)):
                     builder.cover(fitted, [unit])
                     if not inner.has_unknown or unit != units[0]:
@@ -296,7 +299,7 @@ class _Plan:
         tried = self._builder.tried
         left = [path for path in users.naming if path not in tried]
         count = f"{len(users.naming) - len(left)} of {len(users.naming)}"
-        summary = f"{users.subject}: built {count} users that name what changed"
+        summary = f"{users.subject}: built {count} users that {users.why}"
         if users.others:
             summary += f", and {len(tried.keys() & users.others)} of {len(users.others)} others"
         if users.naming or users.others:
@@ -313,7 +316,7 @@ class _Plan:
             return "the build has errors"
         if self._cut_short:
             return "the time budget ran out"
-        if not (witnesses or affected.is_kernel_code(path)):
+        if not (witnesses or is_kernel_code(path)):
             return "it is not kernel code, and does not compile without its own Makefile"
         # Device trees compile a binding's header too.
         if not (any(map(self._was_tried, witnesses)) or path.startswith("include/dt-bindings/")):

@@ -21,14 +21,12 @@ class Layout:
         self._kconfigs: dict[tuple[str, str], Kconfig] = {}
         self._latest = verification.call.part(_latest_kconfigs)
         self._lock = threading.Lock()
-        files = verification.files.values()
-        self._changed = {path for file in files for path in (file.path, file.old_path)}
         with verification.checkout.showing(verification.tree) as source:
             self._source = source
 
     def read(self, tree: str, path: str) -> bytes | None:
         """A file that did not change is in the checkout, whichever of the two trees it shows."""
-        if path in self._changed:
+        if path in self._verification.changed_paths:
             return self._verification.git.read_at(tree, path)
         try:
             file = (self._source / path).resolve()
@@ -36,8 +34,8 @@ class Layout:
         except (OSError, ValueError, RuntimeError):
             return None
 
-    def text(self, path: str) -> str:
-        return (self.read(self._verification.tree, path) or b"").decode(errors="replace")
+    def text(self, path: str, tree: str = "") -> str:
+        return (self.read(tree or self._verification.tree, path) or b"").decode(errors="replace")
 
     def kbuild(self, srcarch: str, tree: str = "") -> Kbuild:
         """It is not shared between threads, since it reads as it is asked."""

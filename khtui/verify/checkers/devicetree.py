@@ -94,15 +94,14 @@ def _prove(verification: Verification, coverage: Coverage, board: str) -> None:
 def _boards(verification: Verification, path: str) -> list[str]:
     """The .dts and .dtso files that are, or include, this file."""
     found, fresh = {path}, {path}
-    with verification.checkout.showing(verification.tree) as source:
-        while fresh:
-            names = "|".join(re.escape(posixpath.basename(each)) for each in fresh)
-            command = ["rg", "--no-config", "--no-ignore", "-l", "-g*.dts", "-g*.dts[io]", "-f-"]
-            pattern = rf'include.*["</]({names})[">]'
-            done = verification.run([*command, "arch", "drivers"], source, stdin=pattern.encode())
-            fresh = {line for line in done.output.splitlines() if line.endswith(SUFFIXES)} - found
-            found |= fresh
-        return sorted(p for p in found if p.endswith((".dts", ".dtso")) and (source / p).exists())
+    while fresh:
+        names = "|".join(re.escape(posixpath.basename(each)) for each in fresh)
+        options, pattern = ["-l", "-g*.dts", "-g*.dts[io]"], rf'include.*["</]({names})[">]'
+        fresh = set(verification.search(verification.tree, options, pattern, ["arch", "drivers"]))
+        fresh -= found
+        found |= fresh
+    deleted = {path for path, file in verification.files.items() if not file.after}
+    return sorted(each for each in found - deleted if each.endswith((".dts", ".dtso")))
 
 
 def _compile(verification: Verification, dtc: Path, tree: str, path: str) -> list[Finding]:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from khtui.verify.builds.matrix import is_makefile
+from khtui.kernel.paths import is_makefile
 from khtui.verify.change.layout import Layout
 from khtui.verify.context import Verification
 from khtui.verify.report import Finding
@@ -35,7 +35,7 @@ def run(verification: Verification) -> None:
 
 
 def _missing(layout: Layout, tree: str, path: str) -> Iterator[tuple[str, int]]:
-    text = re.sub(r"#.*", "", (layout.read(tree, path) or b"").decode(errors="replace"))
+    text = re.sub(r"#.*", "", layout.text(path, tree))
     for assignment in _ASSIGNMENT.finditer(text):
         for name in re.findall(r"(?<!\S)[\w./,+-]+(?:/|\.dtbo?)(?![^\s\\])", assignment[1]):
             ending = next(each for each in _SOURCES if name.endswith(each))

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from khtui.code.impact import files_including, files_naming, touched_symbols
-from khtui.kernel.conditions import Condition, c_condition, enabled, equals
+from khtui.kernel.conditions import Condition, all_of, enabled, equals, nested_c_conditions
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
-from khtui.verify.builds.affected import is_kernel_code
-from khtui.verify.builds.matrix import is_kconfig, is_makefile
+from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.csource import CSource
 from khtui.verify.change.files import ChangedFile
@@ -18,7 +17,7 @@ from khtui.verify.context import Verification
 from khtui.verify.guest import machines, suites
 from khtui.verify.guest.linked import Linked, object_of
 from khtui.verify.guest.machines import Machine
-from khtui.verify.guest.wishes import Wish, all_of, grant
+from khtui.verify.guest.wishes import Wish, grant
 from khtui.verify.host.object_tree import Configuration, ObjectTree
 from khtui.verify.host.programs import Missing
 
@@ -247,7 +246,7 @@ def _can_be_held(path: str) -> bool:
 
 
 def _guard(source: CSource, line: int) -> Condition:
-    return all_of(map(c_condition, source.branches[line].conditions()))
+    return nested_c_conditions(source.branches[line].conditions())
 
 
 def _first_line(source: CSource, pattern: str) -> int:

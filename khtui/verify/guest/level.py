@@ -7,7 +7,7 @@ from pathlib import Path
 from khtui.core.errors import KhtuiError
 from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_arch, srcarch
-from khtui.verify.builds.affected import is_kernel_code
+from khtui.kernel.paths import is_kernel_code
 from khtui.verify.context import Verification
 from khtui.verify.guest import qemu
 from khtui.verify.guest.contents import Contents

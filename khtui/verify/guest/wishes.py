@@ -1,10 +1,9 @@
 """Turning what a guest's kernel should hold into Kconfig values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
-from khtui.kernel.conditions import ALWAYS, Condition, equals
+from khtui.kernel.conditions import Condition, equals
 from khtui.kernel.kconfig import Kconfig
 from khtui.kernel.kconfig_solver import solve
 
@@ -14,10 +13,6 @@ class Wish:
     ways: tuple[Condition, ...]
     """Any one will do."""
     as_module: bool = False
-
-
-def all_of(conditions: Iterable[Condition]) -> Condition:
-    return reduce(Condition.__and__, conditions, ALWAYS)
 
 
 def grant(

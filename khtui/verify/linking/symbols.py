@@ -1,74 +1,103 @@
-"""What the linker and modpost would say about an object, without linking a kernel.
+"""Whether an object's undefined symbols are within its reach, without linking a kernel.
 
-Most symbols are settled by reading the Makefiles. For one that is in doubt, the files that seem
-to define it are compiled, and their symbol tables decide.
+Most are settled by reading the Makefiles. For one that is in doubt, the files that seem to define
+it are compiled, and their symbol tables decide.
 """
 
 import re
 from collections.abc import Callable, Collection, Mapping
 
+from msgspec.structs import replace
+
 from khtui.kernel.arch import arch_of
-from khtui.kernel.conditions import ALWAYS, NEVER, Condition, c_condition, nested_c_conditions
+from khtui.kernel.conditions import ALWAYS, NEVER, Condition, any_of, nested_c_conditions
 from khtui.kernel.kbuild import Kbuild
 from khtui.verify.builds.compiler import Unit
-from khtui.verify.change.csource import without_comments
-from khtui.verify.change.files import ChangedFile
-from khtui.verify.linking.definitions import Definition, Definitions
-from khtui.verify.report import Finding
+from khtui.verify.linking import tracepoints
+from khtui.verify.linking.definitions import Definition, default_namespace
+from khtui.verify.linking.directory import SymbolDirectory
 
-# The compiler, the linker script or the tracing macros supply these.
+# The compiler or the linker script supplies these, or they come with a tracepoint's own symbol.
 _SUPPLIED = re.compile(
-    r"__(asan|hwasan|ubsan|tsan|msan|sanitizer|gcov|x86|SCT_|SCK_|tracepoint|traceiter|kcfi|"
-    r"stack_chk|ref_stack_chk|start|stop|this|fentry)_|_?mcount$|_GLOBAL_OFFSET_TABLE_$|.*\W"
+    r"__(asan|hwasan|ubsan|tsan|msan|sanitizer|gcov|x86|SCT_|SCK_|traceiter|kcfi|stack_chk|"
+    r"ref_stack_chk|start|stop|this|fentry)_|_?mcount$|_GLOBAL_OFFSET_TABLE_$|.*\W"
 )
-_DIVISION = re.compile(r"__(u?(div|mod|divmod)[dt]i[34]|aeabi_u?ldivmod)$")
+DIVISION = re.compile(r"__(u?(div|mod|divmod)[dt]i[34]|aeabi_u?ldivmod)$")
 _REFUSAL = re.compile(r"__bad_\w+$|\w+_(wrong_size|called_with_bad_\w+)$")
 """Left undefined on purpose, so that a wrong argument fails to link."""
 _FLOATING = re.compile(r"__(\w+[sdx]f[23]?|\w+[sdx]f[sd]i|aeabi_([fd]\w+|\w+2[fd]))$")
 
 
-class Linker:
+def as_written(symbol: str) -> str:
+    """The word that a source file is likely to use it by."""
+    return symbol.replace(tracepoints.PREFIX, "trace_").strip("_")
+
+
+class Symbols:
     """For one configuration of one tree."""
 
     def __init__(
-        self, definitions: Definitions, kbuild: Kbuild, tree: str, values: Mapping[str, str]
+        self, directory: SymbolDirectory, kbuild: Kbuild, tree: str, values: Mapping[str, str]
     ) -> None:
-        self._definitions = definitions
-        self._kbuild = kbuild
-        self._tree = tree
-        self._values = values
+        self.directory = directory
+        self.kbuild = kbuild
+        self.tree = tree
+        self.values = values
+
+    def known(self, names: Collection[str]) -> dict[str, list[Definition]]:
+        """This architecture's definitions, whether configured or not."""
+        wanted = [name for name in names if not _SUPPLIED.match(name)]
+        return {
+            name: [each for each in found if arch_of(each.path) in (None, self.kbuild.srcarch)]
+            for name, found in self.directory.of(self.tree, wanted).items()
+        }
 
     def doubts(self, units: Mapping[str, Unit]) -> dict[str, set[str]]:
         """For each file, the symbols that do not seem to be within its reach."""
-        needs = {
-            path: [name for name in unit.needs if not _SUPPLIED.match(name)]
-            for path, unit in units.items()
-        }
-        known = self._known({name for names in needs.values() for name in names})
+        known = self.known({name for unit in units.values() for name in unit.needs})
         return {
             path: {
                 name
-                for name in names
-                if not any(self._reaches(path, units[path], each) for each in known[name])
+                for name in known.keys() & unit.needs
+                if not any(self._reaches(path, unit, each) for each in known[name])
             }
-            for path, names in needs.items()
+            for path, unit in units.items()
         }
 
     def provided_when(self, name: str) -> Condition:
         """The condition under which some file defines the symbol."""
-        result = NEVER
-        for definition in self._known([name])[name]:
-            inner = nested_c_conditions(definition.conditions)
-            for built in self._kbuild.builds(definition.path):
-                result |= built.condition & inner
-        return result
+        return any_of(
+            built.condition & nested_c_conditions(definition.conditions)
+            for definition in self.known([name]).get(name, [])
+            for built in self.kbuild.builds(definition.path)
+        )
+
+    def exports(self, names: Collection[str]) -> dict[str, Definition]:
+        """How this configuration exports them, as far as the source says so plainly."""
+        found = {}
+        for name, definitions in self.known(names).items():
+            for each in definitions:
+                if each.exported and self._is_compiled(each):
+                    flags = " ".join(self.kbuild.flags(each.path))
+                    namespace = each.namespace or default_namespace(flags)
+                    found[name] = replace(each, namespace=namespace)
+        return found
+
+    def same_module(self, path: str) -> list[str]:
+        """The C files of its module in this configuration."""
+        return [
+            f"{member.stem}.c"
+            for built in self.kbuild.builds(path)
+            for member in self.kbuild.same_module(built)
+            if member.condition.value(self.values) is not False
+        ]
 
     def problem(
         self, unit: Unit, name: str, build: Callable[[Collection[str]], Mapping[str, Unit]]
     ) -> str | None:
         """Why the symbol cannot be linked; "" when it has no known home, None when it can."""
-        paths = sorted({definition.path for definition in self._known([name])[name]})
-        if _DIVISION.match(name) and not paths:
+        paths = sorted({definition.path for definition in self.known([name])[name]})
+        if DIVISION.match(name) and not paths:
             return f"{name} is undefined: 64-bit division needs div_u64() or div64_u64() here"
         if _FLOATING.match(name) and not paths:
             return f"{name} is undefined: the kernel has no floating point"
@@ -93,37 +122,22 @@ class Linker:
             return None
         return f"{name} is not exported by {min(homes)}, so the module {unit.module} cannot use it"
 
-    def _known(self, names: Collection[str]) -> dict[str, list[Definition]]:
-        return {
-            name: [each for each in found if arch_of(each.path) in (None, self._kbuild.srcarch)]
-            for name, found in self._definitions.of(self._tree, names).items()
-        }
+    def _is_compiled(self, definition: Definition) -> bool:
+        ways = [built.condition for built in self.kbuild.builds(definition.path)] or [ALWAYS]
+        when = any_of(ways) & nested_c_conditions(definition.conditions)
+        return when.value(self.values) is not False
 
     def _reaches(self, path: str, unit: Unit, definition: Definition) -> bool:
-        if any(c_condition(text).value(self._values) is False for text in definition.conditions):
+        if not self._is_compiled(definition):
             return False
-        ways = self._kbuild.builds(definition.path)
+        ways = self.kbuild.builds(definition.path)
         if not ways:  # another file includes it
             return definition.exported or not unit.module
-        own = {built.module for built in self._kbuild.builds(path)}
+        own = {built.module for built in self.kbuild.builds(path)}
         for built in ways:
-            level = built.condition.bounds(self._values)[1]
+            level = built.condition.bounds(self.values)[1]
             if level and (built.module in own or (definition.exported and unit.module)):
                 return True
             if level == 2 and not unit.module:
                 return True
         return False
-
-
-def link_finding(
-    path: str, file: ChangedFile | None, text: str, name: str, message: str
-) -> Finding:
-    """At the line most likely to have brought the symbol in."""
-    lines = without_comments(text).split("\n")
-    added = sorted(file.added) if file else []
-    sign = r"[\w)\]]\s*[/%]=?\s*[\w(]" if _DIVISION.match(name) else re.escape(name.strip("_"))
-    candidates = [*added, *([] if _DIVISION.match(name) else range(1, len(lines) + 1))]
-    fitting = (
-        n for n in candidates if re.search(sign, lines[n - 1]) and "#include" not in lines[n - 1]
-    )
-    return Finding("L3", "link", path, next(fitting, added[0] if added else 0), message)

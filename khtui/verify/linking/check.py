@@ -1,0 +1,198 @@
+"""What is new in linking the files that one configuration built."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property, partial
+
+from khtui.code.impact import files_naming
+from khtui.kernel.conditions import ALWAYS, Condition, nested_c_conditions
+from khtui.verify.builds.compiler import Compiler, Unit
+from khtui.verify.change.csource import WORD, CSource, without_comments
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.linking import modpost, tracepoints
+from khtui.verify.linking.directory import SymbolDirectory
+from khtui.verify.linking.partial import PartialLink
+from khtui.verify.linking.risks import NewCall, Risks, is_optional, may_be_modules
+from khtui.verify.linking.symbols import DIVISION, Symbols, as_written
+from khtui.verify.report import Finding
+
+_SUBJECT = re.compile(r"(?:-> |uses symbol |')(\w+)|: (\w+): EXPORT|(MODULE_\w+)|struct (\w+)")
+"""The name in a complaint that shows best where its cause is."""
+
+
+class LinkCheck:
+    """Make it straight after compiling: building the base overwrites the objects."""
+
+    def __init__(
+        self, compiler: Compiler, directory: SymbolDirectory, units: Mapping[str, Unit]
+    ) -> None:
+        self._compiler = compiler
+        self._verification = verification = compiler.verification
+        self._layout = compiler.layout
+        self._directory = directory
+        self._units = {path: unit for path, unit in units.items() if unit.state == "built"}
+        self._symbols = self._symbols_in(verification.tree)
+        self._doubts = self._symbols.doubts(self._units)
+        self._link = PartialLink(verification, self._layout, compiler.objects, self._symbols)
+        self._linked = {path: unit for path, unit in self._units.items() if unit.object}
+        self._partners = self._link.partners(self._linked)
+        partners = self._builder(verification.tree)(self._partners)
+        self._complaints = self._link.complaints(self._linked, partners)
+
+    def wants_base(self, path: str) -> bool:
+        """Whether `findings` and `risks` need this file's old object to tell what is new."""
+        return path in self._units and bool(self._doubts[path] or self._hidden_calls[path])
+
+    def findings(self, before: Mapping[str, Unit]) -> list[Finding]:
+        found = []
+        for path, doubts in self._doubts.items():
+            for name in sorted(doubts - self._old_doubts(path, before)):
+                if problem := self._problem(path, name):
+                    found.append(self._finding("link", path, name, problem))
+        old = self._old_complaints() if self._complaints else []
+        return found + [self._placed(each) for each in self._complaints if each not in old]
+
+    def risks(self, path: str, before: Unit | None) -> Risks:
+        """What this configuration cannot show."""
+        file, unit = self._verification.files.get(path), self._linked.get(path)
+        if not unit or self._verification.listing:
+            return Risks()
+        risks = Risks(rivals=self._link.rivals(path, unit))
+        if file:
+            old_words, new_words = (_words(text) for text in (file.old_text, file.new_text))
+            names = {name for name in unit.needs if as_written(name) in new_words - old_words}
+            names |= self._hidden_calls[path].difference(before.needs if before else ())
+            source = CSource(file.new_text) if names else CSource("")
+            for name in names:
+                when = _made_when(file, source, as_written(name))
+                risks.calls.add(NewCall(when, self._symbols.provided_when(name)))
+        return risks
+
+    @cached_property
+    def _hidden_calls(self) -> dict[str, set[str]]:
+        """Calls into optional modules that a new use of a macro or an inline may have brought."""
+        return {path: set(self._find_hidden_calls(path)) for path in self._units}
+
+    def _find_hidden_calls(self, path: str) -> Iterator[str]:
+        file = self._verification.files.get(path)
+        if not file or self._verification.listing:
+            return
+        words = _words(file.new_text)
+        if words <= _words(file.old_text):
+            return
+        kconfig = self._layout.kconfig(self._symbols.kbuild.srcarch)
+        own = [name for built in self._symbols.kbuild.builds(path)[:1] for name in built.options]
+        for name in self._units[path].needs:
+            if as_written(name) not in words:
+                when = self._symbols.provided_when(name)
+                modular = any(kconfig.kind(option) == "tristate" for option in when.options())
+                if modular and (
+                    is_optional(when, own, kconfig) or may_be_modules(when.options(), own, kconfig)
+                ):
+                    yield name
+
+    def _problem(self, path: str, name: str) -> str | None:
+        problem = self._symbols.problem(
+            self._units[path], name, self._builder(self._verification.tree)
+        )
+        if problem != "" or any(name in unit.defines for unit in self._units.values()):
+            return problem
+        if name.startswith(tracepoints.PREFIX):
+            return self._homeless_tracepoint(path, name)
+        if name in self._directory.lost or self._is_nowhere(path, name):
+            return f"undefined reference to {name}: nothing defines it"
+        return None
+
+    def _homeless_tracepoint(self, path: str, name: str) -> str | None:
+        event = name.removeprefix(tracepoints.PREFIX)
+        new_headers = (file for file in self._verification.present(".h") if not file.before)
+        if name in self._directory.lost or any(
+            event in tracepoints.events_in(file.new_text) for file in new_headers
+        ):
+            return f"undefined reference to {name}: no file sets CREATE_TRACE_POINTS for its header"
+        self._verification.gap(
+            f"{path} now uses the tracepoint {event}, and no file was found that sets "
+            "CREATE_TRACE_POINTS for it. Only a full build can check that it links."
+        )
+        return None
+
+    def _is_nowhere(self, path: str, name: str) -> bool:
+        """A macro or the linker may make a symbol, but then other code uses it too."""
+        verification = self._verification
+        if not re.search(rf"\b{name}\b", self._layout.text(path)):
+            return False
+        by_macro = re.compile(rf"^[A-Z_]+\([^)]*\b{name}\b", re.M)
+        if any(by_macro.search(file.new_text) for file in verification.present(".c")):
+            return False
+        others = set(files_naming(verification.call, [name])) - verification.files.keys()
+        return not any(other.endswith((".c", ".S", ".lds.h")) for other in others)
+
+    def _old_doubts(self, path: str, before: Mapping[str, Unit]) -> set[str]:
+        if path not in before or not self._doubts[path]:
+            return set()
+        old = self._verification.old_path(path)
+        return self._symbols_in(self._verification.base).doubts({old: before[path]})[old]
+
+    def _old_complaints(self) -> list[str]:
+        verification = self._verification
+        if verification.listing:
+            return []
+        symbols, build = self._symbols_in(verification.base), self._builder(verification.base)
+        paths = [self._counterpart(path, symbols) for path in self._linked]
+        partners = sorted(set(map(verification.old_path, self._partners)) - set(paths))
+
+        def link() -> list[str]:
+            base = PartialLink(verification, self._layout, self._compiler.objects, symbols)
+            return base.complaints(build(paths), build(partners))
+
+        inputs = (verification.base, self._compiler.configuration, paths, partners)
+        return verification.remembered(list[str], link, "link", *inputs)
+
+    def _counterpart(self, path: str, base: Symbols) -> str:
+        """The file in the base; for a new one, another of its module, which shares its faults."""
+        members = map(self._verification.old_path, (path, *self._symbols.same_module(path)))
+        return next((each for each in members if base.kbuild.builds(each)), path)
+
+    def _placed(self, complaint: str) -> Finding:
+        """In the file that it is most likely about."""
+        name = next((word for words in _SUBJECT.findall(complaint) for word in words if word), "")
+        named = set(WORD.findall(complaint))
+
+        def fit(path: str) -> tuple[bool, bool, bool]:
+            mentions = as_written(name) in _words(self._layout.text(path))
+            module = modpost.module_of(self._linked[path])
+            return mentions, module in named, path in self._verification.files
+
+        tool = "link" if complaint.startswith("multiple definition") else "modpost"
+        return self._finding(tool, max(self._linked, key=fit), name, complaint)
+
+    def _finding(self, tool: str, path: str, name: str, message: str) -> Finding:
+        """At the line most likely to have brought the symbol in."""
+        lines = without_comments(self._layout.text(path)).split("\n")
+        file = self._verification.files.get(path)
+        added = sorted(file.added) if file else []
+        if DIVISION.match(name):
+            sign, candidates = r"[\w)\]]\s*[/%]=?\s*[\w(]", added
+        else:
+            sign, candidates = re.escape(as_written(name)), [*added, *range(1, len(lines) + 1)]
+        code = (n for n in candidates if "#include" not in lines[n - 1])
+        line = next((n for n in code if re.search(sign, lines[n - 1])), added[0] if added else 0)
+        return Finding("L3", tool, path, line, message, True, self._compiler.configuration.name)
+
+    def _symbols_in(self, tree: str) -> Symbols:
+        kbuild = self._layout.kbuild(self._compiler.configuration.target.srcarch, tree)
+        return Symbols(self._directory, kbuild, tree, self._compiler.values(tree))
+
+    def _builder(self, tree: str) -> Callable[[Collection[str]], Mapping[str, Unit]]:
+        return partial(self._compiler.compile, tree)
+
+
+def _words(text: str) -> set[str]:
+    """Without the underscores that tell a function from the macro around it."""
+    return {word.strip("_") for word in set(WORD.findall(text))}
+
+
+def _made_when(file: ChangedFile, source: CSource, word: str) -> Condition:
+    lines = (n for n in sorted(file.added) if source.is_code(n) and word in source.lines[n])
+    arm = next((source.branches[line] for line in lines), None)
+    return nested_c_conditions(arm.conditions()) if arm else ALWAYS

@@ -1,0 +1,155 @@
+"""Changes that compile, and yet break the build of a whole kernel."""
+
+import pytest
+
+from tests.support.driver import (
+    DRIVER,
+    FOLDER,
+    HEADER,
+    KCONFIG,
+    OTHER,
+    SECOND,
+    add_driver,
+    commit,
+    failures,
+    function,
+    line_of,
+)
+from tests.support.repos import Repo
+
+pytestmark = pytest.mark.kernel
+
+EVENTS = """\
+#undef TRACE_SYSTEM
+#define TRACE_SYSTEM probe
+#if !defined(_TRACE_PROBE_H) || defined(TRACE_HEADER_MULTI_READ)
+#define _TRACE_PROBE_H
+#include <linux/tracepoint.h>
+TRACE_EVENT(probe_seen, TP_PROTO(int depth), TP_ARGS(depth), TP_STRUCT__entry(__field(int, depth)),
+    TP_fast_assign(__entry->depth = depth;), TP_printk("%d", __entry->depth));
+#endif
+#include <trace/define_trace.h>
+"""
+
+
+@pytest.fixture
+def tree(kernel: Repo) -> Repo:
+    return add_driver(kernel)
+
+
+def global_function(name: str, mark: str = "") -> str:
+    return f"\nint {name}(void);\nint {mark} {name}(void)\n{{\n\treturn 1;\n}}\n"
+
+
+def caller_of(name: str) -> str:
+    return f"\nint {name}(void);\n" + function(f"int call_{name}(void)", f"return {name}() + 1;")
+
+
+def verify(tree: Repo) -> dict:
+    return tree.khtui_json("verify", "--levels", "L3")[1]
+
+
+def test_a_section_mismatch_fails_from_either_end_unless_it_is_old(tree):
+    tree.append(SECOND, "#include <linux/init.h>\n" + global_function("probe_late"))
+    tree.append(SECOND, global_function("probe_old", "__init"))
+    tree.append(SECOND, global_function("probe_gone", "__exit"))
+    tree.append(DRIVER, caller_of("probe_old") + caller_of("probe_late"))
+    commit(tree)
+    tree.append(DRIVER, caller_of("probe_gone"))
+    found = failures(verify(tree), "modpost")
+    assert f"{DRIVER}:{line_of(tree, DRIVER, 'int probe_gone')}: " in found
+    assert "call_probe_gone (section: .text) -> probe_gone (section: .exit.text)" in found
+    assert "probe_old" not in found
+    tree.git("checkout", "--", DRIVER)
+    tree.replace(SECOND, "int  probe_late", "int __init probe_late")
+    assert "-> probe_late (section: .init.text)" in failures(verify(tree), "modpost")
+
+
+def test_a_namespace_must_be_imported_by_some_file_of_the_module(tree):
+    tree.append(f"{FOLDER}/Makefile", "ccflags-y += -DDEFAULT_SYMBOL_NAMESPACE='\"BY_FLAG\"'\n")
+    tree.append(OTHER, "#define OWN_EXPORT_SYMBOL(s) EXPORT_SYMBOL_NS(s, BY_MACRO)\n")
+    exports = {
+        "plain": "EXPORT_SYMBOL_NS_GPL(other_plain, PLAIN)",
+        "flag": "EXPORT_SYMBOL(other_flag)",
+        "macro": "OWN_EXPORT_SYMBOL(other_macro)",
+    }
+    for name, export in exports.items():
+        tree.append(OTHER, f"{global_function(f'other_{name}')}{export};\n")
+    tree.append(DRIVER, "MODULE_IMPORT_NS(PLAIN);\n")
+    commit(tree)
+    tree.append(SECOND, "".join(caller_of(f"other_{name}") for name in exports))
+    found = failures(verify(tree), "modpost")
+    assert "uses symbol other_flag from namespace BY_FLAG" in found
+    assert "uses symbol other_macro from namespace BY_MACRO" in found
+    assert "PLAIN" not in found
+    commit(tree)
+    tree.replace(DRIVER, "MODULE_IMPORT_NS(PLAIN);\n", "")
+    found = failures(verify(tree), "modpost")
+    assert "uses symbol other_plain from namespace PLAIN" in found
+    assert "BY_FLAG" not in found
+
+
+def test_what_else_modpost_refuses(tree):
+    tree.replace(DRIVER, 'MODULE_LICENSE("GPL");\n', "")
+    tree.replace(OTHER, '"GPL"', '"Proprietary"')
+    tree.append(OTHER, function("ktime_t now(void)", "return ktime_get();"))
+    tree.append(OTHER, global_function("other_early", "__init") + "EXPORT_SYMBOL(other_early);\n")
+    found = failures(verify(tree), "modpost")
+    assert "missing MODULE_LICENSE() in probe.o" in found
+    assert "uses GPL-only symbol 'ktime_get'" in found
+    assert "other_early: EXPORT_SYMBOL used for init symbol" in found
+
+
+def test_a_name_that_another_module_has_fails_once_both_are_built_in(tree):
+    tree.append(OTHER, global_function("shared_name"))
+    tree.append(OTHER, global_function("shared_export") + "EXPORT_SYMBOL(shared_export);\n")
+    commit(tree)
+    tree.append(DRIVER, global_function("shared_name"))
+    assert "multiple definition of 'shared_name'" in failures(verify(tree), "link")
+    tree.git("checkout", "--", DRIVER)
+    tree.append(DRIVER, global_function("shared_export") + "EXPORT_SYMBOL(shared_export);\n")
+    assert "'shared_export' exported twice" in failures(verify(tree), "modpost")
+
+
+def test_a_tracepoint_must_be_created_and_exported(tree):
+    include = "#include <trace/events/probe.h>\n"
+    tree.write("include/trace/events/probe.h", EVENTS)
+    tree.append(DRIVER, include + function("void seen(void)", "trace_probe_seen(1);"))
+    assert "no file sets CREATE_TRACE_POINTS" in failures(verify(tree), "link")
+    tree.append(OTHER, f"#define CREATE_TRACE_POINTS\n{include}")
+    assert "__tracepoint_probe_seen" in failures(verify(tree), "link")
+    tree.git("checkout", "--", OTHER)
+    tree.append(SECOND, f"#define CREATE_TRACE_POINTS\n{include}")
+    report = verify(tree)
+    assert (report["verdict"], report["findings"]) == ("pass", [])
+    tree.git("add", "-f", "include/trace")
+    commit(tree)
+    tree.replace(SECOND, "#define CREATE_TRACE_POINTS\n", "")
+    assert f"{DRIVER}:" in failures(verify(tree), "link")
+
+
+def test_built_in_code_may_not_call_what_can_be_a_module(tree):
+    """Through an inline function, and with a stub that makes =n safe."""
+    tree.append(OTHER, global_function("other_work") + "EXPORT_SYMBOL(other_work);\n")
+    tree.append(
+        HEADER,
+        "int other_work(void);\nstatic inline int maybe_work(void)\n{\n"
+        "\treturn IS_ENABLED(CONFIG_OTHER) ? other_work() : 0;\n}\n",
+    )
+    commit(tree)
+    tree.append(DRIVER, function("int work(void)", "return maybe_work();"))
+    assert "other.c is a module [x86 allnoconfig OTHER=m PROBE=y]" in failures(verify(tree), "link")
+    guarded = KCONFIG + "\tdepends on OTHER || !OTHER\n"
+    tree.replace(f"{FOLDER}/Kconfig", KCONFIG, guarded)
+    commit(tree)
+    tree.replace(f"{FOLDER}/Kconfig", guarded, KCONFIG)
+    assert "other.c is a module" in failures(verify(tree), "link")
+
+
+def test_every_user_is_built_when_a_header_loses_an_include(tree):
+    tree.append(HEADER, "#include <linux/ctype.h>\n")
+    tree.append(SECOND, function("int blank(char c)", "return isspace(c);"))
+    commit(tree)
+    tree.write(".git/khtui/settings.toml", "[verify]\nheader_sample = 0\n")
+    tree.replace(HEADER, "#include <linux/ctype.h>\n", "")
+    assert "implicit declaration of function 'isspace'" in failures(verify(tree), "gcc")
