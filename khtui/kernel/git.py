@@ -1,6 +1,7 @@
 """Calling git without disturbing the user's repository."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,8 @@ from khtui.core.project import Project
 from khtui.core.text import decode
 
 _FOLDER = "040000"
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
+_PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "--inter-hunk-context=0")
 _SAFE_CONFIG = ("core.quotepath=off", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
 
 
@@ -24,6 +27,13 @@ class FileChange(NamedTuple):
     path: str
     before: Blob | None
     after: Blob | None
+
+
+class Hunk(NamedTuple):
+    """Line numbers, from 1. An empty range starts at the line that follows the place."""
+
+    removed: range
+    added: range
 
 
 class GitError(KhtuiError):
@@ -124,6 +134,10 @@ class Git:
         """A patch that `git apply` takes, whatever the user's diff settings are."""
         return self.run("diff-tree", "-p", "-M", "--binary", *options, base, tree)
 
+    def hunks(self, old: Blob, new: Blob) -> list[Hunk]:
+        diff = self.run("diff", *_PLAIN_DIFF, "-U0", old.id, new.id)
+        return [Hunk(_lines(a, b), _lines(c, d)) for a, b, c, d in _HUNK.findall(diff)]
+
     def edit_tree(self, tree: str, edits: Mapping[str, Blob | None]) -> str:
         """`tree` with files replaced, or removed where None. Only their folders are read."""
         if not edits:
@@ -163,6 +177,17 @@ class Git:
             mode, _, object_id = header.split()
             entries[name] = Blob(mode, object_id)
         return entries
+
+
+def hunk_span(first: int, count: int) -> slice:
+    """The lines that a hunk header names. An empty range is numbered by the line before it."""
+    start = first - 1 if count else first
+    return slice(start, start + count)
+
+
+def _lines(first: bytes, count: bytes) -> range:
+    span = hunk_span(int(first), int(count or 1))
+    return range(span.start + 1, span.stop + 1)
 
 
 def split_paths(output: bytes) -> list[str]:

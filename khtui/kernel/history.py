@@ -19,7 +19,6 @@ _SECONDS = 120
 _MOST_FILES, _MOST_CANDIDATES = 20, 5
 _CONFIG = ("core.quotepath=off", "log.showSignature=false", "log.follow=false", "color.ui=never")
 _LOG = ("log", "--no-ext-diff", "--no-textconv", "--abbrev=12", "--date=short")
-_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? ", re.M)
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+).*\n((?:[^\t].*\n)*)\t(.*)", re.M)
 _TAG = re.compile(r'Fixes: ([0-9a-f]+) \("(.*)"\)')
 _SAYS_NOTHING = re.compile(r"[\s{}();]*(?:else|/\*.*|\*(?: .*|/)?|//.*)?[\s{]*")
@@ -127,9 +126,8 @@ def propose_fixes(call: Call, parent: str, tree: str) -> Proposal:
     for file in files[:_MOST_FILES]:
         assert file.before
         assert file.after
-        options = ("--no-ext-diff", "--no-color", "--inter-hunk-context=0", "-U0")
-        diff = decode(git.run("diff", *options, file.before.id, file.after.id))
-        lines = dict(_suspects(diff, decode(git.read(file.before)).removesuffix("\n").split("\n")))
+        old = decode(git.read(file.before)).removesuffix("\n").split("\n")
+        lines = dict(_suspects([hunk.removed for hunk in git.hunks(file.before, file.after)], old))
         for row in blame(call, parent, file.path, [(n, n) for n in lines]) if lines else []:
             if not call.hides(row.path):
                 scores[lines[row.line], row.commit] += 1
@@ -184,18 +182,18 @@ def _check_tag(call: Call, tag: str, tip: str) -> TagCheck:
     return TagCheck(tag, "pass", "it exists, is an ancestor, and has that subject", commit)
 
 
-def _suspects(diff: str, old: list[str]) -> Iterator[tuple[int, bool]]:
+def _suspects(removed: list[range], old: list[str]) -> Iterator[tuple[int, bool]]:
     """Line numbers of the old file: the code beside each addition, then what is replaced."""
-    hunks = [(int(first), int(count or 1)) for first, count in _HUNK.findall(diff)]
 
     def code(numbers: range) -> list[int]:
         return [n for n in numbers if 0 < n <= len(old) and not _SAYS_NOTHING.fullmatch(old[n - 1])]
 
-    for first, _ in hunks:
+    for span in removed:
+        first = span.start if span else span.start - 1
         beside = [*code(range(first, first - 4, -1))[:1], *code(range(first + 1, first + 5))[:1]]
         yield from ((number, False) for number in beside)
-    for first, count in hunks:
-        yield from ((number, True) for number in code(range(first, first + count)))
+    for span in removed:
+        yield from ((number, True) for number in code(span))
 
 
 def _without_hidden(call: Call, entry: str) -> str:

@@ -5,9 +5,6 @@ from typing import NamedTuple
 
 from khtui.kernel.git import Blob, Git
 
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-_PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "--inter-hunk-context=0")
-
 
 class Merged(NamedTuple):
     blob: Blob | None
@@ -45,18 +42,10 @@ def merge(git: Git, ancestor: Blob | None, ours: Blob | None, theirs: Blob | Non
 
 def _changes(git: Git, old: Blob, new: Blob) -> list[_Change]:
     lines = split_lines(git.read(new))
-    changes = []
-    for hunk in _HUNK.findall(git.run("diff", *_PLAIN_DIFF, "-U0", old.id, new.id)):
-        numbers = [int(number or 1) for number in hunk]
-        replaced, replacement = hunk_span(*numbers[:2]), hunk_span(*numbers[2:])
-        changes.append(_Change(replaced.start, replaced.stop, tuple(lines[replacement])))
-    return changes
-
-
-def hunk_span(first: int, count: int) -> slice:
-    """The lines that a hunk header names. An empty range is numbered by the line before it."""
-    start = first - 1 if count else first
-    return slice(start, start + count)
+    return [
+        _Change(removed.start - 1, removed.stop - 1, tuple(lines[n - 1] for n in added))
+        for removed, added in git.hunks(old, new)
+    ]
 
 
 def split_lines(content: bytes) -> list[bytes]:

@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -82,6 +83,11 @@ class Verification:
     def out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
+    @cached_property
+    def changed_text(self) -> str:
+        """Every line that was added or removed."""
+        return "\n".join(line for file in self.files.values() for line in file.changed_text())
+
     def present(self, *suffixes: str) -> list[ChangedFile]:
         """The changed files with these endings that still exist."""
         return [file for file in self.files.values() if file.after and file.path.endswith(suffixes)]
@@ -96,10 +102,13 @@ class Verification:
             return found
         raise Missing(f"No compiler for {arch}: {how_to_get_compiler(arch, self.call.environ)}")
 
+    def target_for(self, srcarch: str) -> Target | None:
+        """The toolchain for a folder under arch/; None for another's that is not installed."""
+        current = self.target()
+        return current if srcarch == current.srcarch else target_for(srcarch, self.call.environ)
+
     def target_of(self, path: str) -> Target | None:
-        """The toolchain for a file's architecture; None when it is another's and not installed."""
-        arch, current = arch_of(path), self.target()
-        return target_for(arch, self.call.environ) if arch and arch != current.srcarch else current
+        return self.target_for(arch_of(path) or self.target().srcarch)
 
     def objects(self, name: str, target: Target) -> AbstractContextManager[ObjectTree]:
         """Lock the object tree of this name and target."""

@@ -7,7 +7,7 @@ from functools import partial
 from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
 from khtui.verify.builds import plan
 from khtui.verify.change.coverage import Coverage, is_c_or_assembly
-from khtui.verify.checkers import coccinelle, devicetree, makefiles, style
+from khtui.verify.checkers import coccinelle, devicetree, makefiles, style, uapi
 from khtui.verify.context import Verification
 from khtui.verify.host.base_scripts import is_checker
 
@@ -40,7 +40,7 @@ def run(verification: Verification) -> None:
     if "L1" in levels:
         work.append(style.checkpatch)
     if "L3" in levels:
-        work += [style.kernel_doc, *([] if verification.listing else [makefiles.run])]
+        work += [style.kernel_doc, uapi.run, *([] if verification.listing else [makefiles.run])]
         _name_the_unchecked(verification, compiled)
     verification.each(lambda check: check(verification), work)
 

@@ -60,6 +60,22 @@ def test_dependencies_come_from_menus_and_blocks_and_not_from_help():
     assert KCONFIG.implied(["SENSOR"]) == {"SENSOR", "HELPER", "BUS", "HAS_BUS"}
 
 
+def test_a_bool_does_not_make_what_it_depends_on_built_in():
+    text = b"""
+config CORE
+\ttristate "Core"
+config DRIVER
+\ttristate "Driver"
+\tdepends on CORE
+config FEATURE
+\tbool "Feature"
+\tdepends on CORE
+"""
+    kconfig = Kconfig({"Kconfig": text}.get, "x86")
+    assert "CORE" in kconfig.implied(["DRIVER"], built_in=True)
+    assert "CORE" not in kconfig.implied(["FEATURE"], built_in=True)
+
+
 @pytest.mark.parametrize(
     ("start", "goal", "changes"),
     [

@@ -13,7 +13,7 @@ from khtui.verify.change.csource import CSource, without_comments
 from khtui.verify.checkers.smpl import MARK, Script, batches, joined
 from khtui.verify.findings import new_findings, parse_diagnostics
 from khtui.verify.host.programs import Trouble, require_sound
-from khtui.verify.linking.definitions import definitions_in
+from khtui.verify.linking.definitions import Definition, definitions_in
 from khtui.verify.report import Check, Finding, Report, UncompiledLine
 
 
@@ -92,10 +92,28 @@ def test_only_global_definitions_and_exports_are_taken_for_symbols():
     )
     found = [(name, each.exported, each.conditions) for name, each in definitions_in("a.c", text)]
     assert found == [
-        ("made", False, []),
-        ("made", True, []),
-        ("count", False, ["defined(CONFIG_A)"]),
-        ("hits", False, []),
+        ("made", False, ()),
+        ("made", True, ()),
+        ("count", False, ("defined(CONFIG_A)",)),
+        ("hits", False, ()),
+    ]
+
+
+def test_a_definition_tells_its_section_and_an_export_its_namespace():
+    text = (
+        '#define DEFAULT_SYMBOL_NAMESPACE "HOME"\n'
+        "int __init\nearly(void)\n{\n}\nint late(void)\n{\n}\nint __weak spare(void)\n{\n}\n"
+        "int table[] __initdata = {};\nEXPORT_SYMBOL(late);\n"
+        'EXPORT_SYMBOL_NS_GPL(spare,\n\t"AWAY");\nOWN_EXPORT_SYMBOL(table);\n'
+    )
+    assert list(definitions_in("a.c", text)) == [
+        ("early", Definition("a.c", section="init")),
+        ("late", Definition("a.c")),
+        ("spare", Definition("a.c", weak=True)),
+        ("table", Definition("a.c", section="init")),
+        ("late", Definition("a.c", exported=True, namespace="HOME")),
+        ("spare", Definition("a.c", exported=True, gpl_only=True, namespace="AWAY")),
+        ("table", Definition("a.c", wrapped=True)),
     ]
 
 

@@ -168,6 +168,30 @@ def test_a_device_tree_is_compiled_through_the_board_that_includes_it(kernel):
     assert "probe.dtsi:2: error" in failures(report, "dtc")
 
 
+def test_a_macro_that_nothing_uses_counts_only_if_it_compiles(tree):
+    tree.append(DRIVER, "#define PROBE_READY BIT(3)\n#define PROBE_TYPO BIT(PROBE_MISSING)\n")
+    tree.append(DRIVER, "#if 0\n#define PROBE_READY 1\n#endif\n")
+    tree.write("include/dt-bindings/probe.h", "#define PROBE_LINE 7\n#define PROBE_ODD (7\n")
+    _, report = tree.khtui_json("verify", "--levels", "L3")
+    left = {tree.read(e["path"]).split("\n")[e["line"] - 1] for e in report["not_compiled"]}
+    assert {line for line in left if line.startswith("#define")} == {
+        "#define PROBE_TYPO BIT(PROBE_MISSING)",
+        "#define PROBE_READY 1",
+        "#define PROBE_ODD (7",
+    }
+
+
+def test_a_header_for_user_space_must_be_exported_and_stand_alone(kernel):
+    header = "include/uapi/linux/probe.h"
+    licence = "/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */\n"
+    kernel.write(header, f"{licence}#include <linux/types.h>\nextern u32 probe_depth;\n")
+    _, report = kernel.khtui_json("verify", "--levels", "L3")
+    assert f"{header}:3: error: unknown type name 'u32'" in failures(report, "headers")
+    kernel.write(header, f"{licence}#ifdef CONFIG_SMP\n#endif\n")
+    _, report = kernel.khtui_json("verify", "--levels", "L3")
+    assert "leak CONFIG_SMP" in failures(report, "headers")
+
+
 def test_a_tool_is_compiled_alone(kernel):
     kernel.append("tools/laptop/dslm/dslm.c", "\nint probe(void)\n{\n\treturn missing;\n}\n")
     _, report = kernel.khtui_json("verify", "--levels", "L3")

@@ -153,3 +153,30 @@ def test_every_user_is_built_when_a_header_loses_an_include(tree):
     tree.write(".git/khtui/settings.toml", "[verify]\nheader_sample = 0\n")
     tree.replace(HEADER, "#include <linux/ctype.h>\n", "")
     assert "implicit declaration of function 'isspace'" in failures(verify(tree), "gcc")
+
+
+def test_an_inline_function_may_not_call_what_nothing_defines(tree):
+    tree.append(HEADER, "static inline int probe_ask(void)\n{\n\treturn 0;\n}\n")
+    tree.append(SECOND, function("int ask(void)", "return probe_ask();"))
+    commit(tree)
+    tree.replace(HEADER, "static inline", "int probe_absent(void);\nstatic inline")
+    tree.replace(HEADER, "return 0", "return probe_absent()")
+    assert "probe_absent: nothing defines it" in failures(verify(tree), "link")
+
+
+def test_two_modules_may_not_need_each_other(tree):
+    tree.append(DRIVER, global_function("probe_work") + "EXPORT_SYMBOL(probe_work);\n")
+    tree.append(OTHER, global_function("other_work") + "EXPORT_SYMBOL(other_work);\n")
+    tree.append(OTHER, caller_of("probe_work"))
+    commit(tree)
+    tree.append(SECOND, caller_of("other_work"))
+    assert "cycle: probe needs other_work from other, which" in failures(verify(tree), "link")
+
+
+def test_a_module_may_not_share_its_name_or_its_objects(tree):
+    tree.write(f"{FOLDER}/dummy.c", tree.read(OTHER))
+    tree.append(f"{FOLDER}/Makefile", "obj-$(CONFIG_OTHER) += dummy.o both.o\n")
+    tree.append(f"{FOLDER}/Makefile", "both-y := probe_two.o\n")
+    found = failures(verify(tree), "make")
+    assert "conflict: drivers/misc/dummy.ko and drivers/net/dummy.ko" in found
+    assert "probe_two.o is added to multiple modules" in found

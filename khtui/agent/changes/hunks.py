@@ -10,8 +10,8 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, operation
 from khtui.core.text import decode
-from khtui.kernel.git import FileChange, Git
-from khtui.kernel.merge import hunk_span, split_lines
+from khtui.kernel.git import FileChange, Git, hunk_span
+from khtui.kernel.merge import split_lines
 from khtui.kernel.worktree import Worktree
 from khtui.patches.diffs import FileDiff, Hunk, split_diff
 from khtui.patches.guards.turn_down import turned_down

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.verify.builds.comparison import Comparison, Outcome
 from khtui.verify.builds.compiler import Compiler
 from khtui.verify.builds.configurations import Configurations, object_tree_for
@@ -26,12 +27,16 @@ class Builder:
         self.symbols = SymbolDirectory(verification, self.layout)
         self.tried: dict[str, list[Mapping[str, str]]] = {}
         """The files that were compiled, with errors or without, and under which values."""
+        self.configurations_of: dict[str, list[Configuration]] = {}
         self.as_module: set[str] = set()
         self.risks: dict[str, Risks] = {}
         self.broken = False
         """The change has a new error, so further configurations would add little."""
         self._asked: dict[str, set[str]] = {}
         self._used: set[str] = set()
+
+    def was_tried(self, path: str, holds: Condition = ALWAYS) -> bool:
+        return any(holds.value(values) is not False for values in self.tried.get(path, []))
 
     def cover(self, configuration: Configuration, paths: Collection[str]) -> Outcome:
         outcome = self.build(configuration, paths)
@@ -59,10 +64,10 @@ class Builder:
             self._used.add(configuration.name)
         elif paths and check.state == "pass" and configuration.name not in self._used:
             verification.drop(check)
-        self._record(outcome)
+        self._record(configuration, outcome)
         return outcome
 
-    def _record(self, outcome: Outcome) -> None:
+    def _record(self, configuration: Configuration, outcome: Outcome) -> None:
         if outcome.broken and not self.verification.listing:
             self.broken = True
         for path, found in outcome.risks.items():
@@ -71,4 +76,5 @@ class Builder:
             risks.rivals |= found.rivals
         for path in outcome.units:
             self.tried.setdefault(path, []).append(outcome.values)
+            self.configurations_of.setdefault(path, []).append(configuration)
         self.as_module.update(path for path, unit in outcome.units.items() if unit.module)

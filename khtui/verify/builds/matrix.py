@@ -12,6 +12,7 @@ from khtui.kernel.kbuild import Built
 from khtui.kernel.kconfig import Entry
 from khtui.kernel.kconfig_solver import solve
 from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
+from khtui.verify.builds import module_names
 from khtui.verify.builds.affected import is_unit
 from khtui.verify.builds.builder import Builder
 from khtui.verify.host.object_tree import Configuration
@@ -42,6 +43,8 @@ class Matrix:
         """Each changed option, with the files that a changed Makefile puts under it."""
         self._touched: dict[Target, list[str]] = {}
         """Files whose flags or place in a Makefile changed."""
+        self._new_modules: dict[tuple[Target, str], list[Built]] = {}
+        """By Makefile."""
         self._dropped: list[str] = []
         """Files that are no longer built, or no longer export as they did."""
         for path in verification.files:
@@ -53,6 +56,8 @@ class Matrix:
 
     def run(self, may_go_on: Callable[[], bool]) -> None:
         configurations, built = self._builder.configurations, set()
+        for (target, makefile), new in self._new_modules.items():
+            module_names.check(self._builder, target, makefile, new)
         for target, files in self._touched.items():
             if may_go_on():
                 self._builder.cover(
@@ -105,6 +110,8 @@ class Matrix:
         moved = [built for built in after if built not in before]
         gone = {built.stem for built in before} - {built.stem for built in after}
         self._dropped += [f"{stem}.c" for stem in sorted(gone)]
+        old_modules = {built.module for built in before}
+        self._new_modules[target, path] = [b for b in moved if b.module not in old_modules]
         lines = self._verification.files[path].changed_text()
         if any("DEFAULT_SYMBOL_NAMESPACE" in line for line in lines):
             self._dropped += map(self._source, after)
@@ -135,7 +142,10 @@ class Matrix:
         if kconfig.kind(name) not in ("bool", "tristate"):
             yield _Build(everything, kconfig.entries[name][0].depends, f"{name}=default", files)
             return
-        yield from self._beside_modules(target, name, files)
+        # Any one of its files may have needed what the option no longer brings.
+        for goal, label in self._loosened(target, name):
+            for start in range(0, len(governed), _MOST_FILES):
+                yield _Build(minimal, goal, label, tuple(governed[start : start + _MOST_FILES]))
         yield _Build(minimal, equals(name, "y"), f"{name}=y", files)
         if kconfig.kind(name) == "tristate":
             yield _Build(minimal, equals(name, "m"), f"{name}=m", files)
@@ -145,12 +155,12 @@ class Matrix:
         files = tuple(self._spread(others, f"CONFIG_{name}=n"))
         yield _Build(everything, equals(name, "n"), f"{name}=n", files)
 
-    def _beside_modules(
-        self, target: Target, name: str, files: tuple[str, ...]
-    ) -> Iterator[_Build]:
-        """With looser dependencies, the option may now be y while one of them is m."""
+    def _loosened(self, target: Target, name: str) -> Iterator[tuple[Condition, str]]:
+        """What the option allows now and did not before: another being off, or a module."""
         after = self._layout.kconfig(target.srcarch)
         before = self._layout.kconfig(target.srcarch, self._verification.base)
+        if before.implied([name]) - after.implied([name]):
+            yield equals(name, "y"), f"{name}=y"
         named = [
             other
             for entry in before.entries.get(name, [])
@@ -158,9 +168,8 @@ class Matrix:
         ]
         for other in may_be_modules(list(dict.fromkeys(named)), [name], after):
             goal = equals(other, "m") & equals(name, "y")
-            if solve(before, {}, goal) is None or other in before.implied([name], built_in=True):
-                minimal = self._builder.configurations.minimal(target)
-                yield _Build(minimal, goal, f"{name}=y {other}=m", files)
+            if other in before.implied([name], built_in=True) or solve(before, {}, goal) is None:
+                yield goal, f"{name}=y {other}=m"
 
     def _for_link_risks(self) -> Iterator[_Build]:
         verification = self._verification

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from khtui.kernel.arch import Target, arch_of, how_to_get_compiler, installed_targets, target_for
+from khtui.kernel.arch import Target, arch_of, installed_targets, target_for
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, any_of, nested_c_conditions
 from khtui.kernel.paths import is_kernel_code
-from khtui.verify.builds import affected, guarded_names
+from khtui.verify.builds import affected, guarded_names, unused_macros
+from khtui.verify.builds.account import Account
 from khtui.verify.builds.affected import Users
 from khtui.verify.builds.builder import Builder
 from khtui.verify.builds.comparison import Outcome
@@ -14,15 +15,14 @@ from khtui.verify.builds.matrix import Matrix
 from khtui.verify.change.coverage import Coverage, is_c_or_assembly
 from khtui.verify.change.csource import CSource, code_differs, other_sides
 from khtui.verify.checkers import userspace
+from khtui.verify.checkers.devicetree import BINDINGS
 from khtui.verify.context import Verification
 from khtui.verify.host.object_tree import Configuration
 from khtui.verify.host.programs import require
-from khtui.verify.report import UncompiledLine
 
 _WITNESSES = 3
 """How many of a header's users are tried in each configuration, to reach its changed lines."""
 _BATCH_PER_CPU = 4
-_FINISH = "To finish, run again with a larger --budget (verify.budget_seconds)."
 
 
 def run(verification: Verification, coverage: Coverage) -> None:
@@ -56,12 +56,13 @@ class _Plan:
             self._build_users(users)
         for path, witnesses in self._witnesses.items():
             self._reach_lines(path, witnesses)
+            self._reach_unused_macros(path, witnesses)
             self._reach_other_sides(path, witnesses)
             self._reach_without_options(path, witnesses)
         if "L3" in self._verification.report.levels:
             matrix.run(self._may_go_on)
             self._build_userspace()
-        self._conclude()
+        Account(self._builder, self._witnesses, self._cut_short).give(self._users)
 
     def _find_files(self, matrix: Matrix) -> None:
         builder, verification = self._builder, self._verification
@@ -85,18 +86,14 @@ class _Plan:
             self._users.append(affected.callers_of(builder, "what is no longer defined", lost))
 
     def _targets(self) -> list[Target]:
-        arches = dict.fromkeys(arch_of(path) or self._current.srcarch for path in self._witnesses)
-        return [target for arch in arches if (target := self._target(arch))]
-
-    def _target(self, srcarch: str | None) -> Target | None:
-        if srcarch in (None, self._current.srcarch):
-            return self._current
-        return target_for(srcarch or "", self._environ)
+        return list(dict.fromkeys(filter(None, map(self._verification.target_of, self._witnesses))))
 
     def _build_usual(self, target: Target) -> None:
         """The usual configuration and 32 bits, and allmodconfig for what they leave."""
         builder, configurations = self._builder, self._configurations
-        subjects = [path for path in self._witnesses if self._target(arch_of(path)) == target]
+        subjects = [
+            path for path in self._witnesses if self._verification.target_of(path) == target
+        ]
         files = list(
             dict.fromkeys(p for path in subjects for p in self._witnesses[path][:_WITNESSES])
         )
@@ -133,7 +130,7 @@ class _Plan:
 
     def _build_users(self, users: Users) -> None:
         builder, verification = self._builder, self._verification
-        if not (home := self._target(arch_of(users.subject))):
+        if not (home := self._verification.target_of(users.subject)):
             return
         self._build_all(users, users.naming, home)
         # Another header that names what changed is compiled by any one file that includes it.
@@ -171,12 +168,12 @@ class _Plan:
             call.progress(f"{users.subject}: user {start + 1} of {len(paths)}")
             batches: dict[Target, list[str]] = {}
             for path in paths[start : start + self._batch]:
-                if target := self._target(arch_of(path) or home.srcarch):
+                if target := self._verification.target_for(arch_of(path) or home.srcarch):
                     batches.setdefault(target, []).append(path)
             for target, batch in batches.items():
                 self._builder.cover(self._configurations.everything(target), batch)
         for path in paths:
-            self._reach(users.subject, [path], ALWAYS, partial(self._was_tried, path))
+            self._reach(users.subject, [path], ALWAYS, partial(self._builder.was_tried, path))
 
     def _build_userspace(self) -> None:
         files = [
@@ -189,14 +186,10 @@ class _Plan:
             self._witnesses[path] = [path]
             self._builder.tried[path] = [{}]
 
-    def _was_tried(self, path: str, holds: Condition = ALWAYS) -> bool:
-        configs = self._builder.tried.get(path, [])
-        return any(holds.value(values) is not False for values in configs)
-
     def _reach_lines(self, path: str, witnesses: list[str]) -> None:
         if self._verification.listing:
             for unit in witnesses[:1]:
-                self._reach(path, [unit], ALWAYS, partial(self._was_tried, unit))
+                self._reach(path, [unit], ALWAYS, partial(self._builder.was_tried, unit))
             return
         pending = self._coverage.pending.get(path, set())
         attempted: set[object] = set()
@@ -206,6 +199,15 @@ class _Plan:
                     attempted.add(key)
                     self._reach(path, users, inner, partial(pending.isdisjoint, [line]))
 
+    def _reach_unused_macros(self, path: str, witnesses: list[str]) -> None:
+        if self._verification.listing:
+            return
+        for user in witnesses[:_WITNESSES]:
+            if user.endswith(".c") and self._may_go_on():
+                unused_macros.through(self._builder, path, user)
+        if path.startswith(BINDINGS):
+            unused_macros.alone(self._builder, path)
+
     def _reach_other_sides(self, path: str, witnesses: list[str]) -> None:
         """Code beside a changed #if arm may be unused, or lack something, when it is not taken."""
         if self._verification.listing or path not in self._coverage.sources:
@@ -213,7 +215,7 @@ class _Plan:
         for conditions in other_sides(self._verification.files[path], self._coverage.sources[path]):
             if (goal := nested_c_conditions(conditions)).options():
                 for unit in witnesses[:1]:
-                    self._reach(path, [unit], goal, partial(self._was_tried, unit, goal))
+                    self._reach(path, [unit], goal, partial(self._builder.was_tried, unit, goal))
 
     def _reach_without_options(self, path: str, witnesses: list[str]) -> None:
         """A field or helper that stands under an #ifdef is missing where that is not taken."""
@@ -222,7 +224,7 @@ class _Plan:
         if file and wanted and path in self._coverage.sources and not self._builder.broken:
             for goal in guarded_names.conditions_without(self._builder, file):
                 for unit in witnesses[:1]:
-                    self._reach(path, [unit], goal, partial(self._was_tried, unit, goal))
+                    self._reach(path, [unit], goal, partial(self._builder.was_tried, unit, goal))
 
     def _ways(
         self, path: str, line: int, witnesses: list[str]
@@ -258,7 +260,7 @@ class _Plan:
 
     def _starts(self, srcarch: str | None) -> list[Configuration]:
         if srcarch:
-            targets = [target] if (target := self._target(srcarch)) else []
+            targets = [target] if (target := self._verification.target_for(srcarch)) else []
         else:
             targets = installed_targets(self._environ)
         usual = [self._configurations.usual(target) for target in targets]
@@ -272,69 +274,3 @@ class _Plan:
         if self._verification.out_of_time:
             self._cut_short = True
         return not self._cut_short
-
-    def _conclude(self) -> None:
-        builder, verification = self._builder, self._verification
-        for users in self._users:
-            self._account_for(users)
-        if builder.broken:
-            verification.note("Further builds were left until the errors are fixed.")
-        elif self._cut_short:
-            verification.repeatable = False
-            verification.gap(f"The time budget ran out before all builds were done. {_FINISH}")
-        if verification.listing:
-            unbuilt = [
-                path
-                for path in verification.files
-                if path.endswith(".c")
-                and not any(map(self._was_tried, self._witnesses.get(path, [])))
-            ]
-            verification.report.not_compiled = [
-                UncompiledLine(path, 1, self._why(path, 1)) for path in unbuilt
-            ]
-        else:
-            verification.report.not_compiled = self._coverage.left(self._why)
-
-    def _account_for(self, users: Users) -> None:
-        tried = self._builder.tried
-        left = [path for path in users.naming if path not in tried]
-        count = f"{len(users.naming) - len(left)} of {len(users.naming)}"
-        summary = f"{users.subject}: built {count} users that {users.why}"
-        if users.others:
-            summary += f", and {len(tried.keys() & users.others)} of {len(users.others)} others"
-        if users.naming or users.others:
-            self._verification.note(f"{summary}.")
-        if left and not self._builder.broken:
-            reasons = dict.fromkeys(self._unbuilt(path) for path in left[:50])
-            more = f" and {len(left) - 3} more" if len(left) > 3 else ""
-            why = _FINISH if self._cut_short else "; ".join(list(reasons)[:3])
-            self._verification.gap(f"{summary}. Not built: {', '.join(left[:3])}{more}. {why}")
-
-    def _why(self, path: str, line: int) -> str:
-        witnesses = self._witnesses.get(path, [])
-        if self._builder.broken:
-            return "the build has errors"
-        if self._cut_short:
-            return "the time budget ran out"
-        if not (witnesses or is_kernel_code(path)):
-            return "it is not kernel code, and does not compile without its own Makefile"
-        # Device trees compile a binding's header too.
-        if not (any(map(self._was_tried, witnesses)) or path.startswith("include/dt-bindings/")):
-            return self._unbuilt(path if arch_of(path) or not witnesses else witnesses[0])
-        source = self._coverage.sources[path]
-        hint = self._other_arch(nested_c_conditions(source.branches[line].conditions()))
-        return (self._coverage.obstacle(path, line) or "no file that was built holds it") + hint
-
-    def _unbuilt(self, path: str) -> str:
-        arch = arch_of(path)
-        if arch and not self._target(arch):
-            return f"no compiler for {arch}: {how_to_get_compiler(arch, self._environ)}"
-        ways = self._builder.layout.kbuild(arch or self._current.srcarch).builds(path)
-        if not ways:
-            return "no Makefile builds it, and no file that is built includes it"
-        needed = ways[0].condition
-        return f"no configuration was found with {needed}{self._other_arch(needed)}"
-
-    def _other_arch(self, condition: Condition) -> str:
-        arch = self._configurations.arch_that_allows(condition)
-        return f"; for {arch}: {how_to_get_compiler(arch, self._environ)}" if arch else ""

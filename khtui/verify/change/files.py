@@ -1,25 +1,13 @@
 """The files and lines that differ between two trees."""
 
-import re
 from bisect import bisect_right
-from dataclasses import dataclass
 from functools import cached_property
 
 from khtui.core.errors import KhtuiError
-from khtui.kernel.git import Blob, Git, split_paths
-from khtui.kernel.merge import hunk_span
+from khtui.kernel.git import Blob, Git, Hunk, split_paths
 
 MAX_FILES = 2000
 C_SUFFIXES = (".c", ".h")
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
-
-
-@dataclass(frozen=True)
-class Hunk:
-    removed: range
-    """Line numbers before the change."""
-    added: range
-    """Line numbers after it. When empty, it starts at the line that follows the deletion."""
 
 
 class ChangedFile:
@@ -44,9 +32,7 @@ class ChangedFile:
     def hunks(self) -> list[Hunk]:
         if not (self.before and self.after):
             return [Hunk(_all_lines(self.old_text), _all_lines(self.new_text))]
-        options = ("-U0", "--inter-hunk-context=0", "--text", "--no-ext-diff", "--no-textconv")
-        diff = self._git.run("diff", "--no-color", *options, self.before.id, self.after.id)
-        return [Hunk(_span(a, b), _span(c, d)) for a, b, c, d in _HUNK.findall(diff)]
+        return self._git.hunks(self.before, self.after)
 
     @cached_property
     def added(self) -> frozenset[int]:
@@ -114,11 +100,6 @@ def _within_limit(files: dict[str, ChangedFile]) -> dict[str, ChangedFile]:
             "Name a nearer base, or a smaller folder."
         )
     return files
-
-
-def _span(start: bytes, count: bytes) -> range:
-    span = hunk_span(int(start), int(count or 1))
-    return range(span.start + 1, span.stop + 1)  # line numbers count from 1
 
 
 def _all_lines(text: str) -> range:

@@ -38,8 +38,12 @@ class Preprocessed:
     def includes(self, path: str) -> bool:
         return path in self._pieces
 
+    def keeps(self, path: str, source: CSource, line: int) -> bool:
+        return self.includes(path) and self._taken(path, source.branches[line])
+
     def compiled(self, path: str, source: CSource, line: int) -> bool:
-        if not self.includes(path) or not self._taken(path, source.branches[line]):
+        """A macro's line needs a use of the macro too."""
+        if not self.keeps(path, source, line):
             return False
         return line not in source.macros or source.macros[line] in self._used
 

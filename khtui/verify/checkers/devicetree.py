@@ -13,7 +13,7 @@ from khtui.verify.host.programs import Trouble, last_words, require
 from khtui.verify.report import Finding
 
 SUFFIXES = (".dts", ".dtsi", ".dtso")
-_BINDINGS = "include/dt-bindings/"
+BINDINGS = "include/dt-bindings/"
 _PREFIXES = "scripts/dtc/include-prefixes"
 # As scripts/Makefile.dtbs does it under W=1.
 _PREPROCESS = f"cc -E -nostdinc -I {_PREFIXES} -undef -D__DTS__ -x assembler-with-cpp"
@@ -35,7 +35,7 @@ def is_device_tree(path: str) -> bool:
 
 def run(verification: Verification, coverage: Coverage) -> None:
     changed = [
-        path for path in verification.files if is_device_tree(path) or path.startswith(_BINDINGS)
+        path for path in verification.files if is_device_tree(path) or path.startswith(BINDINGS)
     ]
     if not changed:
         return
@@ -63,7 +63,7 @@ def run(verification: Verification, coverage: Coverage) -> None:
             for new in verification.each(lambda pair: _compare(verification, dtc, *pair), pairs):
                 verification.found(check, new)
         for board in boards:
-            if any(lines for path, lines in coverage.pending.items() if path.startswith(_BINDINGS)):
+            if any(lines for path, lines in coverage.pending.items() if path.startswith(BINDINGS)):
                 _prove(verification, coverage, board)
         verification.note(f"Compiled {len(boards)} device trees.")
 
@@ -87,7 +87,7 @@ def _prove(verification: Verification, coverage: Coverage, board: str) -> None:
     """A binding's macro may have device trees as its only users."""
     with verification.checkout.showing(verification.tree) as source:
         output = verification.run([*_PREPROCESS.split(), "-dD", f"./{board}"], source).output
-        text = output.replace(f'"{_PREFIXES}/dt-bindings/', f'"{_BINDINGS}')
+        text = output.replace(f'"{_PREFIXES}/dt-bindings/', f'"{BINDINGS}')
         coverage.strike(coverage.held_by(Preprocessed(text, source, {})))
 
 

@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +13,6 @@ from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
 
 _MEMBER = re.compile(rb"([\w./+-]+\.o)/\n")
-_COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)
 # Linked into the image by rules of their own, and not through vmlinux.a.
 _BESIDE_VMLINUX = ("boot", "entry/vdso", "realmode/rm", "kernel/vdso")
 
@@ -32,13 +30,13 @@ class Linked:
     ) -> None:
         self._verification = verification
         self._folder = objects.path
-        self._target = objects.target
+        self._objects = objects
         self._values = values
         self._linked = self._members("vmlinux.a")
         for module in module_files(objects):
             parts = (self._folder / module).with_suffix(".mod").read_text(errors="replace")
             self._linked |= set(map(posixpath.normpath, parts.split()))
-        arch = f"arch/{self._target.srcarch}"
+        arch = f"arch/{objects.target.srcarch}"
         self._libraries = self._members("lib/lib.a") | self._members(f"{arch}/lib/lib.a")
         self._own_rules = tuple(f"{arch}/{folder}/" for folder in _BESIDE_VMLINUX)
 
@@ -61,13 +59,9 @@ class Linked:
 
     def preprocess(self, name: str) -> Preprocessed:
         """Repeat the command that made the object, stopping after the preprocessor."""
-        found = _COMPILE.search(os.fsdecode(self._record(name)))
-        if not found:
-            raise Trouble(f"Kbuild has no record of how it compiled {name}.")
-        words = shlex.split(found[1].replace("$(pound)", "#").replace("$$", "$"))
-        command = [word for word in words if not word.startswith("-Wp,-M")]
+        command, file = self._objects.compile_command(name)
         with self._verification.checkout.showing(self._verification.tree) as source:
-            command += ["-E", "-dD", "-w", found[2]]
+            command += ["-E", "-dD", "-w", file]
             done = self._verification.run(command, self._folder, [source])
             if done.status:
                 raise Trouble(f"{name} cannot be preprocessed: {last_words(done.output)}")
@@ -75,12 +69,7 @@ class Linked:
 
     @cached_property
     def _records(self) -> dict[str, bytes]:
-        return {name: self._record(name) for name in sorted(self._linked)}
-
-    def _record(self, name: str) -> bytes:
-        file = self._folder / name
-        record = file.with_name(f".{file.name}.cmd")
-        return record.read_bytes() if record.is_file() else b""
+        return {name: self._objects.record(name) for name in sorted(self._linked)}
 
     def _members(self, archive: str) -> set[str]:
         """A thin archive names its members in plain text, from its own folder."""

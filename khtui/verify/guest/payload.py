@@ -55,7 +55,12 @@ class Payload:
         for module in sorted(folder.iterdir()):
             found = _DEPENDS.search(module.read_bytes())
             needs[module.stem] = found[1].decode().split(",") if found else []
-        order = graphlib.TopologicalSorter(needs).static_order()
+        try:
+            order = list(graphlib.TopologicalSorter(needs).static_order())
+        except graphlib.CycleError as error:
+            raise KhtuiError(
+                f"These modules need each other: {' > '.join(error.args[1])}"
+            ) from error
         self._modules = [name for name in order if name in needs]
 
     def copy_in(self, source: Path, name: str) -> Path:

@@ -5,14 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from khtui.code.impact import touched_symbols
 from khtui.code.parsing.parse import definitions
-from khtui.core.errors import KhtuiError
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.context import Verification
-from khtui.verify.host.programs import last_words
 
 REGISTERS_SUITE = r"^kunit_test_(init_section_)?suites?\("
 _INCLUDE = re.compile(r'^#\s*include\s*[<"]([^>"]+)', re.M)
@@ -37,7 +35,7 @@ def choose(verification: Verification, changed: Sequence[ChangedFile]) -> Choice
     with verification.checkout.showing(verification.tree) as source:
         on_base = verification.remembered(
             list[str],
-            lambda: _on_base(verification, source),
+            lambda: _on_base(verification),
             "kunit",
             verification.base,
             verification.listing,
@@ -86,13 +84,10 @@ def covering(
     return Choice(sorted(chosen), len(related - chosen))
 
 
-def _on_base(verification: Verification, source: Path) -> list[str]:
+def _on_base(verification: Verification) -> list[str]:
     """The base's test files, worked out from the change's checkout so that it need not move."""
-    command = ["grep", "-rlZE", "--include=*.c", "--exclude-dir=tools", REGISTERS_SUITE]
-    done = verification.run(command, source)
-    if done.status > 1:
-        raise KhtuiError(f"The KUnit suites cannot be listed: {last_words(done.output)}")
-    unchanged = {*done.output.split("\0")[:-1]} - verification.files.keys()
+    found = verification.search(verification.tree, ["-l", "-g*.c", "-g!tools"], REGISTERS_SUITE)
+    unchanged = set(found) - verification.files.keys()
     changed = {file.old_path for file in verification.files.values() if _has_suite(file.old_text)}
     return sorted(unchanged | changed)
 

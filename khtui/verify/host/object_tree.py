@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,7 +25,11 @@ from khtui.verify.host.programs import Trouble, installed, last_words, require_s
 from khtui.verify.host.results import digest
 
 _CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
-_PREPARE_INPUT = re.compile(r"(?<!\.c)$|^(scripts|tools)/|vdso|offsets|bounds")
+_PREPARE_INPUT = re.compile(
+    r"^(?!(drivers|fs|net|sound)/.*\.h$).*(?<!\.c)$|^(scripts|tools)/|vdso|offsets|bounds"
+)
+"""Anything but most C files and subsystems' private headers."""
+_COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)
 _MAKE_SECONDS = 6 * 3600
 _DISTCC_SLOTS = 4
 """distcc's own limit for a host that names none."""
@@ -150,6 +155,19 @@ class ObjectTree:
         if not done.status:
             write_atomically(stamp, msgspec.json.encode(_Stamp(recipe, tree, "")))
         return done
+
+    def record(self, name: str) -> bytes:
+        """Kbuild's note of how it made a file, and from what."""
+        file = self.path / name
+        record = file.with_name(f".{file.name}.cmd")
+        return record.read_bytes() if record.is_file() else b""
+
+    def compile_command(self, name: str) -> tuple[list[str], str]:
+        """The compiler with an object's flags, to be run in this folder; and the source file."""
+        if not (found := _COMPILE.search(os.fsdecode(self.record(name)))):
+            raise Trouble(f"Kbuild has no record of how it compiled {name}.")
+        words = shlex.split(found[1].replace("$(pound)", "#").replace("$$", "$"))
+        return [word for word in words if not word.startswith("-Wp,-M")], found[2]
 
     def _run_kconfig(self, tree: str, configuration: Configuration) -> str:
         def kconfig(*arguments: str) -> str:

@@ -10,10 +10,11 @@ from khtui.verify.builds.compiler import Compiler, Unit
 from khtui.verify.change.csource import WORD, CSource, without_comments
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.linking import modpost, tracepoints
+from khtui.verify.linking.cycles import cycles
 from khtui.verify.linking.directory import SymbolDirectory
 from khtui.verify.linking.partial import PartialLink
 from khtui.verify.linking.risks import NewCall, Risks, is_optional, may_be_modules
-from khtui.verify.linking.symbols import DIVISION, Symbols, as_written
+from khtui.verify.linking.symbols import DIVISION, Symbols, as_written, never_defined
 from khtui.verify.report import Finding
 
 _SUBJECT = re.compile(r"(?:-> |uses symbol |')(\w+)|: (\w+): EXPORT|(MODULE_\w+)|struct (\w+)")
@@ -32,7 +33,10 @@ class LinkCheck:
         self._directory = directory
         self._units = {path: unit for path, unit in units.items() if unit.state == "built"}
         self._symbols = self._symbols_in(verification.tree)
-        self._doubts = self._symbols.doubts(self._units)
+        self._doubts = {
+            path: {name for name in names if self._can_be_judged(path, name)}
+            for path, names in self._symbols.doubts(self._units).items()
+        }
         self._link = PartialLink(verification, self._layout, compiler.objects, self._symbols)
         self._linked = {path: unit for path, unit in self._units.items() if unit.object}
         self._partners = self._link.partners(self._linked)
@@ -49,24 +53,32 @@ class LinkCheck:
             for name in sorted(doubts - self._old_doubts(path, before)):
                 if problem := self._problem(path, name):
                     found.append(self._finding("link", path, name, problem))
+        for path, unit in self._linked.items():
+            if unit.module and (names := self._new_needs(path, before.get(path))):
+                for name, problem in cycles(self._compiler, self._symbols, path, unit, names):
+                    found.append(self._finding("link", path, name, problem))
         old = self._old_complaints() if self._complaints else []
         return found + [self._placed(each) for each in self._complaints if each not in old]
 
     def risks(self, path: str, before: Unit | None) -> Risks:
         """What this configuration cannot show."""
-        file, unit = self._verification.files.get(path), self._linked.get(path)
-        if not unit or self._verification.listing:
+        if path not in self._linked or self._verification.listing:
             return Risks()
-        risks = Risks(rivals=self._link.rivals(path, unit))
-        if file:
-            old_words, new_words = (_words(text) for text in (file.old_text, file.new_text))
-            names = {name for name in unit.needs if as_written(name) in new_words - old_words}
-            names |= self._hidden_calls[path].difference(before.needs if before else ())
-            source = CSource(file.new_text) if names else CSource("")
+        risks = Risks(rivals=self._link.rivals(path, self._linked[path]))
+        if names := self._new_needs(path, before):
+            file = self._verification.files[path]
+            source = CSource(file.new_text)
             for name in names:
                 when = _made_when(file, source, as_written(name))
                 risks.calls.add(NewCall(when, self._symbols.provided_when(name)))
         return risks
+
+    def _new_needs(self, path: str, before: Unit | None) -> set[str]:
+        if not (file := self._verification.files.get(path)):
+            return set()
+        new_words = _words(file.new_text) - _words(file.old_text)
+        named = {name for name in self._units[path].needs if as_written(name) in new_words}
+        return named | self._hidden_calls[path].difference(before.needs if before else ())
 
     @cached_property
     def _hidden_calls(self) -> dict[str, set[str]]:
@@ -90,6 +102,15 @@ class LinkCheck:
                     is_optional(when, own, kconfig) or may_be_modules(when.options(), own, kconfig)
                 ):
                     yield name
+
+    def _can_be_judged(self, path: str, name: str) -> bool:
+        """Not so for one that a macro both defines and calls, as with _dev_err."""
+        if self._symbols.known([name])[name] or name in self._directory.lost:
+            return True
+        if never_defined(name) or name.startswith(tracepoints.PREFIX):
+            return True
+        texts = [self._layout.text(path), self._verification.changed_text]
+        return any(re.search(rf"\b{name}\b", text) for text in texts)
 
     def _problem(self, path: str, name: str) -> str | None:
         problem = self._symbols.problem(
@@ -119,8 +140,6 @@ class LinkCheck:
     def _is_nowhere(self, path: str, name: str) -> bool:
         """A macro or the linker may make a symbol, but then other code uses it too."""
         verification = self._verification
-        if not re.search(rf"\b{name}\b", self._layout.text(path)):
-            return False
         by_macro = re.compile(rf"^[A-Z_]+\([^)]*\b{name}\b", re.M)
         if any(by_macro.search(file.new_text) for file in verification.present(".c")):
             return False

@@ -52,7 +52,8 @@ def definitions_in(
     """`names` is a pattern."""
     source = CSource(text)
     patterns = {each: re.compile(each.replace("NAME", names)) for each in PATTERNS}
-    whole_file = "init" if path.endswith(".S") and _INIT_IN_ASSEMBLY.search(text) else ""
+    is_assembly = path.endswith(".S") and not path.endswith(".lds.S")
+    whole_file = "init" if is_assembly and _INIT_IN_ASSEMBLY.search(text) else ""
     namespace = default_namespace(text)
     for number, line in enumerate(source.lines):
         if number in source.directives or NOT_GLOBAL.match(line):

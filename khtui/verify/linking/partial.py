@@ -35,9 +35,7 @@ class PartialLink:
         self._layout = layout
         self._objects = objects
         self._symbols = symbols
-        files = verification.files.values()
-        self._changed_lines = "\n".join(line for file in files for line in file.changed_text())
-        self._regrouped = any(is_makefile(file.path) for file in files)
+        self._regrouped = any(map(is_makefile, verification.changed_paths))
         """Files may have come into the build, or gone to another module."""
 
     def partners(self, units: Mapping[str, Unit]) -> list[str]:
@@ -88,7 +86,7 @@ class PartialLink:
     def _wrapping_exporters(self, path: str, unit: Unit) -> Iterator[str]:
         """Those whose own macro may put an export in a namespace."""
         file = self._verification.files.get(path)
-        anew = self._regrouped or "MODULE_IMPORT_NS" in self._changed_lines
+        anew = self._regrouped or "MODULE_IMPORT_NS" in self._verification.changed_text
         old_words = set(WORD.findall(file.old_text)) if file else set(unit.needs)
         for name, found in self._symbols.known(unit.needs).items():
             for each in found:
@@ -98,7 +96,7 @@ class PartialLink:
                     yield each.path
 
     def _is_touched(self, name: str, home: str) -> bool:
-        return home in self._verification.files or name in self._changed_lines
+        return home in self._verification.files or name in self._verification.changed_text
 
     def _is_answered(
         self, complaint: str, units: Mapping[str, Unit], linked: Collection[str]

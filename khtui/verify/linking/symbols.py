@@ -33,6 +33,16 @@ def as_written(symbol: str) -> str:
     return symbol.replace(tracepoints.PREFIX, "trace_").strip("_")
 
 
+def never_defined(name: str) -> str:
+    """Why the kernel leaves this symbol undefined on purpose; "" if it does not."""
+    reasons = {
+        DIVISION: "64-bit division needs div_u64() or div64_u64() here",
+        _FLOATING: "the kernel has no floating point",
+        _REFUSAL: "a macro refuses its argument, such as too long a delay",
+    }
+    return next((f"{name} is undefined: {why}" for p, why in reasons.items() if p.match(name)), "")
+
+
 class Symbols:
     """For one configuration of one tree."""
 
@@ -83,6 +93,11 @@ class Symbols:
                     found[name] = replace(each, namespace=namespace)
         return found
 
+    def is_modular(self, path: str) -> bool:
+        return any(
+            built.condition.bounds(self.values)[1] == 1 for built in self.kbuild.builds(path)
+        )
+
     def same_module(self, path: str) -> list[str]:
         """The C files of its module in this configuration."""
         return [
@@ -97,14 +112,8 @@ class Symbols:
     ) -> str | None:
         """Why the symbol cannot be linked; "" when it has no known home, None when it can."""
         paths = sorted({definition.path for definition in self.known([name])[name]})
-        if DIVISION.match(name) and not paths:
-            return f"{name} is undefined: 64-bit division needs div_u64() or div64_u64() here"
-        if _FLOATING.match(name) and not paths:
-            return f"{name} is undefined: the kernel has no floating point"
-        if _REFUSAL.match(name) and not paths:
-            return f"{name} is undefined: a macro refuses its argument, such as too long a delay"
         if not paths:
-            return ""
+            return never_defined(name)
         others = build(paths)
         if any(other.state == "failed" for other in others.values()):
             return None  # its own errors are reported, or were there before

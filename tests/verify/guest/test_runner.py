@@ -138,6 +138,13 @@ def test_modules_load_after_those_they_need_and_unload_before(payload_with, tmp_
     ]
 
 
+def test_modules_that_need_each_other_are_named(payload_with, tmp_path):
+    for name, needs in {"one": "two", "two": "one"}.items():
+        (tmp_path / f"{name}.ko").write_text(f"\0depends={needs}\0")
+    with pytest.raises(KhtuiError, match="need each other: one > two > one"):
+        payload_with("r", b"true").add_modules(tmp_path, ["one.ko", "two.ko"])
+
+
 def test_a_link_left_by_a_build_cannot_bring_a_host_file_in(payload_with, tmp_path):
     (tmp_path / "objects").mkdir()
     (tmp_path / "private").write_text("not for the guest")
