@@ -34,6 +34,7 @@ TRACE_EVENT(probe_seen, TP_PROTO(int depth), TP_ARGS(depth), TP_STRUCT__entry(__
 
 @pytest.fixture
 def tree(kernel: Repo) -> Repo:
+    kernel.write(".git/khtui/settings.toml", "[verify]\nheader_sample = 0\n")
     return add_driver(kernel)
 
 
@@ -150,7 +151,6 @@ def test_every_user_is_built_when_a_header_loses_an_include(tree):
     tree.append(HEADER, "#include <linux/ctype.h>\n")
     tree.append(SECOND, function("int blank(char c)", "return isspace(c);"))
     commit(tree)
-    tree.write(".git/khtui/settings.toml", "[verify]\nheader_sample = 0\n")
     tree.replace(HEADER, "#include <linux/ctype.h>\n", "")
     assert "implicit declaration of function 'isspace'" in failures(verify(tree), "gcc")
 

@@ -70,7 +70,7 @@ class Comparison:
                 outcome.risks[path] = link.risks(path, before.get(path))
             unlinkable = link.findings(before)
             self._report(unlinkable)
-            outcome.broken |= bool(unlinkable)
+            outcome.broken |= any(finding.fails for finding in unlinkable)
             if self._check.state == "fail" and not verification.listing:
                 self._report(self._options_lost())
             if sparse_check and any(unit.state == "failed" for unit in units.values()):

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property, partial
 
+from msgspec.structs import replace
+
 from khtui.code.impact import files_naming
 from khtui.kernel.conditions import ALWAYS, Condition, nested_c_conditions
 from khtui.verify.builds.compiler import Compiler, Unit
@@ -18,7 +20,6 @@ from khtui.verify.linking.symbols import DIVISION, Symbols, as_written, never_de
 from khtui.verify.report import Finding
 
 _SUBJECT = re.compile(r"(?:-> |uses symbol |')(\w+)|: (\w+): EXPORT|(MODULE_\w+)|struct (\w+)")
-"""The name in a complaint that shows best where its cause is."""
 
 
 class LinkCheck:
@@ -41,6 +42,8 @@ class LinkCheck:
         self._linked = {path: unit for path, unit in self._units.items() if unit.object}
         self._partners = self._link.partners(self._linked)
         partners = self._builder(verification.tree)(self._partners)
+        for path in (path for path, unit in partners.items() if unit.state == "failed"):
+            verification.gap(f"{path} does not compile, so the change was not linked with it.")
         self._complaints = self._link.complaints(self._linked, partners)
 
     def wants_base(self, path: str) -> bool:
@@ -57,8 +60,7 @@ class LinkCheck:
             if unit.module and (names := self._new_needs(path, before.get(path))):
                 for name, problem in cycles(self._compiler, self._symbols, path, unit, names):
                     found.append(self._finding("link", path, name, problem))
-        old = self._old_complaints() if self._complaints else []
-        return found + [self._placed(each) for each in self._complaints if each not in old]
+        return found + self._new_complaints()
 
     def risks(self, path: str, before: Unit | None) -> Risks:
         """What this configuration cannot show."""
@@ -152,20 +154,33 @@ class LinkCheck:
         old = self._verification.old_path(path)
         return self._symbols_in(self._verification.base).doubts({old: before[path]})[old]
 
-    def _old_complaints(self) -> list[str]:
+    def _new_complaints(self) -> list[Finding]:
+        if self._verification.listing or not self._complaints:
+            return list(map(self._placed, self._complaints))
+        old, whole = self._old_complaints()
+        # With a base that does not compile, only the change's own names are its fault.
+        changed = _words(self._verification.changed_text)
+        return [
+            replace(self._placed(each), fails=whole or as_written(_subject(each)) in changed)
+            for each in self._complaints
+            if each not in old
+        ]
+
+    def _old_complaints(self) -> tuple[list[str], bool]:
+        """With whether all the files compiled."""
         verification = self._verification
-        if verification.listing:
-            return []
         symbols, build = self._symbols_in(verification.base), self._builder(verification.base)
         paths = [self._counterpart(path, symbols) for path in self._linked]
         partners = sorted(set(map(verification.old_path, self._partners)) - set(paths))
 
-        def link() -> list[str]:
+        def link() -> tuple[list[str], bool]:
             base = PartialLink(verification, self._layout, self._compiler.objects, symbols)
-            return base.complaints(build(paths), build(partners))
+            units = build(paths)
+            whole = all(unit.state == "built" for unit in units.values())
+            return base.complaints(units, build(partners)), whole
 
         inputs = (verification.base, self._compiler.configuration, paths, partners)
-        return verification.remembered(list[str], link, "link", *inputs)
+        return verification.remembered(tuple[list[str], bool], link, "old link", *inputs)
 
     def _counterpart(self, path: str, base: Symbols) -> str:
         """The file in the base; for a new one, another of its module, which shares its faults."""
@@ -174,8 +189,7 @@ class LinkCheck:
 
     def _placed(self, complaint: str) -> Finding:
         """In the file that it is most likely about."""
-        name = next((word for words in _SUBJECT.findall(complaint) for word in words if word), "")
-        named = set(WORD.findall(complaint))
+        name, named = _subject(complaint), set(WORD.findall(complaint))
 
         def fit(path: str) -> tuple[bool, bool, bool]:
             mentions = as_written(name) in _words(self._layout.text(path))
@@ -204,6 +218,11 @@ class LinkCheck:
 
     def _builder(self, tree: str) -> Callable[[Collection[str]], Mapping[str, Unit]]:
         return partial(self._compiler.compile, tree)
+
+
+def _subject(complaint: str) -> str:
+    """The name that shows best where its cause is."""
+    return next((word for words in _SUBJECT.findall(complaint) for word in words if word), "")
 
 
 def _words(text: str) -> set[str]:
