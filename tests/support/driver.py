@@ -51,5 +51,3 @@ def failures(report: dict, tool: str) -> str:
 
 def line_of(repo: Repo, path: str, text: str) -> int:
     return repo.read(path).partition(text)[0].count("\n") + 1
-
-
