@@ -22,7 +22,11 @@ FILES = {
     + "static int __used probe_depth(struct probe *probe)\n{\n\treturn probe->depth;\n}\n",
 }
 KCONFIG = '\nconfig PROBE\n\ttristate "Probe"\n\tdefault y\n\tselect CRC7\n'
-MAKEFILE = "obj-$(CONFIG_OTHER) += other.o\nobj-$(CONFIG_PROBE) += probe.o\nprobe-y := probe_one.o probe_two.o\n"
+MAKEFILE = """\
+obj-$(CONFIG_OTHER) += other.o
+obj-$(CONFIG_PROBE) += probe.o
+probe-y := probe_one.o probe_two.o
+"""
 
 
 def add_driver(kernel: Repo) -> Repo:
