@@ -157,6 +157,14 @@ def test_a_dropped_select_is_caught_in_a_minimal_configuration(tree):
     assert "CONFIG_CRC7" in failures(report, "link")
 
 
+def test_an_option_that_no_compiler_here_can_build_is_not_a_pass(tree):
+    tree.replace(f"{FOLDER}/Kconfig", '"Other"\n', '"Other"\n\tdepends on ALPHA\n')
+    status, report = tree.khtui_json("verify", "--levels", "L3")
+    assert status == 2
+    assert "CONFIG_OTHER" in report["gaps"][0]
+    assert "gcc-alpha-linux-gnu" in report["gaps"][0]
+
+
 def test_a_device_tree_is_compiled_through_the_board_that_includes_it(kernel):
     kernel.write("arch/arm/boot/dts/probe.dtsi", "/ {\n\tsize = <1>;\n};\n")
     kernel.write("arch/arm/boot/dts/probe.dts", '/dts-v1/;\n#include "probe.dtsi"\n')

@@ -1,13 +1,13 @@
 """Changed options and Makefiles, built as =y, =m and =n, alone and among everything else."""
 
 import posixpath
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
 
 from khtui.code.impact import files_naming
-from khtui.kernel.arch import Target, arch_of, how_to_get_compiler
-from khtui.kernel.conditions import Condition, equals
+from khtui.kernel.arch import Target, arch_of, how_to_get_compiler, installed_targets
+from khtui.kernel.conditions import Condition, enabled, equals
 from khtui.kernel.kbuild import Built
 from khtui.kernel.kconfig import Entry
 from khtui.kernel.kconfig_solver import solve
@@ -30,8 +30,6 @@ class _Build:
     goal: Condition
     label: str
     files: tuple[str, ...]
-    option: str = ""
-    """The changed option that it tries."""
 
 
 class Matrix:
@@ -55,7 +53,7 @@ class Matrix:
         return self._defined_by(self._dropped)
 
     def run(self, may_go_on: Callable[[], bool]) -> None:
-        configurations, built = self._builder.configurations, set()
+        configurations = self._builder.configurations
         for (target, makefile), new in self._new_modules.items():
             module_names.check(self._builder, target, makefile, new)
         for target, files in self._touched.items():
@@ -63,16 +61,42 @@ class Matrix:
                 self._builder.cover(
                     configurations.everything(target), self._spread(files, "A Makefile")
                 )
-        # The last sees the risks that the builds before it found.
-        for build in chain(self._builds(), self._for_link_risks()):
-            if not may_go_on():
-                return
-            if fitted := configurations.fitted(build.start, build.goal, build.label):
-                built.add(build.option)
+        for (target, name), listed in self._options.items():
+            if name in self._layout.kconfig(target.srcarch).entries:
+                self._try_option(target, name, listed, may_go_on)
+        self._build(self._for_link_risks(), may_go_on)
+
+    def _try_option(
+        self, target: Target, name: str, listed: list[str], may_go_on: Callable[[], bool]
+    ) -> None:
+        """On the first architecture with a compiler here that can turn it on."""
+        entries = self._layout.kconfig(target.srcarch).entries[name]
+        governed = listed or self._governed(target, name, entries)
+        users = governed or self._naming([f"CONFIG_{name}"])
+        others = installed_targets(self._verification.call.environ) if users else []
+        for each in dict.fromkeys([target, *others]):
+            if name in self._layout.kconfig(each.srcarch).entries and self._build(
+                self._turned_on(each, name, governed), may_go_on
+            ):
+                break
+        else:
+            if users and may_go_on():
+                arch = self._builder.configurations.arch_that_allows(enabled(name))
+                fix = how_to_get_compiler(arch, self._verification.call.environ) if arch else ""
+                self._verification.gap(
+                    f"No configuration was found with CONFIG_{name}, so {users[0]} was not "
+                    f"built with it{f'; for {arch}: {fix}' if arch else '.'}"
+                )
+        self._build(self._turned_off(target, name, governed), may_go_on)
+
+    def _build(self, builds: Iterable[_Build], may_go_on: Callable[[], bool]) -> bool:
+        """Whether Kconfig agreed to any of them."""
+        agreed = False
+        for build in takewhile(lambda _: may_go_on(), builds):
+            if fitted := self._builder.configurations.fitted(build.start, build.goal, build.label):
+                agreed = True
                 self._builder.cover(fitted, build.files)
-        for target, name in self._options:
-            if name not in built and name in self._layout.kconfig(target.srcarch).entries:
-                self._verification.gap(f"No configuration of {target.arch} can set CONFIG_{name}.")
+        return agreed
 
     def _read_change(self, path: str) -> None:
         verification = self._verification
@@ -127,14 +151,7 @@ class Matrix:
         chosen = after if flags else moved or after[:1]
         self._touched[target] += map(self._source, chosen)
 
-    def _builds(self) -> Iterator[_Build]:
-        for (target, name), listed in self._options.items():
-            if entries := self._layout.kconfig(target.srcarch).entries.get(name):
-                governed = listed or self._governed(target, name, entries)
-                for build in self._for_option(target, name, governed):
-                    yield replace(build, option=name)
-
-    def _for_option(self, target: Target, name: str, governed: list[str]) -> Iterator[_Build]:
+    def _turned_on(self, target: Target, name: str, governed: list[str]) -> Iterator[_Build]:
         configurations, kconfig = self._builder.configurations, self._layout.kconfig(target.srcarch)
         minimal, everything = configurations.minimal(target), configurations.everything(target)
         testing = self._naming([f"CONFIG_{name}"])
@@ -150,6 +167,12 @@ class Matrix:
         if kconfig.kind(name) == "tristate":
             yield _Build(minimal, equals(name, "m"), f"{name}=m", files)
         yield _Build(everything, equals(name, "y"), f"{name}=y", files)
+
+    def _turned_off(self, target: Target, name: str, governed: list[str]) -> Iterator[_Build]:
+        if self._layout.kconfig(target.srcarch).kind(name) not in ("bool", "tristate"):
+            return
+        everything = self._builder.configurations.everything(target)
+        testing = self._naming([f"CONFIG_{name}"])
         callers = self._naming(sorted(self._defined_by(governed[:_MOST_FILES])))
         others = [path for path in (*testing, *callers) if path not in governed]
         files = tuple(self._spread(others, f"CONFIG_{name}=n"))
