@@ -1,7 +1,7 @@
 """Find the sentences that the IDE may show from the service.
 
 Each line of a string in the service that holds a word beside another word or a value is a
-template, unless the string is raw or triple-quoted, is SQL, is searched for, or is in `doc()`.
+template, unless the string is raw or triple-quoted, is SQL or code, is searched for, or is in `doc()`.
 So are the summaries of the palette's operations and the shipped skills' descriptions.
 """
 
@@ -20,6 +20,7 @@ _VALUE = "\0"
 _WORD = r"(?<![^\s(\[])[A-Za-z][a-z']+(?![^\s).,:;?\]])"
 _PROSE = re.compile(rf"{_WORD}.* .*({_WORD}|\0)|\0.*{_WORD}|^[A-Z][a-z]+[.:]$")
 _SQL = re.compile(r"\b(SELECT|INSERT|UPDATE|DELETE|CREATE|PRAGMA|WHERE|FROM|AND|OR|ORDER BY)\b")
+_CODE = re.compile(r"\$\(|\t|\|\||&&|\(void\)")
 _RAW_OR_TRIPLE_QUOTED = re.compile(rb"f?r|f?(\"\"\"|''')")
 _SEARCHES = {"compile", "startswith", "endswith", "partition", "removeprefix", "removesuffix"}
 _LOOSE_ENDS = re.compile(r"^[\s,;.-]*\s|[\s,;]+$")
@@ -40,7 +41,9 @@ def templates_in(source: bytes) -> Iterator[str]:
     for text in _strings(ast.parse(source), source.splitlines()):
         if not _SQL.search(text):
             lines = (_LOOSE_ENDS.sub("", line) for line in text.split("\n"))
-            yield from (_numbered(line) for line in lines if _PROSE.search(line))
+            yield from (
+                _numbered(line) for line in lines if _PROSE.search(line) and not _CODE.search(line)
+            )
 
 
 def _numbered(line: str) -> str:

@@ -197,8 +197,11 @@ class Session:
             if isinstance(record, ToolAnswered):
                 answered.add(record.call_id)
             elif isinstance(record, ModelSaid):
-                text = f"Not finished: {reason}. Check what it did before you run it again."
+                asked = self.status.question
                 for call in record.reply.calls:
+                    text = f"Not finished: {reason}. Check what it did before you run it again."
+                    if asked and asked.about == call:
+                        text = f"Not allowed yet: {reason} while the person was being asked."
                     if call.id not in answered:
                         self.add(ToolAnswered(call.id, call.name, text, failed=True), ending=True)
                 return

@@ -82,6 +82,15 @@ def code_definition_at(call: Call, path: File, line: Line, word: Symbol) -> Page
     return code_definition(call, word)
 
 
+@operation(Effect.READS, CLIENTS)
+def code_name_around(call: Call, path: File, line: Line) -> str:
+    """Name the function, or the other definition, that holds a line."""
+    found = Graph(call).source(_file(call, path)).definitions()
+    if not (around := [each for each in found if each.start_line <= line <= each.end_line]):
+        raise KhtuiError(f"No definition holds {path}:{line}.")
+    return around[0].name
+
+
 @operation(Effect.READS)
 def code_references(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0

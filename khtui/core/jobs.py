@@ -144,7 +144,8 @@ class Jobs:
 
     def _remember(self, job: Job) -> None:
         self._jobs[job.state.id] = job
-        finished = [state.id for state in self.states() if state.ended]
+        # By kind, or a pipeline's many rounds would push the verifications out.
+        finished = [each.id for each in self.states() if each.ended and each.kind == job.state.kind]
         for old in finished[:-_FINISHED_JOBS_KEPT]:
             with suppress(KeyError):
                 del self._jobs[old]

@@ -121,7 +121,7 @@ class KhtuiApp(Frame):
     async def open_session(self, session: str | None) -> None:
         setup = await self._read_setup()
         view = await self.link.call("session_open", SessionView, session=session, last=PAGE)
-        if setup.engine_problem and not self.session:
+        if setup.engine_problem and not self.session and not view.status.running:
             spawn(self, partial(choose_engine, self, setup.engine_problem))
         mode, self._mode = self._mode, None  # the flag outranks what the first session once chose
         if mode:
@@ -169,6 +169,7 @@ class KhtuiApp(Frame):
             tell(self, _("Ctrl+Q quits. Work in progress goes on without the IDE."))
 
     def action_help(self) -> None:
+        self.clear_notifications()
         self.push_screen(Viewer(_("Help"), help_lines(self), wrap=True))
 
     @on(_Arrived)
@@ -244,7 +245,7 @@ class KhtuiApp(Frame):
     @on(OpenLine)
     async def _open_line(self, message: OpenLine) -> None:
         pane = cast("CodePane", await self.show_pane("code"))
-        pane.open(message.path, message.line)
+        pane.open(message.path, message.line, callers=message.callers)
         pane.focus_first()
 
     async def _catch_up(self) -> None:

@@ -92,6 +92,8 @@ async def _theme(app: "KhtuiApp", name: str) -> None:
 
 
 async def _undo(app: "KhtuiApp", turn: str) -> None:
+    if turn and not turn.isdecimal():
+        raise KhtuiError(_("Write /undo, or /undo and a turn's number."))
     await app.link.send("session_undo", session=app.session, turn=turn or None)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import ClassVar, get_args
@@ -50,7 +51,9 @@ class Frame(TypeaheadApp):
 
     def __init__(self, preferences: Preferences) -> None:
         sheets = [_STYLES / f"{name}.tcss" for name in ("app", "lines", "agent")]
-        super().__init__(MeteredDriver, css_path=[*sheets])
+        # Without `ansi_color`, Textual meets NO_COLOR with greys, and with black on black.
+        no_colour = "NO_COLOR" in os.environ
+        super().__init__(MeteredDriver, css_path=[*sheets], ansi_color=no_colour or None)
         paste.install()
         self.preferences = preferences
         self.agent = AgentPane()
@@ -63,10 +66,7 @@ class Frame(TypeaheadApp):
         self.animation_level = "none"
         for own in (DARK, LIGHT):
             self.register_theme(own)
-        few_colours = self.console.color_system in ("standard", None)
-        theme = THEMES[preferences.settings.theme or ("terminal" if few_colours else "dark")]
-        remembered = not preferences.settings.theme and preferences.layout.theme
-        self.theme = remembered if remembered and remembered in self.available_themes else theme
+        self.theme = THEMES["terminal"] if no_colour else self._first_theme()
 
     @property
     def session(self) -> str:
@@ -91,6 +91,8 @@ class Frame(TypeaheadApp):
         self.stylesheet.read_all(sorted({*_STYLES.glob("*.tcss")}.difference(self.css_path)))
         if self.preferences.settings.keys:
             self.set_keymap(self.preferences.settings.keys)
+        for problem in self.preferences.key_problems():
+            tell(self, problem, error=True)
         self.theme_changed_signal.subscribe(self, self._remember_theme)
 
     async def show_pane(self, name: str) -> Pane:
@@ -113,7 +115,11 @@ class Frame(TypeaheadApp):
 
     async def action_pane(self, name: str) -> None:
         if name != "agent":
-            (await self.show_pane(name)).focus_first()
+            pane = await self.show_pane(name)
+            pane.focus_first()
+            self.clear_notifications()  # they would cover it
+            if pane.reloading:
+                self.hold_keys_for(pane.reloading)
             return
         if self._columns < SIDE_BY_SIDE_COLUMNS:
             self._used.clear()
@@ -139,6 +145,10 @@ class Frame(TypeaheadApp):
             super().bell()
 
     def copy_to_clipboard(self, text: str) -> None:
+        if not text.strip():
+            tell(self, _("There is nothing to copy."))
+            return
+
         async def keep() -> None:
             tell(self, await asyncio.to_thread(keep_copy, text))
 
@@ -175,6 +185,13 @@ class Frame(TypeaheadApp):
             if self.session and pane not in before:  # it got no events while it was hidden
                 pane.request_reload()
         self.body.set_class(len(self.sides) > 1, "three")
+
+    def _first_theme(self) -> str:
+        settings, remembered = self.preferences.settings, self.preferences.layout.theme
+        if not settings.theme and remembered in self.available_themes:
+            return remembered
+        few_colours = self.console.color_system in ("standard", None)
+        return THEMES[settings.theme or ("terminal" if few_colours else "dark")]
 
     def _remember_theme(self, theme: Theme) -> None:
         self.preferences.remember(theme=theme.name)

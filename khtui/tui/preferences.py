@@ -5,15 +5,18 @@ import pkgutil
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 from textual.binding import Binding
 from textual.dom import DOMNode
+from textual.keys import Keys, key_to_character
 
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
+from khtui.core.i18n import _
 from khtui.core.settings.ui import UiSettings
 
 Share = Literal["small", "even", "large"]
@@ -39,6 +42,20 @@ class Preferences:
         if self.settings.keys:
             _require_known(set(self.settings.keys))
 
+    def key_problems(self) -> Iterator[str]:
+        """Rebindings that cannot work, or that leave another binding without a key."""
+        rebound = {id: keys.replace(" ", "").split(",") for id, keys in self.settings.keys.items()}
+        for key in chain(*rebound.values()):
+            if not _is_typable(key):
+                yield _("ui.keys names {key}, which no terminal sends.").format(key=key)
+        for bindings in _binding_sets(DOMNode) if rebound else ():
+            taken = {key for id in bindings for key in rebound.get(id, ())}
+            for id, keys in bindings.items():
+                if id not in rebound and taken.issuperset(keys.split(",")):
+                    yield _("ui.keys gives {key} away, so {id} needs another key.").format(
+                        key=keys, id=id
+                    )
+
     def remember(self, **changes: str) -> None:
         before, self.layout = self.layout, msgspec.structs.replace(self.layout, **changes)
         if self._file and self.layout != before:
@@ -46,18 +63,28 @@ class Preferences:
                 write_atomically(self._file, msgspec.json.encode(self.layout))
 
 
+def _is_typable(key: str) -> bool:
+    """Textual reads Alt and a digit as the character that a Mac would type."""
+    *modifiers, name = key.split("+") if len(key) > 1 else [key]
+    is_key = name in {each.value for each in Keys} or key_to_character(name)
+    is_read_as_text = modifiers == ["alt"] and name.isdigit()
+    return bool(is_key) and {*modifiers} <= {"ctrl", "alt", "shift"} and not is_read_as_text
+
+
 def _require_known(ids: set[str]) -> None:
     """Panes are imported only when an id is not among those already loaded."""
-    if ids - set(_binding_ids(DOMNode)):
+    if ids - set(chain(*_binding_sets(DOMNode))):
         for module in pkgutil.walk_packages([str(Path(__file__).parent)], "khtui.tui."):
             importlib.import_module(module.name)
-    known = set(_binding_ids(DOMNode))
+    known = set(chain(*_binding_sets(DOMNode)))
     for unknown in sorted(ids - known):
         hint = "".join(f" Did you mean {each}?" for each in get_close_matches(unknown, known, 1))
         raise KhtuiError(f"Bad setting in ui.keys: no key has the id {unknown!r}.{hint}")
 
 
-def _binding_ids(kind: type[DOMNode]) -> Iterator[str]:
-    yield from (each.id for each in kind.BINDINGS if isinstance(each, Binding) and each.id)
+def _binding_sets(kind: type[DOMNode]) -> Iterator[dict[str, str]]:
+    """The keys of each loaded widget's own bindings, by id."""
+    own = vars(kind).get("BINDINGS", ())
+    yield {each.id: each.key for each in own if isinstance(each, Binding) and each.id}
     for subclass in kind.__subclasses__():
-        yield from _binding_ids(subclass)
+        yield from _binding_sets(subclass)

@@ -86,7 +86,7 @@ async def test_a_long_diff_is_walked_by_hunk_to_its_end(agent, project):
         view = pilot.app.focused
         await until(pilot, lambda: len(view.lines) > 3000, "the diff")
         await pilot.press(*"]]]][j")
-        assert view.data[1:] == ("table1.c", 1)
+        assert view.data[1:3] == ("table1.c", 1)
         await pilot.press("G")
         assert f"{LAST}_2_999" in view.lines[view.cursor].text
         assert sum(LAST in line.text for line in view.lines) == 3000

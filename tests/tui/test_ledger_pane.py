@@ -43,7 +43,7 @@ async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_works
         await keys(pilot, "q", "o", shows="$ make")
         await keys(pilot, "q", "Q", shows="A name for the new series")
         await keys(pilot, "s", "enter", shows="The summary")
-        await keys(pilot, "enter", shows="Why is it needed")
+        await keys(pilot, *"fix", "enter", shows="Why is it needed")
         await keys(pilot, *"Why", "enter", shows="The commit message")
         await keys(pilot, "ctrl+s", shows="1/1 pass")
         assert ring.git("log", "-1", "--format=%B", "s") == "ring: fix\n\nWhy\n\n"

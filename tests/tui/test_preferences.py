@@ -38,6 +38,27 @@ async def test_keys_can_be_rebound(agent):
         assert "F12 Diff" in screen_text(pilot)
 
 
+async def test_a_key_that_cannot_work_is_named(agent):
+    keys = {"app.zoom": "ctrl-b", "pane.diff": "alt+3,f3,ctrl+space,%", "diff.accept": "x"}
+    preferences = Preferences(UiSettings(keys=keys))
+    problems = "\n".join(preferences.key_problems())
+    assert re.findall(r"names (\S+),|so (\S+)", problems) == [
+        ("ctrl-b", ""),
+        ("alt+3", ""),
+        ("", "diff.revert"),
+    ]
+    async with ide(agent, (100, 30), preferences) as pilot:
+        await until_shown(pilot, "diff.revert")
+
+
+def test_no_colour_means_none_whatever_the_theme(project, server, private_home):
+    (private_home / ".config/khtui").mkdir(parents=True, exist_ok=True)
+    (private_home / ".config/khtui/settings.toml").write_text('ui.theme = "dark"')
+    with Terminal(project.root, server.environ | {"NO_COLOR": "1"}, size=(160, 48)) as terminal:
+        terminal.expect("Nothing has changed")
+        assert not re.search(r"\x1b\[[34][0-8][m;]", terminal.screen("-e"))
+
+
 def test_an_unknown_key_id_is_named():
     with pytest.raises(KhtuiError, match=r"Did you mean app\.zoom"):
         Preferences(UiSettings(keys={"app.zom": "f12"}))

@@ -3,7 +3,7 @@
 from khtui.demo.server import calling
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX
-from tests.support.ide import ide, paste, say
+from tests.support.ide import ide, keys, paste, say
 
 MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)
 NEEDLESS = calling("edit_file", path="ring.c", old="count--", new="count -= 1")
@@ -19,8 +19,9 @@ async def test_hunks_are_accepted_reverted_and_commented_on(agent):
         await pilot.press("x", *"noise", "enter")
         await until_shown(pilot, "1 file · not verified")
         assert "count--" in agent.repo.read("ring.c")
-        await pilot.press("g", "]", *"jjjjj", "t", *"why", "enter")
+        await pilot.press("g", "]", "t", *"why", "enter")
         await until(pilot, lambda: "ring.c:16: why" in agent.last_request, "the comment")
+        assert "@@ -13,7 +13,7 @@" in agent.last_request
         assert "(noise)" in agent.last_request
 
 
@@ -42,12 +43,13 @@ async def test_a_finding_has_its_log_and_opens_at_its_line(agent):
         await until_shown(pilot, "L3 cc ring.c:16")
         await pilot.press("o")
         await until_shown(pilot, "^~~~~")
-        await pilot.press("o", "g", *"jjjj", "t")
+        await pilot.press("o", "t")
         await until(pilot, lambda: pilot.app.agent.prompt.has_focus, "the prompt")
         assert pilot.app.agent.prompt.text.startswith("Fix this:\nring.c:16: cc: ")
-        await pilot.press("f4", "g", *"jjjj", "enter")
+        await pilot.press("f4", "c")
         await until(pilot, lambda: pilot.app.side.id == "code", "the code pane")
         await until_shown(pilot, "int spare;")
+        await until_shown(pilot, "callers of ring_is_full")
 
 
 async def test_the_preview_follows_typing_and_the_audit_opens_the_body(agent):
@@ -97,3 +99,13 @@ async def test_an_old_failure_is_still_a_failure(agent):
         await pilot.press("f4")
         jobs = pilot.app.query_one("#jobs")
         await until(pilot, lambda: sum(" fail " in j.text for j in jobs.lines) == 11, "verdicts")
+
+
+async def test_verdicts_outlast_the_service_and_a_remembered_one_is_shown(agent, open_workspace):
+    agent.repo.append("ring.c", "syntax error\n")
+    agent.client.call("verify_and_record", object)
+    agent.client.workspace = open_workspace(agent.repo)
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f4", shows="L3 cc ring.c:41")
+        await keys(pilot, "v", shows="verified before")
+        assert len(pilot.app.query_one("#jobs").lines) == 1

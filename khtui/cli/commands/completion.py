@@ -32,6 +32,8 @@ def run(options: argparse.Namespace) -> int:
         shown = str(action.metavar or action.dest).upper()
         if action.nargs != 0 and shown in _FILES | _FOLDERS:
             action.complete = shtab.FILE if shown in _FILES else shtab.DIRECTORY
+        elif action.dest == "levels":
+            action.choices = ["L1", "L1,L2", "L1,L2,L3", "L1,L2,L3,L4"]
     print(shtab.complete(root, options.shell))
     return PASSED
 

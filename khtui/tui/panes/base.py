@@ -26,6 +26,8 @@ class OpenLine(Message):
 
     path: str
     line: int
+    callers: bool = False
+    """With those of the function that holds it."""
 
 
 @dataclass
@@ -82,6 +84,8 @@ class Pane(Vertical):
         )
     ]
 
+    reloading: Worker[Any] | None = None
+
     @property
     def ide(self) -> "KhtuiApp":
         return cast("KhtuiApp", self.app)
@@ -105,7 +109,7 @@ class Pane(Vertical):
         """Take one service event. Only visible panes get them."""
 
     def request_reload(self) -> None:
-        spawn(self, self.reload, replaces="reload")
+        self.reloading = spawn(self, self.reload, replaces="reload")
 
     def action_other_part(self) -> None:
         self.screen.focus_next(f"#{self.id} *")

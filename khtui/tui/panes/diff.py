@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from itertools import takewhile
 from typing import ClassVar, NamedTuple
 
 from textual import on
@@ -29,6 +30,7 @@ class _Place(NamedTuple):
     hunk: str
     path: str
     line: int
+    text: str
 
 
 class DiffPane(Pane):
@@ -41,6 +43,7 @@ class DiffPane(Pane):
         keys.VERIFY.does("verify", _("Verify"), "diff.verify"),
         keys.SWITCH.does("scope", _("Whole tree"), "diff.scope"),
         keys.CODE.does("open", _("Open the line"), "diff.code", show=False),
+        keys.CALLERS.does("open(True)", _("Callers"), "diff.callers", show=False),
         keys.AGAIN.does("reload", _("Reload"), "diff.reload", show=False),
     ]
     _whole_tree = False
@@ -103,14 +106,14 @@ class DiffPane(Pane):
             spawn(self, lambda: revert(place))
 
     def action_comment(self) -> None:
-        async def comment(place: _Place, code: str) -> None:
+        async def comment(place: _Place) -> None:
             where = f"{place.path}:{place.line}"
             question = _("Comment on {where}").format(where=where)
             if text := await ask(self, question):
-                self.post_message(TellAgent(f"{where}: {text}\n{code}"))
+                self.post_message(TellAgent(f"{where}: {text}\n{place.text}"))
 
         if place := self._place():
-            spawn(self, lambda: comment(place, self._view.entry_text(self._view.cursor)[_GUTTER:]))
+            spawn(self, lambda: comment(place))
 
     def action_verify(self) -> None:
         spawn(self.app, lambda: self.link.send("session_verify", session=self.session))
@@ -124,10 +127,13 @@ class DiffPane(Pane):
     def action_reload(self) -> None:
         self.request_reload()
 
+    def action_open(self, callers: bool = False) -> None:
+        if place := self._place():
+            self.post_message(OpenLine(place.path, place.line, callers))
+
     @on(LineView.Chosen)
-    def action_open(self) -> None:
-        if place := self._view.data:
-            self.post_message(OpenLine(place.path, place.line))
+    def _chosen(self) -> None:
+        self.action_open()
 
     def _place(self) -> _Place | None:
         place: _Place | None = self._view.data
@@ -209,10 +215,12 @@ def _hunk_lines(file: FileDiff, hunk: Hunk | None, accepted: set[str]) -> list[L
     name, number = hunk_id(file, hunk), max(1, hunk.new_start) if hunk else 1
     mark = (_("✓ accepted "), "good") if name in accepted else ""
     header = hunk.header if hunk else _("binary") if file.binary else " ".join(file.header[1:3])
-    lines = [Line(mark, (header, "accent"), data=_Place(name, file.path, number))]
+    # The header stands for the first changed line, not for the context above it.
+    above = len(list(takewhile(lambda text: text[0] == " ", hunk.lines))) if hunk else 0
+    lines = [Line(mark, (header, "accent"), data=_Place(name, file.path, number + above, header))]
     for _old, new, text in hunk.numbered() if hunk else ():
         number, role = new or number, diff_role(text[0])
         gutter = (f"{new or ''} ".rjust(_GUTTER), "muted")
-        place = _Place(name, file.path, number)
+        place = _Place(name, file.path, number, text)
         lines.append(Line(gutter, (text[0], role), (text[1:], role), data=place))
     return lines

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import msgspec
+from msgspec.structs import replace
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,15 +13,17 @@ from textual.binding import Binding, BindingType
 from khtui.core.i18n import _
 from khtui.core.jobs import JobChanged, JobState, LogPage
 from khtui.core.service_text import translated
+from khtui.patches.entries import Entry, Row
 from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, OpenSession, Pane, spawn, tell
 from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.evidence import check_table, report_lines
 from khtui.tui.widgets.lines import Line, LineView, text_lines, verdict_span
-from khtui.verify.report import DEFAULT_LEVELS, VerificationChanged
+from khtui.verify.report import DEFAULT_LEVELS, Report, VerificationChanged
 
 _LOG_CHARACTERS = 256 * 1024
+_RECALLED = 10
 
 
 class VerifyPane(Pane):
@@ -34,6 +37,7 @@ class VerifyPane(Pane):
         keys.REJECT.does("cancel", _("Cancel"), "verify.cancel"),
         keys.TASK.does("task", _("Have it fixed"), "verify.task"),
         keys.CODE.does("open", _("Open the line"), "verify.code", show=False),
+        keys.CALLERS.does("open(True)", _("Callers"), "verify.callers", show=False),
         keys.SESSION.does("session", _("Open its session"), "verify.session", show=False),
     ]
 
@@ -41,7 +45,7 @@ class VerifyPane(Pane):
         super().__init__(id=id)
         self._jobs: dict[str, JobState] = {}
         self._states: dict[str, VerificationChanged] = {}
-        self._selected = ""
+        self._selected = self._pointed_at = ""
         self._log = LogPage("", 0, 0)
         self._log_wanted = False
         self._list = LineView(id="jobs")
@@ -55,6 +59,7 @@ class VerifyPane(Pane):
     async def reload(self) -> None:
         jobs = await self.link.call("job_list", list[JobState])
         self._jobs = {job.id: job for job in jobs if job.kind != "agent"}
+        await self._recall()
         newest = (job.id for job in self._newest_first() if job.kind == "verify")
         self._select(next(newest, next(iter(self._jobs), "")))
         for job in self._newest_first():
@@ -82,8 +87,15 @@ class VerifyPane(Pane):
         self._draw()
 
     def action_verify(self, boot: bool) -> None:
-        levels = [*DEFAULT_LEVELS, "L4"] if boot else DEFAULT_LEVELS
-        spawn(self.app, lambda: self.link.send("verify_and_record", levels=levels))
+        async def verify() -> None:
+            levels = [*DEFAULT_LEVELS, "L4"] if boot else DEFAULT_LEVELS
+            report = await self.link.call("verify_and_record", Report, levels=levels)
+            if report.remembered:  # so no job began
+                self._add_past(report, "", time.time(), None)
+                self._select(report.job)
+                tell(self, _("This content was verified before. That result is shown."))
+
+        spawn(self.app, verify)
 
     def action_output(self) -> None:
         self._log_wanted = not self._log_wanted
@@ -107,6 +119,10 @@ class VerifyPane(Pane):
         if self._selected:
             spawn(self, lambda: self.link.send("job_cancel", job=self._selected))
 
+    def action_open(self, callers: bool = False) -> None:
+        if place := self._evidence.data:
+            self.post_message(OpenLine(place.path, place.line, callers))
+
     def action_task(self) -> None:
         """The finding goes to the prompt as the tool gave it, for the person to send."""
         state, place = self._states.get(self._selected), self._evidence.data
@@ -129,15 +145,28 @@ class VerifyPane(Pane):
         self._select(self._list.data)
 
     @on(LineView.Chosen, "#evidence")
-    def action_open(self) -> None:
-        if place := self._evidence.data:
-            self.post_message(OpenLine(place.path, place.line))
+    def _chosen(self) -> None:
+        self.action_open()
+
+    async def _recall(self) -> None:
+        """Add the ledger's last verifications, whose jobs an earlier service may have run."""
+        for row in await self.link.call("ledger_list", list[Row], kind="attempt", limit=_RECALLED):
+            if (
+                row.marks
+                and (entry := await self.link.call("ledger_entry", Entry, id=row.id)).report
+            ):
+                self._add_past(entry.report, ", ".join(row.files[:2]), row.time, row.session)
+
+    def _add_past(self, report: Report, title: str, ended: float, session: str | None) -> None:
+        job = JobState(report.job, "verify", title, ended - report.seconds, session, "done")
+        self._jobs.setdefault(job.id, replace(job, ended=ended))
+        self._states[job.id] = VerificationChanged(job.id, report.checks, report)
 
     def _newest_first(self) -> list[JobState]:
         return sorted(self._jobs.values(), key=lambda job: -job.started)
 
     def _select(self, job: str) -> None:
-        self._selected, self._log = job, LogPage("", 0, 0)
+        self._selected, self._pointed_at, self._log = job, "", LogPage("", 0, 0)
         self._evidence.move_to(0)
         self._output.show([])
         self._draw()
@@ -175,6 +204,9 @@ class VerifyPane(Pane):
             self._evidence.show(text_lines(hint, "muted"))
         elif state and state.report:
             self._evidence.show(report_lines(state.report))
+            if self._pointed_at != job.id:  # at the first finding, once
+                self._pointed_at = job.id
+                self._evidence.move_to_an_item(OpenLine)
         else:
             table = check_table(state.checks if state else [])
             self._evidence.show([*table, Line(translated(job.progress))])

@@ -5,6 +5,7 @@ about to move the focus. Words meant for the prompt or a dialog would then be a 
 """
 
 import asyncio
+import re
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +18,7 @@ from textual.worker import Worker
 
 _LONGEST_WAIT_SECONDS = 1
 _POLL_SECONDS = 0.005
+_WORKS_ANYWHERE = re.compile(r"f\d+|ctrl\+[cq]")
 
 
 class TypeaheadApp(App[str]):
@@ -26,8 +28,8 @@ class TypeaheadApp(App[str]):
         self._settling: asyncio.Task[None] | None = None
         self._flows: dict[Worker[Any], Callable[[], bool]] = {}
 
-    def hold_keys_for(self, flow: Worker[Any], is_asking: Callable[[], bool]) -> None:
-        """Keys wait while `flow` is on its way to a dialog, or until `is_asking`."""
+    def hold_keys_for(self, flow: Worker[Any], is_asking: Callable[[], bool] = bool) -> None:
+        """Keys wait until `flow` ends, opens a dialog or `is_asking`."""
         self._flows[flow] = is_asking
 
     async def on_event(self, event: events.Event) -> None:
@@ -66,7 +68,8 @@ class TypeaheadApp(App[str]):
     def _awaits_question(self) -> bool:
         self._flows = {flow: asks for flow, asks in self._flows.items() if not flow.is_finished}
         is_asking = len(self.screen_stack) != 1 or any(asks() for asks in self._flows.values())
-        return bool(self._flows) and not is_asking
+        next_key = getattr(self._ahead[0], "key", "") if self._ahead else ""
+        return bool(self._flows) and not is_asking and not _WORKS_ANYWHERE.fullmatch(next_key)
 
 
 async def _drained(node: DOMNode) -> None:

@@ -45,7 +45,11 @@ class TabBar(RoleStyled):
 
     def _labels(self) -> list[tuple[str, str, str]]:
         roomy = [
-            (name, f" {self._rebound.get(f'pane.{name}', key).upper()} ", f"{title} ")
+            (
+                name,
+                f" {self._rebound.get(f'pane.{name}', key).partition(',')[0].upper()} ",
+                f"{title} ",
+            )
             for name, key, title in _TABS
         ]
         fits = sum(cell_len(key + title) for _name, key, title in roomy) <= self.size.width

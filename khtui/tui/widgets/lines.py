@@ -207,7 +207,12 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
                 [self.sought], "reverse underline", case_sensitive=not self.sought.islower()
             )
         segments = Segment.apply_style(text.render(self.app.console), base)
-        strip = Strip(segments).crop_extend(self._shift, self._shift + width, base)
+        whole = Strip(segments)
+        strip = whole.crop_extend(self._shift, self._shift + width, base)
+        if whole.cell_length > self._shift + width > self._shift:
+            strip = Strip(
+                [*strip.crop(0, width - 1), Segment("…", base + self.role_style("muted"))]
+            )
         has_cursor = self.has_focus or self.has_class("keeps-cursor")
         return self.under_cursor(strip) if has_cursor and index == self.cursor else strip
 

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 from textual.app import App
 
+from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
 from khtui.pipeline.definition import Preset
 from khtui.tui.link import Link
@@ -58,6 +59,8 @@ class Form:
 
     def definition(self) -> dict[str, Any]:
         values, chain = self._values, self._chain()
+        if not values["id"]:
+            raise KhtuiError(_("Give the pipeline an id first."))
         first, last = (chain[0], chain[-1]) if chain else ("", "")
         gates: list[dict[str, Any]] = [
             {"after": first, "verify": values["verify"].upper()},

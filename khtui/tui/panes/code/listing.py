@@ -65,7 +65,7 @@ class Listing(LazyLines):
     def words(self, row: int) -> list[re.Match[str]]:
         return list(_WORD.finditer(self.texts[row]))
 
-    def likely_word(self, row: int, name: str) -> int:
+    def likely_word(self, row: int, name: str) -> int | None:
         """Which of a row's words to put the cursor on: `name`, or else the first that is called."""
         words, text = self.words(row), self.texts[row]
         roles = self._roles_of(row)
@@ -73,9 +73,9 @@ class Listing(LazyLines):
         called = (
             index
             for index, word in enumerate(words)
-            if text.startswith("(", word.end()) and roles[word.start()] != "accent"
+            if text.startswith("(", word.end()) and roles[word.start()] not in ("accent", "muted")
         )
-        return next(named, next(called, 0))
+        return next(named, next(called, None))
 
     def _roles_of(self, row: int) -> list[str]:
         if row not in self._roles:

@@ -99,8 +99,13 @@ class CodePane(Pane):
         if event["event"] == "record":
             self.request_reload()
 
-    def open(self, path: str, line: int, word: str = "") -> None:
-        self._run(partial(self._go, Spot(path, max(1, line), word)))
+    def open(self, path: str, line: int, word: str = "", *, callers: bool = False) -> None:
+        async def go(spot: Spot) -> None:
+            await self._go(spot)
+            if callers:
+                await self._ask_about_holder(CALLERS, spot)
+
+        self._run(partial(go, Spot(path, max(1, line), word)))
 
     def action_find(self) -> None:
         async def find() -> None:
@@ -131,7 +136,10 @@ class CodePane(Pane):
                 root.path = found.results[0].path if found.total == 1 and not members else ""
             await self._show_answers(root)
 
-        self._with_word(ask)
+        if self._view.word_is_meant:
+            self._with_word(ask)
+        elif self.spot:
+            self._run(partial(self._ask_about_holder, operation, self.spot))
 
     def action_interface(self) -> None:
         async def show(spot: Spot) -> None:
@@ -229,6 +237,12 @@ class CodePane(Pane):
         shown = self._view.listing
         unchanged = shown and shown.excerpt == excerpt
         return shown if shown and unchanged else await asyncio.to_thread(Listing, excerpt)
+
+    async def _ask_about_holder(self, operation: str, spot: Spot) -> None:
+        name = await self.link.call("code_name_around", str, path=spot.path, line=spot.line)
+        root = Branch(operation, name)
+        root.path = spot.path if root.opens else ""
+        await self._show_answers(root)
 
     async def _show_answers(self, root: Branch, page: Page | None = None) -> None:
         await root.grow(self.link, page)

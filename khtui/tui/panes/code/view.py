@@ -15,6 +15,8 @@ class CodeView(LineView):
         super().__init__(id="text")
         self.listing: Listing | None = None
         self._word = 0
+        self.word_is_meant = False
+        """False when the line has no likely word, and the person has chosen none."""
 
     @property
     def line(self) -> int:
@@ -62,11 +64,12 @@ class CodeView(LineView):
             if before == (self.cursor, self._word):
                 self.action_choose()
 
-    def _mark(self, index: int) -> None:
+    def _mark(self, index: int | None) -> None:
         if not self.listing:
             return
+        self.word_is_meant = index is not None
         words = self.listing.words(self.cursor)
-        self._word = max(0, min(index, len(words) - 1))
+        self._word = max(0, min(index or 0, len(words) - 1))
         self.listing.marked = (self.cursor, words[self._word]) if words else None
         end = self.listing.gutter + words[self._word].end() if words else 0
         shift = max(0, end + 2 - self.size.width) if self.size.width else 0

@@ -54,7 +54,7 @@ async def open_session(pane: Pane, item: Patch | Row) -> None:
 
 async def queue(pane: Pane, row: Row) -> None:
     if series := await _choose_series(pane):
-        await commit(pane.ide, series, row.title if row.session else "", row.id)
+        await commit(pane.ide, series, "", row.id)
 
 
 async def commit(
@@ -72,6 +72,9 @@ async def commit(
         if admission.verdict != "queued":
             raise KhtuiError(admission.message)
         tell(app, admission.message)
+        listed = await app.link.call("series_list", list[Series])
+        if any(each.name == admission.series and not each.checked_out for each in listed):
+            tell(app, _("It is on the series' branch. Your own branch and files are as they were."))
 
     question = _("The summary; leave it empty, and the model drafts the message")
     if (subject := await ask(app, question, summary)) is None:

@@ -143,7 +143,12 @@ class LedgerPane(Pane):
         spawn(self.app, partial(flows.new_series, self))
 
     def action_export(self) -> None:
-        spawn(self.app, partial(flows.export, self))
+        """A series as mail; anywhere else, the ledger."""
+        if series := self._chosen_series():
+            mail = next(step for step in STEPS if step.name == "mail")
+            converse(self.app, partial(mail.run, self.ide, "", series.name))
+        else:
+            spawn(self.app, partial(flows.export, self))
 
     def action_filter(self) -> None:
         async def narrow() -> None:

@@ -112,7 +112,7 @@ def evidence_lines(entry: Entry) -> list[Line]:
 
 
 def finding_line(finding: GuardFinding, data: object) -> Line:
-    state = _("waived") if finding.waiver else finding.severity
+    state = "waived" if finding.waiver else finding.severity
     label = (f"{finding.rule} {state_word(state)} ", "bad" if state == "reject" else "warn")
     where = (f"{finding.path}:{finding.line} " if finding.path else "", "accent")
     reason = (f" ({finding.waiver})" if finding.waiver else "", "muted")
