@@ -76,7 +76,8 @@ def sum_up(options: argparse.Namespace, results: list[tuple[dict, dict]]) -> Non
         return
     lines = sum(report["changed_lines"] for report in reports)
     missed = sum(each["path"][-2:] != ".S" for report in reports for each in report["not_compiled"])
-    print(f"{lines - missed} of {lines} changed C lines compiled ({1 - missed / lines:.1%})")
+    if lines:
+        print(f"{lines - missed} of {lines} changed C lines compiled ({1 - missed / lines:.1%})")
     print(f"{sum(fails(each, 'L2', 'L3') for each in reports)} of {len(reports)} fail L2 or L3")
 
 
