@@ -1,8 +1,8 @@
 """Find the sentences that the IDE may show from the service.
 
 Each line of a string in the service that holds a word beside another word or a value is a
-template, unless the string is raw or triple-quoted, is SQL or code, is searched for, or is in `doc()`.
-So are the summaries of the palette's operations and the shipped skills' descriptions.
+template, unless the string is raw or triple-quoted, is SQL or code, is searched for, or is in
+`doc()`. So are the summaries of the palette's operations and the shipped skills' descriptions.
 """
 
 import ast

@@ -116,19 +116,19 @@ class Report(msgspec.Struct, kw_only=True):
         failing = [_finding_row(f) for f in self.findings if f.fails]
         listed = [_finding_row(f) for f in self.findings if not f.fails]
         sections = (
-            ("Checks", self._check_rows()),
-            ("Reproducer", [self.reproduction.render()] if self.reproduction else []),
-            ("Notes", self.notes),
-            ("Not checked by any compiler or analyser", self.unchecked),
-            ("Listed, but not failing", listed),
-            ("Not compiled", self._uncompiled_rows()),
-            ("Incomplete", self.gaps),
-            ("Findings" if self.paths else "New findings", failing),
+            ("Checks:", self._check_rows()),
+            ("Reproducer:", [self.reproduction.render()] if self.reproduction else []),
+            ("Notes:", self.notes),
+            ("Not checked by any compiler or analyser:", self.unchecked),
+            ("Listed, but not failing:", listed),
+            ("Not compiled:", self._uncompiled_rows()),
+            ("Incomplete:", self.gaps),
+            ("Findings:" if self.paths else "New findings:", failing),
         )
         lines = []
         for title, rows in sections:
             if rows:
-                lines += [f"{title}:", *(f"  {row[:_ROW_WIDTH]}" for row in rows[:limit])]
+                lines += [title, *(f"  {row[:_ROW_WIDTH]}" for row in rows[:limit])]
             if len(rows) > limit:
                 lines.append(f"  and {len(rows) - limit} more (khtui verify --json lists all)")
         return "\n".join([*lines, f"verdict: {self.verdict}{self._summary(len(failing))}"])

@@ -5,9 +5,9 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from functools import cached_property
 
-from khtui.code.declarations import Reader, local_variables, syntax_tree
 from khtui.code.parsing import kernel_dialect
 from khtui.code.parsing.c_layout import Layout, Piece, pieces
+from khtui.code.parsing.declarations import Reader, local_variables, syntax_tree
 from khtui.code.parsing.source import WORD, Definition, Source
 
 _MACRO = re.compile(rb"#[ \t]*define[\s\\]+([A-Za-z_]\w*)(?:\([^)]*\))?")

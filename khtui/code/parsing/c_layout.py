@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from khtui.code.parsing.c_lexis import CHARACTER, COMMENT, STRING
 from khtui.code.parsing.kernel_dialect import (
     ANNOTATION_WITH_ARGUMENTS,
     closing_parenthesis,
@@ -17,11 +18,8 @@ from khtui.code.parsing.kernel_dialect import (
 )
 from khtui.core.text import decode
 
-_COMMENT_OR_STRING = re.compile(
-    rb"""/\*.*?(?:\*/|\Z)|//(?:[^\n\\]++|\\\r?\n|\\)*+"""
-    rb"""|"(?:[^"\\\n]++|\\\r\n|\\.)*+"?|'(?:[^'\\\n]|\\.){1,8}+'""",
-    re.DOTALL,
-)
+# A string that is never closed ends with its line.
+_COMMENT_OR_STRING = re.compile(f"{COMMENT}|{STRING}?|{CHARACTER}".encode())
 _DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\n\\]++|\\[ \t\r]*\n|\\)*+)")
 _LINKAGE = re.compile(rb'extern\s*"0 *"\s*\{')
 _STOP = re.compile(rb"[{;}]")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node, Query, QueryCursor
 
-from khtui.code.declarations import grammar, syntax_tree, text_of
+from khtui.code.parsing.declarations import grammar, syntax_tree, text_of
 from khtui.code.parsing.source import Definition, Kind, Source
 
 _PATTERNS = """

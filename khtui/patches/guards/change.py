@@ -9,14 +9,15 @@ from functools import cached_property
 from itertools import groupby
 from typing import Literal
 
+from khtui.code.parsing.c_lexis import CHARACTER, COMMENT, STRING
 from khtui.patches.diffs import FileDiff, Hunk
 from khtui.patches.verdicts import GuardFinding, Severity
 
 Language = Literal["c", "rust", "other_c", "make", "kconfig", "script", "text"]
 
-_STRING = r""""(?:[^"\\\n]|\\[\s\S])*"|'(?:[^'\\\n]|\\.){1,4}'"""
-_TOKEN = re.compile(rf"\w+|{_STRING}|->|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|[^\s\\]")
-_SLASH_COMMENT = re.compile(rf"{_STRING}|(/\*[\s\S]*?(?:\*/|\Z)|//(?:\\\n|.)*)")
+_LITERAL = f"{STRING}|{CHARACTER}"
+_TOKEN = re.compile(rf"\w+|{_LITERAL}|->|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|[^\s\\]")
+_SLASH_COMMENT = re.compile(f"{_LITERAL}|({COMMENT})")
 _HASH_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|((?<![$\\{])#.*)""")
 _MAKE_COMMENT = re.compile(r"((?<![\\$])#(?:\\\n|.)*)")
 _COMMENT_LINE = re.compile(r"\s+\*(\s|$)")
@@ -266,7 +267,7 @@ def _take_comments(text: str, pattern: re.Pattern[str], lines: list[Line]) -> st
 
 def _starts_in_comment(text: str) -> bool:
     """A hunk may begin below its comment's opening."""
-    first = re.search(rf"{_STRING}|//.*|(/\*)|(\*/)", text)
+    first = re.search(rf"{_LITERAL}|//.*|(/\*)|(\*/)", text)
     while first and not first.lastindex:
         first = first.re.search(text, first.end())
     if first and first[2]:

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
+from khtui.code.parsing.c_lexis import CHARACTER, COMMENT, STRING
 from khtui.verify.change.files import ChangedFile
 
-_COMMENT_OR_LITERAL = re.compile(
-    r"""/\*.*?(?:\*/|\Z)|//(?:\\\n|[^\n])*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.S
-)
+_COMMENT_OR_LITERAL = re.compile(f"{COMMENT}|{STRING}|{CHARACTER}")
 _DIRECTIVE = re.compile(r"\s*#\s*(\w+)(.*)", re.S)
 WORD = re.compile(r"[A-Za-z_]\w*")
 

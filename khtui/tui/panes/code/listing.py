@@ -7,8 +7,8 @@ from itertools import groupby
 
 from tree_sitter import Query, QueryCursor
 
-from khtui.code.declarations import grammar, syntax_tree
 from khtui.code.languages import language_of
+from khtui.code.parsing.declarations import grammar, syntax_tree
 from khtui.code.results import Excerpt
 from khtui.core.text import decode, printable
 from khtui.tui.widgets.lines import LazyLines, Line, Span
