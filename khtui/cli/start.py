@@ -74,6 +74,8 @@ def _start(
     # Without this, iTerm2 loses text typed through an input method.
     os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
     os.environ.setdefault("TEXTUAL_FPS", "240")  # a key waits for the next frame
+    for size in ("COLUMNS", "LINES"):  # if exported, they would outrank the terminal's real size
+        os.environ.pop(size, None)
     gc.disable()  # until the first frame
     from khtui.tui.app import KhtuiApp
     from khtui.tui.preferences import Preferences

@@ -54,7 +54,9 @@ async def test_a_key_that_cannot_work_is_named(agent):
 def test_no_colour_means_none_whatever_the_theme(project, server, private_home):
     (private_home / ".config/khtui").mkdir(parents=True, exist_ok=True)
     (private_home / ".config/khtui/settings.toml").write_text('ui.theme = "dark"')
-    with Terminal(project.root, server.environ | {"NO_COLOR": "1"}, size=(160, 48)) as terminal:
+    with Terminal(
+        project.root, server.environ | {"NO_COLOR": "1", "COLUMNS": "80"}, size=(160, 48)
+    ) as terminal:
         terminal.expect("Nothing has changed")
         assert not re.search(r"\x1b\[[34][0-8][m;]", terminal.screen("-e"))
 
