@@ -198,7 +198,8 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         self.move_to(index)
 
     def render_line(self, y: int) -> Strip:
-        index, width, base = y + self.scroll_offset.y, self.size.width, self.rich_style
+        index, base = y + self.scroll_offset.y, self.rich_style
+        width = self.size.width - self.scrollbar_size_vertical
         if index >= len(self.lines):
             return Strip.blank(width, base)
         text = self.styled(self.lines[index])

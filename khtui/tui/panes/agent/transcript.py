@@ -246,6 +246,8 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
         return strips
 
     def _wrapped(self, line: Line, width: int, indent: str) -> list[Strip]:
-        console = self.app.console
-        rows = self.styled(line, limit=None).wrap(console, width - len(indent))
-        return [Strip([Segment(indent), *row.render(console)]) for row in rows]
+        """Later rows keep the line's own indent."""
+        console, text = self.app.console, self.styled(line, limit=None)
+        own = min(len(text.plain) - len(text.plain.lstrip(" ")), width // 4)
+        rows = text[own:].wrap(console, max(1, width - len(indent) - own))
+        return [Strip([Segment(indent + " " * own), *row.render(console)]) for row in rows]
