@@ -24,6 +24,7 @@ from khtui.verify.report import DEFAULT_LEVELS, Report, VerificationChanged
 
 _LOG_CHARACTERS = 256 * 1024
 _RECALLED = 10
+_HALF_A_DAY = 12 * 3600
 
 
 class VerifyPane(Pane):
@@ -222,6 +223,7 @@ class VerifyPane(Pane):
         outcome: str = "…" if (job.kind, job.state) == ("verify", "done") else job.state
         outcome = state.report.verdict if state and state.report else outcome
         took = f" {job.ended - job.started:.0f} s" if job.ended else ""
-        clock = time.strftime("%H:%M:%S ", time.localtime(job.started))
+        is_old = time.time() - job.started > _HALF_A_DAY
+        clock = time.strftime("%Y-%m-%d " if is_old else "%H:%M:%S ", time.localtime(job.started))
         spans = (clock, "muted"), verdict_span(outcome, 11), translated(job.title), (took, "muted")
         return Line(("▸ " if job.id == self._selected else "  ", "accent"), *spans, data=job.id)
