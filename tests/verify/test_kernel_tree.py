@@ -177,8 +177,12 @@ def test_a_device_tree_is_compiled_through_the_board_that_includes_it(kernel):
 
 
 def test_a_macro_that_nothing_uses_counts_only_if_it_compiles(tree):
+    tree.append(DRIVER, "#define PROBE_VIA PROBE_HIDDEN\n#if 0\nint a = PROBE_VIA;\n#endif\n")
+    commit(tree)
     tree.append(DRIVER, "#define PROBE_READY BIT(3)\n#define PROBE_TYPO BIT(PROBE_MISSING)\n")
     tree.append(DRIVER, "#if 0\n#define PROBE_READY 1\n#endif\n")
+    tree.append(DRIVER, "#define PROBE_WIDE (1 << 40)\n")
+    tree.append(HEADER, "#define PROBE_FREE 1\n#define PROBE_HIDDEN 2\n")
     tree.write("include/dt-bindings/probe.h", "#define PROBE_LINE 7\n#define PROBE_ODD (7\n")
     _, report = tree.khtui_json("verify", "--levels", "L3")
     left = {tree.read(e["path"]).split("\n")[e["line"] - 1] for e in report["not_compiled"]}
@@ -186,6 +190,8 @@ def test_a_macro_that_nothing_uses_counts_only_if_it_compiles(tree):
         "#define PROBE_TYPO BIT(PROBE_MISSING)",
         "#define PROBE_READY 1",
         "#define PROBE_ODD (7",
+        "#define PROBE_WIDE (1 << 40)",
+        "#define PROBE_HIDDEN 2",
     }
 
 

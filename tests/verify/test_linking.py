@@ -164,19 +164,74 @@ def test_an_inline_function_may_not_call_what_nothing_defines(tree):
     assert "probe_absent: nothing defines it" in failures(verify(tree), "link")
 
 
+def test_a_symbol_that_is_static_foreign_or_no_longer_exported_is_out_of_reach(tree):
+    wrapped = "OWN_EXPORT_SYMBOL(other_work);\n"
+    tree.append(OTHER, "#define OWN_EXPORT_SYMBOL(s) EXPORT_SYMBOL(s)\n")
+    tree.append(OTHER, global_function("other_work") + wrapped)
+    tree.append(SECOND, function("int probe_private(void)", "return 1;"))
+    tree.append(
+        SECOND, "/* probe_rumour() */\n#ifdef MODULE" + caller_of("other_work") + "#endif\n"
+    )
+    tree.write("arch/arm/kernel/probe.c", global_function("probe_foreign"))
+    tree.git("add", "-f", "arch/arm/kernel")
+    commit(tree)
+    tree.replace(OTHER, wrapped, "")
+    assert "other_work is not exported" in failures(verify(tree), "link")
+    tree.git("checkout", "--", OTHER)
+    tree.append(DRIVER, "".join(map(caller_of, ("probe_private", "probe_foreign", "probe_rumour"))))
+    report = verify(tree)
+    assert "probe_private: nothing defines it" in failures(report, "link")
+    assert "probe_foreign: nothing defines it" in failures(report, "link")
+    assert "now uses probe_rumour, and no file was found" in " ".join(report["gaps"])
+
+
+def test_a_module_may_use_and_export_what_its_other_files_define(tree):
+    tree.append(SECOND, "#include <linux/export.h>\n" + global_function("probe_own"))
+    tree.append(SECOND, "EXPORT_SYMBOL_NS_GPL(probe_own, PROBE);\n")
+    commit(tree)
+    tree.append(DRIVER, caller_of("probe_own"))
+    report = verify(tree)
+    assert (report["verdict"], report["findings"]) == ("pass", [])
+    tree.append(SECOND, "#define MAKE(name) int name\nMAKE(probe_made);\n")
+    commit(tree)
+    tree.append(DRIVER, "extern int probe_made;\nEXPORT_SYMBOL_GPL(probe_made);\n")
+    report = verify(tree)
+    assert (report["verdict"], report["findings"]) == ("pass", [])
+
+
+def test_an_old_fault_that_hides_the_link_is_not_a_pass(tree):
+    table = "static const struct pci_device_id ids[] __used = { { .vendor = 1 } };\n"
+    tree.append(
+        DRIVER, f"#include <linux/mod_devicetable.h>\n{table}MODULE_DEVICE_TABLE(pci, ids);\n"
+    )
+    tree.append(OTHER, global_function("other_work") + "#error broken\n")
+    commit(tree)
+    tree.append(DRIVER, "#ifdef MODULE" + caller_of("other_work") + "#endif\n")
+    report = verify(tree)
+    assert (report["verdict"], report["findings"]) == ("incomplete", [])
+    assert "modpost stops at an old error" in " ".join(report["gaps"])
+    assert f"{OTHER} does not compile" in " ".join(report["gaps"])
+
+
 def test_two_modules_may_not_need_each_other(tree):
     tree.append(DRIVER, global_function("probe_work") + "EXPORT_SYMBOL(probe_work);\n")
     tree.append(OTHER, global_function("other_work") + "EXPORT_SYMBOL(other_work);\n")
     tree.append(OTHER, caller_of("probe_work"))
+    tree.append(SECOND, "/* other_work() */\n")
     commit(tree)
     tree.append(SECOND, caller_of("other_work"))
     assert "cycle: probe needs other_work from other, which" in failures(verify(tree), "link")
 
 
 def test_a_module_may_not_share_its_name_or_its_objects(tree):
+    tree.append("drivers/char/Makefile", "obj-$(CONFIG_OTHER) += \\\n\tboth.o\n")
+    tree.write("drivers/char/both.c", tree.read(OTHER))
+    tree.git("add", "-f", "drivers/char")
+    commit(tree)
     tree.write(f"{FOLDER}/dummy.c", tree.read(OTHER))
     tree.append(f"{FOLDER}/Makefile", "obj-$(CONFIG_OTHER) += dummy.o both.o\n")
     tree.append(f"{FOLDER}/Makefile", "both-y := probe_two.o\n")
     found = failures(verify(tree), "make")
     assert "conflict: drivers/misc/dummy.ko and drivers/net/dummy.ko" in found
+    assert "conflict: drivers/misc/both.ko and drivers/char/both.ko" in found
     assert "probe_two.o is added to multiple modules" in found

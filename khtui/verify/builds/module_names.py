@@ -15,7 +15,7 @@ def check(builder: Builder, target: Target, makefile: str, new: Iterable[Built])
     verification, kbuild = builder.verification, builder.layout.kbuild(target.srcarch)
     for module, built in {each.module: each for each in new}.items():
         name = posixpath.basename(module)
-        listing = rf"^\s*obj-.*[\s=/]{re.escape(name)}\b"
+        listing = rf"(?:^|[\s=/]){re.escape(name)}\b"
         others = {
             other.module: other
             for path in verification.search(

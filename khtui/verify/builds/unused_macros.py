@@ -1,18 +1,22 @@
 """Compiling changed macros that nothing uses yet, such as a register's number, by using them once.
 
 The use is an expression after the end of a file that defines the macro, under that file's flags.
-A macro that takes arguments, or is not an expression, stays uncompiled.
+A macro that takes arguments, is not an expression, or draws a warning, stays uncompiled.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from khtui.code.impact import files_including, files_naming
 from khtui.verify.builds.builder import Builder
 from khtui.verify.builds.compiler import Compiler
 from khtui.verify.builds.configurations import object_tree_for
+from khtui.verify.change.coverage import is_c_or_assembly
+from khtui.verify.change.csource import WORD, CSource
 from khtui.verify.change.preprocessed import Preprocessed
 
+_USE = "static __attribute__((__unused__)) void khtui_use_{0}(void) {{ (void)({0}); }}\n"
 _BLAMED = re.compile(r"^<stdin>:(\d+):", re.M)
 
 
@@ -40,19 +44,42 @@ def alone(builder: Builder, path: str) -> None:
 
 
 def _candidates(builder: Builder, path: str) -> dict[int, str]:
-    """By line. One that its own file uses needs that use compiled."""
+    """By line. One that some code uses needs that use compiled."""
     if not (source := builder.coverage.sources.get(path)):
         return {}
     macros = {n: source.macros[n] for n in builder.coverage.pending[path] if n in source.macros}
     text = "\n".join(source.lines)
     with_arguments = set(re.findall(r"#\s*define\s+(\w+)\(", text))
-    used = {
-        word
-        for number, line in enumerate(source.lines if macros else ())
-        if number not in source.macros
-        for word in re.findall(r"\w+", line)
-    }
-    return {line: name for line, name in macros.items() if name not in with_arguments | used}
+    macros = {line: name for line, name in macros.items() if name not in with_arguments}
+    used = _used(builder, path, set(macros.values())) if macros else set()
+    return {line: name for line, name in macros.items() if name not in used}
+
+
+def _used(builder: Builder, path: str, names: set[str]) -> set[str]:
+    """Those that code in the file or its includers names, even through other macros."""
+    call = builder.verification.call
+    includers = set() if path.endswith(".c") else set(files_including(call, path))
+    unread = set(filter(is_c_or_assembly, includers)) - {path}
+    in_code: set[str] = set()
+    bodies: dict[str, set[str]] = {}
+    leading: set[str] = set()
+    fresh, files = names, {path}
+    while fresh:
+        leading |= fresh
+        files |= unread.intersection(files_naming(call, fresh) if unread else ())
+        for file in files:
+            source = CSource(builder.layout.text(file))
+            for number, line in enumerate(source.lines):
+                macro = source.macros.get(number)
+                (bodies.setdefault(macro, set()) if macro else in_code).update(WORD.findall(line))
+        unread, files = unread - files, set()
+        fresh = {macro for macro, body in bodies.items() if body & fresh} - leading
+    used: set[str] = set()
+    fresh = in_code & leading
+    while fresh:
+        used |= fresh
+        fresh = (leading - used) & set().union(*(bodies.get(name, ()) for name in fresh))
+    return used & names
 
 
 def _use(
@@ -74,12 +101,11 @@ def _use(
         }
         names = sorted(set(lines.values()))
         while names:
-            uses = (f"static inline void khtui_use_{n}(void) {{ (void)({n}); }}\n" for n in names)
-            status, output = run("-fsyntax-only", "".join(uses))
-            if not status:
+            status, output = run("-fsyntax-only", "".join(map(_USE.format, names)))
+            blamed = set(map(int, _BLAMED.findall(output)))
+            if not (status or blamed):
                 coverage.strike((path, line) for line, name in lines.items() if name in names)
                 verification.note(f"{path}: macros that nothing built uses were compiled alone.")
                 return
-            blamed = set(map(int, _BLAMED.findall(output)))
             rest = [name for number, name in enumerate(names, 1) if number not in blamed]
             names = rest if rest != names else []

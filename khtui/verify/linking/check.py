@@ -6,17 +6,17 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from khtui.code.impact import files_naming
-from khtui.kernel.conditions import ALWAYS, Condition, nested_c_conditions
+from khtui.kernel.paths import is_kconfig, is_makefile
 from khtui.verify.builds.compiler import Compiler, Unit
-from khtui.verify.change.csource import WORD, CSource, without_comments
-from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.csource import WORD, without_comments
 from khtui.verify.linking import modpost, tracepoints
 from khtui.verify.linking.cycles import cycles
 from khtui.verify.linking.directory import SymbolDirectory
+from khtui.verify.linking.new_uses import NewUses, words
 from khtui.verify.linking.partial import PartialLink
 from khtui.verify.linking.risks import NewCall, Risks, is_optional, may_be_modules
 from khtui.verify.linking.symbols import DIVISION, Symbols, as_written, never_defined
+from khtui.verify.linking.undefined import Undefined
 from khtui.verify.report import Finding
 
 _SUBJECT = re.compile(r"(?:-> |uses symbol |')(\w+)|: (\w+): EXPORT|(MODULE_\w+)|struct (\w+)")
@@ -44,42 +44,42 @@ class LinkCheck:
         partners = self._builder(verification.tree)(self._partners)
         for path in (path for path, unit in partners.items() if unit.state == "failed"):
             verification.gap(f"{path} does not compile, so the change was not linked with it.")
-        self._complaints = self._link.complaints(self._linked, partners)
+        self._complaints, self._finished = self._link.complaints(self._linked, partners)
+        changed = self._units.keys() & verification.files.keys()
+        self._uses = {path: NewUses(verification.files[path]) for path in changed}
 
     def wants_base(self, path: str) -> bool:
         """Whether `findings` and `risks` need this file's old object to tell what is new."""
         return path in self._units and bool(self._doubts[path] or self._hidden_calls[path])
 
     def findings(self, before: Mapping[str, Unit]) -> list[Finding]:
-        found = []
-        for path, doubts in self._doubts.items():
-            for name in sorted(doubts - self._old_doubts(path, before)):
-                if problem := self._problem(path, name):
-                    found.append(self._finding("link", path, name, problem))
+        found = self._new_undefined(before)
         for path, unit in self._linked.items():
             if unit.module and (names := self._new_needs(path, before.get(path))):
                 for name, problem in cycles(self._compiler, self._symbols, path, unit, names):
                     found.append(self._finding("link", path, name, problem))
-        return found + self._new_complaints()
+        complaints = self._new_complaints()
+        if not (self._finished or any(each.fails for each in complaints)):
+            self._verification.gap(
+                "modpost stops at an old error, so it did not check the change: "
+                f"{self._complaints[-1] if self._complaints else ''}"
+            )
+        return found + complaints
 
     def risks(self, path: str, before: Unit | None) -> Risks:
         """What this configuration cannot show."""
         if path not in self._linked or self._verification.listing:
             return Risks()
         risks = Risks(rivals=self._link.rivals(path, self._linked[path]))
-        if names := self._new_needs(path, before):
-            file = self._verification.files[path]
-            source = CSource(file.new_text)
-            for name in names:
-                when = _made_when(file, source, as_written(name))
+        for name in self._new_needs(path, before):
+            for when in self._uses[path].made_when(as_written(name)):
                 risks.calls.add(NewCall(when, self._symbols.provided_when(name)))
         return risks
 
     def _new_needs(self, path: str, before: Unit | None) -> set[str]:
-        if not (file := self._verification.files.get(path)):
+        if not (uses := self._uses.get(path)):
             return set()
-        new_words = _words(file.new_text) - _words(file.old_text)
-        named = {name for name in self._units[path].needs if as_written(name) in new_words}
+        named = {name for name in self._units[path].needs if as_written(name) in uses.added}
         return named | self._hidden_calls[path].difference(before.needs if before else ())
 
     @cached_property
@@ -88,16 +88,13 @@ class LinkCheck:
         return {path: set(self._find_hidden_calls(path)) for path in self._units}
 
     def _find_hidden_calls(self, path: str) -> Iterator[str]:
-        file = self._verification.files.get(path)
-        if not file or self._verification.listing:
-            return
-        words = _words(file.new_text)
-        if words <= _words(file.old_text):
+        uses = self._uses.get(path)
+        if not (uses and uses.first) or self._verification.listing:
             return
         kconfig = self._layout.kconfig(self._symbols.kbuild.srcarch)
         own = [name for built in self._symbols.kbuild.builds(path)[:1] for name in built.options]
         for name in self._units[path].needs:
-            if as_written(name) not in words:
+            if as_written(name) not in uses.present:
                 when = self._symbols.provided_when(name)
                 modular = any(kconfig.kind(option) == "tristate" for option in when.options())
                 if modular and (
@@ -114,39 +111,34 @@ class LinkCheck:
         texts = [self._layout.text(path), self._verification.changed_text]
         return any(re.search(rf"\b{name}\b", text) for text in texts)
 
-    def _problem(self, path: str, name: str) -> str | None:
-        problem = self._symbols.problem(
-            self._units[path], name, self._builder(self._verification.tree)
-        )
-        if problem != "" or any(name in unit.defines for unit in self._units.values()):
-            return problem
-        if name.startswith(tracepoints.PREFIX):
-            return self._homeless_tracepoint(path, name)
-        if name in self._directory.lost or self._is_nowhere(path, name):
-            return f"undefined reference to {name}: nothing defines it"
-        return None
-
-    def _homeless_tracepoint(self, path: str, name: str) -> str | None:
-        event = name.removeprefix(tracepoints.PREFIX)
-        new_headers = (file for file in self._verification.present(".h") if not file.before)
-        if name in self._directory.lost or any(
-            event in tracepoints.events_in(file.new_text) for file in new_headers
-        ):
-            return f"undefined reference to {name}: no file sets CREATE_TRACE_POINTS for its header"
-        self._verification.gap(
-            f"{path} now uses the tracepoint {event}, and no file was found that sets "
-            "CREATE_TRACE_POINTS for it. Only a full build can check that it links."
-        )
-        return None
-
-    def _is_nowhere(self, path: str, name: str) -> bool:
-        """A macro or the linker may make a symbol, but then other code uses it too."""
+    def _new_undefined(self, before: Mapping[str, Unit]) -> list[Finding]:
+        """A doubt that the base has too is excused if nothing bears on it, or it was as bad."""
         verification = self._verification
-        by_macro = re.compile(rf"^[A-Z_]+\([^)]*\b{name}\b", re.M)
-        if any(by_macro.search(file.new_text) for file in verification.present(".c")):
-            return False
-        others = set(files_naming(verification.call, [name])) - verification.files.keys()
-        return not any(other.endswith((".c", ".S", ".lds.h")) for other in others)
+        old = {path: self._old_doubts(path, before) for path in self._doubts}
+        doubts = [
+            (path, name)
+            for path, names in self._doubts.items()
+            for name in sorted(names)
+            if name not in old[path] or self._may_have_changed(name)
+        ]
+        now = Undefined(self._compiler, self._symbols, self._units)
+        now.compile({home for _, name in doubts for home in self._symbols.homes(name)})
+        problems = [(*doubt, problem) for doubt in doubts if (problem := now.problem(*doubt))]
+        if any(name in old[path] for path, name, _ in problems):
+            units = {verification.old_path(path): unit for path, unit in before.items()}
+            base = Undefined(self._compiler, self._symbols_in(verification.base), units)
+            problems = [
+                (path, name, problem)
+                for path, name, problem in problems
+                if not (name in old[path] and base.is_proved(verification.old_path(path), name))
+            ]
+        return [self._finding("link", *each) for each in problems]
+
+    def _may_have_changed(self, name: str) -> bool:
+        changed = self._verification.changed_paths
+        regrouped = any(is_makefile(path) or is_kconfig(path) for path in changed)
+        homes = self._symbols.homes(name)
+        return name in self._directory.lost or any(regrouped or home in changed for home in homes)
 
     def _old_doubts(self, path: str, before: Mapping[str, Unit]) -> set[str]:
         if path not in before or not self._doubts[path]:
@@ -158,8 +150,8 @@ class LinkCheck:
         if self._verification.listing or not self._complaints:
             return list(map(self._placed, self._complaints))
         old, whole = self._old_complaints()
-        # With a base that does not compile, only the change's own names are its fault.
-        changed = _words(self._verification.changed_text)
+        # With a base that was not checked in full, only the change's own names are its fault.
+        changed = words(self._verification.changed_text)
         return [
             replace(self._placed(each), fails=whole or as_written(_subject(each)) in changed)
             for each in self._complaints
@@ -167,7 +159,7 @@ class LinkCheck:
         ]
 
     def _old_complaints(self) -> tuple[list[str], bool]:
-        """With whether all the files compiled."""
+        """With whether all the files compiled, and modpost read them all."""
         verification = self._verification
         symbols, build = self._symbols_in(verification.base), self._builder(verification.base)
         paths = [self._counterpart(path, symbols) for path in self._linked]
@@ -177,7 +169,8 @@ class LinkCheck:
             base = PartialLink(verification, self._layout, self._compiler.objects, symbols)
             units = build(paths)
             whole = all(unit.state == "built" for unit in units.values())
-            return base.complaints(units, build(partners)), whole
+            said, finished = base.complaints(units, build(partners))
+            return said, whole and finished
 
         inputs = (verification.base, self._compiler.configuration, paths, partners)
         return verification.remembered(tuple[list[str], bool], link, "old link", *inputs)
@@ -192,7 +185,7 @@ class LinkCheck:
         name, named = _subject(complaint), set(WORD.findall(complaint))
 
         def fit(path: str) -> tuple[bool, bool, bool]:
-            mentions = as_written(name) in _words(self._layout.text(path))
+            mentions = as_written(name) in words(self._layout.text(path))
             module = modpost.module_of(self._linked[path])
             return mentions, module in named, path in self._verification.files
 
@@ -222,15 +215,4 @@ class LinkCheck:
 
 def _subject(complaint: str) -> str:
     """The name that shows best where its cause is."""
-    return next((word for words in _SUBJECT.findall(complaint) for word in words if word), "")
-
-
-def _words(text: str) -> set[str]:
-    """Without the underscores that tell a function from the macro around it."""
-    return {word.strip("_") for word in set(WORD.findall(text))}
-
-
-def _made_when(file: ChangedFile, source: CSource, word: str) -> Condition:
-    lines = (n for n in sorted(file.added) if source.is_code(n) and word in source.lines[n])
-    arm = next((source.branches[line] for line in lines), None)
-    return nested_c_conditions(arm.conditions()) if arm else ALWAYS
+    return next((word for found in _SUBJECT.findall(complaint) for word in found if word), "")

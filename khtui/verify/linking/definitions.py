@@ -74,6 +74,13 @@ def definitions_in(
             break
 
 
+def is_static_in(text: str, name: str) -> bool:
+    """Whether the file has a function or variable of its own by this name."""
+    plain = rf"[^=;{{(]*\b{name}\s*(?:[(\[=;]|__\w+\s*[=;])"
+    by_macro = rf"\s+(?:DEFINE_\w+|\w+_HEAD)\({name}\b"
+    return bool(re.search(rf"^static\b(?:{plain}|{by_macro})", text, re.M))
+
+
 def default_namespace(text: str) -> str:
     """As a source file or the compiler's flags set it."""
     found = _DEFAULT_NAMESPACE.search(text)

@@ -12,6 +12,9 @@ from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.linking.definitions import Definition
 
 KERNEL = "vmlinux"
+# fatal() prints what error() does, and after either modpost writes no file. So it is given a last
+# object that does not exist, which under -n it names and skips, if it gets that far.
+_LAST = "khtui-end-of-input.o"
 _MESSAGE = re.compile(r"^(?:ERROR|WARNING|FATAL): modpost: (.*)", re.M)
 _DUPLICATE = re.compile(r"multiple definition of [`']([^']+)'|duplicate symbol: (\S+)")
 # Most of the kernel is not here, so these say nothing. `symbols` accounts for undefined names.
@@ -34,8 +37,11 @@ def complaints(
     units: Iterable[Unit],
     outside: Mapping[str, Definition],
     options: Iterable[str],
-) -> list[str]:
-    """What ld and modpost say of these objects, given the exports of the rest of the kernel."""
+) -> tuple[list[str], bool]:
+    """What ld and modpost say of these objects, and whether modpost got through them all.
+
+    `outside` holds the exports of the rest of the kernel.
+    """
     folder = objects.path / ".khtui-link"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -50,7 +56,7 @@ def complaints(
         link = shlex.join([*linker, "-r", "-o", f"./{module}.o", *files])
         steps.append(f"{{ {link} || {link} -z muldefs; }}")
     modpost = [str(objects.path / "scripts/mod/modpost"), "-w", "-i", "outside.symvers", *options]
-    steps.append(shlex.join([*modpost, "--", *(f"{module}.o" for module in modules)]))
+    steps.append(shlex.join([*modpost, "-n", "--", *(f"{module}.o" for module in modules), _LAST]))
     done = verification.run(["sh", "-c", " && ".join(steps)], folder, [objects.path], writes=True)
     verification.call.log(done.output)
     said = _MESSAGE.findall(done.output)
@@ -58,7 +64,8 @@ def complaints(
         raise Trouble(f"{', '.join(modules)} could not be linked: {last_words(done.output)}")
     found = [f"multiple definition of '{a or b}'" for a, b in _DUPLICATE.findall(done.output)]
     found += [_INCIDENTAL.sub("", each) for each in said if not _OF_ANY_PART.search(each)]
-    return list(dict.fromkeys(found))
+    finished = _LAST in done.output and "FATAL: modpost" not in done.output
+    return list(dict.fromkeys(found)), finished
 
 
 def sections_using(

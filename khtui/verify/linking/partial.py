@@ -14,6 +14,7 @@ from khtui.verify.change.layout import Layout
 from khtui.verify.context import Verification
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.linking import modpost
+from khtui.verify.linking.definitions import Definition
 from khtui.verify.linking.symbols import Symbols
 
 # Complaints that another file of the module may answer, and the line that does.
@@ -23,6 +24,10 @@ _ANSWERS = {
         r'\bMODULE_IMPORT_NS\s*\(\s*"?{}\b'
     ),
 }
+# Complaints about using an export, which do not hold within the module that makes it.
+_OF_AN_IMPORT = re.compile(
+    r"module (?P<module>\S+?)(?:\.ko)? uses (?:GPL-only )?symbol '?(?P<name>\w+)"
+)
 
 
 class PartialLink:
@@ -43,7 +48,8 @@ class PartialLink:
         found: set[str] = set()
         for path, unit in units.items():
             found.update(self._thrown_away(path, unit), self.rivals(path, unit))
-            found.update(self._wrapping_exporters(path, unit) if unit.module else ())
+            if unit.module:
+                found.update(self._wrapping_exporters(path, unit), self._definers(path, unit))
         return sorted(found - units.keys())
 
     def rivals(self, path: str, unit: Unit) -> set[str]:
@@ -54,19 +60,32 @@ class PartialLink:
         known = self._symbols.known(names).values()
         return {each.path for found in known for each in found if not each.weak} - {path}
 
-    def complaints(self, units: Mapping[str, Unit], partners: Mapping[str, Unit]) -> list[str]:
+    def complaints(
+        self, units: Mapping[str, Unit], partners: Mapping[str, Unit]
+    ) -> tuple[list[str], bool]:
+        """With whether modpost got through all the objects."""
         linked = {path: unit for path, unit in {**partners, **units}.items() if unit.object}
         if not linked:
-            return []
+            return [], True
         inside = {name for unit in linked.values() for name in unit.exports}
         needs = {name for unit in units.values() if unit.module for name in unit.needs}
         # Older kernels' modpost has neither option.
         options = re.findall(r",(-[MW])\)", self._layout.text("scripts/Makefile.modpost"))
         outside = self._symbols.exports(needs - inside)
-        said = modpost.complaints(
+        said, finished = modpost.complaints(
             self._verification, self._objects, linked.values(), outside, options
         )
-        return [each for each in said if not self._is_answered(each, units, linked)]
+        said = [each for each in said if not self._is_within_module(each, linked, outside)]
+        return [each for each in said if not self._is_answered(each, units, linked)], finished
+
+    def _definers(self, path: str, unit: Unit) -> Iterator[str]:
+        """The files that may define what this one only exports."""
+        for name in set(unit.exports).intersection(unit.needs):
+            yield from set(self._symbols.homes(name)) - {path} or (
+                member
+                for member in self._symbols.same_module(path)
+                if name in WORD.findall(self._layout.text(member))
+            )
 
     def _thrown_away(self, path: str, unit: Unit) -> Iterator[str]:
         """The homes of the __init and __exit symbols that it refers to from other sections."""
@@ -97,6 +116,14 @@ class PartialLink:
 
     def _is_touched(self, name: str, home: str) -> bool:
         return home in self._verification.files or name in self._verification.changed_text
+
+    def _is_within_module(
+        self, complaint: str, linked: Mapping[str, Unit], outside: Mapping[str, Definition]
+    ) -> bool:
+        if not (use := _OF_AN_IMPORT.search(complaint)) or use["name"] not in outside:
+            return False
+        members = self._symbols.same_module(outside[use["name"]].path)
+        return any(p in members for p in linked if modpost.module_of(linked[p]) == use["module"])
 
     def _is_answered(
         self, complaint: str, units: Mapping[str, Unit], linked: Collection[str]

@@ -5,7 +5,7 @@ it are compiled, and their symbol tables decide.
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
@@ -107,21 +107,17 @@ class Symbols:
             if member.condition.value(self.values) is not False
         ]
 
-    def problem(
-        self, unit: Unit, name: str, build: Callable[[Collection[str]], Mapping[str, Unit]]
-    ) -> str | None:
-        """Why the symbol cannot be linked; "" when it has no known home, None when it can."""
-        paths = sorted({definition.path for definition in self.known([name])[name]})
-        if not paths:
-            return never_defined(name)
-        others = build(paths)
-        if any(other.state == "failed" for other in others.values()):
-            return None  # its own errors are reported, or were there before
+    def homes(self, name: str) -> list[str]:
+        """The files that seem to define or export it."""
+        return sorted({definition.path for definition in self.known([name]).get(name, [])})
+
+    def problem(self, unit: Unit, name: str, others: Mapping[str, Unit]) -> str | None:
+        """Why the symbol cannot be linked, given the files that may define it."""
         homes = {path: other for path, other in others.items() if name in other.defines}
         if not homes:
             when = self.provided_when(name)
             needs = f", which needs {when}" if when not in (ALWAYS, NEVER) else ""
-            return f"undefined reference to {name}: not built here from {paths[0]}{needs}"
+            return f"undefined reference to {name}: not built here from {min(others)}{needs}"
         modules = {other.module for other in homes.values()}
         if unit.module in modules:
             return None
