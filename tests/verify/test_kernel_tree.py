@@ -177,6 +177,7 @@ def test_a_device_tree_is_compiled_through_the_board_that_includes_it(kernel):
 
 
 def test_a_macro_that_nothing_uses_counts_only_if_it_compiles(tree):
+    tree.write(".git/khtui/settings.toml", "[verify]\nheader_sample = 1\n")
     tree.append(DRIVER, "#define PROBE_VIA PROBE_HIDDEN\n#if 0\nint a = PROBE_VIA;\n#endif\n")
     commit(tree)
     tree.append(DRIVER, "#define PROBE_READY BIT(3)\n#define PROBE_TYPO BIT(PROBE_MISSING)\n")
