@@ -164,6 +164,13 @@ def test_an_inline_function_may_not_call_what_nothing_defines(tree):
     assert "probe_absent: nothing defines it" in failures(verify(tree), "link")
 
 
+def test_built_in_code_that_exports_what_nothing_defines_is_no_pass(kernel):
+    kernel.append("drivers/char/mem.c", "\nint mem_absent(void);\nEXPORT_SYMBOL(mem_absent);\n")
+    report = verify(kernel)
+    assert report["verdict"] == "incomplete"
+    assert "mem_absent" in report["gaps"][0]
+
+
 def test_a_symbol_that_is_static_foreign_or_no_longer_exported_is_out_of_reach(tree):
     wrapped = "OWN_EXPORT_SYMBOL(other_work);\n"
     tree.append(OTHER, "#define OWN_EXPORT_SYMBOL(s) EXPORT_SYMBOL(s)\n")

@@ -119,7 +119,7 @@ class LinkCheck:
             (path, name)
             for path, names in self._doubts.items()
             for name in sorted(names)
-            if name not in old[path] or self._may_have_changed(name)
+            if name not in old[path] or self._may_have_changed(path, name)
         ]
         now = Undefined(self._compiler, self._symbols, self._units)
         now.compile({home for _, name in doubts for home in self._symbols.homes(name)})
@@ -134,10 +134,10 @@ class LinkCheck:
             ]
         return [self._finding("link", *each) for each in problems]
 
-    def _may_have_changed(self, name: str) -> bool:
+    def _may_have_changed(self, path: str, name: str) -> bool:
         changed = self._verification.changed_paths
         regrouped = any(is_makefile(path) or is_kconfig(path) for path in changed)
-        homes = self._symbols.homes(name)
+        homes = set(self._symbols.homes(name)) - {path}
         return name in self._directory.lost or any(regrouped or home in changed for home in homes)
 
     def _old_doubts(self, path: str, before: Mapping[str, Unit]) -> set[str]:

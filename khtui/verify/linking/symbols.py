@@ -69,7 +69,8 @@ class Symbols:
             path: {
                 name
                 for name in known.keys() & unit.needs
-                if not any(self._reaches(path, unit, each) for each in known[name])
+                # What a file needs it does not define, though it may export it.
+                if not any(e.path != path and self._reaches(path, unit, e) for e in known[name])
             }
             for path, unit in units.items()
         }

@@ -27,7 +27,7 @@ class Undefined:
 
     def problem(self, path: str, name: str) -> str | None:
         """Why the file cannot be linked with the symbol. What cannot be told becomes a gap."""
-        if homes := self._symbols.homes(name):
+        if (homes := self._symbols.homes(name)) not in ([], [path]):
             return self._judge(path, name, self.compile(homes))
         if reason := never_defined(name):
             return reason
