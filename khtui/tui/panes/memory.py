@@ -99,8 +99,8 @@ class MemoryPane(Pane):
             reviewed = await self.link.call("memory_review", Reviewed)
             said = _("{count} new in the inbox.").format(count=len(reviewed.added))
             self._query = ""
-            self._files.show([])
-            await self.reload()
+            self._files.show([])  # so that the cursor goes to the inbox
+            self.request_reload()
             tell(self, said)
 
         spawn(self, review)
