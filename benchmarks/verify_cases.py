@@ -108,6 +108,7 @@ def main() -> None:
         else:
             report = (fault if options.kind == "faults" else upstream)(options, case)
             if saved:
+                saved.parent.mkdir(parents=True, exist_ok=True)
                 saved.write_text(json.dumps(report))
         results.append((case, report))
         print(f"{case['file']} {report['verdict']} in {report['seconds']} s{describe(report)}")
