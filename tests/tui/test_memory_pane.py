@@ -7,7 +7,7 @@ from khtui.memory.log import EventLog
 from khtui.memory.model import Happening
 from khtui.tui.app import KhtuiApp
 from khtui.tui.selfcheck import screen_text, until, until_shown
-from tests.support.ide import keys
+from tests.support.ide import ide, keys
 
 
 async def test_candidates_are_reviewed_edited_promoted_and_discarded(agent):
@@ -47,3 +47,12 @@ async def test_a_skill_runs_as_a_slash_command(agent):
         await keys(pilot, *"/td", shows="test first")
         await keys(pilot, "tab", "enter", shows="Done.")
         assert "Follow the skill tdd" in agent.last_request
+
+
+async def test_a_list_that_grows_shows_its_top_again(agent):
+    async with ide(agent, (80, 12)) as pilot:
+        await keys(pilot, "f9", shows="/context-compiler")
+        await pilot.press("j", "j", "j")
+        assert "Skills" not in screen_text(pilot)
+        await pilot.resize_terminal(80, 24)
+        await until_shown(pilot, "i creates the memory folder")

@@ -246,6 +246,8 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
 
     def on_resize(self) -> None:
         self.show(self._given, self.cursor)
+        if self.cursor < self.size.height:  # it may have scrolled while it was smaller
+            self.scroll_to(y=0, animate=False, force=True, immediate=True)
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)

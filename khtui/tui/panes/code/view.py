@@ -38,6 +38,9 @@ class CodeView(LineView):
 
         self.call_after_refresh(scroll)
 
+    def on_resize(self) -> None:
+        self.centre()
+
     def move_to(self, index: int) -> None:
         super().move_to(index)
         if self.listing:
