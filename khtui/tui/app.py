@@ -174,6 +174,8 @@ class KhtuiApp(Frame):
 
     @on(_Arrived)
     def _dispatch(self, arrived: _Arrived) -> None:
+        if not self.is_running:  # events go on arriving while the panes are taken down
+            return
         for event in arrived.events:
             if event["event"] == "missed":
                 spawn(self, self._catch_up, replaces="catch up")

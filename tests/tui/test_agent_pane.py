@@ -1,5 +1,6 @@
 """The agent pane, by keyboard."""
 
+import asyncio
 import re
 
 import pytest
@@ -186,3 +187,15 @@ async def test_an_edit_to_a_recalled_message_is_kept(agent):
     async with ide(agent) as pilot:
         await pilot.press("up", *"more", "up", "down")
         assert pilot.app.agent.prompt.text == "alphamore"
+
+
+async def test_events_that_arrive_while_it_quits_are_dropped(agent, monkeypatch):
+    async def close_then_hear_of_a_run():
+        await close_all()
+        agent.run(DONE)
+        await asyncio.sleep(0.3)
+
+    async with ide(agent) as pilot:
+        close_all = pilot.app._close_all
+        monkeypatch.setattr(pilot.app, "_close_all", close_then_hear_of_a_run)
+    assert not pilot.app.agent.transcript.blocks[1:]
