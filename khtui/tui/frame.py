@@ -14,6 +14,7 @@ from textual.theme import Theme
 from textual.widgets import Footer
 
 from khtui.core.i18n import _
+from khtui.core.text import printable
 from khtui.tui.panes.agent.pane import AgentPane
 from khtui.tui.panes.base import Pane, spawn, tell
 from khtui.tui.panes.table import SIDE_PANES
@@ -145,6 +146,7 @@ class Frame(TypeaheadApp):
             super().bell()
 
     def copy_to_clipboard(self, text: str) -> None:
+        text = printable(text)
         if not text.strip():
             tell(self, _("There is nothing to copy."))
             return

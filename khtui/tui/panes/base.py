@@ -111,6 +111,13 @@ class Pane(Vertical):
     def request_reload(self) -> None:
         self.reloading = spawn(self, self.reload, replaces="reload")
 
+    def show_session(self, session: str | None, entry: int | None = None) -> None:
+        """Open the session behind an item, if it has one."""
+        if session:
+            self.post_message(OpenSession(session, entry))
+        else:
+            tell(self, _("This was not made in a session."))
+
     def action_other_part(self) -> None:
         self.screen.focus_next(f"#{self.id} *")
 

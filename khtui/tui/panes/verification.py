@@ -16,7 +16,7 @@ from khtui.core.service_text import translated
 from khtui.patches.entries import Entry, Row
 from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import OpenLine, OpenSession, Pane, spawn, tell
+from khtui.tui.panes.base import OpenLine, Pane, spawn, tell
 from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.evidence import check_table, report_lines
 from khtui.tui.widgets.lines import Line, LineView, text_lines, verdict_span
@@ -63,7 +63,8 @@ class VerifyPane(Pane):
         await self._recall()
         newest = (job.id for job in self._newest_first() if job.kind == "verify")
         self._select(next(newest, next(iter(self._jobs), "")))
-        for job in self._newest_first():
+        reported = {job for job, state in self._states.items() if state.report}
+        for job in (each for each in self._newest_first() if each.id not in reported):
             for event in await self.link.call("job_events", list[dict[str, Any]], job=job.id):
                 if event["event"] == "verification":
                     self.receive(event)
@@ -136,10 +137,8 @@ class VerifyPane(Pane):
             tell(self, _("Move to a finding first."))
 
     def action_session(self) -> None:
-        if (job := self._jobs.get(self._selected)) and job.session:
-            self.post_message(OpenSession(job.session))
-        else:
-            tell(self, _("This was not made in a session."))
+        job = self._jobs.get(self._selected)
+        self.show_session(job.session if job else None)
 
     @on(LineView.Moved, "#jobs")
     def _job_clicked(self) -> None:

@@ -8,7 +8,6 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from khtui.core.i18n import _
-from khtui.core.text import printable
 from khtui.tui import keys
 from khtui.tui.panes.base import spawn, tell
 from khtui.tui.widgets.dialogs import ask
@@ -62,7 +61,7 @@ class Navigable(Widget):
         return self.sought in (text.lower() if self.sought.islower() else text)
 
     def copy(self, lines: Iterable[str]) -> None:
-        self.app.copy_to_clipboard(printable("\n".join(lines)))
+        self.app.copy_to_clipboard("\n".join(lines))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return self.searchable or action not in ("search", "match")

@@ -11,7 +11,6 @@ from textual.message import Message
 from textual.strip import Strip
 
 from khtui.core.i18n import _
-from khtui.core.text import printable
 from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.panel import Panel
@@ -181,11 +180,11 @@ class Canvas(Panel, can_focus=True):
 
     def action_copy(self) -> None:
         outline = (self.scene.outline_line(branch).text for branch in self.scene.branches())
-        self.app.copy_to_clipboard(printable("\n".join(outline)))
+        self.app.copy_to_clipboard("\n".join(outline))
 
     def action_copy_line(self) -> None:
         if self.node:
-            self.app.copy_to_clipboard(printable(self.scene.box(self.node).title))
+            self.app.copy_to_clipboard(self.scene.box(self.node).title)
 
     def action_pan(self, across: int, down: int) -> None:
         steps = across * max(1, self.size.width // 4), down * max(1, self.size.height // 3)

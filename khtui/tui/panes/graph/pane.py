@@ -20,7 +20,7 @@ from khtui.context.graph.model import (
 )
 from khtui.core.i18n import _
 from khtui.tui import keys
-from khtui.tui.panes.base import OpenLine, OpenSession, spawn, tell
+from khtui.tui.panes.base import OpenLine, spawn, tell
 from khtui.tui.panes.graph import flows
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.layout import lay_out, placing
@@ -138,10 +138,8 @@ class GraphPane(GraphViewer):
             tell(self, _("This is not mapped to code. m maps it."))
 
     def action_session(self) -> None:
-        if isinstance(item := self.selected, Node) and item.origin and item.origin.session:
-            self.post_message(OpenSession(item.origin.session))
-        else:
-            tell(self, _("This was not made in a session."))
+        origin = item.origin if isinstance(item := self.selected, Node) else None
+        self.show_session(origin.session if origin else None)
 
     def action_reject(self) -> None:
         if self.selected and self.selected.proposed:

@@ -10,7 +10,7 @@ from khtui.core.service_text import translated
 from khtui.patches.entries import Entry, Row
 from khtui.patches.series import Admission, Patch, Series
 from khtui.patches.verdicts import Rule
-from khtui.tui.panes.base import OpenSession, Pane, tell
+from khtui.tui.panes.base import Pane, tell
 from khtui.tui.panes.ledger import rows
 from khtui.tui.widgets.dialogs import ask, ask_until_taken, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines
@@ -46,10 +46,7 @@ async def show_log(pane: Pane, item: Patch | Row) -> None:
 
 async def open_session(pane: Pane, item: Patch | Row) -> None:
     entry = await _entry(pane, item)
-    if entry and entry.session:
-        pane.post_message(OpenSession(entry.session, entry.id))
-    else:
-        tell(pane, _("This was not made in a session."))
+    pane.show_session(entry.session if entry else None, entry.id if entry else None)
 
 
 async def queue(pane: Pane, row: Row) -> None:
