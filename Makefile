@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
 RUN_PACKAGES := git ripgrep bubblewrap build-essential perl
-VERIFY_PACKAGES := flex bison bc cpio libelf-dev libssl-dev sparse coccinelle ccache
-TEST_PACKAGES := $(RUN_PACKAGES) $(VERIFY_PACKAGES) 'linux-source-6.12|linux-source' xz-utils \
-	tmux git-email zsh fish
+VERIFY_PACKAGES := flex bison bc cpio libelf-dev libssl-dev sparse coccinelle ccache \
+	'ocaml-nox|ocaml' libpython3-dev
+TEST_PACKAGES := $(RUN_PACKAGES) $(VERIFY_PACKAGES) xz-utils debian-archive-keyring procps \
+	tmux git-email libmailtools-perl zsh fish
 KERNEL_TEST_PACKAGES := gcc-aarch64-linux-gnu qemu-system-x86 busybox-static clang lld llvm distcc rsync
+# The first is mainline, which every kernel test runs on.
+KERNELS := 7.3 6.12 6.1 5.10
 
 .PHONY: run test lint test-kernel test-llama screenshots reference catalogue packages
 
@@ -16,7 +19,7 @@ run: .venv/installed
 
 test: packages lint
 	$(BIN)/pytest -n 2 --timeout 300 -m "not kernel and not llama"
-	$(BIN)/pytest -m main_job
+	$(BIN)/pytest -m "main_job or essential"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -26,7 +29,10 @@ lint: .venv/installed-dev
 
 test-kernel: packages .venv/installed-dev
 	scripts/install-packages $(KERNEL_TEST_PACKAGES)
-	$(BIN)/pytest -m kernel
+	$(BIN)/pytest -m kernel --kernel $(firstword $(KERNELS))
+	for version in $(wordlist 2,9,$(KERNELS)); do \
+		$(BIN)/pytest -m every_kernel --kernel $$version || exit; \
+	done
 
 test-llama: .venv/installed-dev
 	$(if $(URL),,$(error Give the server's address: make test-llama URL=http://127.0.0.1:8080/v1))

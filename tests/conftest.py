@@ -27,6 +27,10 @@ _REAL_ENVIRON = dict(os.environ)
 os.environ["LANGUAGE"] = "en"  # here, as the IDE's labels are translated on import
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--kernel", default="7.3", help="the Linux version for the real-kernel tests")
+
+
 @pytest.fixture(autouse=True)
 def private_home(
     tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
@@ -79,8 +83,9 @@ def call_in(open_workspace: Callable[[Repo], Workspace]) -> Callable[[Repo], Cal
 
 
 @pytest.fixture(scope="session")
-def kernel_root() -> Path:
-    return Path(subprocess.check_output([_KERNEL_SCRIPT], env=_REAL_ENVIRON, text=True).strip())
+def kernel_root(pytestconfig: pytest.Config) -> Path:
+    command = [_KERNEL_SCRIPT, pytestconfig.getoption("--kernel")]
+    return Path(subprocess.check_output(command, env=_REAL_ENVIRON, text=True).strip())
 
 
 @pytest.fixture

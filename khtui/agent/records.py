@@ -136,6 +136,8 @@ class Judged(_Record, tag="judged"):
 class Stopped(_Record, tag="stopped"):
     outcome: Outcome
     summary: str
+    passed: bool = False
+    """There is a change, and it passed."""
 
 
 class Seen(_Record, tag="seen"):

@@ -42,10 +42,11 @@ def run_task(client: Client, options: argparse.Namespace) -> int:
         client.send("session_mode", session=session, mode=options.mode)
     view = client.call("session_open", SessionView, session=session)
     client.send("session_send", session=view.id, text=text, task_type=options.task_type)
-    return print_run(client, view, options.json)
+    only_reads = (view.status.mode or setup.mode) == "read-only" or options.task_type == "review"
+    return print_run(client, view, options.json, needs_change=not only_reads)
 
 
-def print_run(client: Client, view: SessionView, as_json: bool) -> int:
+def print_run(client: Client, view: SessionView, as_json: bool, *, needs_change: bool) -> int:
     """Follow a session from `view` until its run stops."""
     try:
         for record in follow(client, view):
@@ -59,6 +60,10 @@ def print_run(client: Client, view: SessionView, as_json: bool) -> int:
     client.send("session_end", session=view.id)
     if record.outcome == "error":
         raise KhtuiError(record.summary)
+    if needs_change and record.outcome == "done" and not record.passed:
+        raise KhtuiError(
+            "The run changed nothing, so nothing passed. For a question, add --mode read-only."
+        )
     return _STATUS.get(record.outcome, COULD_NOT_RUN)
 
 

@@ -11,6 +11,7 @@ from khtui.kernel.conditions import ALWAYS, MODULE, NEVER, Condition, enabled, u
 from khtui.kernel.kbuild_syntax import Makefile, Read
 
 SOURCE_SUFFIXES = (".c", ".S")
+_TOP_LISTS = re.compile(rb"^(?:core|drivers)-\S+\s*[:+]=[\w/ \t]*\n", re.M)
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,8 @@ class _Folder:
         self._path = path
         self._make = Makefile(read, path, srcarch)
         if path == ".":
+            # Older trees list their top folders in the Makefile, and newer ones in Kbuild.
+            self._make.evaluate(b"".join(_TOP_LISTS.findall(read("Makefile") or b"")))
             self._make.include(f"arch/{srcarch}/Makefile")
         if not self._make.include(f"{path}/Kbuild") and path != ".":
             self._make.include(f"{path}/Makefile")

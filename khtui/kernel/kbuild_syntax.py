@@ -42,8 +42,11 @@ class Makefile:
         if path.startswith(("/", "..")) or path in self._included:
             return False
         self._included.add(path)
-        if (data := self._read(path)) is None:
-            return False
+        if (data := self._read(path)) is not None:
+            self.evaluate(data, guard)
+        return data is not None
+
+    def evaluate(self, data: bytes, guard: Condition = ALWAYS) -> None:
         guards = [(guard, NEVER)]  # for each open `if`: this arm's guard, and that of the rest
         for line in _statements(_TAG.sub("", data.decode("utf-8-sig", errors="replace"))):
             if test := _TEST.match(line):
@@ -56,7 +59,6 @@ class Makefile:
                 guards += [(rest, NEVER)] if line == "else" else []
             elif guards[-1][0] != NEVER:
                 self._statement(line, guards[-1][0])
-        return True
 
     def words(self, name: str) -> Iterator[tuple[str, Condition]]:
         """A variable's words, each with the condition under which it is there."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from khtui.kernel.conditions import ALWAYS, Condition, kconfig_condition
+from khtui.kernel.conditions import ALWAYS, Condition, equals, kconfig_condition
 from khtui.kernel.kbuild_syntax import Read
 
 _KINDS = ("bool", "tristate", "int", "hex", "string")
@@ -128,11 +128,11 @@ class Kconfig:
 
 
 def _describe(entry: Entry, word: str, rest: str) -> None:
-    if word == "depends":
-        entry.depends &= kconfig_condition(rest.removeprefix("on"))
-        return
     found = _IF.fullmatch(rest)
     value, when = (found[1].strip(), kconfig_condition(found[2])) if found else (rest, ALWAYS)
+    if word == "depends":
+        is_off = equals(when.name, "n") if when.kind == "option" else ~when
+        entry.depends &= kconfig_condition(value.removeprefix("on")) | is_off
     if word.removeprefix("def_") in _KINDS:
         entry.kind = word.removeprefix("def_")
     if word == "visible" or (word == "prompt" and entry.name == "choice"):

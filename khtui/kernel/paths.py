@@ -19,6 +19,12 @@ def is_kconfig(path: str) -> bool:
     return posixpath.basename(path).startswith("Kconfig")
 
 
+def is_source(path: str) -> bool:
+    """Whether a build might pick up a new file of this name."""
+    endings = (".c", ".h", ".S", ".rs", ".dts", ".dtsi", ".dtso")
+    return path.endswith(endings) or is_makefile(path) or is_kconfig(path)
+
+
 def tree_path(root: Path, path: str) -> str:
     """`path` relative to the tree after links are resolved. Outside it, or in .git, is refused."""
     if "\0" in path:

@@ -1,21 +1,26 @@
 """Judging a change, and recording the attempt."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import msgspec
 
 from khtui import __version__
 from khtui.core.call import Call
+from khtui.core.settings.guest import GuestSettings
 from khtui.core.text import decode, first_line
-from khtui.kernel.git import Git
+from khtui.kernel.git import Git, GitError
 from khtui.patches.diffs import split_diff
-from khtui.patches.entries import Entry, Mark, TaskType
+from khtui.patches.entries import Entry, TaskType
 from khtui.patches.guards.repository import guard_trees
 from khtui.patches.guards.rules import Rules
 from khtui.patches.ledger import Filter, Ledger
+from khtui.patches.standing import combined, entries_of, marks_of, standing
 from khtui.patches.verdicts import GuardReport
 from khtui.reports.model import BugReport
 from khtui.reports.store import Reports, reproducing, symptom_differs, with_guest
 from khtui.verify.pyramid import verify_trees
-from khtui.verify.report import DEFAULT_LEVELS, Level, Report
+from khtui.verify.report import DEFAULT_LEVELS, Level, Report, VerificationChanged
 
 
 def judge(
@@ -32,6 +37,7 @@ def judge(
     """Guard the change between two trees, verify it unless it is rejected, and record it.
 
     The fix for a bug report is always put to its reproducer. `model` is the one that wrote it.
+    Returns the standing record, of which this attempt is the newest part.
     """
     bug = bug or call.part(Reports).of_session(call.session) or bug_behind(call, base, tree)
     facts = {"model": model} if model else {}
@@ -39,8 +45,8 @@ def judge(
         facts["report"] = str(bug.id)
     if bug and (bug.reproducer or bug.kunit):
         call, levels = reproducing(call, bug), sorted({*levels, "L4"})
-    elif "L4" in levels and not (call.settings.guest.reproducer or call.settings.guest.kunit):
-        call = _with_last_reproducer(call, base, tree)
+    elif failed := _failed_elsewhere(call, base, tree):
+        call, levels = with_guest(call, **msgspec.to_builtins(failed)), sorted({*levels, "L4"})
     guards = guard_trees(call.project, base, tree, task_type)
     report = None if guards.verdict == "reject" else verify_trees(call, base, tree, levels)
     tried = report.reproduction if report else None
@@ -68,12 +74,17 @@ def _attempts(call: Call, base: str, tree: str) -> Iterator[Entry]:
     return (ledger.entry(row.id) for row in rows if row.base == base)
 
 
-def _with_last_reproducer(call: Call, base: str, tree: str) -> Call:
-    """A change that failed its reproducer must not pass by booting without it."""
-    for entry in _attempts(call, base, tree):
-        if tried := {k: v for k, v in entry.facts.items() if k in ("reproducer", "kunit")}:
-            return with_guest(call, **tried)
-    return call
+def _failed_elsewhere(call: Call, base: str, tree: str) -> GuestSettings | None:
+    """The guest that these edits last failed in, among other files, to try them in again."""
+    ledger, git = call.part(Ledger), call.part(Git)
+    changes = git.changes(base, tree)
+    rows = ledger.rows(Filter(kind="attempt", path=changes[0].path), 100) if changes else []
+    for row in (row for row in rows if row.marks.get("L4") == "fail"):
+        with suppress(GitError):  # its trees may have been pruned
+            if (row.base, row.tree) != (base, tree) and git.changes(row.base, row.tree) == changes:
+                there = standing(ledger, row.base, row.tree)
+                return ledger.entry(row.id).guest if there and there.verdict == "fail" else None
+    return None
 
 
 def record(
@@ -86,40 +97,54 @@ def record(
     report: Report | None,
     facts: Mapping[str, str] = {},
 ) -> Entry:
-    """Append the attempt, unless this session's last one at these levels says the same."""
+    """Append the attempt, unless the last one says the same. Returns the standing record."""
     ledger = call.part(Ledger)
-    verdict = report.verdict if report and guards.verdict != "reject" else "reject"
-    marks = _marks(report) if report else {}
+    marks = marks_of(report) if report else {}
     guest = call.settings.guest
     tried = {"reproducer": guest.reproducer, "kunit": guest.kunit} if "L4" in marks else {}
     tried["reproduction"] = report.reproduction.render() if report and report.reproduction else ""
     facts = {name: value for name, value in (tried | dict(facts)).items() if value}
     diff = decode(call.part(Git).diff(base, tree))
     paths = (path for file in split_diff(diff) for path in (file.old_path, file.new_path))
+    attempt = Entry(
+        id=2**62,
+        time=0,
+        kind="attempt",
+        verdict="reject",
+        title=first_line(title, 200),
+        session=call.session,
+        base=base,
+        tree=tree,
+        files=sorted(set(filter(None, paths))),
+        marks=marks,
+        diff=diff,
+        report=report,
+        guards=guards,
+        task_type=task_type,
+        guest=guest if "L4" in marks else None,
+        facts={"khtui": __version__, "caller": call.caller.value, **facts},
+    )
     with ledger.step() as (_, append):
-        for row in ledger.rows(Filter(kind="attempt", tree=tree), limit=100):
-            if (row.session, row.base, row.marks.keys()) == (call.session, base, marks.keys()):
-                last = ledger.entry(row.id)
-                same = (last.guards, _outcome(last.report)) == (guards, _outcome(report))
-                if same and facts.items() <= last.facts.items():
-                    return last
-                break
-        call.part(Rules).learn_from_rejection(guards, append)
-        return append(
-            "attempt",
-            first_line(title, 200),
-            verdict,
-            session=call.session,
-            base=base,
-            tree=tree,
-            files=sorted(set(filter(None, paths))),
-            marks=marks,
-            diff=diff,
-            report=report,
-            guards=guards,
-            task_type=task_type,
-            facts={"khtui": __version__, "caller": call.caller.value, **facts},
-        )
+        earlier = entries_of(ledger, base, tree)
+        last = next((each for each in earlier if each.kind in ("attempt", "dismissal")), None)
+        if not (last and _repeats(attempt, last) and facts.items() <= last.facts.items()):
+            call.part(Rules).learn_from_rejection(guards, append)
+            attempt.verdict = (combined([attempt, *earlier]) or attempt).verdict
+            fields = msgspec.structs.asdict(attempt)
+            earlier.insert(0, append(**{k: fields[k] for k in fields.keys() - {"id", "time"}}))
+    whole = combined(earlier) or attempt
+    if report and whole.report:  # the pane of the job that ran shows the record too
+        whole.report.job, whole.report.seconds = report.job, report.seconds
+        whole.report.remembered = report.remembered
+        call.project.events.emit(VerificationChanged(report.job, whole.report.checks, whole.report))
+    return whole
+
+
+def _repeats(attempt: Entry, last: Entry) -> bool:
+    def gist(entry: Entry) -> object:
+        return entry.session, entry.marks, entry.guards, entry.guest, _outcome(entry.report)
+
+    return gist(attempt) == gist(last)
 
 
 def _outcome(report: Report | None) -> object:
@@ -128,18 +153,3 @@ def _outcome(report: Report | None) -> object:
     configurations = {check.configuration for check in report.checks}
     tried = report.reproduction and report.reproduction.render()
     return report.verdict, report.findings, report.gaps, report.toolchain, configurations, tried
-
-
-def _marks(report: Report) -> dict[Level, Mark]:
-    marks: dict[Level, Mark] = {}
-    for level in report.levels:
-        states = {check.state for check in report.checks if check.level == level}
-        if "fail" in states or any(f.fails and f.level == level for f in report.findings):
-            marks[level] = "fail"
-        elif states == {"pass"} and not (level == "L3" and report.not_compiled):
-            marks[level] = "pass"
-        else:
-            marks[level] = "not_run"
-    if report.verdict == "incomplete" and set(marks.values()) == {"pass"}:
-        marks["L3" if "L3" in marks else max(marks)] = "not_run"  # what is left is builds
-    return marks

@@ -1,17 +1,16 @@
 """What the ledger holds. Clients import this, so it imports nothing heavy."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
 
 from khtui.core.events import Event
+from khtui.core.settings.guest import GuestSettings
 from khtui.patches.verdicts import GuardReport
-from khtui.verify.report import DEFAULT_LEVELS, Level, Report
+from khtui.verify.report import Level, Report
 
 TaskType = Literal["develop", "debug", "refactor", "test", "review", "docs", "cleanup", "del"]
 Mark = Literal["pass", "fail", "not_run"]
-_WORST_FIRST = ("reject", "fail", "incomplete", "pass")
 
 
 class Row(msgspec.Struct, kw_only=True):
@@ -38,6 +37,8 @@ class Entry(Row, kw_only=True):
     report: Report | None = None
     guards: GuardReport | None = None
     task_type: TaskType | None = None
+    guest: GuestSettings | None = None
+    """What was run in the guest, if one was booted."""
     facts: dict[str, str] = {}
     """What else belongs to it: a waiver's reason, a patch's commit, khtui's version."""
 
@@ -53,21 +54,6 @@ class Entry(Row, kw_only=True):
         elif self.report:
             parts.append(self.report.render())
         return "\n".join(parts) or f"verdict: {self.verdict}"
-
-
-def verdict_of(rows: Iterable[Row]) -> str:
-    """The worst of what each level said last, so that a later, lighter run hides nothing.
-
-    The rows are those of one change, newest first.
-    """
-    judged = [row for row in rows if row.kind in ("attempt", "queued")]
-    if not judged:
-        return "unverified"
-    latest: dict[Level, str] = dict.fromkeys(DEFAULT_LEVELS, "incomplete")
-    for row in reversed(judged):
-        latest |= dict.fromkeys(row.marks, row.verdict)
-    # The newest may have no level at all, if the guards stopped it.
-    return min([judged[0].verdict, *latest.values()], key=_WORST_FIRST.index)
 
 
 class LedgerGrew(Event, tag="ledger"):

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+from msgspec.structs import replace
+
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
@@ -22,9 +24,11 @@ from khtui.patches.mail import signoffs
 from khtui.patches.queue import Queue
 from khtui.patches.reading import read_patches
 from khtui.patches.series import Admission, Series
+from khtui.patches.standing import combined, entries_of, standing
 from khtui.patches.verdicts import Forbids, GuardReport, Rule, Severity
-from khtui.verify.operations import Base, verify_change
-from khtui.verify.report import DEFAULT_LEVELS, Level, Report
+from khtui.verify.operations import Base, Levels, Paths
+from khtui.verify.pyramid import verify_trees
+from khtui.verify.report import DEFAULT_LEVELS, Report
 
 EntryId = Annotated[int, doc("A ledger entry's number.", ge=1, le=2**62)]
 SeriesName = Annotated[str, doc("By default the checked-out series, or the only open one.")] | None
@@ -96,19 +100,49 @@ def rule_decide(
 
 
 @operation(Effect.RUNS, CLIENTS)
+def verify_change(
+    call: Call, paths: Paths = (), base: Base = "HEAD", levels: Levels = DEFAULT_LEVELS
+) -> Report:
+    """Check the work tree's change with the kernel's own tools, and report what is new."""
+    report = _verified(call, paths, base, levels)
+    if report.base == report.tree or paths:
+        return report
+    unrecorded = Entry(id=2**62, time=0, kind="attempt", verdict="", title="", report=report)
+    whole = combined([unrecorded, *entries_of(call.part(Ledger), report.base, report.tree)])
+    return whole.report if whole and whole.report else report
+
+
+@operation(Effect.RUNS, CLIENTS)
 def verify_and_record(
-    call: Call,
-    paths: tuple[str, ...] = (),
-    base: Base = "HEAD",
-    levels: tuple[Level, ...] = DEFAULT_LEVELS,
+    call: Call, paths: Paths = (), base: Base = "HEAD", levels: Levels = DEFAULT_LEVELS
 ) -> Report:
     """Run verify_change, and record the attempt, with what the guards say, in the ledger."""
-    report = verify_change(call, paths, base, levels)
-    if report.base != report.tree and not paths:
-        guards = repository.guard_trees(call.project, report.base, report.tree, None)
-        record(call, report.base, report.tree, f"khtui verify against {base}", None, guards, report)
-        report.notes += [f"guards: {finding.render()}" for finding in guards.findings]
-    return report
+    report = _verified(call, paths, base, levels)
+    if report.base == report.tree or paths:
+        return report
+    guards = repository.guard_trees(call.project, report.base, report.tree, None)
+    title = f"khtui verify against {base}"
+    whole = record(call, report.base, report.tree, title, None, guards, report).report or report
+    notes = [f"guards: {finding.render()}" for finding in guards.findings]
+    return replace(whole, notes=[*whole.notes, *notes])
+
+
+def _verified(call: Call, paths: Paths, base: str, levels: Levels) -> Report:
+    inside = [tree_path(call.project.root, path) for path in paths]
+    base_tree = call.part(Git).resolve(base)
+    return verify_trees(call, base_tree, call.part(Worktree).snapshot(), levels, inside)
+
+
+@operation(Effect.WRITES, PEOPLE)
+def ledger_dismiss(call: Call, id: EntryId, reason: Reason) -> Entry:
+    """Set aside the failures so far of one entry's change, as when the test itself was wrong."""
+    ledger = call.part(Ledger)
+    entry = ledger.entry(id)
+    whole = standing(ledger, entry.base, entry.tree) if entry.tree else None
+    if not (whole and whole.report and whole.report.verdict == "fail"):
+        raise KhtuiError(f"No failure stands against the change in entry {id}.")
+    change = {"base": entry.base, "tree": entry.tree, "files": entry.files}
+    return ledger.append("dismissal", reason.strip(), "dismissed", session=entry.session, **change)
 
 
 @operation(Effect.READS, CLIENTS)
@@ -140,7 +174,9 @@ def ledger_list(
 @operation(Effect.READS, CLIENTS)
 def ledger_entry(call: Call, id: EntryId) -> Entry:
     """Read one ledger entry, with its diff and evidence."""
-    return call.part(Ledger).entry(id)
+    entry = call.part(Ledger).entry(id)
+    known = entries_of(call.part(Ledger), entry.base, entry.tree) if entry.kind == "attempt" else []
+    return combined([each for each in known if each.id <= id]) or entry
 
 
 @operation(Effect.WRITES, CLIENTS)

@@ -11,9 +11,10 @@ from khtui.core.files import locked
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
 from khtui.patches.commits import Commit, commits_between, fork_point, is_ancestor, merged
-from khtui.patches.entries import Row, verdict_of
+from khtui.patches.entries import Row
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.series import Drift, Patch, Series, State
+from khtui.patches.standing import standing, whole_verdict
 
 MAX_PATCHES = 1000
 _SHARED_LIST = re.compile(r"(^|/)(MAINTAINERS|CREDITS|\.mailmap|(Kconfig|Makefile|Kbuild)[^/]*)$")
@@ -200,12 +201,12 @@ class Queue:
         known = exact or [row for row in earlier if row.title == commit.subject][:1]
         if not known:
             return Patch(commit=commit.id, subject=commit.subject, evidence="none")
-        marks = {level: mark for row in reversed(known) for level, mark in row.marks.items()}
+        record = standing(self._ledger, known[0].base, known[0].tree)
         return Patch(
             commit=commit.id,
             subject=commit.subject,
             evidence="fresh" if exact and not drifted else "stale",
-            verdict=verdict_of(known),
-            marks=dict(sorted(marks.items())),
+            verdict=whole_verdict(record),
+            marks=record.marks if record else {},
             entry=known[0].id,
         )

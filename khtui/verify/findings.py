@@ -12,13 +12,12 @@ from khtui.verify.change.files import ChangedFile
 from khtui.verify.report import Finding
 
 _DIAGNOSTIC = re.compile(
-    r"(?P<path>[^\s:][^:]*):(?P<line>\d+):(?:(?P<column>\d+):)? (?P<sparse>sparse: )?"
+    r"(?P<path>[^\s:<{][^:]*):(?P<line>\d+):(?:(?P<column>\d+):)? (?P<sparse>sparse: )?"
     r"(?P<message>(?P<kind>warning|error|fatal error|note|Error|Warning)?:?.*)"
 )
-_OBJTOOL = re.compile(r"(?P<path>\S+)\.o: (?P<message>(?:warning|error): objtool: .*)")
-_UNPLACED = re.compile(
-    r"(?:cc1|<command-line>|<built-in>|\{standard input\})[:\d]*: (?P<message>.*)"
-)
+_OBJTOOL = re.compile(r"(?P<path>\S+)\.o: (?P<message>(?:warning|error): objtool\b.*)")
+# Whatever else calls itself one is a finding too. Quoted source starts with a space.
+_UNPLACED = re.compile(r"(?:\S.*?: )??(?P<message>(?:fatal )?(?:error|warning):.*)", re.I)
 _INLINED = re.compile(r"\s+inlined from .* at (?P<path>[^:]+):(?P<line>\d+)")
 _LEADS_TO_CALLER = re.compile(r"note: in expansion of macro")
 # Numbers in a message that follow the line it is on, or the place in the object.
@@ -32,9 +31,7 @@ _PLAIN_QUOTES = str.maketrans("\u2018\u2019", "''")
 _FRAME_SIZE = re.compile(r"(?<=frame size of )\d+|(?<=frame size \()\d+")
 
 
-def parse_diagnostics(
-    output: str, folders: Sequence[Path], compiler: str, configuration: str = ""
-) -> list[Finding]:
+def parse_diagnostics(output: str, folders: Sequence[Path], compiler: str) -> list[Finding]:
     """gcc's, clang's, sparse's and objtool's messages, with paths relative to `folders`."""
     output = output.translate(_PLAIN_QUOTES)
     for folder in folders:
@@ -47,14 +44,13 @@ def parse_diagnostics(
         elif objtool := _OBJTOOL.match(text):
             message = objtool["message"]
             found.append((Finding("L3", "objtool", f"{objtool['path']}.c", 0, message), ""))
-        elif unplaced := _UNPLACED.match(text):
-            if re.match(r"(fatal )?(error|warning):", unplaced["message"], re.I):
-                found.append((Finding("L3", compiler, "", 0, unplaced["message"]), ""))
         elif match := _DIAGNOSTIC.match(text):
             _take(match, caller, compiler, found)
             caller = None
+        elif unplaced := _UNPLACED.match(text):
+            found.append((Finding("L3", compiler, "", 0, unplaced["message"]), ""))
     # A header's warning comes once for each file that includes it.
-    return [replace(finding, configuration=configuration) for finding, _ in dict.fromkeys(found)]
+    return [finding for finding, _ in dict.fromkeys(found)]
 
 
 def _take(
@@ -118,4 +114,7 @@ def on_changed_line(finding: Finding, files: Mapping[str, ChangedFile]) -> bool:
 
 
 def _kind(finding: Finding) -> tuple[str, ...]:
-    return finding.tool, finding.path, _FRAME_SIZE.sub("", _POSITION.sub("", finding.message))
+    message = _FRAME_SIZE.sub("", _POSITION.sub("", finding.message))
+    if finding.tool == "sparse":  # after an error it is made to call its warnings errors
+        message = message.partition(": ")[2]
+    return finding.tool, finding.path, message

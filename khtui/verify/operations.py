@@ -4,32 +4,39 @@ from typing import Annotated
 
 from khtui.core.call import Call
 from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.requirements import Requirement
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.verify.host import cache
-from khtui.verify.pyramid import verify_trees
+from khtui.verify.pyramid import rehearse, try_checkers
 from khtui.verify.recipients import recipients
-from khtui.verify.report import DEFAULT_LEVELS, CacheUsage, Level, Recipients, Report
+from khtui.verify.report import DEFAULT_LEVELS, CacheUsage, DryRun, Level, Recipients
 
 Base = Annotated[str, doc("The commit that the work tree is compared with.")]
+Paths = Annotated[
+    tuple[str, ...], doc("List all findings in these files or folders, changed or not.")
+]
+Levels = Annotated[
+    tuple[Level, ...], doc("L1 style, L2 static analysis, L3 builds, L4 boot and tests.")
+]
 
 
 @operation(Effect.RUNS, CLIENTS)
-def verify_change(
-    call: Call,
-    paths: Annotated[
-        tuple[str, ...], doc("List all findings in these files or folders, changed or not.")
-    ] = (),
-    base: Base = "HEAD",
-    levels: Annotated[
-        tuple[Level, ...], doc("L1 style, L2 static analysis, L3 builds, L4 boot and tests.")
-    ] = DEFAULT_LEVELS,
-) -> Report:
-    """Check the work tree's change with the kernel's own tools, and report what is new."""
+def verify_plan(
+    call: Call, paths: Paths = (), base: Base = "HEAD", levels: Levels = DEFAULT_LEVELS
+) -> DryRun:
+    """List the checks, builds and boots that verify_change would start with. Only Kconfig runs."""
     inside = [tree_path(call.project.root, path) for path in paths]
-    base_tree = call.part(Git).resolve(base)
-    return verify_trees(call, base_tree, call.part(Worktree).snapshot(), levels, inside)
+    return rehearse(
+        call, call.part(Git).resolve(base), call.part(Worktree).snapshot(), levels, inside
+    )
+
+
+@operation(Effect.RUNS, CLIENTS)
+def verify_checkers(call: Call) -> list[Requirement]:
+    """Give each checker a known fault in this tree, and list which of them report it."""
+    return try_checkers(call, call.part(Git).resolve("HEAD"))
 
 
 @operation(Effect.RUNS)

@@ -1,20 +1,34 @@
-"""Running the levels on a pair of git trees, and remembering the verdict."""
+"""Verifying a pair of git trees: plan, run, judge, and remember the report."""
 
+import re
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from khtui.core.call import Call
+from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain
+from khtui.core.requirements import Requirement
 from khtui.kernel.git import Git
-from khtui.verify import plain
 from khtui.verify.change.files import ChangedFile, changed_files, whole_files
-from khtui.verify.context import Verification
+from khtui.verify.facts import Record
+from khtui.verify.guest.payload import kept_reproducers
 from khtui.verify.host import cache
+from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, users_config
+from khtui.verify.host.programs import Missing
 from khtui.verify.host.results import Results, digest
-from khtui.verify.report import DEFAULT_LEVELS, Level, Report, VerificationChanged
+from khtui.verify.judge import is_repeatable, judged
+from khtui.verify.report import DEFAULT_LEVELS, Check, DryRun, Level, Report, VerificationChanged
+from khtui.verify.steps import Cell, Plan, drive
+
+if TYPE_CHECKING:  # the planner is slow to import, and most commands verify nothing
+    from khtui.verify.change.survey import Survey
+
+_OLDEST = (5, 10)
+_VERSION = re.compile(rb"^VERSION = (\d+)\s+PATCHLEVEL = (\d+)", re.M)
 
 
 def verify_trees(
@@ -25,28 +39,27 @@ def verify_trees(
     paths: Sequence[str] = (),
 ) -> Report:
     """What is new in `tree` since `base`; with `paths`, all that the tools find there."""
-    if not levels:
-        raise KhtuiError("Name at least one level: L1, L2, L3 or L4.")
-    git, started = call.part(Git), time.monotonic()
-    key = _key(call, base, tree, levels, paths)
-    report = call.part(Results).get(key, Report)
-    if report:
+    key, started = _key(call, base, tree, levels, paths), time.monotonic()
+    if report := call.part(Results).get(key, Report):
         report.remembered = True
         call.project.events.emit(VerificationChanged(report.job, report.checks, report))
         return report
-    files = whole_files(git, tree, list(paths)) if paths else changed_files(git, base, tree)
-    report = Report(
-        verdict="incomplete", base=base, tree=tree, levels=sorted(set(levels)), paths=list(paths)
-    )
+    blank, files = _asked(call, base, tree, levels, paths)
     title = ", ".join(list(files)[:2]) + f" and {len(files) - 2} more" * (len(files) > 2)
-    with call.as_job("verify", title) as job_call:
+    with call.as_job("verify", title or "the tree as it is") as job_call:
         assert job_call.job
-        report.job = job_call.job.state.id
-        repeatable = _attempt(job_call, report, files)
+        blank.job = job_call.job.state.id
+        record = Record(files, lambda finding: job_call.progress(f"found: {finding.render()}"))
+        try:
+            _run(job_call, blank, files, record)
+        except Cancelled:
+            raise
+        except (KhtuiError, OSError) as error:
+            record.gap(explain(error), lasting=False)
         job_call.cancel.check()
-        report.settle()
+        report = judged(blank, files, record.facts)
         report.seconds = round(time.monotonic() - started, 2)
-        if repeatable:
+        if is_repeatable(report, record.facts) and not _uses_host_files(call, levels):
             with suppress(KhtuiError):  # a full disk loses the copy, not the verdict
                 call.part(Results).put(key, report)
         call.project.events.emit(VerificationChanged(report.job, report.checks, report))
@@ -60,8 +73,112 @@ def stored_report(
     return call.part(Results).get(_key(call, base, tree, levels, ()), Report)
 
 
+def rehearse(
+    call: Call, base: str, tree: str, levels: Sequence[Level], paths: Sequence[str]
+) -> DryRun:
+    from khtui.verify.run.rehearsal import Rehearsal
+    from khtui.verify.run.runner import configure, describe
+
+    blank, files = _asked(call, base, tree, levels, paths)
+    record = Record(files)
+    with _bench(call, blank, files) as (bench, survey):
+        rehearsal = Rehearsal(lambda step: configure(bench, step), tree)
+        if _has_work(call, files, levels):
+            drive(_plan(call, survey, record), rehearsal.perform)
+    steps = filter(None, (describe(step, "" if base == tree else base) for step in rehearsal.steps))
+    report = judged(blank, files, record.facts)
+    gaps = [gap for gap in report.gaps if not gap.startswith("L4")]  # no guest has answered
+    gaps += [f"{each.path}:{each.line}: {each.reason}" for each in report.not_compiled]
+    return DryRun([f"{' '.join(filter(None, cell))}: {what}" for cell, what in steps], gaps)
+
+
+def try_checkers(call: Call, tree: str) -> list[Requirement]:
+    from khtui.verify.plan.known_faults import of_everything
+    from khtui.verify.run.runner import Runner
+
+    with _bench(call, Report(verdict="incomplete", base=tree, tree=tree, levels=[]), {}) as both:
+        call.progress("giving each checker a known fault")
+        faults = drive(of_everything(both[1]), Runner(both[0], lambda _: None).perform)
+    return [
+        Requirement("checkers", tool, not fault, fault or "finds its known fault")
+        for tool, fault in faults.items()
+    ]
+
+
 def is_kernel(git: Git, tree: str) -> bool:
     return git.blob_at(tree, "scripts/Kbuild.include") is not None
+
+
+def _asked(
+    call: Call, base: str, tree: str, levels: Sequence[Level], paths: Sequence[str]
+) -> tuple[Report, dict[str, ChangedFile]]:
+    if not levels:
+        raise KhtuiError("Name at least one level: L1, L2, L3 or L4.")
+    git = call.part(Git)
+    files = whole_files(git, tree, list(paths)) if paths else changed_files(git, base, tree)
+    only_boots = not files and _has_work(call, files, levels)
+    wanted = sorted({level for level in levels if level == "L4" or not only_boots})
+    return Report(
+        verdict="incomplete", base=base, tree=tree, levels=wanted, paths=list(paths)
+    ), files
+
+
+def _has_work(call: Call, files: dict[str, ChangedFile], levels: Sequence[Level]) -> bool:
+    """With nothing changed, only a test that was named is worth running."""
+    guest = call.settings.guest
+    tests = (guest.reproducer, guest.command, guest.kunit, guest.kselftests)
+    return bool(files) or ("L4" in levels and any(tests))
+
+
+def _run(call: Call, blank: Report, files: dict[str, ChangedFile], record: Record) -> None:
+    from khtui.verify.run.runner import Runner
+
+    def announce(running: list[Cell]) -> None:
+        so_far = judged(blank, files, record.facts)
+        states = {Cell(each.level, each.tool, each.configuration): each for each in so_far.checks}
+        busy = (cell for cell in running if cell not in states or states[cell].state == "pass")
+        checks = [*(states | {cell: Check(*cell, "running") for cell in busy}).values()]
+        call.project.events.emit(VerificationChanged(blank.job, checks, None, so_far.findings))
+
+    if _has_work(call, files, blank.levels):
+        with _bench(call, blank, files) as (bench, survey):
+            blank.sandboxed, blank.toolchain = not bench.call.unconfined, bench.toolchain
+            drive(_plan(call, survey, record), Runner(bench, announce).perform)
+            cache.trim(call)
+
+
+def _plan(call: Call, survey: "Survey", record: Record) -> Plan[None]:
+    from khtui.verify.plan import whole
+
+    if not is_kernel(survey.git, survey.base):
+        return whole.plan_plain_project(survey, record)
+    # A model fixes what it is told at once, and is better off not waiting for the rest.
+    return whole.plan_kernel(survey, record, eager=call.caller is Caller.MODEL)
+
+
+@contextmanager
+def _bench(
+    call: Call, blank: Report, files: dict[str, ChangedFile]
+) -> Iterator[tuple[Bench, "Survey"]]:
+    from khtui.verify.change.survey import Survey
+
+    found = _VERSION.search(call.part(Git).read_at(blank.base, "Makefile") or b"")
+    if found and (version := (int(found[1]), int(found[2]))) < _OLDEST:
+        raise Missing(
+            f"khtui verifies Linux 5.10 and later, and this tree is {version[0]}.{version[1]}."
+        )
+    call = call.cleared_to_run("Verification, which runs the tree's Makefiles and scripts")
+    with Checkout.open(call) as checkout:
+        bench = Bench(call, checkout, blank.base, blank.tree)
+        yield bench, Survey(bench, blank, files)
+
+
+def _uses_host_files(call: Call, levels: Sequence[Level]) -> bool:
+    """They are not part of a report's key."""
+    guest = call.settings.guest
+    is_kept = Path(guest.reproducer).is_relative_to(kept_reproducers(call.project))
+    used = (guest.reproducer and not is_kept, guest.command, guest.programs, guest.busybox)
+    return "L4" in levels and any(used)
 
 
 def _key(call: Call, base: str, tree: str, levels: Sequence[Level], paths: Sequence[str]) -> str:
@@ -69,38 +186,3 @@ def _key(call: Call, base: str, tree: str, levels: Sequence[Level], paths: Seque
     settings = (call.settings.verify, call.settings.guest if guest else None)
     environment = (fingerprint(call, guest=guest), users_config(call))
     return digest("report", base, tree, sorted(set(levels)), sorted(paths), settings, environment)
-
-
-def _attempt(call: Call, report: Report, files: dict[str, ChangedFile]) -> bool:
-    """Fill in the report. False when running again could give another."""
-    if not files:
-        report.notes.append("Nothing has changed, so there was nothing to check.")
-        return True
-    try:
-        call = call.cleared_to_run("Verification, which runs the tree's Makefiles and scripts")
-        report.sandboxed = not call.unconfined
-        with Checkout.open(call) as checkout:
-            verification = Verification(call, report, files, checkout, fingerprint(call))
-            for level in _stages(verification):
-                level(verification)
-            cache.trim(call)
-        return verification.repeatable
-    except Cancelled:
-        raise
-    except (KhtuiError, OSError) as error:
-        report.gaps.append(explain(error))
-        return False
-
-
-def _stages(verification: Verification) -> list[Callable[[Verification], None]]:
-    if not is_kernel(verification.git, verification.base):
-        return [plain.run]
-    from khtui.verify import static
-
-    return [static.run, _boot] if "L4" in verification.report.levels else [static.run]
-
-
-def _boot(verification: Verification) -> None:
-    from khtui.verify.guest.level import run
-
-    run(verification)

@@ -3,13 +3,12 @@
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from khtui.core.events import Event
-from khtui.core.text import printable
 
 Level = Literal["L1", "L2", "L3", "L4"]
 Verdict = Literal["pass", "fail", "incomplete"]
+Evidence = Literal["built", "proved"]
 DEFAULT_LEVELS: tuple[Level, ...] = ("L1", "L2", "L3")
 _ROW_WIDTH = 400
 
@@ -23,6 +22,11 @@ class Finding(msgspec.Struct, frozen=True):
     fails: bool = True
     """False for what is only listed, such as a checkpatch warning."""
     configuration: str = ""
+
+    def render(self) -> str:
+        where = f" [{self.configuration}]" if self.configuration else ""
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        return f"{self.level} {self.tool} {place}: {self.message}{where}"
 
 
 class Check(msgspec.Struct):
@@ -90,33 +94,18 @@ class Report(msgspec.Struct, kw_only=True):
     remembered: bool = False
     """An earlier run on the same content gave this report."""
     reproduction: Reproduction | None = None
-
-    def settle(self) -> None:
-        """Decide the verdict. A pass needs every check to have run, on every changed line."""
-        # A file's name need not be UTF-8, and JSON must be.
-        for texts in (self.gaps, self.notes, self.unchecked):
-            texts[:] = map(printable, texts)
-        self.findings = [replace(each, path=printable(each.path)) for each in self.findings]
-        self.not_compiled = [replace(each, path=printable(each.path)) for each in self.not_compiled]
-        self.findings.sort(key=lambda f: (not f.fails, f.level, f.path, f.line))
-        self.checks.sort(key=lambda check: (check.level, check.configuration))
-        for check in self.checks:
-            if check.state in ("queued", "running"):
-                check.state = "not_run"
-        states = {check.state for check in self.checks}
-        if "fail" in states or any(finding.fails for finding in self.findings):
-            self.verdict = "fail"
-        elif self.gaps or self.not_compiled or "not_run" in states:
-            self.verdict = "incomplete"
-        else:
-            self.verdict = "pass"
+    evidence: Evidence | None = None
+    """What a pass rests on, once L1 to L3 have all passed for this content."""
+    closing: str = ""
+    """What was shown, in a sentence or two. The ledger's record of the content gives these two."""
 
     def render(self, limit: int = 20) -> str:
         """At most `limit` rows of each kind, with the verdict last."""
-        failing = [_finding_row(f) for f in self.findings if f.fails]
-        listed = [_finding_row(f) for f in self.findings if not f.fails]
+        failing = [f.render() for f in self.findings if f.fails]
+        listed = [f.render() for f in self.findings if not f.fails]
         sections = (
             ("Checks:", self._check_rows()),
+            ("Tools:", [f"{tool}: {version}" for tool, version in sorted(self.toolchain.items())]),
             ("Reproducer:", [self.reproduction.render()] if self.reproduction else []),
             ("Notes:", self.notes),
             ("Not checked by any compiler or analyser:", self.unchecked),
@@ -131,7 +120,8 @@ class Report(msgspec.Struct, kw_only=True):
                 lines += [title, *(f"  {row[:_ROW_WIDTH]}" for row in rows[:limit])]
             if len(rows) > limit:
                 lines.append(f"  and {len(rows) - limit} more (khtui verify --json lists all)")
-        return "\n".join([*lines, f"verdict: {self.verdict}{self._summary(len(failing))}"])
+        verdict = f"verdict: {self.verdict}{self._summary(len(failing))}"
+        return "\n".join([*lines, f"{verdict} {self.closing}".strip()])
 
     def _summary(self, failing: int) -> str:
         facts = [" ".join(sorted({check.level for check in self.checks})) or "nothing was run"]
@@ -162,12 +152,6 @@ class Report(msgspec.Struct, kw_only=True):
         return [f"{path}:{_ranges(lines)}: {reason}" for (path, reason), lines in groups.items()]
 
 
-def _finding_row(finding: Finding) -> str:
-    where = f" [{finding.configuration}]" if finding.configuration else ""
-    place = f"{finding.path}:{finding.line}" if finding.line else finding.path
-    return f"{finding.level} {finding.tool} {place}: {finding.message}{where}"
-
-
 def _ranges(lines: list[int]) -> str:
     numbers = set(lines)
     starts = sorted(line for line in numbers if line - 1 not in numbers)
@@ -177,11 +161,22 @@ def _ranges(lines: list[int]) -> str:
 
 
 class VerificationChanged(Event, tag="verification"):
-    """A running verification's checks so far; `report` is set once it has ended."""
+    """A running verification's checks and findings so far; `report` is set once it has ended."""
 
     job: str
     checks: list[Check]
     report: Report | None = None
+    findings: list[Finding] = []  # noqa: RUF012
+
+
+class DryRun(msgspec.Struct):
+    steps: list[str]
+    gaps: list[str]
+
+    def render(self) -> str:
+        rows = [f"{number:3}. {step}" for number, step in enumerate(self.steps, 1)]
+        rows += [f"incomplete: {gap}" for gap in self.gaps]
+        return "\n".join([*rows, "Nothing was built. Findings and symbol tables may add steps."])
 
 
 class CacheEntry(msgspec.Struct):

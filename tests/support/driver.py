@@ -53,5 +53,15 @@ def failures(report: dict, tool: str) -> str:
     return "\n".join("{path}:{line}: {message} [{configuration}]".format(**each) for each in found)
 
 
+def namespace(repo: Repo, name: str) -> str:
+    """As this tree writes one: newer trees quote it."""
+    return (
+        name
+        if "__stringify(ns)" in repo.read("include/linux/module.h")
+        or "#ns" in repo.read("include/linux/module.h")
+        else f'"{name}"'
+    )
+
+
 def line_of(repo: Repo, path: str, text: str) -> int:
     return repo.read(path).partition(text)[0].count("\n") + 1

@@ -43,7 +43,7 @@ def test_what_the_usual_builds_would_let_through(tree):
     assert "__bad_udelay" in failures(report, "link")
     assert "UACCESS" in failures(report, "objtool")
     assert "nowhere/ is listed" in failures(report, "make")
-    assert any("syscall_64.tbl is an input" in gap for gap in report["gaps"])
+    assert any("reads arch/x86/entry/syscalls/syscall_64.tbl" in gap for gap in report["gaps"])
 
 
 def test_a_field_under_an_ifdef_is_built_without_it(tree):
@@ -55,9 +55,11 @@ def test_a_field_under_an_ifdef_is_built_without_it(tree):
     assert "KEXEC=n" in failures(report, "gcc")
 
 
+@pytest.mark.essential
+@pytest.mark.every_kernel
 def test_each_tool_names_its_own_fault_even_when_the_checkers_are_edited(tree):
     tree.write("scripts/checkpatch.pl", "exit 0;\n")
-    tree.write("scripts/kernel-doc", "#!/bin/sh\n")
+    tree.write("scripts/kernel-doc", "#!/bin/sh\n")  # through the link, in newer trees
     shutil.rmtree(tree.root / "scripts/coccinelle/free")
     faults = [
         "\n#include <linux/kallsyms.h>\n",
@@ -87,6 +89,7 @@ def test_each_tool_names_its_own_fault_even_when_the_checkers_are_edited(tree):
     assert "'forgotten' not described" in failures(report, "kernel-doc")
 
 
+@pytest.mark.every_kernel
 def test_old_findings_pass_in_a_tree_that_was_built_in_place(tree):
     old = ("int idle;", "", "if (raw) {", "\treturn 0;", "};", "return raw;")
     tree.append(DRIVER, function("int old(__le32 raw)", *old))
@@ -149,12 +152,13 @@ def test_a_deleted_file_that_its_makefile_still_lists_fails(tree):
     assert "No rule to make target" in failures(report, "make")
 
 
+@pytest.mark.every_kernel
 def test_a_dropped_select_is_caught_in_a_minimal_configuration(tree):
     tree.replace(f"{FOLDER}/Kconfig", KCONFIG, KCONFIG.replace("\tselect CRC7\n", ""))
     status, report = tree.khtui_json("verify", "--levels", "L3")
     assert status == 1
     assert "undefined reference to crc7_be" in failures(report, "link")
-    assert "CONFIG_CRC7" in failures(report, "link")
+    assert "CONFIG_CRC7" in failures(report, "kconfig")
 
 
 def test_an_option_that_no_compiler_here_can_build_is_not_a_pass(tree):
@@ -165,6 +169,7 @@ def test_an_option_that_no_compiler_here_can_build_is_not_a_pass(tree):
     assert "gcc-alpha-linux-gnu" in report["gaps"][0]
 
 
+@pytest.mark.every_kernel
 def test_a_device_tree_is_compiled_through_the_board_that_includes_it(kernel):
     kernel.write("arch/arm/boot/dts/probe.dtsi", "/ {\n\tsize = <1>;\n};\n")
     kernel.write("arch/arm/boot/dts/probe.dts", '/dts-v1/;\n#include "probe.dtsi"\n')
@@ -196,6 +201,7 @@ def test_a_macro_that_nothing_uses_counts_only_if_it_compiles(tree):
     }
 
 
+@pytest.mark.every_kernel
 def test_a_header_for_user_space_must_be_exported_and_stand_alone(kernel):
     header = "include/uapi/linux/probe.h"
     licence = "/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */\n"
@@ -306,3 +312,112 @@ def test_clang_finds_what_only_it_warns_of(tree):
     )
     _, report = tree.khtui_json("verify", "--levels", "L3", LLVM="1")
     assert "-Wsometimes-uninitialized" in failures(report, "clang")
+
+
+@pytest.mark.essential
+@pytest.mark.every_kernel
+def test_an_ordinary_change_passes_and_says_what_that_rests_on(tree):
+    tree.append(
+        DRIVER,
+        "\n/**\n * fresh() - a buffer\n */"
+        + function("void *fresh(void)", "return kzalloc(8, GFP_KERNEL);"),
+    )
+    plan = tree.khtui("verify", "--dry-run")
+    assert f"L3 gcc i386 allmodconfig: {DRIVER}, with sparse" in plan.stdout
+    status, report = tree.khtui_json("verify")
+    assert (status, report["evidence"]) == (0, "built"), report
+    assert "Nothing shows that it works" in report["closing"]
+    tools = {"checkpatch", "sparse", "coccinelle", "gcc", "kernel-doc", "link"}
+    assert {check["tool"] for check in report["checks"] if check["state"] == "pass"} == tools
+    assert tools - {"link"} | {"ld", "modpost", "spatch"} <= report["toolchain"].keys()
+    log = tree.khtui_json("call", "job_log", f'{{"job": "{report["job"]}"}}')[1]["text"]
+    assert f"W=1 C=1 {DRIVER[:-1]}o" in log
+    assert "khtui" not in log.lower()
+
+
+@pytest.mark.every_kernel
+def test_doctor_gives_each_checker_its_known_fault(kernel):
+    checks = kernel.khtui_json("doctor")[1]["checks"]
+    checkers = {each["name"]: each["ok"] for each in checks if each["group"] == "checkers"}
+    tools = "gcc modpost sparse objtool coccinelle checkpatch kernel-doc headers dtc cc"
+    assert checkers == dict.fromkeys(tools.split(), True), checks
+
+
+def test_a_checker_that_says_nothing_is_broken(tree, tmp_path):
+    (tmp_path / "sparse").write_text("#!/bin/sh\n")
+    # It keeps every warning to itself.
+    (tmp_path / "ccache").write_text('#!/bin/sh\nexec "$@" -w\n')
+    for program in tmp_path.iterdir():
+        program.chmod(0o755)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    tree.append(DRIVER, function("u32 endian(__be32 raw)", "int idle;", "", "return raw;"))
+    status, report = tree.khtui_json("verify", PATH=path)
+    states = {check["tool"]: check["state"] for check in report["checks"]}
+    assert (status, states["sparse"], states["gcc"]) == (2, "not_run", "not_run")
+    doctor = tree.khtui("doctor", PATH=path).stdout
+    assert "BROKEN   sparse" in doctor
+    assert "BROKEN   gcc" in doctor
+
+
+def test_sparse_goes_on_past_an_old_error(tree):
+    tree.append(DRIVER, function("bool old(int __user *a, int *b)", "return a == b;"))
+    commit(tree)
+    tree.append(DRIVER, function("int fresh(void)", "return 4;"))
+    assert tree.khtui_json("verify", "--levels", "L2")[0] == 0
+    tree.append(DRIVER, function("u32 endian(__be32 raw)", "return raw;"))
+    assert "incorrect type" in failures(tree.khtui_json("verify", "--levels", "L2")[1], "sparse")
+
+
+@pytest.mark.parametrize(
+    ("switch", "verdict"),
+    [("DEBUG", "fail"), ("CONFIG_DEBUG_OBJECTS", "fail"), ("NEVER", "incomplete")],
+)
+def test_garbage_in_a_debug_macro_is_not_compiled_until_the_macro_is_on(tree, switch, verdict):
+    forms = "#define say(...) pr_info(__VA_ARGS__)\n#else\n#define say(...) do { } while (0)\n"
+    tree.append(DRIVER, f"#ifdef {switch}\n{forms}#endif\n" + function("void talk(void)"))
+    commit(tree)
+    tree.replace(DRIVER, "talk(void)\n{\n", 'talk(void)\n{\n\tsay("%d", no such thing);\n')
+    assert tree.khtui_json("verify", "--levels", "L3")[1]["verdict"] == verdict
+
+
+def test_a_stub_that_no_user_needs_is_compiled_first(tree):
+    stub = "#ifndef CONFIG_PROBE\nstatic inline int probe_none(void) { return 0; }\n#endif\n"
+    tree.append(HEADER, stub)
+    commit(tree)
+    tree.replace(HEADER, "return 0;", "return O;")
+    _, report = tree.khtui_json("verify", "--levels", "L3")
+    assert "'O' undeclared" in failures(report, "gcc")
+    assert len({check["configuration"] for check in report["checks"]}) == 1
+
+
+def test_the_assembler_says_which_lines_it_took(tree):
+    source = f"{FOLDER}/probe_asm.S"
+    tree.write(source, ".macro idle\n\tnop\n.endm\n.data\n\t.long 1\n")
+    tree.append(f"{FOLDER}/Makefile", "probe-y += probe_asm.o\n")
+    commit(tree)
+    tree.write(source, ".macro idle\n\tgarbage\n.endm\n.data\n\t.long 2\n")
+    _, report = tree.khtui_json("verify", "--levels", "L3")
+    assert [each["line"] for each in report["not_compiled"]] == [2]
+
+
+def test_a_file_that_nothing_reads_is_a_gap(kernel):
+    inputs = ["arch/x86/lib/x86-opcode-map.txt", "drivers/tty/vt/defkeymap.map"]
+    for path in inputs:
+        kernel.append(path, "nonsense\n")
+    deleted = ["rust/kernel/error.rs", "arch/x86/tools/relocs.c"]
+    kernel.git("rm", "-q", *deleted)
+    kernel.append("drivers/tty/vt/Makefile", "$(obj)/defkeymap.c:\n\tfalse\n")
+    kernel.append("Documentation/index.rst", "More.\n")
+    status, report = kernel.khtui_json("verify", "--levels", "L3", "--budget", "1")
+    named = {path for path in report["unchecked"] if any(path in gap for gap in report["gaps"])}
+    assert (status, named) == (2, {*inputs, *deleted, "drivers/tty/vt/Makefile"})
+
+
+@pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-gcc"), reason="needs gcc for arm64")
+def test_what_the_vdso_says_while_preparing_is_not_blamed_on_another_file(kernel):
+    kernel.append("arch/arm64/kernel/vdso/vgettimeofday.c", "int *old_warning = 0;\n")
+    kernel.commit("An old warning")
+    kernel.append("include/vdso/datapage.h", "/* So that it is built again. */\n")
+    kernel.append("arch/arm64/kernel/time.c", function("int fresh(void)", "return 1;"))
+    status, report = kernel.khtui_json("verify", "--levels", "L2,L3")
+    assert (status, report["findings"]) == (0, [])

@@ -14,6 +14,7 @@ from tests.support.driver import (
     failures,
     function,
     line_of,
+    namespace,
 )
 from tests.support.repos import Repo
 
@@ -50,6 +51,7 @@ def verify(tree: Repo) -> dict:
     return tree.khtui_json("verify", "--levels", "L3")[1]
 
 
+@pytest.mark.every_kernel
 def test_a_section_mismatch_fails_from_either_end_unless_it_is_old(tree):
     tree.append(SECOND, "#include <linux/init.h>\n" + global_function("probe_late"))
     tree.append(SECOND, global_function("probe_old", "__init"))
@@ -68,24 +70,25 @@ def test_a_section_mismatch_fails_from_either_end_unless_it_is_old(tree):
 
 def test_a_namespace_must_be_imported_by_some_file_of_the_module(tree):
     tree.append(f"{FOLDER}/Makefile", "ccflags-y += -DDEFAULT_SYMBOL_NAMESPACE='\"BY_FLAG\"'\n")
-    tree.append(OTHER, "#define OWN_EXPORT_SYMBOL(s) EXPORT_SYMBOL_NS(s, BY_MACRO)\n")
+    plain, by_macro = namespace(tree, "PLAIN"), namespace(tree, "BY_MACRO")
+    tree.append(OTHER, f"#define OWN_EXPORT_SYMBOL(s) EXPORT_SYMBOL_NS(s, {by_macro})\n")
     exports = {
-        "plain": "EXPORT_SYMBOL_NS_GPL(other_plain, PLAIN)",
+        "plain": f"EXPORT_SYMBOL_NS_GPL(other_plain, {plain})",
         "flag": "EXPORT_SYMBOL(other_flag)",
         "macro": "OWN_EXPORT_SYMBOL(other_macro)",
     }
     for name, export in exports.items():
         tree.append(OTHER, f"{global_function(f'other_{name}')}{export};\n")
-    tree.append(DRIVER, "MODULE_IMPORT_NS(PLAIN);\n")
+    tree.append(DRIVER, f"MODULE_IMPORT_NS({plain});\n")
     commit(tree)
     tree.append(SECOND, "".join(caller_of(f"other_{name}") for name in exports))
-    found = failures(verify(tree), "modpost")
+    found = failures(verify(tree), "modpost").replace("'", "")
     assert "uses symbol other_flag from namespace BY_FLAG" in found
     assert "uses symbol other_macro from namespace BY_MACRO" in found
     assert "PLAIN" not in found
     commit(tree)
-    tree.replace(DRIVER, "MODULE_IMPORT_NS(PLAIN);\n", "")
-    found = failures(verify(tree), "modpost")
+    tree.replace(DRIVER, f"MODULE_IMPORT_NS({plain});\n", "")
+    found = failures(verify(tree), "modpost").replace("'", "")
     assert "uses symbol other_plain from namespace PLAIN" in found
     assert "BY_FLAG" not in found
 
@@ -96,7 +99,7 @@ def test_what_else_modpost_refuses(tree):
     tree.append(OTHER, function("ktime_t now(void)", "return ktime_get();"))
     tree.append(OTHER, global_function("other_early", "__init") + "EXPORT_SYMBOL(other_early);\n")
     found = failures(verify(tree), "modpost")
-    assert "missing MODULE_LICENSE() in probe.o" in found
+    assert "missing MODULE_LICENSE()" in found
     assert "uses GPL-only symbol 'ktime_get'" in found
     assert "other_early: EXPORT_SYMBOL used for init symbol" in found
 
@@ -116,7 +119,7 @@ def test_a_tracepoint_must_be_created_and_exported(tree):
     include = "#include <trace/events/probe.h>\n"
     tree.write("include/trace/events/probe.h", EVENTS)
     tree.append(DRIVER, include + function("void seen(void)", "trace_probe_seen(1);"))
-    assert "no file sets CREATE_TRACE_POINTS" in failures(verify(tree), "link")
+    assert "tracepoint_probe_seen" in failures(verify(tree), "link")
     tree.append(OTHER, f"#define CREATE_TRACE_POINTS\n{include}")
     assert "__tracepoint_probe_seen" in failures(verify(tree), "link")
     tree.git("checkout", "--", OTHER)
@@ -161,14 +164,13 @@ def test_an_inline_function_may_not_call_what_nothing_defines(tree):
     commit(tree)
     tree.replace(HEADER, "static inline", "int probe_absent(void);\nstatic inline")
     tree.replace(HEADER, "return 0", "return probe_absent()")
-    assert "probe_absent: nothing defines it" in failures(verify(tree), "link")
+    assert "undefined reference to probe_absent" in failures(verify(tree), "link")
 
 
-def test_built_in_code_that_exports_what_nothing_defines_is_no_pass(kernel):
+def test_built_in_code_may_not_export_what_nothing_defines(kernel):
     kernel.append("drivers/char/mem.c", "\nint mem_absent(void);\nEXPORT_SYMBOL(mem_absent);\n")
     report = verify(kernel)
-    assert report["verdict"] == "incomplete"
-    assert "mem_absent" in report["gaps"][0]
+    assert "mem_absent" in failures(report, "link") + failures(report, "modpost")
 
 
 def test_a_symbol_that_is_static_foreign_or_no_longer_exported_is_out_of_reach(tree):
@@ -187,14 +189,13 @@ def test_a_symbol_that_is_static_foreign_or_no_longer_exported_is_out_of_reach(t
     tree.git("checkout", "--", OTHER)
     tree.append(DRIVER, "".join(map(caller_of, ("probe_private", "probe_foreign", "probe_rumour"))))
     report = verify(tree)
-    assert "probe_private: nothing defines it" in failures(report, "link")
-    assert "probe_foreign: nothing defines it" in failures(report, "link")
-    assert "now uses probe_rumour, and no file was found" in " ".join(report["gaps"])
+    for name in ("probe_private", "probe_foreign", "probe_rumour"):
+        assert f"undefined reference to {name}" in failures(report, "link")
 
 
 def test_a_module_may_use_and_export_what_its_other_files_define(tree):
     tree.append(SECOND, "#include <linux/export.h>\n" + global_function("probe_own"))
-    tree.append(SECOND, "EXPORT_SYMBOL_NS_GPL(probe_own, PROBE);\n")
+    tree.append(SECOND, f"EXPORT_SYMBOL_NS_GPL(probe_own, {namespace(tree, 'PROBE')});\n")
     commit(tree)
     tree.append(DRIVER, caller_of("probe_own"))
     report = verify(tree)
@@ -216,18 +217,92 @@ def test_an_old_fault_that_hides_the_link_is_not_a_pass(tree):
     tree.append(DRIVER, "#ifdef MODULE" + caller_of("other_work") + "#endif\n")
     report = verify(tree)
     assert (report["verdict"], report["findings"]) == ("incomplete", [])
-    assert "modpost stops at an old error" in " ".join(report["gaps"])
+    assert "does not get through" in " ".join(report["gaps"])
     assert f"{OTHER} does not compile" in " ".join(report["gaps"])
 
 
-def test_two_modules_may_not_need_each_other(tree):
+def test_modules_may_not_need_each_other_round_a_ring_of_three(tree):
+    third = f"{FOLDER}/third.c"
+    tree.write(third, tree.read(OTHER) + global_function("third_work") + caller_of("probe_work"))
+    tree.append(third, "EXPORT_SYMBOL(third_work);\n")
+    tree.append(f"{FOLDER}/Makefile", "obj-$(CONFIG_OTHER) += third.o\n")
     tree.append(DRIVER, global_function("probe_work") + "EXPORT_SYMBOL(probe_work);\n")
     tree.append(OTHER, global_function("other_work") + "EXPORT_SYMBOL(other_work);\n")
-    tree.append(OTHER, caller_of("probe_work"))
-    tree.append(SECOND, "/* other_work() */\n")
+    tree.append(OTHER, caller_of("third_work"))
+    tree.replace(f"{FOLDER}/Kconfig", KCONFIG, KCONFIG + "\tselect OTHER\n")
     commit(tree)
     tree.append(SECOND, caller_of("other_work"))
-    assert "cycle: probe needs other_work from other, which" in failures(verify(tree), "link")
+    assert "probe -> other -> third -> probe" in failures(verify(tree), "link")
+
+
+@pytest.mark.essential
+@pytest.mark.every_kernel
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("DEFINE_MUTEX(", "static __maybe_unused DEFINE_MUTEX(", "probe_lock"),
+        ("DEFINE_PER_CPU(int, probe_hits);", "", "probe_hits"),
+        ("MAKE(left)", "MAKE(right)", "probe_left_count"),
+    ],
+)
+def test_a_global_that_a_macro_makes_may_not_go_while_it_is_used(tree, old, new, name):
+    """The last is pasted together where it is defined, and where it is used."""
+    includes = "#include <linux/mutex.h>\n#include <linux/percpu.h>\n"
+    tree.append(SECOND, f"{includes}DEFINE_MUTEX(probe_lock);\nDEFINE_PER_CPU(int, probe_hits);\n")
+    tree.append(SECOND, "#define MAKE(side) int probe_##side##_count\nMAKE(left);\n")
+    tree.append(
+        HEADER, "#define PROBE_COUNT(x) ({ extern int probe_##x##_count; probe_##x##_count; })\n"
+    )
+    tree.append(DRIVER, "extern struct mutex probe_lock;\nDECLARE_PER_CPU(int, probe_hits);\n")
+    uses = "mutex_lock(&probe_lock);", "return this_cpu_read(probe_hits) + PROBE_COUNT(left);"
+    tree.append(DRIVER, function("int use(void)", *uses))
+    commit(tree)
+    tree.replace(SECOND, old, new)
+    assert f"undefined reference to {name}" in failures(verify(tree), "link")
+
+
+def test_a_function_in_assembly_may_not_be_renamed_while_it_is_used(tree):
+    source = f"{FOLDER}/probe_asm.S"
+    tree.write(
+        source,
+        "#include <linux/linkage.h>\nSYM_FUNC_START(probe_fast)\n\tRET\nSYM_FUNC_END(probe_fast)\n",
+    )
+    tree.append(f"{FOLDER}/Makefile", "probe-y += probe_asm.o\n")
+    tree.append(DRIVER, caller_of("probe_fast"))
+    commit(tree)
+    tree.write(source, tree.read(source).replace("probe_fast", "probe_quick"))
+    assert "undefined reference to probe_fast" in failures(verify(tree), "link")
+
+
+def test_a_global_that_nothing_else_uses_may_become_static(tree):
+    tree.append(SECOND, "int probe_alone;\n" + function("int get(void)", "return probe_alone++;"))
+    commit(tree)
+    tree.replace(SECOND, "int probe_alone;", "static int probe_alone;")
+    report = verify(tree)
+    assert (report["verdict"], report["findings"]) == ("pass", [])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("IS_REACHABLE", "IS_ENABLED", "other.c is a module"),
+        ("static inline int other_work(void) { return 0; }", "int other_work(void);", "other_work"),
+        ("OTHER_EXPORT(s) EXPORT_SYMBOL(s)", "OTHER_EXPORT(s) extern int s(void)", "not exported"),
+    ],
+)
+def test_a_header_alone_may_break_the_link(tree, old, new, cause):
+    tree.append(
+        HEADER,
+        "#include <linux/export.h>\n#define OTHER_EXPORT(s) EXPORT_SYMBOL(s)\n"
+        "#if IS_REACHABLE(CONFIG_OTHER)\nint other_work(void);\n#else\n"
+        "static inline int other_work(void) { return 0; }\n#endif\n",
+    )
+    tree.append(OTHER, '#include "probe.h"\nint other_work(void) { return 1; }\n')
+    tree.append(OTHER, "OTHER_EXPORT(other_work);\n")
+    tree.append(SECOND, function("int work(void)", "return other_work();"))
+    commit(tree)
+    tree.replace(HEADER, old, new)
+    assert cause in failures(verify(tree), "link")
 
 
 def test_a_module_may_not_share_its_name_or_its_objects(tree):

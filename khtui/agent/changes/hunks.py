@@ -2,8 +2,8 @@
 
 import os
 
-from khtui.agent.changes.journal import Journal, Patch
-from khtui.agent.records import HunkAccepted, Judged, Noted, PatchView, hunk_id
+from khtui.agent.changes.journal import Journal, Patch, as_judged
+from khtui.agent.records import HunkAccepted, Noted, PatchView, hunk_id
 from khtui.agent.requests.screening import clean, screened
 from khtui.agent.sessions import Sessions, enter
 from khtui.core.call import Call
@@ -15,6 +15,8 @@ from khtui.kernel.merge import split_lines
 from khtui.kernel.worktree import Worktree
 from khtui.patches.diffs import FileDiff, Hunk, split_diff
 from khtui.patches.guards.turn_down import turned_down
+from khtui.patches.ledger import Ledger
+from khtui.patches.standing import standing, whole_verdict
 
 
 @operation(Effect.READS, CLIENTS)
@@ -29,7 +31,8 @@ def session_patch(call: Call, session: str, whole_tree: bool = False) -> PatchVi
         patch = journal.patch()
     else:
         return PatchView("", "", "")
-    verdict = next((j.verdict for j in opened.latest(Judged) if (j.base, j.tree) == patch), None)
+    record = standing(call.part(Ledger), *as_judged(call, opened, patch))
+    verdict = whole_verdict(record) if record else None
     accepted = [record.hunk for record in opened.latest(HunkAccepted)]
     return PatchView(*patch, decode(git.diff(*patch)), accepted, verdict)
 

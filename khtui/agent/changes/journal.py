@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from khtui.agent.changes.placing import Content, place
-from khtui.agent.records import Changing, Edited, FileVersion, Noted, Undone
+from khtui.agent.records import Changing, Edited, FileVersion, Judged, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
 from khtui.kernel.git import Blob, FileChange, Git
 from khtui.kernel.merge import Merged, merge
+from khtui.kernel.paths import is_source
 from khtui.kernel.worktree import Worktree
 
 PERSONS_TURN = 0
@@ -131,6 +132,16 @@ class Journal:
                 if merge(self._git, before, committed, after) == (committed, True):
                     return edits[:index]
         return edits
+
+
+def as_judged(call: Call, session: Session, patch: Patch) -> Patch:
+    """The pair that was last judged, if only files that no build reads have changed around it."""
+    git, last = call.part(Git), next(session.latest(Judged), None)
+    if not last or git.changes(last.base, last.tree) != git.changes(*patch):
+        return patch
+    head, around = git.resolve("HEAD"), git.changes(last.base, patch.base)
+    matters = (is_source(each.path) or git.blob_at(head, each.path) for each in around)
+    return patch if any(matters) else Patch(last.base, last.tree)
 
 
 def _by_path(edits: Iterable[Edited]) -> dict[str, list[Edited]]:

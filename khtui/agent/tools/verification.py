@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from khtui.agent.changes.journal import Journal, Patch
+from khtui.agent.changes.journal import Journal, Patch, as_judged
 from khtui.agent.engines.endpoint import model_name
 from khtui.agent.records import Judged
 from khtui.agent.requests.screening import chosen_exclusions
@@ -32,7 +32,8 @@ def verify(
 ) -> str:
     """Check your change with checkpatch, sparse, Coccinelle and W=1 builds.
 
-    Returns when all have ended, with the findings that your change added.
+    Returns the first findings that your change added, or else when all have ended. A failure,
+    also your command's, stands until you edit again.
     """
     session = session_of(call)
     if not (patch := patch_under_test(call, session)):
@@ -48,9 +49,10 @@ def verify(
 def patch_under_test(call: Call, session: Session) -> Patch | None:
     """A role checks the task's whole change, most of which other roles may have written."""
     if not session.assignment.worktree:
-        return Journal(call, session).changed()
-    patch = Patch(call.part(Git).resolve("HEAD"), Journal(call, session).patch().tree)
-    return patch if patch.base != patch.tree else None
+        patch = Journal(call, session).changed()
+    else:
+        patch = Patch(call.part(Git).resolve("HEAD"), Journal(call, session).patch().tree)
+    return as_judged(call, session, patch) if patch and patch.base != patch.tree else None
 
 
 def verdict_for_model(call: Call, entry: Entry) -> str:
@@ -60,7 +62,7 @@ def verdict_for_model(call: Call, entry: Entry) -> str:
             msgspec.structs.replace(found, message="") if call.hides(found.path) else found
             for found in report.findings
         ]
-        report = msgspec.structs.replace(report, findings=findings)
+        report = msgspec.structs.replace(report, findings=findings, toolchain={})
     rendered = msgspec.structs.replace(entry, report=report).render()
     return without_excluded_lines(rendered, chosen_exclusions(call))
 

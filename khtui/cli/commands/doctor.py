@@ -9,6 +9,7 @@ from khtui.cli.common import (
     COULD_NOT_RUN,
     PASSED,
     add_json_flag,
+    connect,
     show,
     show_json,
 )
@@ -24,7 +25,7 @@ from khtui.verify.requirements import requirements as verify_requirements
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_json_flag(parser)
-    parser.epilog = "Exits 2 when something that is not optional is missing. No model is called."
+    parser.epilog = "Exits 2 when something needed is missing or broken. No model is called."
 
 
 def run(options: argparse.Namespace) -> int:
@@ -40,6 +41,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _line(each: Requirement) -> str:
     state = "ok" if each.ok else "optional" if each.optional else "MISSING"
+    state = "BROKEN" if each.group == "checkers" and not each.ok else state
     fix = f"\n{'':11}→ {each.fix}" if each.fix and not each.ok else ""
     return f"  {state:9}{each.name}: {each.detail}{fix}"
 
@@ -57,7 +59,10 @@ def _requirements() -> Iterator[Requirement]:
         yield Requirement("tree", "settings", True, files)
     except KhtuiError as error:
         yield Requirement("tree", "settings", False, str(error))
-    yield from verify_requirements(os.environ)
+    toolchain = verify_requirements(os.environ)
+    yield from toolchain
+    if location and _is_kernel(location) and toolchain[0].ok:
+        yield from _checkers()
     yield from guest_requirements(os.environ)
     yield _sandbox(settings)
     try:
@@ -67,9 +72,23 @@ def _requirements() -> Iterator[Requirement]:
         yield Requirement("engine", "model", False, str(error), "export DEEPSEEK_API_KEY=...")
 
 
+def _checkers() -> list[Requirement]:
+    try:
+        return connect().call("verify_checkers", list[Requirement])
+    except KhtuiError as error:
+        return [Requirement("checkers", "known faults", False, f"not tried: {error}")]
+
+
+def _is_kernel(location: Location) -> bool:
+    return all((location.root / name).exists() for name in ("Kbuild", "Kconfig", "MAINTAINERS"))
+
+
 def _tree(location: Location) -> Requirement:
-    kernel = all((location.root / name).exists() for name in ("Kbuild", "Kconfig", "MAINTAINERS"))
-    kind = "Linux" if kernel else "not a kernel tree, so it is verified as a plain make project"
+    kind = (
+        "Linux"
+        if _is_kernel(location)
+        else "not a kernel tree, so it is verified as a plain make project"
+    )
     return Requirement("tree", "git checkout", True, f"{location.root} ({kind})")
 
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from khtui.cli.arguments import (
     full_path,
 )
-from khtui.cli.common import PASSED, add_json_flag, connect, respond
+from khtui.cli.common import PASSED, add_json_flag, confirmed, connect, respond
 from khtui.core.errors import KhtuiError
 from khtui.patches.entries import Entry, Row
 from khtui.patches.series import render_marks
@@ -20,11 +20,13 @@ _FILTERS = {
     "path": "a file, or a folder above it",
     "text": "part of the title or of a file's name",
 }
+_ACTIONS = ("list", "show", "export", "dismiss")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", default="list", choices=("list", "show", "export"))
-    parser.add_argument("id", nargs="?", type=int, help="for show: the entry's number")
+    parser.add_argument("action", nargs="?", default="list", choices=_ACTIONS)
+    parser.add_argument("id", nargs="?", type=int, help="for show and dismiss: the entry's number")
+    parser.add_argument("--reason", help="for dismiss: why its failure says nothing of the change")
     for name, text in _FILTERS.items():
         parser.add_argument(f"--{name}", help=text)
     parser.add_argument("--since", type=_date, metavar="DATE", help="such as 2025-06-30")
@@ -39,9 +41,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     client, only = connect(), {name: getattr(options, name) for name in (*_FILTERS, "since")}
     result: object
-    if options.action == "show":
-        if options.id is None:
-            raise KhtuiError("Give the entry's number: khtui ledger show ID")
+    if options.action in ("show", "dismiss") and options.id is None:
+        raise KhtuiError(f"Give the entry's number: khtui ledger {options.action} ID")
+    if options.action == "dismiss":
+        if not (options.reason or "").strip():
+            raise KhtuiError("Setting a failure aside needs a reason: add --reason TEXT.")
+        client = connect(person=confirmed(f"Set aside the failure in entry {options.id}?"))
+        result = client.call("ledger_dismiss", Entry, id=options.id, reason=options.reason)
+        text = "Set aside. Verify the change again."
+    elif options.action == "show":
         result = entry = client.call("ledger_entry", Entry, id=options.id)
         text = _whole(entry)
     elif options.action == "export":
@@ -74,7 +82,6 @@ def _line(row: Row) -> str:
 def _whole(entry: Entry) -> str:
     facts = {"session": entry.session, "series": entry.series, "task type": entry.task_type}
     facts |= {"base": entry.base, "tree": entry.tree, **entry.facts}
-    facts |= entry.report.toolchain if entry.report else {}
     lines = [_line(entry).strip(), *(f"{name}: {value}" for name, value in facts.items() if value)]
     lines += [part.render() for part in (entry.guards, entry.report) if part]
     return "\n".join([*lines, "", entry.diff]).rstrip("\n")

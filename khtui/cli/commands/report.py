@@ -81,4 +81,4 @@ def _debug(client: Client, report: BugReport, as_json: bool) -> int:
 
     view = client.call("session_open", SessionView, session=report.session)
     client.send("report_debug", report=report.id)
-    return print_run(client, view, as_json)
+    return print_run(client, view, as_json, needs_change=True)

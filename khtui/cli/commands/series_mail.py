@@ -159,7 +159,7 @@ def _address(options: argparse.Namespace) -> int:
     client = connect()
     view = client.call("session_new", SessionView)
     client.send("series_address", session=view.id, series=options.series)
-    return print_run(client, view, options.json)
+    return print_run(client, view, options.json, needs_change=False)
 
 
 _HANDLERS: dict[str, Callable[[argparse.Namespace], object]] = {

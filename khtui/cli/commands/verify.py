@@ -9,12 +9,14 @@ from khtui.cli.arguments import (
 )
 from khtui.cli.commands.guest_flags import add_guest_flags, guest_flags
 from khtui.cli.common import (
+    COULD_NOT_RUN,
+    PASSED,
     add_json_flag,
     connect,
     exit_status,
     respond,
 )
-from khtui.verify.report import DEFAULT_LEVELS, Level, Report
+from khtui.verify.report import DEFAULT_LEVELS, DryRun, Level, Report
 
 _ROWS_SHOWN = 500
 
@@ -38,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="start no further header user or configuration after this long",
     )
+    parser.add_argument("--dry-run", action="store_true", help="print the plan, and build nothing")
     add_guest_flags(parser)
     add_json_flag(parser)
     parser.epilog = "exit status: 0 pass, 1 fail, 2 incomplete"
@@ -53,9 +56,12 @@ def run(options: argparse.Namespace) -> int:
         flags["verify.budget_seconds"] = options.budget
     client = connect(flags)
     paths = from_here(client.location.root, options.paths)
-    report = client.call(
-        "verify_and_record", Report, paths=paths, base=options.base, levels=options.levels
-    )
+    asked = {"paths": paths, "base": options.base, "levels": options.levels}
+    if options.dry_run:
+        plan = client.call("verify_plan", DryRun, **asked)
+        respond(options, plan, plan.render())
+        return PASSED if plan.steps else COULD_NOT_RUN
+    report = client.call("verify_and_record", Report, **asked)
     respond(options, report, report.render(_ROWS_SHOWN))
     return exit_status([report.verdict])
 

@@ -18,7 +18,7 @@ from khtui.tui import keys
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, Pane, spawn, tell
 from khtui.tui.terminal.editor import edit_at
-from khtui.tui.widgets.evidence import check_table, report_lines
+from khtui.tui.widgets.evidence import check_table, finding_lines, report_lines
 from khtui.tui.widgets.lines import Line, LineView, text_lines, verdict_span
 from khtui.verify.report import DEFAULT_LEVELS, Report, VerificationChanged
 
@@ -209,7 +209,8 @@ class VerifyPane(Pane):
                 self._evidence.move_to_an_item(OpenLine)
         else:
             table = check_table(state.checks if state else [])
-            self._evidence.show([*table, Line(translated(job.progress))])
+            found = finding_lines(state.findings if state else [])
+            self._evidence.show([*table, *found, Line(translated(job.progress))])
         running = bool(job and not job.ended)
         if self._output.has_focus and not (running or self._log_wanted):
             self._evidence.focus()

@@ -7,7 +7,7 @@ from khtui.core.service_text import translated
 from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
 from khtui.tui.words import state_word
-from khtui.verify.report import Check, Report
+from khtui.verify.report import Check, Finding, Report
 
 _SHOWN = 500
 # Worst first: a cell shows the worst state of its tools.
@@ -36,13 +36,8 @@ def report_lines(report: Report) -> list[Line]:
         compiled=compiled, changed=report.changed_lines
     )
     lines = [Line(verdict_span(report.verdict), summary if report.changed_lines else "")]
-    lines += [*check_table(report.checks), Line()]
-    for found in sorted(report.findings, key=lambda found: not found.fails)[:_SHOWN]:
-        place = OpenLine(found.path, found.line) if found.path else None
-        label = (f"{found.level} {found.tool} ", "bad" if found.fails else "warn")
-        first, _newline, rest = translated(found.message).partition("\n")
-        where = (f"{found.path}:{found.line} " if found.path else "", "accent")
-        lines += [Line(label, where, first, data=place), *(text_lines(rest) if rest else [])]
+    lines += text_lines(translated(report.closing)) if report.closing else []
+    lines += [*check_table(report.checks), Line(), *finding_lines(report.findings)]
     for missed in report.not_compiled[:_SHOWN]:
         where = (f"{missed.path}:{missed.line} ", "accent")
         place = OpenLine(missed.path, missed.line)
@@ -53,10 +48,24 @@ def report_lines(report: Report) -> list[Line]:
         lines.append(Line((_("There are more: khtui verify --json lists all."), "muted")))
     for gap in report.gaps:
         lines += text_lines(translated(gap), "warn")
+    for path in report.unchecked[:_SHOWN]:
+        lines.append(Line((_("not read by any check "), "muted"), (path, "accent")))
     for note in report.notes:
         lines += text_lines(translated(note), "muted")
+    lines += [Line((f"{tool}: {said}", "muted")) for tool, said in sorted(report.toolchain.items())]
     if not report.sandboxed:
         lines.append(Line((_("This ran without the sandbox."), "warn")))
+    return lines
+
+
+def finding_lines(findings: Sequence[Finding]) -> list[Line]:
+    lines = []
+    for found in sorted(findings, key=lambda found: not found.fails)[:_SHOWN]:
+        place = OpenLine(found.path, found.line) if found.path else None
+        label = (f"{found.level} {found.tool} ", "bad" if found.fails else "warn")
+        first, _newline, rest = translated(found.message).partition("\n")
+        where = (f"{found.path}:{found.line} " if found.path else "", "accent")
+        lines += [Line(label, where, first, data=place), *(text_lines(rest) if rest else [])]
     return lines
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
 from khtui.code.parsing.c_lexis import CHARACTER, COMMENT, STRING
+from khtui.kernel.conditions import Condition, c_condition, nested_c_conditions
 from khtui.verify.change.files import ChangedFile
 
 _COMMENT_OR_LITERAL = re.compile(f"{COMMENT}|{STRING}|{CHARACTER}")
@@ -35,9 +36,19 @@ class Branch:
     forbidden: bool = False
     """It holds an #error, so no good configuration takes it."""
     earlier: list[str] = field(default_factory=list)
+    opening: int = 0
+    """The line of its #if, also for a later arm."""
+    is_guard: bool = False
+    """It begins by defining the macro that it tests, as an include guard does."""
 
     def conditions(self) -> list[str]:
-        return [*self.parent.conditions(), self.condition] if self.parent else []
+        if not self.parent:
+            return []
+        return self.parent.conditions() + [self.condition] * (not self.is_guard)
+
+    @property
+    def when(self) -> Condition:
+        return nested_c_conditions(self.conditions())
 
 
 class CSource:
@@ -50,6 +61,8 @@ class CSource:
         self.macros: dict[int, str] = {}
         """The macro that each line of a #define belongs to."""
         self.directives: set[int] = set()
+        self.statements: list[range] = []
+        """The lines that backslashes join."""
         self._open = self.whole
         number = 1
         while number < len(self.lines):
@@ -62,16 +75,12 @@ class CSource:
     def is_code(self, line: int) -> bool:
         return line < len(self.lines) and bool(self.lines[line].strip(" \t\f\\"))
 
-    def conditions_of_uses(self, name: str) -> list[list[str]]:
-        """For each arm whose code names `name`, the conditions that lead to it."""
-        arms = (
-            self.branches[number]
-            for number, line in enumerate(self.lines)
-            if name in line and name in WORD.findall(line) and number not in self.macros
-        )
-        return [arm.conditions() for arm in dict.fromkeys(arms)]
+    def lines_naming(self, name: str) -> list[int]:
+        rows = enumerate(self.lines)
+        return [number for number, line in rows if name in line and name in WORD.findall(line)]
 
     def _read(self, span: range) -> None:
+        self.statements.append(span)
         text = " ".join(self.lines[line].rstrip().removesuffix("\\") for line in span)
         if directive := _DIRECTIVE.match(text):
             word, rest = directive[1], directive[2].strip()
@@ -79,6 +88,9 @@ class CSource:
             self.directives.update(span)
             if word == "define" and (name := WORD.match(rest)):
                 self.macros |= dict.fromkeys(span, name[0])
+                arm = self._open
+                is_first = not any(map(self.is_code, range(arm.start + 1, span.start)))
+                arm.is_guard |= is_first and f"!defined({name[0]})" in arm.condition
         self.branches[span.start : span.stop] = [self._open] * len(span)
 
     def _follow(self, word: str, rest: str, span: range) -> None:
@@ -86,13 +98,19 @@ class CSource:
         current = self._open
         if word in ("if", "ifdef", "ifndef"):
             test = tests[word[2:]]
-            self._open = Branch(test, span[-1], current, len(self.lines), earlier=[test])
+            self._open = Branch(test, span[-1], current, len(self.lines), False, [test], span[0])
         elif word in ("elif", "elifdef", "elifndef", "else") and current.parent:
             test = "1" if word == "else" else tests[word[4:]]
             condition = " && ".join([*(f"!({each})" for each in current.earlier), test])
             current.end, earlier = span.start, [*current.earlier, test]
             self._open = Branch(
-                condition, span[-1], current.parent, len(self.lines), False, earlier
+                condition,
+                span[-1],
+                current.parent,
+                len(self.lines),
+                False,
+                earlier,
+                current.opening,
             )
         elif word == "endif" and current.parent:
             current.end, self._open = span.start, current.parent
@@ -124,14 +142,17 @@ def code_differs(file: ChangedFile) -> bool:
     return list(filter(None, map(str.strip, old))) != list(filter(None, map(str.strip, new)))
 
 
-def other_sides(file: ChangedFile, source: CSource) -> list[list[str]]:
+def other_sides(file: ChangedFile, source: CSource) -> list[Condition]:
     """The conditions for not taking each arm that the change reshaped, or reaches out of."""
     old = CSource(file.old_text)
-    removed = {line for hunk in file.hunks for line in hunk.removed}
     arms = dict.fromkeys(source.branches[line] for line in changed_code_lines(file, source))
     chosen = [arm for arm in arms if arm.parent in arms or arm.start in file.added]
-    chosen += [arm for arm in dict.fromkeys(old.branches) if arm.start in removed]
-    return [[*arm.parent.conditions(), f"!({arm.condition})"] for arm in chosen if arm.parent]
+    chosen += [arm for arm in dict.fromkeys(old.branches) if arm.start in file.removed]
+    return [
+        arm.parent.when & ~c_condition(arm.condition)
+        for arm in chosen
+        if arm.parent and not arm.is_guard
+    ]
 
 
 def _beside(source: CSource, following: int, macro: str | None) -> list[int]:

@@ -38,6 +38,10 @@ class ChangedFile:
     def added(self) -> frozenset[int]:
         return frozenset(line for hunk in self.hunks for line in hunk.added)
 
+    @cached_property
+    def removed(self) -> frozenset[int]:
+        return frozenset(line for hunk in self.hunks for line in hunk.removed)
+
     def changed_text(self) -> list[str]:
         """The lines that were removed, and those that were added."""
         old, new = self.old_text.split("\n"), self.new_text.split("\n")

@@ -2,15 +2,18 @@
 
 import posixpath
 import re
+from functools import partial
 from pathlib import Path
 
-from khtui.verify.change.coverage import Coverage
-from khtui.verify.change.preprocessed import Preprocessed
-from khtui.verify.context import Verification
-from khtui.verify.findings import is_error, new_findings
-from khtui.verify.host.object_tree import Configuration
+from khtui.kernel.arch import Target, host_arch
+from khtui.verify.change.survey import Survey
+from khtui.verify.checkers.checker import Checker, file_by_file
+from khtui.verify.findings import is_error
+from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Trouble, last_words, require
 from khtui.verify.report import Finding
+from khtui.verify.run.marks import marks_seen
+from khtui.verify.steps import Cell, Configuration, Examine, Reading
 
 SUFFIXES = (".dts", ".dtsi", ".dtso")
 BINDINGS = "include/dt-bindings/"
@@ -33,91 +36,60 @@ def is_device_tree(path: str) -> bool:
     return path.endswith(SUFFIXES) or ("/boot/dts/" in path and path.endswith(".h"))
 
 
-def run(verification: Verification, coverage: Coverage) -> None:
-    changed = [
-        path for path in verification.files if is_device_tree(path) or path.startswith(BINDINGS)
-    ]
-    if not changed:
-        return
-    with verification.check("L3", "dtc") as check:
-        require(verification.call, "cc", "make", "flex", "bison", "rg")
-        boards: dict[str, None] = {}
-        for path in changed:
-            found = _boards(verification, path)
-            boards |= dict.fromkeys(found)
-            if not found and is_device_tree(path) and verification.files[path].after:
-                verification.gap(f"No device tree includes {path}, so it was not compiled.")
-        target = verification.target()
-        with verification.objects("dtc", target) as objects:
-            objects.configure(
-                verification.base, Configuration("allnoconfig", target, "allnoconfig")
-            )
-            dtc = objects.path / "scripts/dtc/dtc"
-            done = objects.make(verification.base, ["CONFIG_DTC=y", "scripts_dtc"])
-            if done.status:
-                raise Trouble(f"dtc could not be built: {last_words(done.output)}")
-            after = verification.each(
-                lambda path: _compile(verification, dtc, verification.tree, path), boards
-            )
-            pairs = [(path, found) for path, found in zip(boards, after, strict=True) if found]
-            for new in verification.each(lambda pair: _compare(verification, dtc, *pair), pairs):
-                verification.found(check, new)
-        for board in boards:
-            if any(lines for path, lines in coverage.pending.items() if path.startswith(BINDINGS)):
-                _prove(verification, coverage, board)
-        verification.note(f"Compiled {len(boards)} device trees.")
-
-
-def _compare(
-    verification: Verification, dtc: Path, path: str, after: list[Finding]
-) -> list[Finding]:
-    file = verification.files.get(path)
-    if file and not file.before:
-        return [
-            finding for finding in after if finding.path in verification.files or is_error(finding)
-        ]
-    before = _compile(verification, dtc, verification.base, file.old_path if file else path)
-    new = new_findings(before, after, verification.files)
-    if not new and any(map(is_error, after)):
-        verification.gap(f"{path} does not compile, and did not before the change either.")
-    return new
-
-
-def _prove(verification: Verification, coverage: Coverage, board: str) -> None:
-    """A binding's macro may have device trees as its only users."""
-    with verification.checkout.showing(verification.tree) as source:
-        output = verification.run([*_PREPROCESS.split(), "-dD", f"./{board}"], source).output
-        text = output.replace(f'"{_PREFIXES}/dt-bindings/', f'"{BINDINGS}')
-        coverage.strike(coverage.held_by(Preprocessed(text, source, {})))
-
-
-def _boards(verification: Verification, path: str) -> list[str]:
+def boards_with(survey: Survey, path: str) -> list[str]:
     """The .dts and .dtso files that are, or include, this file."""
-    found, fresh = {path}, {path}
+    found, fresh = {path}, {path, survey.old_path(path)}
     while fresh:
         names = "|".join(re.escape(posixpath.basename(each)) for each in fresh)
         options, pattern = ["-l", "-g*.dts", "-g*.dts[io]"], rf'include.*["</]({names})[">]'
-        fresh = set(verification.search(verification.tree, options, pattern, ["arch", "drivers"]))
-        fresh -= found
+        fresh = set(survey.search(options, pattern, ["arch", "drivers"])) - found
         found |= fresh
-    deleted = {path for path, file in verification.files.items() if not file.after}
-    return sorted(each for each in found - deleted if each.endswith((".dts", ".dtso")))
+    return sorted(each for each in found if each.endswith((".dts", ".dtso")) and survey.text(each))
 
 
-def _compile(verification: Verification, dtc: Path, tree: str, path: str) -> list[Finding]:
-    with verification.checkout.showing(tree) as source:
-        done = verification.run(["sh", "-c", _COMPILE, "sh", dtc, f"./{path}"], source, [dtc])
-        found = [
-            Finding(
-                "L3",
-                "dtc",
-                str((source / match["path"]).resolve()).removeprefix(f"{source.resolve()}/"),
-                int(match["line"]),
-                f"error: {match['message']}" if match["fatal"] else match["message"],
-            )
-            for match in _MESSAGE.finditer(done.output)
-        ]
-    verification.call.log(done.output)
-    if done.status and not any(map(is_error, found)):
-        found.append(Finding("L3", "dtc", path, 0, f"error: {last_words(done.output)}"))
-    return found
+def _subjects(survey: Survey) -> list[str]:
+    changed = (path for path in survey.files if is_device_tree(path) or path.startswith(BINDINGS))
+    return sorted({board for path in changed for board in boards_with(survey, path)})
+
+
+def _identify(bench: Bench) -> None:
+    require(bench.call, "cc", "make", "flex", "bison")
+    bench.used_from_tree("dtc", "scripts/dtc")
+
+
+def _read(bench: Bench, step: Examine) -> dict[str, Reading]:
+    configuration = Configuration("allnoconfig", Target(host_arch()), "dtc", "allnoconfig")
+    with bench.objects(configuration.folder, configuration.target) as objects:
+        objects.values(bench.base, configuration)
+        done = objects.make(bench.base, ["scripts_dtc"], unlogged=["CONFIG_DTC=y"])
+        if done.status:
+            raise Trouble(f"dtc could not be built: {last_words(done.output)}")
+        return file_by_file(partial(_compile, objects.path / "scripts/dtc/dtc"))(bench, step)
+
+
+def _compile(dtc: Path, bench: Bench, step: Examine, path: str) -> Reading:
+    with bench.checkout.showing(step.tree) as source:
+        done = bench.run(["sh", "-c", _COMPILE, "sh", dtc, f"./{path}"], source, [dtc])
+        reading = Reading(not done.status)
+        for match in _MESSAGE.finditer(done.output):
+            file = str((source / match["path"]).resolve()).removeprefix(f"{source.resolve()}/")
+            message = f"error: {match['message']}" if match["fatal"] else match["message"]
+            reading.findings.append(Finding("L3", "dtc", file, int(match["line"]), message))
+        # A binding's macro may have device trees as its only users.
+        if step.probes and any(each.startswith(BINDINGS) for each in step.probes.paths):
+            command = _PREPROCESS.replace("-I", "-I include -I").split()
+            reading.seen = marks_seen(bench, step.probes, source, command, path, source)
+    bench.call.log(done.output)
+    if done.status and not any(map(is_error, reading.findings)):
+        reading.findings.append(Finding("L3", "dtc", path, 0, f"error: {last_words(done.output)}"))
+    return reading
+
+
+DTC = Checker(
+    Cell("L3", "dtc"),
+    _subjects,
+    _read,
+    _identify,
+    {"drivers/of/khtui_fault.dts": "/dts-v1/;\n/ {\n\tnode@1 {\n\t};\n};\n"},
+    proves_lines=True,
+)

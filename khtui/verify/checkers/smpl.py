@@ -79,12 +79,13 @@ class Script:
 
 
 def joined(scripts: Sequence[Script]) -> str:
+    """One script that prints MARK and each part's name as it comes to that part."""
     if len(scripts) == 1:
-        return scripts[0].text
+        return f"{scripts[0].text}\n{_announcing(scripts[0])}"
     declared = " ".join(words for each in scripts for words in _VIRTUAL.findall(each.text))
     lines = [f"virtual {name}" for name in dict.fromkeys(re.findall(r"\w+", declared))]
     for number, script in enumerate(scripts):
-        lines.append(f"@script:python@\n@@\nprint({MARK + script.name!r})\n")
+        lines.append(_announcing(script))
         lines.append(script.renamed(f"s{number}_"))
     return "\n".join(lines)
 
@@ -105,6 +106,10 @@ def batches(scripts: Iterable[Script]) -> list[list[Script]]:
 def version_numbers(text: str) -> tuple[int, ...]:
     found = re.search(r"\d+(?:\.\d+)+", text)
     return tuple(map(int, found[0].split("."))) if found else ()
+
+
+def _announcing(script: Script) -> str:
+    return f"@script:python@\n@@\nprint({MARK + script.name!r})\n"
 
 
 def _rule_name(header: str) -> str | None:

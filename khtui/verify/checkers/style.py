@@ -1,95 +1,89 @@
 """checkpatch (L1) and kernel-doc (L3), which read files without building them."""
 
 import re
+import tempfile
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from khtui.verify.context import Verification
-from khtui.verify.findings import new_findings, parse_diagnostics
-from khtui.verify.host.base_scripts import checker_folder
+from khtui.verify.change.survey import Survey
+from khtui.verify.checkers.checker import WHOLE, Checker, file_by_file
+from khtui.verify.findings import parse_diagnostics
+from khtui.verify.host.base_scripts import kernel_doc_path
+from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Missing, Trouble, last_words, require
 from khtui.verify.report import Finding
+from khtui.verify.steps import Cell, Examine, Reading
 
+_CHECKPATCH = "scripts/checkpatch.pl"
 _MESSAGE = re.compile(r"^(.*?):(\d*): (ERROR|WARNING|CHECK):(\w+): (.*)", re.M)
-_SUMMARY = re.compile(r"^total: \d+ errors", re.M)
+_SUMMARY = re.compile(r"^total: \d+ errors.* [1-9]\d* lines checked", re.M)
+# Put after a file's last line. kernel-doc has read it all if it complains of this.
+_LAST_FAULT = b"\n/**\n * khtui_end() - the end\n */\nvoid khtui_end(int khtui_end);\n"
 
 
-def checkpatch(verification: Verification) -> None:
-    with verification.check("L1", "checkpatch") as check:
-        if verification.listing:
-            paths = [file.path for file in verification.present("") if "\0" not in file.new_text]
-            runs = verification.each(lambda path: _checkpatch(verification, ["-f", path]), paths)
-            verification.found(check, [finding for found in runs for finding in found])
-            return
-        base, tree = verification.base, verification.tree
-        diff = verification.git.run("diff-tree", "-p", "-M", base, tree)
-        if not re.search(rb"^@@ ", diff, re.M):
-            check.detail = "no line of text changed"
-            return
-        found = _checkpatch(verification, ["-"], diff)
-        if any(finding.fails for finding in found):
-            # An error that the replaced lines had as well is an old one.
-            undo = verification.git.run("diff-tree", "-p", "-M", tree, base)
-            old = [each for each in _checkpatch(verification, ["-"], undo) if each.fails]
-            new = new_findings(old, found, verification.files)
-            found = [replace(each, fails=each.fails and each in new) for each in found]
-        verification.found(check, found)
+def _patch_or_files(survey: Survey) -> list[str]:
+    files = [file for file in survey.files.values() if "\0" not in file.old_text + file.new_text]
+    if survey.listing:
+        return [file.path for file in files if file.new_text]
+    return [WHOLE] if any(file.changed_text() for file in files) else []
 
 
-def _checkpatch(verification: Verification, subject: list[str], diff: bytes = b"") -> list[Finding]:
-    folder = _folder_with(verification, "checkpatch.pl")
-    command = ["perl", f"{folder}/scripts/checkpatch.pl", "--strict", "--no-signoff", "--terse"]
+def _checkpatch(bench: Bench, step: Examine, subject: str) -> Reading:
+    command = ["perl", f"{bench.scripts}/{_CHECKPATCH}", "--strict", "--no-signoff", "--emacs"]
     command += ["--showfile", "--show-types", "--color=never"]
-    with verification.checkout.showing(verification.tree) as source:
-        # Run beside the base's .checkpatch.conf, unless files have to be named from the top.
-        cwd = source if verification.listing else folder
-        done = verification.run(
-            [*command, f"--root={source}", *subject], cwd, [source, folder], diff
-        )
-    verification.call.log(done.output)
-    found = [
-        Finding("L1", "checkpatch", path, int(line or 0), f"{kind} {rule}: {text}", kind == "ERROR")
-        for path, line, kind, rule, text in _MESSAGE.findall(done.output)
-    ]
-    if done.status and not (found and _SUMMARY.search(done.output)):
-        raise Trouble(f"checkpatch.pl failed: {last_words(done.output)}")
-    return found
-
-
-def kernel_doc(verification: Verification) -> None:
-    files = [file for file in verification.present(".c", ".h") if "/**" in file.new_text]
-    if not files:
-        return
-
-    def findings(tree: str, paths: list[str]) -> list[Finding]:
-        folder = _folder_with(verification, "kernel-doc")
-        with verification.checkout.showing(tree) as source:
-            command = [f"{folder}/scripts/kernel-doc", "-none", *(f"./{path}" for path in paths)]
-            done = verification.run(command, source, [folder])
-        verification.call.log(done.output)
-        # Since 6.16 the kind comes first.
-        output = re.sub(r"^(Warning|Error): (\S+:\d+) ", r"\2: \1: ", done.output, flags=re.M)
-        found = parse_diagnostics(output, [], "kernel-doc")
-        if done.status and not found:
-            raise Trouble(f"kernel-doc failed: {last_words(done.output)}")
-        return found
-
-    with verification.check("L3", "kernel-doc") as check:
-        after = findings(verification.tree, [file.path for file in files])
-        old = [file.old_path for file in files if file.before]
-        before = []
-        if after and old:
-            base = verification.base
-            before = verification.remembered(
-                list[Finding], lambda: findings(base, old), "kernel-doc", base, old
+    with bench.checkout.showing(step.tree) as source:
+        command.append(f"--root={source}")
+        if step.tree == step.against:
+            done = bench.run([*command, "-f", subject], source, [bench.scripts])
+        else:  # beside the base's .checkpatch.conf
+            diff = bench.git.run("diff-tree", "-p", "-M", step.against, step.tree)
+            done = bench.run([*command, "-"], bench.scripts, [source], diff)
+    bench.call.log("".join(f"{each[0]}\n" for each in _MESSAGE.finditer(done.output)))
+    if not _SUMMARY.search(done.output):
+        raise Trouble(f"checkpatch.pl did not say that it read it: {last_words(done.output)}")
+    return Reading(
+        True,
+        [
+            Finding(
+                "L1", "checkpatch", p, int(line or 0), f"{kind} {rule}: {text}", kind == "ERROR"
             )
-        verification.found(check, new_findings(before, after, verification.files))
+            for p, line, kind, rule, text in _MESSAGE.findall(done.output)
+        ],
+    )
 
 
-def _folder_with(verification: Verification, script: str) -> Path:
-    require(verification.call, "perl")
-    folder = checker_folder(verification.call, verification.base)
-    if not (folder / "scripts" / script).exists():
-        raise Missing(f"The base has no scripts/{script}.")
-    return folder
+def _kernel_doc(bench: Bench, step: Examine, path: str) -> Reading:
+    script = bench.scripts / kernel_doc_path(bench.git, bench.base)
+    with tempfile.TemporaryDirectory(dir=bench.scripts.parent) as scratch:
+        (copy := Path(scratch, path)).parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes((bench.git.read_at(step.tree, path) or b"") + _LAST_FAULT)
+        done = bench.run([script, "-none", f"./{path}"], Path(scratch), [bench.scripts])
+    said = [line for line in done.output.split("\n") if line and "khtui_end" not in line]
+    bench.call.log("".join(f"{line}\n" for line in said))
+    if not re.search(r"khtui_end.* not described", done.output):
+        raise Trouble(f"kernel-doc did not get to the end of {path}: {last_words(done.output)}")
+    # The Python version puts the kind first.
+    output = re.sub(r"^(Warning|Error): (\S+:\d+) ", r"\2: \1: ", "\n".join(said), flags=re.M)
+    return Reading(True, parse_diagnostics(output, [], "kernel-doc"))
+
+
+def _identify(bench: Bench, tool: str, script: str) -> None:
+    require(bench.call, "perl")
+    if not (bench.scripts / script).exists():
+        raise Missing(f"The base has no {script}.")
+    bench.used_from_tree(tool, script)
+
+
+CHECKPATCH = Checker(
+    Cell("L1", "checkpatch"),
+    _patch_or_files,
+    file_by_file(_checkpatch),
+    lambda bench: _identify(bench, "checkpatch", _CHECKPATCH),
+    {"lib/khtui_fault.c": "int fault=1;\n"},
+)
+KERNEL_DOC = Checker(
+    Cell("L3", "kernel-doc"),
+    lambda survey: [file.path for file in survey.present(".c", ".h") if "/**" in file.new_text],
+    file_by_file(_kernel_doc),
+    lambda bench: _identify(bench, "kernel-doc", kernel_doc_path(bench.git, bench.base)),
+    {"lib/khtui_fault.c": "/**\n * fault() - a fault\n */\nvoid fault(int undescribed);\n"},
+)

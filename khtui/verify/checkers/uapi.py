@@ -2,12 +2,17 @@
 
 import re
 
-from khtui.kernel.arch import Target
-from khtui.verify.context import Verification
-from khtui.verify.findings import is_error, new_findings, parse_diagnostics
-from khtui.verify.host.object_tree import ObjectTree
-from khtui.verify.host.programs import Trouble, last_words, require
+from msgspec.structs import replace
+
+from khtui.kernel.arch import arch_of, current_arch, target_for
+from khtui.verify.change.survey import Survey
+from khtui.verify.checkers.checker import Checker, file_by_file
+from khtui.verify.checkers.userspace import identify_cc
+from khtui.verify.findings import is_error, parse_diagnostics
+from khtui.verify.host.bench import Bench
+from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding
+from khtui.verify.steps import Cell, Examine, Reading
 
 _EXPORTED = re.compile(r"(?:arch/[^/]+/)?include/uapi/([\w/.+-]+)\.h")
 _FOLDER = "usr/include"
@@ -15,50 +20,44 @@ _FOLDER = "usr/include"
 _REFUSAL = re.compile(r"^error: (\S+): (.*)|^(\S+):\d+: (included file .* is not exported)", re.M)
 
 
-def run(verification: Verification) -> None:
-    headers: dict[Target, list[str]] = {}
-    for file in verification.present(".h"):
-        # Without a compiler for its architecture, its lines are listed as not compiled.
-        if _EXPORTED.fullmatch(file.path):
-            with verification.preparing("L3", "headers"):
-                if target := verification.target_of(file.path):
-                    headers.setdefault(target, []).append(file.path)
-    for target, paths in headers.items():
-        with verification.check("L3", "headers", target.arch) as check:
-            require(verification.call, "make", "cc", "perl")
-            with verification.objects("headers", target) as objects:
-                after = _findings(verification, objects, verification.tree, paths)
-                before = []
-                if after and not verification.listing:
-                    old = [verification.old_path(path) for path in paths]
-                    before = _findings(verification, objects, verification.base, old)
-            verification.found(check, new := new_findings(before, after, verification.files))
-            if not new and (old_error := next(filter(is_error, after), None)):
-                verification.skip(check, f"on the base too, {old_error.path}: {old_error.message}")
+def _subjects(survey: Survey) -> list[str]:
+    # Without a compiler for its architecture, a header's lines are listed as not compiled.
+    paths = (file.path for file in survey.present(".h"))
+    return [path for path in paths if _EXPORTED.fullmatch(path) and survey.target_of(path)]
 
 
-def _findings(
-    verification: Verification, objects: ObjectTree, tree: str, paths: list[str]
-) -> list[Finding]:
-    sources = {_EXPORTED.sub(rf"{_FOLDER}/\1.h", path): path for path in paths}
-    done = objects.make(tree, ["-k", "headers"])
-    # Some are exported only by the architectures that have their other half.
-    tests = [f"{name[:-2]}.hdrtest" for name in sources if (objects.path / name).exists()]
-    if tests and not done.status:
-        for test in tests:
-            (objects.path / test).unlink(missing_ok=True)
-        # No target tests one header, so the recipe of `headers` is pointed at that Makefile.
-        recipe = f"hdr-inst=$(build)={_FOLDER} {' '.join(tests)} unused"
-        done = objects.make(tree, ["-k", recipe, "headers"])
-    output = done.output.replace(f"{verification.checkout.path}/", "")
+def _read(bench: Bench, step: Examine, path: str) -> Reading:
+    target = target_for(arch_of(path) or current_arch(bench.call.environ), bench.call.environ)
+    assert target
+    exported = _EXPORTED.sub(rf"{_FOLDER}/\1.h", path)
+    with bench.objects("headers", target) as objects:
+        done = objects.make(step.tree, ["headers"], unlogged=["-s", "-k"])
+        # Some are exported only by the architectures that have their other half.
+        if (objects.path / exported).exists() and not done.status:
+            (test := objects.path / f"{exported[:-2]}.hdrtest").unlink(missing_ok=True)
+            # No target tests one header, so the recipe of `headers` is pointed at that Makefile.
+            recipe = f"hdr-inst=$(build)={_FOLDER} {test.relative_to(objects.path)} unused"
+            done = objects.make(step.tree, ["headers"], unlogged=["-s", "-k", recipe])
+    output = done.output.replace(f"{bench.checkout.path}/", "")
     found = [
-        (each.path, each.line, each.message)
-        for each in parse_diagnostics(output, [objects.path], "headers")
+        Finding("L3", "headers", a or c, 0, f"error: {b or d}")
+        for a, b, c, d in _REFUSAL.findall(output)
     ]
-    found += [(a or c, 0, f"error: {b or d}") for a, b, c, d in _REFUSAL.findall(output)]
-    if done.status and not found:
+    found += parse_diagnostics(_REFUSAL.sub("", output), [objects.path], "headers")
+    if done.status and not any(map(is_error, found)):
         raise Trouble(f"`make headers` failed: {last_words(output)}")
-    return [
-        Finding("L3", "headers", sources.get(path, path), line, message)
-        for path, line, message in dict.fromkeys(found)
-    ]
+    found = [replace(each, path=path) if each.path == exported else each for each in found]
+    return Reading(not done.status, found)
+
+
+HEADERS = Checker(
+    Cell("L3", "headers"),
+    _subjects,
+    file_by_file(_read),
+    identify_cc,
+    {
+        "include/uapi/linux/khtui_fault.h": (
+            "/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */\nextern u32 fault;\n"
+        )
+    },
+)

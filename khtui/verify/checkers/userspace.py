@@ -8,51 +8,36 @@ import posixpath
 from pathlib import Path
 
 from khtui.kernel.arch import host_arch
-from khtui.verify.change.coverage import Coverage
-from khtui.verify.change.files import ChangedFile
-from khtui.verify.change.preprocessed import Preprocessed
-from khtui.verify.context import Verification
-from khtui.verify.findings import is_error, new_findings, parse_diagnostics
+from khtui.kernel.paths import is_kernel_code
+from khtui.verify.change.survey import Survey
+from khtui.verify.checkers.checker import Checker, file_by_file
+from khtui.verify.findings import parse_diagnostics
+from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import require
-from khtui.verify.report import Finding
-
-_NAME = "user space"
-
-
-def run(verification: Verification, coverage: Coverage, files: list[ChangedFile]) -> set[str]:
-    """Returns the files that were compiled."""
-    compiled: set[str] = set()
-    with verification.check("L3", "cc", _NAME) as check:
-        require(verification.call, "cc")
-        outcomes = verification.each(lambda file: _compare(verification, coverage, file), files)
-        for file, findings in zip(files, outcomes, strict=True):
-            if findings is not None:
-                compiled.add(file.path)
-                verification.found(check, findings)
-        if compiled:
-            verification.note("User-space files were compiled alone, not by their own Makefiles.")
-        else:
-            verification.drop(check)
-    return compiled
+from khtui.verify.run.marks import marks_seen
+from khtui.verify.steps import Cell, Examine, Reading
 
 
-def _compare(
-    verification: Verification, coverage: Coverage, file: ChangedFile
-) -> list[Finding] | None:
-    """The new findings; None when the file does not compile this way, before or after."""
-    for flags in _flag_sets(file.path):
-        after = _compile(verification, verification.tree, file.path, flags)
-        before = []
-        if after and file.before:
-            before = _compile(verification, verification.base, file.old_path, flags)
-        if any(map(is_error, before if file.before else after)):
-            continue
-        with verification.checkout.showing(verification.tree) as source:
-            done = verification.run(["cc", "-E", "-dD", "-w", *flags, f"./{file.path}"], source)
-            coverage.strike(coverage.held_by(Preprocessed(done.output, source, {})))
-        new = new_findings(before, after, verification.files)
-        return [each for each in new if each.path in verification.files or is_error(each)]
-    return None
+def is_user_space(survey: Survey, path: str) -> bool:
+    return not is_kernel_code(path) or (path.startswith("samples/") and not survey.ways(path))
+
+
+def identify_cc(bench: Bench) -> None:
+    require(bench.call, "cc", "make")
+    bench.used("cc")
+
+
+def _read(bench: Bench, step: Examine, path: str) -> Reading:
+    """Both sides are compiled with the first flags that the older of them compiles with."""
+    older = bench.base if bench.git.blob_at(bench.base, path) else step.tree
+    fitting = (each for each in _flag_sets(path) if _compile(bench, older, path, each).finished)
+    if not (flags := next(fitting, None)):
+        return Reading(False)
+    reading = _compile(bench, step.tree, path, flags)
+    if step.probes and reading.finished:
+        with bench.checkout.showing(step.tree) as source:
+            reading.seen = marks_seen(bench, step.probes, source, ["cc", *flags], path, source)
+    return reading
 
 
 def _flag_sets(path: str) -> list[list[str]]:
@@ -67,12 +52,19 @@ def _flag_sets(path: str) -> list[list[str]]:
     return [plain, with_tools, [*with_tools, f"-I{arch}/uapi", "-D_GNU_SOURCE="]]
 
 
-def _compile(verification: Verification, tree: str, path: str, flags: list[str]) -> list[Finding]:
+def _compile(bench: Bench, tree: str, path: str, flags: list[str]) -> Reading:
     command = ["cc", "-O2", "-Wall", "-Werror=implicit-function-declaration", *flags]
-    with verification.checkout.showing(tree) as source:
-        done = verification.run([*command, "-S", "-o", "/dev/null", f"./{path}"], source)
-    verification.call.log(done.output)
-    found = parse_diagnostics(done.output, [], "cc", _NAME)
-    if done.status and not any(map(is_error, found)):
-        found.append(Finding("L3", "cc", path, 0, "error: cc failed", configuration=_NAME))
-    return found
+    with bench.checkout.showing(tree) as source:
+        done = bench.run([*command, "-S", "-o", "/dev/null", f"./{path}"], source)
+    bench.call.log(done.output)
+    return Reading(not done.status, parse_diagnostics(done.output, [], "cc"))
+
+
+USER_SPACE = Checker(
+    Cell("L3", "cc", "user space, each file alone"),
+    lambda survey: [each.path for each in survey.present(".c") if is_user_space(survey, each.path)],
+    file_by_file(_read),
+    identify_cc,
+    {"tools/lib/khtui_fault.c": "static int unused;\n"},
+    proves_lines=True,
+)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+_PLAN_FOLLOWS = re.compile(r"K?TAP version \d+")
 _SUBTEST = re.compile(r"( *)# Subtest: (.*)")
 _RESULT = re.compile(r"( *)(ok|not ok) \d+(?: -)? ?(.*?)( # SKIP\b.*)?")
 _FAILURE = re.compile(r" *# .*?: (?:EXPECTATION|ASSERTION) FAILED at (?:\.{0,2}/)*(\S+):(\d+)")
@@ -41,11 +42,14 @@ def read_cases(messages: Iterable[str]) -> list[Case]:
     cases: list[Case] = []
     nest: list[tuple[str, int]] = []  # each open subtest, and the number of cases before it
     failed: list[Expectation] = []
+    in_kunit = False  # a suite that cannot start has a result, and opens no subtest
     for line in messages:
         if found := _SUBTEST.fullmatch(line):
             # Its results are indented like this line, and its own result one level less.
             nest[max(len(found[1]) // 4 - 1, 0) :] = [(found[2], len(cases))]
-        elif (found := _RESULT.fullmatch(line)) and nest:
+        elif _PLAN_FOLLOWS.fullmatch(line):
+            in_kunit = True
+        elif (found := _RESULT.fullmatch(line)) and (nest or in_kunit):
             depth = len(found[1]) // 4
             state: State = "fail" if found[2] != "ok" else "skip" if found[4] else "pass"
             inner = cases[nest[depth][1] :] if depth < len(nest) else []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from khtui.core.settings.guest import GuestSettings
-from khtui.verify.context import Verification
+from khtui.verify.change.survey import Survey
 from khtui.verify.guest.problems import Problem, outcome
 from khtui.verify.guest.qemu import Boot
 from khtui.verify.report import Trial
@@ -13,15 +13,15 @@ def reproducer_name(settings: GuestSettings) -> str:
     return settings.reproducer.rpartition("/")[2] or settings.kunit
 
 
-def base_with_case(verification: Verification) -> str:
+def base_with_case(survey: Survey) -> str:
     """A KUnit case that comes with the fix is tried on the base's code."""
-    case = verification.call.settings.guest.kunit.rpartition(".")[2]
+    case = survey.settings.guest.kunit.rpartition(".")[2]
     tests = {
         file.path: file.after
-        for file in verification.present(".c")
+        for file in survey.present(".c")
         if case and case in file.new_text and "<kunit/" in file.new_text
     }
-    return verification.git.edit_tree(verification.base, tests)
+    return survey.git.edit_tree(survey.base, tests)
 
 
 def trial_of(settings: GuestSettings, boot: Boot, problems: Sequence[Problem]) -> Trial:

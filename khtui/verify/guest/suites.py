@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from khtui.code.impact import touched_symbols
 from khtui.code.parsing.parse import definitions
 from khtui.verify.change.files import ChangedFile
-from khtui.verify.context import Verification
+from khtui.verify.change.survey import Survey
 
 REGISTERS_SUITE = r"^kunit_test_(init_section_)?suites?\("
 _INCLUDE = re.compile(r'^#\s*include\s*[<"]([^>"]+)', re.M)
@@ -29,28 +29,13 @@ class Choice:
     """How many more use the changed code, less directly."""
 
 
-def choose(verification: Verification, changed: Sequence[ChangedFile]) -> Choice:
+def choose(survey: Survey, changed: Sequence[ChangedFile]) -> Choice:
     if not changed:
         return Choice([], 0)
-    with verification.checkout.showing(verification.tree) as source:
-        on_base = verification.remembered(
-            list[str],
-            lambda: _on_base(verification),
-            "kunit",
-            verification.base,
-            verification.listing,
-        )
-        paths = {*on_base} - verification.files.keys()
-        paths |= {file.path for file in verification.present(".c") if _has_suite(file.new_text)}
-        tests = {
-            path: (source / path).read_text(errors="replace")
-            for path in sorted(paths)
-            if (source / path).is_file()
-        }
-        folders = {posixpath.dirname(path) for path in tests} | set(map(_home, tests))
-        markers = (f"{folder}/.kunitconfig" for folder in folders)
-        configured = {_home(marker) for marker in markers if (source / marker).exists()}
-    return covering(changed, tests, configured)
+    tests = {path: survey.text(path) for path, _ in sorted(survey.matches(REGISTERS_SUITE, ".c"))}
+    folders = {posixpath.dirname(path) for path in tests} | set(map(_home, tests))
+    markers = (f"{folder}/.kunitconfig" for folder in folders)
+    return covering(changed, tests, {_home(marker) for marker in markers if survey.text(marker)})
 
 
 def covering(
@@ -82,18 +67,6 @@ def covering(
         chosen |= own | {*near[:_MOST_NEAR], *([] if near else far[:_MOST_FAR])}
         related |= set(scores)
     return Choice(sorted(chosen), len(related - chosen))
-
-
-def _on_base(verification: Verification) -> list[str]:
-    """The base's test files, worked out from the change's checkout so that it need not move."""
-    found = verification.search(verification.tree, ["-l", "-g*.c", "-g!tools"], REGISTERS_SUITE)
-    unchanged = set(found) - verification.files.keys()
-    changed = {file.old_path for file in verification.files.values() if _has_suite(file.old_text)}
-    return sorted(unchanged | changed)
-
-
-def _has_suite(text: str) -> bool:
-    return bool(re.search(REGISTERS_SUITE, text, re.M))
 
 
 def _scores(

@@ -1,141 +1,118 @@
-"""Turning a boot of the change, and one of the base, into findings, gaps and notes."""
+"""Turning a boot of the change, and one of the base, into facts. It runs nothing."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from khtui.code.parsing.parse import definitions
 from khtui.core.text import first_line
-from khtui.verify.context import Verification
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.facts import Concluded, Fact, Gap, Note
 from khtui.verify.guest.problems import Problem, outcome, split_new, tool_of
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.report import Check, Finding
+from khtui.verify.report import Finding
+from khtui.verify.steps import Cell
 
 _MOST_PER_TOOL = 30
 _NAMES_SHOWN = 8
+_STOPPED = "The guest stopped first."
 
 
+@dataclass(frozen=True)
 class Verdict:
-    def __init__(self, verification: Verification, configuration: str, boot: Boot) -> None:
-        self._verification = verification
-        self._configuration = configuration
-        self._boot = boot
+    files: Mapping[str, ChangedFile]
+    configuration: str
+    boot: Boot
 
-    def give(
+    def facts(
         self, problems: Sequence[Problem], on_base: Sequence[Problem], expects_kunit: bool
-    ) -> None:
+    ) -> Iterator[Fact]:
         new, old = split_new(problems, on_base)
-        cases = self._boot.console.cases()
-        tools = ["boot", *["kunit"] * bool(expects_kunit or cases), *map(tool_of, self._boot.steps)]
-        for tool in dict.fromkeys(tools):
-            with self._verification.check("L4", tool, self._configuration) as check:
-                self._fail(check, [each for each in new if each.tool == tool], "")
-                self._weigh_old(check, [each for each in old if each.tool == tool])
-                if tool == "boot":
-                    self._sum_up_boot(check)
-                elif tool == "kunit":
-                    self._sum_up_kunit(check)
-                else:
-                    self._sum_up_steps(check)
-
-    def _fail(self, check: Check, problems: Sequence[Problem], remark: str) -> None:
-        findings = [
-            Finding(
-                "L4",
-                check.tool,
-                *self._place(each),
-                each.message + remark,
-                True,
-                check.configuration,
+        cases = self.boot.console.cases()
+        tools = ["boot", *["kunit"] * bool(expects_kunit or cases), *map(tool_of, self.boot.steps)]
+        for tool in dict.fromkeys([*tools, *(each.tool for each in new)]):
+            cell = Cell("L4", tool, self.configuration)
+            failing = [(each, "") for each in new if each.tool == tool]
+            known = [each for each in old if each.tool == tool]
+            if known and known[0].step and known[0].step.is_users:
+                failing += [(each, " (as on the base)") for each in known]
+            elif known:
+                yield self._of_old(cell, known)
+            findings = (
+                Finding(
+                    "L4", tool, *self._place(each), each.message + remark, True, cell.configuration
+                )
+                for each, remark in failing[:_MOST_PER_TOOL]
             )
-            for each in problems[:_MOST_PER_TOOL]
-        ]
-        self._verification.found(check, dict.fromkeys(findings))
-        if len(problems) > _MOST_PER_TOOL:
-            more = len(problems) - _MOST_PER_TOOL
-            self._verification.note(
-                f"L4 {check.tool}: {more} more failures are in the console log."
+            if (more := len(failing) - _MOST_PER_TOOL) > 0:
+                yield Note(f"L4 {tool}: {more} more failures are in the console log.")
+            obstacle, detail = {"boot": self._booted, "kunit": self._kunit}.get(tool, self._steps)(
+                tool
             )
+            yield Concluded(cell, list(dict.fromkeys(findings)), detail)
+            if obstacle and not failing:
+                yield Gap(obstacle, cell)
+            elif detail and tool != "boot":
+                yield Note(f"L4 {tool} ({self.configuration}): {detail}")
+        yield Note(f"L4 console log ({self.configuration}): {self.boot.log}")
 
-    def _weigh_old(self, check: Check, old: Sequence[Problem]) -> None:
+    def _of_old(self, cell: Cell, old: Sequence[Problem]) -> Fact:
         """An old problem is not the change's fault, but it can keep the change from being tried."""
-        if not old:
-            return
-        if old[0].step and old[0].step.is_users:
-            self._fail(check, old, " (as on the base)")
-        elif check.tool == "module" or (check.tool == "boot" and self._boot.console.taint is None):
-            self._verification.skip(check, f"On the base too, {old[-1].message}")
-        else:
-            more = f" (and {len(old) - 1} more)" * (len(old) > 1)
-            self._verification.note(f"L4, on the base too: {first_line(old[0].message, 200)}{more}")
+        if cell.tool == "module" or (cell.tool == "boot" and self.boot.console.taint is None):
+            return Gap(f"On the base too, {old[-1].message}", cell)
+        more = f" (and {len(old) - 1} more)" * (len(old) > 1)
+        return Note(f"L4, on the base too: {first_line(old[0].message, 200)}{more}")
 
-    def _sum_up_boot(self, check: Check) -> None:
-        console = self._boot.console
-        if console.lockdep_off and check.state == "running":
-            self._verification.skip(check, "An earlier report made lockdep stop checking.")
-        elif console.reached_userspace:
-            check.detail = f"reached userspace under {self._boot.accelerator}"
-        self._verification.note(f"L4 console log ({self._configuration}): {self._boot.log}")
+    def _booted(self, _tool: str) -> tuple[str, str]:
+        """Each of these three gives what kept the check from counting, and what it did."""
+        if self.boot.console.lockdep_off:
+            return "An earlier report made lockdep stop checking.", ""
+        if not self.boot.console.reached_userspace:
+            return _STOPPED, ""
+        return "", f"reached userspace under {self.boot.accelerator}"
 
-    def _sum_up_kunit(self, check: Check) -> None:
-        cases = self._boot.console.cases()
+    def _kunit(self, _tool: str) -> tuple[str, str]:
+        cases = self.boot.console.cases()
         states: Counter[str] = Counter(case.state for case in cases)
-        if not self._boot.console.reached_userspace:
-            self._cut_short(check)
-        elif not cases:
-            self._verification.skip(check, "Suites were chosen, but none reported a result.")
-        elif states.keys() == {"skip"}:
-            self._verification.skip(check, "Every case of the chosen suites was skipped.")
-        else:
-            suites = _some(list(dict.fromkeys(case.suite for case in cases)))
-            self._describe(check, f"{_tally(states)} in {suites}")
+        if not self.boot.console.reached_userspace:
+            return _STOPPED, ""
+        if not cases:
+            return "Suites were chosen, but none reported a result.", ""
+        detail = f"{_tally(states)} in {_some(list(dict.fromkeys(case.suite for case in cases)))}"
+        return "No case of the chosen suites passed." * (not states["pass"]), detail
 
-    def _sum_up_steps(self, check: Check) -> None:
-        endings = self._boot.console.endings
-        steps = {n: step for n, step in enumerate(self._boot.steps) if tool_of(step) == check.tool}
+    def _steps(self, tool: str) -> tuple[str, str]:
+        endings = self.boot.console.endings
+        steps = {n: step for n, step in enumerate(self.boot.steps) if tool_of(step) == tool}
         outcomes = {n: outcome(step, endings[n]) for n, step in steps.items() if n in endings}
         states = Counter(outcomes.values())
         if len(outcomes) < len(steps):
-            self._cut_short(check)
-        elif states["skip"] and check.tool != "kselftest":
+            return _STOPPED, ""
+        if tool == "kselftest":
+            skipped = [steps[n].name for n, state in outcomes.items() if state == "skip"]
+            detail = _tally(states) + f" ({_some(skipped)})" * bool(skipped)
+            return "None of the kselftests passes in this guest." * (not states["pass"]), detail
+        if states["skip"]:
             said = " ".join(endings[next(iter(steps))].output[-1:])
             advice = "Name host programs in guest.programs, or use --runner virtme-ng."
-            self._verification.skip(check, f"A program is not in the guest ({said}). {advice}")
-        elif check.tool == "kselftest":
-            self._describe(check, _tally(states))
-            if skipped := [steps[n].name for n, state in outcomes.items() if state == "skip"]:
-                self._verification.note(f"L4 kselftests that could not run here: {_some(skipped)}")
-            if not states["pass"] and check.state == "running":
-                self._verification.skip(check, "None of the kselftests passes in this guest.")
-        elif check.state == "running":
-            names = list(dict.fromkeys(step.name for step in steps.values()))
-            self._describe(check, f"{'loaded' if check.tool == 'module' else 'ran'} {_some(names)}")
-
-    def _describe(self, check: Check, detail: str) -> None:
-        check.detail = detail
-        self._verification.note(f"L4 {check.tool} ({self._configuration}): {detail}")
-
-    def _cut_short(self, check: Check) -> None:
-        if check.state != "fail":
-            self._verification.skip(check, "The guest stopped first.")
+            return f"A program is not in the guest ({said}). {advice}", ""
+        names = _some(list(dict.fromkeys(step.name for step in steps.values())))
+        return "", f"{'loaded' if tool == 'module' else 'ran'} {names}"
 
     def _place(self, problem: Problem) -> tuple[str, int]:
         """The line that complained if it is the change's; else the change's part of the stack."""
-        files = self._verification.files
-        if problem.place and problem.place[0] in files:
+        if problem.place and problem.place[0] in self.files:
             return problem.place
+        code = [f for f in self.files.values() if f.after and f.path.endswith((".c", ".h", ".S"))]
         known = {
             each.name: (file.path, min(file.added & {*lines}, default=each.line))
-            for file in self._verification.present(".c", ".h")
-            for each in (
-                definitions(file.new_text.encode(), file.path) if problem.functions else ()
-            )
+            for file in (code if problem.functions else ())
+            for each in definitions(file.new_text.encode(), file.path)
             if each.kind == "function" and (lines := range(each.start_line, each.end_line + 1))
         }
-        for function in problem.functions:
-            if place := known.get(function):
-                return place
-        first = next(iter(self._verification.present(".c", ".h", ".S") or files.values()))
-        return problem.place or (first.path, min(first.added, default=0))
+        places = [*filter(None, map(known.get, problem.functions)), problem.place]
+        places += [(f.path, min(f.added, default=0)) for f in code or self.files.values()]
+        return next(filter(None, places), ("", 0))
 
 
 def _tally(count: Mapping[str, int]) -> str:

@@ -1,5 +1,7 @@
 """The tree's own checker scripts, taken from the base so that a change cannot edit its judge."""
 
+import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -13,18 +15,21 @@ from khtui.verify.host.results import digest
 _CHECKERS = (
     *("scripts/checkpatch.pl", "scripts/spelling.txt", "scripts/const_structs.checkpatch"),
     *("scripts/spdxcheck.py", "scripts/get_maintainer.pl", "scripts/coccinelle"),
-    *("scripts/kernel-doc", "scripts/kernel-doc.py", "scripts/lib", ".checkpatch.conf"),
+    *("scripts/lib", "tools/lib/python", ".checkpatch.conf"),
 )
+_KERNEL_DOC = re.compile(rb"^KERNELDOC\s*:?=\s*\$\(srctree\)/(\S+)", re.M)
 
 
-def is_checker(path: str) -> bool:
-    return any(path == each or path.startswith(f"{each}/") for each in _CHECKERS)
+def kernel_doc_path(git: Git, base: str) -> str:
+    """Where the tree's Makefile says it is."""
+    named = _KERNEL_DOC.search(git.read_at(base, "Makefile") or b"")
+    return os.fsdecode(named[1]) if named else "scripts/kernel-doc"
 
 
 def checker_folder(call: Call, base: str) -> Path:
     """A folder that holds the checkers at their usual paths, and nothing else."""
     git = call.part(Git)
-    files = blobs_under(git, base, *_CHECKERS)
+    files = blobs_under(git, base, *_CHECKERS, kernel_doc_path(git, base))
     folder = call.project.cache_dir / "checkers" / digest(files)[:16]
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,8 @@ from khtui.verify.report import CacheEntry, CacheUsage
 
 _TRIM_SECONDS = 600
 """Measuring walks every file, so it is not done after each run."""
+_UNIT_SECONDS = 24 * 3600
+"""How long an object is kept for linking after its last use."""
 
 
 def usage(call: Call) -> CacheUsage:
@@ -41,6 +43,9 @@ def trim(call: Call) -> None:
     recent = stamp.exists() and time.time() - stamp.stat().st_mtime < _TRIM_SECONDS
     if not stamp.parent.exists() or (recent and stamp.read_text() == str(limit)):
         return
+    for file in (verify_dir(call.project) / "units").glob("*"):
+        if time.time() - file.stat().st_mtime > _UNIT_SECONDS:
+            file.unlink()
     sizes = {folder: _size(folder) for folder in _folders(call)}
     trees = [folder for folder in sizes if folder.parent == objects_dir(call)]
     for tree in sorted(trees, key=lambda folder: folder.stat().st_mtime):

@@ -4,10 +4,10 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -23,44 +23,13 @@ from khtui.kernel.kconfig import config_text, read_config
 from khtui.verify.host.checkout import Checkout, verify_dir
 from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
 from khtui.verify.host.results import digest
+from khtui.verify.steps import Configuration, Configured
 
-_CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
-_PREPARE_INPUT = re.compile(
-    r"^(?!(drivers|fs|net|sound)/.*\.h$).*(?<!\.c)$|^(scripts|tools)/|vdso|offsets|bounds"
-)
-"""Anything but most C files and subsystems' private headers."""
+CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
 _COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)
 _MAKE_SECONDS = 6 * 3600
 _DISTCC_SLOTS = 4
 """distcc's own limit for a host that names none."""
-
-
-@dataclass(frozen=True)
-class Configuration:
-    """A recipe for a .config."""
-
-    name: str
-    """As reports show it."""
-    target: Target
-    start: str = "defconfig"
-    """A make target such as defconfig or allnoconfig; unused when there is `text`."""
-    options: Mapping[str, str] = field(default_factory=dict)
-    """Values to ask for, without the CONFIG_ prefix. Kconfig may refuse some."""
-    text: str = ""
-    """A whole .config to start from."""
-
-
-class Configured(msgspec.Struct):
-    values: dict[str, str]
-    """What Kconfig settled on, without the CONFIG_ prefix. An option that is off is absent."""
-    output: str
-    """What Kconfig printed, with its warnings."""
-
-
-class ConfigurationFailed(KhtuiError):
-    def __init__(self, name: str, output: str) -> None:
-        super().__init__(f"{name} cannot be configured: {last_words(output)}")
-        self.output = output
 
 
 class _Stamp(msgspec.Struct):
@@ -109,52 +78,68 @@ class ObjectTree:
         """Bring .config in line with the recipe and with `tree`; free when it already is."""
         recipe = digest(configuration.start, configuration.options, configuration.text)
         self._discard_unfinished()
-        stamp = self._current_stamp(self._stamp, recipe, tree, _CONFIG_INPUT)
-        if not stamp:
+        if not (stamp := self._current_stamp(recipe, tree)):
             self._call.progress(f"configuring {configuration.name}")
             self._stamp.unlink(missing_ok=True)
-            stamp = _Stamp(recipe, tree, self._run_kconfig(tree, configuration))
+            done = self._run_kconfig(tree, configuration)
+            stamp = _Stamp(recipe, tree, done.output.replace(f"{self._checkout.path}/", ""))
+            if done.status:
+                return Configured(None, stamp.output)
             write_atomically(self._stamp, msgspec.json.encode(stamp))
         return Configured(read_config((self.path / ".config").read_text()), stamp.output)
 
-    def make(self, tree: str, arguments: Sequence[str], width: int | None = None) -> Finished:
-        """Run make on `tree`, with at most `width` jobs. Raises Trouble if the machine failed."""
+    def values(self, tree: str, configuration: Configuration) -> dict[str, str]:
+        """Configure, where that has to work."""
+        configured = self.configure(tree, configuration)
+        if configured.values is None:
+            raise unconfigurable(configuration, configured)
+        return configured.values
+
+    def make(
+        self,
+        tree: str,
+        arguments: Sequence[str],
+        width: int | None = None,
+        unlogged: Sequence[str] = (),
+    ) -> Finished:
+        """Run make on `tree`, with at most `width` jobs. Raises Trouble if the machine failed.
+
+        The log shows the command as a person would type it, without the `unlogged` arguments.
+        """
         call = self._call
         variables, env, writable = self._compiler_wrappers()
         cpus = min(width or call.project.jobs.cpus, call.project.jobs.cpus)
         hosts = call.settings.verify.distcc_hosts
-        jobs = cpus + _farm_slots(hosts)
-        command = ["make", "-s", f"-j{jobs}", "-Otarget", f"O={self.path}"]
-        command += [*self.target.make_variables, *variables, *arguments]
+        command = ["make", f"-j{cpus + _farm_slots(hosts)}", "-Otarget", "--no-print-directory"]
+        command += [f"O={self.path}", *self.target.make_variables, *variables, *unlogged]
+        toolchain = [word for word in self.target.make_variables if not word.endswith("=")]
         self._discard_unfinished()
         with self._checkout.showing(tree) as source:
-            call.log(f"$ {' '.join(command)}\n")
+            call.log(f"$ make O={self.path.name} {' '.join([*toolchain, *arguments])}\n")
             self._busy.touch()
             done = call.run(
-                command,
+                [*command, *arguments],
                 cwd=source,
                 sandbox=Sandbox([source], [self.path, *writable], network=bool(hosts)),
                 env=env,
                 cpus=cpus,
                 timeout=_MAKE_SECONDS,
-                on_output=call.log,
+                on_output=lambda text: call.log(text.replace(f"{source}/", "")),
             )
         require_sound("make", done)
         self._busy.unlink()
         return done
 
-    def prepare(self, tree: str, arguments: Sequence[str]) -> Finished | None:
-        """Run `make prepare`, unless only files that it never reads have changed since."""
-        stamp = self.path / "include" / "config" / ".khtui-prepared"
-        recipe = digest(arguments, self._stamp.read_bytes())
-        self._discard_unfinished()
-        if self._current_stamp(stamp, recipe, tree, _PREPARE_INPUT):
-            return None
-        stamp.unlink(missing_ok=True)
-        done = self.make(tree, [*arguments, "prepare"])
-        if not done.status:
-            write_atomically(stamp, msgspec.json.encode(_Stamp(recipe, tree, "")))
-        return done
+    def make_noting(
+        self, tree: str, arguments: Sequence[str], targets: str, note: str, **more: Any
+    ) -> tuple[Finished, list[str]]:
+        """Also have make expand `note` as it stands in each recipe for one of `targets`."""
+        notes = self.path / ".khtui-notes"
+        notes.write_text("")
+        # make exports a command line's variables to every recipe, so no rule has to be edited.
+        variable = f"KHTUI_NOTE=$(if $(filter {targets},$@),$(file >>{notes},{note}))"
+        more["unlogged"] = [*more.get("unlogged", ()), variable]
+        return self.make(tree, arguments, **more), notes.read_text(errors="replace").splitlines()
 
     def record(self, name: str) -> bytes:
         """Kbuild's note of how it made a file, and from what."""
@@ -169,38 +154,30 @@ class ObjectTree:
         words = shlex.split(found[1].replace("$(pound)", "#").replace("$$", "$"))
         return [word for word in words if not word.startswith("-Wp,-M")], found[2]
 
-    def _run_kconfig(self, tree: str, configuration: Configuration) -> str:
-        def kconfig(*arguments: str) -> str:
-            done = self.make(tree, arguments)
-            if done.status:
-                raise ConfigurationFailed(configuration.name, done.output)
-            return done.output
-
+    def _run_kconfig(self, tree: str, configuration: Configuration) -> Finished:
         dot_config, wishes = self.path / ".config", self.path / ".khtui-wishes"
         if configuration.text:
             start = configuration.text
         elif configuration.start.startswith("all"):
             wishes.write_text(config_text(configuration.options))
-            return kconfig(f"KCONFIG_ALLCONFIG={wishes}", configuration.start)
+            return self.make(tree, [configuration.start], 1, ["-s", f"KCONFIG_ALLCONFIG={wishes}"])
         else:
-            output = kconfig(configuration.start)
-            if not configuration.options:
-                return output
+            done = self.make(tree, [configuration.start], 1, ["-s"])
+            if done.status or not configuration.options:
+                return done
             start = dot_config.read_text()
         dot_config.write_text(
             config_text(read_config(start, keep_off=True) | {**configuration.options})
         )
-        return kconfig("olddefconfig")
+        return self.make(tree, ["olddefconfig"], 1, ["-s"])
 
-    def _current_stamp(
-        self, file: Path, recipe: str, tree: str, inputs: re.Pattern[str]
-    ) -> _Stamp | None:
+    def _current_stamp(self, recipe: str, tree: str) -> _Stamp | None:
         try:
-            stamp = msgspec.json.decode(file.read_bytes(), type=_Stamp)
+            stamp = msgspec.json.decode(self._stamp.read_bytes(), type=_Stamp)
             changes = [] if stamp.tree == tree else self._call.part(Git).changes(stamp.tree, tree)
         except (FileNotFoundError, GitError):
             return None
-        edited = any(inputs.search(change.path) for change in changes)
+        edited = any(CONFIG_INPUT.search(change.path) for change in changes)
         intact = (self.path / ".config").exists()
         return stamp if stamp.recipe == recipe and intact and not edited else None
 
@@ -237,6 +214,10 @@ class ObjectTree:
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
         return variables, env, folders
+
+
+def unconfigurable(configuration: Configuration, configured: Configured) -> Trouble:
+    return Trouble(f"{configuration.name} cannot be configured: {last_words(configured.output)}")
 
 
 def _farm_slots(hosts: str) -> int:

@@ -12,6 +12,7 @@ from khtui.core.text import first_line
 PACKAGES = {
     "make": "build-essential",
     "cc": "build-essential",
+    "readelf": "binutils",
     "perl": "perl",
     "flex": "flex",
     "bison": "bison",

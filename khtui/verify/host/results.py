@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections.abc import Mapping
 from typing import TypeVar
 
 import msgspec
@@ -26,9 +27,12 @@ class Results:
         return msgspec.json.decode(rows[0][0], type=kind) if rows else None
 
     def put(self, key: str, value: object) -> None:
-        row = (key, msgspec.json.encode(value), time.time())
+        self.put_all({key: value})
+
+    def put_all(self, values: Mapping[str, object]) -> None:
+        rows = [(key, msgspec.json.encode(value), time.time()) for key, value in values.items()]
         with self._store.transaction() as db:
-            db.execute("INSERT OR REPLACE INTO verify_results VALUES (?, ?, ?)", row)
+            db.executemany("INSERT OR REPLACE INTO verify_results VALUES (?, ?, ?)", rows)
             db.execute(
                 "DELETE FROM verify_results WHERE stored < "
                 "(SELECT stored FROM verify_results ORDER BY stored DESC LIMIT 1 OFFSET ?)",

@@ -6,21 +6,22 @@ from khtui import __version__
 from khtui.core.call import Call
 from khtui.core.text import decode
 from khtui.kernel.git import Git
-from khtui.patches.entries import Entry, verdict_of
+from khtui.patches.entries import Entry
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.mail.messages import filled
 from khtui.patches.mail.rewriting import Pick
-from khtui.verify.report import Check, Report
+from khtui.patches.standing import combined, entries_of, whole_verdict
+from khtui.verify.report import Check
 
 _SHORTEST_TELLING_LINE = 8
 _ENTRIES_SEARCHED = 50
+_NO_BUILD = ("kernel-doc", "kconfig", "link")
 
 
 def evidence_for(call: Call, pick: Pick) -> list[Entry]:
     """Entries for exactly this content on exactly this parent, newest first."""
-    ledger, below = call.part(Ledger), call.part(Git).resolve(pick.commit.parents[0])
-    rows = ledger.rows(Filter(tree=pick.commit.tree), _ENTRIES_SEARCHED)
-    return [ledger.entry(row.id) for row in rows if row.base == below]
+    below = call.part(Git).resolve(pick.commit.parents[0])
+    return entries_of(call.part(Ledger), below, pick.commit.tree)
 
 
 def statement(call: Call, picks: Sequence[Pick], evidence: Sequence[list[Entry]]) -> str:
@@ -67,27 +68,30 @@ def _grouped(facts: Sequence[tuple[str, ...]]) -> Iterator[str]:
 
 
 def _testing(entries: Sequence[Entry]) -> Iterator[str]:
-    reports: dict[str, Report] = {}
-    for entry in entries:
-        if entry.report:
-            reports = dict.fromkeys(entry.marks, entry.report) | reports
-    checks = [c for level in sorted(reports) for c in reports[level].checks if c.level == level]
-    passed = [check for check in checks if check.state == "pass"]
-    if not reports:
+    record = combined(entries)
+    report = record.report if record else None
+    checks = report.checks if report else []
+    # Evidence with no version of sparse is from before it had to show that it ran.
+    proven = (c for c in checks if c.tool != "sparse" or (report and c.tool in report.toolchain))
+    passed = [check for check in proven if check.state == "pass"]
+    if not report:
         yield "Not verified in this form: the ledger has no check, build or boot of it."
     if tools := _names(c.tool for c in passed if c.level in ("L1", "L2")):
         yield f"No new errors from: {tools}."
-    built = [check for check in passed if check.level == "L3" and check.tool != "kernel-doc"]
+    built = [check for check in passed if check.level == "L3" and check.tool not in _NO_BUILD]
     yield f"Built: {_where(built)}." if built else "Not built."
-    if left := len(reports["L3"].not_compiled) if "L3" in reports else 0:
+    compiled = (each.report for each in entries if each.report and "L3" in each.report.levels)
+    if left := next((len(each.not_compiled) for each in compiled), 0):
         yield f"Changed lines that no configuration compiled: {left}."
     yield from _booting([check for check in passed if check.level == "L4"])
     for state, label in (("fail", "FAILED"), ("not_run", "Not run")):
         if names := _names(f"{c.level} {c.tool}" for c in checks if c.state == state):
             yield f"{label}: {names}."
-    if (verdict := verdict_of(entries)) in ("reject", "fail", "incomplete"):
+    if (verdict := whole_verdict(record)) in ("reject", "fail", "incomplete"):
         yield f"The verdict is not a pass: {verdict}."
     yield from _reproducing(entries)
+    if report and report.closing:
+        yield report.closing
     guards = next((entry.guards for entry in entries if entry.guards), None)
     for finding in guards.findings if guards else []:
         if finding.waiver:

@@ -12,7 +12,6 @@ from khtui.core.files import write_atomically
 from khtui.core.mail import one_line, read_mails
 from khtui.kernel.git import Git
 from khtui.kernel.history import check_fixes
-from khtui.patches.entries import verdict_of
 from khtui.patches.ledger import Ledger
 from khtui.patches.mail.messages import defused, wrapped
 from khtui.patches.mail.model import Export, Posted, Posting
@@ -21,6 +20,7 @@ from khtui.patches.mail.outgoing.audience import Audience, audience
 from khtui.patches.mail.postings import Postings, as_posted
 from khtui.patches.mail.rewriting import message_of, picks_of
 from khtui.patches.series import Series
+from khtui.patches.standing import combined, whole_verdict
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
 
     messages = [message_of(call, pick) for pick in picks]
     evidence = [cover.evidence_for(call, pick) for pick in picks]
-    verdicts = [verdict_of(entries) for entries in evidence]
+    verdicts = [whole_verdict(combined(entries)) for entries in evidence]
     fixes = [
         (number, tag)
         for number, (pick, message) in enumerate(zip(picks, messages, strict=True), 1)

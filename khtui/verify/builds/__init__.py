@@ -1,1 +1,0 @@
-"""Choosing configurations and files, compiling them under Kbuild, and comparing with the base."""

@@ -1,0 +1,184 @@
+"""What the planner may ask about the two trees. Nothing here compiles or configures."""
+
+import re
+import threading
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+
+from khtui.code import impact
+from khtui.core.project import Project
+from khtui.kernel.arch import Target, arch_of, current_arch, how_to_get_compiler, target_for
+from khtui.kernel.kbuild import Built, Kbuild
+from khtui.kernel.kconfig import Kconfig
+from khtui.kernel.paths import is_kernel_code
+from khtui.verify.change.csource import WORD, CSource
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.host.bench import Bench
+from khtui.verify.host.environment import users_config
+from khtui.verify.host.programs import Missing, Trouble, installed, last_words, require
+from khtui.verify.report import Report
+
+
+def _latest_kconfigs(_project: Project) -> dict[str, tuple[str, Kconfig]]:
+    """By architecture, with the tree that it was read from. Reading one takes a second."""
+    return {}
+
+
+class Survey:
+    def __init__(self, bench: Bench, asked: Report, files: dict[str, ChangedFile]) -> None:
+        self.base, self.tree, self.levels = asked.base, asked.tree, asked.levels
+        self.files = files
+        """The changed files by path; `after` is None for a deleted one."""
+        self.listing = bool(asked.paths) or not files
+        """Whether all findings are wanted, rather than a change's new ones."""
+        self.changed_paths = {path for f in files.values() for path in (f.path, f.old_path)}
+        self.git, self.settings, self.environ = bench.git, bench.call.settings, bench.call.environ
+        self.cpus = bench.call.project.jobs.cpus
+        self.remembered = bench.remembered
+        self._bench = bench
+        self._deadline = time.monotonic() + self.settings.verify.budget_seconds
+        self._kbuilds: dict[tuple[str, str, int], Kbuild] = {}
+        self._kconfigs: dict[tuple[str, str], Kconfig] = {}
+        self._sources: dict[str, CSource] = {}
+        self._lock = threading.Lock()
+        with bench.checkout.showing(self.tree) as source:
+            self.folder = source.resolve()
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    @cached_property
+    def users_config(self) -> str:
+        return users_config(self._bench.call)
+
+    @cached_property
+    def machinery(self) -> bytes:
+        """Differs between trees whose checkers, or ways of running them, differ."""
+        return self.git.run("ls-tree", self.base, "Makefile", "scripts", "tools")
+
+    def present(self, *suffixes: str) -> list[ChangedFile]:
+        """The changed files with these endings that still exist."""
+        return [file for file in self.files.values() if file.after and file.path.endswith(suffixes)]
+
+    def old_path(self, path: str) -> str:
+        return self.files[path].old_path if path in self.files else path
+
+    def has(self, program: str) -> bool:
+        return bool(installed(self._bench.call, program))
+
+    def require(self, *programs: str) -> None:
+        require(self._bench.call, *programs)
+
+    def target(self, arch: str | None = None) -> Target:
+        """The toolchain for `arch`, by default the current one. Raises Missing without it."""
+        arch = arch or current_arch(self.environ)
+        if found := target_for(arch, self.environ):
+            return found
+        raise Missing(self.no_compiler(arch))
+
+    def no_compiler(self, arch: str) -> str:
+        return f"no compiler for {arch}: {how_to_get_compiler(arch, self.environ)}"
+
+    def target_of(self, path: str, home: Target | None = None) -> Target | None:
+        """The toolchain for a file; None for another architecture's that is not installed."""
+        current, arch = home or self.target(), arch_of(path)
+        return current if arch in (None, current.srcarch) else target_for(arch or "", self.environ)
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        """A file that did not change is in the checkout, whichever of the two trees it shows."""
+        if path in self.changed_paths:
+            return self.git.read_at(tree, path)
+        try:
+            file = (self.folder / path).resolve()
+            return file.read_bytes() if file.is_relative_to(self.folder) else None
+        except (OSError, ValueError, RuntimeError):
+            return None
+
+    def text(self, path: str, tree: str = "") -> str:
+        return (self.read(tree or self.tree, path) or b"").decode(errors="replace")
+
+    def source(self, path: str) -> CSource:
+        if path not in self._sources:
+            self._sources[path] = CSource(self.text(path))
+        return self._sources[path]
+
+    def with_files(self, tree: str, texts: Mapping[str, str]) -> str:
+        """A tree with these files put in, for trying something that is not part of the change."""
+        return self.git.edit_tree(tree, {p: self.git.store(t.encode()) for p, t in texts.items()})
+
+    def is_annotation(self, macro: str) -> bool:
+        """Whether its arguments are for other tools, or only for some ways of linking."""
+        return macro.startswith("MODULE_") or macro in self._annotations
+
+    def kbuild(self, srcarch: str, tree: str = "") -> Kbuild:
+        """It is not shared between threads, since it reads as it is asked."""
+        key = (srcarch, tree or self.tree, threading.get_ident())
+        if key not in self._kbuilds:
+            self._kbuilds[key] = Kbuild(partial(self.read, key[1]), srcarch)
+        return self._kbuilds[key]
+
+    def ways(self, path: str, tree: str = "") -> list[Built]:
+        """How the Makefiles compile this file by itself, on its own architecture."""
+        kbuild = self.kbuild(arch_of(path) or self.target().srcarch, tree)
+        return kbuild.builds(path) if is_kernel_code(path) else []
+
+    def kconfig(self, srcarch: str, tree: str = "") -> Kconfig:
+        key, latest = (srcarch, tree or self.tree), self._bench.call.part(_latest_kconfigs)
+        with self._lock:
+            if key not in self._kconfigs:
+                earlier, kconfig = latest.get(srcarch, ("", None))
+                changed = [c.path for c in self.git.changes(earlier, key[1])] if kconfig else []
+                if not kconfig or any(p in kconfig.files or "Kconfig" in p for p in changed):
+                    kconfig = Kconfig(partial(self.read, key[1]), srcarch)
+                self._kconfigs[key], latest[srcarch] = kconfig, (key[1], kconfig)
+            return self._kconfigs[key]
+
+    def files_including(self, header: str) -> list[str]:
+        """By the code graph, which follows the work tree, and by the changed files' own text."""
+        found = set(impact.files_including(self._bench.call, header))
+        name = header.rpartition("/")[2]
+        return sorted(found | {p for p, file in self.files.items() if name in file.new_text})
+
+    def files_naming(self, names: Iterable[str]) -> list[str]:
+        wanted = set(names)
+        found = set(impact.files_naming(self._bench.call, sorted(wanted))) if wanted else set()
+        return sorted(found | {path for path, words in self._words.items() if words & wanted})
+
+    def search(
+        self, options: Sequence[str], pattern: str, folders: Sequence[str] = (".",)
+    ) -> list[str]:
+        """The lines that ripgrep prints for the change's tree, with paths from its top."""
+        self.require("rg")
+        command = ["rg", "--no-config", "--no-ignore", "--no-unicode", "-f-", *options]
+        with self._bench.checkout.showing(self.tree) as source:
+            present = [folder for folder in folders if (source / folder).is_dir()]
+            done = self._bench.run([*command, "--", *present], source, stdin=pattern.encode())
+        if done.status > 1:
+            raise Trouble(f"rg failed: {last_words(done.output)}")
+        return sorted(row.removeprefix("./") for row in done.output.split("\n") if row)
+
+    def matches(self, pattern: str, *suffixes: str) -> list[tuple[str, str]]:
+        """Each match in the kernel's files, with its path. Unchanged files are searched once."""
+        options = ["-o", "--max-filesize=2M", "-g!/tools", "-g!/scripts", "-g!/Documentation"]
+        options += [f"-g*{suffix}" for suffix in suffixes]
+        inputs = (self.base, sorted(self.changed_paths), pattern, suffixes)
+        rows = self.remembered(list[str], lambda: self.search(options, pattern), *inputs)
+        found = [(p, text) for p, _, text in (row.partition(":") for row in rows)]
+        return [each for each in found if each[0] not in self.changed_paths] + [
+            (file.path, match[0])
+            for file in self.present(*suffixes)
+            for line in file.new_text.split("\n")
+            for match in re.finditer(pattern, line)
+        ]
+
+    @cached_property
+    def _words(self) -> dict[str, set[str]]:
+        return {f.path: set(WORD.findall(f.new_text)) for f in self.present(".c", ".h", ".S")}
+
+    @cached_property
+    def _annotations(self) -> set[str]:
+        headers = (self.folder / "include" / "linux").glob("compiler*.h")
+        text = "\n".join(header.read_text(errors="replace") for header in headers)
+        return set(re.findall(r"#\s*define\s+(__\w+)\(", text))

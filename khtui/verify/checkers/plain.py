@@ -1,0 +1,100 @@
+"""Checking a C project that is not a kernel, with its own Makefile and style check."""
+
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from khtui.core.process import Finished
+from khtui.core.sandbox import Sandbox
+from khtui.verify.change.files import C_SUFFIXES, blobs_under
+from khtui.verify.checkers.checker import WHOLE, Checker
+from khtui.verify.checkers.userspace import identify_cc
+from khtui.verify.findings import is_error, parse_diagnostics
+from khtui.verify.host.bench import Bench
+from khtui.verify.host.checkout import verify_dir, write_files
+from khtui.verify.host.programs import Missing, last_words, require, require_sound
+from khtui.verify.report import Finding
+from khtui.verify.run.link import complaints
+from khtui.verify.run.marks import marks_seen
+from khtui.verify.steps import Cell, Examine, Reading
+
+_MAKE_SECONDS = 1800
+# Stands in for CC, so that the warnings are on, and notes the flags that each file is given.
+_COMPILER = r"""
+printf '%s\0' "$PWD" "$@" >"$(mktemp "$0.XXXXXX")"
+exec cc "$@" -Wall -Wextra
+"""
+_WRITES_A_FILE = re.compile(r"\0(-o\0?[^\0]+|-M[FTQ]\0[^\0]+|-M[DMP]*|-c)(?=\0)")
+
+
+def _style(bench: Bench, step: Examine) -> dict[str, Reading]:
+    """The base's Makefile and scripts judge the new sources."""
+    changes = bench.git.changes(bench.base, step.tree)
+    sources = {each.path: each.after for each in changes if each.path.endswith(C_SUFFIXES)}
+    with _copy_of(bench, bench.git.edit_tree(bench.base, sources)) as folder:
+        done = _make(bench, folder, "style")
+    found = parse_diagnostics(done.output, [folder], "style")
+    if done.status and not found:
+        raise Missing(f"`make style` failed: {last_words(done.output)}")
+    return {WHOLE: Reading(True, [replace(f, level="L1", fails=is_error(f)) for f in found])}
+
+
+def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
+    with _copy_of(bench, step.tree) as folder:
+        script = folder.with_name("cc.sh")
+        script.write_text(_COMPILER)
+        done = _make(bench, folder, "-B", f"CC=sh {shlex.quote(str(script))}")
+        reading = Reading(not done.status, parse_diagnostics(done.output, [folder], "cc"))
+        for note in folder.parent.glob("cc.sh.*") if step.probes else ():
+            assert step.probes
+            cwd, *words = _WRITES_A_FILE.sub("", note.read_text(errors="replace")).split("\0")[:-1]
+            flags = [word for word in words if not word.endswith((".c", ".o"))]
+            for name in (word for word in words if word.endswith(".c")):
+                file = str((Path(cwd) / name).resolve())
+                seen = marks_seen(
+                    bench, step.probes, folder, ["env", "-C", cwd, "cc", *flags], file, folder
+                )
+                reading.seen.as_code |= seen.as_code | seen.quoted
+    causes = [each.message for each in complaints(done.output)]
+    if done.status and not (causes or any(map(is_error, reading.findings))):
+        causes = [last_words(done.output)]
+    reading.findings = [each for each in reading.findings if each.path or not causes]
+    reading.findings += [Finding("L3", "make", "Makefile", 0, f"error: {each}") for each in causes]
+    return {WHOLE: reading}
+
+
+@contextmanager
+def _copy_of(bench: Bench, tree: str) -> Iterator[Path]:
+    """A plain Makefile builds in place, so each run gets the tree to itself."""
+    home = verify_dir(bench.call.project) / "plain"
+    shutil.rmtree(home, ignore_errors=True)
+    home.mkdir(parents=True)
+    with tempfile.TemporaryDirectory(dir=home) as scratch:
+        folder = Path(scratch, "source").resolve()
+        write_files(bench.git, folder, blobs_under(bench.git, tree))
+        yield folder
+
+
+def _make(bench: Bench, folder: Path, *arguments: str) -> Finished:
+    call = bench.call
+    require(call, "make")
+    call.log(f"$ make {arguments[0]}\n")
+    done = call.run(
+        ["make", "-k", *arguments],
+        cwd=folder,
+        sandbox=Sandbox(writable=[folder.parent]),
+        timeout=_MAKE_SECONDS,
+        on_output=call.log,
+    )
+    require_sound("make", done)
+    return done
+
+
+STYLE = Checker(Cell("L1", "style"), lambda _: [WHOLE], _style, lambda _: None)
+BUILD = Checker(Cell("L3", "cc"), lambda _: [WHOLE], _build, identify_cc, proves_lines=True)

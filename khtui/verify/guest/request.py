@@ -1,0 +1,34 @@
+"""The steps by which the planner asks for a guest. `steps` has those for builds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from khtui.kernel.arch import Target
+from khtui.verify.guest.machines import Machine
+from khtui.verify.guest.problems import Problem
+from khtui.verify.guest.qemu import Boot
+from khtui.verify.steps import Configuration, Step
+
+
+class Booted(NamedTuple):
+    boot: Boot
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class PrepareGuest(Step[object]):
+    """Try all but the kernel, since a bad reproducer is better found before a build than after."""
+
+    machine: Machine
+    target: Target
+
+
+@dataclass(frozen=True)
+class BootKernel(Step[Booted]):
+    """Boot `tree`'s kernel, which must be the one built last in this configuration."""
+
+    machine: Machine
+    configuration: Configuration
+    tree: str
+    selftests: Sequence[str] = ()

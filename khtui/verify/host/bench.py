@@ -1,0 +1,88 @@
+"""Where one verification's programs run, and what is remembered of them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from khtui.core.call import Call
+from khtui.core.process import Finished
+from khtui.core.sandbox import Sandbox
+from khtui.kernel.arch import Target
+from khtui.kernel.git import Git
+from khtui.verify.host.base_scripts import checker_folder
+from khtui.verify.host.checkout import Checkout
+from khtui.verify.host.environment import fingerprint, version_of
+from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.programs import require_sound
+from khtui.verify.host.results import Results, digest
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_TOOL_SECONDS = 1800
+
+
+class Bench:
+    def __init__(self, call: Call, checkout: Checkout, base: str, tree: str) -> None:
+        self.call = call
+        self.git = call.part(Git)
+        self.results = call.part(Results)
+        self.checkout = checkout
+        self.base = base
+        self.tree = tree
+        self.toolchain: dict[str, str] = {}
+        """The version of each tool that was used."""
+        self._environment = fingerprint(call)
+
+    @cached_property
+    def scripts(self) -> Path:
+        """The base's checker scripts, at their usual paths."""
+        return checker_folder(self.call, self.base)
+
+    def objects(self, name: str, target: Target) -> AbstractContextManager[ObjectTree]:
+        """Lock the object tree of this name and target."""
+        return ObjectTree.open(self.call, self.checkout, name, target)
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        cwd: Path,
+        readable: Sequence[Path] = (),
+        stdin: bytes = b"",
+        *,
+        writes: bool = False,
+    ) -> Finished:
+        """Run a checker, which `writes` in `cwd` at most. Raises Trouble if it was cut short."""
+        sandbox = Sandbox(readable, [cwd]) if writes else Sandbox([cwd, *readable])
+        done = self.call.run(argv, cwd=cwd, sandbox=sandbox, stdin=stdin, timeout=_TOOL_SECONDS)
+        require_sound(Path(argv[0]).name, done)
+        return done
+
+    def used(self, *programs: str) -> None:
+        self.toolchain |= {program: version_of(self.call, program) for program in programs}
+
+    def used_from_tree(self, tool: str, path: str) -> None:
+        """A tool of the tree's own has no version but its content."""
+        if tool not in self.toolchain:
+            found = self.git.attempt("rev-parse", f"{self.base}:{path}")
+            self.toolchain[tool] = f"{path} at {found.stdout.decode()[:12]}"
+
+    def each(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+        """Do the work side by side; the job runner shares out the CPUs."""
+        with ThreadPoolExecutor(self.call.project.jobs.cpus + 3) as pool:
+            return list(pool.map(work, items))
+
+    def key(self, *inputs: object) -> str:
+        return digest(self._environment, *inputs)
+
+    def remembered(self, kind: type[Value], compute: Callable[[], Value], *inputs: object) -> Value:
+        """`compute()`, once for these inputs and this toolchain."""
+        key = self.key(*inputs)
+        value = self.results.get(key, kind)
+        if value is None:
+            value = compute()
+            self.results.put(key, value)
+        return value

@@ -1,0 +1,134 @@
+"""Making the report from the facts. It runs nothing, and only evidence makes a pass."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from khtui.core.text import printable
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.inert import is_inert
+from khtui.verify.facts import (
+    Accounted,
+    Concluded,
+    Examined,
+    Fact,
+    Gap,
+    Lines,
+    Note,
+    Silent,
+    findings_in,
+)
+from khtui.verify.findings import is_error
+from khtui.verify.report import Check, Finding, Report, Reproduction
+from khtui.verify.steps import Cell
+
+_WORST_FIRST = ("fail", "not_run", "pass")
+
+
+def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact]) -> Report:
+    """`blank` says what was asked for: the trees, the levels, and any paths to list."""
+    facts = [*facts, *_implied(blank, files, facts)]
+    findings: dict[Finding, Finding] = {}
+    for finding in (each for fact in facts for each in findings_in(fact, files)):
+        findings.setdefault(replace(finding, configuration=""), finding)
+    lines = next((fact for fact in reversed(facts) if isinstance(fact, Lines)), Lines(0, []))
+    # A file's name need not be UTF-8, and JSON must be.
+    report = replace(
+        blank,
+        checks=_checks(files, facts),
+        findings=sorted(
+            (replace(each, path=printable(each.path)) for each in findings.values()),
+            key=lambda each: (not each.fails, each.level, each.path, each.line),
+        ),
+        changed_lines=lines.total,
+        not_compiled=[replace(each, path=printable(each.path)) for each in lines.left],
+        gaps=_once(_told(fact) for fact in facts if isinstance(fact, Gap)),
+        notes=_once(fact.text for fact in facts if isinstance(fact, Note)),
+        unchecked=_once(_unaccounted(blank, files, facts)),
+        reproduction=next((f for f in reversed(facts) if isinstance(f, Reproduction)), None),
+    )
+    if any(finding.fails for finding in report.findings):
+        report.verdict = "fail"
+    elif report.gaps or report.not_compiled or any(c.state != "pass" for c in report.checks):
+        report.verdict = "incomplete"
+    else:
+        report.verdict = "pass"
+    return report
+
+
+def is_repeatable(report: Report, facts: Iterable[Fact]) -> bool:
+    """Whether running again would give the same report. A hang or a race may not come again."""
+    is_sure = report.verdict == "pass" and (not report.reproduction or report.reproduction.proves)
+    return (is_sure or "L4" not in report.levels) and all(
+        fact.lasting for fact in facts if isinstance(fact, Gap | Note)
+    )
+
+
+def _implied(
+    blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact]
+) -> Iterable[Fact]:
+    """The gaps that follow from what the facts do not show."""
+    for fact in facts:
+        if isinstance(fact, Examined) and not fact.after.finished:
+            if not any(each.fails for each in fact.new(files)):
+                yield Gap(_unfinished(fact), fact.cell)
+        elif isinstance(fact, Silent):
+            yield Gap(
+                f"{fact.tool} is broken here: it said nothing of a known fault. See: khtui doctor"
+            )
+    for path in _unaccounted(blank, files, facts):
+        if not (blank.paths or is_inert(files[path])):
+            yield Gap(f"Nothing that was run reads {path}, so only a full build can check it.")
+    booted = any(isinstance(f, Concluded | Gap) and f.cell and f.cell.level == "L4" for f in facts)
+    if "L4" in blank.levels and not booted:
+        yield Gap("L4 was asked for, and no kernel was booted.")
+    if not (files or booted):
+        yield Gap("Nothing has changed, so there is nothing to verify. Name paths, or a --base.")
+
+
+def _unfinished(fact: Examined) -> str:
+    findings = fact.after.findings
+    if not (cause := next(filter(is_error, findings), findings[-1] if findings else None)):
+        return f"it gave no sign of having read {fact.path}."
+    said = f"{cause.path}:{cause.line}: {cause.message}"
+    if fact.before and not fact.before.finished:
+        return f"it does not get through {fact.path}, and did not before the change either: {said}"
+    return f"it does not get through {fact.path}: {said}"
+
+
+def _unaccounted(
+    blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact]
+) -> list[str]:
+    accounted = {path for fact in facts if isinstance(fact, Accounted) for path in fact.paths}
+    return [path for path in files if path not in accounted] if "L3" in blank.levels else []
+
+
+def _checks(files: Mapping[str, ChangedFile], facts: Sequence[Fact]) -> list[Check]:
+    silent = {fact.tool for fact in facts if isinstance(fact, Silent)}
+    checks: dict[Cell, Check] = {}
+    for fact in facts:
+        if isinstance(fact, Examined | Concluded | Gap) and fact.cell:
+            check = _check(fact, fact.cell, findings_in(fact, files), silent)
+            known = checks.setdefault(fact.cell, check)
+            checks[fact.cell] = min(known, check, key=lambda c: _WORST_FIRST.index(c.state))
+    return sorted(checks.values(), key=lambda check: (check.level, check.configuration, check.tool))
+
+
+def _check(fact: Fact, cell: Cell, findings: Sequence[Finding], silent: set[str]) -> Check:
+    if any(finding.fails for finding in findings):
+        return Check(*cell, "fail")
+    if isinstance(fact, Gap):
+        return Check(*cell, "not_run", printable(fact.text))
+    if cell.tool in silent or (isinstance(fact, Examined) and not fact.after.finished):
+        return Check(*cell, "not_run")
+    return Check(*cell, "pass", fact.detail if isinstance(fact, Concluded) else "")
+
+
+def _told(gap: Gap) -> str:
+    if not gap.cell:
+        return gap.text
+    return f"{gap.cell.level} {gap.cell.tool} was not completed: {gap.text}"
+
+
+def _once(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(printable, texts)))

@@ -1,1 +1,0 @@
-"""What the linker and modpost would say, without building a whole kernel."""

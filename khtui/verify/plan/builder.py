@@ -1,0 +1,132 @@
+"""Building files in one configuration after another, and keeping account of what was built."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+
+from khtui.kernel.arch import Target, arch_of
+from khtui.kernel.conditions import ALWAYS, Condition, any_of
+from khtui.verify.change.coverage import Coverage
+from khtui.verify.change.survey import Survey
+from khtui.verify.facts import Record
+from khtui.verify.plan import configurations
+from khtui.verify.plan.compiles import Build, Compiles
+from khtui.verify.plan.links import Links
+from khtui.verify.steps import Configuration, Plan
+
+FINISH = "To finish, run again with a larger --budget (verify.budget_seconds)."
+_BATCH_PER_CPU = 4
+_MOST_FILES = 24
+"""Of those that one option or flag governs. With more, a spread of them stands in."""
+
+
+class Builder:
+    def __init__(self, survey: Survey, record: Record, coverage: Coverage, eager: bool) -> None:
+        """When `eager`, any failure ends the plan, and not only an error."""
+        self.survey, self.record, self.coverage = survey, record, coverage
+        self.compiles = Compiles(survey, record, coverage)
+        self.links = Links(survey, record, self.compiles)
+        self.builds: list[Build] = []
+        self.cut_short = False
+        self._eager = eager
+
+    @property
+    def stopped(self) -> bool:
+        return self.compiles.broken or (self._eager and bool(self.record.failures))
+
+    def may_go_on(self) -> bool:
+        self.cut_short |= not self.stopped and self.survey.out_of_time
+        return not (self.stopped or self.cut_short)
+
+    def built(self, path: str, holds: Condition = ALWAYS) -> list[Build]:
+        """The builds that compiled the file, with errors or without, while `holds` may have."""
+        return [b for b in self.builds if path in b.after and holds.value(b.values) is not False]
+
+    def build(
+        self,
+        configuration: Configuration,
+        paths: Collection[str],
+        *,
+        strike: bool = True,
+        find_homes: bool = True,
+    ) -> Plan[Build]:
+        """Record what is new in those of `paths` that the configuration builds."""
+        build = Build(configuration)
+        with self.record.attempt(configuration.compiler_cell):
+            yield from self.compiles.compare(build, paths)
+            self.builds.append(build)
+            if strike:
+                self.coverage.strike(build.seen)
+            if "L3" in self.survey.levels:
+                yield from self.links.check(build, find_homes=find_homes)
+        return build
+
+    def build_in_batches(
+        self, configuration: Configuration, paths: Sequence[str], since: int = 0
+    ) -> Plan[None]:
+        """Those that it has not built from build number `since` on, while that is worthwhile."""
+        same = (each for each in self.builds[since:] if each.configuration == configuration)
+        paths, size = _left(paths, same), _BATCH_PER_CPU * self.survey.cpus
+        for start in range(0, len(paths), size):
+            if self.may_go_on():
+                yield from self.build(configuration, paths[start : start + size])
+
+    def build_somewhere(
+        self, paths: Sequence[str], home: Target, since: int = 0
+    ) -> Plan[list[str]]:
+        """Each in allmodconfig, or else in what fits it. Returns those that were not built."""
+
+        def is_built(path: str) -> bool:
+            return not _left([path], self.builds[since:])
+
+        targets = {path: self.survey.target_of(path, home) for path in paths}
+        for target in dict.fromkeys(filter(None, targets.values())):
+            some = [path for path in paths if targets[path] == target]
+            yield from self.build_in_batches(configurations.everything(target), some, since)
+        arch = home.srcarch if home != self.survey.target() else None
+        for path in paths:
+            yield from self.reach(path, ALWAYS, partial(is_built, path), arch_of(path) or arch)
+        return _left(paths, self.builds[since:])
+
+    def reach(
+        self, unit: str, goal: Condition, done: Callable[[], object], arch: str | None = None
+    ) -> Plan[None]:
+        """Build `unit` in configurations fitted to `goal`, until the aim is met."""
+        survey = self.survey
+        for start in [] if done() else configurations.starts(survey, arch or arch_of(unit)):
+            if done() or not self.may_go_on():
+                return
+            if not (ways := survey.kbuild(start.target.srcarch).builds(unit)):
+                continue
+            both = any_of(built.condition for built in ways) & goal
+            if fitted := (yield from configurations.fitted(survey, start, both)):
+                yield from self.build(fitted, [unit])
+                if fitted.defines or not goal.has_unknown:
+                    return  # only a macro, such as __BIG_ENDIAN, is worth another architecture
+
+    def spread(self, paths: Sequence[str], subject: str) -> list[str]:
+        paths = list(dict.fromkeys(paths))
+        if len(paths) <= _MOST_FILES:
+            return paths
+        self.record.note(f"{subject} affects {len(paths)} files; built {_MOST_FILES}.")
+        return [paths[index * len(paths) // _MOST_FILES] for index in range(_MOST_FILES)]
+
+    def why_not_built(self, path: str) -> str:
+        if not self.survey.target_of(path):
+            return self.survey.no_compiler(arch_of(path) or "")
+        if not (ways := self.survey.ways(path)):
+            return "no Makefile builds it, and no file that is built includes it"
+        hint = configurations.missing_compiler(self.survey, ways[0].condition)
+        return f"no configuration was found with {ways[0].condition}{hint}"
+
+    def admit_unbuilt(self, summary: str, left: Sequence[str]) -> None:
+        """Files that had to be built and were not are a gap, unless the change fails anyway."""
+        if left and not self.stopped:
+            more = f" and {len(left) - 3} more" if len(left) > 3 else ""
+            reasons = dict.fromkeys(map(self.why_not_built, left[:3]))
+            why = FINISH if self.cut_short else "; ".join(reasons)
+            self.record.gap(f"{summary}. Not built: {', '.join(left[:3])}{more}. {why}")
+
+
+def _left(paths: Sequence[str], builds: Iterable[Build]) -> list[str]:
+    done = {path for build in builds for path in build.after}
+    return [path for path in paths if path not in done]

@@ -1,0 +1,157 @@
+"""The configurations that a change is built in, and fitting one to a condition."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from khtui.kernel.arch import Target, installed_targets, srcarch, target_for
+from khtui.kernel.conditions import Condition
+from khtui.kernel.kconfig import read_config
+from khtui.kernel.kconfig_solver import solve
+from khtui.verify.change.survey import Survey
+from khtui.verify.host.object_tree import unconfigurable
+from khtui.verify.host.programs import Missing
+from khtui.verify.report import Finding
+from khtui.verify.steps import Configuration, Configure, Plan
+
+# These cost time, or need more tools, and hide no code from the compiler.
+_LEFT_OUT = dict.fromkeys(("GCC_PLUGINS", "MODVERSIONS", "GCOV_KERNEL", "RUST"), "n")
+# EXPERT lets the large defaults stay off, so that a whole kernel links in under a minute.
+_SMALLEST = dict.fromkeys(("EXPERT", "64BIT", "PRINTK", "BUG", "MODULES"), "y")
+_ROUNDS = 3
+_DEBUG_SWITCH = re.compile(r"defined\W+(\w*(?:DEBUG|VERBOSE)\w*)|(\w*DEBUG\w*)$")
+_KCONFIG_MESSAGE = re.compile(r"^(\S*Kconfig\S*?):(\d+): ?(.*)", re.M)
+_UNMET = re.compile(r"^WARNING: unmet direct dependencies detected for (\w+)\n((?:  .*\n?)*)", re.M)
+_RECURSIVE = re.compile(r"^error: recursive dependency detected!\n\s*symbol (\w+)(.*)", re.M)
+
+
+def usual(survey: Survey, target: Target) -> Configuration:
+    """The person's own, if it is for this architecture."""
+    text = survey.users_config
+    if not text or arch_of_own_config(survey) != target.srcarch:
+        return Configuration(f"{target.arch} defconfig", target, "defconfig")
+    # Under LTO an object is not machine code, and has no symbol table to read.
+    lto = {name: "n" for name in read_config(text) if name.startswith("LTO_CLANG")}
+    options = lto | {"LTO_NONE": "y"} if lto else {}
+    return Configuration(f"{target.arch} .config", target, "own", options=options, text=text)
+
+
+def arch_of_own_config(survey: Survey) -> str:
+    made_for = re.search(r"^# Linux/(\w+) ", survey.users_config, re.M)
+    return srcarch(made_for[1]) if made_for else survey.target().srcarch
+
+
+def everything(target: Target, start: str = "allmodconfig") -> Configuration:
+    return Configuration(f"{target.arch} {start}", target, start, start, _LEFT_OUT)
+
+
+def minimal(target: Target) -> Configuration:
+    return Configuration(f"{target.arch} allnoconfig", target, "minimal", "allnoconfig", _SMALLEST)
+
+
+def narrow(survey: Survey) -> Configuration:
+    """32 bits, with all that can be a module built as one."""
+    for arch in ("i386", "arm"):
+        if target := target_for(arch, survey.environ):
+            return everything(target)
+    raise Missing("No 32-bit compiler. Run: sudo apt-get install gcc-arm-linux-gnueabihf")
+
+
+def starts(survey: Survey, arch: str | None) -> list[Configuration]:
+    """What to fit a configuration from, best first, for code of `arch` or of any."""
+    own = survey.target_of(f"arch/{arch}/file") if arch else None
+    found = [
+        usual(survey, each)
+        for each in ([own] if arch else installed_targets(survey.environ))
+        if each
+    ]
+    if arch in (None, "x86") and (i386 := target_for("i386", survey.environ)):
+        found.insert(1, Configuration("i386 defconfig", i386, "defconfig"))
+    return found
+
+
+def values_of(survey: Survey, configuration: Configuration, tree: str = "") -> Plan[dict[str, str]]:
+    configured = yield from Configure(configuration, tree or survey.tree)
+    if configured.values is None:
+        raise unconfigurable(configuration, configured)
+    return configured.values
+
+
+def is_plausible(survey: Survey, target: Target, way: Condition, goal: Condition) -> bool:
+    """Whether `goal` can hold while a file is built under `way`. It is quick, and only a guess."""
+    kconfig = survey.kconfig(target.srcarch)
+    if (wishes := solve(kconfig, {}, goal & way)) is None:
+        return False
+    # The solver does not follow `select` forwards.
+    selected = kconfig.implied(name for name, value in wishes.items() if value != "n")
+    return all(wishes.get(name) != "n" for name in selected)
+
+
+def fitted(
+    survey: Survey, start: Configuration, goal: Condition, label: str = ""
+) -> Plan[Configuration | None]:
+    """`start` with the few changes that make `goal` hold, if Kconfig agrees to any."""
+    kconfig = survey.kconfig(start.target.srcarch)
+    if start.target.srcarch != survey.target().srcarch and solve(kconfig, {}, goal) is None:
+        return None  # not worth configuring another architecture for
+    wishes: dict[str, str] = {}
+    found, values = start, (yield from values_of(survey, start))
+    for _ in range(_ROUNDS):
+        if goal.value(values) is not False:
+            break
+        more = solve(kconfig, values, goal)
+        if more is None or wishes | more == wishes:
+            break
+        wishes |= more
+        named = [f"{name}={wishes[name]}" for name in goal.options() if name in wishes]
+        found = _with(start, wishes, label or " ".join(named[-3:]))
+        values = yield from values_of(survey, found)
+    if goal.value(values) is False:
+        return None
+    if defines := tuple(sorted(debug_switches(goal))):
+        found = replace(
+            _with(found, {}, " ".join(f"-D{each}" for each in defines)), defines=defines
+        )
+    return found
+
+
+def debug_switches(goal: Condition) -> set[str]:
+    """The macros such as DEBUG that `goal` wants defined, which no option sets."""
+    if goal.kind == "unknown" and (switch := _DEBUG_SWITCH.match(goal.name)):
+        return {switch[1] or switch[2]}
+    parts = goal.parts if goal.kind in ("and", "or") else ()
+    return {name for part in parts for name in debug_switches(part)}
+
+
+def missing_compiler(survey: Survey, condition: Condition) -> str:
+    """How to get the compiler of an architecture whose own options the condition leads to."""
+    entries = survey.kconfig(survey.target().srcarch).entries
+    names = condition.options()
+    names += [n for name in names for e in entries.get(name, []) for n in e.depends.options()]
+    if foreign := [name for name in names if name not in entries]:
+        pattern = f"^(menu)?config ({'|'.join(foreign)})$"
+        for path in survey.search(["-l", "-gKconfig*"], pattern, ["arch"]):
+            if not survey.target_of(path) and path.count("/") > 1:
+                return f"; {survey.no_compiler(path.split('/')[1])}"
+    return ""
+
+
+def _with(start: Configuration, wishes: Mapping[str, str], label: str) -> Configuration:
+    folder = "minimal" if start.start == "allnoconfig" else f"{start.start}-fitted"
+    name = f"{start.name} {label}".strip()
+    return replace(start, name=name, folder=folder, options={**start.options, **wishes})
+
+
+def kconfig_findings(output: str, survey: Survey, target: Target) -> list[Finding]:
+    def at_option(name: str, message: str) -> tuple[str, int, str]:
+        entries = survey.kconfig(target.srcarch).entries.get(name)
+        return (entries[0].path, entries[0].line, message) if entries else ("Kconfig", 0, message)
+
+    found = [(path, int(line), text) for path, line, text in _KCONFIG_MESSAGE.findall(output)]
+    for name, rest in _RECURSIVE.findall(output):
+        found.append(at_option(name, f"error: recursive dependency: {name}{rest}"))
+    for name, detail in _UNMET.findall(output):
+        for selector in re.findall(r"^  - (\w+)", detail, re.M):
+            message = f"warning: unmet direct dependencies for {name}, selected by {selector}"
+            found.append(at_option(selector, message))
+    return [Finding("L3", "kconfig", *each) for each in dict.fromkeys(found)]

@@ -1,0 +1,228 @@
+"""Choosing small configurations that hold a change, and proving that they do."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from khtui.code.impact import touched_symbols
+from khtui.kernel.arch import Target
+from khtui.kernel.conditions import Condition, all_of, enabled, equals
+from khtui.kernel.kbuild import SOURCE_SUFFIXES
+from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
+from khtui.verify.change.coverage import Coverage
+from khtui.verify.change.csource import CSource
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.inert import is_inert
+from khtui.verify.change.survey import Survey
+from khtui.verify.guest import machines, suites
+from khtui.verify.guest.machines import Machine
+from khtui.verify.guest.wishes import Wish, grant
+from khtui.verify.host.programs import Missing
+from khtui.verify.plan.configurations import values_of
+from khtui.verify.steps import Configuration, Kernel, Plan, Preprocess, Seen
+
+_USERS_WEIGHED, _USERS_PREPROCESSED = 12, 6
+_CODE = (*SOURCE_SUFFIXES, ".h")
+_KCONFIG_ENTRY = re.compile(r"\s*(?:menu)?config\s+(\w+)")
+
+
+class Contents:
+    def __init__(
+        self, survey: Survey, machine: Machine, paths: Iterable[str], test_options: Iterable[str]
+    ) -> None:
+        self._survey = survey
+        self._machine = machine
+        self._test_options = list(test_options)
+        self._kbuild = survey.kbuild(machine.srcarch)
+        present = [file for path in paths if (file := survey.files[path]).after]
+        self._files = {f.path: f for f in present if is_kernel_code(f.path) and not is_inert(f)}
+        code = [file for file in self._files.values() if file.path.endswith(_CODE)]
+        self._coverage = Coverage([] if survey.listing else code)
+        self._others = {path for path in self._files if survey.listing or not path.endswith(_CODE)}
+        """Files that only have to be in a kernel, and not line by line."""
+        self._options: set[str] = set()
+        """Those that changed Kconfig files and Makefiles are about, until one kernel has them."""
+        for file in self._files.values():
+            if is_kconfig(file.path) or is_makefile(file.path):
+                self._others.remove(file.path)
+                self._options |= _options_in(file)
+        self._suites = suites.choose(survey, code)
+        self._suites_left = set(self._suites.files)
+        self._built: list[Mapping[str, str]] = []
+        self._naming: dict[str, list[str]] = {}
+
+    @property
+    def asked_about(self) -> list[str]:
+        return [*self._files, *self._suites.files]
+
+    def configuration(self, flavour: str, target: Target) -> Plan[Configuration | None]:
+        """The first holds all it can. Another follows only if it could hold some of the rest."""
+        survey, settings = self._survey, self._survey.settings.guest
+        if self._built and not self.not_held():
+            return None
+        essential = [*machines.ESSENTIAL_OPTIONS, *self._machine.options, *self._debugging]
+        essential += machines.VIRTME_OPTIONS * (settings.runner == "virtme-ng")
+        base = dict.fromkeys([*essential, *machines.USEFUL_OPTIONS], "y") | machines.NUMBERS
+        name = f"{target.srcarch} {flavour}" + f" {len(self._built) + 1}" * bool(self._built)
+        start = yield from values_of(
+            survey, Configuration("guest", target, "minimal", "allnoconfig", base)
+        )
+        needed = all_of(equals(name, "y") for name in essential if name in start)
+        for_change = list(self._wishes_for_change())
+        wishes = [*self._wishes_of_user(), *for_change, *self._wishes_for_tests()]
+        options = base | grant(survey.kconfig(self._machine.srcarch), start, needed, wishes)
+        could_help = any(
+            way.value(start | options) is not False
+            and all(way.value(old) is False for old in self._built)
+            for wish in for_change
+            for way in wish.ways
+        )
+        if self._built and not could_help:
+            return None
+        return Configuration(name, target, flavour, "allnoconfig", options)
+
+    def strike(self, configuration: Configuration, kernel: Kernel) -> Plan[bool]:
+        """Note what the kernel just built holds. Returns whether that includes KUnit tests."""
+        values = yield from values_of(self._survey, configuration)
+        if absent := [name for name in self._asked if name not in values]:
+            raise Missing(f"Kconfig will not turn on {', '.join(absent)} in a small kernel here.")
+        self._built.append(values)
+        self._options -= values.keys()
+        self._others -= {*kernel.read, *kernel.holders}
+        for path in self._coverage.sources:
+            holders = kernel.holders.get(path, [])
+            if naming := {f"{user[:-1]}o" for user in self._users_naming(path)}:
+                # An inline function or a type is in the kernel only with code that uses it.
+                holders = [each for each in holders if each in naming]
+            elif path in kernel.read and not (holders or path.endswith(".h")):
+                self._coverage.strike(Seen(set(self._coverage.marks_in(path))))
+            for holder in holders[:_USERS_PREPROCESSED]:
+                if self._coverage.marks_in(path) and (probes := self._coverage.probes()):
+                    seen = yield from Preprocess(configuration, holder, probes)
+                    self._coverage.strike(Seen(seen.quoted & self._coverage.marks_in(path).keys()))
+        held = kernel.holders.keys() & self._suites.files
+        self._suites_left -= held
+        return any(self._suite_guard(test).value(values) is not False for test in held)
+
+    def notes(self) -> Iterator[str]:
+        if self._suites_left:
+            names = ", ".join(sorted(self._suites_left))
+            yield f"L4: these KUnit tests cannot be built for the guest: {names}"
+        if self._coverage.sources and not self._suites.files:
+            yield "L4: no KUnit suite was found to cover the changed code."
+        if self._suites.left_out:
+            yield (
+                f"L4: {self._suites.left_out} more distant KUnit files use the changed code. "
+                "--guest-options adds one by its option."
+            )
+
+    def not_held(self) -> list[str]:
+        """What none of the kernels so far held."""
+        found = []
+        for path in self._coverage.sources:
+            if marks := list(self._coverage.marks_in(path).values()):
+                more = f" and {len(marks) - 1} more lines" * (len(marks) > 1)
+                needs = " or ".join(str(each.condition) for each in self._kbuild.builds(path))
+                why = self._coverage.obstacle(marks[0]) or (needs and f"it needs {needs}")
+                found.append(f"{path}:{marks[0].line}{more}: {why or 'nothing linked includes it'}")
+        return [
+            *found,
+            *(f"CONFIG_{name}" for name in sorted(self._options)),
+            *sorted(self._others),
+        ]
+
+    @property
+    def _debugging(self) -> list[str]:
+        settings = self._survey.settings.guest
+        return [*machines.KASAN_OPTIONS * settings.kasan, *["PROVE_LOCKING"] * settings.lockdep]
+
+    @property
+    def _users_options(self) -> dict[str, str]:
+        given = self._survey.settings.guest.options
+        return dict(text.removeprefix("CONFIG_").partition("=")[::2] for text in given)
+
+    @property
+    def _asked(self) -> list[str]:
+        return [*self._debugging, *self._users_options]
+
+    def _wishes_of_user(self) -> Iterator[Wish]:
+        for name, value in self._users_options.items():
+            yield Wish((equals(name, value) if value else enabled(name),))
+
+    def _wishes_for_change(self) -> Iterator[Wish]:
+        for path, source in self._coverage.sources.items():
+            marks = self._coverage.marks_in(path).values()
+            ways = self._ways_into(path) if marks else []
+            for guard in dict.fromkeys(source.branches[mark.line].when for mark in marks):
+                yield Wish(tuple(way & guard for way in ways), as_module=True)
+        for path in sorted(each for each in self._others if each.endswith(_CODE)):
+            yield Wish(tuple(self._ways_into(path)), as_module=True)
+        yield from (Wish((enabled(name),), as_module=True) for name in sorted(self._options))
+
+    def _wishes_for_tests(self) -> Iterator[Wish]:
+        for test in self._suites.files:
+            guard = self._suite_guard(test)
+            yield Wish(tuple(way & guard for way in self._ways_into(test)))
+        yield from (Wish((enabled(name),)) for name in self._test_options)
+
+    def _suite_guard(self, test: str) -> Condition:
+        return _guard(self._survey.source(test), suites.REGISTERS_SUITE)
+
+    def _ways_into(self, path: str) -> list[Condition]:
+        """Conditions under each of which the file is compiled, by itself or through a user."""
+        if built := self._kbuild.builds(path):
+            return [each.condition for each in built]
+        users = self._users_naming(path) or self._nearest(path, self._survey.files_including(path))
+        ways = []
+        for user in users[:_USERS_WEIGHED]:
+            include = rf"#\s*include.*\b{re.escape(posixpath.basename(path))}"
+            guard = _guard(self._survey.source(user), include)
+            ways += [each.condition & guard for each in self._kbuild.builds(user)]
+        return ways
+
+    def _users_naming(self, path: str) -> list[str]:
+        """The source files that name what changed in a header."""
+        if path not in self._naming:
+            file, found = self._files.get(path), []
+            if file and path.endswith(".h"):
+                names = touched_symbols(file.old_text.encode(), file.new_text.encode())
+                naming = self._survey.files_naming(names)
+                found = self._nearest(path, {*naming} & {*self._survey.files_including(path)})
+            self._naming[path] = found
+        return self._naming[path]
+
+    def _nearest(self, path: str, users: Iterable[str]) -> list[str]:
+        """Core code first, and then by folder: those need the fewest options."""
+
+        def distance(user: str) -> tuple[bool, int, int, str]:
+            shared = posixpath.commonpath([path, user]).count("/")
+            return not user.startswith(machines.CORE_FOLDERS), -shared, user.count("/"), user
+
+        here = f"arch/{self._machine.srcarch}/"
+        sources = (user for user in users if user.endswith(SOURCE_SUFFIXES))
+        buildable = (u for u in sources if u.startswith(here) or not u.startswith("arch/"))
+        return sorted(filter(is_kernel_code, buildable), key=distance)
+
+
+def _guard(source: CSource, pattern: str) -> Condition:
+    """What must hold for the first line that matches to be compiled."""
+    line = next((n for n, text in enumerate(source.lines) if re.match(pattern, text)), 0)
+    return source.branches[line].when
+
+
+def _options_in(file: ChangedFile) -> set[str]:
+    """The entries that hold a Kconfig file's changed lines, or those a Makefile's lines name."""
+    lines = file.new_text.split("\n")
+    if is_makefile(file.path):
+        added = "\n".join(lines[number - 1].partition("#")[0] for number in file.added)
+        return set(re.findall(r"-\$\(CONFIG_(\w+)\)", added))
+    changed = {n for hunk in file.hunks for n in hunk.added or [hunk.added.start - 1]}
+    found, entry = set(), ""
+    for number, text in enumerate(lines, 1):
+        if opening := _KCONFIG_ENTRY.fullmatch(text.rstrip()):
+            entry = opening[1]
+        elif re.match(r"[a-z]", text):  # a menu, an `if` or a `source`
+            entry = ""
+        if entry and number in changed and text.strip():
+            found.add(entry)
+    return found

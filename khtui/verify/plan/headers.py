@@ -1,0 +1,74 @@
+"""Building a changed header's users: those that name the change, and a sample of the rest."""
+
+from khtui.kernel.arch import Target
+from khtui.kernel.conditions import Condition, any_of, built_in, equals
+from khtui.verify.change.csource import CSource, other_sides
+from khtui.verify.plan import configurations
+from khtui.verify.plan.builder import Builder
+from khtui.verify.plan.users import Users, nearest, sample, units
+from khtui.verify.steps import Cell, Plan
+
+
+def build_users(builder: Builder, users: Users) -> Plan[None]:
+    survey = builder.survey
+    if not (home := survey.target_of(users.subject)):
+        return
+    left = yield from builder.build_somewhere(users.naming, home)
+    # Another header that names what changed is compiled by any one file that includes it.
+    for header in users.naming_headers if builder.may_go_on() else ():
+        includers = survey.files_including(header)
+        if not any(path in each.after for each in builder.builds for path in includers):
+            users.naming += (extra := units(survey, nearest(header, includers), 1))
+            left += yield from builder.build_somewhere(extra, home)
+    yield from _under_each_arm(builder, users, home)
+    count = survey.settings.verify.header_sample
+    chosen = sample(survey, users, count) or users.naming[: min(count, 2)]
+    for start in ("allmodconfig", "allyesconfig"):
+        yield from builder.build_in_batches(configurations.everything(home, start), chosen)
+    if home == survey.target():  # a wider type can break its users' formats and divisions
+        with builder.record.attempt(Cell("L3", "32-bit build")):
+            yield from builder.build_in_batches(configurations.narrow(survey), users.naming)
+    summary = (
+        f"{users.subject}: built {len(users.naming) - len(left)} of {len(users.naming)} users "
+        f"that {users.why}"
+    )
+    if users.others:
+        summary += (
+            f", and {sum(map(bool, map(builder.built, chosen)))} of {len(users.others)} others"
+        )
+    if users.naming or users.others:
+        builder.record.note(f"{summary}.")
+    builder.admit_unbuilt(summary, left)
+
+
+def _under_each_arm(builder: Builder, users: Users, home: Target) -> Plan[None]:
+    """A stub, or the #if that chooses it, matters only where allmodconfig does not go."""
+    survey, file = builder.survey, builder.survey.files[users.subject]
+    new, old = survey.source(file.path), CSource(file.old_text)
+    arms = [new.branches[n] for n in sorted(file.added) if new.is_code(n)]
+    arms += [old.branches[n] for n in sorted(file.removed) if old.is_code(n)]
+    goals = dict.fromkeys([*(arm.when for arm in arms), *other_sides(file, new)])
+    tested = {name for goal in other_sides(file, new) for name in goal.options()}
+    if not (builder.may_go_on() and users.naming and any(goal.options() for goal in goals)):
+        return
+    everything, kconfig = configurations.everything(home), survey.kconfig(home.srcarch)
+    values = yield from configurations.values_of(survey, everything)
+    wanted = [(everything, goal, False) for goal in goals if goal.value(values) is False]
+    # Built-in code cannot call a module, whatever IS_ENABLED says.
+    all_built_in = configurations.everything(home, "allyesconfig")
+    tristates = (name for name in sorted(tested) if kconfig.kind(name) == "tristate")
+    wanted += [(all_built_in, equals(name, "m"), True) for name in tristates]
+    for start, goal, is_built_in in wanted:
+
+        def way(path: str, is_built_in: bool = is_built_in) -> Condition:
+            either = any_of(each.condition for each in survey.kbuild(home.srcarch).builds(path))
+            return built_in(either) if is_built_in else either
+
+        able = [p for p in users.naming if configurations.is_plausible(survey, home, way(p), goal)]
+        if not (able and builder.may_go_on()):
+            continue
+        if fitted := (yield from configurations.fitted(survey, start, goal)):
+            yield from builder.build_in_batches(fitted, able)
+            continue
+        for path in builder.spread(able, f"{file.path} under {goal}"):
+            yield from builder.reach(path, goal & way(path), lambda: False, home.srcarch)

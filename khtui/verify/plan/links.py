@@ -1,0 +1,270 @@
+"""Whether what one configuration compiled would link, from the objects before and after.
+
+An object whose symbols are as they were links as it did. For each symbol that it has come to need
+or define, the files that may bear on it are compiled, and their tables, ld and modpost decide.
+What they leave open is kept for `kernels`, which links a whole one.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from khtui.kernel.conditions import ALWAYS, NEVER
+from khtui.verify.change.survey import Survey
+from khtui.verify.facts import Concluded, Examined, Record
+from khtui.verify.plan import symbols
+from khtui.verify.plan.compiles import Build, Compiles
+from khtui.verify.plan.placing import placed
+from khtui.verify.report import Finding
+from khtui.verify.steps import Cell, LinkObjects, Plan, Reading, Symbols, Unit
+
+_CANDIDATES = 6
+"""For one symbol. Past these, linking a small kernel is the quicker way to know."""
+_SMALL_MODULE = 24
+
+
+@dataclass(frozen=True)
+class Need:
+    """A symbol that an object has come to need, and where it was found, if it was."""
+
+    path: str
+    name: str
+    build: Build = field(compare=False)
+    home: str = ""
+
+
+class Links:
+    def __init__(self, survey: Survey, record: Record, compiles: Compiles) -> None:
+        self._survey, self._record, self._compiles = survey, record, compiles
+        self.lost: dict[str, tuple[str, Build]] = {}
+        """Each symbol that a file no longer defines or exports as it did, with that file."""
+        self.met: list[Need] = []
+        self.open: list[Need] = []
+        self.rivals: set[tuple[str, str]] = set()
+        """Files that may define one name, and were not both built in."""
+        self._homes: dict[str, str] = {}
+
+    def check(self, build: Build, *, find_homes: bool = True) -> Plan[None]:
+        """Without `find_homes`, the caller answers for undefined symbols."""
+        self._note_losses(build)
+        units = {path: unit for path, unit in build.after.items() if unit.object}
+        relinked = [path for path, unit in units.items() if _lost_tags(build, path, unit)]
+        for path in relinked:  # one file's licence and imports serve its whole module
+            members = self.module_of(build, path)
+            units |= yield from self.units(build, members)
+            relinked = [*relinked, *members]
+        needs = [
+            Need(path, name, build)
+            for path, unit in units.items()
+            for name in self._suspect_needs(
+                unit, None if path in relinked else build.before.get(path)
+            )
+        ]
+        partners = yield from self._rivals(build, units)
+        if needs and find_homes:
+            partners |= yield from self._settle(build, needs, units)
+        changed = {
+            path: unit
+            for path, unit in units.items()
+            if partners or path not in build.before or unit.object != build.before[path].object
+        }
+        if changed:
+            yield from self._modpost(build, partners | changed)
+
+    def units(self, build: Build, paths: Collection[str]) -> Plan[dict[str, Unit]]:
+        """Further files in the build's configuration, as the change leaves them."""
+        survey = self._survey
+        found = {path: build.after[path] for path in paths if path in build.after}
+        rest = [path for path in dict.fromkeys(paths) if path not in found]
+        # The base's objects are remembered from one edit to the next.
+        is_local = all(path.endswith(".c") for path in survey.changed_paths)
+        same = [path for path in rest if is_local and path not in survey.changed_paths]
+        for tree, some in ((survey.base, same), (survey.tree, [p for p in rest if p not in same])):
+            found |= (
+                (yield from self._compiles.units(build.configuration, tree, some)) if some else {}
+            )
+        return found
+
+    def module_of(self, build: Build, path: str) -> list[str]:
+        """The C files that are linked into one module with this one, in this configuration."""
+        kbuild = self._survey.kbuild(build.configuration.target.srcarch)
+        members = (each for built in kbuild.builds(path) for each in kbuild.same_module(built))
+        wanted = (each for each in members if each.condition.value(build.values) is not False)
+        return [path for each in wanted if self._survey.text(path := f"{each.stem}.c")]
+
+    def homes_of(self, build: Build, names: Collection[str]) -> dict[str, list[str]]:
+        """The likely homes that this configuration builds, best first."""
+        survey, configuration = self._survey, build.configuration
+        found = symbols.homes(survey, names, configuration.target.srcarch)
+        for name in found.keys() & self._homes.keys():
+            found[name].insert(0, self._homes[name])
+        return {name: self._built(build, paths) for name, paths in found.items()}
+
+    def _built(self, build: Build, paths: list[str]) -> list[str]:
+        tree = self._survey.tree
+        return list(self._compiles.objects_of(build.configuration, tree, build.values, paths))
+
+    def _suspect_needs(self, unit: Unit, before: Unit | None) -> list[str]:
+        old = before.symbols.needs if before and before.module == unit.module else {}
+        return [
+            name
+            for name, lifetimes in sorted(unit.symbols.needs.items())
+            if not symbols.SUPPLIED.match(name)
+            and (name in self.lost or name not in old or not lifetimes <= old[name])
+        ]
+
+    def _note_losses(self, build: Build) -> None:
+        kbuild = self._survey.kbuild(build.configuration.target.srcarch)
+        for path, before in build.before.items():
+            if path in build.after and not build.after[path].compiler.finished:
+                continue
+            # It may have moved to a file that is built whenever this one is.
+            when = [built.condition for built in kbuild.builds(path)]
+            heirs = [
+                unit.symbols
+                for other, unit in build.after.items()
+                if unit.module == before.module
+                and [built.condition for built in kbuild.builds(other)] == when
+            ]
+            for name in before.symbols.defines.keys() | before.symbols.exports.keys():
+                if not any(_keeps(before.symbols, heir, name) for heir in heirs):
+                    self._homes[name] = path
+                    if name not in self.lost or build.configuration.start == "allmodconfig":
+                        self.lost[name] = path, build
+
+    def _settle(
+        self, build: Build, needs: list[Need], units: Mapping[str, Unit]
+    ) -> Plan[dict[str, Unit]]:
+        """Returns the files that the needs are met by."""
+        known, srcarch = dict(units), build.configuration.target.srcarch
+
+        def unmet() -> set[str]:
+            return {need.name for need in needs if not _provider(need, known)}
+
+        homes = self.homes_of(build, unmet())
+        known |= yield from self.units(
+            build, [path for each in homes.values() for path in each[:1]]
+        )
+        for name in sorted(unmet()):
+            known |= yield from self.units(build, homes[name][:_CANDIDATES])
+            if name in unmet() and not (name in self._homes or symbols.never_defined(name)):
+                pasters = self._built(build, symbols.pasters(self._survey, name))
+                known |= yield from self.units(build, pasters[:_CANDIDATES])
+        cell, found = Cell("L3", "link", build.configuration.name), []
+        for need in needs:
+            if home := _provider(need, known):
+                self._homes.setdefault(need.name, home)
+                self.met.append(Need(need.path, need.name, build, home))
+            elif failed := [
+                p for p in homes[need.name] if p in known and not known[p].compiler.finished
+            ]:
+                self._record.gap(
+                    f"{failed[0]} does not compile, so nothing was linked with it.", cell
+                )
+            elif problem := self._problem(need, known, srcarch):
+                finding = Finding("L3", "link", need.path, 0, problem, True, cell.configuration)
+                found.append(placed(self._survey, finding, [need.path], need.name))
+            else:
+                self.open.append(need)
+        self._record.add(Concluded(cell, found))
+        self._compiles.broken |= bool(found)
+        return {home: known[home] for need in needs if (home := _provider(need, known))}
+
+    def _problem(self, need: Need, known: Mapping[str, Unit], srcarch: str) -> str:
+        """Why it cannot be linked, where the tables show that."""
+        name, module = need.name, known[need.path].module
+        if home := next((p for p, unit in known.items() if name in unit.symbols.defines), ""):
+            if module:
+                return f"{name} is not exported by {home}, so the module {module} cannot use it"
+            return f"undefined reference to {name}: this is built in, and {home} is a module"
+        if reason := symbols.never_defined(name):
+            return f"{name} is undefined: {reason}"
+        if name in self.lost:
+            return f"undefined reference to {name}: {self.lost[name][0]} no longer defines it"
+        if home := self._homes.get(name, ""):
+            when = symbols.provided_when(self._survey, name, home, srcarch)
+            needs = f", which needs {when}" if when not in (ALWAYS, NEVER) else ""
+            return f"undefined reference to {name}: not built here from {home}{needs}"
+        return ""
+
+    def _rivals(self, build: Build, units: Mapping[str, Unit]) -> Plan[dict[str, Unit]]:
+        """The other files that define what these have come to define."""
+        gained = {
+            name: path
+            for path, unit in units.items()
+            for name in _strong(unit) - _strong(build.before.get(path), unit.module)
+        }
+        found: dict[str, Unit] = {}
+        srcarch = build.configuration.target.srcarch
+        for name, paths in symbols.homes(self._survey, gained, srcarch).items():
+            path, others = gained[name], [each for each in paths if each != gained[name]]
+            compiled = yield from self.units(build, others[:_CANDIDATES])
+            for other in others[:_CANDIDATES]:
+                if other in compiled and name in _strong(compiled[other]):
+                    found[other] = compiled[other]
+                if other not in compiled or (
+                    other in found and (found[other].module or units[path].module)
+                ):
+                    self.rivals.add((path, other))
+        return found
+
+    def _modpost(self, build: Build, units: dict[str, Unit]) -> Plan[None]:
+        """Part of a module draws complaints that the rest answers, so new ones bring that in."""
+        fact = yield from self._linked(build, units)
+        if fact.new(self._survey.files):
+            for path in [path for path, unit in units.items() if unit.module]:
+                rest = self.module_of(build, path)
+                if len(rest) > _SMALL_MODULE:
+                    rest = [each for each in rest if "MODULE_" in self._survey.text(each)]
+                units = (yield from self.units(build, rest)) | units
+            fact = yield from self._linked(build, units)
+        self._compiles.broken |= bool(self._record.add(fact)) and not self._survey.listing
+
+    def _linked(self, build: Build, units: Mapping[str, Unit]) -> Plan[Examined]:
+        survey, configuration = self._survey, build.configuration
+        paths = sorted(units, key=lambda path: path not in build.after)
+
+        def link(some: Iterable[Unit]) -> Plan[Reading]:
+            if not (objects := [unit for unit in some if unit.object]):
+                return Reading(True)
+            reading = yield from LinkObjects(configuration, objects)
+            return Reading(reading.finished, [placed(survey, f, paths) for f in reading.findings])
+
+        after, before = (yield from link(units[path] for path in paths)), None
+        if after.findings and not survey.listing:
+            losers = {path for path, _ in self.lost.values()}
+            differ = [p for p in paths if p in build.after or p in survey.files or p in losers]
+            unknown = [survey.old_path(path) for path in differ if path not in build.after]
+            old = yield from self._compiles.units(configuration, survey.base, unknown)
+            old |= {survey.old_path(path): unit for path, unit in build.before.items()}
+            then = [old.get(survey.old_path(p)) if p in differ else units[p] for p in paths]
+            before = yield from link(filter(None, then))
+            before.finished &= all(unit.compiler.finished for unit in then if unit)
+        return Examined(Cell("L3", "link", configuration.name), paths[0], after, before)
+
+
+def _provider(need: Need, units: Mapping[str, Unit]) -> str:
+    """A file whose object gives the symbol to the one that needs it."""
+    module = units[need.path].module
+    for path, unit in units.items():
+        is_exported = need.name in unit.symbols.exports and path != need.path
+        is_defined = need.name in unit.symbols.defines
+        if (is_defined and unit.module == module) or (is_exported and (module or not unit.module)):
+            return path
+    return ""
+
+
+def _keeps(old: Symbols, new: Symbols, name: str) -> bool:
+    defined = name not in old.defines or new.defines.get(name) in ("", old.defines[name])
+    return defined and (name not in old.exports or new.exports.get(name) == old.exports[name])
+
+
+def _strong(unit: Unit | None, module: str | None = None) -> set[str]:
+    """What no other object may define or export. None of it, if the unit was in another module."""
+    if not unit or module not in (None, unit.module):
+        return set()
+    return {*unit.symbols.defines, *unit.symbols.exports} - unit.symbols.weak
+
+
+def _lost_tags(build: Build, path: str, unit: Unit) -> bool:
+    before = build.before.get(path)
+    return bool(unit.module and before and before.symbols.tags - unit.symbols.tags)

@@ -1,0 +1,98 @@
+"""What it takes to compile a macro's body, or an argument that a macro may throw away."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from khtui.kernel.conditions import ALWAYS, Condition
+from khtui.verify.change.coverage import Mark, is_c_or_assembly
+from khtui.verify.change.survey import Survey
+from khtui.verify.plan.builder import Builder
+from khtui.verify.plan.configurations import values_of
+from khtui.verify.steps import Compile, Configuration, Plan, Probes
+
+_USE = "static __attribute__((__unused__)) void khtui_use_{0}(void) {{ (void)({0}); }}\n"
+_DEPTH = 3
+
+
+def uses_of(survey: Survey, mark: Mark) -> list[tuple[str, Condition]]:
+    """Each file whose code names the mark's macro, even through others, and under which #if."""
+    readers = {mark.path, *(survey.files_including(mark.path) if mark.path[-1] == "h" else ())}
+    found: dict[tuple[str, Condition], None] = {}
+    known = fresh = {survey.source(mark.path).macros[mark.line]}
+    while fresh:
+        names, fresh = fresh, set()
+        files = readers.intersection(survey.files_naming(names)) if len(readers) > 1 else readers
+        for path in sorted(filter(is_c_or_assembly, files), key=lambda p: (p != mark.path, p)):
+            source = survey.source(path)
+            for line in (line for name in names for line in source.lines_naming(name)):
+                if line in source.macros:
+                    fresh |= {source.macros[line]} - known
+                else:
+                    found[path, source.branches[line].when] = None
+        known = known | fresh
+    return list(found)
+
+
+def forms_of(survey: Survey, mark: Mark) -> Iterator[Condition]:
+    """The conditions that choose among the definitions of the macros around the mark."""
+    folders = ["include", f"arch/{survey.target().srcarch}/include", posixpath.dirname(mark.path)]
+    known = fresh = set(mark.calls)
+    for _ in range(_DEPTH):
+        if not fresh:
+            return
+        pattern = rf"#\s*define\s+({'|'.join(sorted(fresh))})\b"
+        headers = survey.search(["-l", "-g*.h", "--max-filesize=1M"], pattern, folders)
+        names, fresh = fresh, set()
+        for source in map(survey.source, dict.fromkeys([mark.path, *headers])):
+            for line in (line for line, macro in source.macros.items() if macro in names):
+                fresh |= set(re.findall(r"(\w+)\(", source.lines[line])) - known
+                if source.branches[line].when != ALWAYS:
+                    yield source.branches[line].when
+        known = known | fresh
+
+
+def including(header: str) -> str:
+    """The text of a file that does nothing but include the header."""
+    return f'#include <linux/kernel.h>\n#include "{posixpath.relpath(header, "lib")}"\n'
+
+
+def use_the_unused(
+    builder: Builder, path: str, configuration: Configuration, unit: str, text: str
+) -> Plan[None]:
+    """Compile each changed macro that nothing uses, such as a register's number, as an expression
+    after `text`, which stands in for `unit`. One that draws a warning stays uncompiled."""
+    survey, coverage = builder.survey, builder.coverage
+    source = survey.source(path)
+    names = sorted(
+        {
+            name
+            for mark in coverage.marks_in(path).values()
+            if mark.copy == "macros"
+            and not re.search(
+                rf"define\s+{(name := source.macros[mark.line])}\(", survey.text(path)
+            )
+            and not uses_of(survey, mark)
+        }
+    )
+    while names and builder.may_go_on():
+        uses, probes = "".join(map(_USE.format, names)), coverage.probes()
+        assert probes
+        copies = {**probes.macros, unit: f"{probes.macros.get(unit, text)}\n{uses}"}
+        tree = survey.with_files(survey.tree, {unit: f"{text}\n{uses}"})
+        values = yield from values_of(survey, configuration)
+        objects = builder.compiles.objects_of(configuration, survey.tree, values, [unit])
+        units = yield from Compile(configuration, tree, objects, probes=Probes({}, copies, {}))
+        if unit not in units:
+            return
+        reading, first = units[unit].compiler, text.count("\n") + 2
+        lines = {each.line for each in reading.findings if each.path == unit}
+        blamed = {name for line, name in enumerate(names, first) if line in lines}
+        blamed |= {source.macros.get(f.line, "") for f in reading.findings if f.path == path} & {
+            *names
+        }
+        if reading.finished and not blamed:
+            coverage.strike(reading.seen)
+            builder.record.note(f"{path}: macros that nothing built uses were compiled alone.")
+            return
+        names = [name for name in names if name not in blamed] if blamed else []

@@ -1,0 +1,107 @@
+"""What a changed Makefile means for the build, and the faults that its text alone shows."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+
+from khtui.kernel.arch import Target
+from khtui.kernel.conditions import equals
+from khtui.kernel.kbuild import Built
+from khtui.kernel.paths import is_makefile
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.survey import Survey
+from khtui.verify.plan import configurations
+from khtui.verify.report import Finding
+from khtui.verify.steps import Plan
+
+_ASSIGNMENT = re.compile(r"^(?:obj|subdir|dtb)-\S*\s*[+:]?=((?:.*\\\n)*.*)", re.M)
+_SOURCES = {"/": ("/Makefile", "/Kbuild"), ".dtb": (".dts",), ".dtbo": (".dtso", ".dts")}
+# These decide how everything is compiled and checked, so no sample of builds can vouch for them.
+_MACHINERY = re.compile(r"(arch/[^/]+/)?Makefile[^/]*|Kbuild")
+FLAGS = re.compile(
+    r"\S*(flags|FLAGS|SANITIZE|KCOV_|GCOV_|CONTEXT_ANALYSIS|OBJECT_FILES_)\S*\s*[+:?]?=.*"
+)
+_LIST = re.compile(
+    r"(?!targets|extra-|always-|hostprogs|userprogs)[\w$(){}:=,./ -]+?\s*[+:?]?="
+    r"(\s*(\S+(\.o|\.dtbo?|/)\)*|\$\((add\w+ .*|\w+)\)))*"
+)
+_TEST = re.compile(r"(else\s+)?ifn?(def|eq)\b.*|else|endif|")
+
+
+def changed_statements(file: ChangedFile) -> list[str]:
+    """Those that were removed or added, each on one line, without comments."""
+
+    def statements(text: str) -> set[str]:
+        lines = re.sub(r"\\\r?\n", " ", text).split("\n")
+        return {" ".join(line.partition("#")[0].split()) for line in lines}
+
+    return sorted(statements(file.old_text) ^ statements(file.new_text))
+
+
+def is_understood(file: ChangedFile) -> bool:
+    """Whether the change is only to lists of objects, flags and conditions, and not to a rule."""
+    forms = (FLAGS, _LIST, _TEST)
+    plain = all(any(form.fullmatch(each) for form in forms) for each in changed_statements(file))
+    return plain and not (_MACHINERY.fullmatch(file.path) and changed_statements(file))
+
+
+def listed_without_source(survey: Survey) -> Iterator[Finding]:
+    """Folders and device trees that a Makefile names, and that no object's build would miss."""
+    makefiles = {file.path for file in survey.present("") if is_makefile(file.path)}
+    for file in survey.files.values():
+        if file.old_path != file.path or not file.after:
+            folder = posixpath.dirname(file.old_path)
+            makefiles |= {
+                f"{each}/Makefile" for each in (folder, posixpath.dirname(folder)) if each
+            }
+    for path in sorted(makefiles):
+        old = {name for name, _ in _missing(survey, survey.base, path)}
+        for name, line in _missing(survey, survey.tree, path):
+            if name not in old:
+                message = f"error: {name} is listed here, but has no source"
+                yield Finding("L3", "make", path, line, message)
+
+
+def name_conflicts(
+    survey: Survey, target: Target, makefile: str, new: Iterable[Built]
+) -> Plan[list[Finding]]:
+    """New modules whose name another folder's module has, which modules-check.sh refuses."""
+    kbuild, kconfig, found = survey.kbuild(target.srcarch), survey.kconfig(target.srcarch), []
+    for module, built in {each.module: each for each in new}.items():
+        name = posixpath.basename(module)
+        others = {
+            other.module: other
+            for path in survey.search(
+                ["-l", "-g{Makefile,Kbuild}"], rf"(^|[\s=/]){re.escape(name)}\b"
+            )
+            for other in kbuild.built_from(posixpath.dirname(path) or ".")
+            if other.module != module and posixpath.basename(other.module) == name
+        }
+        for other in others.values():
+            mine, theirs = (
+                [o for o in e.options if kconfig.kind(o) == "tristate"] for e in (built, other)
+            )
+            if not (mine and theirs):
+                continue
+            goal = (
+                equals(mine[-1], "m") & equals(theirs[-1], "m") & built.condition & other.condition
+            )
+            if (yield from configurations.fitted(survey, configurations.minimal(target), goal)):
+                line = survey.text(makefile).partition(name)[0].count("\n") + 1
+                message = (
+                    f"error: module name conflict: {module[:-2]}.ko and {other.module[:-2]}.ko"
+                )
+                found.append(Finding("L3", "make", makefile, line, message))
+    return found
+
+
+def _missing(survey: Survey, tree: str, path: str) -> Iterator[tuple[str, int]]:
+    text = re.sub(r"#.*", "", survey.text(path, tree))
+    for assignment in _ASSIGNMENT.finditer(text):
+        for name in re.findall(r"(?<!\S)[\w./,+-]+(?:/|\.dtbo?)(?![^\s\\])", assignment[1]):
+            ending = next(each for each in _SOURCES if name.endswith(each))
+            stem = name.removesuffix(ending)
+            full = posixpath.normpath(posixpath.join(posixpath.dirname(path), stem))
+            composed = f"{stem}-dtbs" in text
+            if not composed and all(survey.read(tree, full + s) is None for s in _SOURCES[ending]):
+                yield name, text.count("\n", 0, text.index(name, assignment.start())) + 1

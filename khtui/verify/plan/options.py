@@ -1,0 +1,213 @@
+"""Changed options and Makefiles, built as =y, =m and =n, alone and among everything else."""
+
+import posixpath
+from collections.abc import Iterator
+
+from khtui.kernel.arch import Target, arch_of, installed_targets
+from khtui.kernel.conditions import Condition, enabled, equals
+from khtui.kernel.kbuild import Built
+from khtui.kernel.kconfig_solver import solve
+from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
+from khtui.verify.facts import Accounted, Concluded
+from khtui.verify.plan import configurations, makefiles
+from khtui.verify.plan.builder import Builder
+from khtui.verify.plan.kernels import link_kernel, may_be_modules
+from khtui.verify.plan.users import units
+from khtui.verify.report import Finding
+from khtui.verify.steps import Cell, Configuration, Plan
+
+_DEPTH = 3
+_OPTIONS_NAMED = 8
+_MOST_DEPENDANTS = 24
+
+
+class Options:
+    def __init__(self, builder: Builder) -> None:
+        self._builder, self._record = builder, builder.record
+        self._survey = survey = builder.survey
+        self._options: dict[tuple[Target, str], list[str]] = {}
+        """Each changed option, with the files that a changed Makefile puts under it."""
+        self._touched: dict[Target, list[str]] = {}
+        """Files whose flags or place in a Makefile changed."""
+        self._new_modules: dict[tuple[Target, str], list[Built]] = {}
+        """By Makefile."""
+        self._linked: list[dict[str, str]] = []
+        for path in survey.files:
+            if not (is_kernel_code(path) and (is_kconfig(path) or is_makefile(path))):
+                continue
+            if "/boot/dts/" in path and makefiles.is_understood(survey.files[path]):
+                self._record.add(Accounted([path]))
+            elif not (target := survey.target_of(path)):
+                self._record.add(Accounted([path]))
+                self._record.gap(f"{path} is not built: {survey.no_compiler(arch_of(path) or '')}")
+            elif not survey.listing:
+                (self._read_kconfig if is_kconfig(path) else self._read_makefile)(path, target)
+
+    def build_them(self) -> Plan[None]:
+        builder, survey = self._builder, self._survey
+        found = list(makefiles.listed_without_source(survey))
+        for (target, makefile), new in self._new_modules.items():
+            found += yield from makefiles.name_conflicts(survey, target, makefile, new)
+        if found:
+            self._record.add(Concluded(Cell("L3", "make"), found))
+        for target, files in self._touched.items():
+            if builder.may_go_on():
+                yield from builder.build(
+                    configurations.everything(target), builder.spread(files, "A Makefile")
+                )
+        for (target, name), listed in self._options.items():
+            if name in survey.kconfig(target.srcarch).entries:
+                yield from self._try_option(target, name, listed)
+
+    def _read_kconfig(self, path: str, target: Target) -> None:
+        survey = self._survey
+        after, before = survey.kconfig(target.srcarch), survey.kconfig(target.srcarch, survey.base)
+        self._touched.setdefault(target, [])
+        if path in after.files or (path in before.files and not survey.files[path].after):
+            self._record.add(Accounted([path]))
+        for name in sorted(after.entries.keys() | before.entries.keys()):
+            if after.entries.get(name) != before.entries.get(name):
+                self._options.setdefault((target, name), [])
+            if name not in after.entries:
+                self._touched[target] += self._governed(target, name, survey.base)
+
+    def _read_makefile(self, path: str, target: Target) -> None:
+        survey, file = self._survey, self._survey.files[path]
+        base, kbuild = survey.kbuild(target.srcarch, survey.base), survey.kbuild(target.srcarch)
+        folder = posixpath.dirname(path) or "."
+        # One that another includes, as amdgpu's are, builds nothing by itself.
+        while not (after := kbuild.built_from(folder, _DEPTH)) and folder.count("/") > 1:
+            if base.built_from(folder, _DEPTH):
+                break
+            folder = posixpath.dirname(folder)
+        before = set(base.built_from(folder, _DEPTH))
+        moved = [built for built in after if built not in before]
+        gone = sorted(before.difference(after), key=lambda built: built.stem)
+        old_modules, shrunk = {each.module for each in before}, {each.module for each in gone}
+        self._new_modules[target, path] = [each for each in moved if each.module not in old_modules]
+        # What is left of a module may have needed the licence or the imports of a file that went.
+        regrouped = [*moved, *(built for built in after if built.module in shrunk)]
+        for built in (built for built in regrouped if built.options):
+            self._options.setdefault((target, built.options[-1]), []).append(self._source(built))
+        flags = any(map(makefiles.FLAGS.fullmatch, makefiles.changed_statements(file)))
+        own = [built for built in after if built.target.startswith(posixpath.dirname(path))]
+        chosen = [*gone, *(own if flags else moved or own[:1])]
+        self._touched.setdefault(target, []).extend(map(self._source, chosen))
+        if makefiles.is_understood(file) and chosen:
+            self._record.add(Accounted([path]))
+
+    def _try_option(self, target: Target, name: str, listed: list[str]) -> Plan[None]:
+        """On the first architecture with a compiler here that can turn it on."""
+        builder, survey = self._builder, self._survey
+        governed = listed or self._governed(target, name, survey.tree)
+        testing = units(survey, survey.files_naming([f"CONFIG_{name}"]))
+        files = builder.spread([*governed, *testing], f"CONFIG_{name}")
+        for each in dict.fromkeys([target, *(installed_targets(survey.environ) if files else ())]):
+            agreed = False
+            for start, goal, label in self._turned_on(each, name):
+                agreed |= yield from self._build(start, goal, label, files)
+            if agreed:
+                break
+        else:
+            if files and builder.may_go_on():
+                self._record.gap(
+                    f"No configuration was found with CONFIG_{name}, so {files[0]} was not built "
+                    f"with it{configurations.missing_compiler(survey, enabled(name)) or '.'}"
+                )
+        if survey.kconfig(target.srcarch).kind(name) in ("bool", "tristate"):
+            yield from self._build(
+                configurations.everything(target), equals(name, "n"), f"{name}=n", files
+            )
+
+    def _build(
+        self, start: Configuration, goal: Condition, label: str, files: list[str]
+    ) -> Plan[bool]:
+        """Whether Kconfig agreed. A small kernel is linked if the change makes it another one."""
+        builder, survey = self._builder, self._survey
+        if not (
+            builder.may_go_on()
+            and (fitted := (yield from configurations.fitted(survey, start, goal, label)))
+        ):
+            return False
+        is_small = fitted.start == "allnoconfig"
+        build = yield from builder.build(fitted, files, find_homes=not is_small)
+        old = yield from configurations.values_of(survey, fitted, survey.base)
+        differs = old != build.values or any(map(is_makefile, survey.changed_paths))
+        is_edited = any(path.endswith((".c", ".h", ".S")) for path in survey.changed_paths)
+        if (
+            is_small
+            and (differs or is_edited)
+            and build.values not in self._linked
+            and builder.may_go_on()
+        ):
+            self._linked.append(build.values)
+            yield from link_kernel(builder, fitted, files)
+        if builder.compiles.broken and (lost := [name for name in old if name not in build.values]):
+            names = ", ".join(f"CONFIG_{name}" for name in lost[:_OPTIONS_NAMED])
+            message = (
+                f"the build fails now that these are off; is a select or depends missing? {names}"
+            )
+            for file in [file for path, file in survey.files.items() if is_kconfig(path)][:1]:
+                place = file.path, file.hunks[0].added.start if file.hunks else 0
+                finding = Finding("L3", "kconfig", *place, message, True, fitted.name)
+                self._record.add(Concluded(Cell("L3", "kconfig", fitted.name), [finding]))
+        return True
+
+    def _turned_on(
+        self, target: Target, name: str
+    ) -> Iterator[tuple[Configuration, Condition, str]]:
+        survey, minimal = self._survey, configurations.minimal(target)
+        after, before = survey.kconfig(target.srcarch), survey.kconfig(target.srcarch, survey.base)
+        if name not in after.entries:
+            return
+        if after.kind(name) not in ("bool", "tristate"):
+            yield (
+                configurations.everything(target),
+                after.entries[name][0].depends,
+                f"{name}=default",
+            )
+            return
+        for value in ("y", "m")[: 1 + (after.kind(name) == "tristate")]:
+            yield minimal, equals(name, value), f"{name}={value}"
+        # What it allows now and did not before: another option being a module.
+        named = (
+            other
+            for entry in before.entries.get(name, [])
+            for other in (*entry.depends.options(), *(selected for selected, _ in entry.selects))
+        )
+        for other in may_be_modules(list(dict.fromkeys(named)), [name], after):
+            goal = equals(other, "m") & equals(name, "y")
+            if other in before.implied([name], built_in=True) or solve(before, {}, goal) is None:
+                yield minimal, goal, f"{name}=y {other}=m"
+        # The options that build on it may have leant on what it no longer brings.
+        if lost := before.implied([name]) - after.implied([name]):
+            goal = equals(name, "y")
+            for other in self._dependants(target, name, lost):
+                goal &= enabled(other) if solve(after, {}, goal & enabled(other)) else goal
+            yield minimal, goal, f"{name}=y with its dependants"
+        yield configurations.everything(target), equals(name, "y"), f"{name}=y"
+
+    def _dependants(self, target: Target, name: str, lost: set[str]) -> list[str]:
+        kconfig = self._survey.kconfig(target.srcarch)
+        found = [other for other, _ in kconfig.selectors.get(name, [])]
+        found += [o for o, all_ in kconfig.entries.items() if name in all_[0].depends.options()]
+        return [other for other in found if not lost <= kconfig.implied([other])][:_MOST_DEPENDANTS]
+
+    def _governed(self, target: Target, name: str, tree: str) -> list[str]:
+        kbuild, kconfig = (
+            self._survey.kbuild(target.srcarch, tree),
+            self._survey.kconfig(target.srcarch, tree),
+        )
+        for folder in dict.fromkeys(
+            posixpath.dirname(e.path) or "." for e in kconfig.entries[name]
+        ):
+            if found := [
+                built for built in kbuild.built_from(folder, _DEPTH) if name in built.options
+            ]:
+                direct = [built for built in found if built.options[-1] == name]
+                return [self._source(built) for built in direct or found]
+        return []
+
+    def _source(self, built: Built) -> str:
+        assembly = f"{built.stem}.S"
+        return assembly if self._survey.text(assembly) else f"{built.stem}.c"

@@ -1,0 +1,144 @@
+"""The unchanged files that a changed header can break."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+from khtui.code.impact import touched_symbols
+from khtui.kernel.arch import arch_of
+from khtui.kernel.paths import is_kernel_code
+from khtui.verify.change.csource import WORD, CSource, without_comments
+from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.survey import Survey
+from khtui.verify.host.results import digest
+
+_INCLUDES_SOURCE = r'include "[^"]+\.c"'
+_PASSED_ON = re.compile(r"\s*(#\s*include\b|MODULE_IMPORT_NS\b)")
+"""Lines of a header that a user may lean on without naming anything in the header."""
+_FORWARD = re.compile(r"^(?:struct|union|enum) (\w+);", re.M)
+_WRAPPERS = 3
+"""How deep macros that use macros are followed."""
+
+
+@dataclass
+class Users:
+    """Files that include `subject`, most telling first."""
+
+    subject: str
+    naming: list[str]
+    """Those that are compiled by themselves, and name something that changed."""
+    others: list[str]
+    naming_headers: list[str] = field(default_factory=list)
+    """Included files that name something that changed."""
+    why: str = "name what changed"
+    """What is true of those in `naming`."""
+
+
+def users_of(survey: Survey, file: ChangedFile) -> Users:
+    """For a header, or a source file that others include."""
+    includers = {
+        path for name in {file.path, file.old_path} for path in survey.files_including(name)
+    }
+    if owner := arch_of(file.path):
+        includers = {path for path in includers if arch_of(path) in (None, owner)}
+    includers = set(filter(is_kernel_code, includers - {file.path}))
+    sources = {path for path in includers if not path.endswith(".h")}
+    if survey.listing:
+        return Users(file.path, [], nearest(file.path, sources))
+    names = touched_symbols(file.old_text.encode(), file.new_text.encode())
+    names |= set(_FORWARD.findall(file.old_text)) - set(_FORWARD.findall(file.new_text))
+    names |= _assembler_macros(file)
+    gone = names - set(WORD.findall(without_comments(file.new_text)))
+    gone |= macros_leading_to(survey, gone, depth=1)
+    if "define_trace.h" in file.new_text:  # only that file compiles the events' bodies
+        gone.add("CREATE_TRACE_POINTS")
+    naming = includers.intersection(survey.files_naming(names | gone))
+    if not file.after or file.old_path != file.path:
+        naming |= {p for p in includers if posixpath.basename(file.old_path) in survey.text(p)}
+    urgent = {*survey.files_naming(gone), *survey.files}
+    named = sorted(nearest(file.path, naming & sources), key=lambda path: path not in urgent)
+    named, others = units(survey, named), nearest(file.path, sources - naming)
+    headers = nearest(file.path, naming.difference(named))
+    if lost := _no_longer_passed_on(file):
+        # Any user may lean on it. Those that have the same line themselves are the least likely to.
+        others.sort(key=lambda path: lost[0] in survey.text(path))
+        why = f"may need its `{lost[0]}`"
+        return Users(file.path, named + units(survey, others), [], headers, why)
+    return Users(file.path, named, others, headers)
+
+
+def source_includers(survey: Survey, path: str) -> list[str]:
+    """Who includes a .c file that is also compiled alone, as compat_binfmt_elf.c does.
+
+    This is asked for every change, so it does not wait for the code graph.
+    """
+    rows = ((user, text.split('"')[1]) for user, text in survey.matches(_INCLUDES_SOURCE, ".c"))
+    found = {u for u, name in rows if posixpath.normpath(f"{posixpath.dirname(u)}/{name}") == path}
+    return units(survey, nearest(path, found))
+
+
+def macros_leading_to(survey: Survey, names: Collection[str], depth: int = _WRAPPERS) -> set[str]:
+    """A macro's body is not compiled until it is used, so its users name these things too."""
+    macros: set[str] = set()
+    fresh = set(names)
+    for _ in range(depth):
+        sources = [survey.source(p) for p in survey.files_naming(fresh) if p.endswith(".h")]
+        lines = ((each, n) for each in sources for name in fresh for n in each.lines_naming(name))
+        fresh = {each.macros[n] for each, n in lines if n in each.macros} - macros - set(names)
+        macros |= fresh
+    return macros
+
+
+def sample(survey: Survey, users: Users, count: int) -> list[str]:
+    """The nearest, then an even spread that is the same on every run."""
+    arches = (None, arch_of(users.subject) or survey.target().srcarch)
+    others = [path for path in users.others if arch_of(path) in arches]
+    near = units(survey, others, count // 2)
+    return near + units(survey, sorted(set(others) - set(near), key=digest), count - len(near))
+
+
+def units(survey: Survey, paths: Iterable[str], limit: int | None = None) -> list[str]:
+    """Those that some Makefile compiles by themselves."""
+    return list(islice(filter(survey.ways, paths), limit))
+
+
+def nearest(subject: str, paths: Collection[str]) -> list[str]:
+    """By shared folders, then by a shared name, as foo.c has with include/linux/foo.h."""
+    stem = posixpath.splitext(posixpath.basename(subject))[0]
+
+    def distance(path: str) -> tuple[bool, int, bool, str]:
+        shared = len(posixpath.commonpath([subject, path]))
+        return arch_of(path) != arch_of(subject), -shared, stem not in path, path
+
+    return sorted(paths, key=distance)
+
+
+def _assembler_macros(file: ChangedFile) -> set[str]:
+    return {
+        found[1]
+        for text, changed in ((file.old_text, file.removed), (file.new_text, file.added))
+        for found in re.finditer(r"\.macro\s+(\w+).*?\.endm", text, re.S)
+        if (first := text.count("\n", 0, found.start()) + 1)
+        and not changed.isdisjoint(range(first, first + found[0].count("\n") + 1))
+    }
+
+
+def _no_longer_passed_on(file: ChangedFile) -> list[str]:
+    """Such lines that are gone, or that now stand under a further #if."""
+    old, new = _passed_on(file.old_text), _passed_on(file.new_text)
+    return [
+        line
+        for line, conditions in old
+        if not any(same == line and narrower <= conditions for same, narrower in new)
+    ]
+
+
+def _passed_on(header: str) -> list[tuple[str, set[str]]]:
+    source = CSource(header)
+    return [
+        (" ".join(line.split()), set(source.branches[number].conditions()))
+        for number, line in enumerate(source.lines)
+        if _PASSED_ON.match(line)
+    ]

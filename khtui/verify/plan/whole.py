@@ -1,0 +1,147 @@
+"""The plan for a change, from its first checker to its last boot."""
+
+from collections.abc import Sequence
+
+from khtui.kernel.paths import is_kernel_code
+from khtui.verify.change.coverage import Coverage, is_c_or_assembly
+from khtui.verify.change.csource import code_differs
+from khtui.verify.change.files import C_SUFFIXES
+from khtui.verify.change.survey import Survey
+from khtui.verify.checkers import devicetree, table
+from khtui.verify.checkers.checker import WHOLE, Checker
+from khtui.verify.checkers.userspace import is_user_space
+from khtui.verify.facts import Accounted, Examined, Lines, Note, Record, Silent
+from khtui.verify.plan import configurations, headers, kernels, known_faults, lines
+from khtui.verify.plan.boots import plan_boots
+from khtui.verify.plan.builder import FINISH, Builder
+from khtui.verify.plan.options import Options
+from khtui.verify.report import UncompiledLine
+from khtui.verify.steps import Cell, Examine, Plan, Together
+
+
+def plan_kernel(survey: Survey, record: Record, eager: bool = False) -> Plan[None]:
+    """When `eager`, nothing further starts once the change is known to fail."""
+    compiles = bool({"L2", "L3"} & set(survey.levels)) and not survey.listing
+    code = [file for file in survey.present("") if is_c_or_assembly(file.path)]
+    if "L3" not in survey.levels:
+        code = [file for file in code if not is_user_space(survey, file.path)]
+    coverage = Coverage(code if compiles else [], survey.is_annotation)
+    record.add(coverage.left(lambda _: "the builds did not run"))
+    checkers = [each for each in table.OF_A_KERNEL if each.cell.level in survey.levels]
+
+    def compiling() -> Plan[None]:
+        for checker in (each for each in checkers if each.proves_lines):
+            yield from _check(survey, record, checker, coverage)
+        if {"L2", "L3"} & set(survey.levels):
+            with record.attempt(Cell("L3", "build")):
+                yield from _build(Builder(survey, record, coverage, eager))
+
+    readers = (_check(survey, record, each) for each in checkers if not each.proves_lines)
+    yield from Together([compiling(), *readers])
+    if "L4" in survey.levels and not (eager and record.failures):
+        yield from plan_boots(survey, record)
+    if eager and record.failures:
+        record.add(Note("Any further checks were left until these findings are fixed.", False))
+
+
+def plan_plain_project(survey: Survey, record: Record) -> Plan[None]:
+    record.note(
+        "This is not a kernel tree: L1 is its `make style`, L3 its `make` with cc -Wall -Wextra, "
+        "and L2 and L4 do not apply."
+    )
+    if "L4" in survey.levels or not {"L1", "L3"} & set(survey.levels):
+        record.gap("L2 and L4 need a kernel tree. Ask for L1 and L3 here.")
+    proves = "L3" in survey.levels and not survey.listing
+    coverage = Coverage(survey.present(*C_SUFFIXES) if proves else [], lambda _: False)
+    for checker in table.OF_A_PLAIN_PROJECT:
+        if checker.cell.level in survey.levels:
+            yield from _check(survey, record, checker, coverage)
+    record.add(Accounted([p for p in survey.files if p.endswith(C_SUFFIXES) or p == "Makefile"]))
+    record.add(coverage.left(lambda m: coverage.obstacle(m) or "`make` does not compile this file"))
+
+
+def _check(
+    survey: Survey, record: Record, checker: Checker, coverage: Coverage | None = None
+) -> Plan[None]:
+    """The base is read only where the change has findings, or the tool does not get through."""
+    cell, base, tree = checker.cell, survey.base, survey.tree
+    with record.attempt(cell):
+        if not (subjects := checker.subjects(survey)):
+            return
+        probes = coverage.probes() if coverage and checker.proves_lines else None
+        after = yield from Examine(cell, tree, tree if survey.listing else base, subjects, probes)
+        old = _in_base(survey, [p for p, r in after.items() if any(f.fails for f in r.findings)])
+        before = (yield from Examine(cell, base, tree, list(old.values()))) if old else {}
+        for path, reading in after.items():
+            if survey.listing:
+                reading.findings = [each for each in reading.findings if each.path in survey.files]
+            record.add(Examined(cell, path, reading, before.get(old.get(path, ""))))
+            if coverage and probes:
+                coverage.strike(reading.seen)
+        for tool in (
+            (yield from known_faults.of_checker(survey, checker)) if checker.known_fault else ()
+        ):
+            record.add(Silent(tool))
+
+
+def _in_base(survey: Survey, paths: Sequence[str]) -> dict[str, str]:
+    old = {path: survey.old_path(path) for path in paths if not survey.listing}
+    return {
+        p: was for p, was in old.items() if p == WHOLE or survey.read(survey.base, was) is not None
+    }
+
+
+def _build(builder: Builder) -> Plan[None]:
+    survey, record = builder.survey, builder.record
+    _account_for_sources(survey, record)
+    if "L2" in survey.levels and survey.present(*C_SUFFIXES):
+        with record.attempt(Cell("L2", "sparse")):
+            survey.require("sparse")
+    if (
+        survey.users_config
+        and (arch := configurations.arch_of_own_config(survey)) != survey.target().srcarch
+    ):
+        record.note(f"The .config is for {arch}. Set ARCH={arch} to build with it.")
+    changed = lines.Lines(builder)
+    yield from changed.compile_them()
+    if survey.listing:
+        left = [UncompiledLine(path, 1, builder.why_not_built(path)) for path in changed.unbuilt()]
+        record.add(Lines(0, left))
+        return
+    yield from changed.try_their_neighbours()
+    for users in changed.users:
+        yield from headers.build_users(builder, users)
+    if "L3" in survey.levels:
+        yield from Options(builder).build_them()
+        yield from kernels.check_the_rest(builder)
+    # Where all its code was deleted, a file has no line left to answer for it.
+    emptied = [
+        p
+        for p in changed.unbuilt()
+        if code_differs(survey.files[p]) and not builder.coverage.marks_in(p)
+    ]
+    builder.admit_unbuilt("Code was deleted", emptied)
+    record.add(builder.coverage.left(changed.why_not_compiled))
+    if builder.compiles.broken:
+        record.note("Further builds were left until the errors are fixed.")
+    elif builder.cut_short:
+        record.gap(f"The time budget ran out before all builds were done. {FINISH}", lasting=False)
+
+
+def _account_for_sources(survey: Survey, record: Record) -> None:
+    """Changed C answers line by line, and a device tree through the boards that include it."""
+    for path, file in survey.files.items():
+        if devicetree.is_device_tree(path):
+            is_read = not file.after or bool(devicetree.boards_with(survey, path))
+        elif file.before and (not file.after or file.old_path != path):
+            # A generator's source, or a tool's, has a rule that no build here would miss.
+            name = f'{file.old_path.rpartition("/")[2]}"'
+            is_included = file.old_path.endswith(".h") or any(
+                name in f.old_text for f in survey.files.values()
+            )
+            is_read = is_c_or_assembly(file.old_path) and is_kernel_code(file.old_path)
+            is_read &= is_included or bool(survey.ways(file.old_path, survey.base))
+        else:
+            is_read = is_c_or_assembly(path)
+        if is_read:
+            record.add(Accounted([path]))

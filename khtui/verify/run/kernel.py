@@ -1,0 +1,122 @@
+"""Building and linking a whole kernel, and finding what it really holds."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from khtui.verify.findings import is_error, parse_diagnostics
+from khtui.verify.host.bench import Bench
+from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.programs import Trouble, last_words, require
+from khtui.verify.report import Finding
+from khtui.verify.run import link
+from khtui.verify.run.marks import marks_seen
+from khtui.verify.steps import BuildKernel, Kernel, Preprocess, Reading, Seen
+
+_MEMBER = re.compile(rb"([\w./+,-]+\.o)/\n")
+_INPUTS = "$(KBUILD_VMLINUX_OBJS) $(KBUILD_VMLINUX_LIBS)"
+# Linked into the image by rules of their own.
+_BESIDE_VMLINUX = ("boot", "entry/vdso", "realmode/rm", "kernel/vdso")
+
+
+def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
+    target = step.configuration.target
+    require(bench.call, "make", "cc", "flex", "bison", "bc", "readelf")
+    bench.used(target.compiler, "make")
+    with bench.objects(step.configuration.folder, target) as objects:
+        goals = [
+            step.image,
+            *["modules"] * ("MODULES" in objects.values(step.tree, step.configuration)),
+        ]
+        for list_of_exports in objects.path.glob("*.symvers"):
+            list_of_exports.unlink()  # or modpost, with nothing new to read, would not speak
+        done, inputs = objects.make_noting(step.tree, goals, "vmlinux", _INPUTS)
+        found = link.complaints(done.output)
+        if not done.status:
+            linked = _Linked(bench, objects, " ".join(inputs).split(), "modules" in goals)
+            return linked.kernel(Reading(True, found), step.asked_about)
+        found = [replace(each, message=f"error: {each.message}") for each in found]
+        tool = step.configuration.compiler_cell.tool
+        errors = filter(is_error, parse_diagnostics(done.output, [bench.checkout.path], tool))
+        found += [each for each in errors if each.path]
+    cause = last_words(done.output).replace(f"{bench.checkout.path}/", "")
+    if "apt-get" in cause:
+        raise Trouble(cause)
+    return Kernel(Reading(False, found or [Finding("L3", "link", "", 0, f"error: {cause}")]))
+
+
+def preprocess(bench: Bench, step: Preprocess) -> Seen:
+    with (
+        bench.objects(step.configuration.folder, step.configuration.target) as objects,
+        bench.checkout.showing(bench.tree) as source,
+    ):
+        command, file = objects.compile_command(step.object)
+        return marks_seen(bench, step.probes, source, command, file, objects.path)
+
+
+def module_files(objects: ObjectTree) -> list[str]:
+    listed = (objects.path / "modules.order").read_text(errors="replace").split()
+    return [f"{posixpath.splitext(name)[0]}.ko" for name in listed]
+
+
+def object_of(source: str) -> str:
+    return f"{posixpath.splitext(source)[0]}.o"
+
+
+class _Linked:
+    """Read after a build. An object that an earlier configuration left behind does not count."""
+
+    def __init__(
+        self, bench: Bench, objects: ObjectTree, inputs: Iterable[str], has_modules: bool
+    ) -> None:
+        self._bench, self._objects, self._folder = bench, objects, objects.path
+        self._linked: set[str] = set()
+        self._libraries: set[str] = set()
+        for name in set(inputs):
+            (self._libraries if name.endswith("lib.a") else self._linked).update(
+                self._members(name)
+            )
+        for module in module_files(objects) if has_modules else ():
+            parts = (self._folder / module).with_suffix(".mod").read_text(errors="replace")
+            self._linked.update(map(posixpath.normpath, parts.split()))
+        arch = f"arch/{objects.target.srcarch}"
+        self._own_rules = tuple(f"{arch}/{folder}/" for folder in _BESIDE_VMLINUX)
+
+    def kernel(self, reading: Reading, paths: Sequence[str]) -> Kernel:
+        own = {p: object_of(p) for p in paths if p.endswith((".c", ".S")) and self._holds(p)}
+        kernel = Kernel(reading, {path: [name] for path, name in own.items()})
+        if own:
+            kernel.needs = link.needs_of(self._bench, self._folder, list(own.values()))
+        if mentions := {path: os.fsencode(f"/{path}") for path in paths if path not in own}:
+            for file in sorted(self._folder.rglob(".*.cmd")):
+                record = file.read_bytes()
+                name = str(file.with_name(file.stem[1:]).relative_to(self._folder))
+                for path in (path for path, mention in mentions.items() if mention in record):
+                    if name in self._linked:
+                        kernel.holders.setdefault(path, []).append(name)
+                    elif not name.endswith(".o"):
+                        kernel.read.add(path)
+        return kernel
+
+    def _holds(self, source: str) -> bool:
+        name = object_of(source)
+        if name.startswith(self._own_rules):
+            return (self._folder / name).exists()
+        return name in self._linked or (name in self._libraries and self._was_needed(name))
+
+    def _members(self, name: str) -> set[str]:
+        """A thin archive names its members in plain text, from its own folder."""
+        if not name.endswith(".a"):
+            return {posixpath.normpath(name)}
+        members = _MEMBER.findall((self._folder / name).read_bytes())
+        return {posixpath.normpath(Path(name).parent / each.decode()) for each in members}
+
+    def _was_needed(self, name: str) -> bool:
+        """The linker takes a library's member only if something refers to it."""
+        table = self._bench.run(["readelf", "-sW", name], self._folder).output
+        in_kernel = (self._folder / "System.map").read_text(errors="replace").split()
+        return not link.symbols_in(table).defines.keys().isdisjoint(in_kernel)

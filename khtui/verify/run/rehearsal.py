@@ -1,0 +1,84 @@
+"""Going through a plan without building, as if each step found nothing. It is `--dry-run`."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from khtui.verify.change.coverage import MARK
+from khtui.verify.change.csource import CSource
+from khtui.verify.guest.console import Console
+from khtui.verify.guest.qemu import Boot
+from khtui.verify.guest.request import Booted, BootKernel
+from khtui.verify.run.kernel import object_of
+from khtui.verify.steps import (
+    BuildKernel,
+    Compile,
+    Configuration,
+    Configure,
+    Configured,
+    Examine,
+    Kernel,
+    LinkObjects,
+    Once,
+    Preprocess,
+    Probes,
+    Reading,
+    Seen,
+    Step,
+    Together,
+    Unit,
+    drive,
+)
+
+
+class Rehearsal:
+    def __init__(self, configure: Callable[[Configure], Configured], tree: str) -> None:
+        """Only Kconfig really runs, since the rest of the plan follows from its answers."""
+        self.steps: list[Step[Any]] = []
+        self._configure = configure
+        self._tree = tree
+
+    def perform(self, step: Step[Any]) -> object:
+        self.steps.append(step)
+        match step:
+            case Together():
+                return [drive(plan, self.perform) for plan in step.plans]
+            case Once():
+                return []
+            case Configure():
+                return self._configure(step)
+            case Examine():
+                return {path: Reading(True, [], _expected(step.probes, {})) for path in step.paths}
+            case Compile():
+                return {path: self.unit(step, path) for path in step.objects}
+            case LinkObjects():
+                return Reading(True)
+            case BuildKernel():
+                return Kernel(Reading(True), {p: [object_of(p)] for p in step.asked_about})
+            case Preprocess():
+                return _expected(step.probes, self.values(step.configuration))
+            case BootKernel():
+                return Booted(Boot(Console(), [], Path(), ""), [])
+        return None
+
+    def unit(self, step: Compile, path: str) -> Unit:
+        seen = _expected(step.probes, self.values(step.configuration))
+        return Unit(Reading(True, [], seen), Reading(True) if step.sparse else None, "", path)
+
+    def values(self, configuration: Configuration) -> Mapping[str, str]:
+        return self._configure(Configure(configuration, self._tree)).values or {}
+
+
+def _expected(probes: Probes | None, values: Mapping[str, str]) -> Seen:
+    """The marks whose #if lines may hold."""
+    copies = (probes.code, probes.macros, probes.assembly) if probes else ()
+    sources = (CSource(text) for copy in copies for text in copy.values())
+    return Seen(
+        {
+            int(number)
+            for source in sources
+            for line, arm in zip(source.lines, source.branches, strict=True)
+            for number in MARK.findall(line)
+            if arm.when.value(values) is not False
+        }
+    )

@@ -1,0 +1,112 @@
+"""Carrying out each kind of step, and saying which is under way."""
+
+from collections import Counter
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+from khtui.verify.checkers.table import examine
+from khtui.verify.guest.request import BootKernel, PrepareGuest
+from khtui.verify.host.bench import Bench
+from khtui.verify.host.object_tree import CONFIG_INPUT
+from khtui.verify.host.programs import require
+from khtui.verify.run import boot, kernel, link
+from khtui.verify.run.compile import compile_units
+from khtui.verify.steps import (
+    BuildKernel,
+    Cell,
+    Compile,
+    Configure,
+    Configured,
+    Examine,
+    LinkObjects,
+    Once,
+    Preprocess,
+    Step,
+    Together,
+    drive,
+)
+
+_NAMES_SHOWN = 3
+
+
+def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
+    """The cell that a step works for, and what it does. None for one too small to mention."""
+
+    def of(tree: str, names: list[str]) -> str:
+        more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
+        return ", ".join(names[:_NAMES_SHOWN]) + more + " on the base" * (tree == base)
+
+    match step:
+        case Examine():
+            return step.cell, of(step.tree, list(step.paths))
+        case Compile():
+            tools = ", with sparse" * step.sparse
+            return step.configuration.compiler_cell, of(step.tree, list(step.objects)) + tools
+        case LinkObjects():
+            return Cell("L3", "link", step.configuration.name), "ld and modpost on the objects"
+        case BuildKernel():
+            return step.cell, of(step.tree, [f"{step.image} and the modules"])
+        case BootKernel():
+            return Cell("L4", "boot", step.configuration.name), of(step.tree, [step.machine.qemu])
+    return None
+
+
+def configure(bench: Bench, step: Configure) -> Configured:
+    """Kconfig is asked again only when one of its files has changed."""
+    require(bench.call, "make", "flex", "bison")
+    changes = bench.git.changes(bench.base, step.tree) if step.tree != bench.base else []
+    inputs = [change for change in changes if CONFIG_INPUT.search(change.path)]
+    key = bench.key("configured", bench.base, inputs, step.configuration)
+    if not (configured := bench.results.get(key, Configured)):
+        with bench.objects(step.configuration.folder, step.configuration.target) as objects:
+            configured = objects.configure(step.tree, step.configuration)
+        if configured.values is not None:
+            bench.results.put(key, configured)
+    return configured
+
+
+_PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
+    Configure: configure,
+    Examine: examine,
+    Compile: compile_units,
+    LinkObjects: link.link_objects,
+    BuildKernel: kernel.build_kernel,
+    Preprocess: kernel.preprocess,
+    PrepareGuest: boot.prepare_guest,
+    BootKernel: boot.boot_kernel,
+}
+
+
+class Runner:
+    def __init__(self, bench: Bench, announce: Callable[[list[Cell]], object]) -> None:
+        """`announce` hears which cells are being worked on."""
+        self._bench = bench
+        self._announce = announce
+        self._running: Counter[Cell] = Counter()
+
+    def perform(self, step: Step[Any]) -> object:
+        bench = self._bench
+        bench.call.cancel.check()
+        if isinstance(step, Together):
+            return bench.each(lambda plan: drive(plan, self.perform), step.plans)
+        if isinstance(step, Once):
+            key = bench.key("once", step.key)
+            if bench.results.get(key, bool):
+                return []
+            unlogged = copy(bench)  # its faults are nobody's business
+            unlogged.call = replace(bench.call, job=None)
+            broken = drive(step.plan, lambda each: _PERFORMERS[type(each)](unlogged, each))
+            bench.results.put(key, not broken)
+            return broken
+        if not (described := describe(step, bench.base)):
+            return _PERFORMERS[type(step)](bench, step)
+        cell, what = described
+        bench.call.progress(f"{' '.join(filter(None, cell))}: {what}")
+        self._running[cell] += 1
+        self._announce(list(+self._running.copy()))
+        try:
+            return _PERFORMERS[type(step)](bench, step)
+        finally:
+            self._running[cell] -= 1

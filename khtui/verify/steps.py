@@ -1,0 +1,219 @@
+"""What the planner asks for, and what the runner answers. All of it is plain data.
+
+A plan is a generator: `units = yield from Compile(...)`. If a step cannot be done, the KhtuiError
+or OSError is raised at that line.
+"""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from khtui.core.errors import KhtuiError
+from khtui.kernel.arch import Target
+from khtui.verify.report import Finding, Level
+
+Result = TypeVar("Result")
+
+
+class Cell(NamedTuple):
+    """One tool under one configuration, in the table of checks."""
+
+    level: Level
+    tool: str
+    configuration: str = ""
+
+
+class Step(Generic[Result]):
+    def __iter__(self) -> "Plan[Result]":
+        result: Result = yield self
+        return result
+
+
+Plan = Generator[Step[Any], Any, Result]
+
+
+def drive(plan: Plan[Result], perform: Callable[[Step[Any]], object]) -> Result:
+    """Feed a plan the result of each step, until it ends."""
+    result: object = None
+    error: Exception | None = None
+    while True:
+        try:
+            step = plan.throw(error) if error else plan.send(result)
+        except StopIteration as end:
+            returned: Result = end.value
+            return returned
+        try:
+            result, error = perform(step), None
+        except (KhtuiError, OSError) as failure:
+            error = failure
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """A recipe for a .config."""
+
+    name: str
+    """As reports show it."""
+    target: Target
+    folder: str
+    """The object tree that it is built in. Made-to-measure configurations take turns in one."""
+    start: str = "defconfig"
+    """A make target such as defconfig or allnoconfig; unused when there is `text`."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """Values to ask for, without the CONFIG_ prefix. Kconfig may refuse some."""
+    text: str = ""
+    """A whole .config to start from."""
+    defines: tuple[str, ...] = ()
+    """Macros for the compiler's command line, such as DEBUG."""
+
+    @property
+    def compiler_cell(self) -> Cell:
+        return Cell("L3", "clang" if self.target.llvm else "gcc", self.name)
+
+
+class Configured(msgspec.Struct):
+    values: dict[str, str] | None
+    """What Kconfig settled on, without the prefix or what is off. None if it failed."""
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Copies of the changed files by path, with a numbered mark on what has yet to be compiled."""
+
+    code: Mapping[str, str]
+    macros: Mapping[str, str]
+    """Marked in macros' bodies. That can upset an #if, so the others are tried without it."""
+    assembly: Mapping[str, str]
+    """Marked for the assembler, which has macros and conditions of its own."""
+
+    @property
+    def paths(self) -> set[str]:
+        return {*self.code, *self.macros, *self.assembly}
+
+
+class Seen(msgspec.Struct):
+    """The marks that came out of the preprocessor or the assembler."""
+
+    as_code: set[int] = set()
+    quoted: set[int] = set()
+
+
+class Reading(msgspec.Struct):
+    """What one tool said of one file."""
+
+    finished: bool
+    """There is positive evidence that the tool went through all of it."""
+    findings: list[Finding] = []
+    seen: Seen = msgspec.field(default_factory=Seen)
+
+
+class Symbols(msgspec.Struct):
+    """An object's global symbols. A lifetime is `init`, `exit`, or "" for what stays in memory."""
+
+    defines: dict[str, str] = {}
+    """With the lifetime of each."""
+    weak: set[str] = set()
+    exports: dict[str, str] = {}
+    """With the namespace of each."""
+    needs: dict[str, set[str]] = {}
+    """With the lifetimes of the code and data that refer to each."""
+    tags: set[str] = set()
+    """The licence and the imported namespaces."""
+
+
+class Unit(msgspec.Struct):
+    """One source file, compiled."""
+
+    compiler: Reading
+    sparse: Reading | None = None
+    module: str = ""
+    """Empty when it is built in."""
+    object: str = ""
+    """A copy named after its content. Empty if it is linked by rules of its own, as in a vDSO."""
+    symbols: Symbols = msgspec.field(default_factory=Symbols)
+    linker: list[str] = []
+    modpost: list[str] = []
+
+
+class Kernel(msgspec.Struct):
+    """A whole kernel with its modules, and what it holds of the files that were asked about."""
+
+    link: Reading
+    holders: dict[str, list[str]] = {}
+    """For each such file, the linked objects that were compiled from it or include it."""
+    read: set[str] = set()
+    """Those that any rule read, as it does a linker script or a table."""
+    needs: set[str] = set()
+    """The undefined symbols of their own objects."""
+
+
+@dataclass(frozen=True)
+class Together(Step[None]):
+    """Plans that do not depend on each other."""
+
+    plans: Sequence[Plan[object]]
+
+
+@dataclass(frozen=True)
+class Once(Step[list[str]]):
+    """A plan that lists broken tools. Once it has listed none, this key and toolchain skip it."""
+
+    key: object
+    plan: Plan[list[str]]
+
+
+@dataclass(frozen=True)
+class Configure(Step[Configured]):
+    configuration: Configuration
+    tree: str
+
+
+@dataclass(frozen=True)
+class Examine(Step[dict[str, Reading]]):
+    """Run one of `checkers.table` on files of `tree`. One that reads a diff starts at `against`."""
+
+    cell: Cell
+    tree: str
+    against: str
+    paths: Sequence[str]
+    probes: Probes | None = None
+
+
+@dataclass(frozen=True)
+class Compile(Step[dict[str, Unit]]):
+    """Compile source files to these objects. One that no Makefile lists gives no unit."""
+
+    configuration: Configuration
+    tree: str
+    objects: Mapping[str, str]
+    sparse: bool = False
+    probes: Probes | None = None
+
+
+@dataclass(frozen=True)
+class LinkObjects(Step[Reading]):
+    """Link a few objects into their modules, and run modpost. The findings have no place yet."""
+
+    configuration: Configuration
+    units: Sequence[Unit]
+
+
+@dataclass(frozen=True)
+class BuildKernel(Step[Kernel]):
+    cell: Cell
+    configuration: Configuration
+    tree: str
+    image: str = "vmlinux"
+    asked_about: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Preprocess(Step[Seen]):
+    """Look for marks in an object of the kernel that was built last in this configuration."""
+
+    configuration: Configuration
+    object: str
+    probes: Probes
