@@ -76,6 +76,10 @@ def _implied(
             yield Gap(
                 f"{fact.tool} is broken here: it said nothing of a known fault. See: khtui doctor"
             )
+    if any(isinstance(fact, Gap) for fact in facts) and not any(
+        isinstance(fact, Accounted | Examined) for fact in facts
+    ):
+        return  # it never got under way, and has said why
     for path in _unaccounted(blank, files, facts):
         if not (blank.paths or is_inert(files[path])):
             yield Gap(f"Nothing that was run reads {path}, so only a full build can check it.")

@@ -132,6 +132,54 @@ def test_tdd_records_red_before_green(agent):
     assert [row.verdict for row in rows] == ["green", "red", "not_run", "not_run", "unmet"]
 
 
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"ring_test.c": "int main(void) { return nothing; }\n"}, "make -s test 2>/dev/null"),
+        (
+            {"twice.c": "int main(void) { return 1; }\n"},
+            "cc -o $TMPDIR/t twice.c ring_test.c ring.c",
+        ),
+        ({"more.mk": "all:\n  spaces\n"}, "make -f more.mk >/dev/null 2>&1"),
+        ({"check.sh": "if true; then\n"}, "bash check.sh"),
+        ({"check.py": "def (\n"}, "python3 check.py"),
+    ],
+)
+def test_a_test_that_does_not_build_is_not_red(agent, files, command):
+    writes = [calling("shell", command=f"printf '{text}' >{path}") for path, text in files.items()]
+    red = calling("tdd_run", expect="red", command=command)
+    assert (
+        "neither red nor green"
+        in agent.results(calling("skill", name="tdd"), *writes, red)[-1].text
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "red", "green", "command"),
+    [
+        ("check.sh", "exit 1", "exit 0", "sh check.sh"),
+        ("expected", "a", "b", "grep -q b expected"),
+        (
+            "try.c",
+            "int main(void) { return 1; }",
+            "int main(void) { return 0; }",
+            "cc -o $TMPDIR/t try.c && $TMPDIR/t",
+        ),
+    ],
+)
+def test_a_test_by_any_name_may_not_change_between_red_and_green(agent, path, red, green, command):
+    agent.repo.write(path, red)
+    agent.repo.commit("a test")
+    *_, recorded, _, refused = agent.results(
+        calling("skill", name="tdd"),
+        calling("tdd_run", expect="red", command=command),
+        calling("shell", command=f"echo '{green}' >{path}"),
+        calling("tdd_run", expect="green", command=command),
+    )
+    assert "Recorded as red" in recorded.text
+    assert f"{path} changed after the red run" in refused.text
+
+
 def test_a_red_run_counts_although_khtui_kept_a_file_from_it(agent):
     agent.repo.write("draft.c", "mine\n")
     red = calling("tdd_run", expect="red", command="rm draft.c; false")
@@ -156,5 +204,5 @@ def test_only_kunit_that_ran_is_red_or_green(kunit, failing, colour):
     report = Report(verdict="incomplete", base="", tree="", levels=["L4"])
     report.checks = [Check("L4", "kunit", "", kunit)] if kunit else []
     report.findings = [Finding("L4", failing, "a.c", 1, "failed")] if failing else []
-    report.settle()
+    report.verdict = "pass" if kunit == "pass" else "incomplete"
     assert kunit_colour(report) == colour

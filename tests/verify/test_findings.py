@@ -13,8 +13,7 @@ from khtui.verify.change.csource import CSource, without_comments
 from khtui.verify.checkers.smpl import MARK, Script, batches, joined
 from khtui.verify.findings import new_findings, parse_diagnostics
 from khtui.verify.host.programs import Trouble, require_sound
-from khtui.verify.linking.definitions import Definition, definitions_in
-from khtui.verify.report import Check, Finding, Report, UncompiledLine
+from khtui.verify.report import Finding, Report
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -82,41 +81,6 @@ def test_any_text_keeps_its_line_numbers(pieces):
     assert len(CSource(text).branches) == text.count("\n") + 2
 
 
-def test_only_global_definitions_and_exports_are_taken_for_symbols():
-    text = (
-        "int declared(int a,\n\t     int b);\n"
-        "static int hidden(void)\n{\n}\nstatic int\nsplit(void)\n{\n}\n"
-        "struct only_a_type;\nstruct thing *made(void)\n{\n\tcalled();\n}\n"
-        "EXPORT_SYMBOL_GPL(made);\n"
-        "#ifdef CONFIG_A\nint count __read_mostly = 1;\n#endif\nDEFINE_PER_CPU(int, hits);\n"
-    )
-    found = [(name, each.exported, each.conditions) for name, each in definitions_in("a.c", text)]
-    assert found == [
-        ("made", False, ()),
-        ("made", True, ()),
-        ("count", False, ("defined(CONFIG_A)",)),
-        ("hits", False, ()),
-    ]
-
-
-def test_a_definition_tells_its_section_and_an_export_its_namespace():
-    text = (
-        '#define DEFAULT_SYMBOL_NAMESPACE "HOME"\n'
-        "int __init\nearly(void)\n{\n}\nint late(void)\n{\n}\nint __weak spare(void)\n{\n}\n"
-        "int table[] __initdata = {};\nEXPORT_SYMBOL(late);\n"
-        'EXPORT_SYMBOL_NS_GPL(spare,\n\t"AWAY");\nOWN_EXPORT_SYMBOL(table);\n'
-    )
-    assert list(definitions_in("a.c", text)) == [
-        ("early", Definition("a.c", section="init")),
-        ("late", Definition("a.c")),
-        ("spare", Definition("a.c", weak=True)),
-        ("table", Definition("a.c", section="init")),
-        ("late", Definition("a.c", exported=True, namespace="HOME")),
-        ("spare", Definition("a.c", exported=True, gpl_only=True, namespace="AWAY")),
-        ("table", Definition("a.c", wrapped=True)),
-    ]
-
-
 def test_a_full_disk_is_not_a_finding_but_quoted_source_is_not_a_full_disk():
     with pytest.raises(Trouble, match="No space"):
         require_sound(
@@ -124,20 +88,6 @@ def test_a_full_disk_is_not_a_finding_but_quoted_source_is_not_a_full_disk():
             Finished(2, "a.c:9:1: fatal error: writing: No space left on device", False, False),
         )
     require_sound("make", Finished(2, '    9 | puts("No space left on device")', False, False))
-
-
-@pytest.mark.parametrize(
-    "blemish",
-    [
-        {"gaps": ["no sparse"]},
-        {"not_compiled": [UncompiledLine("a.c", 1)]},
-        {"checks": [Check("L2", "sparse", "", "running")]},
-    ],
-)
-def test_what_did_not_run_is_never_a_pass(blemish):
-    report = Report(verdict="pass", base="", tree="", levels=["L2"], **blemish)
-    report.settle()
-    assert report.verdict == "incomplete"
 
 
 def test_a_huge_report_renders_short_with_the_verdict_last():

@@ -305,12 +305,12 @@ def test_builds_go_to_a_distcc_farm(tree, tmp_path):
     assert any("COMPILE_OK" in row and "probe_one.c" in row for row in log.read_text().splitlines())
 
 
-@pytest.mark.skipif(not shutil.which("ld.lld"), reason="needs clang and lld")
+@pytest.mark.skipif(not shutil.which("ld.lld-19"), reason="needs clang and lld 19")
 def test_clang_finds_what_only_it_warns_of(tree):
     tree.append(
         DRIVER, function("int maybe(int a)", "int b;", "", "if (a)", "\tb = 1;", "return b;")
     )
-    _, report = tree.khtui_json("verify", "--levels", "L3", LLVM="1")
+    _, report = tree.khtui_json("verify", "--levels", "L3", LLVM="-19")
     assert "-Wsometimes-uninitialized" in failures(report, "clang")
 
 
@@ -381,7 +381,9 @@ def test_garbage_in_a_debug_macro_is_not_compiled_until_the_macro_is_on(tree, sw
 
 
 def test_a_stub_that_no_user_needs_is_compiled_first(tree):
-    stub = "#ifndef CONFIG_PROBE\nstatic inline int probe_none(void) { return 0; }\n#endif\n"
+    stub = (
+        "#if !IS_ENABLED(CONFIG_PROBE)\nstatic inline int probe_none(void) { return 0; }\n#endif\n"
+    )
     tree.append(HEADER, stub)
     commit(tree)
     tree.replace(HEADER, "return 0;", "return O;")
@@ -401,7 +403,7 @@ def test_the_assembler_says_which_lines_it_took(tree):
 
 
 def test_a_file_that_nothing_reads_is_a_gap(kernel):
-    inputs = ["arch/x86/lib/x86-opcode-map.txt", "drivers/tty/vt/defkeymap.map"]
+    inputs = ["arch/x86/lib/x86-opcode-map.txt", "kernel/time/timeconst.bc"]
     for path in inputs:
         kernel.append(path, "nonsense\n")
     deleted = ["rust/kernel/error.rs", "arch/x86/tools/relocs.c"]

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import khtui
+from khtui.core.call import Caller
 from khtui.core.errors import Cancelled
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
@@ -107,6 +108,53 @@ def test_lines_that_no_compiler_saw_make_it_incomplete(repo, call, path, text, l
     report = verify(call)
     assert report.verdict == "incomplete"
     assert [(each.path, each.line) for each in report.not_compiled] == [(path, n) for n in lines]
+
+
+PRELUDE = "#define DROP(...)\n#define FIRST(a, ...) (a)\n#define PASTE(a) ring_##a\nint ring_x;\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ('void f(void) { DROP("%d", no such thing); }', [1]),
+        ("void f(void) { DROP(nothing); }", [1]),
+        ("void f(void) {\n\tDROP(1,\n\t     2 3);\n}", [3]),
+        ("int a = FIRST(1, 2 3);", [1]),
+        ("int *a = &PASTE(x);", []),
+        ("#define SIZE 8\n#if SIZE > 4\nint big;\n#else\nint small;\n#endif", [4, 5]),
+        ("#define TWICE(a) \\\n\t((a) * \\\n\t 2)\nint a = TWICE(1);", []),
+        ("#define QUIET(a) DROP(a + 1)\nQUIET(2)", [1]),
+        ("#ifndef RING_SIZE\n#error no size\n#endif", []),
+        ("int a = FIRST\n\t(1);", []),
+    ],
+)
+def test_a_line_is_compiled_if_all_of_it_comes_out_of_the_preprocessor(repo, call, text, left):
+    repo.append("ring.c", PRELUDE)
+    repo.commit("macros")
+    above = repo.read("ring.c").count("\n")
+    repo.append("ring.c", f"{text}\n")
+    report = verify_trees(call, *trees(call), ["L3"])
+    assert ([each.line - above for each in report.not_compiled], report.findings) == (left, [])
+
+
+def test_nothing_changed_is_no_pass(repo):
+    done = repo.khtui("verify")
+    assert (done.returncode, "Nothing has changed" in done.stdout) == (2, True)
+
+
+def test_a_failure_stands_through_a_lighter_run_until_a_person_sets_it_aside(repo, open_workspace):
+    repo.append("ring.c", unused("new"))
+    assert repo.khtui("verify").returncode == 1
+    status, report = repo.khtui_json("verify", "--levels", "L1")
+    assert (status, report["findings"][0]["level"]) == (1, "L3")
+    assert repo.khtui_json("call", "verify_change", '{"levels": ["L1"]}')[1]["verdict"] == "fail"
+    assert repo.khtui("ledger", "dismiss", "1", "--reason", "mine").returncode == 2
+    repo.khtui("stop")
+    open_workspace(repo).call(
+        "ledger_dismiss", {"id": 1, "reason": "a known false alarm"}, caller=Caller.PERSON
+    )
+    status, report = repo.khtui_json("verify", "--levels", "L1")
+    assert (status, report["evidence"]) == (0, None)
 
 
 def test_macros_count_as_used_through_others_and_by_pasting(repo, call):

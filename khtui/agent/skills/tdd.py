@@ -1,6 +1,7 @@
 """The tdd skill's tool: khtui runs the test and records it, so a red run is never a claim."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from khtui.agent.changes.journal import Journal
@@ -16,16 +17,18 @@ from khtui.kernel.git import Git
 from khtui.patches.entries import Entry
 from khtui.patches.ledger import Filter, Ledger
 from khtui.verify.pyramid import is_kernel, verify_trees
-from khtui.verify.report import Report
+from khtui.verify.report import Finding, Report
 
 Colour = Literal["red", "green", "not_run"]
 _TEST_SOURCE = re.compile(
     r"(?:^|[/_.-])(?:(?:self)?test(?:s|ing)?|kunit)(?=[/_.-]).*\.(?:[chS]|cc|cpp|rs|py|sh|pl)\Z",
     re.I,
 )
-_BROKEN_BUILD = re.compile(
-    r"^\S+:\d+(?::\d+)?: (?:fatal )?error: |undefined reference to|No rule to make", re.M
-)
+_CODE = (".c", ".h", ".S", ".rs")
+_ASSERTS = re.compile(rb"\bKUNIT_(EXPECT|ASSERT)|kselftest\w*\.h|#\[test\]")
+_MAIN = re.compile(rb"\bmain\s*\(")
+_WATCH_BUILD = Path(__file__).with_name("watch_build.sh")
+_NOT_BUILT = "[The test did not build.]"
 _NOT_STARTED = (126, 127)
 
 
@@ -43,8 +46,9 @@ def tdd_run(
 ) -> str:
     """Have khtui run the test and record it. Green needs a red run of the same, unchanged test."""
     patch = Journal(call, session_of(call)).patch()
+    files = [change.path for change in call.part(Git).changes(*patch)]
     red = _red_run(call, command, patch.tree) if expect == "green" else None
-    run = _by_command(call, command) if command else _by_kunit(call, *patch)
+    run = _by_command(call, command, files) if command else _by_kunit(call, *patch)
     facts = {"test": command or "KUnit", "expected": expect, "output": run.output[-4000:]}
     entry = call.part(Ledger).append(
         "tdd",
@@ -53,8 +57,8 @@ def tdd_run(
         session=call.session,
         base=patch.base,
         tree=patch.tree,
-        files=[change.path for change in call.part(Git).changes(*patch)],
-        report=run.report,
+        files=files,
+        report=run.report or (_failure(command, *patch) if run.colour == "red" else None),
         facts=facts | ({"red run": str(red.id)} if red else {}),
     )
     if run.colour != expect:
@@ -76,21 +80,39 @@ def _red_run(call: Call, command: str, tree: str) -> Entry:
     changed = [change.path for change in call.part(Git).changes(same[-1].tree, tree)]
     if not changed:
         raise KhtuiError("Nothing has changed since the red run. Write the fix first.")
-    if tests := list(filter(_TEST_SOURCE.search, changed)):
+    if tests := [path for path in changed if not _is_under_test(call, same[-1], path)]:
         raise KhtuiError(
-            f"{', '.join(tests[:10])} changed after the red run, so that run says nothing of this "
-            "test. Put it back, or take the fix out and record red again."
+            f"{', '.join(tests[:10])} changed after the red run, and may be part of the test. "
+            "Put it back, or take the fix out and record red again."
         )
     return same[-1]
 
 
-def _by_command(call: Call, command: str) -> _Run:
-    done, output = run_command(permit(call, REGISTRY["shell"], {"command": command}), command)
-    if done.timed_out or done.status < 0 or done.status in _NOT_STARTED:
+def _is_under_test(call: Call, red: Entry, path: str) -> bool:
+    """Only code with no sign of being a test is. Scripts, data and Makefiles decide results too."""
+    if not path.endswith(_CODE) or _TEST_SOURCE.search(path):
+        return False
+    git = call.part(Git)
+    text = git.read_at(red.tree, path) or b""
+    came_with_test = bool(text) and not git.blob_at(red.base, path)
+    test_is_elsewhere = any(map(_TEST_SOURCE.search, [*red.files, *red.facts["test"].split()]))
+    is_the_program = _MAIN.search(text) and not test_is_elsewhere
+    return not (came_with_test or is_the_program or _ASSERTS.search(text))
+
+
+def _by_command(call: Call, command: str, files: list[str]) -> _Run:
+    wrapped = [_WATCH_BUILD.read_text(), "bash", command, *files]
+    call = permit(call, REGISTRY["shell"], {"command": command})
+    done, output = run_command(call, command, wrapped=wrapped)
+    if done.timed_out or done.status < 0 or done.status in _NOT_STARTED or _NOT_BUILT in output:
         return _Run("not_run", output)
-    if not done.status:
-        return _Run("green", output)
-    return _Run("not_run" if _BROKEN_BUILD.search(output) else "red", output)
+    return _Run("red" if done.status else "green", output)
+
+
+def _failure(command: str, base: str, tree: str) -> Report:
+    """So that the change cannot end as a pass while its test is red."""
+    finding = Finding("L4", "test", "", 0, f"`{first_line(command, 200)}` fails")
+    return Report(verdict="fail", base=base, tree=tree, levels=[], findings=[finding])
 
 
 def _by_kunit(call: Call, base: str, tree: str) -> _Run:
@@ -106,6 +128,8 @@ def _by_kunit(call: Call, base: str, tree: str) -> _Run:
 def kunit_colour(report: Report) -> Colour:
     """A test of a memory or locking bug fails as a splat in the boot, rather than as a case."""
     states = {check.state for check in report.checks if check.tool == "kunit"}
+    if any(check.tool == "build" and check.state != "pass" for check in report.checks):
+        return "not_run"
     failing = {finding.tool for finding in report.findings if finding.fails}
     if states and failing & {"kunit", "boot"} and "build" not in failing:
         return "red"

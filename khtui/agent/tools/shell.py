@@ -1,5 +1,6 @@
 """The model's shell."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, NamedTuple
@@ -39,7 +40,10 @@ def shell(
     return run_command(call, command, timeout).text
 
 
-def run_command(call: Call, command: str, timeout: int | None = None) -> Ran:
+def run_command(
+    call: Call, command: str, timeout: int | None = None, wrapped: Sequence[str] = ()
+) -> Ran:
+    """`wrapped` is another way to have bash run the command: a script, and its arguments."""
     call = call.cleared_to_run(command)
     session, gate = session_of(call), Watch(call, command)
     scratch = call.project.cache_dir / "scratch" / f"{session.id}-{session.base.sealed_before}"
@@ -47,7 +51,12 @@ def run_command(call: Call, command: str, timeout: int | None = None) -> Ran:
     seconds = max(1, timeout or call.settings.agent.command_seconds)
     env = {"TMPDIR": str(scratch), "LC_ALL": "C.UTF-8", "GIT_PAGER": "cat"}
     run = partial(
-        call.run, ["bash", "-c", command], cwd=call.project.root, env=env, cpus=0, timeout=seconds
+        call.run,
+        ["bash", "-c", *(wrapped or [command])],
+        cwd=call.project.root,
+        env=env,
+        cpus=0,
+        timeout=seconds,
     )
     kept: list[str] = []
     with layer_for(call) as layer:

@@ -68,5 +68,6 @@ def last_words(output: str) -> str:
         if re.search(rf"error: '?{header}", output):
             return f"{header} is missing. Run: sudo apt-get install {package}"
     lines = [line for line in output.splitlines() if line.strip()]
-    causes = [line for line in lines if re.search(r"error|not found|No rule", line)]
+    lines = [line for line in lines if not re.match(r"make.*\] Error \d", line)] or lines
+    causes = [line for line in lines if re.search(r"error|not found|No rule|too old", line)]
     return first_line((causes or lines[-1:] or ["it printed nothing"])[0], 300)

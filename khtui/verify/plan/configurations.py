@@ -95,7 +95,8 @@ def fitted(
     if start.target.srcarch != survey.target().srcarch and solve(kconfig, {}, goal) is None:
         return None  # not worth configuring another architecture for
     wishes: dict[str, str] = {}
-    found, values = start, (yield from values_of(survey, start))
+    first = values = yield from values_of(survey, start)
+    found = start
     for _ in range(_ROUNDS):
         if goal.value(values) is not False:
             break
@@ -103,8 +104,11 @@ def fitted(
         if more is None or wishes | more == wishes:
             break
         wishes |= more
-        named = [f"{name}={wishes[name]}" for name in goal.options() if name in wishes]
-        found = _with(start, wishes, label or " ".join(named[-3:]))
+        moved = (
+            name for name in goal.options() if wishes.get(name) not in (None, first.get(name, "n"))
+        )
+        named = [f"{name}={wishes[name]}" for name in moved]
+        found = _with(start, wishes, label or " ".join(named[-3:]) or "fitted")
         values = yield from values_of(survey, found)
     if goal.value(values) is False:
         return None

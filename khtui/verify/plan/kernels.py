@@ -62,23 +62,25 @@ def check_the_rest(builder: Builder) -> Plan[None]:
 
 def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
     survey, since = builder.survey, len(builder.builds)
+    by_home: dict[str, list[str]] = {}
     for name in names:
+        by_home.setdefault(builder.links.lost[name][0], []).append(name)
+    for home, lost in by_home.items():
         if not builder.may_go_on():
             return
-        home, build = builder.links.lost[name]
-        target, naming = build.configuration.target, symbols.users(survey, name) - {home}
-        naming = {
-            path for path in naming if arch_of(home) in (None, arch_of(path) or arch_of(home))
-        }
+        naming = symbols.users(survey, lost) - {home}
+        if owner := arch_of(home):
+            naming = {path for path in naming if arch_of(path) in (None, owner)}
         users = units(survey, nearest(home, naming))
-        # An inline function or a macro may use it for a file that never names it.
-        for header in sorted(path for path in naming if path.endswith(".h")):
-            users += units(survey, nearest(home, symbols.users_through(survey, name, header)))
-        users = list(dict.fromkeys(users))
-        yield from builder.build_in_batches(build.configuration, users, since)
+        builds = [builder.links.lost[name][1] for name in lost]
+        for configuration in {
+            each.configuration.name: each.configuration for each in builds
+        }.values():
+            yield from builder.build_in_batches(configuration, users, since)
         users = [path for path in users if not any(path in b.after for b in builder.builds[since:])]
-        left = yield from builder.build_somewhere(users, survey.target_of(home) or target, since)
-        builder.admit_unbuilt(f"{home} no longer provides {name} as it did", left)
+        target = survey.target_of(home) or builds[0].configuration.target
+        left = yield from builder.build_somewhere(users, target, since)
+        builder.admit_unbuilt(f"{home} no longer provides {lost[0]} as it did", left)
 
 
 def _risky_configurations(builder: Builder) -> Iterator[tuple[Target, Condition, str, str]]:
@@ -179,7 +181,9 @@ def _link_what_is_open(builder: Builder) -> Plan[None]:
     survey, links = builder.survey, builder.links
     linked: dict[object, Kernel | None] = {}
     losses = [Need(path, "", build) for path, build in links.lost.values() if survey.ways(path)]
-    for need in dict.fromkeys([*links.open, *losses]):
+    # The current architecture's small kernel is the likeliest to be built already.
+    needs = sorted(links.open, key=lambda need: need.build.configuration.target != survey.target())
+    for need in [*needs, *losses]:
         if not builder.may_go_on():
             return
         target, unit = need.build.configuration.target, need.build.after.get(need.path)

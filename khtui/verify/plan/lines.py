@@ -130,7 +130,7 @@ class Lines:
                 u for p, each in subjects.items() if self._coverage.marks_in(p) for u in each
             }
             left = [path for path in files if path not in usual.after or path in pending]
-            if left and not builder.compiles.broken:
+            if left and not (builder.stopped and usual.after):
                 yield from builder.build(everything, left)
 
         def on_32_bits() -> Plan[None]:

@@ -144,11 +144,13 @@ class Links:
         known |= yield from self.units(
             build, [path for each in homes.values() for path in each[:1]]
         )
-        for name in sorted(unmet()):
-            known |= yield from self.units(build, homes[name][:_CANDIDATES])
-            if name in unmet() and not (name in self._homes or symbols.never_defined(name)):
-                pasters = self._built(build, symbols.pasters(self._survey, name))
-                known |= yield from self.units(build, pasters[:_CANDIDATES])
+        known |= yield from self.units(
+            build, [p for name in unmet() for p in homes[name][:_CANDIDATES] if p not in known]
+        )
+        problems = {need.name for need in needs if self._problem(need, known, srcarch)}
+        for name in sorted(unmet() - problems)[:_CANDIDATES]:
+            pasters = self._built(build, symbols.pasters(self._survey, [name]))
+            known |= yield from self.units(build, pasters[:_CANDIDATES])
         cell, found = Cell("L3", "link", build.configuration.name), []
         for need in needs:
             if home := _provider(need, known):

@@ -1,13 +1,15 @@
 """Guessing which files define or use a symbol. Only their objects' symbol tables decide."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import product
 
 from khtui.code.parsing.parse import definitions
 from khtui.kernel.arch import arch_of
 from khtui.kernel.conditions import ALWAYS, Condition, any_of
+from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
-from khtui.verify.plan.users import macros_leading_to, nearest
+from khtui.verify.plan.users import nearest
 
 # Instrumentation, which the option that turns it on also provides.
 SUPPLIED = re.compile(
@@ -26,7 +28,10 @@ _NEVER_DEFINED = {
 }
 _NOT_GLOBAL = re.compile(r"(static|extern|typedef)\b")
 _SOURCES = (".c", ".S")
-_SHORTEST_STEM = 2
+_IN_KERNEL = ("-g*.[chS]", "-g!/tools", "-g!/scripts", "--max-filesize=2M")
+_MACRO = re.compile(r"#\s*define\s+(\w+)\(([^)]*)\)((?:.*\\\n)*.*)")
+_WRAPPERS = 2
+"""How deep macros that use macros are followed."""
 
 
 def never_defined(name: str) -> str:
@@ -42,7 +47,7 @@ def as_written(name: str) -> str:
 def homes(survey: Survey, names: Collection[str], srcarch: str) -> dict[str, list[str]]:
     """For each name, the files that have it on an unindented line. Exporters come first."""
     words = {name: _STATIC_CALL.sub("", TRACEPOINT.sub("", name)) for name in names}
-    either = "|".join(sorted(set(words.values())))
+    either = _either(words.values())
     pattern = rf"^(?:\s*(?:EXPORT|SYM|ENTRY)|[A-Za-z_}}]).*\b(?:{either})\b.*|^(?:{either})\b.*"
     rows = survey.matches(pattern, *_SOURCES) if words else []
     rows = [row for row in rows if arch_of(row[0]) in (None, srcarch)]
@@ -56,29 +61,63 @@ def homes(survey: Survey, names: Collection[str], srcarch: str) -> dict[str, lis
     return found
 
 
-def users(survey: Survey, name: str) -> set[str]:
-    return {*survey.files_naming([name, as_written(name)]), *pasters(survey, name)}
+def users(survey: Survey, names: Collection[str]) -> set[str]:
+    """The files that name one, by itself or through a header's inline function or macro."""
+    words = {*names, *map(as_written, names)}
+    found = {*survey.files_naming(words), *pasters(survey, names)}
+    for header in [path for path in found if path.endswith(".h")]:
+        lines = {line for word in words for line in survey.source(header).lines_naming(word)}
+        wrappers = {
+            each.name
+            for each in definitions(survey.text(header).encode(), header)
+            if each.kind in ("function", "macro")
+            and each.name not in words
+            and any(each.start_line <= line <= each.end_line for line in lines)
+        }
+        if wrappers:
+            found |= set(survey.files_naming(wrappers)).intersection(survey.files_including(header))
+    return found
 
 
-def pasters(survey: Survey, name: str) -> list[str]:
-    """The files in which `##` may make the name, from a macro's text and its arguments."""
-    if as_written(name) != name:
+def pasters(survey: Survey, names: Collection[str]) -> list[str]:
+    """The files in which `##` may make one of the names, from a macro's text and its arguments."""
+    cuts = [
+        (name, name[:cut], name[cut:])
+        for name in names
+        for cut in range(1, len(name))
+        if "_" in name[cut - 1 : cut + 1] and as_written(name) == name
+    ]
+    if not (cuts := [cut for cut in cuts if all(part.strip("_") for part in cut)]):
         return []
-    cuts = {at + side for at, letter in enumerate(name) if letter == "_" for side in (0, 1)}
-    cuts = {cut for cut in cuts if name[:cut].strip("_") and name[cut:].strip("_")}
-    if not cuts:
-        return []
-    starts, ends = (
-        "|".join(sorted(parts)) for parts in ({name[:c] for c in cuts}, {name[c:] for c in cuts})
-    )
-    halves = "|".join(
-        sorted({rf"{name[:c].rstrip('_')}_?\s*,\s*_?{name[c:].lstrip('_')}" for c in cuts})
-    )
-    pattern = rf"\b(?:{starts})\s*##|##\s*(?:{ends})\b|\(\s*(?:{halves})\s*[,)]"
-    affixes: dict[str, set[str]] = {}
-    for path, text in survey.matches(pattern, *_SOURCES, ".h"):
-        affixes.setdefault(path, set()).add("".join(text.split()))
-    return [each for path, found in affixes.items() for each in _using(survey, name, path, found)]
+    starts, ends = (_either(cut[side] for cut in cuts) for side in (1, 2))
+    pasting = rf"\b({starts})\s*##|##\s*({ends})\b"
+    macros, stems = set(), set()
+    for macro, parameters, body in _macros(survey, pasting):
+        found = [pair for pair in re.findall(pasting, body) if "".join(pair) not in parameters]
+        for (start, _), (_, end), name in product([*found, ("", "")], [*found, ("", "")], names):
+            if (start or end) and name.startswith(start) and name.endswith(end):
+                macros.add(macro)
+                stems.add(name[len(start) : len(name) - len(end)])
+    for _ in range(_WRAPPERS if macros else 0):
+        calling = re.compile(rf"\b(?:{_either(macros)})\(")
+        macros |= {m for m, _, body in _macros(survey, calling.pattern) if calling.search(body)}
+    # A macro may also paste two of its arguments together.
+    halves = _either(rf"{a.rstrip('_')}_?\s*,\s*_?{b.lstrip('_')}" for _, a, b in cuts)
+    uses = [rf"\w\(\s*(?:{halves})\s*[,)]"]
+    if stems := stems - {""}:
+        uses.append(rf"\b(?:{_either(macros)})\s*\((?:[^;()]*,)?\s*(?:{_either(stems)})\s*[,)]")
+    return survey.search(["-Ul", *_IN_KERNEL], "|".join(uses))
+
+
+def _macros(survey: Survey, pattern: str) -> Iterator[tuple[str, list[str], str]]:
+    """The name, parameters and body of each macro with arguments, in the files that match."""
+    for path in survey.search(["-l", *_IN_KERNEL], pattern):
+        for name, parameters, body in _MACRO.findall(survey.text(path)):
+            yield name, WORD.findall(parameters), body
+
+
+def _either(patterns: Iterable[str]) -> str:
+    return "|".join(sorted(set(patterns)))
 
 
 def provided_when(survey: Survey, name: str, home: str, srcarch: str) -> Condition:
@@ -88,26 +127,6 @@ def provided_when(survey: Survey, name: str, home: str, srcarch: str) -> Conditi
     lines = [n for n in source.lines_naming(word) if not source.lines[n][0].isspace()]
     arms = any_of(source.branches[n].when for n in lines) if lines else ALWAYS
     return any_of(built.condition for built in survey.kbuild(srcarch).builds(home)) & arms
-
-
-def _using(survey: Survey, name: str, path: str, affixes: set[str]) -> Iterator[str]:
-    """`path` pastes these onto an argument. Who may give it the rest of the name?"""
-    if any(each.startswith("(") for each in affixes):
-        yield path
-    starts = ["", *(each[:-2] for each in affixes if each.endswith("##"))]
-    ends = ["", *(each[2:] for each in affixes if each.startswith("##"))]
-    stems = {name.removeprefix(start).removesuffix(end) for start in starts for end in ends}
-    if not (stems := {stem for stem in stems - {name} if len(stem) >= _SHORTEST_STEM}):
-        return
-    callers = {path}
-    if path.endswith(".h"):
-        source = survey.source(path)
-        rows = ((macro, "".join(source.lines[n].split())) for n, macro in source.macros.items())
-        macros = {macro for macro, text in rows if any(each in text for each in affixes)}
-        callers = set(survey.files_naming(macros | macros_leading_to(survey, macros)))
-    argument = re.compile(rf"[(,]\s*(?:{'|'.join(stems)})\s*[,)]")
-    holding = callers.intersection(survey.files_naming(stems))
-    yield from (each for each in sorted(holding) if argument.search(survey.text(each)))
 
 
 def _creating_tracepoint(survey: Survey, event: str) -> list[str]:
@@ -125,19 +144,3 @@ def _creating_tracepoint(survey: Survey, event: str) -> list[str]:
             ),
         )
     ]
-
-
-def users_through(survey: Survey, name: str, header: str) -> set[str]:
-    """The files that name an inline function or a macro of this header that uses the symbol."""
-    text, word = survey.text(header).encode(), as_written(name)
-    lines = survey.source(header).lines_naming(word)
-    wrappers = {
-        each.name
-        for each in definitions(text, header)
-        if each.kind in ("function", "macro")
-        and each.name != word
-        and any(each.start_line <= line <= each.end_line for line in lines)
-    }
-    if not wrappers:
-        return set()
-    return set(survey.files_naming(wrappers)).intersection(survey.files_including(header))

@@ -18,8 +18,6 @@ _INCLUDES_SOURCE = r'include "[^"]+\.c"'
 _PASSED_ON = re.compile(r"\s*(#\s*include\b|MODULE_IMPORT_NS\b)")
 """Lines of a header that a user may lean on without naming anything in the header."""
 _FORWARD = re.compile(r"^(?:struct|union|enum) (\w+);", re.M)
-_WRAPPERS = 3
-"""How deep macros that use macros are followed."""
 
 
 @dataclass
@@ -51,7 +49,7 @@ def users_of(survey: Survey, file: ChangedFile) -> Users:
     names |= set(_FORWARD.findall(file.old_text)) - set(_FORWARD.findall(file.new_text))
     names |= _assembler_macros(file)
     gone = names - set(WORD.findall(without_comments(file.new_text)))
-    gone |= macros_leading_to(survey, gone, depth=1)
+    gone |= _macros_naming(survey, gone)
     if "define_trace.h" in file.new_text:  # only that file compiles the events' bodies
         gone.add("CREATE_TRACE_POINTS")
     naming = includers.intersection(survey.files_naming(names | gone))
@@ -79,18 +77,6 @@ def source_includers(survey: Survey, path: str) -> list[str]:
     return units(survey, nearest(path, found))
 
 
-def macros_leading_to(survey: Survey, names: Collection[str], depth: int = _WRAPPERS) -> set[str]:
-    """A macro's body is not compiled until it is used, so its users name these things too."""
-    macros: set[str] = set()
-    fresh = set(names)
-    for _ in range(depth):
-        sources = [survey.source(p) for p in survey.files_naming(fresh) if p.endswith(".h")]
-        lines = ((each, n) for each in sources for name in fresh for n in each.lines_naming(name))
-        fresh = {each.macros[n] for each, n in lines if n in each.macros} - macros - set(names)
-        macros |= fresh
-    return macros
-
-
 def sample(survey: Survey, users: Users, count: int) -> list[str]:
     """The nearest, then an even spread that is the same on every run."""
     arches = (None, arch_of(users.subject) or survey.target().srcarch)
@@ -113,6 +99,17 @@ def nearest(subject: str, paths: Collection[str]) -> list[str]:
         return arch_of(path) != arch_of(subject), -shared, stem not in path, path
 
     return sorted(paths, key=distance)
+
+
+def _macros_naming(survey: Survey, names: set[str]) -> set[str]:
+    """A macro's body is not compiled until it is used, so its users name these things too."""
+    sources = (survey.source(path) for path in survey.files_naming(names) if path.endswith(".h"))
+    return {
+        macro
+        for source in sources
+        for line, macro in source.macros.items()
+        if not names.isdisjoint(WORD.findall(source.lines[line]))
+    }
 
 
 def _assembler_macros(file: ChangedFile) -> set[str]:

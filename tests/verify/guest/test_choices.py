@@ -9,9 +9,10 @@ from khtui.core.errors import KhtuiError
 from khtui.core.settings.load import load_settings
 from khtui.kernel.git import Git
 from khtui.verify.change.files import ChangedFile, changed_files
-from khtui.verify.context import Verification
+from khtui.verify.change.survey import Survey
 from khtui.verify.guest.kselftests import Selftests
 from khtui.verify.guest.suites import choose, covering
+from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.report import Report
 
@@ -119,5 +120,5 @@ def test_kunits_own_kunitconfig_does_not_bring_in_all_of_lib(make_repo, call_in)
     changed = changed_files(call.part(Git), base, tree)
     report = Report(verdict="incomplete", base=base, tree=tree, levels=["L4"])
     with Checkout.open(call) as checkout:
-        verification = Verification(call, report, changed, checkout, "")
-        assert choose(verification, [*changed.values()]).files == ["lib/a_kunit.c"]
+        survey = Survey(Bench(call, checkout, base, tree), report, changed)
+        assert choose(survey, [*changed.values()]).files == ["lib/a_kunit.c"]

@@ -6,14 +6,13 @@ from khtui.kernel.conditions import ALWAYS, enabled
 from khtui.kernel.git import Git
 from khtui.kernel.kconfig import Kconfig
 from khtui.verify.change.files import changed_files
-from khtui.verify.context import Verification
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.problems import problems_in
 from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.steps import Step
 from khtui.verify.guest.verdict import Verdict
 from khtui.verify.guest.wishes import Wish, grant
-from khtui.verify.host.checkout import Checkout
+from khtui.verify.judge import judged
 from khtui.verify.report import Report
 
 UP, DONE = "khtui: userspace\n", "khtui: done 0\n"
@@ -38,13 +37,11 @@ def judge(make_repo, call_in, tmp_path):
         boots = [Boot(Console(), steps, tmp_path, "TCG") for _ in range(2)]
         for boot, text in zip(boots, (change, before), strict=True):
             boot.console.feed(text)
-        report = Report(verdict="incomplete", base=base, tree=tree, levels=["L4"])
+        blank = Report(verdict="incomplete", base=base, tree=tree, levels=["L4"])
         files = changed_files(call.part(Git), base, tree)
-        verification = Verification(call, report, files, Checkout(call), "")
         new, old = (problems_in(boot, lambda *_: "") for boot in boots)
-        Verdict(verification, "guest", boots[0]).give(new, old, expects_kunit)
-        report.settle()
-        return report
+        facts = Verdict(files, "guest", boots[0]).facts(new, old, expects_kunit)
+        return judged(blank, files, list(facts))
 
     return run
 
@@ -77,6 +74,14 @@ def test_verdicts(judge, kind, change, before, verdict):
 
 def test_suites_that_report_nothing_are_not_a_pass(judge):
     assert judge(None, UP + DONE, "", expects_kunit=True).verdict == "incomplete"
+
+
+@pytest.mark.parametrize("first", ["", "    # Subtest: sound\n    ok 1 fine\nok 1 sound\n"])
+def test_a_suite_that_cannot_start_fails(judge, first):
+    said = f"KTAP version 1\n{first}    # stuck:     # failed to initialize (-19)\nnot ok 2 stuck\n"
+    [finding] = judge(None, said + UP + DONE, UP + DONE, expects_kunit=True).findings
+    assert "stuck failed: " in finding.message
+    assert "failed to initialize (-19)" in finding.message
 
 
 def test_a_splat_opens_at_the_changed_line_on_its_stack(judge):
