@@ -35,7 +35,7 @@ def test_a_typed_task_becomes_a_verified_patch_although_the_terminal_dies(kernel
         terminal.expect("running")
         wait_for(lambda: len(server.requests) == 4)
     with Terminal(kernel.root, server.environ) as terminal:
-        terminal.expect("Verified.", 900)
+        terminal.expect("It builds", 900)
         terminal.press("F5")
         terminal.expect("Log when the misc")
 

@@ -38,6 +38,45 @@ def test_an_edit_after_a_passing_verify_is_verified_again(agent):
     assert verdicts(agent) == ["pass", "fail"]
 
 
+def test_the_closing_word_says_what_was_shown(agent):
+    stopped = agent.run(calling("edit_file", path="ring.c", old=BUG, new=FIX), DONE)
+    assert stopped.summary.startswith(
+        "It builds, with no new findings. Nothing shows that it works."
+    )
+
+
+def test_a_test_that_is_still_red_is_not_dropped_at_the_end(agent):
+    red = calling("tdd_run", expect="red", command="false")
+    edit = calling("edit_file", path="ring.c", old=BUG, new=FIX)
+    stopped = agent.run(calling("skill", name="tdd"), edit, red, DONE)
+    assert (stopped.outcome, "stands until the content" in stopped.summary) == ("failed", True)
+
+
+@pytest.mark.parametrize(("path", "line"), [("growing", "more"), ("ring.h", "/* more */")])
+@pytest.mark.parametrize(("edit", "outcome"), [(FIX, "done"), ("nothing", "failed")])
+def test_a_file_that_keeps_growing_does_not_keep_the_run_going(agent, path, line, edit, outcome):
+    ended = threading.Event()
+
+    def grow():
+        while not ended.wait(0.02):
+            with (agent.repo.root / path).open("a") as file:
+                file.write(f"{line}\n")
+
+    threading.Thread(target=grow).start()
+    try:
+        stopped = agent.run(calling("edit_file", path="ring.c", old=BUG, new=edit), DONE)
+    finally:
+        ended.set()
+    assert stopped.outcome == outcome
+    assert len(verdicts(agent)) <= 2
+
+
+def test_a_run_whose_job_cannot_start_ends(agent):
+    (agent.repo.root / ".git/khtui/logs").write_text("in the way")
+    stopped = agent.run(DONE)
+    assert (stopped.outcome, "logs" in stopped.summary) == ("error", True)
+
+
 def test_a_question_changes_nothing_and_verifies_nothing(agent):
     agent.repo.append("ring.c", "static int mine;\n")
     assert agent.run(calling("read_file", path="ring.c"), DONE).outcome == "done"

@@ -40,6 +40,17 @@ def test_a_task_exits_0_only_when_done_and_verified(project, server, steps, stat
     assert (done.returncode, events[-1]["outcome"]) == (status, outcome)
 
 
+@pytest.mark.parametrize(
+    ("flags", "status"), [([], 2), (["--mode", "read-only"], 0), (["--task-type", "review"], 0)]
+)
+def test_a_claim_with_no_change_exits_0_only_where_none_was_asked_for(
+    project, server, flags, status
+):
+    missed = calling("edit_file", path="ring.c", old="not there", new="x")
+    server.script = in_order(missed, Step("Fixed."))
+    assert project.khtui("--task", "Mend it", *flags, **server.environ).returncode == status
+
+
 def test_escapes_from_the_model_do_not_reach_the_terminal(project, server):
     server.script = in_order(Step("[PATCH v2 1/3] \x1b]0;title\x07\x1b[2J"))
     done = project.khtui("--task", "-", stdin="Say it\r\n", **server.environ)
@@ -159,7 +170,7 @@ def test_an_installed_copy_runs_the_demo_and_the_self_test(tmp_path, kind):
     arguments = ["--self-test"] if kind == "wheel" else ["--demo", "--task", "Fix it"]
     done = Repo(tmp_path).khtui(*arguments, PYTHONPATH=str(site))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert (" 0 failed" if kind == "wheel" else "Verified.") in done.stdout
+    assert (" 0 failed" if kind == "wheel" else "It builds") in done.stdout
 
 
 def test_a_growing_count_does_not_fill_the_terminal(capsys, monkeypatch):

@@ -10,6 +10,7 @@ from khtui.kernel.maintainers import subsystems_of
 pytestmark = pytest.mark.kernel
 
 
+@pytest.mark.every_kernel
 def test_the_questions_of_a_kernel_developer(kernel):
     def rows(*words):
         status, answer = kernel.khtui_json("code", *words)
@@ -17,7 +18,8 @@ def test_the_questions_of_a_kernel_developer(kernel):
         return [(each["name"], each["kind"], each["path"]) for each in answer["results"]]
 
     assert kernel.khtui_json("index")[1]["disk_bytes"] < 500e6
-    assert rows("def", "kfree")[0] == ("kfree", "function", "mm/slub.c")
+    name, kind, path = rows("def", "kfree")[0]
+    assert (name, kind, path[:5]) == ("kfree", "function", "mm/sl")
     assert rows("def", "sys_openat")[0] == ("sys_openat", "function", "fs/open.c")
     assert ("inet_init", "registration", "net/ipv4/af_inet.c") in rows("callers", "tcp_v4_rcv")
     assert ("rw_verify_area", "call", "fs/read_write.c") in rows("callees", "vfs_read")

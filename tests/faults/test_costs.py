@@ -23,7 +23,7 @@ def test_an_edit_saves_only_its_own_file_even_beside_a_stale_index_lock(agent, p
     project.commit("many")
     project.write(".git/index.lock", "")
     stopped = agent.run(calling("edit_file", path="ring.c", old=BUG, new=FIX), DONE)
-    assert stopped.summary.startswith("Verified.")
+    assert stopped.summary.startswith("It builds")
     assert 0 < len(list((project.root / ".git/khtui/objects").glob("??/*"))) < 10
 
 
@@ -34,7 +34,7 @@ def test_waiting_for_a_build_takes_no_model_turn(agent, project, server):
     agent.start(calling("edit_file", path="ring.c", old=BUG, new=FIX), calling("verify"), DONE)
     wait_for(lambda: processes_naming(pause))
     end_pause(pause)
-    assert agent.finish().summary.startswith("Verified.")
+    assert agent.finish().summary.startswith("It builds")
     assert len(server.requests) == 3
 
 

@@ -32,7 +32,7 @@ def test_a_full_disk_is_named_and_the_task_goes_on_once_there_is_room(task, proj
         task.start(DONE, text="Refused, so it stays with the person.")
     filler.unlink()
     task.start(DONE, text="Go on.")
-    assert task.finish().summary.startswith("Verified.")
+    assert task.finish().summary.startswith("It builds")
     saved = Transcript(disk / "sessions" / task.session).records
     assert [each.text for each in saved if isinstance(each, UserSaid)] == ["Do the task.", "Go on."]
     assert FIX in project.read("ring.c")

@@ -49,7 +49,7 @@ def test_an_upgrade_waits_for_a_busy_service(task, monkeypatch):
         upgraded.setattr(khtui, "__version__", "999")
         with pytest.raises(KhtuiError, match="Another version of khtui is still working"):
             task.view()
-    assert task.finish().summary.startswith("Verified.")
+    assert task.finish().summary.startswith("It builds")
 
 
 def test_an_ide_from_before_an_upgrade_says_so_and_leaves_the_new_service_alone(task, monkeypatch):

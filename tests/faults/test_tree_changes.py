@@ -49,7 +49,7 @@ def test_a_branch_switch_during_a_command_is_neither_undone_nor_the_agents(
     wait_for(lambda: pause in processes_naming(pause).values())
     project.git("switch", "-q", "other")
     end_pause(pause)
-    assert agent.finish().summary.startswith("Verified.")
+    assert agent.finish().summary.startswith("It builds")
     assert project.git("status", "--short") == " M ring.c\n?? MADE\n"
     assert agent.call("session_patch", PatchView).diff.count("diff --git") == 2
 
@@ -61,7 +61,7 @@ def test_edits_stashed_for_a_branch_switch_are_missed_and_come_back(other_branch
     assert not project.git("status", "--short")
     project.git("switch", "-q", "main")
     project.git("stash", "pop", "-q")
-    assert agent.run(DONE).summary.startswith("Verified.")
+    assert agent.run(DONE).summary.startswith("It builds")
 
 
 def test_git_clean_spares_the_session_and_what_it_took_is_named(agent):

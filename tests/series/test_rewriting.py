@@ -42,10 +42,10 @@ def test_reordering_and_fixing_up_keep_the_content_and_fresh_evidence(small, do)
 
 @pytest.mark.parametrize("number", [[], ["2"]])
 def test_fixup_takes_paths_with_or_without_a_number_and_from_a_subfolder(small, do, number):
-    small.write("sub/notes", "More.\n")
+    small.write("sub/README", "More.\n")
     small.append("c.c", "int mine;\n")
-    done = Repo(small.root / "sub").khtui("series", "fixup", *number, "notes")
-    assert "folding sub/notes into patch 2" in done.stderr
+    done = Repo(small.root / "sub").khtui("series", "fixup", *number, "README")
+    assert "folding sub/README into patch 2" in done.stderr
     assert small.git("status", "--porcelain") == " M c.c\n"
 
 
@@ -127,7 +127,7 @@ def test_a_lighter_run_does_not_turn_a_failed_patch_into_a_pass(small, do):
     small.append("c.c", "int broken = ;\n")
     small.commit("c: break")
     do("series_verify")
-    assert do("verify_and_record", base="HEAD^", levels=["L1"]).verdict == "pass"
+    assert do("verify_and_record", base="HEAD^", levels=["L1"]).verdict == "fail"
     patch = do("series_list")[0].patches[-1]
     assert (patch.verdict, patch.marks["L3"]) == ("fail", "fail")
 

@@ -16,6 +16,7 @@ BUG, NO_FIX, FIX, BETTER = (
 )
 
 
+@pytest.mark.every_kernel
 def test_from_a_splat_to_v2(kernel, tmp_path):
     def khtui(*arguments, status=0):
         got, result = kernel.khtui_json(*arguments)
@@ -66,7 +67,13 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
     second = khtui("series", "export", "-o", str(tmp_path / "out"))
     cover, patch = second["files"]
     letter = " ".join(parsed(cover).get_content().split())
-    for said in ("Booted in QEMU", "failed before, passes after", "Range-diff against v1"):
+    for said in (
+        "Proved: it builds",
+        "sparse",
+        "Booted in QEMU",
+        "failed before, passes after",
+        "Range-diff against v1",
+    ):
         assert said in letter
     assert "The patch changed since" in second["problems"][0]
 

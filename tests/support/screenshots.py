@@ -27,7 +27,7 @@ PICTURES = {
             "(author)",
         ),
     },
-    SMALL: {"agent-80x24": ([], "Verified.")},
+    SMALL: {"agent-80x24": ([], "It builds")},
 }
 
 
@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
             terminal.expect("Press Enter")
             time.sleep(2)  # for the index, so that the snapshot is the usual one
             terminal.press("Enter")
-            terminal.expect("Verified.")
+            terminal.expect("It builds")
             for name, (keys, ready) in pictures.items():
                 for key in keys:
                     terminal.press(key)

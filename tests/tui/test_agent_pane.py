@@ -79,7 +79,7 @@ async def test_typing_cannot_answer_a_question_and_undo_takes_the_edit_back(agen
         await pilot.press("y", "backspace")
         assert BUG in agent.repo.read("ring.c")
         await pilot.press("ctrl+y")
-        await until_shown(pilot, "Verified.")
+        await until_shown(pilot, "It builds")
         await pilot.press("/", "u", "n")
         await until_shown(pilot, "Undo the last")
         await pilot.press("enter")

@@ -92,7 +92,7 @@ async def test_a_long_ledger_is_paged_and_filtered(ring, open_workspace):
 async def test_an_entry_opens_its_conversation_at_its_verdict(ring, open_workspace):
     chatter = Step("\n\n".join(f"Aside {n}." for n in range(100)))
     async with ide(open_workspace(ring), FIX, Step("Mended."), chatter) as pilot:
-        await keys(pilot, *"fix", "enter", shows="Verified.")
+        await keys(pilot, *"fix", "enter", shows="It builds")
         await keys(pilot, *"more", "enter", shows="Aside 99.")
         await keys(pilot, "f5", shows="✓  -  ✓")
         await keys(pilot, "G", "s", shows="(ledger entry 1)")

@@ -16,7 +16,7 @@ from khtui.tui.widgets.lines import LineView
 VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d|^[\d,]+ (?=turn)|:\d{4,5}$")
 # The keys that lead to each picture, a step at a time, and text that shows it is ready.
 PANES = {
-    "agent": (["f2"], "Verified."),
+    "agent": (["f2"], "It builds"),
     "diff": (["f3"], "1 file · pass"),
     "verify": (["f4", "]"], "unused variable"),
     "ledger": (["f5"], "✗"),
@@ -38,7 +38,7 @@ def test_the_demo(agent, snap_compare, size, pane):
     agent.run(text=story.TASK)
 
     async def prepare(pilot):
-        await until_shown(pilot, "Verified.")
+        await until_shown(pilot, "It builds")
         for step in steps:
             await pilot.press(*step.split())
             await pilot.app.workers.wait_for_complete()

@@ -7,9 +7,11 @@ from dataclasses import replace
 from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition, any_of, built_in, enabled, equals
 from khtui.kernel.kconfig import Kconfig
+from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Concluded, Examined
 from khtui.verify.plan import configurations, symbols
 from khtui.verify.plan.builder import Builder
+from khtui.verify.plan.compiles import Build
 from khtui.verify.plan.links import Need
 from khtui.verify.plan.placing import placed
 from khtui.verify.plan.users import nearest, units
@@ -73,6 +75,10 @@ def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
             naming = {path for path in naming if arch_of(path) in (None, owner)}
         users = units(survey, nearest(home, naming))
         builds = [builder.links.lost[name][1] for name in lost]
+        if all(
+            _is_only_unexported(home, name, each) for name, each in zip(lost, builds, strict=True)
+        ):
+            users = [path for path in users if _can_be_in_a_module(survey, path)]
         for configuration in {
             each.configuration.name: each.configuration for each in builds
         }.values():
@@ -81,6 +87,23 @@ def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
         target = survey.target_of(home) or builds[0].configuration.target
         left = yield from builder.build_somewhere(users, target, since)
         builder.admit_unbuilt(f"{home} no longer provides {lost[0]} as it did", left)
+
+
+def _is_only_unexported(home: str, name: str, build: Build) -> bool:
+    old, new = build.before[home], build.after.get(home)
+    return bool(
+        new
+        and new.module == old.module
+        and new.symbols.defines.get(name) == old.symbols.defines.get(name)
+    )
+
+
+def _can_be_in_a_module(survey: Survey, path: str) -> bool:
+    if not (target := survey.target_of(path)):
+        return any(built.options for built in survey.ways(path))
+    kconfig = survey.kconfig(target.srcarch)
+    kinds = (kconfig.kind(name) for built in survey.ways(path) for name in built.options)
+    return any(kind != "bool" for kind in kinds)
 
 
 def _risky_configurations(builder: Builder) -> Iterator[tuple[Target, Condition, str, str]]:

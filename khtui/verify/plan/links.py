@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from khtui.kernel.conditions import ALWAYS, NEVER
+from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Concluded, Examined, Record
 from khtui.verify.plan import symbols
@@ -225,11 +226,16 @@ class Links:
         survey, configuration = self._survey, build.configuration
         paths = sorted(units, key=lambda path: path not in build.after)
 
+        def place(finding: Finding) -> Finding:
+            words = set(WORD.findall(finding.message))
+            order = sorted(paths, key=lambda path: units[path].module not in words)
+            return placed(survey, finding, order)
+
         def link(some: Iterable[Unit]) -> Plan[Reading]:
             if not (objects := [unit for unit in some if unit.object]):
                 return Reading(True)
             reading = yield from LinkObjects(configuration, objects)
-            return Reading(reading.finished, [placed(survey, f, paths) for f in reading.findings])
+            return Reading(reading.finished, list(map(place, reading.findings)))
 
         after, before = (yield from link(units[path] for path in paths)), None
         if after.findings and not survey.listing:

@@ -9,27 +9,27 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.plan.symbols import DIVISION, as_written
 from khtui.verify.report import Finding
 
-_SUBJECT = re.compile(
-    r"""(?:-> |symbol |reference to |definition of |['"])(\w+)|(\w+): EXPORT|(MODULE_\w+)"""
-)
+_POINTED_AT = re.compile(r"""(?:-> |uses symbol |reference to |definition of |['"])(\w+)""")
+_IDENTIFIER = re.compile(r"\b[a-z]*_\w+")
+_DIVIDING = r"[\w)\]]\s*[/%]=?\s*[\w(]"
 
 
 def placed(survey: Survey, finding: Finding, paths: Sequence[str], name: str = "") -> Finding:
     """In the first of `paths` that names what it is about, and on a changed line if one does."""
     if finding.line:
         return finding
-    subjects = (word for found in _SUBJECT.findall(finding.message) for word in found if word)
-    name = name or next(subjects, "")
-    sign = r"[\w)\]]\s*[/%]=?\s*[\w(]" if DIVISION.match(name) else as_written(name).strip("_")
-    places = [
-        (not (path in survey.files and number in survey.files[path].added), order, number)
-        for order, path in enumerate(paths if sign else ())
-        for number, line in enumerate(survey.source(path).lines)
-        if re.search(sign, line) and "#include" not in line
-    ]
-    if places:
-        _, order, line = min(places)
-        return replace(finding, path=paths[order], line=line)
-    path = next((path for path in paths if path in survey.files), paths[0])
-    hunks = survey.files[path].hunks if path in survey.files else []
+    message, files = finding.message, survey.files
+    for word in [name] if name else [*_POINTED_AT.findall(message), *_IDENTIFIER.findall(message)]:
+        sign = re.compile(_DIVIDING if DIVISION.match(word) else as_written(word).strip("_"))
+        places = [
+            (not (path in files and number in files[path].added), order, number)
+            for order, path in enumerate(paths)
+            for number, line in enumerate(survey.source(path).lines)
+            if sign.search(line) and "#include" not in line
+        ]
+        if places:
+            _, order, line = min(places)
+            return replace(finding, path=paths[order], line=line)
+    path = next((path for path in paths if path in files), paths[0])
+    hunks = files[path].hunks if path in files else []
     return replace(finding, path=path, line=hunks[0].added.start if hunks else 0)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from khtui.demo.server import calling, in_order
+from tests.support.agent import DONE
+
 pytestmark = pytest.mark.kernel
 
 POWER = "lib/math/int_pow.c"
@@ -37,6 +40,55 @@ def test_a_clean_change_passes_with_every_kind_of_step(kernel, tmp_path):
     [log] = [note.rpartition(" ")[2] for note in report["notes"] if "console log" in note]
     assert "khtui| Linux" in Path(log).read_text()
     assert "khtui| BUG: not one" in Path(log).read_text()
+
+
+SUITE = """
+#include <kunit/test.h>
+static void cubes(struct kunit *test) { KUNIT_EXPECT_EQ(test, int_pow(2, 3), (u64)8); }
+static struct kunit_case cases[] = { KUNIT_CASE(cubes), {} };
+static struct kunit_suite suite = { .name = "cubing", .test_cases = cases };
+kunit_test_suite(suite);
+"""
+
+
+@pytest.mark.every_kernel
+def test_a_suite_fails_a_wrong_change_and_proves_its_fix(kernel):
+    kernel.append(POWER, SUITE)
+    kernel.commit("A suite")
+    kernel.replace(POWER, "base *= base;", "base -= base;")
+    assert "cubing.cubes failed" in str(verify(kernel)["findings"])
+    kernel.commit("A bug")
+    kernel.replace(POWER, "base -= base;", "base *= base;")
+    tried = verify(kernel, "--kunit", "cubing.cubes")["reproduction"]
+    assert (tried["before"]["state"], tried["after"]["state"]) == ("fail", "pass")
+
+
+def test_a_suite_whose_set_up_fails_is_a_failure(kernel):
+    refuse = (
+        "static int refuse(struct kunit_suite *suite) { return -ENODEV; }\nstatic struct kunit_c"
+    )
+    suite = SUITE.replace("static struct kunit_c", refuse)
+    kernel.append(POWER, suite.replace(".name", ".suite_init = refuse, .name"))
+    assert "cubing failed" in only_finding(verify(kernel))["message"]
+
+
+def test_with_nothing_changed_a_reproducer_still_runs(kernel, tmp_path):
+    (tmp_path / "r.sh").write_text("exit 3\n")
+    assert (
+        "status 3"
+        in only_finding(verify(kernel, "--reproducer", str(tmp_path / "r.sh")))["message"]
+    )
+    assert verify(kernel)["verdict"] == "incomplete"
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "closing"), [("false", 1, "stands until"), ("true", 0, "boots in QEMU")]
+)
+def test_what_the_model_saw_in_the_guest_decides_its_run(kernel, server, command, status, closing):
+    edit = calling("edit_file", path=POWER, old="exp >>= 1;", new="exp /= 2;")
+    server.script = in_order(edit, calling("verify", command=command), DONE)
+    done = kernel.khtui("--task", "Divide instead", **server.environ)
+    assert (done.returncode, closing in done.stdout.splitlines()[-1]) == (status, True), done.stdout
 
 
 def test_a_wrong_result_fails_its_kunit_suite(kernel):
