@@ -9,7 +9,7 @@ EXAMPLES = {
         '--task "Fix the leak in foo_probe\'s error path"',
         "--mode read-only --exclude drivers/staging",
     ),
-    "verify": ("", "--base HEAD~1 --levels L1,L2", "--levels L1,L2,L3,L4 --kasan"),
+    "verify": ("", "--dry-run", "--base HEAD~1 --levels L1,L2", "--levels L1,L2,L3,L4 --kasan"),
     "guard": ("", "--staged", "--diff fix.patch --task-type cleanup"),
     "index": ("", "--json"),
     "code": (

@@ -158,7 +158,7 @@ def test_a_dropped_select_is_caught_in_a_minimal_configuration(tree):
     status, report = tree.khtui_json("verify", "--levels", "L3")
     assert status == 1
     assert "undefined reference to crc7_be" in failures(report, "link")
-    assert "CONFIG_CRC7" in failures(report, "kconfig")
+    assert "CONFIG_CRC7" in failures(report, "link")
 
 
 def test_an_option_that_no_compiler_here_can_build_is_not_a_pass(tree):

@@ -47,7 +47,7 @@ class Builder:
         paths: Collection[str],
         *,
         strike: bool = True,
-        find_homes: bool = True,
+        whole: bool = False,
     ) -> Plan[Build]:
         """Record what is new in those of `paths` that the configuration builds."""
         build = Build(configuration)
@@ -57,7 +57,7 @@ class Builder:
             if strike:
                 self.coverage.strike(build.seen)
             if "L3" in self.survey.levels:
-                yield from self.links.check(build, find_homes=find_homes)
+                yield from self.links.check(build, whole=whole)
         return build
 
     def build_in_batches(

@@ -14,6 +14,7 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Concluded, Examined, Record
 from khtui.verify.plan import symbols
 from khtui.verify.plan.compiles import Build, Compiles
+from khtui.verify.plan.configurations import everything, values_of
 from khtui.verify.plan.placing import placed
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, LinkObjects, Plan, Reading, Symbols, Unit
@@ -44,8 +45,9 @@ class Links:
         """Files that may define one name, and were not both built in."""
         self._homes: dict[str, str] = {}
 
-    def check(self, build: Build, *, find_homes: bool = True) -> Plan[None]:
-        """Without `find_homes`, the caller answers for undefined symbols."""
+    def check(self, build: Build, *, whole: bool = False) -> Plan[None]:
+        """When a `whole` kernel will be linked anyway, only a fault that seems likely is looked
+        for here, to be reported minutes sooner."""
         self._note_losses(build)
         units = {path: unit for path, unit in build.after.items() if unit.object}
         relinked = [path for path, unit in units.items() if _lost_tags(build, path, unit)]
@@ -61,7 +63,9 @@ class Links:
             )
         ]
         partners = yield from self._rivals(build, units)
-        if needs and find_homes:
+        if whole:
+            needs = yield from self._out_of_reach(build, units)
+        if needs:
             partners |= yield from self._settle(build, needs, units)
         changed = {
             path: unit
@@ -113,6 +117,26 @@ class Links:
             and (name in self.lost or name not in old or not lifetimes <= old[name])
         ]
 
+    def _out_of_reach(self, build: Build, units: Mapping[str, Unit]) -> Plan[list[Need]]:
+        """The needs whose likely homes are off, or in a module, and were not so in the base."""
+        survey, srcarch = self._survey, build.configuration.target.srcarch
+        old = yield from values_of(survey, build.configuration, survey.base)
+        wanted = {name for unit in units.values() for name in self._suspect_needs(unit, None)}
+        homes = symbols.homes(survey, wanted, srcarch)
+
+        def reaches(name: str, unit: Unit, values: Mapping[str, str]) -> bool:
+            ways = (way for path in homes[name] for way in survey.kbuild(srcarch).builds(path))
+            levels = [way.condition.bounds(values)[1] for way in ways]
+            return max(levels, default=2) >= (1 if unit.module else 2)
+
+        return [
+            Need(path, name, build)
+            for path, unit in units.items()
+            for name in sorted(wanted & unit.symbols.needs.keys())
+            if not reaches(name, unit, build.values)
+            and (path not in build.before or reaches(name, build.before[path], old))
+        ]
+
     def _note_losses(self, build: Build) -> None:
         kbuild = self._survey.kbuild(build.configuration.target.srcarch)
         for path, before in build.before.items():
@@ -148,6 +172,7 @@ class Links:
         known |= yield from self.units(
             build, [p for name in unmet() for p in homes[name][:_CANDIDATES] if p not in known]
         )
+        yield from self._find_elsewhere(build, unmet() - self._homes.keys())
         problems = {need.name for need in needs if self._problem(need, known, srcarch)}
         for name in sorted(unmet() - problems)[:_CANDIDATES]:
             pasters = self._built(build, symbols.pasters(self._survey, [name]))
@@ -171,6 +196,16 @@ class Links:
         self._record.add(Concluded(cell, found))
         self._compiles.broken |= bool(found)
         return {home: known[home] for need in needs if (home := _provider(need, known))}
+
+    def _find_elsewhere(self, build: Build, names: set[str]) -> Plan[None]:
+        """Look in allmodconfig for the homes that this configuration leaves out."""
+        target = build.configuration.target
+        homes = symbols.homes(self._survey, names, target.srcarch).values()
+        unbuilt = {paths[0] for paths in homes if paths and not self._built(build, paths)}
+        if unbuilt and build.configuration != everything(target):
+            units = yield from self._compiles.units(everything(target), self._survey.tree, unbuilt)
+            for path, unit in units.items():
+                self._homes |= dict.fromkeys(names & unit.symbols.defines.keys(), path)
 
     def _problem(self, need: Need, known: Mapping[str, Unit], srcarch: str) -> str:
         """Why it cannot be linked, where the tables show that."""

@@ -130,7 +130,7 @@ class Options:
         ):
             return False
         is_small = fitted.start == "allnoconfig"
-        build = yield from builder.build(fitted, files, find_homes=not is_small)
+        build = yield from builder.build(fitted, files, whole=is_small)
         old = yield from configurations.values_of(survey, fitted, survey.base)
         differs = old != build.values or any(map(is_makefile, survey.changed_paths))
         is_edited = any(path.endswith((".c", ".h", ".S")) for path in survey.changed_paths)
