@@ -1,6 +1,7 @@
 """Keeping outside text as text."""
 
 import re
+from collections.abc import Iterable
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Control characters, the marks that reorder text, and bytes that were not UTF-8.
@@ -29,3 +30,10 @@ def first_line(text: str, width: int = 72) -> str:
 def _symbol(match: re.Match[str]) -> str:
     code = ord(match[0])
     return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+
+def some(names: Iterable[str], shown: int = 5) -> str:
+    """The first few, and how many more there are."""
+    listed = list(names)
+    more = f" and {len(listed) - shown} more" * (len(listed) > shown)
+    return ", ".join(listed[:shown]) + more

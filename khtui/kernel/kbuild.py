@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from khtui.kernel.arch import arch_of
-from khtui.kernel.conditions import ALWAYS, MODULE, NEVER, Condition, enabled, unknown
+from khtui.kernel.conditions import ALWAYS, MODULE, NEVER, Condition, any_of, enabled, unknown
 from khtui.kernel.kbuild_syntax import Makefile, Read
 
 SOURCE_SUFFIXES = (".c", ".S")
@@ -59,6 +59,10 @@ class Kbuild:
                 if found := self._placed(folder, stem):
                     return found
         return []
+
+    def when(self, path: str) -> Condition:
+        """What must hold for the file to be compiled in any way."""
+        return any_of(built.condition for built in self.builds(path))
 
     def built_from(self, folder: str, depth: int = 0) -> list[Built]:
         """What a folder's Makefile builds, and those of the folders up to `depth` below it."""

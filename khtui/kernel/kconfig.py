@@ -69,6 +69,9 @@ class Kconfig:
     def kind(self, name: str) -> str:
         return next((entry.kind for entry in self.entries.get(name, []) if entry.kind), "")
 
+    def tristates(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if self.kind(name) == "tristate"]
+
     @cached_property
     def selectors(self) -> dict[str, list[tuple[str, Condition]]]:
         """For each option, those that select it and when."""

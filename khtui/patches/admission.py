@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.text import decode
+from khtui.core.text import decode, some
 from khtui.kernel.git import Blob, Git
 from khtui.kernel.history import check_fixes
 from khtui.patches.attempts import bug_behind, bug_of, judge
@@ -23,7 +23,7 @@ from khtui.patches.commits import (
 from khtui.patches.entries import Entry, TaskType
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.queue import Queue
-from khtui.patches.series import Admission, Series, some
+from khtui.patches.series import Admission, Series
 from khtui.reports.model import BugReport
 from khtui.verify.report import DEFAULT_LEVELS, Level
 

@@ -21,6 +21,8 @@ from khtui.patches.guards.rules import Rules
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.ledger_export import export
 from khtui.patches.mail import signoffs
+from khtui.patches.mail.model import Recipients
+from khtui.patches.mail.outgoing.recipients import recipients
 from khtui.patches.queue import Queue
 from khtui.patches.reading import read_patches
 from khtui.patches.series import Admission, Series
@@ -280,6 +282,17 @@ def series_finish(call: Call, series: SeriesName = None) -> Series:
 def series_abandon(call: Call, series: SeriesName = None) -> Series:
     """Give a series up, and release its files. Its branch stays."""
     return call.part(Queue).close_series(call, series, "abandoned")
+
+
+@operation(Effect.RUNS)
+def get_maintainer(
+    call: Call,
+    paths: Annotated[tuple[str, ...], doc("Files or folders; by default the change.")] = (),
+    base: Base = "HEAD",
+) -> Recipients:
+    """List the maintainers and mailing lists for the change, from scripts/get_maintainer.pl."""
+    inside = [tree_path(call.project.root, path) for path in paths]
+    return recipients(call, call.part(Git).resolve(base), call.part(Worktree).snapshot(), inside)
 
 
 def uncommitted(call: Call, paths: tuple[str, ...] = ()) -> tuple[str, str]:

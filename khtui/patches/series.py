@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from khtui.core.text import some
 from khtui.patches.entries import Entry, Mark
 from khtui.verify.report import Level
 
@@ -81,7 +82,3 @@ class Admission(msgspec.Struct, kw_only=True):
 
 def render_marks(marks: dict[Level, Mark]) -> str:
     return " ".join(f"{level}{MARK_SYMBOLS[mark]}" for level, mark in marks.items())
-
-
-def some(paths: list[str]) -> str:
-    return ", ".join(paths[:5]) + (f" and {len(paths) - 5} more" if len(paths) > 5 else "")

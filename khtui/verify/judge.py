@@ -76,9 +76,7 @@ def _implied(
             yield Gap(
                 f"{fact.tool} is broken here: it said nothing of a known fault. See: khtui doctor"
             )
-    if any(isinstance(fact, Gap) for fact in facts) and not any(
-        isinstance(fact, Accounted | Examined) for fact in facts
-    ):
+    if {type(fact) for fact in facts} == {Gap}:
         return  # it never got under way, and has said why
     for path in _unaccounted(blank, files, facts):
         if not (blank.paths or is_inert(files[path])):
@@ -119,13 +117,14 @@ def _checks(files: Mapping[str, ChangedFile], facts: Sequence[Fact]) -> list[Che
 
 
 def _check(fact: Fact, cell: Cell, findings: Sequence[Finding], silent: set[str]) -> Check:
+    detail = fact.detail if isinstance(fact, Concluded) else ""
     if any(finding.fails for finding in findings):
-        return Check(*cell, "fail")
+        return Check(*cell, "fail", detail)
     if isinstance(fact, Gap):
         return Check(*cell, "not_run", printable(fact.text))
     if cell.tool in silent or (isinstance(fact, Examined) and not fact.after.finished):
         return Check(*cell, "not_run")
-    return Check(*cell, "pass", fact.detail if isinstance(fact, Concluded) else "")
+    return Check(*cell, "pass", detail)
 
 
 def _told(gap: Gap) -> str:

@@ -10,8 +10,7 @@ from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.verify.host import cache
 from khtui.verify.pyramid import rehearse, try_checkers
-from khtui.verify.recipients import recipients
-from khtui.verify.report import DEFAULT_LEVELS, CacheUsage, DryRun, Level, Recipients
+from khtui.verify.report import DEFAULT_LEVELS, CacheUsage, DryRun, Level
 
 Base = Annotated[str, doc("The commit that the work tree is compared with.")]
 Paths = Annotated[
@@ -37,17 +36,6 @@ def verify_plan(
 def verify_checkers(call: Call) -> list[Requirement]:
     """Give each checker a known fault in this tree, and list which of them report it."""
     return try_checkers(call, call.part(Git).resolve("HEAD"))
-
-
-@operation(Effect.RUNS)
-def get_maintainer(
-    call: Call,
-    paths: Annotated[tuple[str, ...], doc("Files or folders; by default the change.")] = (),
-    base: Base = "HEAD",
-) -> Recipients:
-    """List the maintainers and mailing lists for the change, from scripts/get_maintainer.pl."""
-    inside = [tree_path(call.project.root, path) for path in paths]
-    return recipients(call, call.part(Git).resolve(base), call.part(Worktree).snapshot(), inside)
 
 
 @operation(Effect.READS, CLIENTS)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.core.requirements import Requirement
+from khtui.core.text import some
 from khtui.kernel.git import Git
 from khtui.verify.change.files import ChangedFile, changed_files, whole_files
 from khtui.verify.facts import Record
@@ -45,8 +46,7 @@ def verify_trees(
         call.project.events.emit(VerificationChanged(report.job, report.checks, report))
         return report
     blank, files = _asked(call, base, tree, levels, paths)
-    title = ", ".join(list(files)[:2]) + f" and {len(files) - 2} more" * (len(files) > 2)
-    with call.as_job("verify", title or "the tree as it is") as job_call:
+    with call.as_job("verify", some(files, 2) or "the tree as it is") as job_call:
         assert job_call.job
         blank.job = job_call.job.state.id
         record = Record(files, lambda finding: job_call.progress(f"found: {finding.render()}"))
@@ -64,13 +64,6 @@ def verify_trees(
                 call.part(Results).put(key, report)
         call.project.events.emit(VerificationChanged(report.job, report.checks, report))
     return report
-
-
-def stored_report(
-    call: Call, base: str, tree: str, levels: Sequence[Level] = DEFAULT_LEVELS
-) -> Report | None:
-    """The report for exactly this content, toolchain and settings, if there is one."""
-    return call.part(Results).get(_key(call, base, tree, levels, ()), Report)
 
 
 def rehearse(
@@ -96,13 +89,10 @@ def try_checkers(call: Call, tree: str) -> list[Requirement]:
     from khtui.verify.plan.known_faults import of_everything
     from khtui.verify.run.runner import Runner
 
-    with _bench(call, Report(verdict="incomplete", base=tree, tree=tree, levels=[]), {}) as both:
+    blank = Report(verdict="incomplete", base=tree, tree=tree, levels=[])
+    with _bench(call, blank, {}) as (bench, survey):
         call.progress("giving each checker a known fault")
-        faults = drive(of_everything(both[1]), Runner(both[0], lambda _: None).perform)
-    return [
-        Requirement("checkers", tool, not fault, fault or "finds its known fault")
-        for tool, fault in faults.items()
-    ]
+        return drive(of_everything(survey), Runner(bench, lambda _: None).perform)
 
 
 def is_kernel(git: Git, tree: str) -> bool:

@@ -194,15 +194,3 @@ class CacheUsage(msgspec.Struct):
         return "\n".join(
             [*rows, f"{total / 1e6:8,.0f} MB  in all; limit {self.limit / 1e6:,.0f} MB"]
         )
-
-
-class Recipient(msgspec.Struct):
-    address: str
-    role: str
-
-
-class Recipients(msgspec.Struct):
-    recipients: list[Recipient]
-
-    def render(self) -> str:
-        return "\n".join(f"{each.address} ({each.role})" for each in self.recipients) or "Nobody."

@@ -16,7 +16,7 @@ from khtui.core.errors import Cancelled
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
 from khtui.verify.host.checkout import Checkout
-from khtui.verify.pyramid import stored_report, verify_trees
+from khtui.verify.pyramid import verify_trees
 
 PROJECT = Path(khtui.__file__).parent / "demo" / "project"
 BUG, FIX = "count > RING_SIZE", "count >= RING_SIZE"
@@ -118,6 +118,7 @@ PRELUDE = "#define DROP(...)\n#define FIRST(a, ...) (a)\n#define PASTE(a) ring_#
     [
         ('void f(void) { DROP("%d", no such thing); }', [1]),
         ("void f(void) { DROP(nothing); }", [1]),
+        ("void f(void) { DROP(@); }", [1]),
         ("void f(void) {\n\tDROP(1,\n\t     2 3);\n}", [3]),
         ("int a = FIRST(1, 2 3);", [1]),
         ("int *a = &PASTE(x);", []),
@@ -207,15 +208,13 @@ def test_a_base_that_does_not_build_is_not_blamed_on_the_change(repo, call):
 
 def test_evidence_goes_stale_with_the_content_or_the_toolchain(repo, call, tmp_path):
     repo.replace("ring.c", BUG, FIX)
-    assert stored_report(call, *trees(call)) is None
-    report = verify(call)
-    assert stored_report(call, *trees(call)) == report
+    assert [verify(call).remembered for _ in range(2)] == [False, True]
     (tmp_path / "cc").write_text(f'#!/bin/sh\nexec {shutil.which("cc")} "$@"\n')
     (tmp_path / "cc").chmod(0o755)
     other = replace(call, environ={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    assert stored_report(other, *trees(call)) is None
+    assert not verify(other).remembered
     repo.append("ring.c", "\n")
-    assert stored_report(call, *trees(call)) is None
+    assert not verify(call).remembered
 
 
 def test_two_at_once_each_get_their_own_verdict(repo, call):
@@ -239,7 +238,7 @@ def test_cancelling_leaves_no_result_and_no_lock(repo, call):
 
     with pytest.raises(Cancelled):
         verify(replace(call, on_progress=cancel_soon))
-    assert stored_report(call, *trees(call)) is None
+    assert not call.project.store.query("SELECT 1 FROM verify_results")
     repo.git("checkout", "Makefile")
     assert verify(call).verdict == "pass"
     assert call.project.events.after(0).events[-2]["report"]["verdict"] == "pass"

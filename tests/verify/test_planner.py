@@ -23,7 +23,12 @@ OPTIONS = {
     "LAMP": "tristate",
     "FAN": "tristate",
 }
-STUB = "#if IS_ENABLED(CONFIG_BUS)\nint bus_read(void);\n#else\nstatic inline int bus_read(void) { return 0; }\n#endif\n"
+STUB = """#if IS_ENABLED(CONFIG_BUS)
+int bus_read(void);
+#else
+static inline int bus_read(void) { return 0; }
+#endif
+"""
 FILES = {
     "scripts/Kbuild.include": "",
     "Kconfig": "".join(

@@ -49,6 +49,14 @@ def tdd_run(
     files = [change.path for change in call.part(Git).changes(*patch)]
     red = _red_run(call, command, patch.tree) if expect == "green" else None
     run = _by_command(call, command, files) if command else _by_kunit(call, *patch)
+    if (
+        red
+        and red.report
+        and run.report
+        and run.colour == "green"
+        and _cases(run.report) < _cases(red.report)
+    ):
+        run = run._replace(colour="not_run")  # a case that was red has gone, or is now skipped
     facts = {"test": command or "KUnit", "expected": expect, "output": run.output[-4000:]}
     entry = call.part(Ledger).append(
         "tdd",
@@ -123,6 +131,12 @@ def _by_kunit(call: Call, base: str, tree: str) -> _Run:
     report = verify_trees(call, base, tree, ("L4",))
     shown = Entry(id=0, time=0, kind="tdd", verdict=report.verdict, title="", report=report)
     return _Run(kunit_colour(report), verdict_for_model(call, shown), report)
+
+
+def _cases(report: Report) -> int:
+    """How many KUnit cases ran to a pass or a failure."""
+    tallies = " ".join(check.detail for check in report.checks if check.tool == "kunit")
+    return sum(map(int, re.findall(r"(\d+) (?:passed|failed)", tallies)))
 
 
 def kunit_colour(report: Report) -> Colour:

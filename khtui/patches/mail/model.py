@@ -113,3 +113,15 @@ class Proof(msgspec.Struct):
 
     def render(self) -> str:
         return f"{self.details}\n{self.message}"
+
+
+class Recipient(msgspec.Struct):
+    address: str
+    role: str
+
+
+class Recipients(msgspec.Struct):
+    recipients: list[Recipient]
+
+    def render(self) -> str:
+        return "\n".join(f"{each.address} ({each.role})" for each in self.recipients) or "Nobody."

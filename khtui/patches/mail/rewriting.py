@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
+from khtui.core.text import some
 from khtui.kernel.git import Git
 from khtui.kernel.history import describe
 from khtui.patches import admission
@@ -14,7 +15,7 @@ from khtui.patches.ledger import Ledger
 from khtui.patches.mail import signoffs
 from khtui.patches.mail.messages import identity, persons_tags
 from khtui.patches.queue import Queue
-from khtui.patches.series import Patch, Series, some
+from khtui.patches.series import Patch, Series
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from khtui.verify.steps import Probes, Seen
 
 MARK = re.compile(r"khtui_mark_(\d+)_")
 _TOKEN = re.compile(rf"{STRING}|{CHARACTER}|\w+|##|[^\s\\]")
-_DEFINE = re.compile(r"\s*#\s*define\s+\w+(?:\([^)]*\)|\(.*)?")
+_DEFINE = re.compile(r"\s*#\s*define\s+[A-Za-z_]\w*(?:\([^)]*\)|\(.*)?")
+_OFTEN_PASTED = re.compile(r"\d|CONFIG_")
 _KEYWORDS = {"if", "for", "while", "switch", "return", "sizeof", "typeof", "case", "else"}
 
 Copy = Literal["code", "macros", "assembly"]
@@ -87,9 +88,8 @@ class Coverage:
     def obstacle(self, mark: Mark) -> str:
         """What, in the file itself, stands between the mark and the compiler."""
         source = self.sources[mark.path]
-        if mark.calls and all(
-            m.calls for m in self.marks_in(mark.path).values() if m.line == mark.line
-        ):
+        beside = (each for each in self.marks_in(mark.path).values() if each.line == mark.line)
+        if all(each.calls for each in beside):
             return f"{mark.calls[-1]}() throws it away, or is not reached, in all that was built"
         if mark.copy == "macros":
             return f"nothing that was built uses the macro {source.macros[mark.line]}"
@@ -162,7 +162,7 @@ class _Marker:
                 if len(argument) > 1 or (argument and argument[0][0].startswith('"')):
                     marked.add(calls)
                     yield mark(calls, _column(argument[0]))
-                elif argument and re.match("[a-z]", argument[0][0]) and copy == "code":
+                elif argument and not _OFTEN_PASTED.match(argument[0][0]) and copy == "code":
                     names.setdefault(calls, []).append(argument[0].start())
         yield from (mark(calls, *found) for calls, found in names.items() if calls not in marked)
 

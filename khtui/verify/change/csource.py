@@ -104,14 +104,9 @@ class CSource:
             condition = " && ".join([*(f"!({each})" for each in current.earlier), test])
             current.end, earlier = span.start, [*current.earlier, test]
             self._open = Branch(
-                condition,
-                span[-1],
-                current.parent,
-                len(self.lines),
-                False,
-                earlier,
-                current.opening,
+                condition, span[-1], current.parent, len(self.lines), False, earlier
             )
+            self._open.opening = current.opening
         elif word == "endif" and current.parent:
             current.end, self._open = span.start, current.parent
         elif word == "error" and current.parent:

@@ -41,6 +41,7 @@ class Survey:
         self._kbuilds: dict[tuple[str, str, int], Kbuild] = {}
         self._kconfigs: dict[tuple[str, str], Kconfig] = {}
         self._sources: dict[str, CSource] = {}
+        self._borrowed: set[str] = set()
         self._lock = threading.Lock()
         with bench.checkout.showing(self.tree) as source:
             self.folder = source.resolve()
@@ -88,7 +89,7 @@ class Survey:
 
     def read(self, tree: str, path: str) -> bytes | None:
         """A file that did not change is in the checkout, whichever of the two trees it shows."""
-        if path in self.changed_paths:
+        if path in self.changed_paths or path in self._borrowed:
             return self.git.read_at(tree, path)
         try:
             file = (self.folder / path).resolve()
@@ -106,6 +107,7 @@ class Survey:
 
     def with_files(self, tree: str, texts: Mapping[str, str]) -> str:
         """A tree with these files put in, for trying something that is not part of the change."""
+        self._borrowed.update(texts)
         return self.git.edit_tree(tree, {p: self.git.store(t.encode()) for p, t in texts.items()})
 
     def is_annotation(self, macro: str) -> bool:

@@ -7,6 +7,8 @@ such programs share. One that needs more than that is left as not compiled.
 import posixpath
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from khtui.kernel.arch import host_arch
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.survey import Survey
@@ -32,7 +34,8 @@ def _read(bench: Bench, step: Examine, path: str) -> Reading:
     older = bench.base if bench.git.blob_at(bench.base, path) else step.tree
     fitting = (each for each in _flag_sets(path) if _compile(bench, older, path, each).finished)
     if not (flags := next(fitting, None)):
-        return Reading(False)
+        unread = _compile(bench, step.tree, path, _flag_sets(path)[0]).findings
+        return Reading(False, [replace(each, fails=False) for each in unread[:1]])
     reading = _compile(bench, step.tree, path, flags)
     if step.probes and reading.finished:
         with bench.checkout.showing(step.tree) as source:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from khtui.code.parsing.parse import definitions
-from khtui.core.text import first_line
+from khtui.core.text import first_line, some
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.facts import Concluded, Fact, Gap, Note
 from khtui.verify.guest.problems import Problem, outcome, split_new, tool_of
@@ -14,7 +14,6 @@ from khtui.verify.report import Finding
 from khtui.verify.steps import Cell
 
 _MOST_PER_TOOL = 30
-_NAMES_SHOWN = 8
 _STOPPED = "The guest stopped first."
 
 
@@ -38,23 +37,21 @@ class Verdict:
                 failing += [(each, " (as on the base)") for each in known]
             elif known:
                 yield self._of_old(cell, known)
-            findings = (
-                Finding(
-                    "L4", tool, *self._place(each), each.message + remark, True, cell.configuration
-                )
-                for each, remark in failing[:_MOST_PER_TOOL]
-            )
+            findings = [self._finding(tool, *each) for each in failing[:_MOST_PER_TOOL]]
             if (more := len(failing) - _MOST_PER_TOOL) > 0:
                 yield Note(f"L4 {tool}: {more} more failures are in the console log.")
-            obstacle, detail = {"boot": self._booted, "kunit": self._kunit}.get(tool, self._steps)(
-                tool
-            )
+            sum_up = {"boot": self._booted, "kunit": self._kunit}.get(tool, self._steps)
+            obstacle, detail = sum_up(tool)
             yield Concluded(cell, list(dict.fromkeys(findings)), detail)
             if obstacle and not failing:
                 yield Gap(obstacle, cell)
             elif detail and tool != "boot":
                 yield Note(f"L4 {tool} ({self.configuration}): {detail}")
         yield Note(f"L4 console log ({self.configuration}): {self.boot.log}")
+
+    def _finding(self, tool: str, problem: Problem, remark: str) -> Finding:
+        message = problem.message + remark
+        return Finding("L4", tool, *self._place(problem), message, True, self.configuration)
 
     def _of_old(self, cell: Cell, old: Sequence[Problem]) -> Fact:
         """An old problem is not the change's fault, but it can keep the change from being tried."""
@@ -78,7 +75,7 @@ class Verdict:
             return _STOPPED, ""
         if not cases:
             return "Suites were chosen, but none reported a result.", ""
-        detail = f"{_tally(states)} in {_some(list(dict.fromkeys(case.suite for case in cases)))}"
+        detail = f"{_tally(states)} in {some(dict.fromkeys(case.suite for case in cases))}"
         return "No case of the chosen suites passed." * (not states["pass"]), detail
 
     def _steps(self, tool: str) -> tuple[str, str]:
@@ -90,13 +87,13 @@ class Verdict:
             return _STOPPED, ""
         if tool == "kselftest":
             skipped = [steps[n].name for n, state in outcomes.items() if state == "skip"]
-            detail = _tally(states) + f" ({_some(skipped)})" * bool(skipped)
+            detail = _tally(states) + f" ({some(skipped)})" * bool(skipped)
             return "None of the kselftests passes in this guest." * (not states["pass"]), detail
         if states["skip"]:
             said = " ".join(endings[next(iter(steps))].output[-1:])
             advice = "Name host programs in guest.programs, or use --runner virtme-ng."
             return f"A program is not in the guest ({said}). {advice}", ""
-        names = _some(list(dict.fromkeys(step.name for step in steps.values())))
+        names = some(dict.fromkeys(step.name for step in steps.values()))
         return "", f"{'loaded' if tool == 'module' else 'ran'} {names}"
 
     def _place(self, problem: Problem) -> tuple[str, int]:
@@ -118,8 +115,3 @@ class Verdict:
 def _tally(count: Mapping[str, int]) -> str:
     words = {"pass": "passed", "fail": "failed", "skip": "skipped"}
     return ", ".join(f"{count[state]} {word}" for state, word in words.items() if count[state])
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
-    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from khtui.core.text import some
 from khtui.kernel.arch import Target, arch_of
-from khtui.kernel.conditions import ALWAYS, Condition, any_of
+from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Record
@@ -80,8 +81,8 @@ class Builder:
 
         targets = {path: self.survey.target_of(path, home) for path in paths}
         for target in dict.fromkeys(filter(None, targets.values())):
-            some = [path for path in paths if targets[path] == target]
-            yield from self.build_in_batches(configurations.everything(target), some, since)
+            own = [path for path in paths if targets[path] == target]
+            yield from self.build_in_batches(configurations.everything(target), own, since)
         arch = home.srcarch if home != self.survey.target() else None
         for path in paths:
             yield from self.reach(path, ALWAYS, partial(is_built, path), arch_of(path) or arch)
@@ -93,15 +94,21 @@ class Builder:
         """Build `unit` in configurations fitted to `goal`, until the aim is met."""
         survey = self.survey
         for start in [] if done() else configurations.starts(survey, arch or arch_of(unit)):
-            if done() or not self.may_go_on():
+            if done():
                 return
-            if not (ways := survey.kbuild(start.target.srcarch).builds(unit)):
-                continue
-            both = any_of(built.condition for built in ways) & goal
-            if fitted := (yield from configurations.fitted(survey, start, both)):
+            both = survey.kbuild(start.target.srcarch).when(unit) & goal
+            if fitted := (yield from self.fit(start, both)):
                 yield from self.build(fitted, [unit])
                 if fitted.defines or not goal.has_unknown:
                     return  # only a macro, such as __BIG_ENDIAN, is worth another architecture
+
+    def fit(
+        self, start: Configuration, goal: Condition, label: str = ""
+    ) -> Plan[Configuration | None]:
+        """None also when the plan is to stop."""
+        if self.may_go_on():
+            return (yield from configurations.fitted(self.survey, start, goal, label))
+        return None
 
     def spread(self, paths: Sequence[str], subject: str) -> list[str]:
         paths = list(dict.fromkeys(paths))
@@ -121,10 +128,9 @@ class Builder:
     def admit_unbuilt(self, summary: str, left: Sequence[str]) -> None:
         """Files that had to be built and were not are a gap, unless the change fails anyway."""
         if left and not self.stopped:
-            more = f" and {len(left) - 3} more" if len(left) > 3 else ""
             reasons = dict.fromkeys(map(self.why_not_built, left[:3]))
             why = FINISH if self.cut_short else "; ".join(reasons)
-            self.record.gap(f"{summary}. Not built: {', '.join(left[:3])}{more}. {why}")
+            self.record.gap(f"{summary}. Not built: {some(left, 3)}. {why}")
 
 
 def _left(paths: Sequence[str], builds: Iterable[Build]) -> list[str]:

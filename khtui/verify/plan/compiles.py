@@ -105,18 +105,16 @@ class Compiles:
         failing = record.add(compiled) if "L3" in levels or not unit.compiler.finished else []
         self.broken |= any(map(is_error, failing)) and not self._survey.listing
         # An old error that stops sparse in a header's user hides nothing of a changed file's.
-        if unit.sparse and (unit.sparse.finished or self._holds_change(path, unit)):
+        was_stopped = not (before and before.sparse and before.sparse.finished)
+        holds_change = path in self._survey.files or unit.compiler.seen.as_code
+        if unit.sparse and (unit.sparse.finished or holds_change or not was_stopped):
             cell = Cell("L2", "sparse", configuration.name)
             record.add(Examined(cell, path, unit.sparse, before.sparse if before else None))
-
-    def _holds_change(self, path: str, unit: Unit) -> bool:
-        return path in self._survey.files or bool(unit.compiler.seen.as_code)
 
     def _test_tools(self, build: Build) -> Plan[None]:
         tools = known_faults.tools_of_build(build.configuration, build.values, self._sparse)
         if (key := (build.configuration.target, *tools)) not in self._tested:
             self._tested.add(key)
-            for tool in (
-                yield from known_faults.of_build(self._survey, build.configuration, tools)
-            ):
+            trial = known_faults.of_build(self._survey, build.configuration, tools)
+            for tool in (yield from trial):
                 self._record.add(Silent(tool))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from khtui.kernel.arch import Target, installed_targets, srcarch, target_for
-from khtui.kernel.conditions import Condition
+from khtui.kernel.conditions import NEVER, Condition
 from khtui.kernel.kconfig import read_config
 from khtui.kernel.kconfig_solver import solve
 from khtui.verify.change.survey import Survey
@@ -59,12 +59,8 @@ def narrow(survey: Survey) -> Configuration:
 
 def starts(survey: Survey, arch: str | None) -> list[Configuration]:
     """What to fit a configuration from, best first, for code of `arch` or of any."""
-    own = survey.target_of(f"arch/{arch}/file") if arch else None
-    found = [
-        usual(survey, each)
-        for each in ([own] if arch else installed_targets(survey.environ))
-        if each
-    ]
+    targets = [survey.target_of(f"arch/{arch}/file")] if arch else installed_targets(survey.environ)
+    found = [usual(survey, target) for target in targets if target]
     if arch in (None, "x86") and (i386 := target_for("i386", survey.environ)):
         found.insert(1, Configuration("i386 defconfig", i386, "defconfig"))
     return found
@@ -77,10 +73,10 @@ def values_of(survey: Survey, configuration: Configuration, tree: str = "") -> P
     return configured.values
 
 
-def is_plausible(survey: Survey, target: Target, way: Condition, goal: Condition) -> bool:
-    """Whether `goal` can hold while a file is built under `way`. It is quick, and only a guess."""
+def is_plausible(survey: Survey, target: Target, goal: Condition) -> bool:
+    """Whether `goal` can hold. It is quick, and only a guess."""
     kconfig = survey.kconfig(target.srcarch)
-    if (wishes := solve(kconfig, {}, goal & way)) is None:
+    if (wishes := solve(kconfig, {}, goal)) is None:
         return False
     # The solver does not follow `select` forwards.
     selected = kconfig.implied(name for name, value in wishes.items() if value != "n")
@@ -92,7 +88,8 @@ def fitted(
 ) -> Plan[Configuration | None]:
     """`start` with the few changes that make `goal` hold, if Kconfig agrees to any."""
     kconfig = survey.kconfig(start.target.srcarch)
-    if start.target.srcarch != survey.target().srcarch and solve(kconfig, {}, goal) is None:
+    is_foreign = start.target.srcarch != survey.target().srcarch
+    if goal == NEVER or (is_foreign and solve(kconfig, {}, goal) is None):
         return None  # not worth configuring another architecture for
     wishes: dict[str, str] = {}
     first = values = yield from values_of(survey, start)
@@ -104,19 +101,13 @@ def fitted(
         if more is None or wishes | more == wishes:
             break
         wishes |= more
-        moved = (
-            name for name in goal.options() if wishes.get(name) not in (None, first.get(name, "n"))
-        )
-        named = [f"{name}={wishes[name]}" for name in moved]
+        moved = {name: value for name, value in wishes.items() if value != first.get(name, "n")}
+        named = [f"{name}={moved[name]}" for name in goal.options() if name in moved]
         found = _with(start, wishes, label or " ".join(named[-3:]) or "fitted")
         values = yield from values_of(survey, found)
-    if goal.value(values) is False:
-        return None
     if defines := tuple(sorted(debug_switches(goal))):
-        found = replace(
-            _with(found, {}, " ".join(f"-D{each}" for each in defines)), defines=defines
-        )
-    return found
+        found = replace(_with(found, {}, f"-D{' -D'.join(defines)}"), defines=defines)
+    return None if goal.value(values) is False else found
 
 
 def debug_switches(goal: Condition) -> set[str]:

@@ -3,8 +3,8 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 
-from khtui.code.impact import touched_symbols
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import Condition, all_of, enabled, equals
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
@@ -19,6 +19,7 @@ from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.wishes import Wish, grant
 from khtui.verify.host.programs import Missing
 from khtui.verify.plan.configurations import values_of
+from khtui.verify.plan.users import nearest, users_of
 from khtui.verify.steps import Configuration, Kernel, Plan, Preprocess, Seen
 
 _USERS_WEIGHED, _USERS_PREPROCESSED = 12, 6
@@ -49,7 +50,8 @@ class Contents:
         self._suites = suites.choose(survey, code)
         self._suites_left = set(self._suites.files)
         self._built: list[Mapping[str, str]] = []
-        self._naming: dict[str, list[str]] = {}
+        self._naming = {f.path: users_of(survey, f).naming for f in code if f.path.endswith(".h")}
+        """The source files that name what changed in each header."""
 
     @property
     def asked_about(self) -> list[str]:
@@ -91,7 +93,7 @@ class Contents:
         self._others -= {*kernel.read, *kernel.holders}
         for path in self._coverage.sources:
             holders = kernel.holders.get(path, [])
-            if naming := {f"{user[:-1]}o" for user in self._users_naming(path)}:
+            if naming := {f"{user[:-1]}o" for user in self._naming.get(path, [])}:
                 # An inline function or a type is in the kernel only with code that uses it.
                 holders = [each for each in holders if each in naming]
             elif path in kernel.read and not (holders or path.endswith(".h")):
@@ -172,36 +174,14 @@ class Contents:
         """Conditions under each of which the file is compiled, by itself or through a user."""
         if built := self._kbuild.builds(path):
             return [each.condition for each in built]
-        users = self._users_naming(path) or self._nearest(path, self._survey.files_including(path))
-        ways = []
-        for user in users[:_USERS_WEIGHED]:
-            include = rf"#\s*include.*\b{re.escape(posixpath.basename(path))}"
-            guard = _guard(self._survey.source(user), include)
-            ways += [each.condition & guard for each in self._kbuild.builds(user)]
-        return ways
-
-    def _users_naming(self, path: str) -> list[str]:
-        """The source files that name what changed in a header."""
-        if path not in self._naming:
-            file, found = self._files.get(path), []
-            if file and path.endswith(".h"):
-                names = touched_symbols(file.old_text.encode(), file.new_text.encode())
-                naming = self._survey.files_naming(names)
-                found = self._nearest(path, {*naming} & {*self._survey.files_including(path)})
-            self._naming[path] = found
-        return self._naming[path]
-
-    def _nearest(self, path: str, users: Iterable[str]) -> list[str]:
-        """Core code first, and then by folder: those need the fewest options."""
-
-        def distance(user: str) -> tuple[bool, int, int, str]:
-            shared = posixpath.commonpath([path, user]).count("/")
-            return not user.startswith(machines.CORE_FOLDERS), -shared, user.count("/"), user
-
-        here = f"arch/{self._machine.srcarch}/"
-        sources = (user for user in users if user.endswith(SOURCE_SUFFIXES))
-        buildable = (u for u in sources if u.startswith(here) or not u.startswith("arch/"))
-        return sorted(filter(is_kernel_code, buildable), key=distance)
+        users = self._naming.get(path) or nearest(path, self._survey.files_including(path))
+        # Core code needs the fewest options.
+        users = sorted(users, key=lambda user: not user.startswith(machines.CORE_FOLDERS))
+        include = rf"#\s*include.*\b{re.escape(posixpath.basename(path))}"
+        return [
+            self._kbuild.when(user) & _guard(self._survey.source(user), include)
+            for user in islice(filter(self._kbuild.builds, users), _USERS_WEIGHED)
+        ]
 
 
 def _guard(source: CSource, pattern: str) -> Condition:

@@ -1,7 +1,7 @@
 """Building a changed header's users: those that name the change, and a sample of the rest."""
 
 from khtui.kernel.arch import Target
-from khtui.kernel.conditions import Condition, any_of, built_in, equals
+from khtui.kernel.conditions import built_in, equals
 from khtui.verify.change.csource import CSource, other_sides
 from khtui.verify.plan import configurations
 from khtui.verify.plan.builder import Builder
@@ -33,9 +33,7 @@ def build_users(builder: Builder, users: Users) -> Plan[None]:
         f"that {users.why}"
     )
     if users.others:
-        summary += (
-            f", and {sum(map(bool, map(builder.built, chosen)))} of {len(users.others)} others"
-        )
+        summary += f", and {len([*filter(builder.built, chosen)])} of {len(users.others)} others"
     if users.naming or users.others:
         builder.record.note(f"{summary}.")
     builder.admit_unbuilt(summary, left)
@@ -53,22 +51,21 @@ def _under_each_arm(builder: Builder, users: Users, home: Target) -> Plan[None]:
         return
     everything, kconfig = configurations.everything(home), survey.kconfig(home.srcarch)
     values = yield from configurations.values_of(survey, everything)
-    wanted = [(everything, goal, False) for goal in goals if goal.value(values) is False]
+    wanted = [(everything, goal) for goal in goals if goal.value(values) is False]
     # Built-in code cannot call a module, whatever IS_ENABLED says.
-    all_built_in = configurations.everything(home, "allyesconfig")
-    tristates = (name for name in sorted(tested) if kconfig.kind(name) == "tristate")
-    wanted += [(all_built_in, equals(name, "m"), True) for name in tristates]
-    for start, goal, is_built_in in wanted:
-
-        def way(path: str, is_built_in: bool = is_built_in) -> Condition:
-            either = any_of(each.condition for each in survey.kbuild(home.srcarch).builds(path))
-            return built_in(either) if is_built_in else either
-
-        able = [p for p in users.naming if configurations.is_plausible(survey, home, way(p), goal)]
-        if not (able and builder.may_go_on()):
-            continue
-        if fitted := (yield from configurations.fitted(survey, start, goal)):
+    all_built_in, kbuild = (
+        configurations.everything(home, "allyesconfig"),
+        survey.kbuild(home.srcarch),
+    )
+    wanted += [(all_built_in, equals(name, "m")) for name in kconfig.tristates(sorted(tested))]
+    for start, goal in wanted:
+        ways = {
+            p: kbuild.when(p) if start == everything else built_in(kbuild.when(p))
+            for p in users.naming
+        }
+        able = [p for p in ways if configurations.is_plausible(survey, home, goal & ways[p])]
+        if able and (fitted := (yield from builder.fit(start, goal))):
             yield from builder.build_in_batches(fitted, able)
             continue
         for path in builder.spread(able, f"{file.path} under {goal}"):
-            yield from builder.reach(path, goal & way(path), lambda: False, home.srcarch)
+            yield from builder.reach(path, goal & ways[path], lambda: False, home.srcarch)

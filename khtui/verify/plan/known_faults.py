@@ -1,9 +1,12 @@
 """Giving each tool a fault that it must report, by the steps that a real change takes."""
 
-from khtui.core.errors import Cancelled, KhtuiError
+from dataclasses import replace
+
+from khtui.core.requirements import Requirement
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker
 from khtui.verify.checkers.table import OF_A_KERNEL
+from khtui.verify.host.programs import Missing, Trouble
 from khtui.verify.plan.configurations import usual, values_of
 from khtui.verify.steps import Compile, Configuration, Examine, LinkObjects, Once, Plan
 
@@ -21,6 +24,11 @@ int khtui_late(__le32 raw) { int set_only; set_only = 1; return raw + khtui_earl
 void khtui_stack(void) { asm volatile("push $0"); }
 #endif
 """
+
+
+def in_spare_file(survey: Survey, configuration: Configuration, tree: str, text: str) -> Compile:
+    edited = survey.with_files(tree, {SPARE_FILE: text})
+    return Compile(configuration, edited, {SPARE_FILE: f"{SPARE_FILE[:-1]}o"})
 
 
 def of_checker(survey: Survey, checker: Checker) -> Once:
@@ -41,39 +49,32 @@ def tools_of_build(configuration: Configuration, values: dict[str, str], sparse:
 
 def of_build(survey: Survey, configuration: Configuration, tools: list[str]) -> Once:
     def silent() -> Plan[list[str]]:
-        path = SPARE_FILE
-        faulty, objects = survey.with_files(survey.tree, {path: _FAULTS}), {path: f"{path[:-1]}o"}
-        unit = (yield from Compile(configuration, faulty, objects, "sparse" in tools)).get(path)
+        step = in_spare_file(survey, configuration, survey.tree, _FAULTS)
+        unit = (yield from replace(step, sparse="sparse" in tools)).get(SPARE_FILE)
         if not (unit and unit.object):
             return tools
         linked = yield from LinkObjects(configuration, [unit])
         readings = filter(None, (unit.compiler, unit.sparse, linked))
-        spoke = {each.tool for r in readings for each in r.findings if each.path in (path, "")}
+        spoke = {
+            each.tool for r in readings for each in r.findings if each.path in (SPARE_FILE, "")
+        }
         return [tool for tool in tools if tool not in spoke]
 
     return Once((configuration.target, tools, survey.machinery), silent())
 
 
-def of_everything(survey: Survey) -> Plan[dict[str, str]]:
-    """What is wrong with each tool; "" where it reports its fault."""
-    found: dict[str, str] = {}
-
-    def note(tools: list[str], trial: Once) -> Plan[None]:
+def of_everything(survey: Survey) -> Plan[list[Requirement]]:
+    """For `khtui doctor`."""
+    configuration, found = usual(survey, survey.target()), []
+    values = yield from values_of(survey, configuration)
+    of_compiling = tools_of_build(configuration, values, survey.has("sparse"))
+    trials = [(of_compiling, of_build(survey, configuration, of_compiling))]
+    for tools, trial in trials + [([c.cell.tool], of_checker(survey, c)) for c in OF_A_KERNEL]:
         try:
-            silent = yield from trial
-            found.update(
-                {tool: "it says nothing of a known fault" * (tool in silent) for tool in tools}
-            )
-        except Cancelled:
-            raise
-        except KhtuiError as error:
-            found.update(dict.fromkeys(tools, str(error)))
-
-    configuration = usual(survey, survey.target())
-    tools = tools_of_build(
-        configuration, (yield from values_of(survey, configuration)), survey.has("sparse")
-    )
-    yield from note(tools, of_build(survey, configuration, tools))
-    for checker in OF_A_KERNEL:
-        yield from note([checker.cell.tool], of_checker(survey, checker))
+            faults = dict.fromkeys((yield from trial), "it says nothing of a known fault")
+        except (Missing, Trouble) as error:
+            faults = dict.fromkeys(tools, str(error))
+        for tool in tools:
+            detail = faults.get(tool, "finds its known fault")
+            found.append(Requirement("checkers", tool, tool not in faults, detail))
     return found

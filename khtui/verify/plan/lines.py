@@ -1,21 +1,21 @@
 """Choosing the builds that compile every changed line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from khtui.kernel.arch import Target, arch_of, installed_targets
-from khtui.kernel.conditions import ALWAYS, Condition, any_of
+from khtui.kernel.arch import Target, arch_of
+from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.coverage import Mark, is_c_or_assembly
 from khtui.verify.change.csource import code_differs, other_sides
 from khtui.verify.facts import Examined
 from khtui.verify.plan import configurations, guarded_names, macros
 from khtui.verify.plan.builder import Builder
-from khtui.verify.plan.compiles import Build
-from khtui.verify.plan.known_faults import SPARE_FILE
+from khtui.verify.plan.known_faults import SPARE_FILE, in_spare_file
 from khtui.verify.plan.users import Users, sample, source_includers, units, users_of
-from khtui.verify.steps import Cell, Compile, Configure, Plan, Seen, Together
+from khtui.verify.steps import Cell, Configure, Plan, Seen, Together
 
 _WITNESSES = 3
 """How many of a header's users are tried in each configuration, to reach its changed lines."""
@@ -77,25 +77,18 @@ class Lines:
             return "the build has errors" if builder.compiles.broken else "it was left for later"
         if builder.cut_short:
             return "the time budget ran out"
+        obstacle = self._coverage.obstacle(mark)
         if not is_kernel_code(mark.path):
-            return (
-                self._coverage.obstacle(mark) or "it is not kernel code, and needs its own Makefile"
-            )
-        if not any(map(builder.built, [*witnesses, SPARE_FILE])):
-            return builder.why_not_built(
-                mark.path if arch_of(mark.path) or not witnesses else witnesses[0]
-            )
+            return obstacle or "it is not kernel code, and needs its own Makefile"
+        if not any(map(builder.built, witnesses)):
+            return builder.why_not_built([*witnesses * (not arch_of(mark.path)), mark.path][0])
         hint = configurations.missing_compiler(self._survey, self._when(mark))
-        return (self._coverage.obstacle(mark) or "no file that was built holds it") + hint
+        return (obstacle or "no file that was built holds it") + hint
 
     def unbuilt(self) -> list[str]:
         """The changed source files that no build has compiled."""
-        paths = (file.path for file in self._survey.present(".c", ".S"))
-        return [
-            p
-            for p in paths
-            if p in self._witnesses and not any(map(self._builder.built, self._witnesses[p]))
-        ]
+        paths = (f.path for f in self._survey.present(".c", ".S") if f.path in self._witnesses)
+        return [path for path in paths if not any(map(self._builder.built, self._witnesses[path]))]
 
     def _is_compiled(self, mark: int) -> bool:
         return mark not in self._coverage.pending
@@ -104,169 +97,131 @@ class Lines:
         return self._coverage.sources[mark.path].branches[mark.line].when
 
     def _beyond_the_usual(self, path: str, home: Target) -> Plan[dict[int, Mark]]:
-        marks = self._coverage.marks_in(path)
+        marks = {n: m for n, m in self._coverage.marks_in(path).items() if self._when(m).options()}
         for start in (configurations.usual(self._survey, home), configurations.everything(home)):
-            if marks := {n: mark for n, mark in marks.items() if self._when(mark).options()}:
-                values = (yield from Configure(start, self._survey.tree)).values
-                marks = {
-                    n: m
-                    for n, m in marks.items()
-                    if values and self._when(m).value(values) is False
-                }
+            values = (yield from Configure(start, self._survey.tree)).values if marks else None
+            marks = {
+                n: m for n, m in marks.items() if values and self._when(m).value(values) is False
+            }
         return marks
 
     def _build_usual(self, target: Target) -> Plan[None]:
         """The usual configuration and 32 bits, and allmodconfig for what they leave."""
-        builder, survey = self._builder, self._survey
-        subjects = {
-            p: w[:_WITNESSES] for p, w in self._witnesses.items() if survey.target_of(p) == target
-        }
-        files = list(dict.fromkeys(unit for each in subjects.values() for unit in each))
-        everything, narrow = configurations.everything(target), list[Build]()
+        builder, survey, everything = self._builder, self._survey, configurations.everything(target)
+        subjects = [path for path in self._witnesses if survey.target_of(path) == target]
+        seen_on_32_bits: list[Seen] = []
+
+        def witnesses(paths: Iterable[str]) -> list[str]:
+            return list(
+                dict.fromkeys(u for path in paths for u in self._witnesses[path][:_WITNESSES])
+            )
 
         def wide() -> Plan[None]:
             usual = yield from builder.build(configurations.usual(survey, target), files)
-            pending = {
-                u for p, each in subjects.items() if self._coverage.marks_in(p) for u in each
-            }
+            pending = witnesses(filter(self._coverage.marks_in, subjects))
             left = [path for path in files if path not in usual.after or path in pending]
             if left and not (builder.stopped and usual.after):
                 yield from builder.build(everything, left)
 
-        def on_32_bits() -> Plan[None]:
+        def narrow() -> Plan[None]:
             shared = [path for path in files if arch_of(path) in (None, "x86", "arm")]
             with builder.record.attempt(Cell("L3", "32-bit build")):
-                if (
-                    shared
-                    and target == survey.target()
-                    and configurations.narrow(survey) != everything
-                ):
-                    # Lines that only 32 bits compiled still go through allmodconfig.
-                    narrow.append(
-                        (
-                            yield from builder.build(
-                                configurations.narrow(survey), shared, strike=False
-                            )
-                        )
-                    )
+                if shared and (configuration := configurations.narrow(survey)) != everything:
+                    build = yield from builder.build(configuration, shared, strike=False)
+                    seen_on_32_bits.append(build.seen)
 
-        if files:
-            yield from Together([wide(), on_32_bits()])
-        for build in narrow:
-            self._coverage.strike(build.seen)
-        modular = [
-            path
-            for path in files
-            if any(built.options for built in survey.ways(path))
-            and not any(each.configuration.start == "allmodconfig" for each in builder.built(path))
-        ]
+        if files := witnesses(subjects):
+            yield from Together([wide(), narrow()] if target == survey.target() else [wide()])
+        for seen in seen_on_32_bits:  # only now, so that such lines go through allmodconfig too
+            self._coverage.strike(seen)
+        done = {
+            p for b in builder.builds if b.configuration.start == "allmodconfig" for p in b.after
+        }
+        modular = [p for p in files if p not in done and any(way.options for way in survey.ways(p))]
         yield from builder.build_in_batches(everything, modular)
 
     def _reach_lines(self, path: str, marks: dict[int, Mark]) -> Plan[None]:
-        pending = self._coverage.pending
+        builder = self._builder
         for number, mark in marks.items():
-            if not (number in pending and self._builder.may_go_on()):
-                continue
-            for witnesses, goal in self._ways(mark):
-                if number in pending and (key := (*witnesses[:1], goal)) not in self._attempted:
-                    self._attempted.add(key)
+            done = partial(self._is_compiled, number)
+            for witnesses, goal in self._ways(mark) if builder.may_go_on() and not done() else ():
+                if not done() and self._is_untried(*witnesses[:1], goal):
                     for unit in self._able(witnesses, goal):
-                        yield from self._builder.reach(
-                            unit, goal, partial(self._is_compiled, number), arch_of(path)
-                        )
-            if number in pending and mark.copy == "code" and path.endswith(".h"):
+                        yield from builder.reach(unit, goal, done, arch_of(path))
+            if not done() and mark.copy == "code" and path.endswith(".h"):
                 yield from self._include_alone(path, self._when(mark))
             # What a macro makes into text is compiled as that, if no other form of it is untried.
-            if number in pending and number in self._coverage.quoted and self._builder.may_go_on():
+            if number in self._coverage.quoted and builder.may_go_on():
                 self._coverage.strike(Seen({number}))
+
+    def _is_untried(self, *attempt: object) -> bool:
+        """True the first time only."""
+        is_new = attempt not in self._attempted
+        self._attempted.add(attempt)
+        return is_new
 
     def _ways(self, mark: Mark) -> Iterator[tuple[list[str], Condition]]:
         """Files to compile, and what must hold in them."""
         survey, witnesses, when = self._survey, self._witnesses[mark.path], self._when(mark)
-        if mark.copy != "macros" or not any(map(self._builder.built, witnesses)):
-            yield witnesses, when
-        for user, used_when in (
-            macros.uses_of(survey, mark)[:_MOST_WAYS] if mark.copy == "macros" else ()
-        ):
-            users = (
-                survey.files_including(user)
-                if user.endswith(".h") and user != mark.path
-                else [user]
-            )
+        uses = macros.uses_of(survey, mark) if mark.copy == "macros" else []
+        for user, used_when in uses[:_MOST_WAYS]:
+            users = survey.files_including(user) if user.endswith(".h") else [user]
             yield (
-                (witnesses if user == mark.path else units(survey, users, _WEIGHED)),
+                witnesses if user == mark.path else units(survey, users, _WEIGHED),
                 when & used_when,
             )
-        if mark.copy == "macros" and not self._builder.built(next(iter(witnesses), ""), when):
+        if mark.copy != "macros" or not self._any_built(witnesses, when):
             yield witnesses, when
         for form in islice(dict.fromkeys(macros.forms_of(survey, mark)), _MOST_WAYS):
-            if configurations.debug_switches(form) or (
-                form.options() and not any(self._builder.built(u, form & when) for u in witnesses)
-            ):
+            is_untried = form.options() and not self._any_built(witnesses, form & when)
+            if is_untried or configurations.debug_switches(form):
                 yield witnesses, when & form
+
+    def _any_built(self, witnesses: list[str], holds: Condition) -> bool:
+        return any(self._builder.built(unit, holds) for unit in witnesses)
 
     def _able(self, witnesses: list[str], goal: Condition) -> list[str]:
         """The first few that seem able to be built while `goal` holds."""
         survey = self._survey
-        if len(witnesses) == 1:
-            return witnesses
 
         def is_able(unit: str) -> bool:
-            targets = (
-                [survey.target_of(unit)] if arch_of(unit) else installed_targets(survey.environ)
-            )
-            return any(
-                configurations.is_plausible(
-                    survey,
-                    each,
-                    any_of(b.condition for b in survey.kbuild(each.srcarch).builds(unit)),
-                    goal,
-                )
-                for each in filter(None, targets)
+            targets = (start.target for start in configurations.starts(survey, arch_of(unit)))
+            goals = ((each, goal & survey.kbuild(each.srcarch).when(unit)) for each in targets)
+            return len(witnesses) == 1 or any(
+                configurations.is_plausible(survey, *g) for g in goals
             )
 
-        return list(
-            islice(filter(is_able, witnesses[:_WEIGHED]), 1 if goal.has_unknown else _WITNESSES)
-        )
+        able = filter(is_able, witnesses[:_WEIGHED])
+        return list(islice(able, 1 if goal.has_unknown else _WITNESSES))
 
     def _reach_goals(self, witnesses: list[str], goals: list[Condition]) -> Plan[None]:
-        builder = self._builder
         for goal in goals:
-            if not any(builder.built(unit, goal) for unit in witnesses):
-                for unit in self._able(witnesses, goal)[:1]:
-                    yield from builder.reach(unit, goal, partial(builder.built, unit, goal))
+            done = partial(self._any_built, witnesses, goal)
+            for unit in [] if done() else self._able(witnesses, goal)[:1]:
+                yield from self._builder.reach(unit, goal, done)
 
     def _include_alone(self, header: str, goal: Condition) -> Plan[None]:
         """Where no user can be built so, as with a stub that all its users make needless."""
         builder, survey, home = self._builder, self._survey, self._survey.target_of(header)
-        if not (home and builder.may_go_on()) or (header, goal) in self._attempted:
+        if not (home and self._is_untried(header, goal)):
             return
-        self._attempted.add((header, goal))
-        start = configurations.usual(survey, home)
-        if not (fitted := (yield from configurations.fitted(survey, start, goal))):
-            return
-        readings = []
-        for tree, probes in ((survey.tree, self._coverage.probes()), (survey.base, None)):
-            alone = survey.with_files(tree, {SPARE_FILE: macros.including(header)})
-            found = yield from Compile(
-                fitted, alone, {SPARE_FILE: f"{SPARE_FILE[:-1]}o"}, probes=probes
-            )
-            readings.append(found[SPARE_FILE].compiler)
-        after, before = readings
-        if after.finished or before.finished:  # else it needs what its users include first
-            failing = builder.record.add(Examined(fitted.compiler_cell, header, after, before))
-            builder.compiles.broken |= bool(failing) and not after.finished
-            self._coverage.strike(after.seen)
+        if fitted := (yield from builder.fit(configurations.usual(survey, home), goal)):
+            text, probes = macros.including(header), self._coverage.probes()
+            step = replace(in_spare_file(survey, fitted, survey.tree, text), probes=probes)
+            after = (yield from step)[SPARE_FILE].compiler
+            before = (yield from in_spare_file(survey, fitted, survey.base, text))[
+                SPARE_FILE
+            ].compiler
+            if after.finished or before.finished:  # else it needs what its users include first
+                failing = builder.record.add(Examined(fitted.compiler_cell, header, after, before))
+                builder.compiles.broken |= bool(failing) and not after.finished
+                self._coverage.strike(after.seen)
 
     def _use_unused_macros(self, path: str) -> Plan[None]:
-        survey, witnesses = self._survey, self._witnesses[path][:_WITNESSES]
-        tried = [
-            (b.configuration, u, survey.text(u))
-            for u in witnesses
-            if u.endswith(".c")
-            for b in self._builder.built(u)
-        ]
+        builder, survey = self._builder, self._survey
+        in_c = [unit for unit in self._witnesses[path][:_WITNESSES] if unit.endswith(".c")]
+        for unit, build in [(u, build) for u in in_c for build in builder.built(u)][:_WITNESSES]:
+            yield from macros.use_the_unused(builder, path, build.configuration, unit)
         if path.endswith(".h") and (home := survey.target_of(path)):
-            tried.append((configurations.usual(survey, home), SPARE_FILE, macros.including(path)))
-        for configuration, unit, text in [*tried[:_WITNESSES], *tried[_WITNESSES:][-1:]]:
-            yield from macros.use_the_unused(self._builder, path, configuration, unit, text)
+            usual = configurations.usual(survey, home)
+            yield from macros.use_the_unused(builder, path, usual, SPARE_FILE)

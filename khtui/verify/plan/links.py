@@ -8,6 +8,7 @@ What they leave open is kept for `kernels`, which links a whole one.
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from khtui.kernel.arch import Target
 from khtui.kernel.conditions import ALWAYS, NEVER
 from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
@@ -43,7 +44,7 @@ class Links:
         self.open: list[Need] = []
         self.rivals: set[tuple[str, str]] = set()
         """Files that may define one name, and were not both built in."""
-        self._homes: dict[str, str] = {}
+        self._homes_by_target: dict[Target, dict[str, str]] = {}
 
     def check(self, build: Build, *, whole: bool = False) -> Plan[None]:
         """When a `whole` kernel will be linked anyway, only a fault that seems likely is looked
@@ -55,13 +56,11 @@ class Links:
             members = self.module_of(build, path)
             units |= yield from self.units(build, members)
             relinked = [*relinked, *members]
-        needs = [
-            Need(path, name, build)
-            for path, unit in units.items()
-            for name in self._suspect_needs(
-                unit, None if path in relinked else build.before.get(path)
-            )
-        ]
+        needs: list[Need] = []
+        for path, unit in (build.after | units).items():
+            names = self._suspect_needs(unit, None if path in relinked else build.before.get(path))
+            # One with rules of its own, as in a vDSO, is linked by those or not at all.
+            (needs if unit.object else self.open).extend(Need(path, name, build) for name in names)
         partners = yield from self._rivals(build, units)
         if whole:
             needs = yield from self._out_of_reach(build, units)
@@ -84,9 +83,8 @@ class Links:
         is_local = all(path.endswith(".c") for path in survey.changed_paths)
         same = [path for path in rest if is_local and path not in survey.changed_paths]
         for tree, some in ((survey.base, same), (survey.tree, [p for p in rest if p not in same])):
-            found |= (
-                (yield from self._compiles.units(build.configuration, tree, some)) if some else {}
-            )
+            if some:
+                found |= yield from self._compiles.units(build.configuration, tree, some)
         return found
 
     def module_of(self, build: Build, path: str) -> list[str]:
@@ -100,9 +98,13 @@ class Links:
         """The likely homes that this configuration builds, best first."""
         survey, configuration = self._survey, build.configuration
         found = symbols.homes(survey, names, configuration.target.srcarch)
-        for name in found.keys() & self._homes.keys():
-            found[name].insert(0, self._homes[name])
+        for name in found.keys() & self._homes(build).keys():
+            found[name].insert(0, self._homes(build)[name])
         return {name: self._built(build, paths) for name, paths in found.items()}
+
+    def _homes(self, build: Build) -> dict[str, str]:
+        """Where symbols were seen to be defined, in any configuration for this architecture."""
+        return self._homes_by_target.setdefault(build.configuration.target, {})
 
     def _built(self, build: Build, paths: list[str]) -> list[str]:
         tree = self._survey.tree
@@ -125,8 +127,8 @@ class Links:
         homes = symbols.homes(survey, wanted, srcarch)
 
         def reaches(name: str, unit: Unit, values: Mapping[str, str]) -> bool:
-            ways = (way for path in homes[name] for way in survey.kbuild(srcarch).builds(path))
-            levels = [way.condition.bounds(values)[1] for way in ways]
+            whens = map(survey.kbuild(srcarch).when, homes[name])
+            levels = [when.bounds(values)[1] for when in whens if when != NEVER]
             return max(levels, default=2) >= (1 if unit.module else 2)
 
         return [
@@ -143,16 +145,13 @@ class Links:
             if path in build.after and not build.after[path].compiler.finished:
                 continue
             # It may have moved to a file that is built whenever this one is.
-            when = [built.condition for built in kbuild.builds(path)]
+            alike = (p for p in build.after if kbuild.when(p) == kbuild.when(path))
             heirs = [
-                unit.symbols
-                for other, unit in build.after.items()
-                if unit.module == before.module
-                and [built.condition for built in kbuild.builds(other)] == when
+                build.after[p].symbols for p in alike if build.after[p].module == before.module
             ]
             for name in before.symbols.defines.keys() | before.symbols.exports.keys():
                 if not any(_keeps(before.symbols, heir, name) for heir in heirs):
-                    self._homes[name] = path
+                    self._homes(build)[name] = path
                     if name not in self.lost or build.configuration.start == "allmodconfig":
                         self.lost[name] = path, build
 
@@ -166,28 +165,23 @@ class Links:
             return {need.name for need in needs if not _provider(need, known)}
 
         homes = self.homes_of(build, unmet())
-        known |= yield from self.units(
-            build, [path for each in homes.values() for path in each[:1]]
-        )
-        known |= yield from self.units(
-            build, [p for name in unmet() for p in homes[name][:_CANDIDATES] if p not in known]
-        )
-        yield from self._find_elsewhere(build, unmet() - self._homes.keys())
+        for depth in (1, _CANDIDATES):
+            likely = {path for name in unmet() for path in homes[name][:depth]}
+            known |= yield from self.units(build, sorted(likely - known.keys()))
+        yield from self._find_elsewhere(build, unmet() - self._homes(build).keys())
         problems = {need.name for need in needs if self._problem(need, known, srcarch)}
         for name in sorted(unmet() - problems)[:_CANDIDATES]:
             pasters = self._built(build, symbols.pasters(self._survey, [name]))
             known |= yield from self.units(build, pasters[:_CANDIDATES])
         cell, found = Cell("L3", "link", build.configuration.name), []
+        broken = {path for path, unit in known.items() if not unit.compiler.finished}
         for need in needs:
             if home := _provider(need, known):
-                self._homes.setdefault(need.name, home)
+                self._homes(build).setdefault(need.name, home)
                 self.met.append(Need(need.path, need.name, build, home))
-            elif failed := [
-                p for p in homes[need.name] if p in known and not known[p].compiler.finished
-            ]:
-                self._record.gap(
-                    f"{failed[0]} does not compile, so nothing was linked with it.", cell
-                )
+            elif failed := [path for path in homes[need.name] if path in broken]:
+                gap = f"{failed[0]} does not compile, so nothing was linked with it."
+                self._record.gap(gap, cell)
             elif problem := self._problem(need, known, srcarch):
                 finding = Finding("L3", "link", need.path, 0, problem, True, cell.configuration)
                 found.append(placed(self._survey, finding, [need.path], need.name))
@@ -205,7 +199,7 @@ class Links:
         if unbuilt and build.configuration != everything(target):
             units = yield from self._compiles.units(everything(target), self._survey.tree, unbuilt)
             for path, unit in units.items():
-                self._homes |= dict.fromkeys(names & unit.symbols.defines.keys(), path)
+                self._homes(build).update(dict.fromkeys(names & unit.symbols.defines.keys(), path))
 
     def _problem(self, need: Need, known: Mapping[str, Unit], srcarch: str) -> str:
         """Why it cannot be linked, where the tables show that."""
@@ -218,7 +212,7 @@ class Links:
             return f"{name} is undefined: {reason}"
         if name in self.lost:
             return f"undefined reference to {name}: {self.lost[name][0]} no longer defines it"
-        if home := self._homes.get(name, ""):
+        if home := self._homes(need.build).get(name, ""):
             when = symbols.provided_when(self._survey, name, home, srcarch)
             needs = f", which needs {when}" if when not in (ALWAYS, NEVER) else ""
             return f"undefined reference to {name}: not built here from {home}{needs}"
@@ -239,9 +233,8 @@ class Links:
             for other in others[:_CANDIDATES]:
                 if other in compiled and name in _strong(compiled[other]):
                     found[other] = compiled[other]
-                if other not in compiled or (
-                    other in found and (found[other].module or units[path].module)
-                ):
+                apart = other in found and (found[other].module or units[path].module)
+                if apart or other not in compiled:
                     self.rivals.add((path, other))
         return found
 
@@ -274,7 +267,7 @@ class Links:
 
         after, before = (yield from link(units[path] for path in paths)), None
         if after.findings and not survey.listing:
-            losers = {path for path, _ in self.lost.values()}
+            losers = {path for path, _ in self.lost.copy().values()}
             differ = [p for p in paths if p in build.after or p in survey.files or p in losers]
             unknown = [survey.old_path(path) for path in differ if path not in build.after]
             old = yield from self._compiles.units(configuration, survey.base, unknown)

@@ -9,6 +9,7 @@ from khtui.verify.change.coverage import Mark, is_c_or_assembly
 from khtui.verify.change.survey import Survey
 from khtui.verify.plan.builder import Builder
 from khtui.verify.plan.configurations import values_of
+from khtui.verify.plan.known_faults import SPARE_FILE
 from khtui.verify.steps import Compile, Configuration, Plan, Probes
 
 _USE = "static __attribute__((__unused__)) void khtui_use_{0}(void) {{ (void)({0}); }}\n"
@@ -58,23 +59,17 @@ def including(header: str) -> str:
 
 
 def use_the_unused(
-    builder: Builder, path: str, configuration: Configuration, unit: str, text: str
+    builder: Builder, path: str, configuration: Configuration, unit: str
 ) -> Plan[None]:
     """Compile each changed macro that nothing uses, such as a register's number, as an expression
-    after `text`, which stands in for `unit`. One that draws a warning stays uncompiled."""
-    survey, coverage = builder.survey, builder.coverage
-    source = survey.source(path)
-    names = sorted(
-        {
-            name
-            for mark in coverage.marks_in(path).values()
-            if mark.copy == "macros"
-            and not re.search(
-                rf"define\s+{(name := source.macros[mark.line])}\(", survey.text(path)
-            )
-            and not uses_of(survey, mark)
-        }
-    )
+    at the end of `unit`. One that draws a warning stays uncompiled."""
+    survey, coverage, source = builder.survey, builder.coverage, builder.survey.source(path)
+    text = including(path) if unit == SPARE_FILE != path else survey.text(unit)
+    marks = {
+        source.macros[m.line]: m for m in coverage.marks_in(path).values() if m.copy == "macros"
+    }
+    with_arguments = set(re.findall(r"define\s+(\w+)\(", survey.text(path))) if marks else set()
+    names = sorted(n for n in marks.keys() - with_arguments if not uses_of(survey, marks[n]))
     while names and builder.may_go_on():
         uses, probes = "".join(map(_USE.format, names)), coverage.probes()
         assert probes

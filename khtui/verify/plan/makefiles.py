@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from difflib import SequenceMatcher
 
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import equals
@@ -21,28 +22,34 @@ _MACHINERY = re.compile(r"(arch/[^/]+/)?Makefile[^/]*|Kbuild")
 FLAGS = re.compile(
     r"\S*(flags|FLAGS|SANITIZE|KCOV_|GCOV_|CONTEXT_ANALYSIS|OBJECT_FILES_)\S*\s*[+:?]?=.*"
 )
-_LIST = re.compile(
-    r"(?!targets|extra-|always-|hostprogs|userprogs)[\w$(){}:=,./ -]+?\s*[+:?]?="
-    r"(\s*(\S+(\.o|\.dtbo?|/)\)*|\$\((add\w+ .*|\w+)\)))*"
-)
-_TEST = re.compile(r"(else\s+)?ifn?(def|eq)\b.*|else|endif|")
+_LIST = re.compile(r"(?!targets|extra-|always-|hostprogs|userprogs|cmd_)\S[^=]*=(.*)")
+_LISTED = re.compile(r"\S+(\.o|\.dtbo?|/)\)*|\$\(add\w+|\$\([\w-]+\)+|\S*,")
+_TEST = re.compile(r"(else\s+)?ifn?(def|eq)\b.*|else|endif")
 
 
 def changed_statements(file: ChangedFile) -> list[str]:
     """Those that were removed or added, each on one line, without comments."""
 
-    def statements(text: str) -> set[str]:
-        lines = re.sub(r"\\\r?\n", " ", text).split("\n")
-        return {" ".join(line.partition("#")[0].split()) for line in lines}
+    def statements(text: str) -> list[str]:
+        lines = (line.partition("#")[0] for line in re.sub(r"\\\r?\n", " ", text).split("\n"))
+        return ["\t" * line.startswith("\t") + " ".join(line.split()) for line in lines]
 
-    return sorted(statements(file.old_text) ^ statements(file.new_text))
+    old, new = statements(file.old_text), statements(file.new_text)
+    edits = (edit for edit in SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal")
+    return [s.strip() for _, a, b, c, d in edits for s in (*old[a:b], *new[c:d]) if s.strip()]
 
 
 def is_understood(file: ChangedFile) -> bool:
     """Whether the change is only to lists of objects, flags and conditions, and not to a rule."""
-    forms = (FLAGS, _LIST, _TEST)
-    plain = all(any(form.fullmatch(each) for form in forms) for each in changed_statements(file))
-    return plain and not (_MACHINERY.fullmatch(file.path) and changed_statements(file))
+
+    def is_plain(statement: str) -> bool:
+        listed = _LIST.fullmatch(statement)
+        is_list = listed and all(map(_LISTED.fullmatch, listed[1].split()))
+        return bool(is_list or FLAGS.fullmatch(statement) or _TEST.fullmatch(statement))
+
+    return all(
+        is_plain(s) and not _MACHINERY.fullmatch(file.path) for s in changed_statements(file)
+    )
 
 
 def listed_without_source(survey: Survey) -> Iterator[Finding]:
@@ -69,28 +76,18 @@ def name_conflicts(
     kbuild, kconfig, found = survey.kbuild(target.srcarch), survey.kconfig(target.srcarch), []
     for module, built in {each.module: each for each in new}.items():
         name = posixpath.basename(module)
-        others = {
-            other.module: other
-            for path in survey.search(
-                ["-l", "-g{Makefile,Kbuild}"], rf"(^|[\s=/]){re.escape(name)}\b"
-            )
-            for other in kbuild.built_from(posixpath.dirname(path) or ".")
-            if other.module != module and posixpath.basename(other.module) == name
-        }
-        for other in others.values():
-            mine, theirs = (
-                [o for o in e.options if kconfig.kind(o) == "tristate"] for e in (built, other)
-            )
+        listing = survey.search(["-l", "-g{Makefile,Kbuild}"], rf"(^|[\s=/]){re.escape(name)}\b")
+        listed = (each for p in listing for each in kbuild.built_from(posixpath.dirname(p) or "."))
+        others = {each.module: each for each in listed if each.module != module}
+        for other in (each for each in others.values() if each.module.endswith(f"/{name}")):
+            mine, theirs = kconfig.tristates(built.options), kconfig.tristates(other.options)
             if not (mine and theirs):
                 continue
-            goal = (
-                equals(mine[-1], "m") & equals(theirs[-1], "m") & built.condition & other.condition
-            )
+            goal = equals(mine[-1], "m") & equals(theirs[-1], "m")
+            goal &= built.condition & other.condition
             if (yield from configurations.fitted(survey, configurations.minimal(target), goal)):
                 line = survey.text(makefile).partition(name)[0].count("\n") + 1
-                message = (
-                    f"error: module name conflict: {module[:-2]}.ko and {other.module[:-2]}.ko"
-                )
+                message = f"error: module name conflict: {module[:-1]}ko and {other.module[:-1]}ko"
                 found.append(Finding("L3", "make", makefile, line, message))
     return found
 

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
+from khtui.core.text import some
 from khtui.kernel.arch import Target, arch_of, installed_targets
 from khtui.kernel.conditions import Condition, enabled, equals
 from khtui.kernel.kbuild import Built
@@ -17,7 +18,6 @@ from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Configuration, Plan
 
 _DEPTH = 3
-_OPTIONS_NAMED = 8
 _MOST_DEPENDANTS = 24
 
 
@@ -51,10 +51,10 @@ class Options:
         if found:
             self._record.add(Concluded(Cell("L3", "make"), found))
         for target, files in self._touched.items():
-            if builder.may_go_on():
-                yield from builder.build(
-                    configurations.everything(target), builder.spread(files, "A Makefile")
-                )
+            yield from builder.build(configurations.everything(target), files)
+            wanted = [path for path in files if survey.ways(path) and not builder.built(path)]
+            left = yield from builder.build_somewhere(wanted, target)
+            builder.admit_unbuilt("A Makefile or Kconfig file has changed", left)
         for (target, name), listed in self._options.items():
             if name in survey.kconfig(target.srcarch).entries:
                 yield from self._try_option(target, name, listed)
@@ -89,10 +89,12 @@ class Options:
         regrouped = [*moved, *(built for built in after if built.module in shrunk)]
         for built in (built for built in regrouped if built.options):
             self._options.setdefault((target, built.options[-1]), []).append(self._source(built))
-        flags = any(map(makefiles.FLAGS.fullmatch, makefiles.changed_statements(file)))
+        flags = " ".join(filter(makefiles.FLAGS.fullmatch, makefiles.changed_statements(file)))
         own = [built for built in after if built.target.startswith(posixpath.dirname(path))]
-        chosen = [*gone, *(own if flags else moved or own[:1])]
-        self._touched.setdefault(target, []).extend(map(self._source, chosen))
+        named = [built for built in own if f"{posixpath.basename(built.target)}" in flags]
+        chosen = self._builder.spread([*map(self._source, own if flags else own[:1])], path)
+        chosen += map(self._source, [*gone, *moved, *named])
+        self._touched.setdefault(target, []).extend(chosen)
         if makefiles.is_understood(file) and chosen:
             self._record.add(Accounted([path]))
 
@@ -115,35 +117,25 @@ class Options:
                     f"with it{configurations.missing_compiler(survey, enabled(name)) or '.'}"
                 )
         if survey.kconfig(target.srcarch).kind(name) in ("bool", "tristate"):
-            yield from self._build(
-                configurations.everything(target), equals(name, "n"), f"{name}=n", files
-            )
+            everything = configurations.everything(target)
+            yield from self._build(everything, equals(name, "n"), f"{name}=n", files)
 
     def _build(
         self, start: Configuration, goal: Condition, label: str, files: list[str]
     ) -> Plan[bool]:
         """Whether Kconfig agreed. A small kernel is linked if the change makes it another one."""
         builder, survey = self._builder, self._survey
-        if not (
-            builder.may_go_on()
-            and (fitted := (yield from configurations.fitted(survey, start, goal, label)))
-        ):
+        if not (fitted := (yield from builder.fit(start, goal, label))):
             return False
         is_small = fitted.start == "allnoconfig"
         build = yield from builder.build(fitted, files, whole=is_small)
         old = yield from configurations.values_of(survey, fitted, survey.base)
-        differs = old != build.values or any(map(is_makefile, survey.changed_paths))
-        is_edited = any(path.endswith((".c", ".h", ".S")) for path in survey.changed_paths)
-        if (
-            is_small
-            and (differs or is_edited)
-            and build.values not in self._linked
-            and builder.may_go_on()
-        ):
+        differs = old != build.values or not all(map(is_kconfig, survey.changed_paths))
+        if is_small and differs and build.values not in self._linked and builder.may_go_on():
             self._linked.append(build.values)
             yield from link_kernel(builder, fitted, files)
         if builder.compiles.broken and (lost := [name for name in old if name not in build.values]):
-            names = ", ".join(f"CONFIG_{name}" for name in lost[:_OPTIONS_NAMED])
+            names = some((f"CONFIG_{name}" for name in lost), 8)
             message = (
                 f"the build fails now that these are off; is a select or depends missing? {names}"
             )
@@ -157,15 +149,12 @@ class Options:
         self, target: Target, name: str
     ) -> Iterator[tuple[Configuration, Condition, str]]:
         survey, minimal = self._survey, configurations.minimal(target)
+        everything = configurations.everything(target)
         after, before = survey.kconfig(target.srcarch), survey.kconfig(target.srcarch, survey.base)
         if name not in after.entries:
             return
         if after.kind(name) not in ("bool", "tristate"):
-            yield (
-                configurations.everything(target),
-                after.entries[name][0].depends,
-                f"{name}=default",
-            )
+            yield everything, after.entries[name][0].depends, f"{name}=default"
             return
         for value in ("y", "m")[: 1 + (after.kind(name) == "tristate")]:
             yield minimal, equals(name, value), f"{name}={value}"
@@ -185,7 +174,7 @@ class Options:
             for other in self._dependants(target, name, lost):
                 goal &= enabled(other) if solve(after, {}, goal & enabled(other)) else goal
             yield minimal, goal, f"{name}=y with its dependants"
-        yield configurations.everything(target), equals(name, "y"), f"{name}=y"
+        yield everything, equals(name, "y"), f"{name}=y"
 
     def _dependants(self, target: Target, name: str, lost: set[str]) -> list[str]:
         kconfig = self._survey.kconfig(target.srcarch)
@@ -194,16 +183,10 @@ class Options:
         return [other for other in found if not lost <= kconfig.implied([other])][:_MOST_DEPENDANTS]
 
     def _governed(self, target: Target, name: str, tree: str) -> list[str]:
-        kbuild, kconfig = (
-            self._survey.kbuild(target.srcarch, tree),
-            self._survey.kconfig(target.srcarch, tree),
-        )
-        for folder in dict.fromkeys(
-            posixpath.dirname(e.path) or "." for e in kconfig.entries[name]
-        ):
-            if found := [
-                built for built in kbuild.built_from(folder, _DEPTH) if name in built.options
-            ]:
+        kbuild = self._survey.kbuild(target.srcarch, tree)
+        for entry in self._survey.kconfig(target.srcarch, tree).entries[name]:
+            listed = kbuild.built_from(posixpath.dirname(entry.path) or ".", _DEPTH)
+            if found := [built for built in listed if name in built.options]:
                 direct = [built for built in found if built.options[-1] == name]
                 return [self._source(built) for built in direct or found]
         return []

@@ -126,21 +126,14 @@ def provided_when(survey: Survey, name: str, home: str, srcarch: str) -> Conditi
     word = _STATIC_CALL.sub("", name)
     lines = [n for n in source.lines_naming(word) if not source.lines[n][0].isspace()]
     arms = any_of(source.branches[n].when for n in lines) if lines else ALWAYS
-    return any_of(built.condition for built in survey.kbuild(srcarch).builds(home)) & arms
+    return survey.kbuild(srcarch).when(home) & arms
 
 
 def _creating_tracepoint(survey: Survey, event: str) -> list[str]:
-    headers = [path for path in survey.files_naming([event]) if path.endswith(".h")]
-    creators = set(survey.files_naming(["CREATE_TRACE_POINTS"]))
-    return [
-        path
-        for header in headers
-        if "define_trace.h" in survey.text(header)
-        for path in sorted(
-            nearest(header, creators.intersection(survey.files_including(header))),
-            key=lambda path: (
-                header.rpartition("/")[2]
-                not in survey.text(path).partition("CREATE_TRACE_POINTS")[2]
-            ),
-        )
-    ]
+    creators, found = set(survey.files_naming(["CREATE_TRACE_POINTS"])), []
+    for header in survey.files_naming([event]):
+        if header.endswith(".h") and "define_trace.h" in survey.text(header):
+            creating = re.compile(rf"CREATE_TRACE_POINTS.*{header.rpartition('/')[2]}", re.S)
+            users = nearest(header, creators.intersection(survey.files_including(header)))
+            found += sorted(users, key=lambda path: not creating.search(survey.text(path)))
+    return found

@@ -1,6 +1,6 @@
 """The plan for a change, from its first checker to its last boot."""
 
-from collections.abc import Sequence
+import re
 
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.coverage import Coverage, is_c_or_assembly
@@ -14,9 +14,12 @@ from khtui.verify.facts import Accounted, Examined, Lines, Note, Record, Silent
 from khtui.verify.plan import configurations, headers, kernels, known_faults, lines
 from khtui.verify.plan.boots import plan_boots
 from khtui.verify.plan.builder import FINISH, Builder
+from khtui.verify.plan.known_faults import SPARE_FILE
 from khtui.verify.plan.options import Options
 from khtui.verify.report import UncompiledLine
 from khtui.verify.steps import Cell, Examine, Plan, Together
+
+_BUILD_TOOL = re.compile(r"(scripts|tools/(objtool|lib|include|arch))/.*\.[ch]$")
 
 
 def plan_kernel(survey: Survey, record: Record, eager: bool = False) -> Plan[None]:
@@ -70,7 +73,11 @@ def _check(
             return
         probes = coverage.probes() if coverage and checker.proves_lines else None
         after = yield from Examine(cell, tree, tree if survey.listing else base, subjects, probes)
-        old = _in_base(survey, [p for p, r in after.items() if any(f.fails for f in r.findings)])
+        failing = [
+            path for path, reading in after.items() if any(f.fails for f in reading.findings)
+        ]
+        old = {path: survey.old_path(path) for path in failing if not survey.listing}
+        old = {p: was for p, was in old.items() if p == WHOLE or survey.text(was, base)}
         before = (yield from Examine(cell, base, tree, list(old.values()))) if old else {}
         for path, reading in after.items():
             if survey.listing:
@@ -78,17 +85,9 @@ def _check(
             record.add(Examined(cell, path, reading, before.get(old.get(path, ""))))
             if coverage and probes:
                 coverage.strike(reading.seen)
-        for tool in (
-            (yield from known_faults.of_checker(survey, checker)) if checker.known_fault else ()
-        ):
+        trial = known_faults.of_checker(survey, checker)
+        for tool in (yield from trial) if checker.known_fault else ():
             record.add(Silent(tool))
-
-
-def _in_base(survey: Survey, paths: Sequence[str]) -> dict[str, str]:
-    old = {path: survey.old_path(path) for path in paths if not survey.listing}
-    return {
-        p: was for p, was in old.items() if p == WHOLE or survey.read(survey.base, was) is not None
-    }
 
 
 def _build(builder: Builder) -> Plan[None]:
@@ -97,10 +96,7 @@ def _build(builder: Builder) -> Plan[None]:
     if "L2" in survey.levels and survey.present(*C_SUFFIXES):
         with record.attempt(Cell("L2", "sparse")):
             survey.require("sparse")
-    if (
-        survey.users_config
-        and (arch := configurations.arch_of_own_config(survey)) != survey.target().srcarch
-    ):
+    if (arch := configurations.arch_of_own_config(survey)) != survey.target().srcarch:
         record.note(f"The .config is for {arch}. Set ARCH={arch} to build with it.")
     changed = lines.Lines(builder)
     yield from changed.compile_them()
@@ -108,6 +104,8 @@ def _build(builder: Builder) -> Plan[None]:
         left = [UncompiledLine(path, 1, builder.why_not_built(path)) for path in changed.unbuilt()]
         record.add(Lines(0, left))
         return
+    if any(_BUILD_TOOL.match(path) for path in survey.changed_paths):  # any build makes them anew
+        yield from builder.build(configurations.everything(survey.target()), [SPARE_FILE])
     yield from changed.try_their_neighbours()
     for users in changed.users:
         yield from headers.build_users(builder, users)
@@ -115,11 +113,8 @@ def _build(builder: Builder) -> Plan[None]:
         yield from Options(builder).build_them()
         yield from kernels.check_the_rest(builder)
     # Where all its code was deleted, a file has no line left to answer for it.
-    emptied = [
-        p
-        for p in changed.unbuilt()
-        if code_differs(survey.files[p]) and not builder.coverage.marks_in(p)
-    ]
+    emptied = [path for path in changed.unbuilt() if not builder.coverage.marks_in(path)]
+    emptied = [path for path in emptied if code_differs(survey.files[path])]
     builder.admit_unbuilt("Code was deleted", emptied)
     record.add(builder.coverage.left(changed.why_not_compiled))
     if builder.compiles.broken:
@@ -132,13 +127,14 @@ def _account_for_sources(survey: Survey, record: Record) -> None:
     """Changed C answers line by line, and a device tree through the boards that include it."""
     for path, file in survey.files.items():
         if devicetree.is_device_tree(path):
-            is_read = not file.after or bool(devicetree.boards_with(survey, path))
+            stem = re.escape(file.old_path.rpartition("/")[2].rpartition(".")[0])
+            is_gone = not file.after or file.old_path != path
+            listed = is_gone and survey.search(["-l", "-gMakefile"], rf"(^|\s){stem}\.dtb")
+            is_read = not listed and (not file.after or bool(devicetree.boards_with(survey, path)))
         elif file.before and (not file.after or file.old_path != path):
             # A generator's source, or a tool's, has a rule that no build here would miss.
             name = f'{file.old_path.rpartition("/")[2]}"'
-            is_included = file.old_path.endswith(".h") or any(
-                name in f.old_text for f in survey.files.values()
-            )
+            is_included = name[-2] == "h" or any(name in f.old_text for f in survey.files.values())
             is_read = is_c_or_assembly(file.old_path) and is_kernel_code(file.old_path)
             is_read &= is_included or bool(survey.ways(file.old_path, survey.base))
         else:

@@ -131,8 +131,8 @@ class _Compilation:
                 self._objects.path,
             )
         is_linked, unit.module, linker = self._notes[goal]
-        if is_linked:
-            link.keep(self._bench, self._objects, unit, goal, linker.split())
+        link.keep(self._bench, self._objects, unit, goal, linker.split())
+        unit.object = unit.object if is_linked else ""
         return unit
 
     def _errors(self, path: str, found: list[Finding]) -> list[Finding]:

@@ -1,11 +1,12 @@
 """Carrying out each kind of step, and saying which is under way."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
+from khtui.core.text import some
 from khtui.verify.checkers.table import examine
 from khtui.verify.guest.request import BootKernel, PrepareGuest
 from khtui.verify.host.bench import Bench
@@ -28,22 +29,19 @@ from khtui.verify.steps import (
     drive,
 )
 
-_NAMES_SHOWN = 3
-
 
 def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
     """The cell that a step works for, and what it does. None for one too small to mention."""
 
-    def of(tree: str, names: list[str]) -> str:
-        more = f" and {len(names) - _NAMES_SHOWN} more" * (len(names) > _NAMES_SHOWN)
-        return ", ".join(names[:_NAMES_SHOWN]) + more + " on the base" * (tree == base)
+    def of(tree: str, names: Iterable[str]) -> str:
+        return some(names, 3) + " on the base" * (tree == base)
 
     match step:
         case Examine():
-            return step.cell, of(step.tree, list(step.paths))
+            return step.cell, of(step.tree, step.paths)
         case Compile():
             tools = ", with sparse" * step.sparse
-            return step.configuration.compiler_cell, of(step.tree, list(step.objects)) + tools
+            return step.configuration.compiler_cell, of(step.tree, step.objects) + tools
         case LinkObjects():
             return Cell("L3", "link", step.configuration.name), "ld and modpost on the objects"
         case BuildKernel():

@@ -11,9 +11,9 @@ from khtui.kernel.git import Git
 from khtui.kernel.history import TagCheck, describe
 from khtui.patches.mail.messages import split_trailers
 from khtui.patches.mail.model import Posting
+from khtui.patches.mail.outgoing.recipients import recipients
 from khtui.patches.mail.postings import Postings
 from khtui.patches.series import Series
-from khtui.verify.recipients import recipients
 
 _MAINTAINS = re.compile(r"(?:^|,)(?:maintainer|supporter|odd fixer)\b")
 _IS_A_LIST = re.compile(r"(?:^|,)[a-z ]*list\b")

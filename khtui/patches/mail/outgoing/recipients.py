@@ -9,9 +9,9 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git
+from khtui.patches.mail.model import Recipient, Recipients
 from khtui.verify.host.base_scripts import checker_folder
 from khtui.verify.host.programs import last_words, require, require_sound
-from khtui.verify.report import Recipient, Recipients
 
 _ROW = re.compile(r"^(.*?[^\s<]+@[^\s>]+>?) \((.*)\)$", re.M)
 _SECONDS = 300
