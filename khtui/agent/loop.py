@@ -130,8 +130,8 @@ class _Run:
         if entry.verdict == "pass":
             now = patch_under_test(self._call, session)
             if now and git.changes(*now) == changes:
-                summary = f"{said} Ledger entry {entry.id} holds the evidence."
-                return self._finish("done", summary, passed=True)
+                where = f"Ledger entry {entry.id} holds the evidence."
+                return self._finish("done", f"{said} {where}", passed=True)
             if tries > 1:  # edited meanwhile, so the evidence is stale
                 return self._conclude(turns, tries - 1)
             return self._finish("incomplete", "Not verified: the patch's files keep changing.")

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 from khtui.core.errors import KhtuiError
 from khtui.core.mail import Mail, one_line, person, read_mails
+from khtui.kernel.splats import Splat, find_splats
 from khtui.reports.model import BugReport, Frame
-from khtui.verify.guest.splats import Splat, find_splats
 
 MOST_FRAMES = 200
 _LONGEST_LINE, _TEXT_LINES = 1000, 150

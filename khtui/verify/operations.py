@@ -27,9 +27,8 @@ def verify_plan(
 ) -> DryRun:
     """List the checks, builds and boots that verify_change would start with. Only Kconfig runs."""
     inside = [tree_path(call.project.root, path) for path in paths]
-    return rehearse(
-        call, call.part(Git).resolve(base), call.part(Worktree).snapshot(), levels, inside
-    )
+    trees = call.part(Git).resolve(base), call.part(Worktree).snapshot()
+    return rehearse(call, *trees, levels, inside)
 
 
 @operation(Effect.RUNS, CLIENTS)

@@ -108,9 +108,8 @@ def _asked(
     files = whole_files(git, tree, list(paths)) if paths else changed_files(git, base, tree)
     only_boots = not files and _has_work(call, files, levels)
     wanted = sorted({level for level in levels if level == "L4" or not only_boots})
-    return Report(
-        verdict="incomplete", base=base, tree=tree, levels=wanted, paths=list(paths)
-    ), files
+    blank = Report(verdict="incomplete", base=base, tree=tree, levels=wanted, paths=list(paths))
+    return blank, files
 
 
 def _has_work(call: Call, files: dict[str, ChangedFile], levels: Sequence[Level]) -> bool:
@@ -154,9 +153,8 @@ def _bench(
 
     found = _VERSION.search(call.part(Git).read_at(blank.base, "Makefile") or b"")
     if found and (version := (int(found[1]), int(found[2]))) < _OLDEST:
-        raise Missing(
-            f"khtui verifies Linux 5.10 and later, and this tree is {version[0]}.{version[1]}."
-        )
+        number = f"{version[0]}.{version[1]}"
+        raise Missing(f"khtui verifies Linux 5.10 and later, and this tree is {number}.")
     call = call.cleared_to_run("Verification, which runs the tree's Makefiles and scripts")
     with Checkout.open(call) as checkout:
         bench = Bench(call, checkout, blank.base, blank.tree)

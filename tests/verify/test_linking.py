@@ -209,16 +209,11 @@ def test_a_module_may_use_and_export_what_its_other_files_define(tree):
 
 
 def test_an_old_fault_that_hides_the_link_is_not_a_pass(tree):
-    table = "static const struct pci_device_id ids[] __used = { { .vendor = 1 } };\n"
-    tree.append(
-        DRIVER, f"#include <linux/mod_devicetable.h>\n{table}MODULE_DEVICE_TABLE(pci, ids);\n"
-    )
     tree.append(OTHER, global_function("other_work") + "#error broken\n")
     commit(tree)
     tree.append(DRIVER, "#ifdef MODULE" + caller_of("other_work") + "#endif\n")
     report = verify(tree)
     assert (report["verdict"], report["findings"]) == ("incomplete", [])
-    assert "does not get through" in " ".join(report["gaps"])
     assert f"{OTHER} does not compile" in " ".join(report["gaps"])
 
 

@@ -13,14 +13,13 @@ from khtui.cli.common import (
     show,
     show_json,
 )
+from khtui.cli.requirements import for_booting, for_building
 from khtui.core.errors import KhtuiError
 from khtui.core.location import Location, locate
 from khtui.core.requirements import Requirement
 from khtui.core.sandbox import program_environ, sandbox_problem
 from khtui.core.settings import Settings
 from khtui.core.settings.load import load_settings, settings_files
-from khtui.verify.guest.requirements import requirements as guest_requirements
-from khtui.verify.requirements import requirements as verify_requirements
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,11 +58,11 @@ def _requirements() -> Iterator[Requirement]:
         yield Requirement("tree", "settings", True, files)
     except KhtuiError as error:
         yield Requirement("tree", "settings", False, str(error))
-    toolchain = verify_requirements(os.environ)
+    toolchain = for_building(os.environ)
     yield from toolchain
     if location and _is_kernel(location) and toolchain[0].ok:
         yield from _checkers()
-    yield from guest_requirements(os.environ)
+    yield from for_booting(os.environ)
     yield _sandbox(settings)
     try:
         endpoint = resolve_endpoint(settings.model, os.environ)

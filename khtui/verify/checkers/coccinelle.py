@@ -40,16 +40,10 @@ class _Coccinelle:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._folder = bench.scripts
-        top, version = (
-            self._folder / "scripts/coccinelle",
-            version_numbers(bench.toolchain["spatch"]),
-        )
-        scripts = [
-            Script(
-                str(file.relative_to(top)).removesuffix(".cocci"), file.read_text(errors="replace")
-            )
-            for file in sorted(top.rglob("*.cocci"))
-        ]
+        top = self._folder / "scripts/coccinelle"
+        files = {str(each.relative_to(top).with_suffix("")): each for each in top.rglob("*.cocci")}
+        scripts = [Script(name, files[name].read_text(errors="replace")) for name in sorted(files)]
+        version = version_numbers(bench.toolchain["spatch"])
         if not scripts:
             raise Missing("The base has no scripts/coccinelle.")
         self._scripts = [each for each in scripts if each.reports and each.requires <= version]

@@ -57,9 +57,8 @@ def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
             flags = [word for word in words if not word.endswith((".c", ".o"))]
             for name in (word for word in words if word.endswith(".c")):
                 file = str((Path(cwd) / name).resolve())
-                seen = marks_seen(
-                    bench, step.probes, folder, ["env", "-C", cwd, "cc", *flags], file, folder
-                )
+                command = ["env", "-C", cwd, "cc", *flags]
+                seen = marks_seen(bench, step.probes, folder, command, file, folder)
                 reading.seen.as_code |= seen.as_code | seen.quoted
     causes = [each.message for each in complaints(done.output)]
     if done.status and not (causes or any(map(is_error, reading.findings))):

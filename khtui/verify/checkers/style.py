@@ -40,15 +40,11 @@ def _checkpatch(bench: Bench, step: Examine, subject: str) -> Reading:
     bench.call.log("".join(f"{each[0]}\n" for each in _MESSAGE.finditer(done.output)))
     if not _SUMMARY.search(done.output):
         raise Trouble(f"checkpatch.pl did not say that it read it: {last_words(done.output)}")
-    return Reading(
-        True,
-        [
-            Finding(
-                "L1", "checkpatch", p, int(line or 0), f"{kind} {rule}: {text}", kind == "ERROR"
-            )
-            for p, line, kind, rule, text in _MESSAGE.findall(done.output)
-        ],
-    )
+    found = [
+        Finding("L1", "checkpatch", path, int(line or 0), f"{kind} {rule}: {text}", kind == "ERROR")
+        for path, line, kind, rule, text in _MESSAGE.findall(done.output)
+    ]
+    return Reading(True, found)
 
 
 def _kernel_doc(bench: Bench, step: Examine, path: str) -> Reading:

@@ -55,9 +55,5 @@ HEADERS = Checker(
     _subjects,
     file_by_file(_read),
     identify_cc,
-    {
-        "include/uapi/linux/khtui_fault.h": (
-            "/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */\nextern u32 fault;\n"
-        )
-    },
+    {"include/uapi/linux/khtui_fault.h": "extern u32 fault;\n"},
 )

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from khtui.core.text import without_colour
+from khtui.kernel.splats import Splat, find_splats
 from khtui.verify.guest.ktap import Case, read_cases
-from khtui.verify.guest.splats import Splat, find_splats
 
 # The time, and the caller's number with CONFIG_PRINTK_CALLER.
 _STAMP = re.compile(r"\[ *\d+\.\d+\](?:\[ *[TC]\d+\])? ?")

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from khtui.core.text import first_line
+from khtui.kernel.splats import Splat
 from khtui.verify.guest import kselftests
 from khtui.verify.guest.console import Ending
 from khtui.verify.guest.ktap import Case
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.guest.splats import Splat
 from khtui.verify.guest.steps import Step
 
 NOT_FOUND = 127

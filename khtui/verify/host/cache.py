@@ -1,7 +1,7 @@
 """The size of the checkout, object trees and compiler cache, and keeping it down."""
 
-import os
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -65,11 +65,6 @@ def _folders(call: Call) -> list[Path]:
 
 
 def _size(folder: Path) -> int:
-    total = 0
-    for _, _, names, descriptor in os.fwalk(folder):
-        for name in names:
-            try:
-                total += os.stat(name, dir_fd=descriptor, follow_symlinks=False).st_blocks * 512
-            except FileNotFoundError:
-                continue  # a running build removed it
-    return total
+    """du complains of a file that a running build removes, and counts the rest."""
+    done = subprocess.run(["du", "-sB1", folder], capture_output=True, check=False)
+    return int((done.stdout.split() or [b"0"])[0])

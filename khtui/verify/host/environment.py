@@ -1,11 +1,11 @@
 """What a result depends on besides the two trees: toolchain, architecture and configuration."""
 
-from functools import cache
 from pathlib import Path
 
 from khtui import __version__
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.project import Project
 from khtui.core.sandbox import Sandbox, program_environ
 from khtui.core.text import first_line
 from khtui.kernel.arch import installed_targets
@@ -39,16 +39,15 @@ def users_config(call: Call) -> str:
 
 
 def version_of(call: Call, program: str) -> str:
-    known = _versions(_identity(call, program))
-    if not known:
+    known, identity = call.part(_versions), _identity(call, program)
+    if identity not in known:
         done = call.run([program, "--version"], cwd=Path("/"), sandbox=Sandbox(), cpus=0)
-        known.append(first_line(done.output, 120))
-    return known[0]
+        known[identity] = first_line(done.output, 120)
+    return known[identity]
 
 
-@cache
-def _versions(_identity: object) -> list[str]:
-    return []
+def _versions(_project: Project) -> dict[object, str]:
+    return {}
 
 
 def _identity(call: Call, program: str) -> tuple[str, int, int] | None:

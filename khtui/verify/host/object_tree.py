@@ -131,13 +131,13 @@ class ObjectTree:
         return done
 
     def make_noting(
-        self, tree: str, arguments: Sequence[str], targets: str, note: str, **more: Any
+        self, tree: str, arguments: Sequence[str], targets: list[str], note: str, **more: Any
     ) -> tuple[Finished, list[str]]:
         """Also have make expand `note` as it stands in each recipe for one of `targets`."""
         notes = self.path / ".khtui-notes"
         notes.write_text("")
         # make exports a command line's variables to every recipe, so no rule has to be edited.
-        variable = f"KHTUI_NOTE=$(if $(filter {targets},$@),$(file >>{notes},{note}))"
+        variable = f"KHTUI_NOTE=$(if $(filter {' '.join(targets)},$@),$(file >>{notes},{note}))"
         more["unlogged"] = [*more.get("unlogged", ()), variable]
         return self.make(tree, arguments, **more), notes.read_text(errors="replace").splitlines()
 

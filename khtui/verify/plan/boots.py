@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from khtui.kernel.arch import arch_of, current_arch, srcarch
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.survey import Survey
@@ -16,7 +14,7 @@ from khtui.verify.guest.verdict import Verdict
 from khtui.verify.host.programs import Missing, Trouble
 from khtui.verify.plan.guest_contents import Contents
 from khtui.verify.plan.placing import placed
-from khtui.verify.report import Reproduction, Trial
+from khtui.verify.report import Finding, Reproduction, Trial
 from khtui.verify.steps import BuildKernel, Cell, Configuration, Kernel, Plan
 
 _MOST_KERNELS = 3
@@ -100,9 +98,8 @@ class _Guest:
         found = Reproduction(name, here, Trial())
         if not self._survey.listing:
             on_base = yield from self._boot_base(base_with_case(self._survey), configuration)
-            found = Reproduction(
-                name, trial_of(self._settings, *on_base) if on_base else Trial(), here
-            )
+            found.after = here
+            found.before = trial_of(self._settings, *on_base) if on_base else Trial()
         if not self._reproduction or found.proves or here.state == "fail":
             self._reproduction = found
             self._record.add(found)
@@ -127,18 +124,12 @@ class _Guest:
 
     def _blame_build(self, configuration: Configuration, kernel: Kernel) -> Plan[None]:
         """It is the change's fault only if the base builds."""
-        base = (
-            kernel
-            if self._survey.listing
-            else (yield from self._build(self._survey.base, configuration))
-        )
-        if not base.link.finished:
-            raise Trouble(f"the base's kernel does not build: {base.link.findings[0].message}")
+        base = (yield from self._build(self._survey.base, configuration)).link
+        if not base.finished:
+            raise Trouble(f"the base's kernel does not build: {base.findings[0].message}")
         cause = placed(self._survey, kernel.link.findings[0], self._paths)
         message = f"the change's kernel does not build: {cause.message}"
-        finding = replace(
-            cause, level="L4", tool="build", message=message, configuration=configuration.name
-        )
+        finding = Finding("L4", "build", cause.path, cause.line, message, True, configuration.name)
         self._record.add(Concluded(self._cell, [finding]))
 
     def _choose_selftests(self, selftests: Selftests) -> list[str]:

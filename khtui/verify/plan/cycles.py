@@ -5,8 +5,6 @@ import re
 from khtui.verify.facts import Concluded
 from khtui.verify.plan.builder import Builder
 from khtui.verify.plan.links import Need
-from khtui.verify.plan.placing import placed
-from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Plan
 
 _EXPORT = re.compile(r"EXPORT\w*\(\s*(\w+)", re.I)
@@ -33,10 +31,8 @@ def find(builder: Builder, need: Need) -> Plan[None]:
                 reached.add(unit.module)
                 pending.append((home, [*chain, unit.module]))
         if own in reached:
-            cell = Cell("L3", "link", build.configuration.name)
-            message = f"dependency cycle: {' -> '.join([*chain, own])}"
-            finding = Finding("L3", "link", "", 0, message, True, cell.configuration)
-            builder.record.add(Concluded(cell, [placed(survey, finding, [need.path], need.name)]))
+            finding = links.finding(need, f"dependency cycle: {' -> '.join([*chain, own])}")
+            builder.record.add(Concluded(Cell("L3", "link", finding.configuration), [finding]))
             return
 
 

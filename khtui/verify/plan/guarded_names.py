@@ -22,7 +22,7 @@ def conditions_without(survey: Survey, file: ChangedFile) -> list[Condition]:
         if source.is_code(line) and line not in source.directives
         for word in WORD.findall(source.lines[line])
     }
-    names = sorted({word for word, _ in uses if not _always_in(old, word)})[:_MOST_NAMES]
+    names = sorted({word for word, _ in uses if ALWAYS not in _arms(old, word)})[:_MOST_NAMES]
     headers = _headers_naming(survey, file.path, names) if names else {}
     goals = []
     for name, where in sorted(uses, key=str):
@@ -32,10 +32,6 @@ def conditions_without(survey: Survey, file: ChangedFile) -> list[Condition]:
             if declared not in (ALWAYS, NEVER, where):
                 goals.append(where & ~declared)
     return list(dict.fromkeys(goals))
-
-
-def _always_in(source: CSource, name: str) -> bool:
-    return ALWAYS in _arms(source, name)
 
 
 def _arms(source: CSource, name: str) -> Iterator[Condition]:

@@ -24,7 +24,6 @@ from khtui.verify.steps import Configuration, Kernel, Plan, Preprocess, Seen
 
 _USERS_WEIGHED, _USERS_PREPROCESSED = 12, 6
 _CODE = (*SOURCE_SUFFIXES, ".h")
-_KCONFIG_ENTRY = re.compile(r"\s*(?:menu)?config\s+(\w+)")
 
 
 class Contents:
@@ -46,7 +45,7 @@ class Contents:
         for file in self._files.values():
             if is_kconfig(file.path) or is_makefile(file.path):
                 self._others.remove(file.path)
-                self._options |= _options_in(file)
+                self._options |= _options_in(survey, file, machine.srcarch)
         self._suites = suites.choose(survey, code)
         self._suites_left = set(self._suites.files)
         self._built: list[Mapping[str, str]] = []
@@ -66,9 +65,8 @@ class Contents:
         essential += machines.VIRTME_OPTIONS * (settings.runner == "virtme-ng")
         base = dict.fromkeys([*essential, *machines.USEFUL_OPTIONS], "y") | machines.NUMBERS
         name = f"{target.srcarch} {flavour}" + f" {len(self._built) + 1}" * bool(self._built)
-        start = yield from values_of(
-            survey, Configuration("guest", target, "minimal", "allnoconfig", base)
-        )
+        bare = Configuration("guest", target, "minimal", "allnoconfig", base)
+        start = yield from values_of(survey, bare)
         needed = all_of(equals(name, "y") for name in essential if name in start)
         for_change = list(self._wishes_for_change())
         wishes = [*self._wishes_of_user(), *for_change, *self._wishes_for_tests()]
@@ -86,7 +84,7 @@ class Contents:
     def strike(self, configuration: Configuration, kernel: Kernel) -> Plan[bool]:
         """Note what the kernel just built holds. Returns whether that includes KUnit tests."""
         values = yield from values_of(self._survey, configuration)
-        if absent := [name for name in self._asked if name not in values]:
+        if absent := [n for n in (*self._debugging, *self._users_options) if n not in values]:
             raise Missing(f"Kconfig will not turn on {', '.join(absent)} in a small kernel here.")
         self._built.append(values)
         self._options -= values.keys()
@@ -127,11 +125,7 @@ class Contents:
                 needs = " or ".join(str(each.condition) for each in self._kbuild.builds(path))
                 why = self._coverage.obstacle(marks[0]) or (needs and f"it needs {needs}")
                 found.append(f"{path}:{marks[0].line}{more}: {why or 'nothing linked includes it'}")
-        return [
-            *found,
-            *(f"CONFIG_{name}" for name in sorted(self._options)),
-            *sorted(self._others),
-        ]
+        return found + [f"CONFIG_{name}" for name in sorted(self._options)] + sorted(self._others)
 
     @property
     def _debugging(self) -> list[str]:
@@ -142,10 +136,6 @@ class Contents:
     def _users_options(self) -> dict[str, str]:
         given = self._survey.settings.guest.options
         return dict(text.removeprefix("CONFIG_").partition("=")[::2] for text in given)
-
-    @property
-    def _asked(self) -> list[str]:
-        return [*self._debugging, *self._users_options]
 
     def _wishes_of_user(self) -> Iterator[Wish]:
         for name, value in self._users_options.items():
@@ -190,19 +180,10 @@ def _guard(source: CSource, pattern: str) -> Condition:
     return source.branches[line].when
 
 
-def _options_in(file: ChangedFile) -> set[str]:
-    """The entries that hold a Kconfig file's changed lines, or those a Makefile's lines name."""
-    lines = file.new_text.split("\n")
+def _options_in(survey: Survey, file: ChangedFile, srcarch: str) -> set[str]:
+    """The entries that a Kconfig file's change is to, or those that a Makefile's lines name."""
     if is_makefile(file.path):
-        added = "\n".join(lines[number - 1].partition("#")[0] for number in file.added)
-        return set(re.findall(r"-\$\(CONFIG_(\w+)\)", added))
-    changed = {n for hunk in file.hunks for n in hunk.added or [hunk.added.start - 1]}
-    found, entry = set(), ""
-    for number, text in enumerate(lines, 1):
-        if opening := _KCONFIG_ENTRY.fullmatch(text.rstrip()):
-            entry = opening[1]
-        elif re.match(r"[a-z]", text):  # a menu, an `if` or a `source`
-            entry = ""
-        if entry and number in changed and text.strip():
-            found.add(entry)
-    return found
+        added = (file.new_text.split("\n")[number - 1].partition("#")[0] for number in file.added)
+        return set(re.findall(r"-\$\(CONFIG_(\w+)\)", " ".join(added)))
+    new, old = survey.kconfig(srcarch).entries, survey.kconfig(srcarch, survey.base).entries
+    return {name for name in new if new[name] != old.get(name) and new[name][0].path == file.path}

@@ -28,10 +28,8 @@ def build_users(builder: Builder, users: Users) -> Plan[None]:
     if home == survey.target():  # a wider type can break its users' formats and divisions
         with builder.record.attempt(Cell("L3", "32-bit build")):
             yield from builder.build_in_batches(configurations.narrow(survey), users.naming)
-    summary = (
-        f"{users.subject}: built {len(users.naming) - len(left)} of {len(users.naming)} users "
-        f"that {users.why}"
-    )
+    count = len(users.naming)
+    summary = f"{users.subject}: built {count - len(left)} of {count} users that {users.why}"
     if users.others:
         summary += f", and {len([*filter(builder.built, chosen)])} of {len(users.others)} others"
     if users.naming or users.others:
@@ -53,16 +51,11 @@ def _under_each_arm(builder: Builder, users: Users, home: Target) -> Plan[None]:
     values = yield from configurations.values_of(survey, everything)
     wanted = [(everything, goal) for goal in goals if goal.value(values) is False]
     # Built-in code cannot call a module, whatever IS_ENABLED says.
-    all_built_in, kbuild = (
-        configurations.everything(home, "allyesconfig"),
-        survey.kbuild(home.srcarch),
-    )
+    all_built_in = configurations.everything(home, "allyesconfig")
     wanted += [(all_built_in, equals(name, "m")) for name in kconfig.tristates(sorted(tested))]
     for start, goal in wanted:
-        ways = {
-            p: kbuild.when(p) if start == everything else built_in(kbuild.when(p))
-            for p in users.naming
-        }
+        ways = {path: survey.kbuild(home.srcarch).when(path) for path in users.naming}
+        ways = {path: way if start == everything else built_in(way) for path, way in ways.items()}
         able = [p for p in ways if configurations.is_plausible(survey, home, goal & ways[p])]
         if able and (fitted := (yield from builder.fit(start, goal))):
             yield from builder.build_in_batches(fitted, able)

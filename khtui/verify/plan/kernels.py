@@ -64,9 +64,7 @@ def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
     survey, since = builder.survey, len(builder.builds)
     home, builds = builder.links.lost[names[0]][0], [builder.links.lost[name][1] for name in names]
     naming = symbols.users(survey, names) - {home}
-    naming = {
-        path for path in naming if not arch_of(home) or arch_of(path) in (None, arch_of(home))
-    }
+    naming = {path for path in naming if arch_of(home) in (None, arch_of(path) or arch_of(home))}
     users = units(survey, nearest(home, naming))
     if all(map(partial(_is_only_unexported, home), names, builds)):
         users = [path for path in users if _can_be_in_a_module(survey, path)]
@@ -147,22 +145,17 @@ def _link_what_is_open(builder: Builder) -> Plan[None]:
                 held, goal = [*held, need], goal & wish
             else:
                 pending.append((need, other, wish))
-        fitted, paths = (
-            (yield from builder.fit(configurations.minimal(target), goal)),
-            [n.path for n in held],
-        )
+        fitted = yield from builder.fit(configurations.minimal(target), goal)
+        paths = [need.path for need in held]
         kernel = (yield from link_kernel(builder, fitted, paths)) if fitted else None
         for need in held if not builder.stopped else ():
+            is_held = kernel and need.path in kernel.holders
             if need.name and not (kernel and need.name in kernel.needs):
                 builder.record.gap(
                     f"{need.path} now needs {need.name}. No object was found to provide it, and "
                     "no small kernel needs it, so only a full build can check it."
                 )
-            elif not (
-                need.name
-                or (kernel and need.path in kernel.holders)
-                or need.build.before[need.path].object
-            ):
+            elif not (need.name or need.build.before[need.path].object or is_held):
                 builder.record.gap(f"{need.path} has lost a symbol, and no small kernel links it.")
 
 

@@ -100,9 +100,8 @@ class Lines:
         marks = {n: m for n, m in self._coverage.marks_in(path).items() if self._when(m).options()}
         for start in (configurations.usual(self._survey, home), configurations.everything(home)):
             values = (yield from Configure(start, self._survey.tree)).values if marks else None
-            marks = {
-                n: m for n, m in marks.items() if values and self._when(m).value(values) is False
-            }
+            taken = {n: self._when(mark).value(values or {}) for n, mark in marks.items()}
+            marks = {n: mark for n, mark in marks.items() if values and taken[n] is False}
         return marks
 
     def _build_usual(self, target: Target) -> Plan[None]:
@@ -112,9 +111,8 @@ class Lines:
         seen_on_32_bits: list[Seen] = []
 
         def witnesses(paths: Iterable[str]) -> list[str]:
-            return list(
-                dict.fromkeys(u for path in paths for u in self._witnesses[path][:_WITNESSES])
-            )
+            first = (unit for path in paths for unit in self._witnesses[path][:_WITNESSES])
+            return list(dict.fromkeys(first))
 
         def wide() -> Plan[None]:
             usual = yield from builder.build(configurations.usual(survey, target), files)
@@ -134,9 +132,8 @@ class Lines:
             yield from Together([wide(), narrow()] if target == survey.target() else [wide()])
         for seen in seen_on_32_bits:  # only now, so that such lines go through allmodconfig too
             self._coverage.strike(seen)
-        done = {
-            p for b in builder.builds if b.configuration.start == "allmodconfig" for p in b.after
-        }
+        modules = (build for build in builder.builds if build.configuration.start == "allmodconfig")
+        done = {path for build in modules for path in build.after}
         modular = [p for p in files if p not in done and any(way.options for way in survey.ways(p))]
         yield from builder.build_in_batches(everything, modular)
 
@@ -166,10 +163,8 @@ class Lines:
         uses = macros.uses_of(survey, mark) if mark.copy == "macros" else []
         for user, used_when in uses[:_MOST_WAYS]:
             users = survey.files_including(user) if user.endswith(".h") else [user]
-            yield (
-                witnesses if user == mark.path else units(survey, users, _WEIGHED),
-                when & used_when,
-            )
+            through = witnesses if user == mark.path else units(survey, users, _WEIGHED)
+            yield through, when & used_when
         if mark.copy != "macros" or not self._any_built(witnesses, when):
             yield witnesses, when
         for form in islice(dict.fromkeys(macros.forms_of(survey, mark)), _MOST_WAYS):
@@ -187,11 +182,9 @@ class Lines:
         def is_able(unit: str) -> bool:
             targets = (start.target for start in configurations.starts(survey, arch_of(unit)))
             goals = ((each, goal & survey.kbuild(each.srcarch).when(unit)) for each in targets)
-            return len(witnesses) == 1 or any(
-                configurations.is_plausible(survey, *g) for g in goals
-            )
+            return any(configurations.is_plausible(survey, *each) for each in goals)
 
-        able = filter(is_able, witnesses[:_WEIGHED])
+        able = filter(is_able, witnesses[:_WEIGHED]) if len(witnesses) > 1 else witnesses
         return list(islice(able, 1 if goal.has_unknown else _WITNESSES))
 
     def _reach_goals(self, witnesses: list[str], goals: list[Condition]) -> Plan[None]:
@@ -209,9 +202,8 @@ class Lines:
             text, probes = macros.including(header), self._coverage.probes()
             step = replace(in_spare_file(survey, fitted, survey.tree, text), probes=probes)
             after = (yield from step)[SPARE_FILE].compiler
-            before = (yield from in_spare_file(survey, fitted, survey.base, text))[
-                SPARE_FILE
-            ].compiler
+            step = in_spare_file(survey, fitted, survey.base, text)
+            before = (yield from step)[SPARE_FILE].compiler
             if after.finished or before.finished:  # else it needs what its users include first
                 failing = builder.record.add(Examined(fitted.compiler_cell, header, after, before))
                 builder.compiles.broken |= bool(failing) and not after.finished

@@ -51,26 +51,22 @@ class Links:
         for here, to be reported minutes sooner."""
         self._note_losses(build)
         units = {path: unit for path, unit in build.after.items() if unit.object}
-        relinked = [path for path, unit in units.items() if _lost_tags(build, path, unit)]
-        for path in relinked:  # one file's licence and imports serve its whole module
-            members = self.module_of(build, path)
-            units |= yield from self.units(build, members)
-            relinked = [*relinked, *members]
+        # One file's licence and imports serve its whole module.
+        losers = (path for path, unit in units.items() if _lost_tags(build, path, unit))
+        relinked = [member for path in losers for member in self.module_of(build, path)]
+        units |= yield from self.units(build, relinked)
         needs: list[Need] = []
         for path, unit in (build.after | units).items():
             names = self._suspect_needs(unit, None if path in relinked else build.before.get(path))
             # One with rules of its own, as in a vDSO, is linked by those or not at all.
             (needs if unit.object else self.open).extend(Need(path, name, build) for name in names)
         partners = yield from self._rivals(build, units)
-        if whole:
+        if whole or self._survey.listing:
             needs = yield from self._out_of_reach(build, units)
         if needs:
             partners |= yield from self._settle(build, needs, units)
-        changed = {
-            path: unit
-            for path, unit in units.items()
-            if partners or path not in build.before or unit.object != build.before[path].object
-        }
+        old = {(p, u.object, u.module) for p, u in build.before.items() if not partners}
+        changed = {p: u for p, u in units.items() if (p, u.object, u.module) not in old}
         if changed:
             yield from self._modpost(build, partners | changed)
 
@@ -102,6 +98,10 @@ class Links:
             found[name].insert(0, self._homes(build)[name])
         return {name: self._built(build, paths) for name, paths in found.items()}
 
+    def finding(self, need: Need, message: str) -> Finding:
+        finding = Finding("L3", "link", "", 0, message, True, need.build.configuration.name)
+        return placed(self._survey, finding, [need.path], need.name)
+
     def _homes(self, build: Build) -> dict[str, str]:
         """Where symbols were seen to be defined, in any configuration for this architecture."""
         return self._homes_by_target.setdefault(build.configuration.target, {})
@@ -129,7 +129,8 @@ class Links:
         def reaches(name: str, unit: Unit, values: Mapping[str, str]) -> bool:
             whens = map(survey.kbuild(srcarch).when, homes[name])
             levels = [when.bounds(values)[1] for when in whens if when != NEVER]
-            return max(levels, default=2) >= (1 if unit.module else 2)
+            unknown = 0 if symbols.never_defined(name) else 2
+            return max(levels, default=unknown) >= (1 if unit.module else 2)
 
         return [
             Need(path, name, build)
@@ -145,10 +146,8 @@ class Links:
             if path in build.after and not build.after[path].compiler.finished:
                 continue
             # It may have moved to a file that is built whenever this one is.
-            alike = (p for p in build.after if kbuild.when(p) == kbuild.when(path))
-            heirs = [
-                build.after[p].symbols for p in alike if build.after[p].module == before.module
-            ]
+            alike = [u for p, u in build.after.items() if kbuild.when(p) == kbuild.when(path)]
+            heirs = [unit.symbols for unit in alike if unit.module == before.module]
             for name in before.symbols.defines.keys() | before.symbols.exports.keys():
                 if not any(_keeps(before.symbols, heir, name) for heir in heirs):
                     self._homes(build)[name] = path
@@ -183,8 +182,7 @@ class Links:
                 gap = f"{failed[0]} does not compile, so nothing was linked with it."
                 self._record.gap(gap, cell)
             elif problem := self._problem(need, known, srcarch):
-                finding = Finding("L3", "link", need.path, 0, problem, True, cell.configuration)
-                found.append(placed(self._survey, finding, [need.path], need.name))
+                found.append(self.finding(need, problem))
             else:
                 self.open.append(need)
         self._record.add(Concluded(cell, found))

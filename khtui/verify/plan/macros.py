@@ -65,9 +65,8 @@ def use_the_unused(
     at the end of `unit`. One that draws a warning stays uncompiled."""
     survey, coverage, source = builder.survey, builder.coverage, builder.survey.source(path)
     text = including(path) if unit == SPARE_FILE != path else survey.text(unit)
-    marks = {
-        source.macros[m.line]: m for m in coverage.marks_in(path).values() if m.copy == "macros"
-    }
+    in_macros = (mark for mark in coverage.marks_in(path).values() if mark.copy == "macros")
+    marks = {source.macros[mark.line]: mark for mark in in_macros}
     with_arguments = set(re.findall(r"define\s+(\w+)\(", survey.text(path))) if marks else set()
     names = sorted(n for n in marks.keys() - with_arguments if not uses_of(survey, marks[n]))
     while names and builder.may_go_on():
@@ -83,9 +82,8 @@ def use_the_unused(
         reading, first = units[unit].compiler, text.count("\n") + 2
         lines = {each.line for each in reading.findings if each.path == unit}
         blamed = {name for line, name in enumerate(names, first) if line in lines}
-        blamed |= {source.macros.get(f.line, "") for f in reading.findings if f.path == path} & {
-            *names
-        }
+        inside = {source.macros.get(each.line) for each in reading.findings if each.path == path}
+        blamed |= {name for name in names if name in inside}
         if reading.finished and not blamed:
             coverage.strike(reading.seen)
             builder.record.note(f"{path}: macros that nothing built uses were compiled alone.")

@@ -91,7 +91,7 @@ class Options:
             self._options.setdefault((target, built.options[-1]), []).append(self._source(built))
         flags = " ".join(filter(makefiles.FLAGS.fullmatch, makefiles.changed_statements(file)))
         own = [built for built in after if built.target.startswith(posixpath.dirname(path))]
-        named = [built for built in own if f"{posixpath.basename(built.target)}" in flags]
+        named = [built for built in own if posixpath.basename(built.target) in flags]
         chosen = self._builder.spread([*map(self._source, own if flags else own[:1])], path)
         chosen += map(self._source, [*gone, *moved, *named])
         self._touched.setdefault(target, []).extend(chosen)
@@ -136,9 +136,7 @@ class Options:
             yield from link_kernel(builder, fitted, files)
         if builder.compiles.broken and (lost := [name for name in old if name not in build.values]):
             names = some((f"CONFIG_{name}" for name in lost), 8)
-            message = (
-                f"the build fails now that these are off; is a select or depends missing? {names}"
-            )
+            message = f"this fails with these now off; is a select or depends missing? {names}"
             for file in [file for path, file in survey.files.items() if is_kconfig(path)][:1]:
                 place = file.path, file.hunks[0].added.start if file.hunks else 0
                 finding = Finding("L3", "kconfig", *place, message, True, fitted.name)

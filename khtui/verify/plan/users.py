@@ -36,9 +36,7 @@ class Users:
 
 def users_of(survey: Survey, file: ChangedFile) -> Users:
     """For a header, or a source file that others include."""
-    includers = {
-        path for name in {file.path, file.old_path} for path in survey.files_including(name)
-    }
+    includers = {*survey.files_including(file.path), *survey.files_including(file.old_path)}
     if owner := arch_of(file.path):
         includers = {path for path in includers if arch_of(path) in (None, owner)}
     includers = set(filter(is_kernel_code, includers - {file.path}))

@@ -66,16 +66,14 @@ def plan_plain_project(survey: Survey, record: Record) -> Plan[None]:
 def _check(
     survey: Survey, record: Record, checker: Checker, coverage: Coverage | None = None
 ) -> Plan[None]:
-    """The base is read only where the change has findings, or the tool does not get through."""
+    """The base is read only where the change has findings."""
     cell, base, tree = checker.cell, survey.base, survey.tree
     with record.attempt(cell):
         if not (subjects := checker.subjects(survey)):
             return
         probes = coverage.probes() if coverage and checker.proves_lines else None
         after = yield from Examine(cell, tree, tree if survey.listing else base, subjects, probes)
-        failing = [
-            path for path, reading in after.items() if any(f.fails for f in reading.findings)
-        ]
+        failing = [path for path in after if any(each.fails for each in after[path].findings)]
         old = {path: survey.old_path(path) for path in failing if not survey.listing}
         old = {p: was for p, was in old.items() if p == WHOLE or survey.text(was, base)}
         before = (yield from Examine(cell, base, tree, list(old.values()))) if old else {}

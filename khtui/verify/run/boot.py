@@ -28,13 +28,9 @@ def boot_kernel(bench: Bench, step: BootKernel) -> Booted:
     with bench.objects(configuration.folder, configuration.target) as objects:
         payload.add_modules(objects.path, module_files(objects))
         if step.selftests:
-            selftests, seconds = (
-                Selftests(bench.git, step.tree),
-                call.settings.guest.timeout_seconds,
-            )
-            payload.add_tests(
-                selftests.install(objects, step.machine, payload, list(step.selftests), seconds)
-            )
+            seconds, names = call.settings.guest.timeout_seconds, list(step.selftests)
+            tests = Selftests(bench.git, step.tree)
+            payload.add_tests(tests.install(objects, step.machine, payload, names, seconds))
         image = objects.path / step.machine.image
         boot = qemu.boot(call, step.machine, image, payload.root, payload.finish(), log)
 

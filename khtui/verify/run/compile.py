@@ -88,18 +88,11 @@ class _Compilation:
             unlogged.append(f"CHECK=sh {shutil.copyfile(_SPARSE, folder / '.khtui-sparse')}")
         if defines := " ".join(f"-D{name}" for name in step.configuration.defines):
             flags += [f"CFLAGS_KERNEL={defines}", f"CFLAGS_MODULE={defines}"]
-        synced = folder / "include/config/auto.conf"
-        prepared = (
-            synced.exists() and synced.stat().st_mtime >= (folder / ".config").stat().st_mtime
-        )
-        done, notes = self._objects.make_noting(
-            step.tree,
-            [*flags, *goals],
-            " ".join(goals),
-            _NOTE,
-            width=len(goals) if prepared else None,
-            unlogged=unlogged,
-        )
+        # The first build in a configuration has the kernel's own tools and headers to make.
+        synced, config = folder / "include/config/auto.conf", folder / ".config"
+        prepared = synced.exists() and synced.stat().st_mtime >= config.stat().st_mtime
+        options = {"width": len(goals) if prepared else None, "unlogged": unlogged}
+        done, notes = self._objects.make_noting(step.tree, flags + goals, goals, _NOTE, **options)
         self._output = done.output.replace(f"{self._source}/", "")
         parts = _RECIPE.split(self._output)
         self._sections = dict(zip(parts[1::2], parts[2::2], strict=True))
@@ -123,13 +116,8 @@ class _Compilation:
             unit.sparse = Reading(finished, [each for each in found if each.level == "L2"])
         record = self._objects.record(goal)
         if step.probes and any(os.fsencode(Path(p).name) in record for p in step.probes.paths):
-            unit.compiler.seen = marks_seen(
-                self._bench,
-                step.probes,
-                self._source,
-                *self._objects.compile_command(goal),
-                self._objects.path,
-            )
+            command = (*self._objects.compile_command(goal), self._objects.path)
+            unit.compiler.seen = marks_seen(self._bench, step.probes, self._source, *command)
         is_linked, unit.module, linker = self._notes[goal]
         link.keep(self._bench, self._objects, unit, goal, linker.split())
         unit.object = unit.object if is_linked else ""

@@ -28,16 +28,14 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
     require(bench.call, "make", "cc", "flex", "bison", "bc", "readelf")
     bench.used(target.compiler, "make")
     with bench.objects(step.configuration.folder, target) as objects:
-        goals = [
-            step.image,
-            *["modules"] * ("MODULES" in objects.values(step.tree, step.configuration)),
-        ]
+        has_modules = "MODULES" in objects.values(step.tree, step.configuration)
+        goals = [step.image, *["modules"] * has_modules]
         for list_of_exports in objects.path.glob("*.symvers"):
             list_of_exports.unlink()  # or modpost, with nothing new to read, would not speak
-        done, inputs = objects.make_noting(step.tree, goals, "vmlinux", _INPUTS)
+        done, inputs = objects.make_noting(step.tree, goals, ["vmlinux"], _INPUTS)
         found = link.complaints(done.output)
         if not done.status:
-            linked = _Linked(bench, objects, " ".join(inputs).split(), "modules" in goals)
+            linked = _Linked(bench, objects, " ".join(inputs).split(), has_modules)
             return linked.kernel(Reading(True, found), step.asked_about)
         found = [replace(each, message=f"error: {each.message}") for each in found]
         tool = step.configuration.compiler_cell.tool
@@ -77,9 +75,8 @@ class _Linked:
         self._linked: set[str] = set()
         self._libraries: set[str] = set()
         for name in set(inputs):
-            (self._libraries if name.endswith("lib.a") else self._linked).update(
-                self._members(name)
-            )
+            kind = self._libraries if name.endswith("lib.a") else self._linked
+            kind.update(self._members(name))
         for module in module_files(objects) if has_modules else ():
             parts = (self._folder / module).with_suffix(".mod").read_text(errors="replace")
             self._linked.update(map(posixpath.normpath, parts.split()))

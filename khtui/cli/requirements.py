@@ -1,5 +1,6 @@
-"""What L1 to L3 need, for `khtui doctor`."""
+"""The programs that verification needs, for `khtui doctor`."""
 
+import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from khtui.core.requirements import Requirement
 from khtui.core.sandbox import program_environ
 from khtui.kernel.arch import current_arch, how_to_get_compiler, installed_targets, target_for
+from khtui.verify.guest.machines import KVM, MACHINES, VIRTME_FIX
 from khtui.verify.host.programs import PACKAGES
 
 _GROUP = "toolchain"
@@ -24,7 +26,7 @@ _SPEED_UPS = {"ccache": "makes repeated builds quick", "distcc": "spreads builds
 _HEADERS = {"gelf.h": "libelf-dev", "openssl/bio.h": "libssl-dev"}
 
 
-def requirements(environ: Mapping[str, str]) -> list[Requirement]:
+def for_building(environ: Mapping[str, str]) -> list[Requirement]:
     def program(name: str, purpose: str) -> Requirement:
         found = shutil.which(name, path=program_environ(environ)["PATH"])
         fix = f"{_APT} {PACKAGES.get(name, name)}"
@@ -61,3 +63,23 @@ def requirements(environ: Mapping[str, str]) -> list[Requirement]:
             optional=True,
         ),
     ]
+
+
+def for_booting(environ: Mapping[str, str]) -> list[Requirement]:
+    """The other levels work without any of it."""
+    group, found = "booting (L4)", []
+    for name, purpose, fix in (
+        *(
+            (m.qemu, f"boots {m.cpu} kernels", f"{_APT} {m.qemu_package}")
+            for m in MACHINES.values()
+        ),
+        ("cpio", "packs the guest's files", f"{_APT} cpio"),
+        ("busybox", "gives the guest a shell", f"{_APT} busybox-static"),
+        ("rsync", "installs kselftests", f"{_APT} rsync"),
+        ("virtme-run", "gives the guest the host's programs", VIRTME_FIX),
+    ):
+        place = shutil.which(name, path=environ.get("PATH"))
+        found.append(Requirement(group, name, bool(place), place or purpose, fix, optional=True))
+    usable, purpose = os.access(KVM, os.R_OK | os.W_OK), "runs the guest faster than emulation does"
+    fix = "sudo usermod -aG kvm $USER"
+    return [*found, Requirement(group, str(KVM), usable, purpose, fix, optional=True)]
