@@ -87,6 +87,7 @@ def main() -> None:
     parser.add_argument("kind", choices=("faults", "upstream"))
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
     parser.add_argument("--count", type=int, default=60, help="the size of the upstream sample")
+    parser.add_argument("--skip", type=int, default=0, help="leave out this many, as used before")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", type=int, nargs="+", help="these cases alone, counted from 1")
     parser.add_argument("--budget", type=float, default=900)
@@ -99,7 +100,7 @@ def main() -> None:
     if options.kind == "upstream":
         cases = [case for case in cases if (case["applies"], case["fixes"]) == ("reverse", "yes")]
         random.Random(options.seed).shuffle(cases)
-        del cases[options.count :]
+        cases = cases[options.skip :][: options.count]
     results = []
     for case in [cases[number - 1] for number in options.only] if options.only else cases:
         saved = options.results and options.results / f"{case['file']}.json"

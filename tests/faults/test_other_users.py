@@ -51,7 +51,8 @@ def open_tree(monkeypatch):
 
 def test_another_user_reads_the_tree_but_nothing_of_khtuis(open_tree, server):
     (open_tree.root / ".git/khtui").mkdir()  # as by someone who writes settings.toml first
-    assert open_tree.khtui("--task", "A private matter.", **server.environ).returncode == 0
+    question = ("--task", "A private matter.", "--mode", "read-only")
+    assert open_tree.khtui(*question, **server.environ).returncode == 0
     location = locate(open_tree.root)
     (transcript,) = location.state_dir.glob("sessions/*/transcript.jsonl")
     path, cache = str(socket_path(location)), location.cache_dir

@@ -45,12 +45,12 @@ def test_a_branch_switch_during_a_command_is_neither_undone_nor_the_agents(
     if not overlay:
         monkeypatch.setattr(shell, "layer_for", lambda _call: nullcontext())
     pause = f"sleep 62.{os.getpid()}"
-    agent.start(EDIT, calling("shell", command=f"{pause}; echo made > MADE"), DONE)
+    agent.start(EDIT, calling("shell", command=f"{pause}; echo made > MADE.log"), DONE)
     wait_for(lambda: pause in processes_naming(pause).values())
     project.git("switch", "-q", "other")
     end_pause(pause)
     assert agent.finish().summary.startswith("It builds")
-    assert project.git("status", "--short") == " M ring.c\n?? MADE\n"
+    assert project.git("status", "--short") == " M ring.c\n?? MADE.log\n"
     assert agent.call("session_patch", PatchView).diff.count("diff --git") == 2
 
 

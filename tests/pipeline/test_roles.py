@@ -63,12 +63,12 @@ def test_a_failing_change_is_never_queued_even_without_gates(team, project):
 
 
 def test_an_ignored_file_that_a_role_wrote_is_part_of_the_patch(team, project):
-    project.write(".gitignore", "*.cfg\n")
+    project.write(".gitignore", "*.txt\n")
     project.commit("ignore")
-    team.scripts["author"] = lambda _: [calling("write_file", path="new.cfg", content="x\n"), DONE]
+    team.scripts["author"] = lambda _: [calling("write_file", path="new.txt", content="x\n"), DONE]
     team.start("author")
     team.ended(team.push())
-    assert project.git("show", "p-1:new.cfg") == "x\n"
+    assert project.git("show", "p-1:new.txt") == "x\n"
 
 
 def test_an_exclusion_takes_the_diff_out_of_a_roles_brief(team):

@@ -61,7 +61,7 @@ def test_the_setting_turns_the_whole_demo_chinese(tmp_path) -> None:
     with Terminal(tmp_path, environ, "--demo", size=(160, 48)) as terminal:
         terminal.expect("演示")
         terminal.press("Enter")
-        terminal.expect("验证通过。")  # the service's words
+        terminal.expect("可以构建")  # the service's words
         for key, shown in {"F4": "已编译", "F5": "结论", "F7": "已发送", "F9": "技能"}.items():
             terminal.press(key)
             terminal.expect(shown)

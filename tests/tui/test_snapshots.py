@@ -13,7 +13,7 @@ from khtui.tui.selfcheck import until_shown
 from khtui.tui.widgets.bars import StatusLine
 from khtui.tui.widgets.lines import LineView
 
-VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d|^[\d,]+ (?=turn)|:\d{4,5}$")
+VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d|^[\d,]+ (?=turn)|:\d{4,5}$|(?<=^cc: ).*")
 # The keys that lead to each picture, a step at a time, and text that shows it is ready.
 PANES = {
     "agent": (["f2"], "It builds"),

@@ -87,7 +87,8 @@ def name_conflicts(
             goal &= built.condition & other.condition
             if (yield from configurations.fitted(survey, configurations.minimal(target), goal)):
                 line = survey.text(makefile).partition(name)[0].count("\n") + 1
-                message = f"error: module name conflict: {module[:-1]}ko and {other.module[:-1]}ko"
+                one, two = module.removesuffix(".o"), other.module.removesuffix(".o")
+                message = f"error: module name conflict: {one}.ko and {two}.ko"
                 found.append(Finding("L3", "make", makefile, line, message))
     return found
 

@@ -33,7 +33,7 @@ def test_a_clean_change_passes_with_every_kind_of_step(kernel, tmp_path):
     kernel.replace(POWER, "exp >>= 1;", "exp /= 2;")
     (tmp_path / "r.c").write_text('#include <stdio.h>\nint main(void) { puts("BUG: not one"); }')
     steps = ("--command", "uname -s", "--reproducer", str(tmp_path / "r.c"))
-    report = verify(kernel, *steps, "--kselftests", "sigaltstack")
+    report = verify(kernel, *steps, "--kselftests", "size")
     assert report["verdict"] == "pass", report
     assert "math-int_pow" in checks(report)["kunit"]["detail"]
     assert checks(report)["kselftest"]["detail"] == "1 passed"
