@@ -25,7 +25,7 @@ _GRACE_SECONDS = 10
 _VIRTME_MOUNT_POINTS = (Path("/run"), Path("/sys"), Path("/mnt"))
 _COMMAND_LINE = (
     *("panic=-1", "printk.time=1", "printk.devkmsg=on", "ignore_loglevel", "log_buf_len=4M"),
-    *("initcall_debug", "kunit.enable=1", "kasan_multi_shot"),
+    *("initcall_debug", "kunit.enable=1", "kunit.autorun=1", "kasan_multi_shot"),
 )
 
 

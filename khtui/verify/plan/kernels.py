@@ -3,7 +3,6 @@ configuration, or between modules. Where symbol tables cannot settle one, a whol
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition, any_of, built_in, enabled, equals
@@ -66,7 +65,7 @@ def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
     naming = symbols.users(survey, names) - {home}
     naming = {path for path in naming if arch_of(home) in (None, arch_of(path) or arch_of(home))}
     users = units(survey, nearest(home, naming))
-    if all(map(partial(_is_only_unexported, home), names, builds)):
+    if all(_is_only_unexported(name, *builder.links.lost[name]) for name in names):
         users = [path for path in users if _can_be_in_a_module(survey, path)]
     for build in builds:
         yield from builder.build_in_batches(build.configuration, users, since)
@@ -76,7 +75,7 @@ def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
     builder.admit_unbuilt(f"{home} no longer provides {names[0]} as it did", left)
 
 
-def _is_only_unexported(home: str, name: str, build: Build) -> bool:
+def _is_only_unexported(name: str, home: str, build: Build) -> bool:
     sides = (side[home] for side in (build.before, build.after) if home in side)
     places = [(unit.module, unit.symbols.defines.get(name)) for unit in sides]
     return places[1:] == places[:1]
@@ -133,7 +132,8 @@ def _link_what_is_open(builder: Builder) -> Plan[None]:
     """In as few kernels as will hold it all. A lost symbol's file is linked too, for the users
     that no search finds."""
     survey, links = builder.survey, builder.links
-    losses = [Need(path, "", build) for path, build in links.lost.values() if survey.ways(path)]
+    gone = (at for name, at in links.lost.items() if not _is_only_unexported(name, *at))
+    losses = [Need(path, "", build) for path, build in gone if survey.ways(path)]
     pending = [(need, *_goal_for(builder, need)) for need in [*links.open, *losses]]
     # The current architecture's small kernel is the likeliest to be built already.
     pending.sort(key=lambda each: each[1] != survey.target())
