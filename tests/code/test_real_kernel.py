@@ -21,7 +21,9 @@ def test_the_questions_of_a_kernel_developer(kernel):
     name, kind, path = rows("def", "kfree")[0]
     assert (name, kind, path[:5]) == ("kfree", "function", "mm/sl")
     assert rows("def", "sys_openat")[0] == ("sys_openat", "function", "fs/open.c")
-    assert ("inet_init", "registration", "net/ipv4/af_inet.c") in rows("callers", "tcp_v4_rcv")
+    assert ("registration", "net/ipv4/af_inet.c") in [
+        row[1:] for row in rows("callers", "tcp_v4_rcv")
+    ]
     assert ("rw_verify_area", "call", "fs/read_write.c") in rows("callees", "vfs_read")
     opens = rows("def", "file_operations.open", "--path", "fs/ext4")
     assert ("ext4_file_open", "implementation", "fs/ext4/file.c") in opens

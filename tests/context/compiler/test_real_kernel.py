@@ -10,7 +10,7 @@ pytestmark = pytest.mark.kernel
 TASKS = {
     "ext4: ext4_orphan_add() should check the journal": "fs/ext4/orphan.c:ext4_orphan_add",
     "math: make the integer square root faster": "lib/math/int_sqrt.c:int_sqrt",
-    "RIP: 0010:pipe_read+0x5d/0x4c0\nCall Trace:\n vfs_read+0x9d/0x150": "fs/pipe.c:pipe_read",
+    "RIP: 0010:pipe_poll+0x5d/0x4c0\nCall Trace:\n do_sys_poll+0x9d/0x150": "fs/pipe.c:pipe_poll",
 }
 CONVERSATION = ("thanks", "now fix that", "looks good, commit it", "run the tests again")
 
