@@ -1,5 +1,6 @@
 """What the reproducer did in one boot, to set the base beside the change."""
 
+import re
 from collections.abc import Sequence
 
 from khtui.core.settings.guest import GuestSettings
@@ -20,6 +21,7 @@ def base_with_case(survey: Survey) -> str:
         file.path: file.after
         for file in survey.present(".c")
         if case and case in file.new_text and "<kunit/" in file.new_text
+        if case not in file.old_text or re.search("test|kunit", file.path)  # else it is the fix
     }
     return survey.git.edit_tree(survey.base, tests)
 

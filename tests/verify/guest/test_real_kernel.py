@@ -37,7 +37,7 @@ def test_a_clean_change_passes_with_every_kind_of_step(kernel, tmp_path):
     assert report["verdict"] == "pass", report
     assert "math-int_pow" in checks(report)["kunit"]["detail"]
     assert checks(report)["kselftest"]["detail"] == "1 passed"
-    [log] = [note.rpartition(" ")[2] for note in report["notes"] if "console log" in note]
+    [log] = [note.rpartition(" ")[2] for note in report["notes"] if "console log (" in note]
     assert "khtui| Linux" in Path(log).read_text()
     assert "khtui| BUG: not one" in Path(log).read_text()
 
