@@ -105,7 +105,7 @@ def _shown(report: Report, passed: set[Level]) -> str:
         return (
             f"It builds, and boots in QEMU{ran}. No test shows that the change makes a difference."
         )
-    if not any(check.level == "L3" for check in report.checks):
+    if not any(check.level == "L3" and check.tool != "kernel-doc" for check in report.checks):
         return "No code changed, so there was nothing to build."
     return "It builds, with no new findings. Nothing shows that it works."
 
