@@ -80,7 +80,7 @@ def _implied(
         return  # it never got under way, and has said why
     for path in _unaccounted(blank, files, facts):
         if not (blank.paths or is_inert(files[path])):
-            yield Gap(f"Nothing that was run reads {path}, so only a full build can check it.")
+            yield Gap(f"Nothing that was run reads {path}. Build it or run it yourself.")
     booted = any(isinstance(f, Concluded | Gap) and f.cell and f.cell.level == "L4" for f in facts)
     if "L4" in blank.levels and not booted:
         yield Gap("L4 was asked for, and no kernel was booted.")

@@ -110,6 +110,12 @@ def test_old_findings_pass_in_a_tree_that_was_built_in_place(tree):
     assert "semicolon" in failures(report, "coccinelle")
 
 
+@pytest.mark.every_kernel
+def test_a_module_is_not_blamed_for_being_linked_alone(tree):
+    _, report = tree.khtui_json("verify", "--levels", "L3", DRIVER)
+    assert {check["state"] for check in report["checks"] if check["tool"] == "link"} == {"pass"}
+
+
 def test_an_else_branch_is_built_and_what_cannot_be_is_listed(tree):
     branch = function("int alone(void)", "int spare;", "", "return 0;")
     tree.append(DRIVER, f"#ifdef CONFIG_SMP\n#else{branch}#endif\n")
@@ -413,6 +419,13 @@ def test_a_file_that_nothing_reads_is_a_gap(kernel):
     status, report = kernel.khtui_json("verify", "--levels", "L3", "--budget", "1")
     named = {path for path in report["unchecked"] if any(path in gap for gap in report["gaps"])}
     assert (status, named) == (2, {*inputs, *deleted, "drivers/tty/vt/Makefile"})
+
+
+def test_a_plan_with_a_gap_exits_as_incomplete(kernel):
+    kernel.append("lib/bcd.c", "/* more */\n")
+    assert kernel.khtui("verify", "--dry-run").returncode == 0
+    kernel.append("kernel/time/timeconst.bc", "nonsense\n")
+    assert kernel.khtui("verify", "--dry-run").returncode == 2
 
 
 @pytest.mark.skipif(not shutil.which("aarch64-linux-gnu-gcc"), reason="needs gcc for arm64")

@@ -76,6 +76,7 @@ class Stage(Rehearsal):
         if isinstance(given, str):
             found = [Finding("L3", "gcc", path, 4, given)]
             unit.compiler = Reading("error" not in given, found, unit.compiler.seen)
+            unit.sparse = unit.sparse if unit.compiler.finished else None
         elif given:
             unit.symbols = given
         return unit
@@ -133,6 +134,13 @@ def test_a_stub_is_built_first_and_through_a_user_that_can_do_without(repo, plan
     stage = plan(after={LAMP: "error: 'O' undeclared"})
     assert stage.compiled == [("x86 defconfig BUS=n", LAMP)]
     assert stage.report.verdict == "fail"
+
+
+def test_sparse_is_not_run_where_the_compiler_stopped(repo, plan):
+    repo.replace(LAMP, "bus_read()", "bus_reed()")
+    report = plan(after={LAMP: "error: no bus_reed"}, levels=("L2", "L3")).report
+    assert {check.state for check in report.checks if check.tool == "sparse"} == {"not_run"}
+    assert report.verdict == "fail"
 
 
 def test_a_line_that_nothing_can_reach_is_listed(repo, plan):

@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> int:
     if options.dry_run:
         plan = client.call("verify_plan", DryRun, **asked)
         respond(options, plan, plan.render())
-        return PASSED if plan.steps else COULD_NOT_RUN
+        return PASSED if plan.steps and not plan.gaps else COULD_NOT_RUN
     report = client.call("verify_and_record", Report, **asked)
     respond(options, report, report.render(_ROWS_SHOWN))
     return exit_status([report.verdict])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from khtui.kernel.paths import is_kconfig
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.survey import Survey
-from khtui.verify.facts import Examined, Record, Silent
+from khtui.verify.facts import Examined, Gap, Record, Silent
 from khtui.verify.findings import is_error
 from khtui.verify.plan import known_faults
 from khtui.verify.plan.configurations import kconfig_findings, values_of
@@ -107,9 +107,11 @@ class Compiles:
         # An old error that stops sparse in a header's user hides nothing of a changed file's.
         was_stopped = not (before and before.sparse and before.sparse.finished)
         holds_change = path in self._survey.files or unit.compiler.seen.as_code
+        cell = Cell("L2", "sparse", configuration.name)
         if unit.sparse and (unit.sparse.finished or holds_change or not was_stopped):
-            cell = Cell("L2", "sparse", configuration.name)
             record.add(Examined(cell, path, unit.sparse, before.sparse if before else None))
+        elif self._sparse and not unit.compiler.finished:
+            record.add(Gap("the build has errors", cell))
 
     def _test_tools(self, build: Build) -> Plan[None]:
         tools = known_faults.tools_of_build(build.configuration, build.values, self._sparse)

@@ -46,12 +46,13 @@ class Lines:
 
     def compile_them(self) -> Plan[None]:
         """A line that the usual builds cannot reach comes first: a typo there hides longest."""
-        survey = self._survey
+        builder, survey = self._builder, self._survey
         for path in self._witnesses:
             if (home := survey.target_of(path)) and not survey.listing:
                 yield from self._reach_lines(path, (yield from self._beyond_the_usual(path, home)))
         for target in dict.fromkeys(filter(None, map(survey.target_of, self._witnesses))):
-            if not self._builder.stopped or not self._builder.builds:
+            # Whatever else has failed, the compiler has its say once.
+            if not (builder.stopped if builder.builds else builder.compiles.broken):
                 yield from self._build_usual(target)
         for path, witnesses in self._witnesses.items():
             if survey.listing:

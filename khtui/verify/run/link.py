@@ -38,7 +38,7 @@ _LINKER = re.compile(
     r"(multiple definition of|undefined reference to) [`']([^']+)'"
     r"|(duplicate symbol|undefined symbol): (\S+)"
 )
-_OF_ANY_PART = re.compile(r"undefined|unresolved symbol")
+_OF_ANY_PART = re.compile(r"undefined|unresolved symbol", re.I)
 # Offsets, and the suffixes of a function's optimised copies, change with any edit.
 _INCIDENTAL = re.compile(r"\+0x[0-9a-f]+|\.(?:isra|constprop|part|cold|llvm)\b[.\d]*|(?<=\w)\.\d+")
 
