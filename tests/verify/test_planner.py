@@ -174,6 +174,17 @@ def test_a_new_call_is_tried_without_the_option_that_provides_it(repo, plan):
     assert f"not built here from {BUS}, which needs CONFIG_BUS" in stage.said
 
 
+@pytest.mark.parametrize(("stem", "part"), [("bus_", "peek"), ("bus_peek", "16")])
+def test_a_pasted_name_is_found_in_the_file_that_makes_it(repo, plan, stem, part):
+    repo.append(BUS, f"#define MAKE(x) int {stem}##x\nMAKE({part});\n")
+    repo.commit("pasted")
+    repo.append("drivers/fan.c", "int again;\n")
+    name = stem + part
+    provides = Symbols(defines={name: ""}, exports={name: ""})
+    stage = plan({BUS: provides}, {"drivers/fan.c": Symbols(needs={name: {""}})})
+    assert (stage.report.verdict, stage.kernels) == ("pass", [])
+
+
 def test_a_call_that_its_dependency_covers_needs_no_further_build(repo, plan):
     repo.append("drivers/fan.c", "int again(void) { return bus_read(); }\n")
     stage = plan({BUS: PROVIDES}, {"drivers/fan.c": NEEDS})

@@ -1,8 +1,9 @@
 """Guessing which files define or use a symbol. Only their objects' symbol tables decide."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import product
+from itertools import chain, product
 
 from khtui.code.parsing.parse import definitions
 from khtui.kernel.arch import arch_of
@@ -84,28 +85,30 @@ def pasters(survey: Survey, names: Collection[str]) -> list[str]:
     cuts = [
         (name, name[:cut], name[cut:])
         for name in names
-        for cut in range(1, len(name))
-        if "_" in name[cut - 1 : cut + 1] and as_written(name) == name
+        for cut in range(1, len(name))  # at the edge of a word or a number
+        if not name[cut - 1 : cut + 1].isalpha() and as_written(name) == name
     ]
     if not (cuts := [cut for cut in cuts if all(part.strip("_") for part in cut)]):
         return []
     starts, ends = (_either(cut[side] for cut in cuts) for side in (1, 2))
     pasting = rf"\b({starts})\s*##|##\s*({ends})\b"
-    macros, stems = set(), set()
+    makers = defaultdict[str, set[str]](set)  # for an argument, the macros that make a name of it
     for macro, parameters, body in _macros(survey, pasting):
         found = [pair for pair in re.findall(pasting, body) if "".join(pair) not in parameters]
         for (start, _), (_, end), name in product([*found, ("", "")], [*found, ("", "")], names):
             if (start or end) and name.startswith(start) and name.endswith(end):
-                macros.add(macro)
-                stems.add(name[len(start) : len(name) - len(end)])
-    for _ in range(_WRAPPERS if macros else 0):
-        calling = re.compile(rf"\b(?:{_either(macros)})\(")
-        macros |= {m for m, _, body in _macros(survey, calling.pattern) if calling.search(body)}
+                makers[name[len(start) : len(name) - len(end)]].add(macro)
+    makers.pop("", None)
+    for _ in range(_WRAPPERS if makers else 0):
+        calling = rf"\b({_either(chain(*makers.values()))})\("
+        calls = [(m, re.findall(calling, body)) for m, _, body in _macros(survey, calling)]
+        for macros in makers.values():
+            macros |= {wrapper for wrapper, called in calls if macros.intersection(called)}
     # A macro may also paste two of its arguments together.
     halves = _either(rf"{a.rstrip('_')}_?\s*,\s*_?{b.lstrip('_')}" for _, a, b in cuts)
     uses = [rf"\w\(\s*(?:{halves})\s*[,)]"]
-    if stems := stems - {""}:
-        uses.append(rf"\b(?:{_either(macros)})\s*\((?:[^;()]*,)?\s*(?:{_either(stems)})\s*[,)]")
+    for stem, macros in makers.items():
+        uses.append(rf"\b(?:{_either(macros)})\s*\((?:[^;()]*,)?\s*{stem}\s*[,)]")
     return survey.search(["-Ul", *_IN_KERNEL], "|".join(uses))
 
 
