@@ -30,7 +30,8 @@ def _patch_or_files(survey: Survey) -> list[str]:
 def _checkpatch(bench: Bench, step: Examine, subject: str) -> Reading:
     command = ["perl", f"{bench.scripts}/{_CHECKPATCH}", "--strict", "--no-signoff", "--emacs"]
     command += ["--showfile", "--show-types", "--color=never"]
-    with bench.checkout.showing(step.tree) as source:
+    # The reversed diff is read beside the change too, so it need not wait for the checkout.
+    with bench.checkout.showing(step.against if step.tree == bench.base else step.tree) as source:
         command.append(f"--root={source}")
         if step.tree == step.against:
             done = bench.run([*command, "-f", subject], source, [bench.scripts])
