@@ -112,6 +112,7 @@ def test_old_findings_pass_in_a_tree_that_was_built_in_place(tree):
 
 @pytest.mark.every_kernel
 def test_a_module_is_not_blamed_for_being_linked_alone(tree):
+    tree.append(DRIVER, 'MODULE_DESCRIPTION("Probe");\n')
     _, report = tree.khtui_json("verify", "--levels", "L3", DRIVER)
     assert {check["state"] for check in report["checks"] if check["tool"] == "link"} == {"pass"}
 
