@@ -15,7 +15,7 @@ from khtui.patches.entries import Entry, TaskType
 from khtui.patches.guards.repository import guard_trees
 from khtui.patches.guards.rules import Rules
 from khtui.patches.ledger import Filter, Ledger
-from khtui.patches.standing import combined, entries_of, marks_of, standing
+from khtui.patches.standing import UNRECORDED, combined, entries_of, marks_of, standing
 from khtui.patches.verdicts import GuardReport
 from khtui.reports.model import BugReport
 from khtui.reports.store import Reports, reproducing, symptom_differs, with_guest
@@ -107,7 +107,7 @@ def record(
     diff = decode(call.part(Git).diff(base, tree))
     paths = (path for file in split_diff(diff) for path in (file.old_path, file.new_path))
     attempt = Entry(
-        id=2**62,
+        id=UNRECORDED,
         time=0,
         kind="attempt",
         verdict="reject",

@@ -26,7 +26,7 @@ from khtui.patches.mail.outgoing.recipients import recipients
 from khtui.patches.queue import Queue
 from khtui.patches.reading import read_patches
 from khtui.patches.series import Admission, Series
-from khtui.patches.standing import combined, entries_of, standing
+from khtui.patches.standing import UNRECORDED, combined, entries_of, standing
 from khtui.patches.verdicts import Forbids, GuardReport, Rule, Severity
 from khtui.verify.operations import Base, Levels, Paths
 from khtui.verify.pyramid import verify_trees
@@ -109,7 +109,7 @@ def verify_change(
     report = _verified(call, paths, base, levels)
     if report.base == report.tree or paths:
         return report
-    unrecorded = Entry(id=2**62, time=0, kind="attempt", verdict="", title="", report=report)
+    unrecorded = Entry(id=UNRECORDED, time=0, kind="attempt", verdict="", title="", report=report)
     whole = combined([unrecorded, *entries_of(call.part(Ledger), report.base, report.tree)])
     return whole.report if whole and whole.report else report
 

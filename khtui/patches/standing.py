@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from khtui.patches.entries import Entry, Mark
 from khtui.patches.ledger import Filter, Ledger
-from khtui.verify.report import DEFAULT_LEVELS, Level, Report
+from khtui.verify.report import DEFAULT_LEVELS, WORST_FIRST, Level, Report
 
-_WORST_FIRST = ("fail", "not_run", "pass")
+UNRECORDED = 2**62
+"""The number of an attempt that is not in the ledger, which makes it the newest."""
 
 
 def standing(ledger: Ledger, base: str, tree: str) -> Entry | None:
@@ -39,7 +40,7 @@ def combined(entries: Sequence[Entry]) -> Entry | None:
     own = newest.report
     checks = [c for level, (_, report) in latest.items() for c in report.checks if c.level == level]
     checks += [c for _, report in failed for c in report.checks if c.state == "fail"]
-    checks.sort(key=lambda check: _WORST_FIRST.index(check.state), reverse=True)
+    checks.sort(key=lambda check: WORST_FIRST.index(check.state), reverse=True)
     cells = {(check.level, check.configuration, check.tool): check for check in checks}
     older = (each for _, report in failed for each in report.findings if each.fails)
     reproduced = next((run for run in runs if run[1].reproduction), None)

@@ -19,10 +19,8 @@ from khtui.verify.facts import (
     findings_in,
 )
 from khtui.verify.findings import is_error
-from khtui.verify.report import Check, Finding, Report, Reproduction
+from khtui.verify.report import WORST_FIRST, Check, Finding, Report, Reproduction
 from khtui.verify.steps import Cell
-
-_WORST_FIRST = ("fail", "not_run", "pass")
 
 
 def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact]) -> Report:
@@ -112,7 +110,7 @@ def _checks(files: Mapping[str, ChangedFile], facts: Sequence[Fact]) -> list[Che
         if isinstance(fact, Examined | Concluded | Gap) and fact.cell:
             check = _check(fact, fact.cell, findings_in(fact, files), silent)
             known = checks.setdefault(fact.cell, check)
-            checks[fact.cell] = min(known, check, key=lambda c: _WORST_FIRST.index(c.state))
+            checks[fact.cell] = min(known, check, key=lambda c: WORST_FIRST.index(c.state))
     return sorted(checks.values(), key=lambda check: (check.level, check.configuration, check.tool))
 
 

@@ -10,6 +10,7 @@ Level = Literal["L1", "L2", "L3", "L4"]
 Verdict = Literal["pass", "fail", "incomplete"]
 Evidence = Literal["built", "proved"]
 DEFAULT_LEVELS: tuple[Level, ...] = ("L1", "L2", "L3")
+WORST_FIRST = ("fail", "not_run", "pass")
 _ROW_WIDTH = 400
 
 

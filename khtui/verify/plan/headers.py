@@ -43,8 +43,9 @@ def _under_each_arm(builder: Builder, users: Users, home: Target) -> Plan[None]:
     new, old = survey.source(file.path), CSource(file.old_text)
     arms = [new.branches[n] for n in sorted(file.added) if new.is_code(n)]
     arms += [old.branches[n] for n in sorted(file.removed) if old.is_code(n)]
-    goals = dict.fromkeys([*(arm.when for arm in arms), *other_sides(file, new)])
-    tested = {name for goal in other_sides(file, new) for name in goal.options()}
+    not_taken = other_sides(file, new)
+    goals = dict.fromkeys([*(arm.when for arm in arms), *not_taken])
+    tested = {name for goal in not_taken for name in goal.options()}
     if not (builder.may_go_on() and users.naming and any(goal.options() for goal in goals)):
         return
     everything, kconfig = configurations.everything(home), survey.kconfig(home.srcarch)

@@ -8,6 +8,7 @@ from itertools import chain, product
 from khtui.code.parsing.parse import definitions
 from khtui.kernel.arch import arch_of
 from khtui.kernel.conditions import ALWAYS, Condition, any_of
+from khtui.kernel.kbuild import SOURCE_SUFFIXES
 from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
 from khtui.verify.plan.users import nearest
@@ -28,7 +29,6 @@ _NEVER_DEFINED = {
     _REFUSAL: "a macro refuses its argument, such as too long a delay",
 }
 _NOT_GLOBAL = re.compile(r"(static|extern|typedef)\b")
-_SOURCES = (".c", ".S")
 _IN_KERNEL = ("-g*.[chS]", "-g!/tools", "-g!/scripts", "--max-filesize=2M")
 _MACRO = re.compile(r"#\s*define\s+(\w+)\(([^)]*)\)((?:.*\\\n)*.*)")
 _WRAPPERS = 2
@@ -50,7 +50,7 @@ def homes(survey: Survey, names: Collection[str], srcarch: str) -> dict[str, lis
     words = {name: _STATIC_CALL.sub("", TRACEPOINT.sub("", name)) for name in names}
     either = _either(words.values())
     pattern = rf"^(?:\s*(?:EXPORT|SYM|ENTRY)|[A-Za-z_}}]).*\b(?:{either})\b.*|^(?:{either})\b.*"
-    rows = survey.matches(pattern, *_SOURCES) if words else []
+    rows = survey.matches(pattern, *SOURCE_SUFFIXES) if words else []
     rows = [row for row in rows if arch_of(row[0]) in (None, srcarch)]
     rows.sort(key=lambda row: ("EXPORT" not in row[1], row[1].endswith(");")))
     found = {}
