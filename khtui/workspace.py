@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from khtui.context.exclusions import project_exclusions
-from khtui.context.secrets import KEY_FILES
 from khtui.core.call import Call, Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
 from khtui.core.events import EventBatch
+from khtui.core.exclusions import KEY_FILES
 from khtui.core.location import Location
 from khtui.core.operations import CLIENTS, REGISTRY, Effect, Operation, operation
 from khtui.core.project import Project

@@ -63,6 +63,7 @@ class _Run:
                 call.project.jobs.start("agent", session.title, call.cancel, session.id) as job,
                 job.cancel.waking(lambda: call.cancel.request(job.cancel.reason)),
                 self._ending_on_error(),
+                call.cancel.in_force(),
                 closing(Turns(call, session)) as turns,
             ):
                 self._work(turns, approved)

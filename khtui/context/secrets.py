@@ -4,13 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-MASK = "[secret withheld]"
-KEY_FILES = (
-    *("*.pem", "*.key", "*.priv", "*.p12", "*.pfx", "*id_rsa", "*id_ecdsa", "*id_ed25519"),
-    *(".env", "*/.env", "*.netrc", "*.git-credentials"),
-    "*.agents/inbox",  # memory's unapproved candidates, when its folder lies in the tree
-)
-"""Files that the model cannot open, whatever they hold."""
+from khtui.context.marks import SECRET as MASK
+from khtui.core.exclusions import KEY_FILES
 
 _SHORTEST_VALUE = 12
 _SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD)$")

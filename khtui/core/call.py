@@ -61,7 +61,10 @@ class Call:
     @contextmanager
     def as_job(self, kind: str, title: str) -> Iterator["Call"]:
         """The same call as a job that the IDE lists, shows the log of, and can cancel."""
-        with self.project.jobs.start(kind, title, self.cancel, self.session) as job:
+        with (
+            self.project.jobs.start(kind, title, self.cancel, self.session) as job,
+            job.cancel.in_force(),
+        ):
             yield replace(self, job=job, cancel=job.cancel)
 
     def cleared_to_run(self, what: str) -> "Call":

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from khtui.core.errors import Cancelled
 
@@ -58,3 +59,15 @@ class Cancel:
         child = Cancel()
         with self.waking(lambda: child.request(self.reason)):
             yield child
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Make this the flag of the thread's work, for code that is handed no `Call`."""
+        token = IN_FORCE.set(self)
+        try:
+            yield
+        finally:
+            IN_FORCE.reset(token)
+
+
+IN_FORCE: ContextVar[Cancel | None] = ContextVar("cancel", default=None)

@@ -5,6 +5,13 @@ from collections.abc import Sequence
 from fnmatch import translate
 from functools import lru_cache
 
+KEY_FILES = (
+    *("*.pem", "*.key", "*.priv", "*.p12", "*.pfx", "*id_rsa", "*id_ecdsa", "*id_ed25519"),
+    *(".env", "*/.env", "*.netrc", "*.git-credentials"),
+    "*.agents/inbox",  # memory's unapproved candidates, when its folder lies in the tree
+)
+"""Files that the model cannot open, whatever they hold. An untracked one is in no snapshot."""
+
 
 def is_excluded(path: str, patterns: Sequence[str]) -> bool:
     """A pattern names a file, or a folder with all below it, and may hold `*` and `?`."""

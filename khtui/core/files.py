@@ -12,14 +12,21 @@ from khtui.core.cancel import Cancel
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Readers, and a crash, see the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".khtui-")
+    with drafted(path.parent, data, mode) as draft:
+        draft.replace(path)
+
+
+@contextmanager
+def drafted(folder: Path, data: bytes, mode: int) -> Iterator[Path]:
+    """A file that is whole and on disk, to be renamed into its place."""
+    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".khtui-")
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(data)
             file.flush()
             os.fchmod(descriptor, mode)
             os.fsync(descriptor)
-        Path(name).replace(path)
+        yield Path(name)
     finally:
         Path(name).unlink(missing_ok=True)
 

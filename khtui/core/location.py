@@ -23,6 +23,11 @@ class Location:
         return self.common_dir / "khtui"
 
     @property
+    def name(self) -> str:
+        """Which of the repository's work trees this is, wherever its folder is moved."""
+        return os.path.relpath(self.git_dir, self.common_dir)
+
+    @property
     def cache_dir(self) -> Path:
         """What can be rebuilt, shared by the repository's worktrees."""
         return cache_home() / path_key(self.common_dir)

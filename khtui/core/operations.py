@@ -72,7 +72,8 @@ class Operation:
         if call.caller not in self.callers:
             who = "a person at a terminal" if self.callers == PEOPLE else "other callers"
             raise Refused(f"{self.name} is for {who}, not for a {call.caller}.")
-        return self.function(call, **self.validate(arguments))
+        with call.cancel.in_force():
+            return self.function(call, **self.validate(arguments))
 
     @cached_property
     def _arguments(self) -> type[msgspec.Struct]:

@@ -2,20 +2,30 @@
 
 import os
 import re
+import signal
 import subprocess
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from khtui.core.cancel import IN_FORCE
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.project import Project
 from khtui.core.text import decode
 
 _FOLDER = "040000"
+SUBMODULE = "160000"
+_SHORT_SECONDS = 0.5
+"""A call that ends within this is never cancelled, so that cancelled work can tidy up."""
+# git writes no object that an alternate has, and the person's `git gc` may prune that one.
+_OWN_OBJECTS_ONLY = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""}
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "--inter-hunk-context=0")
 _SAFE_CONFIG = ("core.quotepath=off", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
+_DURABLY = ("-c", "core.fsync=loose-object")
 
 
 class Blob(NamedTuple):
@@ -65,14 +75,9 @@ class Git:
             environ["GIT_OBJECT_DIRECTORY"] = str(self._own_objects)
             environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{quoted}"'
         config = [word for setting in _SAFE_CONFIG for word in ("-c", setting)]
-        return subprocess.run(
-            ["git", *config, *arguments],
-            cwd=cwd or self.root,
-            env=environ | dict(env or {}),
-            input=stdin,
-            capture_output=True,
-            check=False,
-        )
+        command, environ = ["git", *config, *arguments], environ | dict(env or {})
+        # Stopping a call that changes the person's repository could leave it half changed.
+        return _finished(command, cwd or self.root, environ, stdin, may_cancel=private)
 
     def run(
         self,
@@ -84,7 +89,8 @@ class Git:
     ) -> bytes:
         done = self.attempt(*arguments, stdin=stdin, env=env, cwd=cwd, private=private)
         if done.returncode:
-            raise GitError(f"git {arguments[0]} failed: {decode(done.stderr).strip()}")
+            name = next(word for word in arguments if word != "-c" and "=" not in word)
+            raise GitError(f"git {name} failed: {decode(done.stderr).strip()}")
         return done.stdout
 
     def line(self, *arguments: str, stdin: bytes = b"") -> str:
@@ -117,7 +123,29 @@ class Git:
         return None if found.returncode else found.stdout
 
     def store(self, content: bytes, mode: str = "100644") -> Blob:
-        return Blob(mode, self.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content))
+        return Blob(mode, self._hash("--stdin", content)[0])
+
+    def store_files(self, paths: Iterable[str]) -> list[str]:
+        """Save these files byte for byte, and give their ids."""
+        listing = "".join(f"{_quoted(path)}\n" for path in paths)
+        return self._hash("--stdin-paths", os.fsencode(listing)) if listing else []
+
+    def keep(self, base: str, tree: str) -> None:
+        """Copy into khtui's own folder each object that comparing the two trees reads."""
+        rows = split_paths(self.run("diff-tree", "-r", "-t", "-z", "--no-renames", base, tree))
+        sides = (row[1:].split() for row in rows[::2])
+        blobs = (Blob(side[n], side[n + 2]) for side in sides for n in (0, 1))
+        ids = {blob.id for blob in blobs if int(blob.mode) and blob.mode != SUBMODULE}
+        ids |= set(self.line("rev-parse", f"{base}^{{tree}}", f"{tree}^{{tree}}").split())
+        listing = "".join(f"{each}\n" for each in ids).encode()
+        known = self.run("cat-file", "--batch-check", stdin=listing, env=_OWN_OBJECTS_ONLY)
+        if missing := re.findall(rb"(?m)^(\w+) missing$", known):
+            pack = self.run("pack-objects", "-q", "--stdout", stdin=b"\n".join(missing) + b"\n")
+            self.run(*_DURABLY, "unpack-objects", "-q", stdin=pack, env=_OWN_OBJECTS_ONLY)
+
+    def _hash(self, source: str, stdin: bytes) -> list[str]:
+        command = (*_DURABLY, "hash-object", "-w", "--no-filters", source)
+        return decode(self.run(*command, stdin=stdin, env=_OWN_OBJECTS_ONLY)).split()
 
     def changes(self, base: str, tree: str) -> list[FileChange]:
         """The files that differ between two trees; a rename is a deletion and an addition."""
@@ -160,7 +188,7 @@ class Git:
                 entries[name] = Blob(_FOLDER, folder)
             elif old_folder:
                 entries[name] = None
-        kinds = {_FOLDER: "tree", "160000": "commit"}
+        kinds = {_FOLDER: "tree", SUBMODULE: "commit"}
         listing = "".join(
             f"{blob.mode} {kinds.get(blob.mode, 'blob')} {blob.id}\t{name}\0"
             for name, blob in entries.items()
@@ -177,6 +205,49 @@ class Git:
             mode, _, object_id = header.split()
             entries[name] = Blob(mode, object_id)
         return entries
+
+
+def _finished(
+    command: list[str], cwd: Path, env: Mapping[str, str], stdin: bytes, may_cancel: bool
+) -> subprocess.CompletedProcess[bytes]:
+    cancel = IN_FORCE.get() if may_cancel else None
+    with tempfile.TemporaryFile() as source:  # a pipe is not fed again after a timeout
+        source.write(stdin)
+        source.seek(0)
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(
+            command, cwd=cwd, env=env, stdin=source, stdout=pipe, stderr=pipe, process_group=0
+        )
+    patience = _SHORT_SECONDS if cancel else None
+    with process:
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    output, errors = process.communicate(timeout=patience)
+                    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+                if cancel:
+                    cancel.check()
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGTERM)  # git then removes its lock files
+
+
+def _quoted(path: str) -> str:
+    escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
+
+
+def index_info(blobs: Mapping[str, Blob | None], hash_length: int) -> bytes:
+    """Input for `git update-index -z --index-info`. None removes the path."""
+    absent = Blob("0", "0" * hash_length)
+    rows = ((path, blob or absent) for path, blob in blobs.items())
+    return os.fsencode("".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in rows))
+
+
+def staged_blobs(listing: bytes) -> dict[str, Blob]:
+    """What `git ls-files -z --stage` printed."""
+    rows = (row.partition("\t") for row in split_paths(listing))
+    return {path: Blob(*header.split()[:2]) for header, _, path in rows}
 
 
 def hunk_span(first: int, count: int) -> slice:

@@ -1,28 +1,49 @@
 """What the user's work tree holds right now, as a git tree hash."""
 
 import os
+import re
 import shutil
 import stat
+import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
 from pathlib import Path
+from typing import NamedTuple
 
 from khtui.core.errors import KhtuiError
+from khtui.core.exclusions import KEY_FILES, is_excluded
 from khtui.core.location import path_key
 from khtui.core.project import Project
-from khtui.kernel.git import Blob, Git, split_paths
+from khtui.kernel.git import SUBMODULE, Blob, Git, GitError, index_info, split_paths, staged_blobs
+from khtui.kernel.paths import is_source
 
 MAX_UNTRACKED_FILES = 50_000
-MAX_UNTRACKED_BYTES = 8 * 2**20
-"""Larger untracked files, such as disk images, are left out unless they are source."""
-_SOURCE_SUFFIXES = (".c", ".h", ".S", ".rs", ".dts", ".dtsi", ".dtso")
+MAX_UNTRACKED_TEXT_BYTES = 8 * 2**20
+MAX_UNTRACKED_BINARY_BYTES = 2**20
+"""Larger untracked files, such as traces and disk images, are left out unless they are source."""
 _SOURCE_RULES = Path(__file__).with_name("source.gitignore")
 _BLANKET_RULES = ("/*", "/**", "*", "**")
+_PRIVATE_KEY = re.compile(rb"(?m)^-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----\r?$")
+_KEY_FILE = "it may hold a key"
+
+
+class _Status(NamedTuple):
+    staged: dict[str, Blob | None]
+    """The index's entry for each tracked path that differs from HEAD, there or in the file."""
+    edited: set[str]
+    """Those whose file differs from that entry."""
+    untracked: list[str]
 
 
 class Worktree:
-    """Reads only: the user's files, index and object store are never written."""
+    """Reads only: the user's files, index and object store are never written.
+
+    A snapshot holds each file as git would commit it, after line-end conversion and filters.
+    `store_files` gives the bytes themselves, which undo needs.
+    """
 
     def __init__(self, project: Project) -> None:
         self.root = project.root
@@ -32,32 +53,49 @@ class Worktree:
         self._lock = threading.Lock()
 
     def snapshot(self, also: Iterable[str] = ()) -> str:
-        """HEAD with every uncommitted change and new file, and the ignored paths in `also`."""
-        head = self._git.resolve("HEAD")
-        return self._git.edit_tree(head, self.store_files({*self.dirty_paths(), *also}))
+        """HEAD with every uncommitted change and new file, and those in `also`, even if they are
+        ignored or large. It never holds an untracked key file."""
+        head, status = self._git.resolve("HEAD"), self._status()
+        further = set(also) - status.edited - set(status.untracked)
+        further -= self.tracked(further)
+        new = [*status.untracked, *(path for path in further if self._objection(path) != _KEY_FILE)]
+        added = self._added([*status.edited, *new], status.staged, len(head))
+        return self._git.edit_tree(head, status.staged | added)
 
     def dirty_paths(self) -> set[str]:
         """Every path that may differ from HEAD: edited, staged, deleted or new."""
-        with self._lock, ThreadPoolExecutor(1) as pool:
-            env = self._index_env()
-            untracked = pool.submit(self._untracked, env)
-            options = ("--porcelain", "-z", "-uno", "--no-renames", "--ignore-submodules")
-            status = split_paths(self._git.run("status", *options, env=env))
-            return {row[3:] for row in status} | set(untracked.result())
+        status = self._status()
+        return {*status.staged, *status.untracked}
 
     def files(self) -> list[str]:
         """Tracked and new files. A tracked one may have been deleted."""
-        with self._lock:
-            env = self._index_env()
-            tracked = split_paths(self._git.run("ls-files", "-z", env=env))
-            return list(dict.fromkeys(tracked + self._untracked(env)))
+        tracked = split_paths(self._with_index("ls-files", "-z"))
+        return list(dict.fromkeys(tracked + self.untracked()))
 
     def untracked(self) -> list[str]:
-        with self._lock:
-            return self._untracked(self._index_env())
+        """The new files that a snapshot holds."""
+        return [path for path in self._others() if not self._objection(path)]
+
+    def left_out(self) -> dict[str, str]:
+        """The new files that are not ignored, and that a snapshot lacks, each with the reason."""
+        return {path: why for path in self._others() if (why := self._objection(path))}
+
+    def tracked(self, paths: Collection[str]) -> set[str]:
+        """Those of the paths that the index has."""
+        if not paths:
+            return set()
+        return set(paths).intersection(split_paths(self._with_index("ls-files", "-z")))
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Those of the paths that are untracked and ignored, whether or not they exist yet."""
+        digits = len(self._git.resolve("HEAD"))
+        with self._small_index(dict.fromkeys(paths, Blob("100644", "1" * digits)), digits) as env:
+            listing = self._git.run("ls-files", "-zci", *self._ignore_options(), env=env)
+        found = set(split_paths(listing))
+        return found - self.tracked(found)
 
     def store_files(self, paths: Iterable[str]) -> dict[str, Blob | None]:
-        """Save these files' present content as blobs; None for one that is not there."""
+        """Save these files byte for byte as blobs; None for one that is not there."""
         blobs: dict[str, Blob | None] = {}
         modes = {}
         for path in paths:
@@ -68,14 +106,65 @@ class Worktree:
                 modes[path] = "100755" if mode & stat.S_IXUSR else "100644"
             else:
                 blobs[path] = None
-        if modes:
-            listing = os.fsencode("".join(f"{_quoted(path)}\n" for path in modes))
-            ids = self._git.line(
-                "hash-object", "-w", "--no-filters", "--stdin-paths", stdin=listing
-            )
-            for (path, git_mode), blob_id in zip(modes.items(), ids.split(), strict=True):
-                blobs[path] = Blob(git_mode, blob_id)
+        for (path, git_mode), blob_id in zip(
+            modes.items(), self._git.store_files(modes), strict=True
+        ):
+            blobs[path] = Blob(git_mode, blob_id)
         return blobs
+
+    def _status(self) -> _Status:
+        with ThreadPoolExecutor(1) as pool:
+            untracked = pool.submit(copy_context().run, self.untracked)
+            options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty")
+            rows = split_paths(self._with_index("status", *options))
+        status = _Status({}, set(), untracked.result())
+        for row in (row for row in rows if row[0] in "1u"):
+            unmerged = row[0] == "u"  # its second stage is then our side
+            *fields, path = row.split(" ", 10 if unmerged else 8)
+            mode, blob_id = fields[4], fields[8 if unmerged else 7]
+            status.staged[path] = Blob(mode, blob_id) if int(mode) else None
+            if fields[1][1] != ".":
+                status.edited.add(path)
+        return status
+
+    def _added(
+        self, paths: list[str], staged: Mapping[str, Blob | None], digits: int
+    ) -> dict[str, Blob | None]:
+        """What `git add` makes of these paths. The staged entries bear on line ends and modes."""
+        entries = {path: blob for path in paths if (blob := staged.get(path))}
+        linked = {path for path, blob in entries.items() if blob.mode == SUBMODULE}
+        modes = {path: self._mode(path) for path in paths}
+        present = [
+            path
+            for path, mode in modes.items()
+            if stat.S_ISREG(mode) or stat.S_ISLNK(mode) or (path in linked and mode)
+        ]
+        if not present:
+            return dict.fromkeys(paths)
+        with self._small_index({path: entries.get(path) for path in present}, digits) as env:
+            add = (
+                "-c",
+                "core.safecrlf=false",
+                "update-index",
+                "--add",
+                "--remove",
+                "-z",
+                "--stdin",
+            )
+            self._git.run(*add, stdin=os.fsencode("\0".join(present)), env=env)
+            added = staged_blobs(self._git.run("ls-files", "-z", "--stage", env=env))
+        return {path: added.get(path) for path in paths}
+
+    @contextmanager
+    def _small_index(
+        self, entries: Mapping[str, Blob | None], digits: int
+    ) -> Iterator[dict[str, str]]:
+        """The whole tree's index takes a tenth of a second to write."""
+        with tempfile.TemporaryDirectory() as folder:
+            env = {"GIT_INDEX_FILE": f"{folder}/index"}
+            listing = index_info(entries, digits)
+            self._git.run("update-index", "-z", "--index-info", stdin=listing, env=env)
+            yield env
 
     def _mode(self, path: str) -> int:
         file = self.root / path
@@ -85,23 +174,34 @@ class Worktree:
         except (FileNotFoundError, NotADirectoryError):
             return 0
 
-    def _untracked(self, env: dict[str, str]) -> list[str]:
-        rules = ["--exclude-standard", f"--exclude-from={_SOURCE_RULES}"]
-        rules += [f"--exclude={rule}" for rule in self._rules_lifting_blanket()]
-        paths = split_paths(self._git.run("ls-files", "-z", "--others", *rules, env=env))
+    def _ignore_options(self) -> list[str]:
+        lifting = (f"--exclude={rule}" for rule in self._rules_lifting_blanket())
+        return ["--exclude-standard", f"--exclude-from={_SOURCE_RULES}", *lifting]
+
+    def _others(self) -> list[str]:
+        paths = split_paths(self._with_index("ls-files", "-z", "--others", *self._ignore_options()))
         if len(paths) > MAX_UNTRACKED_FILES:
             raise KhtuiError(
                 f"The tree has {len(paths):,} untracked files; the limit is "
                 f"{MAX_UNTRACKED_FILES:,}. Commit them, or name their folder in .git/info/exclude."
             )
-        return [path for path in paths if not path.endswith("/") and self._worth_keeping(path)]
+        return [path for path in paths if not path.endswith("/")]
 
-    def _worth_keeping(self, path: str) -> bool:
+    def _objection(self, path: str) -> str:
+        """Why a snapshot leaves out this untracked file; "" if it does not."""
+        if is_excluded(path, KEY_FILES):
+            return _KEY_FILE
+        if is_source(path) or not stat.S_ISREG(self._mode(path)):
+            return ""
         try:
-            size = (self.root / path).lstat().st_size
+            with (self.root / path).open("rb") as file:
+                start, size = file.read(8000), os.fstat(file.fileno()).st_size
         except OSError:
-            return False
-        return size <= MAX_UNTRACKED_BYTES or path.endswith(_SOURCE_SUFFIXES)
+            return "it cannot be read"
+        if _PRIVATE_KEY.search(start):
+            return _KEY_FILE
+        limit = MAX_UNTRACKED_BINARY_BYTES if b"\0" in start else MAX_UNTRACKED_TEXT_BYTES
+        return f"it is over {limit >> 20} MiB" if size > limit else ""
 
     def _rules_lifting_blanket(self) -> list[str]:
         """Debian's .gitignore ends with `/*`. Undo such a rule, and keep the specific ones."""
@@ -115,6 +215,17 @@ class Worktree:
             # These outrank every .gitignore below, so confine them to the top folder.
             specific = [_at_top(rule) for rule in specific]
         return [f"!{blanket}", *specific]
+
+    def _with_index(self, *arguments: str) -> bytes:
+        """Run git on the copy of the index. One that a crash cut short is made again."""
+        with self._lock:
+            env = self._index_env()
+        try:
+            return self._git.run(*arguments, env=env)
+        except GitError:
+            with self._lock:
+                shutil.rmtree(self._index_dir, ignore_errors=True)
+                return self._git.run(*arguments, env=self._index_env())
 
     def _index_env(self) -> dict[str, str]:
         """A copy of the index, which `git status` may refresh without taking the user's lock."""
@@ -152,8 +263,3 @@ def _ignore_rules(path: Path) -> list[str]:
 def _at_top(rule: str) -> str:
     negation, pattern = ("!", rule[1:]) if rule.startswith("!") else ("", rule)
     return rule if "/" in pattern.rstrip("/") else f"{negation}/{pattern}"
-
-
-def _quoted(path: str) -> str:
-    escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    return f'"{escaped}"'

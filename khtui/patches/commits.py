@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.text import decode
-from khtui.kernel.git import Blob, Git, GitError, split_paths
+from khtui.kernel.git import Blob, Git, GitError, index_info, split_paths, staged_blobs
 
 _SCAFFOLD = {
     f"GIT_{who}_{what}": "khtui" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
@@ -42,16 +42,14 @@ def applied(git: Git, onto: str, base: str, tree: str) -> str:
     patch = git.diff(base, tree)
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-        listing = _index_info({path: git.blob_at(onto, path) for path in paths}, len(onto))
+        listing = index_info({path: git.blob_at(onto, path) for path in paths}, len(onto))
         git.run("update-index", "-z", "--index-info", stdin=listing, env=env)
         apply = ("apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace")
         if (checked := git.attempt(*apply, "--check", stdin=patch, env=env)).returncode:
             raise DoesNotApply(decode(checked.stderr).strip())
         git.run(*apply, stdin=patch, env=env)
         edits: dict[str, Blob | None] = dict.fromkeys(paths)
-        for row in split_paths(git.run("ls-files", "-z", "--stage", env=env)):
-            header, _, path = row.partition("\t")
-            edits[path] = Blob(*header.split()[:2])
+        edits |= staged_blobs(git.run("ls-files", "-z", "--stage", env=env))
     return git.edit_tree(onto, edits)
 
 
@@ -110,7 +108,7 @@ def move_branch(call: Call, name: str, old: str, new: str, why: str, *, files_to
     elif folder:
         edits = {change.path: change.after for change in git.changes(old, new)}
         git.run(
-            "update-index", "-z", "--index-info", stdin=_index_info(edits, len(new)), private=False
+            "update-index", "-z", "--index-info", stdin=index_info(edits, len(new)), private=False
         )
     update = ("update-ref", "-m", f"khtui: {why}", f"refs/heads/{name}", new, old)
     git.run(*update, env=git_environ(call.environ), private=False)
@@ -131,9 +129,3 @@ def fork_point(git: Git, upstream: str, tip: str) -> str:
 
 def is_ancestor(git: Git, old: str, new: str) -> bool:
     return not git.attempt("merge-base", "--is-ancestor", old, new).returncode
-
-
-def _index_info(blobs: Mapping[str, Blob | None], hash_length: int) -> bytes:
-    absent = Blob("0", "0" * hash_length)
-    rows: Iterable[tuple[str, Blob]] = ((path, blob or absent) for path, blob in blobs.items())
-    return os.fsencode("".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in rows))

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from khtui.agent.changes.placing import Content, place
 from khtui.agent.records import Changing, Edited, FileVersion, Judged, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.call import Call
@@ -13,6 +12,7 @@ from khtui.kernel.git import Blob, FileChange, Git
 from khtui.kernel.merge import Merged, merge
 from khtui.kernel.paths import is_source
 from khtui.kernel.worktree import Worktree
+from khtui.kernel.writing import Writer
 
 PERSONS_TURN = 0
 
@@ -25,7 +25,7 @@ class Patch(NamedTuple):
 
 class Journal:
     def __init__(self, call: Call, session: Session) -> None:
-        self._root = call.project.root
+        self._writer = call.part(Writer)
         self._git = call.part(Git)
         self._worktree = call.part(Worktree)
         self._session = session
@@ -96,7 +96,7 @@ class Journal:
         self.record(real, PERSONS_TURN)
 
     def write_blobs(self, blobs: Mapping[str, Blob | None]) -> None:
-        place(self._root, {path: blob and self._content(blob) for path, blob in blobs.items()})
+        self._writer.write_blobs(blobs, "undo")
 
     def _save_if_doubtful(self, turn: int, reversals: list[FileChange]) -> str:
         """What a program wrote in the tree itself cannot be told from what the person saved."""
@@ -109,9 +109,6 @@ class Journal:
         file = self._session.folder / f"undone-{turn}.patch"
         write_atomically(file, self._git.diff(undone, present))
         return f"\nIf you edited these while a command ran, `git apply {file}` brings it all back."
-
-    def _content(self, blob: Blob) -> Content:
-        return Content(lambda: self._git.read(blob), int(blob.mode, 8))
 
     def _without(self, edits: list[Edited], blob: Blob | None) -> Merged:
         clean = True

@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-from khtui.agent.changes.placing import Content, files_below, is_folder, walk
 from khtui.core.call import Call
 from khtui.core.sandbox import Mounter, Overlay, Sandbox, confine, program_environ
+from khtui.kernel.writing import Content, files_below, is_folder, walk
 
 _MOUNTERS: tuple[Mounter, ...] = ("bwrap", "unshare")
 

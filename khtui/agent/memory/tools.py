@@ -4,8 +4,8 @@ from typing import Annotated
 
 from khtui.agent.memory.recorder import Recorder
 from khtui.agent.sessions import Sessions
+from khtui.context.marks import SECRET as MASK
 from khtui.context.recall import hidden, screen
-from khtui.context.secrets import MASK
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, MODEL, Effect, doc, operation

@@ -18,8 +18,9 @@ from khtui.agent.requests.handoff import standing
 from khtui.agent.requests.prompt import system_prompt
 from khtui.agent.session import Session
 from khtui.context.exclusions import mentions_excluded, project_exclusions
-from khtui.context.secrets import KEY_FILES, redact, secret_values, without_key_files
+from khtui.context.secrets import redact, secret_values, without_key_files
 from khtui.core.call import Call
+from khtui.core.exclusions import KEY_FILES
 
 # Their results name every file that they quote. Any other tool may have read anything.
 _TRANSPARENT_TOOLS = ("read_file", "search", "edit_file", "write_file", "update_plan", "verify")

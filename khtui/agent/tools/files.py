@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Annotated
 
 from khtui.agent.changes.journal import Journal
-from khtui.agent.changes.placing import Content, place
 from khtui.agent.records import Edited, Seen
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.matching import replace_once
 from khtui.agent.tools.outputs import page_size
-from khtui.context.secrets import MASK, redact
+from khtui.context.marks import SECRET as MASK
+from khtui.context.secrets import redact
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import EVERYONE, MODEL, Effect, doc, operation
@@ -19,6 +19,7 @@ from khtui.core.text import decode
 from khtui.kernel.git import FileChange, Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
+from khtui.kernel.writing import Content, Writer
 from khtui.memory.gate import Gate
 
 MAX_FILE_BYTES = 64 * 2**20
@@ -131,7 +132,7 @@ def _write(call: Call, path: str, before: bytes | None, after: bytes, reason: st
     try:
         if (file.read_bytes() if file.exists() else None) != before:
             raise KhtuiError(_changed(path))
-        place(call.project.root, {path: Content(lambda: after, int(new.mode, 8))})
+        call.part(Writer).write({path: Content(lambda: after, int(new.mode, 8))}, "an edit")
     except (KhtuiError, OSError):
         Journal(call, session).record([FileChange(path, new, old)], session.turn)
         raise

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Annotated, NamedTuple
 
 from khtui.agent.changes.layer import Layer, layer_for
-from khtui.agent.changes.placing import Placements, obstructed, place
 from khtui.agent.changes.side_effects import watched
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
@@ -16,6 +15,7 @@ from khtui.core.operations import MODEL, Effect, doc, operation
 from khtui.core.process import Finished
 from khtui.core.text import without_colour
 from khtui.kernel.git import Git, split_paths
+from khtui.kernel.writing import Placements, Writer, obstructed
 from khtui.memory.watch import Watch
 
 _NAMED = 20
@@ -102,7 +102,7 @@ def _merge(call: Call, session: Session, layer: Layer, gate: Watch) -> tuple[lis
         foreign = set(filter(layer.replaces_a_file, unsaved))
         kept = foreign | set(filter(layer.changed_meanwhile, written))
         kept.update(obstructed(root, _without(written, kept)))
-        place(root, _without(written, kept))
+        call.part(Writer).write(_without(written, kept), "a command")
         session.products |= written.keys() - saved - kept
         protected = gate.put_back()
     return sorted([*kept, *watch.restored]), protected

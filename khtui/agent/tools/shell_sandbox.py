@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from khtui.agent.requests.screening import chosen_exclusions
-from khtui.context.secrets import KEY_FILES
 from khtui.core.call import Call
 from khtui.core.errors import Refused
-from khtui.core.exclusions import matcher
+from khtui.core.exclusions import KEY_FILES, matcher
 from khtui.core.sandbox import Sandbox
 from khtui.core.text import decode
 from khtui.kernel.git import Git, split_paths
