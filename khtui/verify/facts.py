@@ -10,7 +10,7 @@ from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.findings import is_error, new_findings, on_changed_line
 from khtui.verify.host.programs import Missing
-from khtui.verify.report import Finding, Reproduction, UncompiledLine
+from khtui.verify.report import CaseResult, Finding, Reproduction, UncompiledLine
 from khtui.verify.steps import Cell, Reading
 
 
@@ -86,7 +86,7 @@ class Note:
     lasting: bool = True
 
 
-Fact = Examined | Concluded | Gap | Silent | Accounted | Lines | Note | Reproduction
+Fact = Examined | Concluded | Gap | Silent | Accounted | Lines | Note | Reproduction | CaseResult
 
 
 class Record:

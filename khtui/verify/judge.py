@@ -19,7 +19,7 @@ from khtui.verify.facts import (
     findings_in,
 )
 from khtui.verify.findings import is_error
-from khtui.verify.report import WORST_FIRST, Check, Finding, Report, Reproduction
+from khtui.verify.report import WORST_FIRST, CaseResult, Check, Finding, Report, Reproduction
 from khtui.verify.steps import Cell
 
 
@@ -44,6 +44,7 @@ def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact
         notes=_once(fact.text for fact in facts if isinstance(fact, Note)),
         unchecked=_once(_unaccounted(blank, files, facts)),
         reproduction=next((f for f in reversed(facts) if isinstance(f, Reproduction)), None),
+        cases=[fact for fact in facts if isinstance(fact, CaseResult)],
     )
     if any(finding.fails for finding in report.findings):
         report.verdict = "fail"

@@ -46,6 +46,12 @@ class UncompiledLine(msgspec.Struct, frozen=True):
     reason: str = ""
 
 
+class CaseResult(msgspec.Struct, frozen=True, array_like=True):
+    name: str
+    state: Literal["pass", "fail", "skip", "old"]
+    """`old` is a failure that the base has too."""
+
+
 class Trial(msgspec.Struct):
     """The reproducer on one kernel."""
 
@@ -95,6 +101,8 @@ class Report(msgspec.Struct, kw_only=True):
     remembered: bool = False
     """An earlier run on the same content gave this report."""
     reproduction: Reproduction | None = None
+    cases: list[CaseResult] = []
+    """KUnit's, in the order in which they ended."""
     evidence: Evidence | None = None
     """What a pass rests on, once L1 to L3 have all passed for this content."""
     closing: str = ""

@@ -1,6 +1,7 @@
 """The tdd skill's tool: khtui runs the test and records it, so a red run is never a claim."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -12,7 +13,7 @@ from khtui.agent.tools.verification import verdict_for_model
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import MODEL, REGISTRY, Effect, doc, operation
-from khtui.core.text import first_line
+from khtui.core.text import first_line, some
 from khtui.kernel.git import Git
 from khtui.patches.entries import Entry
 from khtui.patches.ledger import Filter, Ledger
@@ -49,14 +50,8 @@ def tdd_run(
     files = [change.path for change in call.part(Git).changes(*patch)]
     red = _red_run(call, command, patch.tree) if expect == "green" else None
     run = _by_command(call, command, files) if command else _by_kunit(call, *patch)
-    if (
-        red
-        and red.report
-        and run.report
-        and run.colour == "green"
-        and _cases(run.report) < _cases(red.report)
-    ):
-        run = run._replace(colour="not_run")  # a case that was red has gone, or is now skipped
+    if red and red.report and run.report and run.colour == "green":
+        run = _held_to(red.report, run.report, run.output)
     facts = {"test": command or "KUnit", "expected": expect, "output": run.output[-4000:]}
     entry = call.part(Ledger).append(
         "tdd",
@@ -133,10 +128,23 @@ def _by_kunit(call: Call, base: str, tree: str) -> _Run:
     return _Run(kunit_colour(report), verdict_for_model(call, shown), report)
 
 
-def _cases(report: Report) -> int:
-    """How many KUnit cases ran to a pass or a failure."""
-    tallies = " ".join(check.detail for check in report.checks if check.tool == "kunit")
-    return sum(map(int, re.findall(r"(\d+) (?:passed|failed)", tallies)))
+def _held_to(red: Report, green: Report, output: str) -> _Run:
+    if not (owed := cases_owed(red, green)):
+        return _Run("green", output, green)
+    # A verification passes with a case that fails as it does on the base.
+    fails = any(case.state == "old" and case.name in owed for case in green.cases)
+    said = f"{output}\nThese cases of the red run must pass, and did not: {some(owed)}."
+    return _Run("red" if fails else "not_run", said, green)
+
+
+def cases_owed(red: Report, green: Report) -> list[str]:
+    """The KUnit cases that ran in `red` and do not pass in `green`, but for the base's failures."""
+    ran = Counter(case.name for case in red.cases if case.state in ("pass", "fail"))
+    if all(case.state != "fail" for case in red.cases):
+        # A case that stops the kernel never gives its name. It is the first that `red` lacks.
+        named = {case.name for case in red.cases}
+        ran.update([case.name for case in green.cases if case.name not in named][:1])
+    return list(ran - Counter(case.name for case in green.cases if case.state == "pass"))
 
 
 def kunit_colour(report: Report) -> Colour:

@@ -36,6 +36,10 @@ class Case:
     def title(self) -> str:
         return ".".join(filter(None, (self.suite, self.name)))
 
+    @property
+    def full_title(self) -> str:
+        return f"{self.title} [{self.parameter}]" if self.parameter else self.title
+
 
 def read_cases(messages: Iterable[str]) -> list[Case]:
     """The innermost results. A suite is a case only if it says more than its cases do."""

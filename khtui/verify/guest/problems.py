@@ -113,10 +113,9 @@ def _of_splat(splat: Splat, step: Step | None, read_line: LineReader) -> Problem
 
 
 def _of_case(case: Case) -> Iterator[Problem]:
-    name = f"{case.title} [{case.parameter}]" if case.parameter else case.title
     for failed in case.failed:
-        message = f"KUnit test {name} failed" + (": " if failed.detail else "")
-        identity = ("kunit", name, re.sub(r"\d+", "#", "".join(failed.detail[:1])))
+        message = f"KUnit test {case.full_title} failed" + (": " if failed.detail else "")
+        identity = ("kunit", case.full_title, re.sub(r"\d+", "#", "".join(failed.detail[:1])))
         place = (failed.path, failed.line) if failed.path else None
         yield Problem("kunit", identity, message + " ".join(failed.detail), None, place)
 

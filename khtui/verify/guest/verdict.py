@@ -10,7 +10,7 @@ from khtui.verify.change.files import ChangedFile
 from khtui.verify.facts import Concluded, Fact, Gap, Note
 from khtui.verify.guest.problems import Problem, outcome, split_new, tool_of
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.report import Finding
+from khtui.verify.report import CaseResult, Finding
 from khtui.verify.steps import Cell
 
 _MOST_PER_TOOL = 30
@@ -28,6 +28,10 @@ class Verdict:
     ) -> Iterator[Fact]:
         new, old = split_new(problems, on_base)
         cases = self.boot.console.cases()
+        newly_failing = {each.identity[1] for each in new if each.tool == "kunit"}
+        for case in cases:
+            is_old = case.state == "fail" and case.full_title not in newly_failing
+            yield CaseResult(case.full_title, "old" if is_old else case.state)
         tools = ["boot", *["kunit"] * bool(expects_kunit or cases), *map(tool_of, self.boot.steps)]
         for tool in dict.fromkeys([*tools, *(each.tool for each in new)]):
             cell = Cell("L4", tool, self.configuration)
