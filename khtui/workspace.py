@@ -21,6 +21,7 @@ from khtui.core.settings.load import load_settings
 
 _OPERATION_MODULES = (
     "khtui.core.job_operations",
+    "khtui.kernel.recovery",
     "khtui.code.operations",
     "khtui.verify.operations",
     "khtui.patches.operations",

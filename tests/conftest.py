@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from khtui.agent.changes import layer
 from khtui.core.call import Call, Caller
 from khtui.core.location import locate
 from khtui.core.settings import Settings
@@ -126,3 +127,13 @@ def project(make_repo: Callable[..., Repo]) -> Repo:
 @pytest.fixture
 def agent(project: Repo, server: ScriptedServer, open_workspace: Callable) -> Agent:
     return Agent(project, open_workspace(project), server)
+
+
+@pytest.fixture(params=["bwrap", "unshare", "copy", "unconfined"])
+def either_shell(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch, agent: Agent):
+    """Each way in which a command's writes are kept from the tree until it ends."""
+    mounters = [each for each in layer._MOUNTERS if each == request.param]
+    monkeypatch.setattr(layer, "_MOUNTERS", mounters)
+    agent.flags["sandbox"] = request.param != "unconfined"
+    if mounters and not layer._mounter(Path.home(), os.environ["PATH"]):
+        pytest.skip(f"{request.param} cannot mount an overlay here")

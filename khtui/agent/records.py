@@ -167,6 +167,8 @@ class Changing(_Record, tag="changing"):
 
 class Undone(_Record, tag="undone"):
     turn: int
+    left: list[str] = []
+    """Files whose edits were not in the tree then, and can still be undone."""
 
 
 class HunkAccepted(_Record, tag="accepted"):
@@ -243,6 +245,8 @@ class SessionView(msgspec.Struct):
     last_event: int
     earlier: int = 0
     """How many records come before `records`. `session_records` gives them."""
+    warning: str = ""
+    """Damage that was found in opening it."""
 
 
 class RecordPage(msgspec.Struct):

@@ -38,6 +38,7 @@ EXAMPLES = {
         "fixes HEAD~2",
         """check 'Fixes: 0123456789ab ("tcp: close sooner")'""",
     ),
+    "recover": ("", "--path drivers/hwmon", "restore 12 .config", "restore 12 -o ~/old"),
     "review": ("", "HEAD~3..HEAD", "series.mbox --base v6.12"),
     "series": (
         "new hwmon-fixes",

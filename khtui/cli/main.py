@@ -32,6 +32,7 @@ COMMANDS = {
     "hook": "install or remove the pre-commit guard",
     "pipeline": "define and run teams of agents",
     "sessions": "list, search, rename, fork or export sessions",
+    "recover": "list or bring back files that khtui or the agent replaced",
     "cache": "show or clear the checkouts and object trees",
     "doctor": "list what is installed, and how to get what is missing",
     "probe": "check that the model endpoint can do the job",

@@ -20,8 +20,8 @@ _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "*-linux*", "*-elf")
 _PASSED = ("ARCH", "CROSS_COMPILE", "LLVM", "LLVM_IAS")
 
 
-Mounter = Literal["bwrap", "unshare"]
-"""What mounts an overlay. bubblewrap can from 0.11 on."""
+Mounter = Literal["bwrap", "unshare", "copy"]
+"""What mounts an overlay, as bubblewrap can from 0.11 on. A copy of the tree needs no mounter."""
 # Relative names, since a mount's options cannot hold every path.
 _MOUNT_THEN_RUN = (
     'cd "$0" && mount -t overlay -o userxattr,lowerdir=lower,upperdir=upper,workdir=work '
@@ -31,7 +31,7 @@ _MOUNT_THEN_RUN = (
 
 @dataclass(frozen=True)
 class Overlay:
-    """Writes to `root` go to `upper` in `folder` instead."""
+    """Writes to `root` go to `upper` in `folder` instead, or to `folder` if that is a copy."""
 
     root: Path
     folder: Path
@@ -46,7 +46,7 @@ class Overlay:
 
     def wrap(self, bwrap: list[str]) -> list[str]:
         """The start of a command line, with whatever must run before bubblewrap."""
-        if self.mounter == "bwrap":
+        if self.mounter != "unshare":
             return bwrap
         as_before = ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
         mounting = ["unshare", "-Urm", "/bin/sh", "-c", _MOUNT_THEN_RUN, str(self.folder)]
@@ -56,7 +56,7 @@ class Overlay:
         root, folder = str(self.root), self.folder
         if self.mounter == "bwrap":
             return ["--overlay-src", root, "--overlay", f"{folder}/upper", f"{folder}/work", root]
-        return ["--bind", f"{folder}/merged", root]
+        return ["--bind", str(folder if self.mounter == "copy" else folder / "merged"), root]
 
 
 @dataclass(frozen=True)

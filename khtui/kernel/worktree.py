@@ -58,7 +58,7 @@ class Worktree:
         head, status = self._git.resolve("HEAD"), self._status()
         further = set(also) - status.edited - set(status.untracked)
         further -= self.tracked(further)
-        new = [*status.untracked, *(path for path in further if self._objection(path) != _KEY_FILE)]
+        new = [*status.untracked, *(path for path in further if self.objection(path) != _KEY_FILE)]
         added = self._added([*status.edited, *new], status.staged, len(head))
         return self._git.edit_tree(head, status.staged | added)
 
@@ -74,11 +74,11 @@ class Worktree:
 
     def untracked(self) -> list[str]:
         """The new files that a snapshot holds."""
-        return [path for path in self._others() if not self._objection(path)]
+        return [path for path in self._others() if not self.objection(path)]
 
     def left_out(self) -> dict[str, str]:
         """The new files that are not ignored, and that a snapshot lacks, each with the reason."""
-        return {path: why for path in self._others() if (why := self._objection(path))}
+        return {path: why for path in self._others() if (why := self.objection(path))}
 
     def tracked(self, paths: Collection[str]) -> set[str]:
         """Those of the paths that the index has."""
@@ -93,6 +93,15 @@ class Worktree:
             listing = self._git.run("ls-files", "-zci", *self._ignore_options(), env=env)
         found = set(split_paths(listing))
         return found - self.tracked(found)
+
+    def in_other_repositories(self, paths: Collection[str]) -> set[str]:
+        """Those of the paths that are, or lie in, a submodule or a nested clone."""
+        folders = {folder for path in paths for folder in (Path(path), *Path(path).parents[:-1])}
+        apart = {each for each in folders if os.path.lexists(self.root / each / ".git")}
+        if (self.root / ".gitmodules").exists():  # one that is not checked out is an empty folder
+            staged = staged_blobs(self._with_index("ls-files", "-z", "--stage"))
+            apart |= {Path(path) for path, blob in staged.items() if blob.mode == SUBMODULE}
+        return {path for path in paths if apart and apart & {Path(path), *Path(path).parents}}
 
     def store_files(self, paths: Iterable[str]) -> dict[str, Blob | None]:
         """Save these files byte for byte as blobs; None for one that is not there."""
@@ -187,7 +196,7 @@ class Worktree:
             )
         return [path for path in paths if not path.endswith("/")]
 
-    def _objection(self, path: str) -> str:
+    def objection(self, path: str) -> str:
         """Why a snapshot leaves out this untracked file; "" if it does not."""
         if is_excluded(path, KEY_FILES):
             return _KEY_FILE

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import Refused
-from khtui.core.files import write_atomically
 from khtui.core.project import Project
+from khtui.kernel.writing import Writer
 from khtui.memory.documents import read_text
 from khtui.memory.model import MemoryChanged
 
@@ -114,7 +114,7 @@ class Memory:
             if _under(name, INBOX, EVENTS):
                 self.keep_unshared()
             mode = file.stat().st_mode & 0o777 if file.exists() else 0o644
-            write_atomically(file, content, mode)
+            self.call.part(Writer).write_file(file, content, "memory was written", mode)
             if self.access(name) == Access.PROTECTED:
                 writes.made.append((file, content, mode))
         self.call.project.events.emit(MemoryChanged())

@@ -5,8 +5,7 @@ name or one that is yet to be made, and there may be no sandbox: those are compa
 """
 
 import os
-import shutil
-import time
+import stat
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,9 +14,9 @@ from typing import NamedTuple
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_glob
-from khtui.core.files import write_atomically
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git, split_paths
+from khtui.kernel.writing import Content, Writer, files_below
 from khtui.memory.folder import INBOX, ROOTS, Access, Writes, real
 from khtui.memory.gate import GUIDES, INBOX_CLOSED, Gate
 
@@ -70,7 +69,6 @@ class Watch:
     def put_back(self) -> str:
         """Undo what the command did to protected files, and say so."""
         writes = self._call.part(Writes)
-        kept = self._call.project.state_dir / "refused" / str(time.time_ns())
         with writes.lock:
             after = self._states(self._paths())
             for path, content, mode in writes.made[self._earlier_writes :]:
@@ -82,13 +80,13 @@ class Watch:
                 if self._before.get(path) != after.get(path)
                 and (path in self._before or not self._mounted(path))
             ]
-            changed = [path for path in changed if self._restore(path, kept)]
+            changed = [path for path in changed if self._restore(path)]
         if not changed:
             return ""
         names = ", ".join(os.path.relpath(path, self._root) for path in changed[:20])
         return (
             f"[Protected, so khtui put back: {names}. Ask with edit_file, write_file or "
-            f"memory_write. What was taken out is in {kept}.]"
+            "memory_write. The developer can see what was taken out with `khtui recover`.]"
         )
 
     def _reachable(self, path: Path) -> bool:
@@ -131,19 +129,18 @@ class Watch:
         name = self._gate.memory.name_of(file)
         return not name or self._gate.memory.access(name) == Access.PROTECTED
 
-    def _restore(self, path: Path, kept: Path) -> bool:
-        """The command's version is moved, never deleted: it may be a person's simultaneous edit."""
+    def _restore(self, path: Path) -> bool:
         before = self._before.get(path)
         if before and _state(path) == before:
             return False  # it only lost its second name
-        if os.path.lexists(path) and real(path.parent) == path.parent:
-            (copy := kept / path.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(path, copy)
-        if before and before.link:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.symlink_to(before.link)
+        wanted: dict[str, Content | None] = dict.fromkeys(map(str, files_below(path)))
+        if before and (link := before.link):
+            wanted[str(path)] = Content(lambda: os.fsencode(link), stat.S_IFLNK)
         elif before:
-            write_atomically(path, before.content, before.mode)
+            wanted[str(path)] = Content(lambda: before.content, before.mode)
+        elif real(path.parent) == path.parent:
+            wanted[str(path)] = None
+        self._call.part(Writer).write(wanted, "a protected file was put back")
         return True
 
 

@@ -4,7 +4,6 @@ import os
 
 import pytest
 
-from khtui.agent.changes import layer
 from khtui.agent.records import PatchView, hunk_id
 from khtui.core.errors import KhtuiError
 from khtui.demo.server import calling
@@ -74,18 +73,6 @@ def test_an_undo_that_would_lose_later_work_changes_nothing(agent):
     assert agent.repo.read("a.txt") == "new\n"
 
 
-def mounting_with(mounter, monkeypatch, folder):
-    monkeypatch.setattr(layer, "_MOUNTERS", (mounter,) if mounter else ())
-    if mounter and not layer._mounter(folder, os.environ["PATH"]):
-        pytest.skip(f"{mounter} cannot mount an overlay here")
-
-
-@pytest.fixture(params=["bwrap", "unshare", None])
-def either_shell(request, monkeypatch, tmp_path):
-    """Where nothing can mount an overlay, commands write in the tree itself."""
-    mounting_with(request.param, monkeypatch, tmp_path)
-
-
 @pytest.mark.usefixtures("either_shell")
 def test_what_a_command_changed_is_undone(agent):
     command = "sed -i s/byte/b/ ring.c; rm ring.h; chmod +x Makefile; ln -s ring.c l; echo >'a b'"
@@ -110,12 +97,8 @@ def test_a_command_cannot_wipe_uncommitted_or_ignored_work(agent):
     assert (agent.repo.read("draft.c"), agent.repo.read(".config")) == ("mine\n", "CONFIG_MINE=y\n")
 
 
-@pytest.fixture(params=["bwrap", "unshare"])
-def overlays(request, monkeypatch, tmp_path):
-    mounting_with(request.param, monkeypatch, tmp_path)
-
-
-@pytest.mark.usefixtures("overlays")
+@pytest.mark.parametrize("either_shell", ["bwrap", "unshare", "copy"], indirect=True)
+@pytest.mark.usefixtures("either_shell")
 def test_a_command_runs_as_the_person_without_privileges_and_git_stays_read_only(agent):
     command = "id -u; grep CapEff /proc/self/status; touch .git/x"
     text = agent.results(calling("shell", command=command))[0].text
@@ -143,7 +126,7 @@ def test_files_links_and_folders_take_each_others_place_and_come_back(agent, tmp
     assert (outside / "a").read_text() == "outside"
 
 
-@pytest.mark.usefixtures("overlays")
+@pytest.mark.usefixtures("either_shell")
 def test_a_command_changes_no_permission_that_undo_could_not_restore(agent):
     (agent.repo.root / "ring.c").chmod(0o640)
     agent.results(calling("shell", command="echo >new; chmod 777 ring.c new"))
@@ -153,7 +136,7 @@ def test_a_command_changes_no_permission_that_undo_could_not_restore(agent):
     assert (agent.repo.root / "ring.c").stat().st_mode & 0o777 == 0o640
 
 
-@pytest.mark.usefixtures("overlays")
+@pytest.mark.usefixtures("either_shell")
 def test_a_write_below_what_became_a_link_is_left_out_and_named(agent, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     agent.start(calling("shell", command="mkdir out; echo >out/a; sleep 7236; true"), DONE)
@@ -161,7 +144,7 @@ def test_a_write_below_what_became_a_link_is_left_out_and_named(agent, tmp_path)
     (agent.repo.root / "out").symlink_to(outside)
     end_pause("sleep 7236")
     agent.finish()
-    assert "kept: out, out/a" in agent.last_request
+    assert "out/a. Use edit_file" in agent.last_request
     assert list(outside.iterdir()) == []
 
 
@@ -176,18 +159,7 @@ def test_an_undo_that_meets_a_linked_folder_changes_nothing(agent, tmp_path):
     assert not (tmp_path / "a").exists()
 
 
-def test_without_an_overlay_undo_keeps_what_may_be_the_persons(agent, monkeypatch, tmp_path):
-    mounting_with(None, monkeypatch, tmp_path)
-    agent.start(calling("shell", command="echo agent >new.txt; sleep 7238; true"), DONE)
-    wait_for(lambda: "sleep 7238" in processes_naming("sleep 7238").values())
-    agent.repo.append("README.md", "mine\n")
-    end_pause("sleep 7238")
-    agent.finish()
-    agent.repo.git(*agent.call("session_undo", str).split("`")[1].split()[1:])
-    assert agent.repo.read("README.md").endswith("mine\n")
-
-
-@pytest.mark.usefixtures("overlays")
+@pytest.mark.usefixtures("either_shell")
 def test_what_the_person_does_during_a_command_stays_theirs(agent):
     command = "echo agent | tee new.txt >>README.md; sleep 7235; true"
     agent.flags["agent.max_turns"] = 1
@@ -203,7 +175,7 @@ def test_what_the_person_does_during_a_command_stays_theirs(agent):
     assert agent.repo.read("README.md").endswith("mine\n")
 
 
-@pytest.mark.usefixtures("overlays")
+@pytest.mark.usefixtures("either_shell")
 def test_ignored_files_survive_at_any_depth_but_a_build_can_run_twice(agent):
     agent.repo.write(".gitignore", "*.patch\n*.o\nring_test\n")
     agent.repo.write("out/kept.txt", "")

@@ -1,12 +1,10 @@
 """The person uses git while the agent works."""
 
 import os
-from contextlib import nullcontext
 
 import pytest
 
 from khtui.agent.records import PatchView
-from khtui.agent.tools import shell
 from khtui.demo.server import calling, in_order
 from tests.support.agent import BUG, DONE, FIX, end_pause, processes_naming, wait_for
 
@@ -38,12 +36,10 @@ def run_with_git_before_the_last_reply(agent, steps, *commands):
     return agent.run()
 
 
-@pytest.mark.parametrize("overlay", [True, False])
+@pytest.mark.usefixtures("either_shell")
 def test_a_branch_switch_during_a_command_is_neither_undone_nor_the_agents(
-    other_branch, agent, project, monkeypatch, overlay
+    other_branch, agent, project
 ):
-    if not overlay:
-        monkeypatch.setattr(shell, "layer_for", lambda _call: nullcontext())
     pause = f"sleep 62.{os.getpid()}"
     agent.start(EDIT, calling("shell", command=f"{pause}; echo made > MADE.log"), DONE)
     wait_for(lambda: pause in processes_naming(pause).values())

@@ -1,9 +1,12 @@
 """Snapshots of the work tree, and taking an edit back out of a file."""
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Git
 from khtui.kernel.merge import merge
 from khtui.kernel.worktree import Worktree
@@ -76,3 +79,54 @@ def test_changes_to_different_lines_always_merge(project, call_in, owners):
         version("ours", "theirs"),
         True,
     )
+
+
+@pytest.mark.parametrize(
+    ("setting", "attributes"),
+    [
+        ("core.autocrlf=true", ""),
+        ("core.autocrlf=input", ""),
+        ("core.fileMode=false", ""),
+        ("core.eol=crlf", "* text=auto"),
+        ("core.eol=lf", "*.c text"),
+        ("filter.loud.clean=tr a-z A-Z", "*.c filter=loud"),
+    ],
+)
+def test_files_are_converted_as_git_add_converts_them(make_repo, call_in, setting, attributes):
+    repo = make_repo({"lf.c": "one\n", "crlf.c": "one\r\n", ".gitattributes": ""})
+    repo.git("config", *setting.split("=", 1))
+    repo.write(".gitattributes", attributes)
+    for path in (paths := ("lf.c", "crlf.c", "new.c")):
+        repo.write(path, "one\r\ntwo\r\n")
+        (repo.root / path).chmod(0o755)
+    git, worktree = call_in(repo).part(Git), call_in(repo).part(Worktree)
+    snapshot, as_added = worktree.snapshot(), Conversion(git, paths)
+    for path, blob in worktree.store_files(paths).items():
+        assert as_added(path, blob) == git.blob_at(snapshot, path)
+    repo.git("add", "-A")
+    assert snapshot == repo.git("write-tree").strip()
+
+
+def test_keys_and_large_files_are_left_out_until_git_is_told_of_them(make_repo, call_in):
+    repo = make_repo({"a.c": ""})
+    repo.write(".env", "A=1\n")
+    repo.write("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----\n")
+    repo.write("trace.dat", bytes(2**20 + 1))
+    repo.write("table.txt", "1" * (2**20 + 1))
+    worktree = (call := call_in(repo)).part(Worktree)
+    assert sorted(worktree.left_out()) == [".env", "deploy", "trace.dat"]
+    named = call.part(Git).changes("HEAD", worktree.snapshot(worktree.left_out()))
+    assert [change.path for change in named] == ["table.txt", "trace.dat"]
+    repo.git("add", "deploy")
+    assert changed(call) == ["deploy", "table.txt"]
+
+
+def test_a_copy_of_the_index_that_was_cut_short_is_made_again(make_repo, call_in):
+    repo = make_repo({"a.c": "1"})
+    repo.write("a.c", "22")
+    call = call_in(repo)
+    assert changed(call) == ["a.c"]
+    (copy,) = call.project.cache_dir.glob("status/*/*")
+    for size in (copy.stat().st_size // 2, 0):
+        os.truncate(copy, size)
+        assert changed(call) == ["a.c"]

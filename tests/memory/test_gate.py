@@ -176,13 +176,14 @@ def test_the_shell_stops_at_the_gate(agent, in_tree, confinement):
         ".agents/pitfalls/new.md",
     )
     assert not [name for name in made if (in_tree / name).exists()]
-    assert "put back: .claude/skills/x/SKILL.md, AGENTS.md, a.dts" in results[6].text
+    assert "not write: .claude/skills/x/SKILL.md, AGENTS.md, a.dts" in results[6].text
     assert (in_tree / "free.txt").read_text() == "free\n"
 
 
 def test_the_shell_cannot_change_the_default_folder(agent, folder, confinement):
     before = (folder / "CLAUDE.md").read_text()
-    agent.results(calling("shell", command=f"echo X > {folder}/CLAUDE.md"))
+    agent.repo.write("run.sh", f"echo X > {folder}/CLAUDE.md")
+    agent.results(calling("shell", command="sh run.sh"))
     assert (folder / "CLAUDE.md").read_text() == before
 
 
@@ -192,11 +193,11 @@ def test_a_command_neither_undoes_an_approved_change_nor_repeats_an_old_one(agen
     agent.repo.write("old", guide.read_bytes())
     guide.write_text("mine\n")
     index.unlink()
-    command = f"cat old > {guide}; touch started; until test -e go; do sleep 0.05; done"
-    agent.start(calling("shell", command=command))
-    wait_for((agent.repo.root / "started").exists)
+    agent.repo.write("run.sh", f"cat old > {guide}; sleep 7239\n")
+    agent.start(calling("shell", command="sh run.sh"))
+    wait_for(lambda: processes_naming("sleep 7239"))
     agent.client.call("memory_init", object)
-    agent.repo.write("go", "")
+    end_pause("sleep 7239")
     agent.finish()
     assert guide.read_text() == "mine\n" and index.exists()
 

@@ -10,9 +10,11 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, operation
 from khtui.core.text import decode
+from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import FileChange, Git, hunk_span
 from khtui.kernel.merge import split_lines
 from khtui.kernel.worktree import Worktree
+from khtui.kernel.writing import ChangedMeanwhile
 from khtui.patches.diffs import FileDiff, Hunk, split_diff
 from khtui.patches.guards.turn_down import turned_down
 from khtui.patches.ledger import Ledger
@@ -54,7 +56,8 @@ def hunk_revert(call: Call, session: str, hunk: str, reason: str = "") -> None:
         parts: list[Hunk | None] = [*file.hunks] or [None]
         for part in parts:
             if hunk_id(file, part) == hunk:
-                journal.take_back(_reversal(git, patch, file, part))
+                reversal = _on_disk(call, _reversal(git, patch, file, part))
+                journal.take_back(reversal, "a hunk was reverted")
                 diff = file.patch([part] if part else [])
                 turned_down(call, diff, reason)
                 why = f" ({reason.strip()})" if reason.strip() else ""
@@ -65,6 +68,17 @@ def hunk_revert(call: Call, session: str, hunk: str, reason: str = "") -> None:
                 opened.add(Noted(clean(call, note), for_model=True))
                 return
     raise KhtuiError("That hunk is no longer part of the agent's patch.")
+
+
+def _on_disk(call: Call, changes: list[FileChange]) -> list[FileChange]:
+    """The same changes in the files' own bytes, where git converts those."""
+    now = call.part(Worktree).store_files(each.path for each in changes)
+    as_added, found = Conversion(call.part(Git), now), []
+    for path, before, after in changes:
+        if as_added(path, present := now[path]) != before:
+            raise ChangedMeanwhile(path)
+        found.append(FileChange(path, present, as_added.changed_to(path, present, after)))
+    return found
 
 
 def _reversal(git: Git, patch: Patch, file: FileDiff, hunk: Hunk | None) -> list[FileChange]:

@@ -1,18 +1,23 @@
-"""What the agent changed, kept apart from what the person changed."""
+"""What the agent changed, kept apart from what the person changed.
+
+The journal holds files byte for byte. A patch holds them as git would commit them.
+"""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from khtui.agent.records import Changing, Edited, FileVersion, Judged, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.files import write_atomically
-from khtui.kernel.git import Blob, FileChange, Git
+from khtui.core.text import some
+from khtui.kernel.conversion import Conversion
+from khtui.kernel.git import Blob, FileChange, Git, GitError
 from khtui.kernel.merge import Merged, merge
 from khtui.kernel.paths import is_source
 from khtui.kernel.worktree import Worktree
-from khtui.kernel.writing import Writer
+from khtui.kernel.writing import Placements, Writer
 
 PERSONS_TURN = 0
 
@@ -25,9 +30,9 @@ class Patch(NamedTuple):
 
 class Journal:
     def __init__(self, call: Call, session: Session) -> None:
-        self._writer = call.part(Writer)
         self._git = call.part(Git)
         self._worktree = call.part(Worktree)
+        self._writer = call.part(Writer)
         self._session = session
 
     def touched(self) -> set[str]:
@@ -36,109 +41,162 @@ class Journal:
     def record(self, changes: Iterable[FileChange], turn: int) -> None:
         head = self._git.resolve("HEAD")
         for path, before, after in changes:
-            self._session.add(Edited(turn, path, before, after, head))
+            if before != after:
+                self._session.add(Edited(turn, path, before, after, head))
+
+    def write(self, changes: list[FileChange], placements: Placements, why: str, turn: int) -> None:
+        """Journal the changes and then write, so that no crash leaves what cannot be undone."""
+        self.record(changes, turn)
+        try:
+            self._writer.write(placements, why, {each.path: each.before for each in changes})
+        except (KhtuiError, OSError):
+            now = self._worktree.store_files(each.path for each in changes)
+            unmade = (each for each in changes if now[each.path] != each.after)
+            self.record((FileChange(path, new, old) for path, old, new in unmade), turn)
+            raise
 
     def changed(self) -> Patch | None:
         """The agent's patch, unless it is empty."""
         patch = self.patch() if self.touched() else None
         return patch if patch and patch.base != patch.tree else None
 
-    def patch(self, tree: str | None = None) -> Patch:
-        tree = tree or self._worktree.snapshot(self.touched())
-        head = self._git.resolve("HEAD")
+    def patch(self) -> Patch:
+        by_path = _by_path(self._session.edits())
+        tree, head = self._worktree.snapshot(by_path), self._git.resolve("HEAD")
         # One question for all, since a command may have changed thousands of files.
         uncommitted = {change.path: change.after for change in self._git.changes(head, tree)}
-        originals = {}
-        for path, edits in _by_path(self._session.edits()).items():
+        as_added, originals = Conversion(self._git, by_path), {}
+        for path, edits in by_path.items():
             blob = uncommitted[path] if path in uncommitted else self._git.blob_at(tree, path)
-            originals[path] = self._without(self._not_committed(edits, head), blob).blob
+            own = _joined(self._not_committed(edits, head, as_added))
+            originals[path] = self._without([_converted(each, as_added) for each in own], blob).blob
         return Patch(self._git.edit_tree(tree, originals), tree)
+
+    def without_edits(self, path: str, blob: Blob | None) -> Blob | None:
+        """That version of the file with all of the agent's edits taken out."""
+        edits = [edit for edit in self._session.edits() if edit.path == path]
+        return self._without(_joined(edits), blob).blob
 
     def vanished(self, since: int) -> list[str]:
         """Files whose edits, from record `since` on, something else has taken out of the tree."""
         edits = [each for each in self._session.records[since:] if isinstance(each, Edited)]
         by_path = _by_path(reversed(edits))
-        now, gone = self._worktree.store_files(by_path), []
+        now, as_added, gone = (
+            self._worktree.store_files(by_path),
+            Conversion(self._git, by_path),
+            [],
+        )
         for path, chain in by_path.items():
-            _, before, after = _joined(chain)[0]
-            redone = merge(self._git, before, now[path], after)
-            if redone.blob != now[path] and (redone.clean or not now[path]):
+            _, before, after = _converted(_joined(chain)[0], as_added)
+            present = as_added(path, now[path])
+            redone = merge(self._git, before, present, after)
+            if redone.blob != present and (redone.clean or not present):
                 gone.append(path)
         return sorted(gone)
 
     def undo(self, turn: int | None) -> str:
-        """Take back one turn's edits, by default the latest: all of them, or none."""
-        undone = {record.turn for record in self._session.latest(Undone)} | {PERSONS_TURN}
-        edits = [edit for edit in self._session.edits() if edit.turn not in undone]
+        """Take back one turn's edits, by default the latest. On a clash, nothing changes."""
+        edits = self._undoable()
         turn = turn or (edits[0].turn if edits else None)
         by_path = _by_path(edit for edit in edits if edit.turn == turn)
         if not turn or not by_path:
             raise KhtuiError("That turn has no edits to undo." if turn else "Nothing to undo.")
         now = self._worktree.store_files(by_path)
-        results = {path: self._without(chain, now[path]) for path, chain in by_path.items()}
+        results = self._reversed(by_path, now)
         if clashes := [path for path, result in results.items() if not result.clean]:
             raise KhtuiError(
                 f"Turn {turn} was not undone: the same lines of {', '.join(clashes)} were "
                 "changed again since. Undo the later turn first, or revert by hunk."
             )
-        changes = [FileChange(path, now[path], each.blob) for path, each in results.items()]
-        caution = self._save_if_doubtful(turn, changes)
-        self.take_back(changes)
-        self._session.add(Undone(turn))
-        summary = f"Turn {turn} was undone in {', '.join(sorted(by_path))}."
+        changes = [FileChange(p, now[p], each.blob) for p, each in results.items()]
+        changes = [each for each in changes if each.before != each.after]
+        away = self._taken_away({p: by_path[p] for p in by_path if results[p].blob == now[p]})
+        if away and not changes:
+            raise KhtuiError(
+                f"Turn {turn} was not undone: its edits to {some(away)} are not in the tree, as "
+                "after git stash or a change of branch. Bring them back, or name another turn."
+            )
+        self.take_back(changes, f"undo of turn {turn}")
+        self._session.add(Undone(turn, away))
+        summary = f"Turn {turn} was undone in {', '.join(sorted(by_path.keys() - away))}."
+        if away:
+            summary += f" Its edits to {some(away)} are not in the tree; undo again once they are."
         self._session.add(Noted(summary, for_model=True))
-        return summary + caution
+        if any(each.turn == turn for each in self._session.latest(Changing)):
+            summary += "\nIf you edited these while a tool ran, `khtui recover` has your version."
+        return summary
 
-    def take_back(self, changes: Iterable[FileChange]) -> None:
+    def take_back(self, changes: list[FileChange], why: str) -> None:
         """Apply the person's own reversal of something the agent did."""
-        real = [change for change in changes if change.before != change.after]
-        self.write_blobs({change.path: change.after for change in real})
-        self.record(real, PERSONS_TURN)
+        expected = {each.path: each.before for each in changes}
+        self._writer.write_blobs({each.path: each.after for each in changes}, why, expected)
+        self.record(changes, PERSONS_TURN)
 
-    def write_blobs(self, blobs: Mapping[str, Blob | None]) -> None:
-        self._writer.write_blobs(blobs, "undo")
+    def _undoable(self) -> list[Edited]:
+        """Newest first. An edit that was out of the tree at its undo counts once it is back."""
+        left = {each.turn: each.left for each in reversed([*self._session.latest(Undone)])}
+        edits = [edit for edit in self._session.edits() if edit.turn != PERSONS_TURN]
+        waiting = _by_path(edit for edit in edits if edit.path in left.get(edit.turn, ()))
+        now = self._worktree.store_files(waiting)
+        results = self._reversed(waiting, now)
+        back = [e for path in waiting if results[path].blob != now[path] for e in waiting[path]]
+        return [edit for edit in edits if edit.turn not in left or edit in back]
 
-    def _save_if_doubtful(self, turn: int, reversals: list[FileChange]) -> str:
-        """What a program wrote in the tree itself cannot be told from what the person saved."""
-        watches = (each for each in self._session.latest(Changing) if each.turn == turn)
-        if all(each.only is not None for each in watches):
-            return ""
-        head = self._git.resolve("HEAD")
-        undone = self._git.edit_tree(head, {each.path: each.after for each in reversals})
-        present = self._git.edit_tree(head, {each.path: each.before for each in reversals})
-        file = self._session.folder / f"undone-{turn}.patch"
-        write_atomically(file, self._git.diff(undone, present))
-        return f"\nIf you edited these while a command ran, `git apply {file}` brings it all back."
+    def _reversed(
+        self, by_path: Mapping[str, list[Edited]], now: Mapping[str, Blob | None]
+    ) -> dict[str, Merged]:
+        as_added, results = Conversion(self._git, by_path), {}
+        for path, chain in by_path.items():
+            results[path] = self._without(_joined(chain), now[path])
+            if not results[path].clean:  # git may have checked it out anew, with other line ends
+                runs = [_converted(each, as_added) for each in _joined(chain)]
+                blob, clean = self._without(runs, as_added(path, now[path]))
+                results[path] = Merged(as_added.changed_to(path, now[path], blob), clean)
+        return results
 
-    def _without(self, edits: list[Edited], blob: Blob | None) -> Merged:
+    def _taken_away(self, unaffected: Mapping[str, list[Edited]]) -> list[str]:
+        """Of files with nothing to undo, those whose edits left the tree without khtui."""
+        latest = {edit.path: edit.turn for edit in reversed(self._session.edits())}
+        return sorted(
+            path
+            for path, chain in unaffected.items()
+            if latest[path] != PERSONS_TURN and any(a != b for _, a, b in _joined(chain))
+        )
+
+    def _without(self, runs: list[FileChange], blob: Blob | None) -> Merged:
         clean = True
-        for _, before, after in _joined(edits):
+        for _, before, after in runs:
             blob, merged_cleanly = merge(self._git, after, blob, before)
             clean &= merged_cleanly
         return Merged(blob, clean)
 
-    def _not_committed(self, edits: list[Edited], head: str) -> list[Edited]:
+    def _not_committed(self, edits: list[Edited], head: str, as_added: Conversion) -> list[Edited]:
         """Edits that the person has since committed are no longer the agent's patch."""
         if all(edit.head == head for edit in edits):
             return edits
-        path = edits[0].path
-        committed = self._git.blob_at(head, path)
+        committed = self._git.blob_at(head, edits[0].path)
         for index, edit in enumerate(edits):
-            if edit.head != head and self._git.blob_at(edit.head, path) != committed:
-                _, before, after = _joined(edits[index:])[0]
+            if edit.head != head and not self._had(edit, committed):
+                _, before, after = _converted(_joined(edits[index:])[0], as_added)
                 if merge(self._git, before, committed, after) == (committed, True):
                     return edits[:index]
         return edits
+
+    def _had(self, edit: Edited, committed: Blob | None) -> bool:
+        with suppress(GitError):  # that commit may have been amended and pruned
+            return self._git.blob_at(edit.head, edit.path) == committed
+        return False
 
 
 def as_judged(call: Call, session: Session, patch: Patch) -> Patch:
     """The pair that was last judged, if only files that no build reads have changed around it."""
     git, last = call.part(Git), next(session.latest(Judged), None)
-    if not last or git.changes(last.base, last.tree) != git.changes(*patch):
-        return patch
-    head, around = git.resolve("HEAD"), git.changes(last.base, patch.base)
-    matters = (is_source(each.path) or git.blob_at(head, each.path) for each in around)
-    return patch if any(matters) else Patch(last.base, last.tree)
+    with suppress(GitError):  # the commit that it stood on may have been amended and pruned
+        if last and git.changes(last.base, last.tree) == git.changes(*patch):
+            head, around = git.resolve("HEAD"), git.changes(last.base, patch.base)
+            if not any(is_source(each.path) or git.blob_at(head, each.path) for each in around):
+                return Patch(last.base, last.tree)
+    return patch
 
 
 def _by_path(edits: Iterable[Edited]) -> dict[str, list[Edited]]:
@@ -158,6 +216,11 @@ def _joined(newest_first: list[Edited]) -> list[FileChange]:
         else:
             runs.append(edit)
     return runs
+
+
+def _converted(change: FileChange, as_added: Conversion) -> FileChange:
+    path, before, after = change
+    return FileChange(path, as_added(path, before), as_added(path, after))
 
 
 def _blob(version: FileVersion | None) -> Blob | None:

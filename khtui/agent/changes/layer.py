@@ -1,4 +1,4 @@
-"""An overlay over the tree, which catches exactly what one command writes."""
+"""What a command writes to in place of the tree: an overlay, or else a private copy."""
 
 import os
 import shutil
@@ -10,66 +10,68 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Protocol
 
+from khtui.agent.changes.private_copy import private_copy
 from khtui.core.call import Call
 from khtui.core.sandbox import Mounter, Overlay, Sandbox, confine, program_environ
-from khtui.kernel.writing import Content, files_below, is_folder, walk
+from khtui.kernel.writing import files_below, stamp_of, walk
 
 _MOUNTERS: tuple[Mounter, ...] = ("bwrap", "unshare")
 
 
-class Layer:
+class Layer(Protocol):
+    overlay: Overlay
+    files: Path
+    """The folder that holds what the command wrote."""
+
+    def written(self) -> dict[str, bool]:
+        """Each file that the command wrote (true) or removed (false)."""
+
+    def changed_meanwhile(self, paths: set[str]) -> set[str]:
+        """Those that someone else changed in the tree while the command ran."""
+
+
+class _Upper:
     def __init__(self, root: Path, folder: Path, mounter: Mounter) -> None:
         self.overlay = Overlay.create(root, folder, mounter)
-        self._began = time.time_ns()
+        self.files = folder / "upper"
+        self._root, self._began = root, time.time_ns()
 
-    def written(self) -> dict[str, Content | None]:
-        """Each file that the command wrote, or None for one that it removed."""
-        root, upper = self.overlay.root, self.overlay.folder / "upper"
-        found: dict[str, Content | None] = {}
-        for entry in walk(upper):
-            path, mode = entry.relative_to(upper), entry.lstat().st_mode
+    def written(self) -> dict[str, bool]:
+        found: dict[str, bool] = {}
+        for entry in walk(self.files):
+            path, mode = entry.relative_to(self.files), entry.lstat().st_mode
             if stat.S_ISDIR(mode):
                 entry.chmod(0o700)  # the command may have closed it
             if not stat.S_ISDIR(mode) or "user.overlay.opaque" in os.listxattr(entry):
-                found |= {str(each.relative_to(root)): None for each in self._hidden_by(path)}
+                found |= dict.fromkeys(self._hidden_by(path), False)
             if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                found[str(path)] = _content(entry, mode)
-            elif self.replaces_a_file(str(path)):
-                found[str(path)] = None  # a whiteout, or a folder in a file's place
+                found[str(path)] = True
+            elif stamp_of(self._root / path):
+                found[str(path)] = False  # a whiteout, or a folder in a file's place
         return found
 
-    def replaces_a_file(self, path: str) -> bool:
-        return self._in_tree(Path(path)) and not is_folder(self.overlay.root / path)
+    def changed_meanwhile(self, paths: set[str]) -> set[str]:
+        files = {path: self._root / path for path in paths if stamp_of(self._root / path)}
+        return {path for path, file in files.items() if file.lstat().st_ctime_ns > self._began}
 
-    def changed_meanwhile(self, path: str) -> bool:
-        file = self.overlay.root / path
-        return self.replaces_a_file(path) and file.lstat().st_ctime_ns > self._began
-
-    def _hidden_by(self, path: Path) -> list[Path]:
-        return list(files_below(self.overlay.root / path)) if self._in_tree(path) else []
-
-    def _in_tree(self, path: Path) -> bool:
-        file = self.overlay.root / path
-        return os.path.lexists(file) and file.parent.resolve() == file.parent
+    def _hidden_by(self, path: Path) -> list[str]:
+        folder = self._root / path
+        below = files_below(folder) if folder.parent.resolve() == folder.parent else ()
+        return [str(each.relative_to(self._root)) for each in below]
 
 
 @contextmanager
-def layer_for(call: Call) -> Iterator[Layer | None]:
-    """None without the sandbox, or where no overlay can be mounted, as with a cache on NFS."""
-    home, search_path = call.project.cache_dir / "layers", program_environ(call.environ)["PATH"]
-    if call.unconfined or not (mounter := _mounter(home, search_path)):
-        yield None
-        return
-    with _scratch(home) as folder:
-        yield Layer(call.project.root, folder, mounter)
-
-
-def _content(entry: Path, mode: int) -> Content:
-    if stat.S_ISLNK(mode):
-        return Content(lambda: os.fsencode(entry.readlink()), mode)
-    entry.chmod(0o600)
-    return Content(entry.read_bytes, mode | stat.S_IRUSR)
+def layer_for(call: Call) -> Iterator[Layer]:
+    """No overlay can be mounted without the sandbox, or with a cache on NFS."""
+    home = call.project.cache_dir.resolve() / "layers"
+    if not call.unconfined and (mounter := _mounter(home, program_environ(call.environ)["PATH"])):
+        with _scratch(home) as folder:
+            yield _Upper(call.project.root, folder, mounter)
+    else:
+        with private_copy(call) as copy:
+            yield copy
 
 
 @lru_cache(maxsize=8)

@@ -1,61 +1,70 @@
-"""Journalling what a program changed in the tree, and undoing any harm to the person's work."""
+"""Accounting for programs that can write in the tree itself, such as an MCP server's tools.
 
-from collections import Counter
-from collections.abc import Iterator
+What they write cannot be told from what the person saves meanwhile, so nothing is put back.
+"""
+
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
 from khtui.agent.changes.journal import Journal
 from khtui.agent.records import Changing
 from khtui.agent.session import Session
 from khtui.core.call import Call
-from khtui.kernel.git import Blob, FileChange, Git
+from khtui.kernel.git import FileChange, Git
 from khtui.kernel.worktree import Worktree
-
-
-@dataclass
-class Watched:
-    before: str
-    restored: list[str] = field(default_factory=list)
-    """Files in which the person's work was wiped and has been put back."""
+from khtui.kernel.writing import Writer
 
 
 @contextmanager
-def watched(call: Call, session: Session, only: list[str] | None = None) -> Iterator[Watched]:
-    """Whatever changes during the block, or only in these paths, is the agent's."""
-    watch = Watched(call.part(Worktree).snapshot(Journal(call, session).touched()))
-    session.add(Changing(watch.before, session.turn, only, call.part(Git).resolve("HEAD")))
+def watched(call: Call, session: Session) -> Iterator[None]:
+    """Whatever changes during the block is the agent's."""
+    before = _byte_for_byte(call, Journal(call, session).touched())
+    session.add(Changing(before, session.turn, head=call.part(Git).resolve("HEAD")))
     try:
-        yield watch
+        yield
     finally:
-        watch.restored = account_for_changes(call, session)
+        account_for_changes(call, session)
 
 
-def account_for_changes(call: Call, session: Session) -> list[str]:
+def account_for_changes(call: Call, session: Session) -> None:
     """Close the open `Changing` record, if there is one: a crash may have left it."""
     started = next(session.latest(Changing), None)
     if not (started and started.before):
-        return []
-    git, journal, before = call.part(Git), Journal(call, session), started.before
-    uncommitted = {change.path for change in git.changes("HEAD", before) if change.after}
-    after = call.part(Worktree).snapshot(journal.touched() | uncommitted)
-    only = None if started.only is None else set(started.only)
-    changes = [each for each in git.changes(before, after) if only is None or each.path in only]
-    changes = list(_without_checkout(changes, git.changes(started.head or "HEAD", "HEAD")))
-    # What a role finds in its worktree is the task's earlier work, not a person's.
-    base = journal.patch(before).base if changes and not session.assignment.worktree else "HEAD"
-    persons = {each.path: each for each in git.changes(started.head or "HEAD", base)}
-    wiped = {
-        c.path: c.before for c in changes if c.path in persons and _wipes(git, c, persons[c.path])
-    }
-    journal.record((change for change in changes if change.path not in wiped), started.turn)
-    journal.write_blobs(wiped)
+        return
+    git, journal, head = call.part(Git), Journal(call, session), started.head or "HEAD"
+    uncommitted = {change.path for change in git.changes(head, started.before)}
+    after = _byte_for_byte(call, journal.touched() | uncommitted)
+    changes = list(_without_checkout(git.changes(started.before, after), git.changes(head, "HEAD")))
+    if started.only is not None:
+        changes = [each for each in changes if each.path in started.only]
+    git.keep(started.before, after)
+    replaced = {each.path: each.before for each in changes}
+    call.part(Writer).keep_blobs(replaced, "a tool of an MCP server")
+    journal.record(changes, started.turn)
     session.add(Changing())
-    return sorted(wiped)
+
+
+@contextmanager
+def uncommitted_work_kept(call: Call, why: str) -> Iterator[None]:
+    """Keep the earlier version of each uncommitted file that changes during the block."""
+    worktree = call.part(Worktree)
+    before = worktree.store_files(worktree.dirty_paths())
+    try:
+        yield
+    finally:
+        after = worktree.store_files(before)
+        call.part(Writer).keep_blobs({p: b for p, b in before.items() if after[p] != b}, why)
+
+
+def _byte_for_byte(call: Call, also: Iterable[str]) -> str:
+    git, worktree = call.part(Git), call.part(Worktree)
+    paths = {*worktree.dirty_paths(), *also}
+    paths -= worktree.in_other_repositories(paths)
+    return git.edit_tree(git.resolve("HEAD"), worktree.store_files(paths))
 
 
 def _without_checkout(changes: list[FileChange], moved: list[FileChange]) -> Iterator[FileChange]:
-    """A program in the sandbox cannot move HEAD, so what came with a new one is not its doing."""
+    """What came with a new HEAD is taken for the person's doing."""
     by_path = {each.path: each for each in moved}
     for change in changes:
         if not (checkout := by_path.get(change.path)):
@@ -63,18 +72,3 @@ def _without_checkout(changes: list[FileChange], moved: list[FileChange]) -> Ite
         elif change.after != checkout.after:
             was_clean = change.before == checkout.before
             yield change._replace(before=checkout.after) if was_clean else change
-
-
-def _wipes(git: Git, change: FileChange, persons: FileChange) -> bool:
-    """The file is gone, is as in HEAD again, or has lost every line that the person added."""
-    if change.after in (None, persons.before):
-        return True
-    committed, theirs, before, after = (
-        _lines(git, blob) for blob in (persons.before, persons.after, change.before, change.after)
-    )
-    added = (theirs - committed) & (before - committed)
-    return bool(added) and not added & (after - committed)
-
-
-def _lines(git: Git, blob: Blob | None) -> Counter[bytes]:
-    return Counter(filter(None, map(bytes.strip, git.read(blob).splitlines())) if blob else ())

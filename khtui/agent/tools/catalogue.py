@@ -21,6 +21,7 @@ MEMORY_TOOLS = ("memory_read", "memory_write")
 
 _MODULES = (
     "khtui.agent.tools.files",
+    "khtui.agent.tools.editing",
     "khtui.agent.tools.search",
     "khtui.agent.tools.shell",
     "khtui.agent.tools.verification",

@@ -1,31 +1,23 @@
-"""Reading and changing files."""
+"""Reading files, and remembering what the model has read."""
 
 import hashlib
 from pathlib import Path
 from typing import Annotated
 
-from khtui.agent.changes.journal import Journal
 from khtui.agent.records import Edited, Seen
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
-from khtui.agent.tools.matching import replace_once
 from khtui.agent.tools.outputs import page_size
-from khtui.context.marks import SECRET as MASK
 from khtui.context.secrets import redact
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import EVERYONE, MODEL, Effect, doc, operation
+from khtui.core.operations import EVERYONE, Effect, doc, operation
 from khtui.core.text import decode
-from khtui.kernel.git import FileChange, Git
 from khtui.kernel.paths import tree_path
-from khtui.kernel.worktree import Worktree
-from khtui.kernel.writing import Content, Writer
-from khtui.memory.gate import Gate
 
 MAX_FILE_BYTES = 64 * 2**20
 _LONGEST_LINE = 2000
 TreeFile = Annotated[str, doc("Relative to the top of the tree.")]
-Reason = Annotated[str, doc("Only for a protected file: why.")]
 
 
 @operation(Effect.READS, EVERYONE)
@@ -44,11 +36,11 @@ def read_file(
         shown = (each for each in file.iterdir() if not call.hides(str(Path(path, each.name))))
         lines = sorted(each.name + "/" * each.is_dir() for each in shown)
         return _page(lines, start_line, end_line, page_size(session))
-    content = _read(file, path)
+    content = contents(file, path)
     if b"\0" in content[:8000]:
         raise KhtuiError(f"{path} is binary ({len(content):,} bytes).")
     if session:
-        _remember(session, path, content)
+        remember(session, path, content)
     if not (text := decode(content)):
         return f"{path} is empty."
     if "PRIVATE KEY" in text:
@@ -56,49 +48,7 @@ def read_file(
     return _page(text.removesuffix("\n").split("\n"), start_line, end_line, page_size(session))
 
 
-@operation(Effect.WRITES, MODEL)
-def edit_file(
-    call: Call,
-    path: TreeFile,
-    old: Annotated[str, doc("The text to replace. It must occur exactly once.")],
-    new: Annotated[str, doc("What takes its place.")],
-    reason: Reason = "",
-) -> str:
-    """Replace one piece of a file."""
-    path = tree_path(call.project.root, path)
-    before = _read(call.project.root / path, path)
-    _require_unchanged(session_of(call), path, before)
-    edited = replace_once(before.decode(errors="surrogateescape"), old, new)
-    after = edited.encode(errors="surrogateescape")
-    if after == before:
-        raise KhtuiError("That edit changes nothing.")
-    _write(call, path, before, after, reason)
-    return f"Edited {path}."
-
-
-@operation(Effect.WRITES, MODEL)
-def write_file(
-    call: Call,
-    path: TreeFile,
-    content: Annotated[str, doc("All of the file.")],
-    reason: Reason = "",
-) -> str:
-    """Create a file, or replace all of one. For a part of a file, use edit_file."""
-    path = tree_path(call.project.root, path)
-    file, session, git = call.project.root / path, session_of(call), call.part(Git)
-    before = _read(file, path) if file.exists() else None
-    if before is not None:
-        _require_unchanged(session, path, before)
-        known = path in Journal(call, session).touched() or _last_seen(session, path)
-        if not known and before != git.read_at("HEAD", path):
-            raise KhtuiError(
-                f"{path} holds uncommitted work that you have not read. Read it first."
-            )
-    _write(call, path, before, content.encode(), reason)
-    return f"Wrote {path}."
-
-
-def _read(file: Path, path: str) -> bytes:
+def contents(file: Path, path: str) -> bytes:
     if not file.is_file():
         raise KhtuiError(f"There is no file {path}. Find the right path with search or read_file.")
     if file.stat().st_size > MAX_FILE_BYTES:
@@ -120,26 +70,7 @@ def _page(lines: list[str], start: int, end: int | None, room: int) -> str:
     return "\n".join(shown)
 
 
-def _write(call: Call, path: str, before: bytes | None, after: bytes, reason: str) -> None:
-    file, session, git = call.project.root / path, session_of(call), call.part(Git)
-    if after.count(MASK.encode()) > (before or b"").count(MASK.encode()):
-        raise KhtuiError(f"That would write {MASK} in place of a secret. Edit around it instead.")
-    Gate(call).admit(file, before, after, reason)
-    old = call.part(Worktree).store_files([path])[path]
-    new = git.store(after, old.mode if old else "100644")
-    # Journalled first, so that no crash leaves an edit that cannot be undone.
-    Journal(call, session).record([FileChange(path, old, new)], session.turn)
-    try:
-        if (file.read_bytes() if file.exists() else None) != before:
-            raise KhtuiError(_changed(path))
-        call.part(Writer).write({path: Content(lambda: after, int(new.mode, 8))}, "an edit")
-    except (KhtuiError, OSError):
-        Journal(call, session).record([FileChange(path, new, old)], session.turn)
-        raise
-    _remember(session, path, after)
-
-
-def _remember(session: Session, path: str, content: bytes) -> None:
+def remember(session: Session, path: str, content: bytes) -> None:
     if _last_seen(session, path) != (digest := hashlib.sha256(content).hexdigest()):
         session.add(Seen(path, digest))
 
@@ -154,10 +85,5 @@ def _last_seen(session: Session, path: str) -> str | None:
     return None
 
 
-def _require_unchanged(session: Session, path: str, content: bytes) -> None:
-    if _last_seen(session, path) not in (None, hashlib.sha256(content).hexdigest()):
-        raise KhtuiError(_changed(path))
-
-
-def _changed(path: str) -> str:
-    return f"{path} has changed since you read it, so it was not written. Read it again first."
+def has_changed(session: Session, path: str, content: bytes) -> bool:
+    return _last_seen(session, path) not in (None, hashlib.sha256(content).hexdigest())

@@ -1,24 +1,25 @@
 """The model's shell."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, NamedTuple
 
-from khtui.agent.changes.layer import Layer, layer_for
-from khtui.agent.changes.side_effects import watched
-from khtui.agent.session import Session
+from khtui.agent.changes.layer import layer_for
+from khtui.agent.changes.merging import Merge
+from khtui.agent.changes.side_effects import uncommitted_work_kept
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.shell_sandbox import shell_sandbox
 from khtui.core.call import Call
+from khtui.core.errors import Refused
 from khtui.core.operations import MODEL, Effect, doc, operation
 from khtui.core.process import Finished
 from khtui.core.text import without_colour
-from khtui.kernel.git import Git, split_paths
-from khtui.kernel.writing import Placements, Writer, obstructed
 from khtui.memory.watch import Watch
 
-_NAMED = 20
+# A copy's files have the tree's sizes and times. By the rest, git would read every one again.
+_QUICK_STATUS = {"GIT_CONFIG_PARAMETERS": "'core.checkStat=minimal' 'core.trustCtime=false'"}
 
 
 class Ran(NamedTuple):
@@ -50,63 +51,30 @@ def run_command(
     scratch.mkdir(parents=True, exist_ok=True)
     seconds = max(1, timeout or call.settings.agent.command_seconds)
     env = {"TMPDIR": str(scratch), "LC_ALL": "C.UTF-8", "GIT_PAGER": "cat"}
-    run = partial(
-        call.run,
-        ["bash", "-c", *(wrapped or [command])],
-        cwd=call.project.root,
-        env=env,
-        cpus=0,
-        timeout=seconds,
-    )
-    kept: list[str] = []
+    root, sandbox = call.project.root, gate.confine(shell_sandbox(call, scratch))
+    run = partial(call.run, ["bash", "-c", *(wrapped or [command])], cpus=0, timeout=seconds)
+    if call.settings.agent.mode == "read-only":
+        return _ran(run(cwd=root, env=env, sandbox=sandbox), seconds, [])
+    if call.unconfined and re.search(rf"{re.escape(str(root))}(?![\w.-])", command):
+        raise Refused("Commands work in a private copy. Give paths from the top of the tree.")
     with layer_for(call) as layer:
-        if call.settings.agent.mode == "read-only":
-            done, protected = run(sandbox=gate.confine(shell_sandbox(call, scratch))), ""
-        elif layer:
-            done = run(
-                sandbox=replace(gate.confine(shell_sandbox(call, scratch)), overlay=layer.overlay)
-            )
-            kept, protected = _merge(call, session, layer, gate)
-        else:
-            with watched(call, session) as watch:
-                try:
-                    done = run(sandbox=gate.confine(shell_sandbox(call, scratch, watch.before)))
-                finally:
-                    protected = gate.put_back()
-            kept = watch.restored
-    notes = [f"[exit status {done.status}]", protected]
+        env |= _QUICK_STATUS if layer.overlay.mounter == "copy" else {}
+        try:
+            if call.unconfined:
+                with uncommitted_work_kept(call, f"changed during the command: {command}"):
+                    done = run(cwd=layer.files, env=env, sandbox=sandbox)
+            else:
+                done = run(cwd=root, env=env, sandbox=replace(sandbox, overlay=layer.overlay))
+            notes = Merge(call, session, layer).run(command)
+        finally:
+            protected = gate.put_back()
+    return _ran(done, seconds, [protected, *notes])
+
+
+def _ran(done: Finished, seconds: float, notes: list[str]) -> Ran:
+    end = f"[exit status {done.status}]"
     if done.timed_out:
-        notes[0] = f"[Killed after {seconds:g} s. Do less at once, or pass a longer timeout.]"
-    if kept:
-        notes.append(
-            "[That would have discarded the developer's own work, so khtui kept: "
-            f"{', '.join(kept[:_NAMED])}. Use edit_file, or ask the developer.]"
-        )
-    return Ran(done, "\n".join(filter(None, [without_colour(done.output).rstrip("\n"), *notes])))
-
-
-def _merge(call: Call, session: Session, layer: Layer, gate: Watch) -> tuple[list[str], str]:
-    """Bring a command's writes into the tree. Returns the files left alone, and the gate's note."""
-    root = call.project.root
-    written = {
-        path: content
-        for path, content in layer.written().items()
-        if not call.hides(path) and ".git" not in path.lower().split("/")
-    }
-    if not written:
-        return [], ""
-    with watched(call, session, only=list(written)) as watch:
-        saved = set(split_paths(call.part(Git).run("ls-tree", "-rz", "--name-only", watch.before)))
-        # Undo cannot bring back an ignored file, so only the session's own are written over.
-        unsaved = written.keys() - saved - session.products
-        foreign = set(filter(layer.replaces_a_file, unsaved))
-        kept = foreign | set(filter(layer.changed_meanwhile, written))
-        kept.update(obstructed(root, _without(written, kept)))
-        call.part(Writer).write(_without(written, kept), "a command")
-        session.products |= written.keys() - saved - kept
-        protected = gate.put_back()
-    return sorted([*kept, *watch.restored]), protected
-
-
-def _without(written: Placements, kept: set[str]) -> Placements:
-    return {path: content for path, content in written.items() if path not in kept}
+        end = f"[Killed after {seconds:g} s. Do less at once, or pass a longer timeout.]"
+    return Ran(
+        done, "\n".join(filter(None, [without_colour(done.output).rstrip("\n"), end, *notes]))
+    )
