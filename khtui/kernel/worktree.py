@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,7 +70,7 @@ class Worktree:
 
     def files(self) -> list[str]:
         """Tracked and new files. A tracked one may have been deleted."""
-        tracked = split_paths(self._with_index("ls-files", "-z"))
+        tracked = self._with_index(("ls-files", "-z"))[0]
         return list(dict.fromkeys(tracked + self.untracked()))
 
     def untracked(self) -> list[str]:
@@ -84,7 +85,7 @@ class Worktree:
         """Those of the paths that the index has."""
         if not paths:
             return set()
-        return set(paths).intersection(split_paths(self._with_index("ls-files", "-z")))
+        return set(paths).intersection(self._with_index(("ls-files", "-z"))[0])
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Those of the paths that are untracked and ignored, whether or not they exist yet."""
@@ -99,8 +100,8 @@ class Worktree:
         folders = {folder for path in paths for folder in (Path(path), *Path(path).parents[:-1])}
         apart = {each for each in folders if os.path.lexists(self.root / each / ".git")}
         if (self.root / ".gitmodules").exists():  # one that is not checked out is an empty folder
-            staged = staged_blobs(self._with_index("ls-files", "-z", "--stage"))
-            apart |= {Path(path) for path, blob in staged.items() if blob.mode == SUBMODULE}
+            (rows,) = self._with_index(("ls-files", "-z", "--stage"))
+            apart |= {Path(row.partition("\t")[2]) for row in rows if row.startswith(SUBMODULE)}
         return {path for path in paths if apart and apart & {Path(path), *Path(path).parents}}
 
     def store_files(self, paths: Iterable[str]) -> dict[str, Blob | None]:
@@ -122,11 +123,9 @@ class Worktree:
         return blobs
 
     def _status(self) -> _Status:
-        with ThreadPoolExecutor(1) as pool:
-            untracked = pool.submit(copy_context().run, self.untracked)
-            options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty")
-            rows = split_paths(self._with_index("status", *options))
-        status = _Status({}, set(), untracked.result())
+        options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty")
+        rows, others = self._with_index(("status", *options), self._listing_others())
+        status = _Status({}, set(), [path for path in _files(others) if not self.objection(path)])
         for row in (row for row in rows if row[0] in "1u"):
             unmerged = row[0] == "u"  # its second stage is then our side
             *fields, path = row.split(" ", 10 if unmerged else 8)
@@ -187,14 +186,11 @@ class Worktree:
         lifting = (f"--exclude={rule}" for rule in self._rules_lifting_blanket())
         return ["--exclude-standard", f"--exclude-from={_SOURCE_RULES}", *lifting]
 
+    def _listing_others(self) -> tuple[str, ...]:
+        return ("ls-files", "-z", "--others", *self._ignore_options())
+
     def _others(self) -> list[str]:
-        paths = split_paths(self._with_index("ls-files", "-z", "--others", *self._ignore_options()))
-        if len(paths) > MAX_UNTRACKED_FILES:
-            raise KhtuiError(
-                f"The tree has {len(paths):,} untracked files; the limit is "
-                f"{MAX_UNTRACKED_FILES:,}. Commit them, or name their folder in .git/info/exclude."
-            )
-        return [path for path in paths if not path.endswith("/")]
+        return _files(*self._with_index(self._listing_others()))
 
     def objection(self, path: str) -> str:
         """Why a snapshot leaves out this untracked file; "" if it does not."""
@@ -225,16 +221,24 @@ class Worktree:
             specific = [_at_top(rule) for rule in specific]
         return [f"!{blanket}", *specific]
 
-    def _with_index(self, *arguments: str) -> bytes:
-        """Run git on the copy of the index. One that a crash cut short is made again."""
+    def _with_index(self, *commands: tuple[str, ...]) -> list[list[str]]:
+        """The rows that each git command prints, run side by side on a copy of the index."""
         with self._lock:
-            env = self._index_env()
-        try:
-            return self._git.run(*arguments, env=env)
-        except GitError:
-            with self._lock:
+            try:
+                return self._on_copy(commands)
+            except GitError:  # a crash may have cut the copy short
                 shutil.rmtree(self._index_dir, ignore_errors=True)
-                return self._git.run(*arguments, env=self._index_env())
+                return self._on_copy(commands)
+
+    def _on_copy(self, commands: Iterable[tuple[str, ...]]) -> list[list[str]]:
+        env = self._index_env()
+        run = partial(self._git.run, env=env)
+        with ThreadPoolExecutor() as pool:
+            started = [pool.submit(copy_context().run, run, *command) for command in commands]
+        # git takes a missing index for an empty one, in which every file is removed.
+        if not Path(env.get("GIT_INDEX_FILE", self.root)).exists():
+            raise GitError("khtui's cache was cleared meanwhile. Try again.")
+        return [split_paths(each.result()) for each in started]
 
     def _index_env(self) -> dict[str, str]:
         """A copy of the index, which `git status` may refresh without taking the user's lock."""
@@ -260,6 +264,15 @@ class Worktree:
             listing = os.fsencode("\0".join(hidden))
             for option in ("--no-assume-unchanged", "--no-skip-worktree"):
                 self._git.run("update-index", option, "-z", "--stdin", stdin=listing, env=env)
+
+
+def _files(untracked: list[str]) -> list[str]:
+    if len(untracked) > MAX_UNTRACKED_FILES:
+        raise KhtuiError(
+            f"The tree has {len(untracked):,} untracked files; the limit is "
+            f"{MAX_UNTRACKED_FILES:,}. Commit them, or name their folder in .git/info/exclude."
+        )
+    return [path for path in untracked if not path.endswith("/")]  # not a nested clone
 
 
 def _ignore_rules(path: Path) -> list[str]:
