@@ -27,7 +27,7 @@ class Task:
         self.session = None
         self.held, self._released = threading.Event(), threading.Event()
 
-    def call(self, name, result=object, **arguments):
+    def call(self, name, result=object, /, **arguments):
         flags = {"context.auto_scan": False}
         client = Client(self.location, person=True, environ=self.environ, flags=flags)
         return client.call(name, result, **arguments)
