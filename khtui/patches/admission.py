@@ -1,33 +1,35 @@
 """Letting a patch into a series, and keeping a series' evidence fresh."""
 
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.text import decode, some
-from khtui.kernel.git import Blob, Git
+from khtui.core.text import some
+from khtui.kernel.git import Blob, Git, GitError
 from khtui.kernel.history import check_fixes
 from khtui.patches.attempts import bug_behind, bug_of, judge
+from khtui.patches.branches import advance_branch, carry_notes, require_movable, switch_branch
 from khtui.patches.commits import (
     DoesNotApply,
     applied,
     commits_between,
     merged,
-    move_branch,
     new_commit,
     recommit,
+    tidy,
 )
 from khtui.patches.entries import Entry, TaskType
+from khtui.patches.guards.hook import not_run
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.queue import Queue
+from khtui.patches.selection import require_resolved
 from khtui.patches.series import Admission, Series
 from khtui.reports.model import BugReport
 from khtui.verify.report import DEFAULT_LEVELS, Level
 
-MAX_MESSAGE_BYTES = 2**20
 Refusal = Literal["reject", "fail", "incomplete"]
 _REFUSALS: dict[Refusal, str] = {
     "reject": "Not queued: the guards reject it.",
@@ -48,16 +50,20 @@ class Offer:
     session: str | None = None
     levels: Sequence[Level] = ()
     accept_incomplete: str = ""
+    from_files: bool = False
+    """Whether it is the work tree's change as it is now."""
 
 
 def admit(call: Call, name: str | None, offer: Offer) -> Admission:
     git, queue = call.part(Git), call.part(Queue)
     series = usable(queue.get(name))
-    message = tidy(git, offer.message)
-    subject = " ".join(decode(message).partition("\n\n")[0].split("\n")).strip()
+    require_movable(git, series.name)
+    message = tidy(call, offer.message)
+    subject = " ".join(message.strip().partition("\n\n")[0].split("\n")).strip()
     below, start = git.resolve(series.tip), _not_yet_queued(call, series, offer)
     if start == offer.tree:
         raise KhtuiError("There is nothing to queue: no change, or it is in the series already.")
+    require_resolved(git, start, offer.tree)
     try:
         tree = applied(git, below, start, offer.tree)
     except DoesNotApply as error:
@@ -81,16 +87,22 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
         if refusal := _held(series, queue.holders(series.name, below, tree)):
             return refusal
         commit = new_commit(call, tree, series.tip, message)
-        move_branch(call, series.name, series.tip, commit, subject, files_too=False)
+        git.keep(offer.base, offer.tree)
+        notes = advance_branch(
+            call, series.name, series.tip, commit, subject, supersedes=offer.from_files
+        )
         facts = {"commit": commit, "from_base": offer.base, "from_tree": offer.tree}
         if accepted:
             facts["incomplete, accepted by a person"] = offer.accept_incomplete
         record_queued(call, series.name, subject, attempt, facts)
     text = f"Queued as patch {len(series.patches) + 1} of {series.name}: {commit[:12]} {subject}"
     text += f"\nIt changes {some(attempt.files)}."
-    for checked in check_fixes(call, decode(message), series.tip):
+    for checked in check_fixes(call, message, series.tip):
         if checked.verdict != "pass":
             text += f"\nReword it before export. {checked.render()}"
+    if hooks := not_run(git):
+        notes.append(f"Your git hooks were not run: {', '.join(hooks)}.")
+    text = "\n".join([text, *notes])
     return Admission(
         verdict="queued", message=text, series=series.name, commit=commit, attempt=attempt
     )
@@ -101,39 +113,39 @@ def rebase(call: Call, name: str | None, onto: str | None) -> Series:
     git, queue = call.part(Git), call.part(Queue)
     with queue.changing(call):
         series = usable(queue.get(name))
+        require_movable(git, series.name)
         tip = base = git.resolve(onto or series.upstream, "commit")
         upstream = queue.followed(onto) if onto else series.upstream
         if upstream == series.name:
             raise KhtuiError(f"{series.name} cannot be rebased onto itself.")
-        dropped = []
+        dropped, rewritten, notes = [], {}, []
         for commit in commits_between(git, series.base, series.tip) if base != series.base else []:
             call.cancel.check()
             if len(commit.parents) != 1:
                 raise KhtuiError(f"{commit.id[:12]} is a merge. Rebase {series.name} with git.")
-            below = git.resolve(tip)
-            tree, conflicts = merged(git, git.resolve(commit.parents[0]), below, commit.tree)
+            parent, below = git.resolve(commit.parents[0]), git.resolve(tip)
+            tree, conflicts = merged(git, parent, below, commit.tree)
             if conflicts:
                 raise KhtuiError(
                     f"`{commit.subject}` conflicts with {upstream} in {', '.join(conflicts)}. "
                     "Nothing was changed. Resolve it with `git rebase --onto "
                     f"{upstream} {series.base[:12]} {series.name}`, then `khtui series verify`."
                 )
-            if tree == below:
+            if tree == below and commit.tree != parent:  # one that began empty is meant so
                 dropped.append(commit.subject)
                 call.progress(f"dropped, as {upstream} has it already: {commit.subject}")
             else:
-                tip = recommit(call, commit.id, tree, tip)
+                tip = rewritten[commit.id] = recommit(call, commit.id, tree, tip)
         if base != series.base:
-            move_branch(
-                call, series.name, series.tip, tip, f"rebase onto {upstream}", files_too=True
-            )
+            carry_notes(call, rewritten)
+            notes = switch_branch(call, series.name, series.tip, tip, f"rebase onto {upstream}")
         if (base, upstream) != (series.base, series.upstream):
             with call.part(Ledger).step() as (db, append):
                 queue.record_base(db, series.name, upstream, base)
                 facts = {"old tip": series.tip, "dropped": "; ".join(dropped) or "none"}
                 title = f"{series.name} onto {upstream}"
                 append("series", title, "rebased", series=series.name, base=base, facts=facts)
-    return queue.get(series.name)
+    return queue.get(series.name).noting(notes)
 
 
 def verify_again(call: Call, name: str | None) -> Series:
@@ -160,19 +172,6 @@ def judge_again(call: Call, last: Entry | None, base: str, tree: str, title: str
     return _judged(as_before, base, tree, title, last.task_type, list(last.marks), bug)
 
 
-def tidy(git: Git, message: str) -> bytes:
-    """As `git commit -F` takes a message. A mail's header would become the patch's subject."""
-    data = message.removeprefix("\ufeff").encode(errors="replace")
-    if len(data) > MAX_MESSAGE_BYTES:
-        raise KhtuiError(f"The message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB.")
-    stripped = git.run("stripspace", stdin=b"\n".join(data.splitlines()))
-    if not stripped or b"\0" in stripped:
-        raise KhtuiError("A patch needs a commit message, as UTF-8 text.")
-    if re.search(rb"(?m)^Subject: ", stripped.partition(b"\n\n")[0]):
-        raise KhtuiError("The message begins with mail headers. Put its subject on the first line.")
-    return stripped
-
-
 def usable(series: Series) -> Series:
     if series.problem:
         raise KhtuiError(f"{series.name}: {series.problem}")
@@ -187,7 +186,9 @@ def _not_yet_queued(call: Call, series: Series, offer: Offer) -> str:
     for row in reversed(ledger.rows(Filter(kind="queued", series=series.name), 100)):
         facts = ledger.entry(row.id).facts
         if facts.get("from_base") == offer.base and row.title in subjects:
-            taken |= {each.path: each.after for each in git.changes(offer.base, facts["from_tree"])}
+            with suppress(GitError):  # 0.2.0 let `git gc` prune these trees
+                changes = git.changes(offer.base, facts["from_tree"])
+                taken |= {each.path: each.after for each in changes}
     offered = {change.path for change in git.changes(offer.base, offer.tree)}
     return git.edit_tree(offer.base, {path: taken[path] for path in offered & taken.keys()})
 

@@ -104,7 +104,7 @@ def record(
     tried = {"reproducer": guest.reproducer, "kunit": guest.kunit} if "L4" in marks else {}
     tried["reproduction"] = report.reproduction.render() if report and report.reproduction else ""
     facts = {name: value for name, value in (tried | dict(facts)).items() if value}
-    call.part(Git).keep(base, tree)
+    call.part(Git).keep(base, tree)  # now, as copying a large file would hold the store up
     diff = decode(call.part(Git).diff(base, tree))
     paths = (path for file in split_diff(diff) for path in (file.old_path, file.new_path))
     attempt = Entry(

@@ -1,6 +1,7 @@
-"""Making and moving commits with git's plumbing, so that no checkout is disturbed."""
+"""Making commits with git's plumbing, so that no checkout is disturbed."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,10 +12,17 @@ from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.text import decode
 from khtui.kernel.git import Blob, Git, GitError, index_info, split_paths, staged_blobs
+from khtui.patches.staging import copy_out
 
 _SCAFFOLD = {
     f"GIT_{who}_{what}": "khtui" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 }
+# Beyond what git always gets: the time zone, and the way to a signing key and its prompt.
+_FOR_A_COMMIT = (
+    *("TZ", "GNUPGHOME", "GPG_TTY", "SSH_AUTH_SOCK", "SSH_ASKPASS", "TERM", "DISPLAY"),
+    *("WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),
+)
+MAX_MESSAGE_BYTES = 2**20
 
 
 class Commit(NamedTuple):
@@ -30,7 +38,7 @@ class DoesNotApply(KhtuiError):
 
 def commits_between(git: Git, base: str, tip: str) -> list[Commit]:
     """Oldest first."""
-    options = ("--reverse", "--first-parent", "--format=%H%x00%T%x00%P%x00%s")
+    options = ("--reverse", "--first-parent", "--encoding=UTF-8", "--format=%H%x00%T%x00%P%x00%s")
     rows = decode(git.run("rev-list", *options, tip, f"^{base}")).split("\n")[1::2]
     fields = (row.split("\0") for row in rows)
     return [Commit(name, tree, parents.split(), title) for name, tree, parents, title in fields]
@@ -38,6 +46,8 @@ def commits_between(git: Git, base: str, tip: str) -> list[Commit]:
 
 def applied(git: Git, onto: str, base: str, tree: str) -> str:
     """`onto` with the patch from `base` to `tree`, in an index that holds only its files."""
+    if onto == base:
+        return tree
     paths = [change.path for change in git.changes(base, tree)]
     patch = git.diff(base, tree)
     with tempfile.TemporaryDirectory() as folder:
@@ -68,58 +78,65 @@ def merged(git: Git, ancestor: str, ours: str, theirs: str) -> tuple[str, list[s
     return tree, conflicts or ["(a folder)"] * done.returncode
 
 
-def new_commit(
-    call: Call, tree: str, parent: str, message: bytes, author: Mapping[str, str] | None = None
-) -> str:
+def tidy(call: Call, message: str) -> str:
+    """As `git commit -F` takes a message. A mail's header would become the patch's subject."""
+    data = message.removeprefix("\ufeff").encode(errors="replace")
+    if len(data) > MAX_MESSAGE_BYTES:
+        raise KhtuiError(f"The message is over the limit of {MAX_MESSAGE_BYTES >> 20} MiB.")
+    if (cleanup := _setting(call, "commit.cleanup")) != "verbatim":
+        command = ["stripspace", *["--strip-comments"] * (cleanup == "strip")]
+        lines = b"\n".join(data.splitlines())
+        data = call.part(Git).run(*command, stdin=lines, env=git_environ(call.environ))
+    if not data.strip() or b"\0" in data:
+        raise KhtuiError("A patch needs a commit message, as UTF-8 text.")
+    if re.search(rb"(?m)^Subject: ", data.partition(b"\n\n")[0]):
+        raise KhtuiError("The message begins with mail headers. Put its subject on the first line.")
+    return decode(data)
+
+
+def new_commit(call: Call, tree: str, parent: str, message: str) -> str:
     """A commit by the caller's git identity, copied with its objects into the user's store."""
-    git, env = call.part(Git), git_environ(call.environ) | dict(author or {})
-    commit = decode(git.run("commit-tree", tree, "-p", parent, stdin=message, env=env)).strip()
-    pack = git.run(
-        "pack-objects", "-q", "--revs", "--stdout", stdin=f"{commit}\n^{parent}\n".encode()
-    )
-    git.run("-c", "core.fsync=loose-object", "unpack-objects", "-q", stdin=pack, private=False)
+    return _commit(call, tree, parent, _encoded(call, message), {})
+
+
+def recommit(call: Call, original: str, tree: str, parent: str, reworded: str | None = None) -> str:
+    """The same author, date and, unless reworded, message on another tree."""
+    options = ("--date=raw", f"--encoding={_encoding(call)}", "--format=%an%x00%ae%x00%ad%x00%B")
+    shown = call.part(Git).run("rev-list", "-1", *options, original)
+    name, email, date, message = shown.partition(b"\n")[2].split(b"\0", 3)
+    author = {"NAME": name, "EMAIL": email, "DATE": b"@" + date}
+    env = {f"GIT_AUTHOR_{key}": os.fsdecode(value) for key, value in author.items()}
+    message = _encoded(call, reworded) if reworded else message.removesuffix(b"\n")
+    return _commit(call, tree, parent, message, env)
+
+
+def _commit(call: Call, tree: str, parent: str, message: bytes, author: Mapping[str, str]) -> str:
+    git, env = call.part(Git), git_environ(call.environ) | dict(author)
+    env |= {name: call.environ[name] for name in _FOR_A_COMMIT if name in call.environ}
+    signed = ["-S"] * (_setting(call, "--type=bool", "commit.gpgSign") == "true")
+    made = git.run("commit-tree", *signed, tree, "-p", parent, stdin=message, env=env)
+    copy_out(git, [commit := decode(made).strip(), f"^{parent}"])
     return commit
 
 
-def recommit(
-    call: Call, original: str, tree: str, parent: str, reworded: bytes | None = None
-) -> str:
-    """The same author, date and, unless reworded, message on another tree."""
-    shown = call.part(Git).run(
-        "rev-list", "-1", "--date=raw", "--format=%an%x00%ae%x00%ad%x00%B", original
-    )
-    name, email, date, message = shown.partition(b"\n")[2].split(b"\0", 3)
-    author = {"NAME": name, "EMAIL": email, "DATE": date}
-    env = {f"GIT_AUTHOR_{key}": os.fsdecode(value) for key, value in author.items()}
-    return new_commit(call, tree, parent, reworded or message.removesuffix(b"\n"), env)
+def _encoded(call: Call, message: str) -> bytes:
+    encoding = _encoding(call)
+    try:
+        return message.encode(encoding)
+    except (LookupError, UnicodeEncodeError):
+        raise KhtuiError(
+            f"The message cannot be written in {encoding}. Reword it, or change "
+            "i18n.commitEncoding."
+        ) from None
 
 
-def move_branch(call: Call, name: str, old: str, new: str, why: str, *, files_too: bool) -> None:
-    """Move a branch from `old` only. Where it is checked out, the index follows it."""
-    git = call.part(Git)
-    folder = checked_out_in(git, name)
-    if folder and folder != git.root:
-        raise KhtuiError(f"The branch {name} is checked out in {folder}. Run this there.")
-    if git.resolve(f"refs/heads/{name}", "commit") != old:
-        raise KhtuiError(f"The branch {name} moved meanwhile. Run this again.")
-    if folder and files_too:
-        git.attempt("update-index", "-q", "--refresh", private=False)
-        git.run("read-tree", "-m", "-u", old, new, private=False)
-    elif folder:
-        edits = {change.path: change.after for change in git.changes(old, new)}
-        git.run(
-            "update-index", "-z", "--index-info", stdin=index_info(edits, len(new)), private=False
-        )
-    update = ("update-ref", "-m", f"khtui: {why}", f"refs/heads/{name}", new, old)
-    git.run(*update, env=git_environ(call.environ), private=False)
+def _encoding(call: Call) -> str:
+    return _setting(call, "i18n.commitEncoding") or "UTF-8"
 
 
-def checked_out_in(git: Git, branch: str) -> Path | None:
-    for block in os.fsdecode(git.run("worktree", "list", "--porcelain")).split("\n\n"):
-        lines = block.split("\n")
-        if f"branch refs/heads/{branch}" in lines:
-            return Path(lines[0].removeprefix("worktree ")).resolve()
-    return None
+def _setting(call: Call, *query: str) -> str:
+    found = call.part(Git).attempt("config", *query, env=git_environ(call.environ))
+    return decode(found.stdout).strip()
 
 
 def fork_point(git: Git, upstream: str, tip: str) -> str:

@@ -15,6 +15,11 @@ _GIT_HEADERS = (
 _BINARY_PART = re.compile(r"(literal|delta) \d+$|[A-Za-z]\S{5,65}$|$")
 _PLAIN_BINARY = re.compile(r"Binary files (.+) and (.+) differ$")
 _SIGNATURE_OR_BOUNDARY = re.compile(r"--(?:[\w=.-]{8,})?\s*")
+_BINARY_ROOM = 2**16
+"""For all of a diff's binary files."""
+_TEXT_ROOM = 2**20
+"""For each other file."""
+LEFT_OUT = "Binary files or very large ones differ; the entry's trees hold them\n"
 
 
 class NotAPatch(KhtuiError):
@@ -113,6 +118,20 @@ def split_diff(text: str) -> list[FileDiff]:
         elif file.header_value("index ", "--- ") is not None:
             raise NotAPatch(f"The patch is cut short: {file.path} has a header but no hunk.")
     return files
+
+
+def abridged(diff: str) -> str:
+    """git's diff, with large content only named, in the words that git has for binary files."""
+    parts, room = [], _BINARY_ROOM
+    for part in re.split(r"(?m)^(?=diff --git )", diff):
+        body = re.search(r"(?m)^(GIT binary patch$|--- )", part)
+        is_binary = body and body[1] != "--- "
+        if body and len(part) > (room if is_binary else _TEXT_ROOM):
+            parts.append(f"{part[: body.start()]}{LEFT_OUT}")
+        else:
+            parts.append(part)
+            room -= len(part) if is_binary else 0
+    return "".join(parts)
 
 
 def _changes_without_hunks(file: FileDiff) -> bool:

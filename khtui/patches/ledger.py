@@ -3,13 +3,15 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
 
 from khtui.core.errors import KhtuiError
 from khtui.core.project import Project
+from khtui.kernel.git import Git, GitError
+from khtui.patches.diffs import abridged
 from khtui.patches.entries import Entry, LedgerGrew, Row
 
 _COLUMNS = Row.__struct_fields__
@@ -54,14 +56,22 @@ class Ledger:
     def __init__(self, project: Project) -> None:
         self._store = project.store
         self._events = project.events
+        self._git = project.part(Git)
 
     @contextmanager
     def step(self) -> Iterator[tuple[sqlite3.Connection, Append]]:
-        """A transaction, and a function that appends in it. Clients hear once it is on disk."""
+        """A transaction, and a function that appends in it. Clients hear once it is on disk.
+
+        An entry's trees are kept with it, so that it outlives an amended commit and `git gc`.
+        """
         appended: list[Entry] = []
 
         def append(kind: str, title: str, verdict: str = "", **fields: Any) -> Entry:
             entry = Entry(id=0, time=time.time(), kind=kind, verdict=verdict, title=title, **fields)
+            if entry.base and entry.tree:
+                entry.diff = abridged(entry.diff)
+                with suppress(GitError):  # a note on an entry of 0.2.0, whose trees were pruned
+                    self._git.keep(entry.base, entry.tree)
             appended.append(_insert(db, entry))
             return appended[-1]
 

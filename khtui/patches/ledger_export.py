@@ -1,48 +1,85 @@
 """The ledger as files: one for programs and one for people."""
 
+import hashlib
+import os
 import re
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from khtui.core.call import Call
-from khtui.core.files import write_atomically
-from khtui.core.text import printable
+from khtui.core.errors import KhtuiError
+from khtui.core.text import decode, printable
+from khtui.kernel.git import Git, GitError
+from khtui.kernel.writing import Writer
+from khtui.patches.diffs import LEFT_OUT
 from khtui.patches.entries import Entry
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.queue import Queue
 from khtui.patches.series import Series, render_marks
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~]")
+_PAGE_START = b"# Progress\n\nAttempts: "
+_SEAL = b"<!-- khtui ledger export "
 
 
 def export(call: Call, folder: Path, only: Filter) -> list[str]:
-    folder.mkdir(parents=True, exist_ok=True)
+    """It replaces only an earlier export, and keeps that."""
+    folder = folder.resolve()
     data, page = folder / "patch_ledger.jsonl", folder / "progress.md"
-    draft = data.with_suffix(".part")
+    for file, is_ours in ((data, _is_our_data), (page, _is_our_page)):
+        if os.path.lexists(file) and not (file.is_file() and is_ours(file)):
+            raise KhtuiError(f"{file} was edited, or is not khtui's. Move it, or use another -o.")
+    folder.mkdir(parents=True, exist_ok=True)
     verdicts: Counter[str] = Counter()
     rows = []
-    try:
-        with draft.open("wb") as file:
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".khtui-") as scratch:
+        with (draft := Path(scratch, data.name)).open(
+            "wb"
+        ) as lines_out:  # it may not fit in memory
             for entry in call.part(Ledger).entries(only):
                 call.cancel.check()
-                file.write(msgspec.json.encode(entry) + b"\n")
+                lines_out.write(msgspec.json.encode(_unabridged(call, entry)) + b"\n")
                 rows.append(_entry_row(entry))
                 verdicts[entry.verdict] += entry.kind == "attempt"
+        call.part(Writer).keep([str(data)], "ledger export")
         draft.replace(data)
-    finally:
-        draft.unlink(missing_ok=True)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in (+verdicts).most_common())
     lines = ["# Progress", "", f"Attempts: {tally or 'none'}. ✓ passed, ✗ failed, - not run.", ""]
     for series in call.part(Queue).all(closed_too=True):
         lines += _series_section(series) if only.series in (None, series.name) else []
     columns = ("#", "time (UTC)", "kind", "verdict", "levels", "what", "session", "details")
     lines += ["## Ledger", "", _row(*columns), "|---" * len(columns) + "|", *rows, ""]
-    write_atomically(page, "\n".join(lines).encode(), mode=0o644)
+    call.part(Writer).write_file(page, _sealed("\n".join([*lines, ""]).encode()), "ledger export")
     return [str(data), str(page)]
+
+
+def _unabridged(call: Call, entry: Entry) -> Entry:
+    if LEFT_OUT in entry.diff:
+        with suppress(GitError):
+            entry.diff = decode(call.part(Git).diff(entry.base, entry.tree))
+    return entry
+
+
+def _sealed(page: bytes) -> bytes:
+    return page + _SEAL + hashlib.sha256(page).hexdigest()[:16].encode() + b" -->\n"
+
+
+def _is_our_page(file: Path) -> bool:
+    """0.2.0 wrote no seal."""
+    content = file.read_bytes()
+    page, seal, _ = content.rpartition(_SEAL)
+    return content == _sealed(page) if seal else content.startswith(_PAGE_START)
+
+
+def _is_our_data(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return bool(re.match(rb'\{"id":\d+,"time":|\Z', opened.read(64)))
 
 
 def _series_section(series: Series) -> Iterator[str]:

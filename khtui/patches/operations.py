@@ -1,6 +1,5 @@
 """Operations on the ledger, the guards and the queue."""
 
-from pathlib import Path
 from typing import Annotated
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from khtui.core.text import decode
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
-from khtui.patches import admission
+from khtui.patches import admission, selection
 from khtui.patches.attempts import record
 from khtui.patches.entries import Entry, Row, TaskType
 from khtui.patches.guards import repository
@@ -225,7 +224,7 @@ def series_commit(
     series: SeriesName = None,
     entry: Annotated[EntryId, doc("Queue this attempt's patch, not the work tree's.")]
     | None = None,
-    paths: Annotated[tuple[str, ...], doc("Take only these files or folders.")] = (),
+    paths: Annotated[tuple[str, ...], doc("Take these files or folders, not what is staged.")] = (),
     leave_out: Annotated[str, doc("The message's own file, as an absolute path.")] = "",
     task_type: TaskType | None = None,
     accept_incomplete: Annotated[str, doc("A person's reason to queue it so.")] = "",
@@ -234,22 +233,26 @@ def series_commit(
     if accept_incomplete and call.caller is not Caller.PERSON:
         raise Refused("Only a person at a terminal can accept incomplete evidence.")
     source = call.part(Ledger).entry(entry) if entry else None
-    if source and source.kind not in ("attempt", "queued"):
-        raise KhtuiError(f"Entry {entry} is no attempt, so it has no patch to queue.")
-    whole = (source.base, source.tree) if source else uncommitted(call)
-    base, tree = _narrowed(call, *whole, paths, leave_out)
+    taken = (
+        selection.from_entry(call, source, paths)
+        if source
+        else selection.from_work_tree(call, paths, leave_out)
+    )
+    taken.require_change("There is nothing to queue.")
     offer = admission.Offer(
-        base,
-        tree,
+        taken.base,
+        taken.tree,
         message,
         task_type or (source.task_type if source else None),
         source.session if source else call.session,
         list(source.marks) if source else (),
         accept_incomplete.strip(),
+        from_files=not source,
     )
     outcome = admission.admit(call, series, offer)
+    outcome.message = "\n".join([outcome.message, *taken.notes])
     unattended = outcome.verdict == "queued" and call.caller is not Caller.PERSON
-    if unattended and signoffs.record_supplied(call, outcome.series, message):
+    if unattended and signoffs.record_supplied(call, outcome.series, outcome.commit):
         outcome.message += "\nIts sign-off is kept. A person confirms it: khtui series signoff"
     return outcome
 
@@ -263,7 +266,7 @@ def series_rebase(
 ) -> Series:
     """Move a series onto its base's new tip, and verify each patch again."""
     rebased = admission.rebase(call, series, onto)
-    return admission.verify_again(call, rebased.name) if verify else rebased
+    return admission.verify_again(call, rebased.name).noting(rebased.notes) if verify else rebased
 
 
 @operation(Effect.RUNS, CLIENTS)
@@ -295,20 +298,6 @@ def get_maintainer(
     return recipients(call, call.part(Git).resolve(base), call.part(Worktree).snapshot(), inside)
 
 
-def uncommitted(call: Call, paths: tuple[str, ...] = ()) -> tuple[str, str]:
-    """HEAD's tree, and that tree with the work tree's changes under `paths`."""
-    return _narrowed(call, call.part(Git).resolve("HEAD"), call.part(Worktree).snapshot(), paths)
-
-
-def _narrowed(
-    call: Call, base: str, tree: str, paths: tuple[str, ...], leave_out: str = ""
-) -> tuple[str, str]:
-    git = call.part(Git)
-    inside = [Path(tree_path(call.project.root, path)) for path in paths or ["."]]
-    edits = {
-        change.path: change.after
-        for change in git.changes(base, tree)
-        if any(map(Path(change.path).is_relative_to, inside))
-        and (change.before or call.project.root / change.path != Path(leave_out))
-    }
-    return base, git.edit_tree(base, edits)
+def uncommitted(call: Call) -> tuple[str, str]:
+    """HEAD's tree, and that of the files as they are, whatever a commit would take of them."""
+    return call.part(Git).resolve("HEAD"), call.part(Worktree).snapshot()

@@ -10,6 +10,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.files import locked
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
+from khtui.patches.branches import require_at_rest
 from khtui.patches.commits import Commit, commits_between, fork_point, is_ancestor, merged
 from khtui.patches.entries import Row
 from khtui.patches.ledger import Filter, Ledger
@@ -40,13 +41,15 @@ class Queue:
         ):
             raise KhtuiError(f"{name!r} cannot name a git branch. Try a name like net-leak-fix.")
         commit = git.resolve(base, "commit")
+        if switch := switch and commit == git.resolve("HEAD", "commit"):
+            require_at_rest(git)
         with self.changing(call):
             if not git.attempt("show-ref", "-q", "--verify", branch).returncode:
                 raise KhtuiError(f"A branch named {name} exists already. Choose another name.")
             upstream = self.followed(base)
             git.run("update-ref", "-m", "khtui: new series", branch, commit, "", private=False)
             self._open(name, upstream, commit, "started")
-            if switch and commit == git.resolve("HEAD", "commit"):
+            if switch:
                 git.run(
                     "symbolic-ref", "-m", f"khtui: moving to {name}", "HEAD", branch, private=False
                 )
@@ -157,6 +160,8 @@ class Queue:
         except GitError:
             return None
         fork = fork_point(git, row["upstream"], tip)
+        if not fork and git.attempt("cat-file", "-e", base).returncode:
+            return None
         if not fork or fork == base:
             return base, tip
         rebased = is_ancestor(git, base, fork) or not is_ancestor(git, base, tip)
@@ -169,7 +174,7 @@ class Queue:
         if series.state != "open":
             return series
         if not (span := self._span(row)):
-            series.problem = "Its branch is gone. Restore the branch, or abandon the series."
+            series.problem = "Its base or its branch is gone. Restore that, or abandon the series."
             return series
         git = self._git
         series.base, series.tip = span

@@ -48,6 +48,11 @@ class Series(msgspec.Struct, kw_only=True):
     """What it changes, and so holds while it is open."""
     drift: Drift | None = None
     problem: str = ""
+    notes: list[str] = []
+    """What the step that returned it has to tell."""
+
+    def noting(self, notes: list[str]) -> "Series":
+        return msgspec.structs.replace(self, notes=[*notes, *self.notes])
 
     def render(self) -> str:
         here = ", checked out" if self.checked_out else ""
@@ -62,7 +67,9 @@ class Series(msgspec.Struct, kw_only=True):
             lines.append(f"  to rebase and verify again: khtui series rebase {self.name}")
         elif any(patch.evidence != "fresh" for patch in self.patches):
             lines.append(f"  to verify again: khtui series verify {self.name}")
-        return "\n".join([*lines, f"  {self.problem}"] if self.problem else lines)
+        if self.problem:
+            lines.append(f"  {self.problem}")
+        return "\n".join([*lines, *self.notes])
 
 
 class Admission(msgspec.Struct, kw_only=True):

@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 
 @dataclass
@@ -26,6 +29,9 @@ class Repo:
     def git(self, *arguments: str) -> str:
         command = ["git", "-c", "gc.auto=0", *arguments]
         return subprocess.check_output(command, cwd=self.root, text=True, errors="replace")
+
+    def sh(self, script: str) -> str:
+        return subprocess.check_output(["bash", "-ec", script], cwd=self.root, text=True)
 
     def commit(self, message: str) -> None:
         self.git("add", "-Af")
@@ -65,3 +71,12 @@ class Repo:
         done = self.khtui(*arguments, "--json", **environ)
         assert done.stdout, done.stderr
         return done.returncode, json.loads(done.stdout)
+
+
+def to_reftable(repo: Repo) -> None:
+    """Skips the test where git is too old."""
+    version = repo.git("--version").split()[2].split(".")
+    if (int(version[0]), int(version[1])) < (2, 46):
+        pytest.skip("moving to reftable needs git 2.46")
+    shutil.rmtree(repo.root / ".git/logs")
+    repo.git("refs", "migrate", "--ref-format=reftable")

@@ -14,12 +14,13 @@ from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.kernel.git import Git
 from khtui.kernel.history import Candidate, describe, propose_fixes
+from khtui.patches import selection
 from khtui.patches.attempts import bug_behind
 from khtui.patches.ledger import Ledger
 from khtui.patches.mail import messages
 from khtui.patches.mail.incoming import replies
 from khtui.patches.mail.outgoing.cover import authors
-from khtui.patches.operations import EntryId, SeriesName, uncommitted
+from khtui.patches.operations import EntryId, SeriesName
 from khtui.patches.queue import Queue
 from khtui.reports.model import BugReport
 from khtui.reports.store import Reports
@@ -45,9 +46,13 @@ def series_draft(
     """Draft a commit message: the usual prefix, 75 columns, and trailers in order."""
     git, ledger = call.part(Git), call.part(Ledger)
     source = ledger.entry(entry) if entry else None
-    base, tree = (source.base, source.tree) if source else uncommitted(call, paths)
-    if base == tree:
-        raise KhtuiError("There is no change to describe.")
+    taken = (
+        selection.from_entry(call, source, paths)
+        if source
+        else selection.from_work_tree(call, paths)
+    )
+    taken.require_change("There is no change to describe.")
+    base, tree, _ = taken
     head = git.resolve("HEAD", "commit")
     bug = call.part(Reports).get(report) if report else bug_behind(call, base, tree)
     trailers = [*_fixes(call, fixes or ("auto" if bug else "none"), head, base, tree)]

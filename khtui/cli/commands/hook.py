@@ -5,7 +5,6 @@ import argparse
 from khtui.cli.common import PASSED, add_json_flag, respond
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.kernel.git import Git
 from khtui.patches.guards import hook
 
 _ACTIONS = {
@@ -22,6 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    message = _ACTIONS[options.action](Project(locate()).part(Git))
+    message = _ACTIONS[options.action](Project(locate()))
     respond(options, {"message": message}, message)
     return PASSED

@@ -26,7 +26,7 @@ _ACTIONS = {
     "list": "show the series, their evidence and their drift (the default)",
     "new": "start a series: a branch of that name",
     "adopt": "make an existing branch a series, and verify each commit",
-    "commit": "guard, verify and queue the uncommitted change",
+    "commit": "guard, verify and queue what is staged, or else the uncommitted change",
     "rebase": "move a series onto its base's new tip, and verify it again",
     "verify": "verify each patch on its own parent",
     "finish": "mark a series done, and release its files",

@@ -23,7 +23,7 @@ ACTIONS = {
     "draft": "print a drafted message for the uncommitted change",
     "reword": "give a patch another message",
     "reorder": "put the patches in another order, verifying each",
-    "fixup": "fold the uncommitted change into a patch, verifying it and the later ones",
+    "fixup": "fold what commit would take into a patch, verifying it and the later ones",
     "signoff": "add your Signed-off-by; for people only",
     "export": "write the series as mail; nothing is sent",
     "import": "read the replies from a mail or an mbox",

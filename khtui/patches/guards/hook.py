@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 
 from khtui.core.errors import KhtuiError
-from khtui.core.files import write_atomically
+from khtui.core.project import Project
 from khtui.kernel.git import Git
+from khtui.kernel.writing import Content, Writer
 
 _MARK = b"# Written by `khtui hook install`; `khtui hook remove` puts things back."
 _SCRIPT = """#!/bin/sh
@@ -23,9 +24,10 @@ KERNEL_SRC= exec "$python" -P -m khtui guard --staged ${{KH_TASK_TYPE:+--task-ty
 """
 
 
-def install(git: Git) -> str:
+def install(project: Project) -> str:
+    git = project.part(Git)
     hook, earlier = _paths(git)
-    if not any(map(hook.parent.resolve().is_relative_to, (git.location.common_dir, git.root))):
+    if not any(map(hook.parent.is_relative_to, (git.location.common_dir, git.root))):
         raise KhtuiError(
             f"core.hooksPath is {hook.parent}, which other repositories may share. "
             "Add `khtui guard --staged` to the pre-commit hook there yourself."
@@ -35,17 +37,20 @@ def install(git: Git) -> str:
             raise KhtuiError(f"Both {hook} and {earlier} exist. Merge or remove one of them.")
         hook.rename(earlier)
     script = _SCRIPT.format(mark=_MARK.decode(), python=shlex.quote(sys.executable))
-    write_atomically(hook, os.fsencode(script), mode=0o755)
+    project.part(Writer).write(
+        {str(hook): Content(lambda: os.fsencode(script), 0o755)}, "hook install"
+    )
     kept = (
         f" The earlier hook is {earlier.name}, and runs first." if os.path.lexists(earlier) else ""
     )
     return f"Installed {hook}.{kept}"
 
 
-def remove(git: Git) -> str:
-    hook, earlier = _paths(git)
+def remove(project: Project) -> str:
+    hook, earlier = _paths(project.part(Git))
     if not _is_ours(hook):
         return "khtui's hook is not installed; nothing was changed."
+    project.part(Writer).keep([str(hook)], "hook remove")  # the person may have added to it
     if os.path.lexists(earlier):
         earlier.replace(hook)
         return f"Removed, and the earlier {hook} is back."
@@ -53,14 +58,22 @@ def remove(git: Git) -> str:
     return f"Removed {hook}."
 
 
-def status(git: Git) -> str:
-    hook, _ = _paths(git)
+def status(project: Project) -> str:
+    hook, _ = _paths(project.part(Git))
     return f"Installed: {hook}" if _is_ours(hook) else "Not installed. Run: khtui hook install"
+
+
+def not_run(git: Git) -> list[str]:
+    """The person's own hooks that `git commit` would have run."""
+    hook, earlier = _paths(git)
+    others = ("prepare-commit-msg", "commit-msg", "post-commit")
+    files = [earlier if _is_ours(hook) else hook, *map(hook.with_name, others)]
+    return [file.name for file in files if os.access(file, os.X_OK)]
 
 
 def _paths(git: Git) -> tuple[Path, Path]:
     folder = git.root / os.fsdecode(git.run("rev-parse", "--git-path", "hooks")).removesuffix("\n")
-    return folder / "pre-commit", folder / "pre-commit.before-khtui"
+    return folder.resolve() / "pre-commit", folder.resolve() / "pre-commit.before-khtui"
 
 
 def _is_ours(hook: Path) -> bool:

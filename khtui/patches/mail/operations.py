@@ -11,7 +11,7 @@ from khtui.core.settings.series import TREE_NAME
 from khtui.kernel import history
 from khtui.kernel.git import Git
 from khtui.kernel.history import Proposal, TagCheck
-from khtui.patches import admission
+from khtui.patches import admission, selection
 from khtui.patches.mail import rewriting
 from khtui.patches.mail.incoming import drafts, replies, tags
 from khtui.patches.mail.model import Checklist, Export
@@ -68,10 +68,10 @@ def series_fixup(
     call: Call,
     patch: Number = None,
     series: SeriesName = None,
-    paths: Annotated[tuple[str, ...], doc("Take only these files or folders.")] = (),
+    paths: Annotated[tuple[str, ...], doc("Take these files or folders, not what is staged.")] = (),
 ) -> Series:
     """Fold the uncommitted change into a patch, if it and the later ones still pass."""
-    return rewriting.fix_up(call, series, patch, *uncommitted(call, paths))
+    return rewriting.fix_up(call, series, patch, selection.from_work_tree(call, paths))
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -179,4 +179,4 @@ def fixes_check(
 
 def _folder(call: Call, series: Series, folder: str) -> Path:
     default = call.project.state_dir / "outgoing" / series.name
-    return (call.project.root / Path(folder).expanduser()).resolve() if folder else default
+    return (call.project.root / Path(folder).expanduser() if folder else default).resolve()

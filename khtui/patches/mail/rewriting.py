@@ -9,12 +9,14 @@ from khtui.core.text import some
 from khtui.kernel.git import Git
 from khtui.kernel.history import describe
 from khtui.patches import admission
-from khtui.patches.commits import Commit, commits_between, merged, move_branch, recommit
+from khtui.patches.branches import advance_branch, carry_notes, require_movable
+from khtui.patches.commits import Commit, commits_between, merged, recommit, tidy
 from khtui.patches.entries import Entry
 from khtui.patches.ledger import Ledger
 from khtui.patches.mail import signoffs
 from khtui.patches.mail.messages import identity, persons_tags
 from khtui.patches.queue import Queue
+from khtui.patches.selection import Selection, require_resolved
 from khtui.patches.series import Patch, Series
 
 
@@ -67,15 +69,16 @@ def reorder(call: Call, name: str | None, order: Sequence[int]) -> Series:
     return rewrite(call, series, [picks[number - 1] for number in order], "reordered")
 
 
-def fix_up(call: Call, name: str | None, number: int | None, base: str, tree: str) -> Series:
+def fix_up(call: Call, name: str | None, number: int | None, taken: Selection) -> Series:
     series, picks = picks_of(call, name)
-    if base == tree:
-        raise KhtuiError("There is no uncommitted change to fold in.")
+    taken.require_change("There is no uncommitted change to fold in.")
+    base, tree, notes = taken
+    require_resolved(call.part(Git), base, tree)
     at = place_of(picks, number)
     paths = [change.path for change in call.part(Git).changes(base, tree)]
     call.progress(f"folding {some(paths)} into patch {at + 1}")
     picks[at] = replace(picks[at], fix=(base, tree))
-    return rewrite(call, series, picks, f"fixed up patch {at + 1}")
+    return rewrite(call, series, picks, f"fixed up patch {at + 1}").noting(notes)
 
 
 def sign_off(call: Call, name: str | None, numbers: Sequence[int]) -> Series:
@@ -94,8 +97,9 @@ def sign_off(call: Call, name: str | None, numbers: Sequence[int]) -> Series:
 def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Series:
     """Each patch whose content or parent's content changed is verified before anything moves."""
     git, queue = call.part(Git), call.part(Queue)
+    require_movable(git, series.name)
     trees = _trees(git, series, picks)
-    messages = [None if p.message is None else admission.tidy(git, p.message) for p in picks]
+    messages = [None if p.message is None else tidy(call, p.message) for p in picks]
     belows = [git.resolve(series.base), *trees[:-1]]
     evidence = [_evidence(call, *each) for each in zip(picks, belows, trees, strict=True)]
     with queue.changing(call):
@@ -109,8 +113,9 @@ def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Ser
             made.append(tip)
         if tip == series.tip:
             return series
+        carry_notes(call, {pick.commit.id: new for pick, new in zip(picks, made, strict=True)})
         # A fix is in the files already, and no other rewriting changes the final content.
-        move_branch(call, series.name, series.tip, tip, what, files_too=False)
+        notes = advance_branch(call, series.name, series.tip, tip, what, supersedes=True)
         for pick, commit, entry in zip(picks, made, evidence, strict=True):
             if entry and commit != pick.commit.id:
                 subject = describe(git, commit, "%s")
@@ -118,7 +123,7 @@ def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Ser
         facts = {"old tip": series.tip, "tip": tip}
         title = f"{series.name}: {what}"
         call.part(Ledger).append("series", title, "rewritten", series=series.name, facts=facts)
-    return queue.get(series.name)
+    return queue.get(series.name).noting(notes)
 
 
 def _trees(git: Git, series: Series, picks: Sequence[Pick]) -> list[str]:
@@ -129,7 +134,7 @@ def _trees(git: Git, series: Series, picks: Sequence[Pick]) -> list[str]:
         if pick.fix:
             tree = _carried(git, series, pick, pick.fix, tree)
             final = _carried(git, series, pick, pick.fix, final)
-        if tree == below and (pick.fix or below != parent):
+        if tree == below and (pick.fix or pick.commit.tree != parent):
             raise KhtuiError(f"Nothing was changed: `{pick.commit.subject}` would become empty.")
         trees.append(below := tree)
     if below != final:
@@ -157,6 +162,8 @@ def _evidence(call: Call, pick: Pick, below: str, tree: str) -> Entry | None:
     last = call.part(Ledger).entry(pick.patch.entry) if pick.patch.entry else None
     if (below, tree) == (call.part(Git).resolve(pick.commit.parents[0]), pick.commit.tree):
         return last if last and (last.base, last.tree) == (below, tree) else None
+    if below == tree:  # it began empty, as b4's cover letter does
+        return None
     call.progress(f"verifying {pick.commit.subject}")
     entry = admission.judge_again(call, last, below, tree, pick.commit.subject)
     was_accepted = entry.verdict == "incomplete" == pick.patch.verdict

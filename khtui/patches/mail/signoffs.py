@@ -4,6 +4,8 @@ import re
 
 from khtui.core.call import Call
 from khtui.core.mail import Person, person
+from khtui.kernel.git import Git
+from khtui.kernel.history import describe
 from khtui.patches.ledger import Filter, Ledger
 from khtui.patches.mail.messages import split_trailers
 from khtui.patches.series import Series
@@ -11,6 +13,8 @@ from khtui.patches.series import Series
 _SIGN_OFF = re.compile(r"(?im)^\W*signed-off-by\s*:(.*)$")
 _SUPPLIED, _CONFIRMED = "sign-off given", "signed off"
 _STEPS_SEARCHED = 10_000
+_AUTHORED = "%ae %at"
+"""It stays the same through every rewrite, whichever branch the patch is on."""
 
 
 def ends_with(message: str, who: Person) -> bool:
@@ -26,10 +30,12 @@ def signed(message: str, who: Person) -> str:
     return "\n".join([text, "", *trailers, f"Signed-off-by: {who.name} <{who.address}>"])
 
 
-def record_supplied(call: Call, series: str, message: str) -> bool:
+def record_supplied(call: Call, series: str, commit: str) -> bool:
     """Note a sign-off in a message that may be a script's. Returns whether it has one."""
-    if signers := _SIGN_OFF.findall(message):
-        subject, facts = message.strip().partition("\n")[0].strip(), {"by": ",".join(signers)}
+    git = call.part(Git)
+    if signers := _SIGN_OFF.findall(describe(git, commit, "%B")):
+        facts = {"by": ",".join(signers), "authored": describe(git, commit, _AUTHORED)}
+        subject = describe(git, commit, "%s")
         call.part(Ledger).append("series", subject, _SUPPLIED, series=series, facts=facts)
     return bool(signers)
 
@@ -40,11 +46,27 @@ def record_confirmed(call: Call, series: Series) -> None:
 
 
 def unconfirmed(call: Call, series: Series) -> list[str]:
-    """The subjects that came with a sign-off since a person last signed the whole series."""
-    subjects = []
-    for step in call.part(Ledger).rows(Filter(kind="series", series=series.name), _STEPS_SEARCHED):
-        if step.verdict in (_CONFIRMED, "started", "adopted"):
+    """The subjects that came with a sign-off since a person last signed the whole series.
+
+    Finishing a series and adopting its commits again, under any name, confirms nothing.
+    """
+    git, ledger = call.part(Git), call.part(Ledger)
+    authored = {describe(git, patch.commit, _AUTHORED) for patch in series.patches}
+    subjects, settled, same_series = [], set(), True
+    for step in ledger.rows(Filter(kind="series"), _STEPS_SEARCHED):
+        is_own = same_series and step.series == series.name
+        if is_own and step.verdict == _CONFIRMED:
             break
-        if step.verdict == _SUPPLIED:
+        if is_own and step.verdict == "started":
+            same_series = False
+        elif step.verdict == _CONFIRMED:
+            settled.add(step.series)
+        elif step.verdict == _SUPPLIED and (
+            is_own
+            or (
+                step.series not in settled
+                and ledger.entry(step.id).facts.get("authored") in authored
+            )
+        ):
             subjects.append(step.title)
     return subjects[::-1]

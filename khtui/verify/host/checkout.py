@@ -13,7 +13,13 @@ from khtui.core.files import locked, write_atomically
 from khtui.core.project import Project
 from khtui.kernel.git import Blob, Git, GitError
 
-_VERBATIM = {"core.autocrlf": "false", "core.symlinks": "true", "checkout.workers": "0"}
+_VERBATIM = {
+    "core.autocrlf": "false",
+    "core.eol": "lf",
+    "core.symlinks": "true",
+    "core.sparseCheckout": "false",
+    "checkout.workers": "0",
+}
 
 
 def verify_dir(project: Project) -> Path:
@@ -98,9 +104,8 @@ def write_files(git: Git, folder: Path, files: Mapping[str, Blob]) -> None:
             "GIT_DIR": str(git.location.git_dir),
             "GIT_WORK_TREE": str(folder),
         }
-        git.run(
-            "update-index", "-z", "--index-info", stdin=os.fsencode(listing), env=env, cwd=folder
-        )
+        fill = ("update-index", "-z", "--index-info")
+        git.run(*settings, *fill, stdin=os.fsencode(listing), env=env, cwd=folder)
         done = git.attempt(*settings, "checkout-index", "-af", env=env, cwd=folder)
     if done.returncode:
         reason = os.fsdecode(done.stderr).strip().rpartition("\n")[2]

@@ -10,6 +10,7 @@ from pathlib import Path
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.mail import Person, person
+from khtui.kernel.writing import Writer
 from khtui.patches.mail.messages import identity, wrapped
 from khtui.patches.mail.model import Comment, Reply
 from khtui.patches.mail.postings import Postings
@@ -23,11 +24,10 @@ def draft_answers(call: Call, series: Series, folder: Path) -> list[str]:
     me, written = identity(call), []
     for reply in call.part(Postings).replies(series):
         if any(comment.answer for comment in reply.comments):
-            folder.mkdir(parents=True, exist_ok=True)
             content, stem = _mail(me, reply).as_bytes(), f"reply-{reply.comments[0].id}"
             names = (folder / (f"{stem}.{n}.eml" if n > 1 else f"{stem}.eml") for n in count(1))
             file = next(each for each in names if not each.exists() or each.read_bytes() == content)
-            file.write_bytes(content)
+            call.part(Writer).write_file(file, content, "a draft of a reply")
             written.append(str(file))
     if not written:
         raise KhtuiError("No comment has an answer yet. Give one: khtui series answer N TEXT")

@@ -1,4 +1,8 @@
-"""What a cover letter says of testing and of models. All of it comes from the ledger."""
+"""What a cover letter says of testing and of models. All of it comes from the ledger.
+
+It quotes nothing that the person typed, such as a task or a waiver's reason: those words were
+not written for a list.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -95,7 +99,7 @@ def _testing(entries: Sequence[Entry]) -> Iterator[str]:
     guards = next((entry.guards for entry in entries if entry.guards), None)
     for finding in guards.findings if guards else []:
         if finding.waiver:
-            yield f"Waived by the author: {finding.message} ({finding.waiver})"
+            yield f"Waived by the author: {finding.message}"
 
 
 def _booting(passed: Sequence[Check]) -> Iterator[str]:
@@ -121,10 +125,7 @@ def _reproducing(entries: Sequence[Entry]) -> Iterator[str]:
 def _models(call: Call, pick: Pick, entries: Sequence[Entry]) -> Iterator[str]:
     wrote = authors(call, pick.commit.parents[0], pick.commit.tree)
     for entry, shared, total in wrote:
-        yield (
-            f"{entry.facts['model']} wrote {shared} of the {total} distinct changed lines, "
-            f'when asked: "{entry.title}".'
-        )
+        yield f"{entry.facts['model']} wrote {shared} of the {total} distinct changed lines."
     if not wrote:
         yield "The ledger records no code written by a model."
     ledger = call.part(Ledger)

@@ -1,17 +1,19 @@
 """An export from start to end: its version, its mails, their files and the record of them."""
 
 import hashlib
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.files import write_atomically
 from khtui.core.mail import one_line, read_mails
 from khtui.kernel.git import Git
 from khtui.kernel.history import check_fixes
+from khtui.kernel.writing import Content, Writer
 from khtui.patches.ledger import Ledger
 from khtui.patches.mail.messages import defused, wrapped
 from khtui.patches.mail.model import Export, Posted, Posting
@@ -72,7 +74,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
         *people.problems,
     ]
 
-    posting.files = _write(wishes.folder, mails, posting.version, earlier)
+    posting.files = _write(call, wishes.folder, mails, posting.version, earlier)
     _record(call, series, posting)
     found = {*verdicts, *(tag.verdict for _, tag in fixes)}
     failed, unsure = found & {"fail", "reject"}, found - {"pass"}
@@ -147,19 +149,21 @@ def _mails(
 
 
 def _write(
-    folder: Path, mails: dict[str, bytes], version: int, earlier: Sequence[Posting]
+    call: Call, folder: Path, mails: dict[str, bytes], version: int, earlier: Sequence[Posting]
 ) -> dict[str, str]:
     """Only khtui's own unedited files are replaced, so a glob finds no patch of a past export."""
-    ours = {pair for posting in earlier for pair in posting.files.items()}
+    # They are known by name and content, since the folder may have moved with the repository.
+    ours = {(Path(path).name, digest) for each in earlier for path, digest in each.files.items()}
     stale = {Path(path) for each in earlier if each.version == version for path in each.files}
-    doomed = {folder / name for name in mails} | {path for path in stale if path.parent == folder}
+    doomed = {folder / name for name in mails}
+    doomed |= {folder / p.name for p in stale if p.parent == folder or not p.parent.exists()}
     for path in doomed:
-        if path.exists() and (str(path), _digest(path.read_bytes())) not in ours:
+        digest = _digest(path.read_bytes()) if path.is_file() else ""
+        if os.path.lexists(path) and (path.name, digest) not in ours:
             raise KhtuiError(f"{path} was edited, or is not khtui's. Move it, or use another -o.")
-    for path in doomed:
-        path.unlink(missing_ok=True)
-    for name, content in mails.items():
-        write_atomically(folder / name, content, 0o644)
+    files: dict[str, Content | None] = dict.fromkeys(map(str, doomed))
+    files |= {str(folder / n): Content(partial(bytes, mail), 0o644) for n, mail in mails.items()}
+    call.part(Writer).write(files, "series export")
     return {str(folder / name): _digest(content) for name, content in mails.items()}
 
 

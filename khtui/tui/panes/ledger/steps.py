@@ -114,7 +114,7 @@ class Steps:
 
     async def fixup(self, typed: str) -> None:
         patch = typed or self._patch
-        question = _("Fold the uncommitted change into patch {patch}, and verify it again?")
+        question = _("Fold what is staged, or else every edit, into patch {patch}, and verify it?")
         if await confirm(self._app, question.format(patch=patch or _("(the last)"))):
             self._done(await self._in_series("series_fixup", Series, patch=patch))
 
