@@ -3,12 +3,14 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
 from khtui.core.errors import KhtuiError
+from khtui.core.location import Location, locate
 from khtui.core.project import Project
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import LIVE, Alert, BoardChanged, PipelineState, Visit, VisitState
@@ -34,7 +36,11 @@ class Board:
     def __init__(self, project: Project) -> None:
         self._store = project.store
         self._events = project.events
-        self._root = str(project.root)
+        self._root = project.location.name  # unlike its path, this outlasts a renamed folder
+        for (stored,) in self._store.query("SELECT DISTINCT root FROM pipelines"):
+            if (owner := _owner(project.location, stored)) != stored:
+                with self._store.transaction() as db:
+                    db.execute("UPDATE pipelines SET root = ? WHERE root = ?", (owner, stored))
 
     @contextmanager
     def step(self, pipeline_id: str) -> Iterator[sqlite3.Connection]:
@@ -50,7 +56,8 @@ class Board:
         if not (rows := self._store.query("SELECT * FROM pipelines WHERE id = ?", [pipeline_id])):
             raise KhtuiError(f"There is no pipeline {pipeline_id!r}. `khtui pipeline` lists them.")
         if rows[0]["root"] != self._root:
-            raise KhtuiError(f"{pipeline_id} belongs to the work tree {rows[0]['root']}.")
+            name = Path(rows[0]["root"]).name or "that the repository was made with"
+            raise KhtuiError(f"{pipeline_id} belongs to the work tree {name}. Run this there.")
         return _pipeline(rows[0])
 
     def define(self, definition: Definition) -> None:
@@ -187,6 +194,16 @@ class Board:
     def _select(self, where: str, values: Sequence[Any]) -> list[Visit]:
         rows = self._store.query(f"SELECT json FROM board WHERE {where}", values)
         return [_decode_visit(row[0]) for row in rows]
+
+
+def _owner(here: Location, stored: str) -> str:
+    """0.2.0 stored a work tree's path. The main work tree inherits from one that is gone."""
+    if not Path(stored).is_absolute():
+        return stored if (here.common_dir / stored).is_dir() else "."
+    with suppress(KhtuiError):
+        if (there := locate(Path(stored))).common_dir == here.common_dir:
+            return there.name
+    return "."
 
 
 def _pipeline(row: sqlite3.Row) -> Pipeline:

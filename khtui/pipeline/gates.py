@@ -26,7 +26,10 @@ from khtui.verify.report import Level
 
 _EVIDENCE_CHARACTERS = 8000
 _COMMAND_SECONDS = 3600
-_PERSONS_TAG = re.compile(r"(?im)^\s*[\w-]+-by:.*$")
+# A tag that gives credit stays; one in which somebody vouches for the patch does not.
+_VOUCHING_TAG = re.compile(
+    r"(?im)^[^\w\n]*(?!(reported|suggested|bisected|debugged|assisted)-by)[\w-]+-by\s*:.*\n?"
+)
 
 
 class _OutOfBudget(Exception):
@@ -163,7 +166,8 @@ def _queue_patch(call: Call, visit: Visit) -> tuple[bool, str]:
             queue.start(call, name, visit.base, switch=False)
         if git.resolve(queue.get(name).tip) != visit.tree:
             # A description may come from a model, and only people add their tags.
-            message = _PERSONS_TAG.sub("", f"{visit.title}\n\n{visit.description}")
+            body = re.sub(r"(?im)^reported-and-\w+-by:", "Reported-by:", visit.description)
+            message = _VOUCHING_TAG.sub("", f"{visit.title}\n\n{body}")
             offer = Offer(
                 git.resolve(visit.base), visit.tree, message, visit.task_type, call.session
             )

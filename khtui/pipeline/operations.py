@@ -16,7 +16,7 @@ from khtui.kernel.paths import tree_path
 from khtui.memory.folder import Memory
 from khtui.memory.skills import discover
 from khtui.patches.entries import TaskType
-from khtui.pipeline import budget, gates, pool, roles, routing
+from khtui.pipeline import bases, budget, gates, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.conductor import Conductor
 from khtui.pipeline.definition import Definition, Gate, parse_definition
@@ -135,6 +135,7 @@ def pipeline_delete(
         for visit in board.visits(pipeline_id, ["claimed"]):
             pool.release(call, visit)
         db.execute("DELETE FROM pipelines WHERE id = ?", [pipeline_id])
+    bases.release_all(call, pipeline_id)
 
 
 @operation(Effect.WRITES)
@@ -167,6 +168,7 @@ def pipeline_push(
         base=call.project.main.part(Git).resolve("HEAD", "commit"),
     )
     earlier = _number(given, "task")
+    bases.pin(call, visit)
     visit = routing.take_up(board, earlier, visit) if earlier else board.add(visit)
     call.part(Conductor).wake(call)
     return visit
@@ -227,7 +229,12 @@ def pipeline_done(
     visit = call.part(Board).visit(task_id)
     if visit.state == "claimed":
         _claimed_outside(call, task_id)
-    visit = routing.finish(call, task_id, result, artifacts, tree=pool.work_so_far(call, visit))
+    try:
+        tree = pool.work_so_far(call, visit)
+    except pool.WorkLost as error:
+        step = f"It is still claimed. Make them again in: khtui pipeline worktree {task_id}"
+        raise KhtuiError(f"{error} {step}") from None
+    visit = routing.finish(call, task_id, result, artifacts, tree=tree)
     call.part(Conductor).wake(call)
     return visit
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import msgspec
 
-from khtui.agent.requests.screening import clean
+from khtui.context.reader import clean
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, Effect, doc, operation

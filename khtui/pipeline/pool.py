@@ -1,6 +1,6 @@
 """Reusable worktrees, each with one writer at a time. The user's checkout is never one of them."""
 
-import shutil
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,37 +8,65 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.files import locked, write_atomically
-from khtui.kernel.git import Git
+from khtui.core.text import some
+from khtui.kernel.git import Git, split_paths
 from khtui.kernel.worktree import Worktree
+from khtui.kernel.writing import Writer
+from khtui.pipeline import layout
+from khtui.pipeline.board import Board
 from khtui.pipeline.model import Visit
-from khtui.verify.host.checkout import write_files
+
+_BEING_MADE = b""
+_MOST_IGNORED_FILES = 1000
+"""The topmost are kept. A build leaves far more, and can make them again."""
 
 
 class NoWorktree(KhtuiError):
     pass
 
 
+class WorkLost(KhtuiError):
+    pass
+
+
 def lease(call: Call, visit: Visit) -> Call:
     """The call, moved to a worktree that holds the task's work and that only this visit writes."""
-    if held := leased(call, visit):
-        return held
+    try:
+        if held := leased(call, visit):
+            return held
+    except WorkLost as error:
+        call.progress(str(error))
+        call.part(Board).alert(visit.pipeline_id, str(error))
     root = _root(call, _take_slot(call, visit))
     try:
-        _lay_out(call, root, visit)
+        layout.lay_out(call, root, visit)
     except BaseException:
         release(call, visit)
         raise
+    with call.project.store.transaction() as db:
+        row = (bytes(root), visit.task_id)
+        db.execute("UPDATE pooled_worktrees SET folder = ? WHERE visit = ?", row)
     return replace(call, project=call.project.beside(root))
 
 
 def leased(call: Call, visit: Visit) -> Call | None:
-    found = call.project.store.query(
-        "SELECT slot FROM pooled_worktrees WHERE visit = ?", [visit.task_id]
-    )
-    root = _root(call, found[0][0]) if found else None
-    ready = root and _stamp(root).is_file() and _stamp(root).read_text() == _owner(visit)
-    return replace(call, project=call.project.beside(root)) if root and ready else None
+    if not (root := folder_of(call, visit)):
+        return None
+    if not layout.reopen(call, root, visit):
+        raise WorkLost(
+            f"The worktree of task {visit.task}, {root}, is gone, and the edits that "
+            f"{visit.role} made there are lost."
+        )
+    return replace(call, project=call.project.beside(root))
+
+
+def folder_of(call: Call, visit: Visit) -> Path | None:
+    """Where the visit was told to work. A renamed repository has another cache folder by now."""
+    query = "SELECT slot, folder FROM pooled_worktrees WHERE visit = ?"
+    for slot, folder in call.project.store.query(query, [visit.task_id]):
+        if folder != _BEING_MADE:
+            return Path(os.fsdecode(folder)) if folder else _root(call, slot)
+    return None
 
 
 def release(call: Call, visit: Visit) -> None:
@@ -61,24 +89,36 @@ def borrowed(call: Call, visit: Visit) -> Iterator[Call]:
         release(call, visit)
 
 
-def work_so_far(call: Call, visit: Visit, written: Iterable[str] = ()) -> str:
-    """The task's tree: from its worktree while this visit holds one."""
+def work_so_far(
+    call: Call, visit: Visit, written: Iterable[str] = (), *, ignored_too: bool = False
+) -> str:
+    """The task's tree: from its worktree while this visit holds one.
+
+    The worktree will be cleaned or removed, so the new files that the tree lacks are kept too.
+    """
     if not (inside := leased(call, visit)):
         return visit.tree
-    earlier = call.part(Git).changes(visit.base, visit.tree or visit.base)
-    return inside.part(Worktree).snapshot([*written, *(change.path for change in earlier)])
+    git, worktree = call.part(Git), inside.part(Worktree)
+    earlier = git.changes(visit.base, visit.tree or visit.base)
+    tree = worktree.snapshot([*written, *(change.path for change in earlier)])
+    git.keep(visit.base, tree)
+    others = [*worktree.left_out(), *(_ignored_files(inside) if ignored_too else ())]
+    taken = {change.path for change in git.changes(visit.base, tree)}
+    if left := [path for path in dict.fromkeys(others) if path not in taken]:
+        files = [str(inside.project.root / path) for path in left]
+        call.part(Writer).keep(files, f"not in the patch of task {visit.task}")
+        text = f"Task {visit.task}'s patch leaves out {some(left)}. `khtui recover` has that."
+        call.progress(text)
+        call.part(Board).alert(visit.pipeline_id, text)
+    return tree
 
 
-def abandon(call: Call, visit: Visit) -> None:
-    """Remove the worktree of a holder that may yet come back and write in it."""
+def retire(call: Call, visit: Visit) -> Path | None:
+    """Take the visit's worktree out of the pool for good."""
+    folder = folder_of(call, visit)
     with call.project.store.transaction() as db:
-        slots = db.execute(
-            "SELECT slot FROM pooled_worktrees WHERE visit = ?", [visit.task_id]
-        ).fetchall()
         db.execute("DELETE FROM pooled_worktrees WHERE visit = ?", [visit.task_id])
-    for root in (_root(call, slot) for (slot,) in slots):
-        for folder in (root, root.with_suffix(".git")):
-            shutil.rmtree(folder, ignore_errors=True)
+    return folder
 
 
 def free_slots(call: Call) -> int:
@@ -94,8 +134,8 @@ def _take_slot(call: Call, visit: Visit) -> int:
         if not free and len(slots) >= call.settings.pipeline.worktrees:
             raise NoWorktree("Every worktree is in use. Try again, or raise `pipeline.worktrees`.")
         slot: int = free[0]["slot"] if free else visit.task_id  # a name that no folder has had
-        row = (slot, visit.task, visit.task_id)
-        db.execute("INSERT OR REPLACE INTO pooled_worktrees VALUES (?, ?, ?)", row)
+        row = (slot, visit.task, visit.task_id, _BEING_MADE)
+        db.execute("INSERT OR REPLACE INTO pooled_worktrees VALUES (?, ?, ?, ?)", row)
     return slot
 
 
@@ -103,33 +143,6 @@ def _root(call: Call, slot: int) -> Path:
     return call.project.cache_dir.resolve() / "worktrees" / str(slot)
 
 
-def _stamp(root: Path) -> Path:
-    return root.with_suffix(".owner")
-
-
-def _owner(visit: Visit) -> str:
-    """Written last, so that a half-made worktree is never taken for the task's work."""
-    return f"{visit.task_id} {visit.base} {visit.tree}"
-
-
-def _lay_out(call: Call, root: Path, visit: Visit) -> None:
-    """As `git worktree add` would, but with nothing registered in the user's repository."""
-    git, git_dir = call.part(Git), root.with_suffix(".git")
-    with locked(root.with_suffix(".lock"), call.cancel):
-        call.progress("preparing a worktree")
-        _stamp(root).unlink(missing_ok=True)
-        write_atomically(git_dir / "commondir", bytes(git.location.common_dir))
-        write_atomically(git_dir / "HEAD", f"{visit.base}\n".encode())
-        (git_dir / "index.lock").unlink(missing_ok=True)
-        shutil.rmtree(root / ".git", ignore_errors=True)
-        write_atomically(root / ".git", b"gitdir: " + bytes(git_dir))
-        env = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
-        whole = ("-c", "core.sparseCheckout=false", "-c", "checkout.workers=0")
-        git.run(*whole, "read-tree", "--reset", "-u", visit.base, env=env, cwd=root)
-        git.run("clean", "-qffdx", env=env, cwd=root)
-        changes = git.changes(visit.base, visit.tree or visit.base)
-        for change in changes:
-            if not change.after:
-                (root / change.path).unlink()
-        write_files(git, root, {change.path: change.after for change in changes if change.after})
-        write_atomically(_stamp(root), _owner(visit).encode())
+def _ignored_files(inside: Call) -> list[str]:
+    listing = inside.part(Git).run("ls-files", "-zoi", "--exclude-standard")
+    return sorted(split_paths(listing), key=lambda path: path.count("/"))[:_MOST_IGNORED_FILES]

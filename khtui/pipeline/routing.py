@@ -132,13 +132,10 @@ def take_up(board: Board, task_id: int, visit: Visit) -> Visit:
         return visit
 
 
-def reissue(board: Board, definition: Definition, expired: Visit, tree: str) -> None:
+def reissue(board: Board, definition: Definition, visit: Visit, tree: str) -> None:
     """Under a new id, so that the old holder cannot finish it under a new one's feet."""
-    with board.step(expired.pipeline_id):
-        visit = board.visit(expired.task_id)
-        if (visit.state, visit.claimed) == ("claimed", expired.claimed):
-            visit.tree, visit.note = tree, f"The claim of {visit.claimant} expired."
-            _hand_on(board, definition, visit, visit.role, visit.attempt, visit.handed_over)
+    visit.tree, visit.note = tree, f"The claim of {visit.claimant} expired."
+    _hand_on(board, definition, visit, visit.role, visit.attempt, visit.handed_over)
 
 
 def _destination(definition: Definition, visit: Visit) -> str | None:

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Collection
-from contextlib import suppress
 
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
-from khtui.core.errors import KhtuiError
-from khtui.pipeline import pool, roles, routing
+from khtui.core.errors import KhtuiError, explain
+from khtui.pipeline import layout, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import LIVE, Visit
@@ -39,14 +38,36 @@ def patrol(call: Call, definition: Definition, working: Collection[int]) -> None
 def _free_if_dead(call: Call, definition: Definition, visit: Visit, now: float) -> None:
     board, tree = call.part(Board), visit.tree
     if visit.claimant in board.sessions(definition.id).values():
-        with suppress(KhtuiError):  # it goes on from the last hand-over
+        try:
             tree = roles.collect(call, visit, call.part(Sessions).get(visit.claimant))
+        except KhtuiError as error:  # it goes on from the last hand-over
+            board.alert(definition.id, str(error))
         board.release(visit, "Its session was stopped.", woken=0, tree=tree)
     elif now - visit.claimed >= call.settings.pipeline.claim_seconds:
-        with suppress(KhtuiError, OSError):
-            tree = pool.work_so_far(call, visit)
-        pool.abandon(call, visit)
-        routing.reissue(board, definition, visit, tree)
+        _expire(call, definition, visit)
+
+
+def _expire(call: Call, definition: Definition, visit: Visit) -> None:
+    """Its holder may yet come back and write, so the worktree goes, once its work is stored."""
+    board, tree, problem = call.part(Board), visit.tree, ""
+    try:
+        tree = pool.work_so_far(call, visit, ignored_too=True)
+    except pool.WorkLost as error:
+        problem = str(error)
+    except (KhtuiError, OSError) as error:
+        call.cancel.check()
+        folder = pool.folder_of(call, visit)
+        problem = f"Task {visit.task}'s work was left in {folder}: {explain(error)}"
+    with board.step(definition.id):
+        now = board.visit(visit.task_id)
+        if (now.state, now.claimed) != ("claimed", visit.claimed):
+            return
+        folder = pool.retire(call, visit)
+        routing.reissue(board, definition, now, tree)
+        if problem:
+            board.alert(definition.id, problem)
+    if folder and not problem:
+        layout.remove(folder)
 
 
 def _last_movement(call: Call, tasks: list[Visit], working: Collection[int]) -> float:
