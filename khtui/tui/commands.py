@@ -11,13 +11,15 @@ from khtui.core.errors import KhtuiError
 from khtui.core.i18n import _
 from khtui.core.service_text import translated
 from khtui.core.settings.schema import Mode
+from khtui.core.text import some
+from khtui.kernel.replaced import Replacement
 from khtui.patches.entries import TaskType
 from khtui.tui.engine_setup import choose_engine
 from khtui.tui.panes.base import tell
 from khtui.tui.panes.ledger.step_table import STEPS
 from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.themes import THEMES
-from khtui.tui.widgets.dialogs import ask
+from khtui.tui.widgets.dialogs import ask, confirm
 from khtui.tui.widgets.lines import Line
 from khtui.tui.widgets.viewer import choose
 
@@ -97,6 +99,27 @@ async def _undo(app: "KhtuiApp", turn: str) -> None:
     await app.link.send("session_undo", session=app.session, turn=turn or None)
 
 
+async def _recover(app: "KhtuiApp", path: str) -> None:
+    steps = await app.link.call("recover_list", list[Replacement], path=path, limit=200)
+    lines = [
+        Line(
+            (time.strftime("%m-%d %H:%M ", time.localtime(step.time)), "muted"),
+            some(step.files, 3),
+            (f"  {translated(step.why)}", "muted"),
+            data=step,
+        )
+        for step in steps
+    ]
+    if not lines:
+        tell(app, _("Nothing has been replaced."))
+    elif step := await choose(app, _("Replaced files: Enter brings them back"), lines):
+        question = _("Make {files} as before this step? The present versions are kept.")
+        if await confirm(app, question.format(files=some(step.files))):
+            paths = [path] if path else []
+            done = await app.link.call("recover_restore", str, step=step.id, paths=paths)
+            tell(app, translated(done))
+
+
 async def _mode(app: "KhtuiApp", mode: str) -> None:
     meanings = (_("ask before each edit and command"), _("edit freely"), _("change nothing"))
     lines = [
@@ -146,6 +169,7 @@ COMMANDS = (
         for p in SIDE_PANES
     ),
     Command("undo", _("Undo the last turn's edits, or those of turn N"), _undo, sets_terms=True),
+    Command("recover", _("Bring back a file that was replaced; PATH narrows the list"), _recover),
     Command("engine", _("Choose the engine, its model and its key"), _engine),
     Command("mode", _("Choose ask, edit or read-only"), _mode, sets_terms=True),
     Command("task", _("Start a new task of a type, such as: /task cleanup TEXT"), _task),

@@ -199,3 +199,15 @@ async def test_events_that_arrive_while_it_quits_are_dropped(agent, monkeypatch)
         close_all = pilot.app._close_all
         monkeypatch.setattr(pilot.app, "_close_all", close_then_hear_of_a_run)
     assert not pilot.app.agent.transcript.blocks[1:]
+
+
+async def test_what_undo_replaced_is_brought_back_by_keyboard(agent):
+    agent.results(MEND)
+    agent.call("session_undo")
+    async with ide(agent) as pilot:
+        await say(pilot, "/recover")
+        await until_shown(pilot, "ring.c  undo of turn 1")
+        await keys(pilot, "enter", shows="as before this step?")
+        assert BUG in agent.repo.read("ring.c")
+        await keys(pilot, "y", shows="Brought back ring.c")
+        assert FIX in agent.repo.read("ring.c")

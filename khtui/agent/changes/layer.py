@@ -6,7 +6,7 @@ import stat
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -64,14 +64,18 @@ class _Upper:
 
 @contextmanager
 def layer_for(call: Call) -> Iterator[Layer]:
-    """No overlay can be mounted without the sandbox, or with a cache on NFS."""
-    home = call.project.cache_dir.resolve() / "layers"
-    if not call.unconfined and (mounter := _mounter(home, program_environ(call.environ)["PATH"])):
-        with _scratch(home) as folder:
+    cache_dir = call.project.cache_dir
+    if not call.unconfined and (mounter := overlay_mounter(cache_dir, call.environ)):
+        with _scratch(cache_dir.resolve() / "layers") as folder:
             yield _Upper(call.project.root, folder, mounter)
     else:
         with private_copy(call) as copy:
             yield copy
+
+
+def overlay_mounter(cache_dir: Path, environ: Mapping[str, str]) -> Mounter | None:
+    """None with a cache on NFS, or where only an old bubblewrap may use user namespaces."""
+    return _mounter(cache_dir.resolve() / "layers", program_environ(environ)["PATH"])
 
 
 @lru_cache(maxsize=8)

@@ -57,12 +57,13 @@ class Merge:
         wanted, gate, root = self._wanted, Gate(self._call), self._root
         self._leave(_ELSEWHERE, self._worktree.in_other_repositories(wanted))
         self._leave(_PROTECTED, [p for p in wanted if gate.access(root / p) != Access.FREE])
-        self._leave(_PERSONS, self._layer.changed_meanwhile(set(wanted)))
         touched = self._journal.touched()
         products = self._worktree.ignored(wanted.keys() - touched)
         self._leave(_PERSONS, self._foreign(products, touched))
         changes = self._changes(wanted.keys() - products)
         self._leave(_PERSONS, self._wiped(changes))
+        # Only now, since the write itself notices any save that comes after `changes` was read.
+        self._leave(_PERSONS, self._layer.changed_meanwhile(set(wanted)))
         self._leave(_PERSONS, obstructed(root, wanted))
         changes = [each for each in changes if each.path in wanted]
         Fidelity(self._call, self._session).check_command(changes, self._layer.files)

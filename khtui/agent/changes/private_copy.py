@@ -15,7 +15,7 @@ from khtui.core.files import locked, write_atomically
 from khtui.core.location import path_key
 from khtui.core.sandbox import Overlay
 from khtui.kernel.worktree import Worktree
-from khtui.kernel.writing import is_folder
+from khtui.kernel.writing import is_folder, stamp_of
 
 MAX_COPIED_BYTES = 64 * 2**20
 """Larger files, such as disk images, are not in the copy."""
@@ -37,8 +37,7 @@ class PrivateCopy:
 
     def written(self) -> dict[str, bool]:
         rows = _rows(self._listing(self.files))
-        old, new = _files(self._copy_rows - rows), _files(rows - self._copy_rows)
-        return dict.fromkeys(old, False) | dict.fromkeys(new, True)
+        return {path: bool(stamp_of(self.files / path)) for path in _files(rows ^ self._copy_rows)}
 
     def changed_meanwhile(self, paths: set[str]) -> set[str]:
         return paths & _files(self._tree_rows ^ _rows(self._listing(self._root)))

@@ -3,7 +3,9 @@
 import argparse
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
+from khtui.agent.changes.layer import overlay_mounter
 from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.cli.common import (
     COULD_NOT_RUN,
@@ -20,6 +22,7 @@ from khtui.core.requirements import Requirement
 from khtui.core.sandbox import program_environ, sandbox_problem
 from khtui.core.settings import Settings
 from khtui.core.settings.load import load_settings, settings_files
+from khtui.verify.host.programs import KERNEL_SIGN
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +66,9 @@ def _requirements() -> Iterator[Requirement]:
     if location and _is_kernel(location) and toolchain[0].ok:
         yield from _checkers()
     yield from for_booting(os.environ)
-    yield _sandbox(settings)
+    yield (sandbox := _sandbox(settings))
+    if location:
+        yield _overlay(location, sandbox.ok)
     try:
         endpoint = resolve_endpoint(settings.model, os.environ)
         yield Requirement("engine", endpoint.model, True, endpoint.host)
@@ -79,7 +84,7 @@ def _checkers() -> list[Requirement]:
 
 
 def _is_kernel(location: Location) -> bool:
-    return all((location.root / name).exists() for name in ("Kbuild", "Kconfig", "MAINTAINERS"))
+    return (location.root / KERNEL_SIGN).exists()
 
 
 def _tree(location: Location) -> Requirement:
@@ -101,3 +106,12 @@ def _sandbox(settings: Settings) -> Requirement:
         "containers) allow them for bwrap, or set `sandbox = false`"
     )
     return Requirement("sandbox", "bubblewrap", not problem, problem or "starts", fix)
+
+
+def _overlay(location: Location, has_sandbox: bool) -> Requirement:
+    mounter: str | None = None
+    with suppress(OSError):  # the cache cannot be written, which the checkers report
+        mounter = overlay_mounter(location.cache_dir, os.environ) if has_sandbox else None
+    detail = f"mounted by {mounter}" if mounter else "commands work in a copy of the tree instead"
+    fix = "for quicker commands, use bubblewrap 0.11 and a cache folder on a local disk"
+    return Requirement("sandbox", "overlay", bool(mounter), detail, fix, optional=True)
