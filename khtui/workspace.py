@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from khtui.context.exclusions import project_exclusions
+from khtui.context.reader import admit, screen
 from khtui.core.call import Call, Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
@@ -47,6 +48,7 @@ _OPERATION_MODULES = (
     "khtui.agent.review.reviewer",
     "khtui.pipeline.operations",
     "khtui.pipeline.packages",
+    "khtui.storage.operations",
 )
 
 
@@ -93,6 +95,16 @@ def operation_list(call: Call, name: str | None = None) -> list[OperationInfo]:
     ]
 
 
+def _screened(asked: Operation, call: Call, arguments: object) -> Any:
+    """An outside agent reads progress and errors as well as the result."""
+    reading = replace(call, on_progress=lambda text: call.progress(screen(call, text)))
+    try:
+        return screen(call, asked.invoke(reading, arguments))
+    except KhtuiError as error:
+        error.args = screen(call, error.args)
+        raise
+
+
 class Workspace:
     def __init__(self, location: Location) -> None:
         self.project = Project(location)
@@ -113,15 +125,18 @@ class Workspace:
         flags: Mapping[str, Any] | None = None,
         cancel: Cancel | None = None,
         on_progress: Callable[[str], object] | None = None,
+        for_model: bool = False,
     ) -> Any:
-        """Run an operation to its end, in this thread."""
+        """Run an operation to its end, in this thread. `for_model` screens all that it says."""
         settings = load_settings(self.project.location, environ, flags)
         stop = cancel or Cancel()
         call = Call(self.project, caller, settings, dict(environ), stop, on_progress=on_progress)
         if caller != Caller.PERSON:  # a program may well be another model
             call = replace(call, excluded=(*sorted(project_exclusions(call)), *KEY_FILES))
-        with self.project.closing.waking(stop.request):
-            return find_operation(name).invoke(call, {} if arguments is None else arguments)
+            admit(call, arguments if isinstance(arguments, Mapping) else {})
+        invoke = _screened if for_model else Operation.invoke
+        with self.project.jobs.activity.working(), self.project.closing.waking(stop.request):
+            return invoke(find_operation(name), call, {} if arguments is None else arguments)
 
     def events(self, after: int, wait: float = 0) -> EventBatch:
         return self.project.events.after(after, wait)

@@ -26,6 +26,7 @@ _KERNEL_SCRIPT = Path(__file__).parents[1] / "scripts" / "test-kernel-tree"
 _OUTSIDE = ("KH_", "DEEPSEEK_", "OPENAI_", "GIT_", "KERNEL_SRC", "KOUT", "ARCH", "CROSS_", "LLVM")
 _REAL_ENVIRON = dict(os.environ)
 os.environ["LANGUAGE"] = "en"  # here, as the IDE's labels are translated on import
+os.environ["KHTUI_BUILD"] = "tests"  # an edit to the source must not end a running test's service
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -1,8 +1,11 @@
 """A conversation with a model, in no provider's format."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
+
+_MOST_TOKENS = 2**40
 
 
 class ToolCall(msgspec.Struct, omit_defaults=True):
@@ -14,12 +17,24 @@ class ToolCall(msgspec.Struct, omit_defaults=True):
     """Provider data that must be sent back unchanged."""
 
 
+def token_count(given: Any) -> int:
+    """What a provider gave as a count, or 0 if no count could be that."""
+    try:
+        return count if 0 <= (count := int(given)) < _MOST_TOKENS else 0
+    except (TypeError, ValueError, OverflowError):
+        return 0
+
+
 class Usage(msgspec.Struct, omit_defaults=True):
     input: int = 0
     """All prompt tokens, cached or not."""
     output: int = 0
     cached: int = 0
     cache_written: int = 0
+
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, token_count(getattr(self, name)))
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -54,6 +69,21 @@ class ToolMessage(msgspec.Struct, tag="tool"):
 
 Message = UserMessage | Reply | ToolMessage
 Channel = Literal["text", "reasoning"]
+
+
+def paired(messages: Sequence[Message]) -> Iterator[Message]:
+    """Providers refuse a call without its result, or the reverse, as a damaged record leaves."""
+    calls: list[ToolCall] = []
+    results: dict[str, ToolMessage] = {}
+    for message in (*messages, None):
+        if isinstance(message, ToolMessage):
+            results.setdefault(message.call_id, message)
+            continue
+        for call in calls:
+            yield results.get(call.id) or ToolMessage(call.id, "[No result is on record.]", True)
+        calls, results = message.calls if isinstance(message, Reply) else [], {}
+        if message:
+            yield message
 
 
 class ToolSpec(msgspec.Struct):

@@ -93,7 +93,8 @@ def session_undo(call: Call, session: str, turn: int | None = None) -> str:
         if opened.status.running:
             raise KhtuiError("The agent is working. Interrupt it first.")
         account_for_changes(call, opened)
-        return Journal(call, opened).undo(turn)
+        opened.require_kept(turn)
+        return f"{Journal(call, opened).undo(turn)}\n{opened.warning}".strip()
 
 
 @operation(Effect.RUNS, CLIENTS)

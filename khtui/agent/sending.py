@@ -7,11 +7,12 @@ from khtui.agent import loop
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.records import Noted, Rebased, UserSaid
 from khtui.agent.requests.gateway import window_for
-from khtui.agent.requests.screening import chosen_exclusions, clean, screened, start_prompt
+from khtui.agent.requests.screening import chosen_exclusions, screened, start_prompt
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
 from khtui.agent.skills.loading import load_if_typed
 from khtui.code.operations import code_index_start
+from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line
@@ -49,8 +50,7 @@ def send(
             load_if_typed(call, session, message)
         if background:
             session.add(Noted(clean(call, background), for_model=True))
-        last = next(session.latest(UserSaid), None)
-        session.add(UserSaid(text, last.turn + 1 if last else 1, task_type, target))
+        session.add(UserSaid(text, session.next_turn(), task_type, target))
         call.part(Sessions).touch(session, session.title or first_line(text))
         if not session.status.running:
             loop.start(call, session)

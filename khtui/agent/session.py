@@ -13,10 +13,12 @@ from khtui.agent.messages import Channel, Reply, ToolCall, Usage
 from khtui.agent.records import (
     Asked,
     Assigned,
+    Changing,
     Configured,
     Edited,
     ModeChosen,
     ModelSaid,
+    Noted,
     Planned,
     Question,
     Rebased,
@@ -33,13 +35,16 @@ from khtui.agent.records import (
     StreamDropped,
     Streamed,
     ToolAnswered,
+    Undone,
     UserSaid,
 )
-from khtui.agent.transcript import Transcript
+from khtui.agent.transcript import LOST, Transcript
 from khtui.core.cancel import Cancel
+from khtui.core.conforming import whole_characters
 from khtui.core.errors import KhtuiError
 from khtui.core.events import Events
 from khtui.core.settings.schema import AgentSettings
+from khtui.core.text import some
 from khtui.patches.entries import TaskType
 
 Kind = TypeVar("Kind")
@@ -64,21 +69,23 @@ class Session:
         """Earlier edits were made for another task, in another worktree."""
         self.outer_limit: Callable[[], str | None] = lambda: None
         self.last_reply = 0.0
-        self.products: set[str] = set()
-        """Ignored files that its commands made, and so may write again."""
+        self.products: dict[str, object] = {}
+        """Ignored files that its commands made, and may write again while they have this stamp."""
         self.run_cancel = Cancel()
         self.turn = 0
         """The turn that the agent is working on: that of the last message it was sent."""
         self._events = events
         self._transcript = Transcript(folder)
         self._by_kind: dict[type, list[Any]] = {}
-        self._streaming: dict[Channel, str] = {}
+        self._streaming: dict[Channel, list[str]] = {}
         self._answers: dict[tuple[str, str], bool] = {}
         self._asking = threading.Lock()
         for index, record in enumerate(self.records):
             self._apply(record, index)
         answered = self.records[: next(self.latest(ModelSaid), ModelSaid(Reply(), 0)).saw]
         self.turn = max((said.turn for said in answered if isinstance(said, UserSaid)), default=0)
+        self.warning = self._damage_not_yet_told()
+        """Shown with the session, until it is entered after the next message."""
 
     @property
     def records(self) -> list[Record]:
@@ -89,8 +96,25 @@ class Session:
         return reversed(cast(list[Kind], self._by_kind.get(kind, [])))
 
     def edits(self) -> list[Edited]:
-        """Newest first."""
-        return [each for each in self.records[self.edits_from :][::-1] if isinstance(each, Edited)]
+        """Newest first, and only those whose content is still kept."""
+        start = max(self.edits_from, self._transcript.expired_before())
+        return [each for each in self.records[start:][::-1] if isinstance(each, Edited)]
+
+    def require_kept(self, turn: int | None) -> None:
+        """Refuse to undo a turn, by default the latest, whose content has been collected."""
+        closed = {0, *(each.turn for each in self.latest(Undone))}
+        turn = turn or next((e.turn for e in self.latest(Edited) if e.turn not in closed), None)
+        expired = self.records[self.edits_from : self._transcript.expired_before()]
+        if any(isinstance(each, Edited) and each.turn == turn for each in expired):
+            raise KhtuiError(
+                f"Turn {turn} can no longer be undone: the session lay unused for 30 days, and "
+                "the earlier versions of its files were removed. Revert them with git."
+            )
+
+    def next_turn(self) -> int:
+        """No earlier edit has this number, even if its message was in a damaged line."""
+        turns = [each.turn for each in self.latest(UserSaid)]
+        return 1 + max([0, *turns, *(each.turn for each in self.latest(Edited))])
 
     def add(self, record: Record, ending: bool = False) -> None:
         """A record `ending` a run counts even on a full disk, so that the session stays whole."""
@@ -101,10 +125,14 @@ class Session:
                 if not ending:
                     raise
                 self._transcript.hold(record)
+            record = self.records[-1]  # as it was stored
             self._events.emit(RecordAdded(self.id, record))
             self.last_reply = time.time() if isinstance(record, ModelSaid) else self.last_reply
             if self._apply(record, len(self.records) - 1):
                 self.update()
+            if self.warning and isinstance(record, UserSaid):
+                self.add(Noted(self.warning), ending=True)
+                self.warning = ""
 
     def update(self, **status: Any) -> None:
         with self.lock:
@@ -114,22 +142,28 @@ class Session:
 
     def stream(self, channel: Channel, text: str) -> None:
         with self.lock:
-            self._streaming[channel] = self._streaming.get(channel, "") + text
-            self._events.emit(Streamed(self.id, channel, text))
+            self._streaming.setdefault(channel, []).append(text)
+            self._events.emit(Streamed(self.id, channel, whole_characters(text)))
 
     def drop_stream(self) -> str:
         """Forget what was streamed, and return its text."""
         with self.lock:
             dropped, self._streaming = self._streaming, {}
             self._events.emit(StreamDropped(self.id))
-            return dropped.get("text", "")
+            return "".join(dropped.get("text", ()))
 
     def view(self, last: int | None = None) -> SessionView:
         with self.lock:
-            page, cursor = self.page(len(self.records), last), self._events.last
-            streaming = dict(self._streaming)
+            page = self.page(len(self.records), last)
             return SessionView(
-                self.id, self.title, page.records, streaming, self.status, cursor, page.earlier
+                self.id,
+                self.title,
+                page.records,
+                {name: whole_characters("".join(parts)) for name, parts in self._streaming.items()},
+                self.status,
+                self._events.last,
+                page.earlier,
+                self.warning,
             )
 
     def page(self, before: int, count: int | None) -> RecordPage:
@@ -217,10 +251,23 @@ class Session:
             summary = "khtui was stopped. Send a message to go on."
             self.add(Stopped("interrupted", summary), ending=True)
 
+    def _damage_not_yet_told(self) -> str:
+        if not (lines := self._transcript.damaged_lines):
+            return ""
+        warning = (
+            f"{self._transcript.path} is damaged near line {some(map(str, lines))}. It is kept "
+            "as it is, and the session goes on without that part. Check its mode and exclusions. "
+            "If undo misses an edit, `khtui recover` has the earlier version."
+        )
+        return "" if any(note.text == warning for note in self.latest(Noted)) else warning
+
     def _apply(self, record: Record, index: int) -> bool:
         """Fold a record into the session's state; true if that changed the status."""
         self._by_kind.setdefault(type(record), []).append(record)
         match record:
+            case Noted() if record is LOST and Changing in self._by_kind:
+                # It may have closed one. Left open, that would claim the person's later edits.
+                self._by_kind[Changing].append(Changing())
             case Started():
                 self.system = record.system
             case UserSaid():

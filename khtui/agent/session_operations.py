@@ -29,8 +29,7 @@ def session_open(
 ) -> SessionView:
     """Show a session: by default the one that is running or was last used, or else a new one."""
     sessions = call.part(Sessions)
-    session = session or next((row.id for row in sessions.rows()), None)
-    return (sessions.get(session) if session else sessions.create()).view(last)
+    return (sessions.get(session) if session else sessions.latest()).view(last)
 
 
 @operation(Effect.READS, CLIENTS)

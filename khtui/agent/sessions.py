@@ -4,6 +4,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from khtui.agent.records import Record, SessionChanged, SessionRow
 from khtui.agent.session import Session
 from khtui.agent.transcript import Transcript
 from khtui.core.call import Call
-from khtui.core.errors import KhtuiError
+from khtui.core.errors import KhtuiError, explain
 from khtui.core.project import Project
+from khtui.core.worktree_key import worktree_key
 
 _ROLE_PREFIX = "role-"
 
@@ -22,7 +24,7 @@ class Sessions:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._root = str(project.root)
+        self._worktree = project.part(worktree_key)
         self._open: dict[str, Session] = {}
         self._lock = threading.Lock()
 
@@ -31,7 +33,7 @@ class Sessions:
         session_id = (_ROLE_PREFIX if for_role else time.strftime("%Y%m%d-")) + uuid.uuid4().hex[:8]
         fill(self._folder(session_id))
         with self._project.store.transaction() as db:
-            row = (session_id, self._root, "", time.time())
+            row = (session_id, self._worktree, "", time.time())
             db.execute("INSERT INTO sessions VALUES (?, ?, ?, ?)", row)
         return self.get(session_id)
 
@@ -42,14 +44,27 @@ class Sessions:
             return self._open[session_id]
 
     def records(self, session_id: str) -> list[Record]:
-        """A session's records, without keeping it in memory."""
-        return Transcript(self._folder(session_id)).records
+        """A session's records, without keeping it in memory. None, if they cannot be read."""
+        with suppress(KhtuiError, OSError):
+            return Transcript(self._folder(session_id)).records
+        return []
+
+    def latest(self) -> Session:
+        """The one that is running or was last used, or else a new one."""
+        if not (rows := self.rows()):
+            return self.create()
+        try:
+            return self.get(rows[0].id)
+        except (KhtuiError, OSError) as error:
+            fresh = self.create()
+            fresh.warning = f"Session {rows[0].id} cannot be opened: {explain(error)}"
+            return fresh
 
     def rows(self) -> list[SessionRow]:
         """Running sessions first, then the most recently used. Roles are on the board."""
         found = self._project.store.query(
-            "SELECT id, title, updated FROM sessions WHERE root = ? ORDER BY updated DESC",
-            (self._root,),
+            "SELECT id, title, updated FROM sessions WHERE worktree = ? ORDER BY updated DESC",
+            (self._worktree,),
         )
         running = {each.id for each in list(self._open.values()) if each.status.running}
         rows = [
@@ -79,8 +94,9 @@ class Sessions:
         found = self._project.store.query("SELECT * FROM sessions WHERE id = ?", (session_id,))
         if not found:
             raise KhtuiError(f"There is no session {session_id!r}.")
-        if found[0]["root"] != self._root:
-            raise KhtuiError(f"Session {session_id} belongs to the work tree {found[0]['root']}.")
+        if (owner := found[0]["worktree"]) != self._worktree:
+            name = "main" if owner == "." else Path(owner).name
+            raise KhtuiError(f"Session {session_id} belongs to the work tree {name}.")
         session = Session(
             session_id, found[0]["title"], self._folder(session_id), self._project.events
         )

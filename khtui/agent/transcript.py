@@ -1,53 +1,142 @@
-"""A session's records, as a JSONL file that only grows."""
+"""A session's records, as a JSONL file that only grows. Whatever is written reads back."""
 
+import json
 import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from khtui.agent.records import TRANSCRIPT_FORMAT, Record, Started
+from khtui.agent.records import (
+    TRANSCRIPT_FORMAT,
+    Asked,
+    Changing,
+    Edited,
+    ModelSaid,
+    Noted,
+    Rebased,
+    Record,
+    Seen,
+    Spent,
+    Started,
+    ToolAnswered,
+)
+from khtui.core.conforming import conformed
 from khtui.core.errors import KhtuiError
+from khtui.core.files import write_atomically
 
+FILE_NAME = "transcript.jsonl"
+LOST = Noted("A damaged part of this conversation is left out here.", for_model=True)
+"""Stands in for a line that does not read, since records refer to one another by index."""
+_EXPIRY = "undo-from"
+_UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
+_NAMING_FILES = Edited | Changing | Seen
+_FROM_PROVIDERS = ModelSaid | ToolAnswered | Spent | Asked
+_INDEXES: dict[type, tuple[str, ...]] = {
+    ModelSaid: ("saw",),
+    Rebased: ("start", "dropped_before", "trimmed_before", "sealed_before", "task_start"),
+}
+_RECORD_START = re.compile(rb'(?<![:,\[])(?=\{"type":")')
 _decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
 
 class Transcript:
     def __init__(self, folder: Path) -> None:
-        self.path = folder / "transcript.jsonl"
+        self.path = folder / FILE_NAME
         self.records: list[Record] = []
-        self._size = 0
+        self.damaged_lines: list[int] = []
         self._unsaved = b""
+        self._failed_at: int | None = None
         if self.path.exists():
             self._load()
 
     def append(self, record: Record) -> None:
         """The record is on disk when this returns, after any that were held."""
-        line = self._unsaved + msgspec.json.encode(record) + b"\n"
-        self.path.parent.mkdir(parents=True, exist_ok=True)
+        line, record = _written(record)
+        if not self.records:  # later, a folder that is not there has been moved
+            self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab") as file:
-            file.truncate(self._size)  # a crash or a full disk may have left half a line
-            file.write(line)
+            if self._failed_at is None:
+                self._failed_at = file.tell()
+            else:
+                file.truncate(self._failed_at)  # a full disk may have left half a line
+            file.write(self._unsaved + line)
             file.flush()
             os.fdatasync(file.fileno())
-        self._size += len(line)
-        self._unsaved = b""
+        self._unsaved, self._failed_at = b"", None
         self.records.append(record)
 
     def hold(self, record: Record) -> None:
         """Take a record that the disk has no room for. The next `append` saves it."""
-        self._unsaved += msgspec.json.encode(record) + b"\n"
+        line, record = _written(record)
+        self._unsaved += line
         self.records.append(record)
 
+    def expire(self) -> None:
+        """Note that the files which the records so far name are no longer kept."""
+        write_atomically(self.path.with_name(_EXPIRY), b"%d" % len(self.records))
+
+    def expired_before(self) -> int:
+        """Read each time, since another work tree's service may be the one that collects."""
+        with suppress(OSError, ValueError):
+            return min(int(self.path.with_name(_EXPIRY).read_text()), len(self.records))
+        return 0
+
     def _load(self) -> None:
-        *lines, _unfinished = self.path.read_bytes().split(b"\n")
+        lines = self.path.read_bytes().split(b"\n")
+        self._unsaved = b"\n" if lines[-1] else b""
         for number, line in enumerate(lines, 1):
-            self._size += len(line) + 1
             if not line.strip():
                 continue
-            try:
-                record = _decoder.decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                raise KhtuiError(f"{self.path}:{number} is damaged: {error}") from None
-            if isinstance(record, Started) and record.format > TRANSCRIPT_FORMAT:
-                raise KhtuiError(f"{self.path} was written by a newer khtui. Upgrade khtui.")
-            self.records.append(record)
+            record = _read(line)
+            found = [record] if record else list(_salvaged(line))
+            if not record and any(each is LOST for each in found):
+                self.damaged_lines.append(number)
+            for each in found:
+                if isinstance(each, Started) and each.format > TRANSCRIPT_FORMAT:
+                    raise KhtuiError(f"{self.path} was written by a newer khtui. Upgrade khtui.")
+                if _pulled_back(each, len(self.records)) and not self.damaged_lines:
+                    self.damaged_lines.append(number)
+                self.records.append(each)
+
+
+def _written(record: Record) -> tuple[bytes, Record]:
+    """A line, and the record as it reads back from it."""
+    if isinstance(record, _NAMING_FILES):  # a name that is not UTF-8 must stay as it is
+        line = json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode()
+    else:
+        line = msgspec.json.encode(conformed(record))
+    if not (stored := _read(line)):
+        raise KhtuiError(f"A record ({type(record).__name__}) is malformed, and was not stored.")
+    return line + b"\n", stored
+
+
+def _read(line: bytes) -> Record | None:
+    try:
+        return _decoder.decode(line)
+    except _UNREADABLE:
+        pass
+    with suppress(*_UNREADABLE):
+        fields = json.loads(line)
+        # 0.2.0 stored what a provider sent, whatever its type.
+        if isinstance(record := conformed(fields, Record), _FROM_PROVIDERS):
+            return record
+        return msgspec.convert(fields, Record)  # type: ignore[no-any-return]
+    return None
+
+
+def _salvaged(line: bytes) -> Iterator[Record]:
+    """Damage to a line's end joins it to the next, which may be whole."""
+    for piece in filter(None, _RECORD_START.split(line)):
+        yield _read(piece[: piece.rfind(b"}") + 1]) or LOST
+
+
+def _pulled_back(record: Record, index: int) -> bool:
+    """Correct an index that reaches past its own record, as where whole lines have gone."""
+    names = _INDEXES.get(type(record), ())
+    beyond = [name for name in names if getattr(record, name) > index]
+    for name in beyond:
+        setattr(record, name, index)
+    return bool(beyond)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.files import write_atomically
-from khtui.core.location import path_key
 from khtui.core.operations import PEOPLE, Effect, operation
 from khtui.core.text import decode
+from khtui.core.worktree_key import unsent_file, worktree_key
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -25,4 +25,4 @@ def unsent_read(call: Call) -> str:
 
 
 def _file(call: Call) -> Path:
-    return call.project.state_dir / "unsent" / path_key(call.project.root)
+    return unsent_file(call.project, call.part(worktree_key))

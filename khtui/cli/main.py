@@ -33,7 +33,7 @@ COMMANDS = {
     "pipeline": "define and run teams of agents",
     "sessions": "list, search, rename, fork or export sessions",
     "recover": "list or bring back files that khtui or the agent replaced",
-    "cache": "show or clear the checkouts and object trees",
+    "cache": "show what khtui stores, or clear what is not needed",
     "doctor": "list what is installed, and how to get what is missing",
     "probe": "check that the model endpoint can do the job",
     "mcp": "serve khtui's tools to another agent",

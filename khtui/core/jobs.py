@@ -12,6 +12,7 @@ from typing import Literal
 
 import msgspec
 
+from khtui.core.activity import Activity
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.core.events import Event, Events
@@ -72,6 +73,7 @@ class Job:
 class Jobs:
     def __init__(self, log_dir: Path, events: Events) -> None:
         self.cpus = len(os.sched_getaffinity(0))
+        self.activity = Activity(log_dir.parent)
         self._log_dir = log_dir
         self._events = events
         self._jobs: dict[str, Job] = {}
@@ -100,7 +102,7 @@ class Jobs:
     def start(self, kind: str, title: str, parent: Cancel, session: str | None) -> Iterator[Job]:
         self._log_dir.mkdir(parents=True, exist_ok=True)
         state = JobState(uuid.uuid4().hex[:12], kind, title, time.time(), session)
-        with parent.child() as cancel:
+        with self.activity.working(), parent.child() as cancel:
             job = Job(state, self.log_path(state.id), cancel, self._events)
             self._remember(job)
             self._events.emit(JobChanged(state))

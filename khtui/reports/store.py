@@ -57,7 +57,12 @@ class Reports:
         rows = self._store.query(
             f"SELECT json FROM reports WHERE {condition} ORDER BY id DESC", values
         )
-        return [msgspec.json.decode(row[0], type=BugReport) for row in rows]
+        reports = [msgspec.json.decode(row[0], type=BugReport) for row in rows]
+        for report in reports:
+            if report.reproducer:  # the repository may have been moved since
+                kept = Path(report.reproducer).parts[-2:]
+                report.reproducer = str(kept_reproducers(self._project).joinpath(*kept))
+        return reports
 
 
 def with_guest(call: Call, **changes: object) -> Call:

@@ -1,5 +1,6 @@
 """Reaching a work tree's service, and starting it when it is not there."""
 
+import copy
 import os
 import socket
 import subprocess
@@ -16,7 +17,16 @@ from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.events import EventBatch
 from khtui.core.location import Location
 from khtui.service.backend import Result
-from khtui.service.protocol import CANCELLED, RETIRING, build_id, send, socket_path
+from khtui.service.build import build_id
+from khtui.service.protocol import (
+    CANCELLED,
+    MAX_REQUEST_BYTES,
+    RETIRING,
+    encoded,
+    send,
+    socket_path,
+    too_large,
+)
 
 _START_SECONDS = 30
 _SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD")
@@ -43,10 +53,11 @@ class Client:
         flags: Mapping[str, Any] | None = None,
         on_progress: Callable[[str], object] | None = None,
         cancel: Cancel | None = None,
+        for_model: bool = False,
     ) -> None:
         self.location = location
         self._hello = {"build": build_id(), "person": person}
-        self._context = {"environ": dict(environ), "flags": dict(flags or {})}
+        self._context = {"environ": dict(environ), "flags": dict(flags or {}), "for_model": for_model}
         self._on_progress = on_progress
         self._cancel = cancel or Cancel()
 
@@ -57,6 +68,11 @@ class Client:
     def send(self, name: str, /, **arguments: Any) -> None:
         """Call an operation for its effect alone."""
         self.call(name, object, **arguments)
+
+    def reporting_to(self, on_progress: Callable[[str], object]) -> "Client":
+        other = copy.copy(self)
+        other._on_progress = on_progress
+        return other
 
     def events(self, after: int, wait: float) -> EventBatch:
         return msgspec.convert(self._request("events", {"after": after, "wait": wait}), EventBatch)
@@ -71,13 +87,18 @@ class Client:
         return True
 
     def _request(self, method: str, params: Mapping[str, Any]) -> Any:
+        line = encoded(id=1, method=method, params=params)
+        if len(line) >= MAX_REQUEST_BYTES:
+            sizes = {name: len(encoded(value=each)) for name, each in params["arguments"].items()}
+            raise too_large(f"The `{max(sizes, key=sizes.__getitem__)}` for {params['operation']}")
         deadline = time.monotonic() + _START_SECONDS
-        starting = None
+        starting, insisting = None, False
         while time.monotonic() < deadline:
             if connection := self._connect():
                 with connection, connection.makefile("rb") as replies:
-                    if self._greet(connection, replies):
-                        return self._exchange(connection, replies, method, params)
+                    if self._greet(connection, replies, insisting):
+                        return self._exchange(connection, replies, method, line)
+                insisting = build_id() == self._hello["build"]
             elif starting is None or starting.poll() == 0:
                 starting = self._start_service()
             elif starting.returncode:
@@ -86,17 +107,21 @@ class Client:
             time.sleep(0.01)
         raise KhtuiError("The khtui service does not answer. Run `khtui stop`, then try again.")
 
-    def _greet(self, connection: socket.socket, replies: BinaryIO) -> bool:
-        outdated = {"outdated": True} if build_id() != self._hello["build"] else {}
+    def _greet(self, connection: socket.socket, replies: BinaryIO, insisting: bool) -> bool:
+        """Only a client that has just found its source unchanged asks a service to make way."""
         try:
-            send(connection, id=0, method="hello", params=self._hello | outdated)
+            send(connection, id=0, method="hello", params=self._hello | {"outdated": not insisting})
             self._reply(replies)
         except (_Retiring, ServiceLost, ConnectionError):
+            return False
+        except KhtuiError:
+            if insisting or build_id() != self._hello["build"]:
+                raise
             return False
         return True
 
     def _exchange(
-        self, connection: socket.socket, replies: BinaryIO, method: str, params: Mapping[str, Any]
+        self, connection: socket.socket, replies: BinaryIO, method: str, line: bytes
     ) -> Any:
         def cancel() -> None:
             with suppress(OSError):
@@ -104,7 +129,7 @@ class Client:
 
         try:
             self._cancel.check()
-            send(connection, id=1, method=method, params=params)
+            connection.sendall(line)
             with self._cancel.waking(cancel):
                 return self._reply(replies)
         except ConnectionError:

@@ -1,5 +1,6 @@
 """Following one session from outside the IDE."""
 
+import time
 from collections.abc import Iterator
 
 import msgspec
@@ -7,6 +8,9 @@ import msgspec
 from khtui.agent.records import Record, RecordAdded, SessionView, Stopped
 from khtui.core.errors import KhtuiError
 from khtui.service.backend import Backend
+
+_PAUSE_SECONDS = 0.05
+"""Between batches that hold no record, or a streamed reply would cost a request for each word."""
 
 
 def follow(backend: Backend, view: SessionView) -> Iterator[Record]:
@@ -23,6 +27,8 @@ def follow(backend: Backend, view: SessionView) -> Iterator[Record]:
                     raise KhtuiError("The session stopped without a record of how it ended.")
             elif event["event"] == "record" and event["session"] == view.id:
                 records.append(msgspec.convert(event, RecordAdded).record)
+        if not records:
+            time.sleep(_PAUSE_SECONDS)
         for record in records:
             seen += 1
             yield record

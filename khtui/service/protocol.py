@@ -13,17 +13,11 @@ from typing import Any
 
 import msgspec
 
-import khtui
 from khtui.core.errors import KhtuiError
 from khtui.core.location import Location, path_key
 
 FAILED, RETIRING, CANCELLED = 1, 2, 3
 MAX_REQUEST_BYTES = 64 * 2**20
-
-
-def build_id() -> str:
-    """Differs after any upgrade or reinstall, even of the same version."""
-    return f"{khtui.__version__}+{Path(khtui.__file__).stat().st_mtime_ns}"
 
 
 def socket_path(location: Location) -> Path:
@@ -37,6 +31,17 @@ def socket_path(location: Location) -> Path:
 
 
 def send(connection: socket.socket, **message: Any) -> None:
+    connection.sendall(encoded(**message))
+
+
+def too_large(what: str) -> KhtuiError:
+    return KhtuiError(
+        f"{what} is over the limit of {MAX_REQUEST_BYTES >> 20} MiB for one request. "
+        "Send less, or save it as a file and name that."
+    )
+
+
+def encoded(**message: Any) -> bytes:
     message["jsonrpc"] = "2.0"
     try:
         line = msgspec.json.encode(message)
@@ -44,4 +49,4 @@ def send(connection: socket.socket, **message: Any) -> None:
         import json
 
         line = json.dumps(msgspec.to_builtins(message), ensure_ascii=False).encode(errors="replace")
-    connection.sendall(line + b"\n")
+    return line + b"\n"

@@ -20,13 +20,16 @@ from khtui.core.location import Location
 from khtui.core.settings.load import load_settings
 from khtui.service import protocol
 from khtui.service.protocol import send
+from khtui.storage.background import collect_when_quiet
 from khtui.workspace import Workspace
 
 _log = logging.getLogger(__name__)
 _DRAIN_SECONDS = 5
+_CALL_SECONDS = 2
+_LONGEST_LOG = 2**20
 
 
-def serve(location: Location) -> None:
+def serve(location: Location, build: str) -> None:
     """Serve until idle or stopped. Return at once if another process already does."""
     path = protocol.socket_path(location)
     with path.with_suffix(".lock").open("w") as lock:
@@ -36,31 +39,35 @@ def serve(location: Location) -> None:
             return
         idle_seconds = load_settings(location, os.environ).service_idle_seconds
         path.unlink(missing_ok=True)
+        if (log := path.with_suffix(".log")).exists() and log.stat().st_size > _LONGEST_LOG:
+            log.write_bytes(b"")
         with Workspace(location) as workspace, socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(path))
             listener.listen(128)
-            service = _Service(workspace, listener)
+            service = _Service(workspace, listener, build)
             signal.signal(signal.SIGTERM, lambda *_: service.retire())
             service.run(idle_seconds)
             path.unlink(missing_ok=True)
             service.drain()
-        if not (log := path.with_suffix(".log")).exists() or not log.stat().st_size:
+        if not log.exists() or not log.stat().st_size:
             log.unlink(missing_ok=True)
     os._exit(0)  # closes `stop`'s connection only now, and waits for no thread
 
 
 class _Service:
-    def __init__(self, workspace: Workspace, listener: socket.socket) -> None:
+    def __init__(self, workspace: Workspace, listener: socket.socket, build: str) -> None:
         self._workspace = workspace
         self._project = workspace.project
         self._listener = listener
-        self._build = protocol.build_id()
+        self._build = build
         self._store_file = self._project.store.path.stat()
         self._connections: set[socket.socket] = set()
+        self._calls: set[socket.socket] = set()
         self._last_used = time.monotonic()
         self._retiring = False
 
     def run(self, idle_seconds: float) -> None:
+        threading.Thread(target=collect_when_quiet, args=[self._project], daemon=True).start()
         while not self._retiring and not self._repository_gone():
             if self._connections or self._project.jobs.busy:
                 self._last_used = time.monotonic()
@@ -82,11 +89,12 @@ class _Service:
         self.retire()
         self._project.closing.request("the service was stopped")
         deadline = time.monotonic() + _DRAIN_SECONDS
-        while self._project.jobs.busy and time.monotonic() < deadline:
+        while (self._project.jobs.busy or self._calls) and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def _repository_gone(self) -> bool:
         try:
+            self._project.root.stat()  # a linked worktree moves without the store
             return not os.path.samestat(self._store_file, self._project.store.path.stat())
         except OSError:
             return True
@@ -98,6 +106,7 @@ class _Service:
                 connection.shutdown(socket.SHUT_RDWR)
         finally:
             self._last_used = time.monotonic()
+            self._calls.discard(connection)
             self._connections.discard(connection)
 
     def _converse(self, connection: socket.socket, requests: BinaryIO) -> None:
@@ -113,6 +122,7 @@ class _Service:
             if request["method"] == "events":
                 result = self._workspace.events(**request["params"])
             else:
+                self._calls.add(connection)
                 result = self._call(connection, caller, **request["params"])
             send(connection, id=request["id"], result=result)
         except ConnectionError:
@@ -125,10 +135,17 @@ class _Service:
                 code = protocol.RETIRING
             send(connection, id=request.get("id"), error={"code": code, "message": explain(error)})
 
+    def _stays_busy(self) -> bool:
+        """A call that is no job, such as a commit, gets a moment to end."""
+        deadline = time.monotonic() + _CALL_SECONDS
+        while self._calls and not self._project.jobs.busy and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return bool(self._calls) or self._project.jobs.busy
+
     def _greet(self, build: str, person: bool, outdated: bool = False) -> Caller:
         if build != self._build and outdated:  # it could only start this build again
             raise KhtuiError("khtui was upgraded while this one ran. Quit, and start it again.")
-        if build != self._build and self._project.jobs.busy:
+        if build != self._build and self._stays_busy():
             raise KhtuiError(
                 "Another version of khtui is still working in this tree. "
                 "Wait for it, or end its work with `khtui stop`."
@@ -147,6 +164,7 @@ class _Service:
         arguments: object,
         environ: dict[str, str],
         flags: dict[str, Any],
+        for_model: bool = False,
     ) -> Any:
         cancel, sending = Cancel(), threading.Lock()
 
@@ -168,13 +186,14 @@ class _Service:
             flags=flags,
             cancel=cancel,
             on_progress=report,
+            for_model=for_model,
         )
 
 
 def _read(requests: BinaryIO) -> dict[str, Any]:
     line = requests.readline(protocol.MAX_REQUEST_BYTES)
     if len(line) == protocol.MAX_REQUEST_BYTES:
-        raise KhtuiError("The request is over the limit of 64 MiB.")
+        raise protocol.too_large("The request")
     if not line.endswith(b"\n"):
         raise ConnectionResetError
     return msgspec.json.decode(line, type=dict[str, Any])

@@ -127,6 +127,8 @@ class KhtuiApp(Frame):
         if mode:
             await self.link.send("session_mode", session=view.id, mode=mode)
         self.agent.open(view, greeting(setup, self._banner))
+        if view.warning:
+            tell(self, view.warning, error=True)
         for pane in self.sides:
             pane.request_reload()
         await self.restore_panes()

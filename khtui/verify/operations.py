@@ -8,9 +8,8 @@ from khtui.core.requirements import Requirement
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
-from khtui.verify.host import cache
 from khtui.verify.pyramid import rehearse, try_checkers
-from khtui.verify.report import DEFAULT_LEVELS, CacheUsage, DryRun, Level
+from khtui.verify.report import DEFAULT_LEVELS, DryRun, Level
 
 Base = Annotated[str, doc("The commit that the work tree is compared with.")]
 Paths = Annotated[
@@ -35,15 +34,3 @@ def verify_plan(
 def verify_checkers(call: Call) -> list[Requirement]:
     """Give each checker a known fault in this tree, and list which of them report it."""
     return try_checkers(call, call.part(Git).resolve("HEAD"))
-
-
-@operation(Effect.READS, CLIENTS)
-def cache_usage(call: Call) -> CacheUsage:
-    """Show the size of verification's checkout, object trees and compiler cache."""
-    return cache.usage(call)
-
-
-@operation(Effect.WRITES, CLIENTS)
-def cache_clear(call: Call) -> CacheUsage:
-    """Remove verification's checkout, object trees, compiler cache and remembered results."""
-    return cache.clear(call)

@@ -186,20 +186,3 @@ class DryRun(msgspec.Struct):
         rows = [f"{number:3}. {step}" for number, step in enumerate(self.steps, 1)]
         rows += [f"incomplete: {gap}" for gap in self.gaps]
         return "\n".join([*rows, "Nothing was built. Findings and symbol tables may add steps."])
-
-
-class CacheEntry(msgspec.Struct):
-    path: str
-    bytes: int
-
-
-class CacheUsage(msgspec.Struct):
-    entries: list[CacheEntry]
-    limit: int
-
-    def render(self) -> str:
-        rows = [f"{entry.bytes / 1e6:8,.0f} MB  {entry.path}" for entry in self.entries]
-        total = sum(entry.bytes for entry in self.entries)
-        return "\n".join(
-            [*rows, f"{total / 1e6:8,.0f} MB  in all; limit {self.limit / 1e6:,.0f} MB"]
-        )

@@ -10,6 +10,7 @@ from khtui.agent.records import PatchView
 from khtui.core.errors import KhtuiError
 from khtui.demo.server import calling
 from khtui.service import client, protocol
+from khtui.service.build import build_id
 from tests.support.agent import BUG, DONE, FIX, kill_service, processes_naming, wait_for
 
 EDIT = calling("edit_file", path="ring.c", old=BUG, new=FIX)
@@ -21,7 +22,7 @@ def test_a_request_is_carried_out_although_its_connection_drops(task, server):
     call = {"operation": "session_send", "arguments": arguments, "flags": {}}
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(str(protocol.socket_path(task.location)))
-        hello = {"build": protocol.build_id(), "person": True}
+        hello = {"build": build_id(), "person": True}
         protocol.send(connection, id=0, method="hello", params=hello)
         connection.recv(1024)
         protocol.send(connection, id=1, method="call", params=call | {"environ": task.environ})

@@ -14,7 +14,16 @@ from khtui.agent.engines.endpoint import Endpoint
 from khtui.agent.engines.layout import in_order, note
 from khtui.agent.engines.portable import portable
 from khtui.agent.engines.transport import Assembly, HttpEngine, Json
-from khtui.agent.messages import Message, Reply, Request, ToolCall, ToolMessage, Usage, UserMessage
+from khtui.agent.messages import (
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    ToolMessage,
+    Usage,
+    UserMessage,
+    token_count,
+)
 from khtui.core.cancel import Cancel
 
 _LAYOUT = "messages"
@@ -27,6 +36,7 @@ class MessageStream(Assembly):
     def __init__(self, model: str, on_text: OnText) -> None:
         super().__init__(model, on_text)
         self._open: dict[int, Json] = {}
+        self._fragments: dict[int, dict[str, list[str]]] = {}
         self._usage: dict[str, Any] = {}
 
     def feed(self, event: Json) -> None:
@@ -35,13 +45,17 @@ class MessageStream(Assembly):
                 self._count(event["message"])
             case "content_block_start":
                 self._open[event["index"]] = self._begin(event["content_block"])
+                self._fragments[event["index"]] = {}
             case "content_block_delta":
-                block, delta = self._open[event["index"]], self._begin(event["delta"])
+                fragments, delta = self._fragments[event["index"]], self._begin(event["delta"])
                 for name in ("thinking", "signature", "partial_json"):
                     if name in delta:
-                        block[name] = block.get(name, "") + delta[name]
+                        fragments.setdefault(name, []).append(delta[name])
             case "content_block_stop":
-                self._take(self._open.pop(event["index"]))
+                block = self._open.pop(event["index"])
+                for name, parts in self._fragments.pop(event["index"]).items():
+                    block[name] = block.get(name, "") + "".join(parts)
+                self._take(block)
             case "message_delta":
                 self._count(event)
                 self._finish = event["delta"].get("stop_reason") or ""
@@ -70,7 +84,7 @@ class MessageStream(Assembly):
     def _count(self, holder: Json) -> None:
         self._usage |= {name: n for name, n in (holder.get("usage") or {}).items() if n}
         fresh, read, written, output = (
-            self._usage.get(f"{name}_tokens", 0)
+            token_count(self._usage.get(f"{name}_tokens"))
             for name in ("input", "cache_read_input", "cache_creation_input", "output")
         )
         self._reply.usage = Usage(fresh + read + written, output, read, written)

@@ -1,16 +1,22 @@
 """Putting a chat completion together from its chunks."""
 
-import msgspec
-
 from khtui.agent.engines.base import OnText
 from khtui.agent.engines.transport import Assembly, Json
-from khtui.agent.messages import ToolCall, Usage
+from khtui.agent.messages import Reply, ToolCall, Usage, token_count
+from khtui.core.conforming import as_string
 
 
 class ChatStream(Assembly):
     def __init__(self, model: str, on_text: OnText) -> None:
         super().__init__(model, on_text)
         self._by_index: dict[int, ToolCall] = {}
+        self._arguments: dict[int, list[str]] = {}
+        """The fragments of each call, by its `id()`."""
+
+    def reply(self) -> Reply:
+        for call in self._reply.calls:
+            call.arguments = "".join(self._arguments[id(call)])
+        return super().reply()
 
     def feed(self, event: Json) -> None:
         choice = (event.get("choices") or [{}])[0]
@@ -27,7 +33,7 @@ class ChatStream(Assembly):
             if ((delta.get("extra_content") or {}).get("google") or {}).get("thought"):
                 self._think(text.removeprefix("<thought>"))
             else:
-                self._say(text if self._reply.text else text.removeprefix("</thought>"))
+                self._say(text if self._said else text.removeprefix("</thought>"))
         self._say(delta.get("refusal"))
         for part in delta.get("tool_calls") or ():
             self._merge_call(part)
@@ -56,19 +62,16 @@ class ChatStream(Assembly):
             if index is not None:
                 self._by_index[index] = call
         call.id, call.name = call.id or call_id, call.name or name
-        arguments = function.get("arguments") or ""
-        if not isinstance(arguments, str):
-            arguments = msgspec.json.encode(arguments).decode()
-        call.arguments += arguments
+        self._arguments.setdefault(id(call), []).append(as_string(function.get("arguments") or ""))
         if extra := part.get("extra_content"):
             call.extra["extra_content"] = extra
 
 
 def _usage(usage: Json, timings: Json) -> Usage:
     details = usage.get("prompt_tokens_details") or {}
-    prompt = usage.get("prompt_tokens") or 0
+    prompt, total = (token_count(usage.get(f"{name}_tokens")) for name in ("prompt", "total"))
     # Gemini counts its thinking only in the total.
-    output = max(usage.get("completion_tokens") or 0, (usage.get("total_tokens") or 0) - prompt)
+    output = max(token_count(usage.get("completion_tokens")), total - prompt)
     cached = (
         details.get("cached_tokens")
         or usage.get("prompt_cache_hit_tokens")
@@ -76,4 +79,4 @@ def _usage(usage: Json, timings: Json) -> Usage:
         or timings.get("cache_n")
     )
     written = details.get("cache_write_tokens") or details.get("cache_creation_input_tokens")
-    return Usage(int(prompt), int(output), int(cached or 0), int(written or 0))
+    return Usage(prompt, output, token_count(cached), token_count(written))

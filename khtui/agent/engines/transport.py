@@ -16,6 +16,7 @@ from khtui.agent.engines.endpoint import Endpoint
 from khtui.agent.engines.failures import IN_STREAM, classify, without_key
 from khtui.agent.messages import Reply, Request
 from khtui.core.cancel import Cancel
+from khtui.core.conforming import conformed
 from khtui.core.errors import Cancelled
 
 Json = dict[str, Any]
@@ -38,6 +39,8 @@ class Assembly(ABC):
         self._reply = Reply(model=model)
         self._on_text = on_text
         self._finish = ""
+        self._said: list[str] = []
+        self._thought: list[str] = []
 
     @abstractmethod
     def feed(self, event: Json) -> None:
@@ -48,7 +51,8 @@ class Assembly(ABC):
         """Take a reply that was not streamed."""
 
     def reply(self) -> Reply:
-        reply, finish = self._reply, self._finish
+        self._reply.text, self._reply.reasoning = "".join(self._said), "".join(self._thought)
+        reply, finish = conformed(self._reply), self._finish
         if not finish:
             raise TryAgain("The stream was cut before the reply ended.")
         if finish in ("content_filter", "sensitive", "refusal"):
@@ -68,13 +72,21 @@ class Assembly(ABC):
 
     def _say(self, text: str | None) -> None:
         if text:
-            self._reply.text += text
+            self._said.append(_text(text))
             self._on_text("text", text)
 
     def _think(self, text: str | None) -> None:
         if text:
-            self._reply.reasoning += text
+            self._thought.append(_text(text))
             self._on_text("reasoning", text)
+
+
+class _Client(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """The package's own come partly from OPENAI_* variables, whoever the provider is."""
+        kind = "application/json"
+        return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
 
 
 class HttpEngine(ABC):
@@ -87,19 +99,18 @@ class HttpEngine(ABC):
         self._endpoint = endpoint
         self._dialect = endpoint.dialect
         self._settings = endpoint.settings
-        self._headers: Json = dict(endpoint.settings.headers)
+        self._headers: Json = dict(endpoint.headers)
         self._runner = asyncio.Runner()
-        self._client = openai.AsyncOpenAI(
+        self._client = _Client(
             base_url=endpoint.base_url,
             api_key=endpoint.api_key or "none",
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             # A redirect would take the prompt, and some keys, to a host that nobody chose.
             http_client=httpx2.AsyncClient(
-                follow_redirects=False, transport=httpx2.AsyncHTTPTransport(proxy=endpoint.proxy)
+                follow_redirects=False, trust_env=False, transport=httpx2.AsyncHTTPTransport(proxy=endpoint.proxy)
             ),
         )
-        self._client.organization = self._client.project = None  # read from OPENAI_* variables
 
     @abstractmethod
     def body(self, request: Request) -> Json: ...
@@ -122,7 +133,7 @@ class HttpEngine(ABC):
             raise classify(endpoint, IN_STREAM, error.body or error.message) from None
         except Failed as error:
             raise classify(endpoint, IN_STREAM, error.args[0]) from None
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             what = without_key(endpoint, f"{type(error).__name__}: {error}")
             raise TryAgain(f"{host} sent a malformed reply ({what[:-1]}).") from None
 
@@ -179,6 +190,12 @@ class HttpEngine(ABC):
                             silence.reschedule(loop.time() + idle)
                             assembly.feed(event)
         return assembly.reply()
+
+
+def _text(chunk: object) -> str:
+    if not isinstance(chunk, str):
+        raise TypeError(f"{type(chunk).__name__} in place of text.")
+    return chunk
 
 
 def _whole(content: bytes) -> Json:

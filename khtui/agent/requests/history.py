@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
-from khtui.agent.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
+from khtui.agent.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage, paired
 from khtui.agent.records import (
     ContextChosen,
     ModelSaid,
@@ -50,7 +50,7 @@ def build_request(
                     messages.append(record.reply)
             case ToolAnswered():
                 messages.append(_result(record, index, trimmed=index < base.trimmed_before))
-    request = Request(system, [*messages, *(message for _, message in waiting)], tools)
+    request = Request(system, [*paired(messages), *(message for _, message in waiting)], tools)
     return request, replace(
         manifest_of(request, "turn"),
         snapshots=[snapshot_text(each) for each in snapshots],

@@ -3,7 +3,7 @@
 import argparse
 
 from khtui.cli.common import PASSED, add_json_flag, connect, respond
-from khtui.verify.report import CacheUsage
+from khtui.storage.report import CacheUsage
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +14,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     clearing = options.action == "clear"
     usage = connect().call("cache_clear" if clearing else "cache_usage", CacheUsage)
-    removed = f"Removed {sum(entry.bytes for entry in usage.entries) / 1e6:,.0f} MB."
+    removed = f"Removed {usage.total / 1e6:,.0f} MB. {usage.note}".strip()
     respond(options, usage, removed if clearing else usage.render())
     return PASSED

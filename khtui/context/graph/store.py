@@ -8,6 +8,7 @@ import msgspec
 from khtui.context.graph.model import MAX_ITEMS, Edit, Graph, GraphChanged, Item
 from khtui.core.errors import KhtuiError
 from khtui.core.project import Project
+from khtui.core.worktree_key import worktree_key
 
 _ITEM = msgspec.json.Decoder(Item)
 
@@ -15,7 +16,7 @@ _ITEM = msgspec.json.Decoder(Item)
 class GraphStore:
     def __init__(self, project: Project) -> None:
         self._store, self._events = project.store, project.events
-        self._root = str(project.root)
+        self._worktree = project.part(worktree_key)
         self._cached = (0, Graph())
 
     def saved(self) -> Graph:
@@ -70,7 +71,7 @@ class GraphStore:
 
     def draft(self) -> list[Edit]:
         rows = self._store.query(
-            "SELECT json FROM graph_draft WHERE root = ? ORDER BY rowid", [self._root]
+            "SELECT json FROM graph_draft WHERE worktree = ? ORDER BY rowid", [self._worktree]
         )
         return [msgspec.json.decode(row[0], type=Edit) for row in rows]
 
@@ -78,8 +79,8 @@ class GraphStore:
         """Each edit replaces the earlier one of its item. One that changes nothing clears it."""
         with self._store.transaction() as db:
             for edit in edits:
-                where = (self._root, edit.key)
-                db.execute("DELETE FROM graph_draft WHERE root = ? AND key = ?", where)
+                where = (self._worktree, edit.key)
+                db.execute("DELETE FROM graph_draft WHERE worktree = ? AND key = ?", where)
                 if edit.before != edit.after:
                     row = (*where, msgspec.json.encode(edit))
                     db.execute("INSERT INTO graph_draft VALUES (?, ?, ?)", row)

@@ -9,7 +9,6 @@ from khtui.core.call import Call
 from khtui.verify.host.checkout import Checkout, verify_dir
 from khtui.verify.host.object_tree import objects_dir
 from khtui.verify.host.results import Results
-from khtui.verify.report import CacheEntry, CacheUsage
 
 _TRIM_SECONDS = 600
 """Measuring walks every file, so it is not done after each run."""
@@ -17,15 +16,9 @@ _UNIT_SECONDS = 24 * 3600
 """How long an object is kept for linking after its last use."""
 
 
-def usage(call: Call) -> CacheUsage:
-    entries = [CacheEntry(str(folder), _size(folder)) for folder in _folders(call)]
-    return CacheUsage(entries, _limit(call))
-
-
-def clear(call: Call) -> CacheUsage:
-    """Remove it all, once no verification is using it. Returns what was removed."""
+def clear(call: Call) -> None:
+    """Remove it all, once no verification is using it."""
     with Checkout.open(call):
-        removed = usage(call)
         for folder in (
             objects_dir(call),
             verify_dir(call.project),
@@ -34,37 +27,36 @@ def clear(call: Call) -> CacheUsage:
             if folder.exists():
                 shutil.rmtree(folder)
         call.part(Results).clear()
-    return removed
 
 
 def trim(call: Call) -> None:
     """Drop the least recently used object trees until the rest fits. Hold the checkout first."""
-    stamp, limit = verify_dir(call.project) / "trimmed", _limit(call)
+    stamp, most = verify_dir(call.project) / "trimmed", limit(call)
     recent = stamp.exists() and time.time() - stamp.stat().st_mtime < _TRIM_SECONDS
-    if not stamp.parent.exists() or (recent and stamp.read_text() == str(limit)):
+    if not stamp.parent.exists() or (recent and stamp.read_text() == str(most)):
         return
     for file in (verify_dir(call.project) / "units").glob("*"):
         if time.time() - file.stat().st_mtime > _UNIT_SECONDS:
             file.unlink()
-    sizes = {folder: _size(folder) for folder in _folders(call)}
+    sizes = {folder: size(folder) for folder in folders(call)}
     trees = [folder for folder in sizes if folder.parent == objects_dir(call)]
     for tree in sorted(trees, key=lambda folder: folder.stat().st_mtime):
-        if sum(sizes.values()) > limit:
+        if sum(sizes.values()) > most:
             shutil.rmtree(tree)
             del sizes[tree]
-    stamp.write_text(str(limit))
+    stamp.write_text(str(most))
 
 
-def _limit(call: Call) -> int:
+def limit(call: Call) -> int:
     return int(call.settings.verify.cache_gigabytes * 1e9)
 
 
-def _folders(call: Call) -> list[Path]:
+def folders(call: Call) -> list[Path]:
     found = {*verify_dir(call.project).glob("*/"), *objects_dir(call).glob("*/")}
     return sorted(found - {objects_dir(call)})
 
 
-def _size(folder: Path) -> int:
+def size(folder: Path) -> int:
     """du complains of a file that a running build removes, and counts the rest."""
     done = subprocess.run(["du", "-sB1", folder], capture_output=True, check=False)
     return int((done.stdout.split() or [b"0"])[0])

@@ -19,6 +19,7 @@ from khtui.agent.records import (
 from khtui.core.i18n import _, ngettext
 from khtui.core.service_text import translated
 from khtui.core.text import first_line
+from khtui.tui.panes.agent.flow import Flow
 from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.lines import VERDICT_ROLES, Line, diff_lines, text_lines, verdict_span
 
@@ -42,10 +43,19 @@ class Block:
     call: ToolCall | None = None
     drawn: tuple[int, list[Strip]] | None = None
     """The lines as last drawn, and for which width."""
+    arrived: list[str] = field(default_factory=list)
+    """What has been streamed into it, which follows `body`."""
+    flow: Flow | None = None
+    flowed: int = 0
+    """How many of `arrived` are in `drawn`, by way of `flow`."""
+
+    @property
+    def whole_body(self) -> str:
+        return "".join([self.body, *self.arrived])
 
     @property
     def text(self) -> str:
-        return "\n".join([*(line.text for line in self.head), self.body]).strip()
+        return "\n".join([*(line.text for line in self.head), self.whole_body]).strip()
 
     @property
     def place(self) -> OpenLine | None:

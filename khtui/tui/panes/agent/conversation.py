@@ -66,8 +66,7 @@ class Conversation:
             build = blocks.answer_block if channel == "text" else blocks.reasoning_block
             self._streaming[channel] = build("")
             self._settle()
-        self._streaming[channel].body += text
-        self._streaming[channel].drawn = None
+        self._streaming[channel].arrived.append(text)
 
     def drop_stream(self) -> None:
         self._streaming = {}
@@ -84,7 +83,10 @@ class Conversation:
             thought.folded = streamed.get("reasoning", thought).folded
             self._settle(thought)
         if said.reply.text.strip():
-            self._settle(blocks.answer_block(said.reply.text))
+            answer = streamed.get("text")  # already laid out, if it all came this way
+            if not answer or answer.whole_body != said.reply.text:
+                answer = blocks.answer_block(said.reply.text)
+            self._settle(answer)
         for call in said.reply.calls:
             self._open_calls[call.id] = self._settled
             self._settle(blocks.call_block(call))

@@ -1,7 +1,5 @@
-"""The model's Markdown as lines. Finished paragraphs are drawn once, however long it streams."""
+"""The model's Markdown as lines."""
 
-import re
-from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from markdown_it import MarkdownIt
@@ -15,8 +13,6 @@ from textual.strip import Strip
 
 from khtui.core.text import printable
 
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})")
-_LONGEST_PART = 20_000
 _HIGHLIGHTED = {"c", "h", "cpp", "diff", "sh", "bash", "make", "makefile", "python", "rust", "dts"}
 
 
@@ -41,34 +37,11 @@ class _Markdown(Markdown):
     }
 
 
-def markdown_lines(text: str, width: int) -> list[Strip]:
-    lines: list[Strip] = []
-    for part in _parts(printable(text)):
-        lines += [Strip([])] * bool(lines) + _render(part, width)
-    return lines
-
-
-def _parts(text: str) -> Iterator[str]:
-    """Cut at blank lines that are outside fences and indented blocks."""
-    part: list[str] = []
-    fence = ""
-    for line in text.strip("\n").split("\n"):
-        if not fence and part and not part[-1] and line[:1].strip():
-            yield "\n".join(part)
-            part = []
-        part.append(line)
-        if match := _FENCE.match(line):
-            fence = "" if fence and match[1].startswith(fence) else fence or match[1]
-    yield "\n".join(part)
-
-
 @lru_cache(maxsize=2000)
-def _render(part: str, width: int) -> list[Strip]:
+def markdown_lines(part: str, width: int) -> list[Strip]:
     console = _console()
-    shown: Markdown | str = part
-    if len(part) <= _LONGEST_PART:
-        shown = _Markdown("", hyperlinks=False)
-        shown.parsed = _parser().parse(part)
+    shown = _Markdown("", hyperlinks=False)
+    shown.parsed = _parser().parse(printable(part))
     rows = console.render_lines(shown, console.options.update_width(width), pad=False)
     # Parsing decodes `%1B` and `&#x202e;`, so what is drawn is checked again.
     lines = [Strip(Segment(printable(each.text), each.style) for each in row) for row in rows]

@@ -14,6 +14,7 @@ from textual.strip import Strip
 from khtui.core.i18n import _
 from khtui.tui import keys
 from khtui.tui.panes.agent.blocks import Block
+from khtui.tui.panes.agent.flow import Flow
 from khtui.tui.panes.base import OpenLine, spawn, tell
 from khtui.tui.widgets.lines import Line, RoleStyled
 from khtui.tui.widgets.navigable import Navigable
@@ -72,7 +73,7 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
 
     def show_match(self, index: int) -> None:
         block = self.blocks[index]
-        if block.folded and self.matches(block.body):
+        if block.folded and self.matches(block.whole_body):
             block.folded, block.drawn = False, None
         rows = (row for row, strip in enumerate(self._lines(index)) if self.matches(strip.text))
         self._move_to((index, next(rows, 0)))
@@ -226,16 +227,30 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
         block, width = self.blocks[index], self.size.width
         if not block.drawn or block.drawn[0] != width:
             gap = [Strip([])] * (block.spaced and index > 0)
-            block.drawn = (width, gap + self._draw(block, width) or [Strip([])])
-        return block.drawn[1]
+            block.drawn = (width, gap + self._draw(block, width))
+            block.flow, block.flowed = self._flow(block, block.drawn[1], width), 0
+        if block.flow and block.flowed < len(block.arrived):
+            block.flow.feed("".join(block.arrived[block.flowed :]))
+            block.flowed = len(block.arrived)
+        return block.drawn[1] or [Strip([])]
+
+    def _flow(self, block: Block, lines: list[Strip], width: int) -> Flow | None:
+        """For an answer, and for open reasoning while it streams."""
+
+        def plain(text: str) -> list[Strip]:
+            rows = (Line((row, block.body_role)) for row in text.split("\n"))
+            indent = "" if block.markdown else "  "
+            return [strip for row in rows for strip in self._wrapped(row, width, indent)]
+
+        if not block.markdown:
+            return Flow(lines, plain) if block.arrived and not block.folded else None
+        from khtui.tui.panes.agent.markdown import markdown_lines  # not for the first frame
+
+        flow = Flow(lines, plain, partial(markdown_lines, width=width))
+        flow.feed(block.body)
+        return flow
 
     def _draw(self, block: Block, width: int) -> list[Strip]:
-        if block.markdown:
-            from khtui.tui.panes.agent.markdown import (
-                markdown_lines,  # not needed for the first frame
-            )
-
-            return markdown_lines(block.body, width)
         marker = {None: "", True: "▸ ", False: "▾ "}[block.folded]
         strips = []
         for line in block.head:
