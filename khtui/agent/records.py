@@ -279,6 +279,8 @@ class Preview(msgspec.Struct):
     exclusions: list[str]
     memory: list[Item] = []
     """L1 and L2, which are in the system prompt."""
+    unmatched: list[str] = []
+    """The exclusions that match nothing in the tree."""
 
 
 class PatchView(msgspec.Struct):

@@ -30,8 +30,10 @@ class Progress:
             note(text)
 
 
-def connect(flags: Mapping[str, Any] | None = None, *, person: bool = False) -> Client:
-    return Client(locate(), person=person, flags=flags, on_progress=Progress())
+def connect(
+    flags: Mapping[str, Any] | None = None, *, person: bool = False, for_model: bool = False
+) -> Client:
+    return Client(locate(), person=person, flags=flags, on_progress=Progress(), for_model=for_model)
 
 
 def confirmed(question: str) -> bool:

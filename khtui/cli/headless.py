@@ -37,7 +37,9 @@ def run_task(client: Client, options: argparse.Namespace) -> int:
     if setup.sandbox_problem:
         note(f"khtui: no sandbox: {setup.sandbox_problem}")
     session = options.resume or client.call("session_new", SessionView).id
-    client.send("context_session_config", session=session, exclude=options.exclude)
+    client.reporting_to(note).send(
+        "context_session_config", session=session, exclude=options.exclude
+    )
     if options.mode:
         client.send("session_mode", session=session, mode=options.mode)
     view = client.call("session_open", SessionView, session=session)

@@ -4,10 +4,13 @@ import argparse
 import gc
 import os
 import sys
+from glob import iglob
+from pathlib import Path
 from typing import Any, get_args
 
 from khtui.cli.common import PASSED, add_json_flag
 from khtui.core.errors import KhtuiError
+from khtui.core.exclusions import is_glob
 from khtui.core.location import cache_home, locate
 from khtui.core.settings.load import load_settings
 from khtui.core.settings.schema import Mode
@@ -47,6 +50,7 @@ def run(options: argparse.Namespace) -> int:
     if ui.language and options.task is None:
         os.environ["LANGUAGE"] = ui.language  # read when the first sentence is translated
     if location:
+        options.exclude = [p for each in options.exclude for p in _from_top(location.root, each)]
         return _start(
             options, Client(location, person=options.task is None, flags=_flags(options)), ui
         )
@@ -54,6 +58,24 @@ def run(options: argparse.Namespace) -> int:
 
     with demo_client(_flags(options)) as (client, banner, task):
         return _start(options, client, ui, banner, task)
+
+
+def _from_top(root: Path, pattern: str) -> list[str]:
+    """A path starts at the current folder, as git's do. What it names from the top is meant too."""
+    folder = Path.cwd()
+    if pattern.startswith(":/"):
+        return [pattern[2:]]
+    if folder == root or not folder.is_relative_to(root) or pattern.startswith(("/", "*")):
+        return [pattern]
+    here = os.path.relpath(folder / pattern, root)
+    if pattern.split("/")[0] == ".." or not pattern.strip("./"):
+        return [here]
+    return [each for each in (here, pattern) if _exists(root, each)] or [here, pattern]
+
+
+def _exists(root: Path, pattern: str) -> bool:
+    found = is_glob(pattern) and any(iglob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+    return found or os.path.lexists(root / pattern)
 
 
 def _flags(options: argparse.Namespace) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from khtui.code.queries.paging import DEFAULT_LIMIT, MAX_LIMIT, page
 from khtui.code.queries.symbols import read_name
 from khtui.code.results import Excerpt, IndexSummary, Module, Ownership, Page
 from khtui.core.call import Call
-from khtui.core.errors import KhtuiError, Refused
+from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
@@ -247,8 +247,6 @@ def _scope(call: Call, path: str) -> str:
 
 def _file(call: Call, path: str) -> str:
     file = _scope(call, path)
-    if call.hides(file):
-        raise Refused(f"{file} is excluded from this session.")
     if not (call.project.root / file).is_file():
         raise KhtuiError(f"{path} is not a file.")
     return file

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from khtui.context.graph.selection import excluded_paths
+from khtui.context.marks import EXCLUDED_LINE
+from khtui.context.survey import Survey
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded, is_glob
@@ -26,6 +28,16 @@ def normalised(call: Call, patterns: Iterable[str]) -> list[str]:
     return ["*" if path == "." else path for path in paths]
 
 
+def unmatched(call: Call, patterns: Iterable[str]) -> dict[str, str]:
+    """What to say of each that matches nothing. It holds all the same: the file may come later."""
+    return {
+        pattern: f"The exclusion {pattern} matches nothing in the tree. "
+        "Check its spelling, and that it starts at the tree's top."
+        for pattern in patterns
+        if not call.part(Survey).matches(pattern)
+    }
+
+
 def mentions_excluded(text: str, patterns: Sequence[str]) -> bool:
     """Whether the text names an excluded path, perhaps under a checkout's folder."""
     if any(pattern in text for pattern in patterns):
@@ -45,7 +57,7 @@ def without_excluded_lines(log: str, patterns: Sequence[str]) -> str:
     for line in log.split("\n"):
         indent = len(line) - len(line.lstrip())
         if patterns and mentions_excluded(line, patterns):
-            kept.append(f"{line[:indent]}[a line about an excluded file]")
+            kept.append(f"{line[:indent]}{EXCLUDED_LINE}")
             depth = indent
         elif depth is None or indent <= depth:
             kept.append(line)
@@ -56,14 +68,19 @@ def without_excluded_lines(log: str, patterns: Sequence[str]) -> str:
 @operation(Effect.READS, CLIENTS)
 def exclusion_list(call: Call) -> list[str]:
     """List what no model is shown in this repository."""
-    return sorted(project_exclusions(call))
+    patterns = sorted(project_exclusions(call))
+    for text in unmatched(call, patterns).values():
+        call.progress(text)
+    return patterns
 
 
 @operation(Effect.WRITES, CLIENTS)
-def exclusion_add(call: Call, pattern: Pattern) -> None:
-    """Keep a path from every model, from the next request on."""
+def exclusion_add(call: Call, pattern: Pattern) -> str | None:
+    """Keep a path from every model, from the next request on. Says so if it matches nothing."""
+    (pattern,) = normalised(call, [pattern])
     with call.project.store.transaction() as db:
-        db.execute("INSERT OR IGNORE INTO exclusions VALUES (?)", normalised(call, [pattern]))
+        db.execute("INSERT OR IGNORE INTO exclusions VALUES (?)", [pattern])
+    return unmatched(call, [pattern]).get(pattern)
 
 
 @operation(Effect.WRITES, PEOPLE)

@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from khtui.context.audit import RequestAudited, RequestRow
-from khtui.context.secrets import redact, secret_values
+from khtui.context.credentials import in_environment
+from khtui.context.secrets import redact
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.text import first_line
@@ -40,7 +41,8 @@ class Firewall:
 
     def __init__(self, call: Call, destination: str, *keys: str) -> None:
         self._destination = destination
-        self._secrets = secret_values(call.environ, *keys)
+        # Not the tree's secrets: one that appears later would block what was already sent.
+        self._secrets = in_environment(call.environ, *keys)
         self._clean: set[str] = set()
         self._stored: set[str] = set()
         self._words: dict[str, list[str]] = {}

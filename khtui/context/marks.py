@@ -2,10 +2,11 @@
 
 SECRET = "[secret withheld]"
 LINE_CUT = "[rest of line left out]"
+CUT = "[cut for length]"
 START_CUT = "characters are left out. read_output("
 MORE_LINES = "lines in all. Go on with start_line="
 MORE_CHARACTERS = "characters in all. Go on with offset="
 EXCLUDED_LINE = "[a line about an excluded file]"
 NOT_UTF_8 = "\ufffd"
 
-ALL = (SECRET, LINE_CUT, START_CUT, MORE_LINES, MORE_CHARACTERS, EXCLUDED_LINE, NOT_UTF_8)
+ALL = (SECRET, LINE_CUT, CUT, START_CUT, MORE_LINES, MORE_CHARACTERS, EXCLUDED_LINE, NOT_UTF_8)

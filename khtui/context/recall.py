@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from khtui.context.exclusions import without_excluded_lines
 from khtui.context.manifest import Item, Selection
-from khtui.context.secrets import redact, secret_values, without_key_files
+from khtui.context.marks import CUT
+from khtui.context.reader import clean
 from khtui.core.call import Call
+from khtui.core.exclusions import without_key_files
 from khtui.core.tokens import estimate_tokens
 from khtui.memory import tiers
 from khtui.memory.folder import L1, Memory, real
@@ -21,9 +23,7 @@ _HEADINGS = {
 
 def screen(call: Call, text: str) -> str:
     """Without secrets, and without the lines that are about excluded files."""
-    chosen = without_key_files(call.excluded)
-    secrets = secret_values(call.environ, call.settings.model.api_key)
-    return redact(without_excluded_lines(text, chosen), secrets)
+    return clean(call, without_excluded_lines(text, without_key_files(call.excluded)))
 
 
 def hidden(memory: Memory, name: str) -> bool:
@@ -71,6 +71,6 @@ def recalled(
     for match in matches:
         body, room = screen(call, match.text), selection.budget // _SHARE_OF_BUDGET // len(matches)
         if (tokens := estimate_tokens(body)) > room:
-            body = f"{body[: len(body) * room // tokens]}\n[Cut. memory_read shows all of it.]"
+            body = f"{body[: len(body) * room // tokens]}\n{CUT} memory_read shows all of it."
         found.append((SOURCE_PREFIX + match.name, body, match.reason))
     return found

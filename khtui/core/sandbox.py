@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -67,6 +67,8 @@ class Sandbox:
     writable: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     """Folders that appear empty, and files that cannot be opened."""
+    stand_ins: Mapping[Path, Path] = field(default_factory=dict)
+    """Places at which something else is shown, read-only."""
     devices: Sequence[Path] = ()
     network: bool = False
     overlay: Overlay | None = None
@@ -106,6 +108,8 @@ def confine(
     mounts |= {path: ["--dev-bind-try", str(path), str(path)] for path in sandbox.devices}
     for path in sandbox.hidden:
         mounts[path] = [*(["--ro-bind", os.devnull] if path.is_file() else ["--tmpfs"]), str(path)]
+    for path, shown in sandbox.stand_ins.items():
+        mounts[path] = ["--ro-bind", str(shown), str(path)]
     for path in sorted(mounts, key=lambda path: len(path.parts)):
         command += mounts[path]
     return [*command, "--chdir", str(cwd), "--", *argv]

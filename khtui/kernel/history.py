@@ -1,5 +1,7 @@
 """Bounded questions to git's history, and the `Fixes:` tag."""
 
+import codecs
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,8 +19,12 @@ from khtui.kernel.git import Git, GitError
 SHALLOW = "This clone is shallow, so khtui cannot tell. Run: git fetch --unshallow"
 _SECONDS = 120
 _MOST_FILES, _MOST_CANDIDATES = 20, 5
-_CONFIG = ("core.quotepath=off", "log.showSignature=false", "log.follow=false", "color.ui=never")
-_LOG = ("log", "--no-ext-diff", "--no-textconv", "--abbrev=12", "--date=short")
+_CONFIG = ("core.quotepath=off", "i18n.logOutputEncoding=UTF-8", "log.follow=false")
+# Options outrank every setting, as `-c color.ui=never` does not outrank `color.diff`.
+_LOG = (
+    *("log", "--no-ext-diff", "--no-textconv", "--no-color", "--no-show-signature", "--no-notes"),
+    *("--src-prefix=a/", "--dst-prefix=b/", "--root", "--abbrev=12", "--date=short"),
+)
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+).*\n((?:[^\t].*\n)*)\t(.*)", re.M)
 _TAG = re.compile(r'Fixes: ([0-9a-f]+) \("(.*)"\)')
 _SAYS_NOTHING = re.compile(r"[\s{}();]*(?:else|/\*.*|\*(?: .*|/)?|//.*)?[\s{]*")
@@ -85,7 +91,7 @@ def search(call: Call, revision: str, text: str, path: str, limit: int) -> str:
     found = []
     for entry in _git(call, *_LOG, *options, revision, "--", path).split("\0")[1:]:
         title, *files = filter(None, entry.split("\n"))
-        if shown := [file for file in files if not call.hides(file)]:
+        if shown := [file for file in files if not call.hides(unquoted(file))]:
             found.append(f"{title}\n    {', '.join(shown[:5])}")
     return _with_horizon(call, found)
 
@@ -104,7 +110,7 @@ def blame(call: Call, revision: str, path: str, spans: Sequence[tuple[int, int]]
         _git(call, "blame", *options, *ranges, revision, "--", path)
     ):
         facts = dict(row.partition(" ")[::2] for row in about.split("\n"))
-        rows.append(Blamed(commit, int(line), text, facts["filename"], facts["summary"]))
+        rows.append(Blamed(commit, int(line), text, unquoted(facts["filename"]), facts["summary"]))
     return rows
 
 
@@ -162,6 +168,13 @@ def describe(git: Git, commit: str, placeholders: str) -> str:
     return decode(shown).partition("\n")[2].rstrip("\n")
 
 
+def unquoted(name: str) -> str:
+    """A path as git prints it, which is as a C string if it holds anything unusual."""
+    if not re.fullmatch(r'"(?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*"', name):
+        return name
+    return os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]))[0])
+
+
 def _check_tag(call: Call, tag: str, tip: str) -> TagCheck:
     git, shallow = call.part(Git), bool(_shallow_commits(call))
     parts = _TAG.fullmatch(tag)
@@ -198,7 +211,8 @@ def _suspects(removed: list[range], old: list[str]) -> Iterator[tuple[int, bool]
 
 def _without_hidden(call: Call, entry: str) -> str:
     """The lines may have come from a file that is excluded."""
-    paths = re.findall(r'^(?:--- "?a|\+\+\+ "?b)/(.*?)"?$', entry, re.M)
+    names = re.findall(r'^(?:---|\+\+\+) ("?[ab]/.*?)\t?$', entry, re.M)
+    paths = (unquoted(name)[2:] for name in names)
     return f"{entry[:12]} (about an excluded file)" if any(map(call.hides, paths)) else entry
 
 

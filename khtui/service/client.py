@@ -57,7 +57,11 @@ class Client:
     ) -> None:
         self.location = location
         self._hello = {"build": build_id(), "person": person}
-        self._context = {"environ": dict(environ), "flags": dict(flags or {}), "for_model": for_model}
+        self._context = {
+            "environ": dict(environ),
+            "flags": dict(flags or {}),
+            "for_model": for_model,
+        }
         self._on_progress = on_progress
         self._cancel = cancel or Cancel()
 

@@ -15,6 +15,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from khtui import __version__
+from khtui.context.marks import CUT
 from khtui.core.call import Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError, explain
@@ -134,7 +135,9 @@ def _answer(
         message = str((asked.arguments or {}).get("message", ""))
         if tool.name == "series_commit" and (tags := persons_tags(message)):
             raise KhtuiError(f"Only the person adds `{min(tags)}`. Leave it out of the message.")
-        client = Client(locate(), person=False, on_progress=progressed, cancel=cancel)
+        client = Client(
+            locate(), person=False, on_progress=progressed, cancel=cancel, for_model=True
+        )
         answer = client.call(tool.name, object, **(asked.arguments or {}))
         result = msgspec.convert(answer, get_type_hints(tool.function)["return"])
     except Exception as error:
@@ -142,7 +145,7 @@ def _answer(
     text = "Done." if result is None else as_text(result)
     if len(text) > MAX_RESULT_CHARACTERS:
         half = MAX_RESULT_CHARACTERS // 2
-        cut = f"[{len(text) - 2 * half:,} characters left out. Ask for less.]"
+        cut = f"{CUT} {len(text) - 2 * half:,} characters left out. Ask for less."
         text = f"{text[:half]}\n{cut}\n{text[-half:]}"
     if tool.effect == Effect.RUNS:  # a pass for some other checkout would be a false one
         text += f"\n[tree: {client.location.root}]"

@@ -76,7 +76,13 @@ def test_trouble_never_blocks_a_stop_nor_opens_the_gate(project, monkeypatch):
         ("Bash", {"command": "echo x >>'{m}/CLAUDE.md'"}, "ask"),
         ("Bash", {"command": "cd $(khtui memory path)/.agents && cat inbox/*"}, "deny"),
         ("Bash", {"command": "sed -i s/a/b/ ring.[ch] *.h"}, "ask"),
-        ("Bash", {"command": "cat ring.h"}, None),
+        ("Bash", {"command": "cat ring.h", "description": "Read the header"}, None),
+        ("Monitor", {"command": "echo x >>{m}/CLAUDE.md"}, "ask"),
+        ("Monitor", {"command": "tail -f {m}/.agents/inbox/a.md"}, "deny"),
+        ("Monitor", {"command": "tail -f build.log"}, None),
+        ("mcp__other__run", {"script": "rm INDEX.md", "cwd": "{m}/.agents"}, "ask"),
+        ("Unheard", {"target": "{m}/CLAUDE.md", "text": "cat x"}, "ask"),
+        ("Write", {"file_path": "a.txt", "content": "See ring.h"}, None),
         ("Bash", {"command": "make -j8 && git diff"}, None),
     ],
 )
@@ -90,3 +96,14 @@ def test_the_gate_for_claude_code(project, call_in, tool, given, expected):
     for mode, verdict in (("default", expected), ("bypassPermissions", expected and "deny")):
         output = answer(call, HookInput("PreToolUse", "s", str(project.root), mode, tool, given))
         assert (output and output["hookSpecificOutput"]["permissionDecision"]) == verdict
+
+
+def test_the_printed_hook_needs_no_path(project):
+    hooks = json.loads(khtui(project, "hook", "--settings").stdout)["hooks"]
+    given = {"hook_event_name": "PreToolUse", "cwd": str(project.root), "tool_name": "Unheard"}
+    given["tool_input"] = {"edits": [{"to": ".claude/settings.json"}]}
+    command = hooks["PreToolUse"][0]["hooks"][0]["command"]
+    done = subprocess.run(
+        ["/bin/sh", "-c", command], input=json.dumps(given), capture_output=True, text=True
+    )
+    assert command.startswith("/") and '"ask"' in done.stdout

@@ -4,8 +4,9 @@ import os
 
 from khtui.agent.changes.journal import Journal, Patch, as_judged
 from khtui.agent.records import HunkAccepted, Noted, PatchView, hunk_id
-from khtui.agent.requests.screening import clean, screened
+from khtui.agent.requests.screening import screened
 from khtui.agent.sessions import Sessions, enter
+from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, operation

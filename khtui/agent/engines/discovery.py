@@ -43,10 +43,11 @@ def ask_server(endpoint: Endpoint, wanted: str) -> tuple[str, int | None]:
     asked = (endpoint.base_url, wanted)
     if asked in _known and time.monotonic() < _known[asked][0]:
         return _known[asked][1:]
-    headers = {"Authorization": f"Bearer {endpoint.api_key or 'none'}"} | endpoint.settings.headers
+    headers = {"Authorization": f"Bearer {endpoint.api_key or 'none'}"} | {**endpoint.headers}
     try:
         with httpx2.Client(
             headers=headers,
+            trust_env=False,
             timeout=_WAIT_SECONDS,
             transport=httpx2.HTTPTransport(proxy=endpoint.proxy),
         ) as client:

@@ -35,6 +35,8 @@ class Endpoint:
     settings: ModelSettings = field(repr=False)
     thinker: bool = False
     proxy: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The person's own, which go with every request."""
     served_window: int | None = None
     """What the server itself says."""
 
@@ -103,7 +105,8 @@ def resolve_endpoint(
     endpoint = Endpoint(
         _checked(url), _model(settings, engine, thinker), "", engine, settings, thinker
     )
-    return replace(endpoint, api_key=_key(endpoint, environ), proxy=_proxy(endpoint, environ))
+    endpoint = replace(endpoint, api_key=_key(endpoint, environ), proxy=_proxy(endpoint, environ))
+    return replace(endpoint, headers=_openai_headers(endpoint, environ) | settings.headers)
 
 
 def key_variables(endpoint: Endpoint, environ: Mapping[str, str]) -> list[str]:
@@ -189,6 +192,19 @@ def _proxy(endpoint: Endpoint, environ: Mapping[str, str]) -> str | None:
     if not proxy.startswith("http"):
         raise KhtuiError("khtui can use only an HTTP proxy. Set https_proxy, or no_proxy.")
     return proxy
+
+
+def _openai_headers(endpoint: Endpoint, environ: Mapping[str, str]) -> dict[str, str]:
+    """OPENAI_CUSTOM_HEADERS goes only where OPENAI_API_KEY would, and never replaces a key."""
+    if "OPENAI_API_KEY" not in key_variables(endpoint, environ):
+        return {}
+    lines = (each.partition(":") for each in environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+    taken = {
+        *map(str.lower, endpoint.settings.headers),
+        *["authorization"] * bool(endpoint.api_key),
+    }
+    headers = {name.strip(): value.strip() for name, colon, value in lines if colon}
+    return {name: value for name, value in headers.items() if name.lower() not in taken}
 
 
 def _key(endpoint: Endpoint, environ: Mapping[str, str]) -> str:

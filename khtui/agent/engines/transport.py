@@ -108,7 +108,9 @@ class HttpEngine(ABC):
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             # A redirect would take the prompt, and some keys, to a host that nobody chose.
             http_client=httpx2.AsyncClient(
-                follow_redirects=False, trust_env=False, transport=httpx2.AsyncHTTPTransport(proxy=endpoint.proxy)
+                follow_redirects=False,
+                trust_env=False,
+                transport=httpx2.AsyncHTTPTransport(proxy=endpoint.proxy),
             ),
         )
 

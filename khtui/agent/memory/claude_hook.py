@@ -2,14 +2,19 @@
 
 import os
 import re
+import shlex
+import sys
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from khtui.context.secrets import redact, secret_values
+from khtui.context.credentials import in_environment, longest_first
+from khtui.context.marks import CUT
+from khtui.context.secrets import redact
 from khtui.core.call import Call
 from khtui.memory.folder import ENTRY_FOLDERS, INBOX, Access, Memory, real
 from khtui.memory.gate import INBOX_CLOSED, Gate
@@ -27,6 +32,11 @@ POINTS: dict[str, Point] = {
 }
 _LONGEST_CONTEXT = 10_000
 _READERS = ("Read", "Grep", "Glob", "LS", "NotebookRead")
+_RUN_NOTHING = re.compile(
+    r"Read|Grep|Glob|LS|Notebook(?:Read|Edit)|Write|(?:Multi)?Edit|Agent|Task(?:Create|Update)?"
+    r"|TodoWrite|WebSearch|AskUserQuestion|ExitPlanMode|mcp__khtui__\w+"
+)
+"""Tools known to touch only the paths in these fields. Any other may run what it is given."""
 _PATH_FIELDS = ("file_path", "notebook_path", "path", "source", "destination")
 _UNATTENDED = ("bypassPermissions", "dontAsk")
 _SHELL_WORD = re.compile(r"[^\s;&|<>()`=,]+")
@@ -51,7 +61,9 @@ class HookInput(msgspec.Struct):
 
 
 def settings_snippet() -> dict[str, Any]:
-    entry = [{"hooks": [{"type": "command", "command": "khtui memory hook"}]}]
+    # Claude Code may not have the shell's PATH, and goes on if it cannot find a hook.
+    command = shlex.join([sys.executable, "-P", "-m", "khtui", "memory", "hook"])
+    entry = [{"hooks": [{"type": "command", "command": command}]}]
     return {"hooks": dict.fromkeys(POINTS, entry)}
 
 
@@ -69,7 +81,7 @@ def answer(call: Call, given: HookInput) -> dict[str, Any] | None:
     if given.hook_event_name == "PreCompact":
         subject = Memory(call).checkpoint(re.sub(r"\W", "-", given.session_id)[:64])
     error = _error(given)
-    secrets = secret_values(call.environ, call.settings.model.api_key)
+    secrets = longest_first(in_environment(call.environ, call.settings.model.api_key))
     call.part(EventLog).record(
         Happening(
             time.time(),
@@ -115,7 +127,7 @@ def _injection(call: Call, given: HookInput) -> dict[str, Any] | None:
     )
     context = "\n".join([where, *(text for _, text in texts)])
     if len(context) > _LONGEST_CONTEXT:
-        more = "\n[Cut for length. Read the rest of CLAUDE.md and .agents/INDEX.md there first.]"
+        more = f"\n{CUT} Read the rest of CLAUDE.md and .agents/INDEX.md there first."
         context = context[: _LONGEST_CONTEXT - len(more)].rpartition("\n")[0] + more
     return _output(given, additionalContext=context)
 
@@ -125,13 +137,31 @@ def _named(given: HookInput) -> list[str]:
     return [each for each in values if isinstance(each, str) and each and "\0" not in each]
 
 
+def _commands(given: HookInput) -> list[str]:
+    if _RUN_NOTHING.fullmatch(given.tool_name):
+        return []
+    # A description is for the person.
+    return [*_texts({k: v for k, v in given.tool_input.items() if k != "description"})]
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value.replace("file://", "")
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+
+
 def _gate(call: Call, given: HookInput) -> dict[str, Any] | None:
     gate, cwd = Gate(call), Path(given.cwd or call.project.root)
-    command = str(given.tool_input.get("command", "")) if given.tool_name == "Bash" else ""
+    commands = _commands(given)
+    command = "\n".join(commands)
+    if isinstance(folder := given.tool_input.get("cwd"), str) and "\0" not in folder:
+        cwd /= folder
     pattern = given.tool_input.get("pattern" if given.tool_name == "Glob" else "glob", "")
     files = [cwd / os.path.expanduser(each) for each in _named(given)]  # noqa: PTH111
     files += _in_command(command, cwd, gate.memory)
-    reads = given.tool_name in _READERS or bool(_ONLY_READS.match(command))
+    reads = given.tool_name in _READERS or bool(len(commands) == 1 and _ONLY_READS.match(command))
     inbox = real(gate.memory.root / INBOX)
     searches = given.tool_name in ("Grep", "Glob") or bool(re.search(r"\b(?:grep|rg)\b", command))
     sweeps = searches and any(

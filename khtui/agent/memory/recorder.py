@@ -9,9 +9,9 @@ import msgspec
 
 from khtui.agent.messages import ToolCall
 from khtui.agent.records import Noted, Outcome, ToolAnswered
-from khtui.agent.requests.screening import clean
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
+from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import explain
 from khtui.core.project import Project

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from khtui.agent.memory.recorder import Recorder
 from khtui.agent.sessions import Sessions
-from khtui.context.marks import SECRET as MASK
+from khtui.context.marks import CUT, EXCLUDED_LINE, SECRET
 from khtui.context.recall import hidden, screen
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
@@ -73,7 +73,7 @@ def memory_write(
     before, after = memory.bytes_of(name), content.encode(errors="replace")
     if before and b"\r\n" in before and b"\r" not in after:
         after = after.replace(b"\n", b"\r\n")
-    for mark in (MASK.encode(), b"[a line about an excluded file]"):
+    for mark in map(str.encode, (SECRET, EXCLUDED_LINE, CUT)):
         if after.count(mark) > (before or b"").count(mark):
             raise KhtuiError(f"That would write {mark.decode()} over text that you were not shown.")
     if after != before:

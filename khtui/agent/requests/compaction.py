@@ -8,9 +8,9 @@ from khtui.agent.records import ModelSaid, Noted, Rebased
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.handoff import standing
 from khtui.agent.requests.history import as_prose, build_request, manifest_of
-from khtui.agent.requests.screening import clean
 from khtui.agent.session import Session
 from khtui.agent.skills.loading import reminder
+from khtui.context.reader import clean
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.files import write_atomically
 from khtui.patches.ledger import Ledger

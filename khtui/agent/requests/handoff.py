@@ -5,10 +5,11 @@ from itertools import islice
 from khtui.agent.changes.journal import Journal, Patch
 from khtui.agent.records import Judged, ModelSaid, Planned, UserSaid
 from khtui.agent.session import Session
+from khtui.context.marks import CUT
+from khtui.context.reader import screen
 from khtui.core.call import Call
 from khtui.core.text import decode, first_line
 from khtui.kernel.git import Git
-from khtui.patches.diffs import split_diff
 
 _RECENT_STEPS = 5
 
@@ -39,9 +40,7 @@ def standing(call: Call, session: Session, characters: int = 40_000) -> str:
     patch = Journal(call, session).changed()
     lines += ["## Where it stands", *_plan(session), *_patch_state(call, session, patch)]
     if patch:
-        files = split_diff(decode(call.part(Git).diff(*patch)))
-        shown = (f for f in files if not any(map(call.hides, f.paths)))
-        lines.append(_cut("".join(file.patch() for file in shown), share))
+        lines.append(_cut(screen(call, decode(call.part(Git).diff(*patch))), share))
     return "\n".join(lines)
 
 
@@ -66,4 +65,4 @@ def _patch_state(call: Call, session: Session, patch: Patch | None) -> list[str]
 
 
 def _cut(text: str, characters: int) -> str:
-    return text if len(text) <= characters else f"{text[:characters]}\n[cut for length]"
+    return text if len(text) <= characters else f"{text[:characters]}\n{CUT}"

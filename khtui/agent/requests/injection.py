@@ -5,10 +5,10 @@ import logging
 import msgspec
 
 from khtui.agent.records import ContextChosen, Noted, UserSaid
-from khtui.agent.requests.screening import clean
 from khtui.agent.session import Session
 from khtui.context.compiler.compile import compile_context
 from khtui.context.manifest import Selection, Snapshot
+from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
 

@@ -7,9 +7,9 @@ import msgspec
 
 from khtui.agent.records import Configured, ContextChosen, Preview, SessionConfig
 from khtui.agent.requests.injection import snapshot_for
-from khtui.agent.requests.screening import chosen_exclusions, screened
+from khtui.agent.requests.screening import chosen_exclusions, note_unmatched, screened
 from khtui.agent.sessions import Sessions, enter
-from khtui.context.exclusions import normalised
+from khtui.context.exclusions import normalised, unmatched
 from khtui.context.recall import standing_items
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Refused
@@ -30,7 +30,8 @@ def context_preview(call: Call, session: str, text: str = "") -> Preview:
     window = opened.status.window or None
     snapshot = last.snapshot if last else snapshot_for(call, opened, text, window=window)
     memory = standing_items(call, opened.system)
-    return Preview(snapshot, bool(last), opened.config, chosen_exclusions(call), memory)
+    chosen = chosen_exclusions(call)
+    return Preview(snapshot, bool(last), opened.config, chosen, memory, [*unmatched(call, chosen)])
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -88,6 +89,8 @@ def context_session_config(
         )
         if config != old:
             opened.add(Configured(config))
+        for text in note_unmatched(screened(call, opened), opened):
+            call.progress(text)
     return config
 
 

@@ -17,10 +17,10 @@ from khtui.agent.records import (
 from khtui.agent.requests.handoff import standing
 from khtui.agent.requests.prompt import system_prompt
 from khtui.agent.session import Session
-from khtui.context.exclusions import mentions_excluded, project_exclusions
-from khtui.context.secrets import redact, secret_values, without_key_files
+from khtui.context.exclusions import mentions_excluded, project_exclusions, unmatched
+from khtui.context.reader import clean
 from khtui.core.call import Call
-from khtui.core.exclusions import KEY_FILES
+from khtui.core.exclusions import KEY_FILES, without_key_files
 
 # Their results name every file that they quote. Any other tool may have read anything.
 _TRANSPARENT_TOOLS = ("read_file", "search", "edit_file", "write_file", "update_plan", "verify")
@@ -40,10 +40,13 @@ def chosen_exclusions(call: Call) -> list[str]:
     return without_key_files(call.excluded)
 
 
-def clean(call: Call, text: str) -> str:
-    """Text as it may enter a transcript, and so a request."""
-    text = text.encode(errors="replace").decode()
-    return redact(text, secret_values(call.environ, call.settings.model.api_key))
+def note_unmatched(call: Call, session: Session) -> list[str]:
+    """Say, once in a session, which exclusions match nothing. Returns all that there is to say."""
+    notes = list(unmatched(call, chosen_exclusions(call)).values())
+    for text in notes:
+        if all(text != each.text for each in session.latest(Noted)):
+            session.add(Noted(text))
+    return notes
 
 
 def start_prompt(call: Call, session: Session) -> None:
@@ -54,6 +57,7 @@ def start_prompt(call: Call, session: Session) -> None:
 
 def withhold_newly_excluded(call: Call, session: Session) -> None:
     """If the history may hold a newly excluded file, keep only the person's words of it."""
+    note_unmatched(call, session)
     base, now = session.base, chosen_exclusions(call)
     if now == base.excluded:
         return

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 from khtui.agent.records import Noted
-from khtui.agent.requests.screening import chosen_exclusions, clean, screened
+from khtui.agent.requests.screening import chosen_exclusions, screened
 from khtui.agent.sending import send
 from khtui.agent.sessions import Sessions, enter
 from khtui.agent.tasks.briefing import as_data, room
 from khtui.context.exclusions import without_excluded_lines
+from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.mail import person, read_input

@@ -8,9 +8,11 @@ from khtui.agent.records import Edited, Seen
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.outputs import page_size
-from khtui.context.secrets import redact
+from khtui.context.marks import MORE_LINES
+from khtui.context.reader import cut_line
+from khtui.context.secrets import without_key_blocks
 from khtui.core.call import Call
-from khtui.core.errors import KhtuiError, Refused
+from khtui.core.errors import KhtuiError
 from khtui.core.operations import EVERYONE, Effect, doc, operation
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
@@ -30,12 +32,10 @@ def read_file(
     """Show a file, or list a folder. Each line starts with its number and `|`."""
     path = tree_path(call.project.root, path)
     file, session = call.project.root / path, session_of(call) if call.session else None
-    if call.hides(path):
-        raise Refused(f"{path} is excluded, or may hold a key.")
     if file.is_dir():
         shown = (each for each in file.iterdir() if not call.hides(str(Path(path, each.name))))
         lines = sorted(each.name + "/" * each.is_dir() for each in shown)
-        return _page(lines, start_line, end_line, page_size(session))
+        return _page(call, lines, start_line, end_line, page_size(session))
     content = contents(file, path)
     if b"\0" in content[:8000]:
         raise KhtuiError(f"{path} is binary ({len(content):,} bytes).")
@@ -43,9 +43,9 @@ def read_file(
         remember(session, path, content)
     if not (text := decode(content)):
         return f"{path} is empty."
-    if "PRIVATE KEY" in text:
-        text = redact(text)  # before paging, which could cut a key from the lines that mark it
-    return _page(text.removesuffix("\n").split("\n"), start_line, end_line, page_size(session))
+    # Before paging, which could cut a key from the lines that mark it.
+    lines = without_key_blocks(text).removesuffix("\n").split("\n")
+    return _page(call, lines, start_line, end_line, page_size(session))
 
 
 def contents(file: Path, path: str) -> bytes:
@@ -56,15 +56,15 @@ def contents(file: Path, path: str) -> bytes:
     return file.read_bytes()
 
 
-def _page(lines: list[str], start: int, end: int | None, room: int) -> str:
+def _page(call: Call, lines: list[str], start: int, end: int | None, room: int) -> str:
     if start > len(lines) or (end is not None and end < start):
         raise KhtuiError(f"No such lines: there are {len(lines)}. Check start_line and end_line.")
     shown: list[str] = []
     size = 0
     for number, line in enumerate(lines[start - 1 : end], start):
-        row = f"{number}|{line[:_LONGEST_LINE]}{'…' * (len(line) > _LONGEST_LINE)}"
+        row = f"{number}|{cut_line(call, line, _LONGEST_LINE)}"
         if (size := size + len(row) + 1) > room and shown:
-            shown.append(f"[{len(lines)} lines in all. Go on with start_line={number}.]")
+            shown.append(f"[{len(lines)} {MORE_LINES}{number}.]")
             break
         shown.append(row)
     return "\n".join(shown)

@@ -7,6 +7,7 @@ from typing import Annotated
 from khtui.agent.records import ToolAnswered
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
+from khtui.context.marks import MORE_CHARACTERS, START_CUT
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
@@ -24,8 +25,8 @@ def capped(session: Session, text: str, limit: int = RESULT_LIMIT) -> str:
     output_id = hashlib.sha256(data).hexdigest()[:10]
     write_atomically(_folder(session) / output_id, data)
     return (
-        f"[The first {len(text) - room:,} characters are left out. "
-        f'read_output(id="{output_id}") has all of it.]\n{text[-room:]}'
+        f"[The first {len(text) - room:,} {START_CUT}"
+        f'id="{output_id}") has all of it.]\n{text[-room:]}'
     )
 
 
@@ -44,7 +45,7 @@ def read_output(
     """Read a part of a tool result that was shortened or removed."""
     session = session_of(call)
     text, end = _output(session, id), offset + page_size(session)
-    more = f"\n[{len(text):,} characters in all. Go on with offset={end}.]" * (end < len(text))
+    more = f"\n[{len(text):,} {MORE_CHARACTERS}{end}.]" * (end < len(text))
     return text[offset:end] + more or f"The output has only {len(text):,} characters."
 
 

@@ -7,8 +7,9 @@ from typing import Any, Protocol
 
 import msgspec
 
-from khtui.agent.requests.screening import chosen_exclusions, clean
+from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.tools.command_rules import check_command
+from khtui.context.reader import admit, clean
 from khtui.core.call import Call
 from khtui.core.errors import Refused, explain
 from khtui.core.operations import Effect
@@ -65,8 +66,9 @@ def audit_lines(call: Call, session: str | None, limit: int) -> list[AuditLine]:
 def _decide(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> tuple[Call, str]:
     mode = call.settings.agent.mode
     path = arguments.get("path")
-    if isinstance(path, str) and call.hides(tree_path(call.project.root, path)):
-        raise Refused(f"{path} is excluded by the developer, or may hold a key. Work without it.")
+    if isinstance(path, str):
+        tree_path(call.project.root, path)
+    admit(call, arguments)
     if tool.name == "shell":
         return _decide_command(call, arguments["command"])
     if tool.effect != Effect.WRITES:

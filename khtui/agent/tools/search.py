@@ -2,19 +2,25 @@
 
 import os
 import re
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Annotated
+from functools import cache
+from pathlib import Path
+from typing import Annotated, NamedTuple
 
 from khtui.code.graph import Graph
 from khtui.code.languages import SUFFIXES
+from khtui.context.reader import cut_line
+from khtui.context.secrets import without_key_blocks
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.exclusions import is_excluded
 from khtui.core.location import git_environ
 from khtui.core.operations import Effect, doc, operation
 from khtui.core.process import run_process
+from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 
@@ -26,6 +32,13 @@ _MOST_NAMED_FILES = 200
 _WHOLE_WORD = re.compile(r"\\b([A-Za-z_]\w*)(?:\\b|(?:\\s\*)?\\\()", re.ASCII)
 _PLAIN_GLOB = re.compile(r"[\w.*/-]+")
 _GREP = ("git", "-c", "core.fsmonitor=false", "grep", "-nIzP", "--no-color", "--no-column")
+_LARGEST_READ = 2**20
+
+
+class _Hit(NamedTuple):
+    path: str
+    number: int
+    line: str
 
 
 @operation(Effect.READS)
@@ -44,7 +57,7 @@ def search(
     if not (call.project.root / scope).exists():
         raise KhtuiError(f"There is no {scope} in the tree. Search from a folder above it.")
     command = [*_GREP, *["-i"] * ignore_case, "-e", pattern]
-    hits: list[str] = []
+    hits: list[_Hit] = []
     with ThreadPoolExecutor(1) as pool:
         untracked = pool.submit(call.part(Worktree).untracked)
         for pathspecs in _tracked_places(call, None if ignore_case else pattern, scope, glob):
@@ -53,9 +66,25 @@ def search(
     for start in range(0, len(new), _PATHS_PER_COMMAND):
         batch = map(_literal, new[start : start + _PATHS_PER_COMMAND])
         _grep(call, [*command, "--no-index", "--", *batch], glob, hits, limit)
+    rows = list(_rows(call, hits[:limit]))
     if len(hits) > limit:
-        hits[limit:] = ["[There are more. Narrow the pattern, path or glob, or raise the limit.]"]
-    return "\n".join(hits) or "No line matches."
+        rows.append("[There are more. Narrow the pattern, path or glob, or raise the limit.]")
+    return "\n".join(rows) or "No line matches."
+
+
+def _rows(call: Call, hits: list[_Hit]) -> Iterator[str]:
+    around_keys = cache(_lines_around_keys)
+    for path, number, line in hits:
+        line = "".join(around_keys(call.project.root / path)[number - 1 : number]) or line
+        yield f"{path}:{number}:{cut_line(call, line, _LONGEST_LINE)}"
+
+
+def _lines_around_keys(file: Path) -> list[str]:
+    """A file that holds a key, with the key masked: its short last line looks like any word."""
+    with suppress(OSError), file.open("rb") as opened:
+        if b"PRIVATE KEY" in (content := opened.read(_LARGEST_READ)):
+            return without_key_blocks(decode(content)).split("\n")[:-1]
+    return []
 
 
 def _tracked_places(call: Call, pattern: str | None, scope: str, glob: str) -> list[list[str]]:
@@ -77,7 +106,7 @@ def _literal(path: str) -> str:
     return f":(literal){path}"
 
 
-def _grep(call: Call, command: list[str], glob: str, hits: list[str], limit: int) -> None:
+def _grep(call: Call, command: list[str], glob: str, hits: list[_Hit], limit: int) -> None:
     """Add to `hits`, and stop git as soon as there are more than `limit`."""
     if len(hits) > limit:
         return
@@ -90,7 +119,7 @@ def _grep(call: Call, command: list[str], glob: str, hits: list[str], limit: int
             for path, number, line in (row.split("\0", 2) for row in rows if row.count("\0") > 1):
                 wanted = fnmatchcase(path, glob) or fnmatchcase(path.rpartition("/")[2], glob)
                 if wanted and not call.hides(path):
-                    hits.append(f"{path}:{number}:{line[:_LONGEST_LINE]}")
+                    hits.append(_Hit(path, int(number), line))
             if len(hits) > limit:
                 enough.request()
 

@@ -1,49 +1,59 @@
 """What the model's shell can see and change."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from khtui.agent.requests.screening import chosen_exclusions
+from khtui.agent.tools.git_view import git_view
+from khtui.context.marks import SECRET
+from khtui.context.survey import Repository, Survey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
-from khtui.core.exclusions import KEY_FILES, matcher
+from khtui.core.exclusions import is_key_file, matcher, without_key_files
+from khtui.core.files import write_atomically
 from khtui.core.sandbox import Sandbox
-from khtui.core.text import decode
-from khtui.kernel.git import Git, split_paths
 
 _MAX_MASKS = 500
 
 
-def shell_sandbox(call: Call, scratch: Path, snapshot: str | None = None) -> Sandbox:
-    """With a `snapshot`, the top folder's entries that it lacks, such as .config, are read-only."""
-    root, location, git = call.project.root, call.project.location, call.part(Git)
-    readable, masked = [root / ".git"], _masked_paths(call)
-    if snapshot:
-        saved = set(split_paths(git.run("ls-tree", "-z", "--name-only", snapshot)))
-        readable += [e for e in root.iterdir() if e.name not in saved and not e.is_symlink()]
-    hidden = list(masked)
-    if chosen_exclusions(call):
-        hidden += [location.common_dir, location.git_dir]  # history holds the excluded files too
-    else:
-        readable += [location.git_dir, location.common_dir, *_alternates(git)]
-        hidden.append(call.project.state_dir)
+def shell_sandbox(call: Call, scratch: Path) -> Sandbox:
+    root, repositories = call.project.root, call.part(Survey).repositories()
+    masked = _masked_paths(call, repositories)
+    shown = [each for each in repositories if not _under(each.location.root, masked)]
+    locations = [each.location for each in shown]
+    git_dirs = {folder for each in locations for folder in (each.git_dir, each.common_dir)}
+    inner = (top / ".git" for each in shown for top in each.inner if not _under(top, masked))
+    git_dirs.update(each.resolve() for each in inner if each.is_dir())
+    # A key file opens, so that `grep -r` does not fail in every kernel tree.
+    keys = (each for each in masked if each.is_file() and is_key_file(str(each.relative_to(root))))
+    stand_ins = dict.fromkeys(keys, _withheld(call))
+    if not without_key_files(call.excluded):  # else history would show the excluded files
+        for repository in shown:
+            stand_ins |= git_view(call, repository, sorted(git_dirs))
+    links = (each.root / ".git" for each in locations)
+    readable = [each for each in links if each.is_file() and not each.is_symlink()]
+    hidden = [*masked, *git_dirs]
     if call.settings.agent.mode == "read-only":
-        return Sandbox(readable=[root, *readable], writable=[scratch], hidden=hidden)
-    # A mount point cannot be renamed, so no masked file can be moved out from under its mask.
-    pinned = {folder for path in masked for folder in path.parents if folder.is_relative_to(root)}
-    pinned = {folder for folder in pinned if not any(map(folder.is_relative_to, readable))}
-    return Sandbox(readable=readable, writable=[root, scratch, *pinned], hidden=hidden)
+        return Sandbox([root, *readable], [scratch], hidden, stand_ins)
+    # A mount point cannot be renamed, so nothing can be moved out from under its mask.
+    pinned = {folder for path in hidden for folder in path.parents if folder.is_relative_to(root)}
+    writable = [root, scratch, *(each for each in pinned if not _under(each, hidden))]
+    return Sandbox(readable, writable, hidden, stand_ins)
 
 
-def _masked_paths(call: Call) -> list[Path]:
-    """The excluded files and folders that exist, ignored ones included."""
-    root = call.project.root
-    chosen = chosen_exclusions(call)
+def _masked_paths(call: Call, repositories: Sequence[Repository]) -> list[Path]:
+    """The key files and the excluded files and folders that exist, ignored ones included."""
+    root, chosen = call.project.root, without_key_files(call.excluded)
+    files = [each.location.root / path for each in repositories for path in each.key_files]
+    paths = [str(file.relative_to(root)) for file in files]
+    if chosen:
+        paths += filter(matcher(tuple(chosen)).match, call.part(Survey).paths())
     named = {root / pattern for pattern in chosen if os.path.lexists(root / pattern)}
-    for path in filter(matcher(tuple(call.excluded)).match, _listing(call.part(Git), bool(chosen))):
+    for path in paths:
         if named.isdisjoint((root / path).parents):
-            named.add(root / next(filter(call.hides, _outermost_first(path))))
+            named.add(root / next(filter(call.hides, _outermost_first(path)), path))
+    targets = (Path(os.path.realpath(file)) for file in files if file.is_symlink())
+    named.update(each for each in targets if each.is_relative_to(root) and each.is_file())
     masked = [
         path
         for path in named
@@ -57,20 +67,16 @@ def _masked_paths(call: Call) -> list[Path]:
     return masked
 
 
-def _listing(git: Git, history_hidden: bool) -> list[str]:
-    """While history is in view, masking a key just as git has it would only break `git diff`."""
-    if history_hidden:
-        return split_paths(git.run("ls-files", "-z", "--others", "--cached"))
-    globs = {"GIT_LITERAL_PATHSPECS": "0"}
-    edited = git.run("ls-files", "-z", "--modified", "--", *KEY_FILES, env=globs)
-    return split_paths(git.run("ls-files", "-z", "--others") + edited)
+def _withheld(call: Call) -> Path:
+    if not (file := call.project.cache_dir / "withheld").exists():
+        write_atomically(file, f"{SECRET}\n".encode())
+    return file
+
+
+def _under(path: Path, folders: Sequence[Path]) -> bool:
+    return not {path, *path.parents}.isdisjoint(folders)
 
 
 def _outermost_first(path: str) -> Iterator[str]:
     parts = path.split("/")
     return ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
-
-
-def _alternates(git: Git) -> list[Path]:
-    counts = decode(git.run("count-objects", "-v", private=False)).splitlines()
-    return [Path(row.partition(": ")[2]) for row in counts if row.startswith("alternate: ")]

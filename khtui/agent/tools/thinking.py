@@ -10,10 +10,11 @@ from khtui.agent.records import Planned, PlanStep
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.handoff import standing
 from khtui.agent.requests.history import as_prose, build_request, manifest_of
-from khtui.agent.requests.screening import clean, screened
+from khtui.agent.requests.screening import screened
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.catalogue import READING_TOOLS
 from khtui.agent.tools.toolbox import Toolbox
+from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import MODEL, Effect, doc, operation

@@ -13,7 +13,7 @@ from khtui.agent.mcp.tools import mcp_tools
 from khtui.agent.memory.recorder import Recorder
 from khtui.agent.messages import ToolCall, ToolSpec
 from khtui.agent.records import Noted, ToolAnswered
-from khtui.agent.requests.screening import clean, screened
+from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
 from khtui.agent.skills.loading import brought_tools
 from khtui.agent.tools.catalogue import (
@@ -25,6 +25,7 @@ from khtui.agent.tools.catalogue import (
 )
 from khtui.agent.tools.outputs import RESULT_LIMIT, capped
 from khtui.agent.tools.policy import Tool, permit
+from khtui.context.reader import clean, screen
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.operations import Effect, as_text
@@ -68,8 +69,11 @@ class Toolbox:
                 yield from each(answer, group)
 
     def fitted(self, text: str) -> str:
-        """Text as the model may be given it: without secrets, and short enough."""
-        return capped(self._session, clean(self._call, text), min(RESULT_LIMIT, self.window // 2))
+        """Text as the model may be given it: screened, and short enough."""
+        whole = screen(screened(self._call, self._session), text)
+        short = capped(self._session, whole, min(RESULT_LIMIT, self.window // 2))
+        # The firewall would stop a line that the cut has made look like a key.
+        return short if short == whole else clean(self._call, short)
 
     def _offered(self) -> dict[str, Tool]:
         if self._only:
@@ -112,7 +116,8 @@ class Toolbox:
             ) from None
         call = permit(self._as_of_now(asked), tool, tool.validate(arguments))
         # What a scout reads does not count as read by the agent.
-        return as_text(tool.invoke(replace(call, session=None) if for_scout else call, arguments))
+        result = tool.invoke(replace(call, session=None) if for_scout else call, arguments)
+        return result if isinstance(result, str) else as_text(screen(call, result))
 
     def _as_of_now(self, asked: ToolCall) -> Call:
         """The person may change the mode and the exclusions in mid-run."""

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    client = connect()
+    client = connect(for_model=True)
     if not options.operation:
         for each in client.call("operation_list", list[dict[str, Any]]):
             show(f"{each['usage']}\n    {each['summary']}")

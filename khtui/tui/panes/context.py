@@ -181,9 +181,9 @@ def _preview_lines(preview: Preview) -> list[Line]:
             spans = (f"{sign}{item.tokens:>5} ", role), (mark, "warn"), item.source
             lines.append(Line(*spans, (f"  {translated(item.reason)}", "muted"), data=item))
     for pattern in preview.exclusions:
-        lines.append(
-            Line((_("excluded "), "bad"), pattern, (_("  x lifts it"), "muted"), data=pattern)
-        )
+        idle = _("  matches nothing") if pattern in preview.unmatched else ""
+        remarks = (idle, "warn"), (_("  x lifts it"), "muted")
+        lines.append(Line((_("excluded "), "bad"), pattern, *remarks, data=pattern))
     return lines
 
 

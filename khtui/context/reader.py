@@ -1,0 +1,154 @@
+"""The one way by which a model reads, be it khtui's own or an outside agent.
+
+`admit` judges a call's arguments and `screen` its result, whatever the tool, so a tool needs no
+checks of its own.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, replace
+from functools import cache
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin
+
+import msgspec
+
+from khtui.context import credentials
+from khtui.context.marks import EXCLUDED_LINE, LINE_CUT
+from khtui.context.secrets import redact
+from khtui.context.survey import Survey
+from khtui.core.call import Call
+from khtui.core.errors import Refused
+from khtui.core.text import without_colour
+from khtui.kernel.history import unquoted
+
+Result = TypeVar("Result")
+_NAMES_A_FILE = re.compile(r"(?:\w+_)?(?:path|file)|reproducer")
+_LABELS = ("path", "id", "kind", "type", "tool", "rule", "configuration")
+"""The fields that say what a record is, and quote nothing of the file that it is about."""
+_DIFF_START = re.compile(r"diff --(?:git|cc|combined) (.*)")
+_DIFF_PATH = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
+_IN_A_DIFF = re.compile(
+    r"[-+ @\\]|\Z|(?:index|old|new|deleted|(?:dis)?similarity|rename|copy|mode|Binary|GIT binary"
+    r"|literal|delta) |[A-Za-z][!-~]{5,65}\Z"
+)
+_INDENTED = re.compile(r"[ \t]")
+# As grep and compilers begin a line: the path, perhaps after a revision.
+_QUOTING = re.compile(r"(?:([^\s:|]+):)?([^\s:|]+):(?=\S| In )")
+
+
+def admit(call: Call, arguments: Mapping[str, Any]) -> None:
+    """Refuse a call that names an excluded file or a key file, itself or through a link."""
+    root = call.project.root
+    for name, given in arguments.items():
+        if not (_NAMES_A_FILE.fullmatch(name) and isinstance(given, str)) or "\0" in given:
+            continue
+        file = root / given
+        # A `path` may be one of the past or the future. A `file` need not be the tree's at all.
+        if name == "path" or os.path.lexists(file):
+            names = (os.path.relpath(each, root) for each in (file, os.path.realpath(file)))
+            if any(call.hides(each) for each in names if each != "."):
+                raise Refused(
+                    f"{given} is excluded by the developer, or may hold a key. Work without it."
+                )
+
+
+def clean(call: Call, text: str) -> str:
+    """Text without secrets, as it may enter a transcript and so a request."""
+    return _clean(text, _known_secrets(call))
+
+
+def cut_line(call: Call, line: str, width: int) -> str:
+    """Cleaned first, since half a secret is not recognised."""
+    if len(line) > width:
+        line = clean(call, line)
+    return line if len(line) <= width else line[:width] + LINE_CUT
+
+
+def _known_secrets(call: Call) -> tuple[str, ...]:
+    own = credentials.in_environment(call.environ, call.settings.model.api_key)
+    return credentials.longest_first(own | call.part(Survey).secrets())
+
+
+def screen(call: Call, result: Result) -> Result:
+    """A result of any shape, without secrets and without what it quotes of hidden files."""
+    return cast(Result, _Screen(call).value(result))
+
+
+def _clean(text: str, secrets: tuple[str, ...]) -> str:
+    return redact(text.encode(errors="replace").decode(), secrets)
+
+
+@cache
+def _choices(kind: type[msgspec.Struct]) -> set[str]:
+    """The fields that hold one of a few fixed words, such as a verdict."""
+    types = ((f.name, (f.type, *get_args(f.type))) for f in msgspec.structs.fields(kind))
+    return {name for name, options in types if any(get_origin(o) is Literal for o in options)}
+
+
+class _Screen:
+    def __init__(self, call: Call) -> None:
+        self._secrets = _known_secrets(call)
+        self._hides = cache(call.hides)
+        self._text = cache(self._screened_text)
+
+    def value(self, value: Any) -> Any:
+        if type(value) is str:
+            return self._text(value)
+        if isinstance(value, msgspec.Struct):
+            record, fixed = msgspec.structs.asdict(value), _choices(type(value))
+            free = {name: each for name, each in record.items() if name not in fixed}
+            return msgspec.structs.replace(value, **self._fields(free))
+        if isinstance(value, dict):
+            return self._fields(value)
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):
+            return type(value)(**self._fields(value._asdict()))
+        if isinstance(value, list | tuple | set | frozenset):
+            return type(value)(map(self.value, value))
+        if hasattr(value, "__dataclass_fields__"):
+            record = {each.name: getattr(value, each.name) for each in fields(value)}
+            return replace(value, **self._fields(record))
+        return value
+
+    def _fields(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
+        """A record about a hidden file is emptied, not dropped: a failure must stay a failure."""
+        path = record.get("path")
+        hidden = isinstance(path, str) and path != "" and self._hides(path)
+        return {
+            name: EXCLUDED_LINE
+            if hidden and type(value) is str and value and name not in _LABELS
+            else self.value(value)
+            for name, value in record.items()
+        }
+
+    def _screened_text(self, text: str) -> str:
+        return _clean("\n".join(self._lines(text)), self._secrets)
+
+    def _lines(self, text: str) -> Iterator[str]:
+        """Leaves out a hidden file's part of a diff, and its lines as tools quote them."""
+        goes_on = None
+        for line in text.split("\n"):
+            plain = without_colour(line) if "\x1b" in line else line
+            if goes_on and goes_on(plain):
+                continue
+            goes_on = None
+            if (start := _DIFF_START.match(plain)) and self._in_header(start[1]):
+                goes_on = _IN_A_DIFF.match
+                yield from (plain, EXCLUDED_LINE)
+            elif (quoting := _QUOTING.match(plain)) and any(map(self._names, quoting.groups(""))):
+                goes_on = _INDENTED.match
+                yield EXCLUDED_LINE
+            else:
+                yield line
+
+    def _in_header(self, names: str) -> bool:
+        """Settings choose the prefixes, and git does not quote a name for its spaces."""
+        halves = names[: len(names) // 2], names[len(names) // 2 + 1 :]
+        paths = map(unquoted, (*_DIFF_PATH.findall(names), *halves, *names.split(" b/")))
+        return any(self._hides(path) or self._hides(path.partition("/")[2]) for path in paths)
+
+    def _names(self, path: str) -> bool:
+        """Whether it is a hidden file, in the tree or in a checkout of it."""
+        parts = path.removeprefix("./").split("/")
+        starts = range(len(parts) if parts[0] in ("", "..") else 1)
+        return bool(path) and any(self._hides("/".join(parts[start:])) for start in starts)
