@@ -25,6 +25,8 @@ _OWN_OBJECTS_ONLY = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""}
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "--inter-hunk-context=0")
 _SAFE_CONFIG = ("core.quotepath=off", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
+_COMPARING = ("diff-tree", "diff-index")
+"""Even these hide a moved submodule if .gitmodules says `ignore = all`."""
 _DURABLY = ("-c", "core.fsync=loose-object")
 
 
@@ -75,6 +77,8 @@ class Git:
             environ["GIT_OBJECT_DIRECTORY"] = str(self._own_objects)
             environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{quoted}"'
         config = [word for setting in _SAFE_CONFIG for word in ("-c", setting)]
+        if arguments[0] in _COMPARING:
+            arguments = (arguments[0], "--ignore-submodules=none", *arguments[1:])
         command, environ = ["git", *config, *arguments], environ | dict(env or {})
         # Stopping a call that changes the person's repository could leave it half changed.
         return _finished(command, cwd or self.root, environ, stdin, may_cancel=private)

@@ -154,6 +154,8 @@ def verify_again(call: Call, name: str | None) -> Series:
     series = usable(queue.get(name))
     below = git.resolve(series.base)
     for number, patch in enumerate(series.patches, 1):
+        if patch.is_empty:
+            continue
         call.progress(f"patch {number} of {len(series.patches)}: {patch.subject}")
         tree = git.resolve(patch.commit)
         last = ledger.entry(patch.entry) if patch.entry else None

@@ -9,6 +9,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.text import decode, some
 from khtui.kernel.git import SUBMODULE, Git
+from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Writer, files_below, is_folder
 from khtui.patches.staging import restage, restaging
 
@@ -72,6 +73,8 @@ def advance_branch(
             own = {path: git.store(git.read(blob), blob.mode) for path, blob in lost.items()}
             call.part(Writer).keep_blobs(own, f"staged before: {why}")
             notes.append(f"`khtui recover` has the form of {some(lost)} that was staged.")
+        if not supersedes and (behind := _files_lacking(call, old, new)):
+            notes.append(f"Your files lack this patch. To get it, `git restore` {some(behind)}.")
         restage(call, entries, new)
     _update(call, name, old, new, why)
     return notes
@@ -121,6 +124,14 @@ def _is_head_at(call: Call, name: str, old: str) -> bool:
 def _update(call: Call, name: str, old: str, new: str, why: str) -> None:
     update = ("update-ref", "-m", f"khtui: {why}", f"refs/heads/{name}", new, old)
     call.part(Git).run(*update, env=git_environ(call.environ), private=False)
+
+
+def _files_lacking(call: Call, old: str, new: str) -> list[str]:
+    """Those still as in `old`, which the next commit of every edit would take back to that."""
+    git = call.part(Git)
+    paths = [change.path for change in git.changes(old, new)]
+    edited = {change.path for change in git.changes(old, call.part(Worktree).snapshot(paths))}
+    return [path for path in paths if path not in edited]
 
 
 def _untracked_in_the_way(git: Git, old: str, new: str) -> Iterator[str]:

@@ -201,6 +201,10 @@ class Queue:
         return None
 
     def _patch(self, commit: Commit, below: str, earlier: list[Row], drifted: bool) -> Patch:
+        if commit.tree == below:
+            return Patch(
+                commit=commit.id, subject=commit.subject, evidence="fresh", verdict="empty"
+            )
         rows = self._ledger.rows(Filter(tree=commit.tree), 100)
         exact = [row for row in rows if row.base == below and row.kind in ("attempt", "queued")]
         known = exact or [row for row in earlier if row.title == commit.subject][:1]

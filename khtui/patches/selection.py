@@ -60,13 +60,15 @@ def from_entry(call: Call, entry: Entry, paths: Sequence[str] = ()) -> Selection
     if entry.kind not in ("attempt", "queued"):
         raise KhtuiError(f"Entry {entry.id} is no attempt, so it has no patch to queue.")
     tree = _narrowed(git, entry.base, entry.tree, _inside(call, paths))
+    changed = {change.path for change in git.changes(entry.base, tree)}
     # An entry that 0.2.0 recorded may hold an untracked key file.
-    keys = {
-        each.path for each in git.changes(entry.base, tree) if is_excluded(each.path, KEY_FILES)
-    }
-    keys -= call.part(Worktree).tracked(keys)
-    tree = git.edit_tree(tree, {path: git.blob_at(entry.base, path) for path in keys})
-    return Selection(entry.base, tree, _notes(dict.fromkeys(sorted(keys), "it may hold a key")))
+    keys = {path for path in changed if is_excluded(path, KEY_FILES)}
+    left_out = dict.fromkeys(sorted(keys - call.part(Worktree).tracked(keys)), "it may hold a key")
+    for row in () if paths else split_paths(git.run("ls-files", "-zv")):
+        if row[0] in "hsS" and row[2:] in changed and (git.root / row[2:]).exists():
+            left_out[row[2:]] = "it is marked skip-worktree or assume-unchanged"
+    tree = git.edit_tree(tree, {path: git.blob_at(entry.base, path) for path in left_out})
+    return Selection(entry.base, tree, _notes(left_out))
 
 
 def require_resolved(git: Git, base: str, tree: str) -> None:

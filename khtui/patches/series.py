@@ -22,6 +22,11 @@ class Patch(msgspec.Struct, kw_only=True):
     entry: int | None = None
     """The ledger entry with that evidence."""
 
+    @property
+    def is_empty(self) -> bool:
+        """It changes no file, as b4's cover letter, so there is nothing to judge."""
+        return self.verdict == "empty"
+
     def render(self) -> str:
         state = {"fresh": self.verdict, "stale": "stale", "none": "unverified"}[self.evidence]
         return f"{self.commit[:12]} {state:10} {render_marks(self.marks):15} {self.subject}"

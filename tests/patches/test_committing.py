@@ -102,6 +102,11 @@ CASES = {
         f"echo 'int local;' | tee -a b.c >> c.c; {EDIT}",
     ),
     "personal ignore rule": ("echo mine.c > .git/info/exclude", f"echo 'int x;' > mine.c; {EDIT}"),
+    "Debian's ignore rule": (
+        r"printf '*.o\n/*\n' > .gitignore; git add -f .gitignore; git commit -qm ignore",
+        "mkdir doc; echo 1 | tee doc/new.md > doc/new.o",
+        "git add -f doc/new.md; git commit -qm m",
+    ),
     "sparse": (
         f"{TWO_FOLDERS}; git sparse-checkout set --sparse-index in",
         "echo 2 >> in/a.md; echo 1 > in/new.md; mkdir far; echo 1 > far/new.md",
@@ -112,7 +117,7 @@ CASES = {
     "submodule alone": (SUBMODULE, f"{BUMP}; git add sub", "git commit -qm m"),
     "ignored submodule": (
         f"{SUBMODULE}; git config -f .gitmodules submodule.sub.ignore all; git commit -qam all",
-        f"{BUMP}; git update-index sub; {EDIT}; git add a.c",
+        f"{BUMP}; git update-index sub",
         "git commit -qm m",
     ),
     "linked .git": ('mv .git "$HOME/store"; ln -s "$HOME/store" .git', EDIT),
@@ -210,6 +215,12 @@ def test_staged_work_outlasts_an_entry_and_a_named_file(start, small, attempt):
     assert small.git("status", "-s") + small.git("fsck", "--no-dangling") == ""
 
 
+def test_an_entry_leaves_out_an_edit_that_git_is_told_to_overlook(start, small, attempt):
+    topic = start("git update-index --skip-worktree b.c")
+    assert "assume-unchanged: b.c" in topic.commit(entry=attempt(f"{EDIT}; echo >> b.c"))
+    assert small.git("diff", "--name-only", "main", "topic") == "a.c\n"
+
+
 def test_a_fixup_takes_the_index(start, small, tmp_path):
     topic = start(LINES)
     small.sh(EDIT)
@@ -268,7 +279,7 @@ def test_rewriting_keeps_notes_and_empty_commits(start, small, tmp_path):
         "git commit -q --allow-empty -m cover"
     )
     move_main(small, "echo 1 > up.md")
-    topic("series_rebase")
+    assert small.khtui("series", "rebase").returncode == 0
     small.sh("echo 'int most;' >> a.c")
     topic("series_fixup", patch=1)
     topic("series_reorder", order=[2, 1])
@@ -276,7 +287,9 @@ def test_rewriting_keeps_notes_and_empty_commits(start, small, tmp_path):
     topic("series_signoff")
     log = small.git("log", "--notes=*", "--format=%s %N", "main..")
     assert log.split() == ["b", "green", "note", "cover"]
-    assert all(Path(file).read_text() for file in topic("series_export").files)
+    exported = topic("series_export")
+    assert (exported.verdict, "Patch 1 is empty" in exported.render()) == ("pass", True)
+    assert all(Path(file).read_text() for file in exported.files)
 
 
 def test_a_rebase_keeps_the_ignored_files_that_it_writes_over(start, small):
@@ -330,7 +343,7 @@ def test_an_entry_outlives_an_amend_and_holds_no_large_file(start, small, attemp
     assert (len(diff) < 2000, "+31" in diff) == (True, True)
     exported = Path(topic("ledger_export")[0]).read_text().splitlines()[-1]
     assert "GIT binary patch" in json.loads(exported)["diff"]
-    topic.commit(entry=number, paths=["n.md"])
+    assert "`git restore` n.md" in topic.commit(entry=number, paths=["n.md"])
     assert subprocess.run(["git", "fsck"], cwd=small.root, check=False).returncode == 0
 
 

@@ -81,7 +81,7 @@ def run(options: argparse.Namespace) -> int:
     series = connect().call(f"series_{options.action}", Series, **arguments)
     respond(options, series, series.render())
     if options.action == "verify" or arguments.get("verify"):
-        return exit_status(patch.verdict for patch in series.patches)
+        return exit_status(patch.verdict for patch in series.patches if not patch.is_empty)
     return PASSED
 
 

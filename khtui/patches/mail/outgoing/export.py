@@ -54,7 +54,12 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
 
     messages = [message_of(call, pick) for pick in picks]
     evidence = [cover.evidence_for(call, pick) for pick in picks]
-    verdicts = [whole_verdict(combined(entries)) for entries in evidence]
+    empty = [number for number, pick in enumerate(picks, 1) if pick.patch.is_empty]
+    verdicts = {
+        number: whole_verdict(combined(entries))
+        for number, entries in enumerate(evidence, 1)
+        if number not in empty
+    }
     fixes = [
         (number, tag)
         for number, (pick, message) in enumerate(zip(picks, messages, strict=True), 1)
@@ -64,7 +69,8 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
     notes = [cover.statement(call, picks, evidence), *posting.changelog]
     mails = _mails(call, posting, previous, wishes, people, now, notes)
     problems = [
-        *(f"Patch {n} is not proven: {v}." for n, v in enumerate(verdicts, 1) if v != "pass"),
+        *(f"Patch {n} is not proven: {v}." for n, v in verdicts.items() if v != "pass"),
+        *(f"Patch {n} is empty. If it is b4's cover letter, send with b4." for n in empty),
         *(f"Patch {n}: {tag.render()}" for n, tag in fixes if tag.verdict != "pass"),
         *checks.of_messages(call, series, messages),
         *checks.by_checkpatch(call, series, list(mails.values())[-len(picks) :]),
@@ -76,7 +82,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
 
     posting.files = _write(call, wishes.folder, mails, posting.version, earlier)
     _record(call, series, posting)
-    found = {*verdicts, *(tag.verdict for _, tag in fixes)}
+    found = {*verdicts.values(), *(tag.verdict for _, tag in fixes)}
     failed, unsure = found & {"fail", "reject"}, found - {"pass"}
     return Export(
         verdict="fail" if failed else "incomplete" if unsure else "pass",

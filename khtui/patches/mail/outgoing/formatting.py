@@ -19,6 +19,7 @@ _OPTIONS = (
     *("--no-to", "--no-cc", "--no-add-header", "--no-attach", "--no-notes", "--no-ext-diff"),
     *("--thread=shallow", "--cover-from-description=none", "--encoding=UTF-8", "-M", "-q"),
     *("--src-prefix=a/", "--dst-prefix=b/", "--suffix=.patch", "--no-color"),
+    *("--ignore-submodules=none", "--submodule=short"),
     *("--no-cover-letter", "--always"),  # without which an empty commit gives an empty file
 )
 _MIME = (

@@ -120,6 +120,7 @@ async def rebase(pane: Pane, series: Series) -> None:
 async def check_series(pane: Pane, operation: str, series: Series) -> None:
     tell(pane, _("Verifying {name}: the verify pane shows progress.").format(name=series.name))
     patches = (await pane.link.call(operation, Series, series=series.name)).patches
+    patches = [patch for patch in patches if not patch.is_empty]
     passed = sum(patch.verdict == "pass" for patch in patches)
     text = _("{name}: {passed} of {count} patches pass.")
     outcome = text.format(name=series.name, passed=passed, count=len(patches))
