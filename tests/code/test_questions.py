@@ -270,7 +270,7 @@ def test_a_fruitless_search_of_a_common_word_stops_and_says_so(make_repo, asker,
         assert (page.total, page.total_is_lower_bound) == (1, False)
 
 
-def test_excluded_paths_appear_nowhere(repo, call_in):
+def test_excluded_paths_appear_nowhere(repo, call_in, asker):
     call = replace(call_in(repo), excluded=("lib", "include"))
     answers = [
         operations.code_definition(call, "release"),
@@ -283,8 +283,9 @@ def test_excluded_paths_appear_nowhere(repo, call_in):
         assert answer.results
         assert "lib/" not in repr(answer)
         assert "include/" not in repr(answer)
+    (ask := asker(repo))("exclusion_add", pattern="lib")
     with pytest.raises(KhtuiError, match="excluded"):
-        operations.dependency_analyze_module(call, "lib/release.c")
+        ask("dependency_analyze_module", path="lib/release.c")
 
 
 def test_what_verification_asks(repo, call_in):

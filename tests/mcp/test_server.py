@@ -96,6 +96,26 @@ async def test_an_agent_reads_fixes_verifies_and_queues(ring):
     assert [number for number, _ in steps] == list(range(1, len(steps) + 1)) != []
 
 
+async def test_an_agent_is_told_no_secret_and_nothing_of_an_excluded_file(ring):
+    ring.git("config", "sendemail.smtpPass", "made up password")
+    ring.write("notes.txt", "made up password\n")
+    ring.append("ring_test.c", "int broken = kestrel;\n")
+    async with connected(ring.root) as client:
+        await said(client, "exclusion_add", pattern="ring_test.c")
+        answers = [await said(client, "verify_and_record")]
+        (row,) = json.loads(await said(client, "ledger_list"))
+        answers += [
+            await said(client, "ledger_entry", id=row["id"]),
+            await said(client, "read_file", path="notes.txt"),
+            await said(client, "search", pattern="made up"),
+        ]
+        for job in json.loads(await said(client, "job_list")):
+            answers.append(await said(client, "job_log", job=job["id"]))
+    answers.append(ring.khtui("call", "ledger_entry", json.dumps({"id": row["id"]})).stdout)
+    assert "verdict: fail" in answers[0]
+    assert [each for each in answers if re.search("kestrel|made up|^Error", each)] == []
+
+
 async def test_cancelling_a_call_stops_its_job(make_repo):
     repo = make_repo({"Makefile": "all:\n\tsleep 600\n", "a.c": "int a;\n"})
     repo.append("a.c", "int b;\n")
