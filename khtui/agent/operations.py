@@ -6,6 +6,7 @@ from typing import Annotated
 
 from khtui.agent import loop
 from khtui.agent.changes.journal import Journal
+from khtui.agent.changes.kept import require_kept
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.engines.endpoint import model_name, resolve_endpoint
 from khtui.agent.records import ModeChosen, Setup
@@ -93,7 +94,7 @@ def session_undo(call: Call, session: str, turn: int | None = None) -> str:
         if opened.status.running:
             raise KhtuiError("The agent is working. Interrupt it first.")
         account_for_changes(call, opened)
-        opened.require_kept(turn)
+        require_kept(call.part(Git), opened, turn)
         return f"{Journal(call, opened).undo(turn)}\n{opened.warning}".strip()
 
 

@@ -35,7 +35,6 @@ from khtui.agent.records import (
     StreamDropped,
     Streamed,
     ToolAnswered,
-    Undone,
     UserSaid,
 )
 from khtui.agent.transcript import LOST, Transcript
@@ -99,17 +98,6 @@ class Session:
         """Newest first, and only those whose content is still kept."""
         start = max(self.edits_from, self._transcript.expired_before())
         return [each for each in self.records[start:][::-1] if isinstance(each, Edited)]
-
-    def require_kept(self, turn: int | None) -> None:
-        """Refuse to undo a turn, by default the latest, whose content has been collected."""
-        closed = {0, *(each.turn for each in self.latest(Undone))}
-        turn = turn or next((e.turn for e in self.latest(Edited) if e.turn not in closed), None)
-        expired = self.records[self.edits_from : self._transcript.expired_before()]
-        if any(isinstance(each, Edited) and each.turn == turn for each in expired):
-            raise KhtuiError(
-                f"Turn {turn} can no longer be undone: the session lay unused for 30 days, and "
-                "the earlier versions of its files were removed. Revert them with git."
-            )
 
     def next_turn(self) -> int:
         """No earlier edit has this number, even if its message was in a damaged line."""

@@ -20,7 +20,9 @@ from khtui.agent.records import (
 )
 from khtui.agent.transcript import Transcript
 from khtui.demo.server import Step, calling
+from khtui.tui.selfcheck import until_shown
 from tests.support.agent import BUG, DONE, FIX
+from tests.support.ide import ide
 
 EDIT = calling("edit_file", path="ring.c", old=BUG, new=FIX)
 READS = Step(calls=[("read_file", {"path": name}) for name in ("ring.c", "ring.h")])
@@ -136,3 +138,14 @@ def test_half_a_character_from_a_provider_does_not_stop_the_session(agent):
     odd = Step("half \ud83d", [("read_file", '{"path": "\ud83d"}')], "\udc00")
     assert agent.run(odd, DONE).outcome == "done"
     assert "half \ufffd" in agent.last_request
+
+
+async def test_the_ide_opens_a_damaged_session_and_says_so(agent, open_workspace):
+    agent.run(Step("An answer that stays."))
+    file = file_of(agent)
+    file.write_bytes(file.read_bytes()[20:])
+    agent.attach(open_workspace(agent.repo))
+    async with ide(agent, (160, 48)) as pilot:
+        await until_shown(pilot, "An answer that stays.", 30)
+        await until_shown(pilot, "A damaged part of this conversation", 30)
+        assert any("near line 1" in each.message for each in pilot.app._notifications)

@@ -85,6 +85,14 @@ def test_after_30_days_undo_says_why_not_and_the_session_goes_on(agent, project,
     assert FIX in project.read("ring.c")
 
 
+def test_an_undo_whose_objects_someone_removed_says_so(agent, project):
+    project.append("ring.c", "/* mine */\n")
+    agent.results(EDIT)
+    project.sh("rm -r .git/khtui/objects/*")
+    with pytest.raises(KhtuiError, match=r"earlier version of ring\.c has been removed"):
+        agent.call("session_undo")
+
+
 def test_the_ledger_keeps_its_trees_although_parts_of_them_were_pruned(
     agent, project, state, days_pass
 ):

@@ -25,6 +25,7 @@ from khtui.agent.messages import (
     token_count,
 )
 from khtui.core.cancel import Cancel
+from khtui.core.conforming import conformed
 
 _LAYOUT = "messages"
 _CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -153,7 +154,7 @@ def _blocks(message: Message) -> Iterator[Json]:
     else:
         for part in in_order(message, _LAYOUT):
             if isinstance(part, ToolCall):
-                arguments = json.loads(part.arguments)
+                arguments = conformed(json.loads(part.arguments), Json)
                 yield {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
             elif isinstance(part, str):
                 yield {"type": "text", "text": part}

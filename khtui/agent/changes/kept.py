@@ -1,0 +1,27 @@
+"""Saying so, before anything is written, when an undo's content is no longer stored."""
+
+from khtui.agent.changes.journal import PERSONS_TURN
+from khtui.agent.records import Edited, Undone
+from khtui.agent.session import Session
+from khtui.core.errors import KhtuiError
+from khtui.core.text import some
+from khtui.kernel.git import Git
+
+
+def require_kept(git: Git, session: Session, turn: int | None) -> None:
+    """`turn` is by default the latest that can be undone."""
+    edits = [each for each in session.records[session.edits_from :] if isinstance(each, Edited)]
+    closed = {PERSONS_TURN, *(each.turn for each in session.latest(Undone))}
+    turn = turn or next((each.turn for each in edits[::-1] if each.turn not in closed), None)
+    originals = {each.path: each.before for each in edits[::-1] if each.turn == turn}
+    lost = list(originals)
+    if any(each.turn == turn for each in session.edits()):
+        ids = {path: version[1] for path, version in originals.items() if version}
+        found = git.line("cat-file", "--batch-check", stdin="\n".join(ids.values()).encode())
+        rows = set(found.splitlines())
+        lost = [path for path, blob_id in ids.items() if f"{blob_id} missing" in rows]
+    if lost:
+        raise KhtuiError(
+            f"Turn {turn} can no longer be undone: the earlier version of {some(lost)} has been "
+            "removed, as happens 30 days after a session's last use. Revert it with git."
+        )
