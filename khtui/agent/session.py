@@ -81,6 +81,8 @@ class Session:
         self._asking = threading.Lock()
         for index, record in enumerate(self.records):
             self._apply(record, index)
+        for record in self._transcript.terms() if self._transcript.damaged_lines else ():
+            self._apply(record, len(self.records))
         answered = self.records[: next(self.latest(ModelSaid), ModelSaid(Reply(), 0)).saw]
         self.turn = max((said.turn for said in answered if isinstance(said, UserSaid)), default=0)
         self.warning = self._damage_not_yet_told()
@@ -244,7 +246,7 @@ class Session:
             return ""
         warning = (
             f"{self._transcript.path} is damaged near line {some(map(str, lines))}. It is kept "
-            "as it is, and the session goes on without that part. Check its mode and exclusions. "
+            "as it is, and the session goes on without that part. "
             "If undo misses an edit, `khtui recover` has the earlier version."
         )
         return "" if any(note.text == warning for note in self.latest(Noted)) else warning

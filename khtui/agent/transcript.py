@@ -13,7 +13,9 @@ from khtui.agent.records import (
     TRANSCRIPT_FORMAT,
     Asked,
     Changing,
+    Configured,
     Edited,
+    ModeChosen,
     ModelSaid,
     Noted,
     Rebased,
@@ -31,6 +33,7 @@ FILE_NAME = "transcript.jsonl"
 LOST = Noted("A damaged part of this conversation is left out here.", for_model=True)
 """Stands in for a line that does not read, since records refer to one another by index."""
 _EXPIRY = "undo-from"
+_TERMS: dict[type, str] = {Configured: "configured.json", ModeChosen: "mode.json"}
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 _NAMING_FILES = Edited | Changing | Seen
 _FROM_PROVIDERS = ModelSaid | ToolAnswered | Spent | Asked
@@ -67,6 +70,14 @@ class Transcript:
             os.fdatasync(file.fileno())
         self._unsaved, self._failed_at = b"", None
         self.records.append(record)
+        if name := _TERMS.get(type(record)):
+            write_atomically(self.path.with_name(name), line)
+
+    def terms(self) -> list[Record]:
+        """The last mode and exclusions that were set, from copies that outlast a damaged line."""
+        files = (self.path.with_name(name) for name in _TERMS.values())
+        found = (_read(file.read_bytes()) for file in files if file.exists())
+        return [record for record in found if record]
 
     def hold(self, record: Record) -> None:
         """Take a record that the disk has no room for. The next `append` saves it."""

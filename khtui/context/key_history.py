@@ -17,10 +17,12 @@ from khtui.core.files import write_atomically
 from khtui.core.location import Location, path_key
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
+from khtui.verify.host.programs import KERNEL_SIGN
 
-_BATCH, _RECENT = 500, 20
-_PATIENCE_SECONDS = 3
-"""The first reading of a kernel's whole history takes minutes, and goes on in the background."""
+_BATCH = 2000
+_PATIENCE_SECONDS = 10
+"""The first reading of a very long history takes minutes, and goes on in the background."""
+_RELEASE = re.compile(r"refs/tags/v\d+(\.\d+){1,3}(-rc\d+)?")
 _CHANGES = ("diff-tree", "--stdin", "-r", "-z", "-c", "--root", "--no-renames", "--no-commit-id")
 _COMMITS = ("rev-list", "--ignore-missing", "--all", "--reflog")
 _AS_STORED = {"GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
@@ -31,6 +33,10 @@ class _Read(msgspec.Struct):
     """All that these commits lead to has been looked at."""
     shallow: str = ""
     blobs: set[str] = set()
+    goal: list[str] = []
+    """The tips of a reading that has not ended, of whose commits `count` have been looked at."""
+    count: int = 0
+    releases: list[str] = []
 
 
 class KeyHistory:
@@ -42,51 +48,64 @@ class KeyHistory:
         self._readers: dict[Path, tuple[threading.Thread, float]] = {}
         self._filled: dict[str, bool] = {}
 
-    def blobs(self, repository: Repository) -> list[str]:
-        """Those staged, stashed or committed. What they hold joins the known secrets."""
+    def blobs(self, repository: Repository) -> list[str] | None:
+        """Those staged, stashed or committed; None until all commits have been looked at.
+
+        What they hold joins the known secrets.
+        """
         location = repository.location
-        found = self._committed(location) | repository.tracked.key_blobs
+        read, is_whole = self._committed(location)
+        found = read.blobs | repository.tracked.key_blobs
         with self._lock:
             self._learn(location, found - self._filled.keys())
         # All empty files share one blob.
-        return sorted(blob for blob in found if self._filled.get(blob))
+        return sorted(blob for blob in found if self._filled.get(blob)) if is_whole else None
 
-    def _committed(self, location: Location) -> set[str]:
+    def is_reading(self) -> bool:
+        return any(reader.is_alive() for reader, _ in list(self._readers.values()))
+
+    def _committed(self, location: Location) -> tuple[_Read, bool]:
         tips = sorted(self._ask(location, *_COMMITS, "--no-walk").split())
         listing = location.common_dir / "shallow"
         shallow = listing.read_text() if listing.exists() else ""
         with self._lock:
-            if (key := location.common_dir) not in self._read:
-                self._read[key] = self._saved(location)
-            read = self._read[key]
+            read = self._read.get(key := location.common_dir) or self._saved(location)
             reader, deadline = self._readers.get(key, (None, 0))
-            if (read.tips, read.shallow) != (tips, shallow) and not (reader and reader.is_alive()):
-                arguments = (location, read, tips, shallow)
-                reader = threading.Thread(target=self._catch_up, args=arguments, daemon=True)
-                self._readers[key] = reader, (deadline := time.monotonic() + _PATIENCE_SECONDS)
-                reader.start()
+            if not (reader and reader.is_alive()):
+                if read.shallow != shallow:  # it was deepened, so the same tips lead further
+                    read = _Read(shallow=shallow, blobs=read.blobs)
+                if read.tips != tips:
+                    arguments = (location, read, tips)
+                    reader = threading.Thread(target=self._catch_up, args=arguments, daemon=True)
+                    self._readers[key] = reader, (deadline := time.monotonic() + _PATIENCE_SECONDS)
+                    reader.start()
+            self._read[key] = read
         if reader:
             reader.join(max(deadline - time.monotonic(), 0))
-        if read.tips == tips:
-            return set(read.blobs)
-        # What was committed meanwhile must not wait for the old commits.
-        return self._in_commits(location, self._newest(location, [], _RECENT)) | read.blobs
+        return read, (read.tips, read.shallow) == (tips, shallow)
 
-    def _catch_up(self, location: Location, read: _Read, tips: list[str], shallow: str) -> None:
-        done = read.tips if read.shallow == shallow else []
+    def _catch_up(self, location: Location, read: _Read, tips: list[str]) -> None:
         with suppress(KhtuiError, OSError):  # the next command tries again
-            commits = self._newest(location, done, _BATCH)
-            read.blobs |= self._in_commits(location, commits)
-            older = self._newest(location, done, -1) if len(commits) == _BATCH else []
-            for start in range(0, len(older), _BATCH):
-                self._project.closing.check()
-                read.blobs |= self._in_commits(location, older[start : start + _BATCH])
-            read.tips, read.shallow = tips, shallow
-            write_atomically(self._file(location), msgspec.json.encode(read))
+            while read.tips != tips:
+                if not read.goal:
+                    read.goal, read.releases = tips, self._releases(location)
+                known = [f"^{each}" for each in (*read.tips, *read.releases)]
+                walk = ("rev-list", "--ignore-missing", "--stdin")
+                commits = self._ask(location, *walk, lines=[*read.goal, *known]).split()
+                for start in range(read.count, len(commits), _BATCH):
+                    self._project.closing.check()
+                    found = self._in_commits(location, commits[start : start + _BATCH])
+                    read.blobs, read.count = read.blobs | found, start + _BATCH
+                    write_atomically(self._file(location), msgspec.json.encode(read))
+                read.tips, read.goal, read.count = read.goal, [], 0
+                write_atomically(self._file(location), msgspec.json.encode(read))
 
-    def _newest(self, location: Location, done: list[str], count: int) -> list[str]:
-        arguments = (*_COMMITS, f"--max-count={count}", "--stdin")
-        return self._ask(location, *arguments, lines=[f"^{each}" for each in done]).split()
+    def _releases(self, location: Location) -> list[str]:
+        """What a release of Linux holds is public, and is over a million commits."""
+        if not (location.root / KERNEL_SIGN).exists():
+            return []
+        tags = self._ask(location, "for-each-ref", "--format=%(refname)", "refs/tags").split()
+        return list(filter(_RELEASE.fullmatch, tags))
 
     def _in_commits(self, location: Location, commits: list[str]) -> set[str]:
         fields = self._ask(location, *_CHANGES, lines=commits).split("\0")

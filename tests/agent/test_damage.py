@@ -149,3 +149,15 @@ async def test_the_ide_opens_a_damaged_session_and_says_so(agent, open_workspace
         await until_shown(pilot, "An answer that stays.", 30)
         await until_shown(pilot, "A damaged part of this conversation", 30)
         assert any("near line 1" in each.message for each in pilot.app._notifications)
+
+
+@pytest.mark.parametrize("kind", [b'"configured"', b'"mode"'])
+def test_a_damaged_line_lifts_no_exclusion_and_loosens_no_mode(agent, open_workspace, kind):
+    agent.call("context_session_config", exclude=["ring.h"])
+    agent.call("session_mode", mode="read-only")
+    lines = file_of(agent).read_bytes().splitlines(keepends=True)
+    assert any(kind in line[:25] for line in lines)
+    file_of(agent).write_bytes(b"".join(x[20:] if kind in x[:25] else x for x in lines))
+    agent.attach(open_workspace(agent.repo))
+    results = agent.results(calling("read_file", path="ring.h"), EDIT)
+    assert [each.failed for each in results] == [True, True]

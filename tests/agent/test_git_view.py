@@ -1,11 +1,14 @@
 """The shell's git works as ever, and shows neither key files nor the secrets in git's folder."""
 
+import threading
+
 import pytest
 
 from khtui.context import key_history
 from khtui.context.marks import SECRET
+from khtui.context.survey import Survey
 from khtui.demo.server import calling
-from tests.support.agent import Agent
+from tests.support.agent import Agent, wait_for
 from tests.support.repos import Repo
 
 # A plain word, which no screen takes for a secret: only the sandbox can keep it back.
@@ -129,3 +132,25 @@ def test_other_layouts(project, tmp_path, open_workspace, server, layout):
         "git status -s; git config -l | grep word; git show HEAD~:.env; git log -1 --format=%s"
     )
     assert shell(agent, command) == f"{SECRET}\nanother\n[exit status 0]"
+
+
+def test_the_shell_has_no_git_until_all_history_is_read(agent, monkeypatch):
+    commit_keys(agent.repo)
+    go_on, read = threading.Event(), key_history.KeyHistory._in_commits
+    monkeypatch.setattr(key_history, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(
+        key_history.KeyHistory, "_in_commits", lambda *given: go_on.wait() and read(*given)
+    )
+    early = shell(agent, "git show HEAD~1:old/.ENV.local")
+    go_on.set()
+    assert WORD not in early and "Use `history` for now" in early
+    wait_for(lambda: shell(agent, "git show HEAD~1:old/.ENV.local").startswith(SECRET))
+
+
+def test_only_in_linux_is_a_release_taken_to_be_public(make_repo, call_in):
+    for files, versions in (({"a": ""}, 3), ({"scripts/Kbuild.include": ""}, 1)):
+        commit_keys(repo := make_repo(files))
+        repo.git("tag", "v6.12-rc1")
+        call = call_in(repo)
+        (repository,) = call.part(Survey).repositories()
+        assert len(call.part(key_history.KeyHistory).blobs(repository)) == versions

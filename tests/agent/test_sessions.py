@@ -19,8 +19,8 @@ from tests.support.agent import (
     DONE,
     FIX,
     assert_valid_history,
-    end_pause,
     kill_service,
+    processes_naming,
     wait_for,
 )
 
@@ -124,8 +124,8 @@ def test_a_pending_approval_outlasts_a_crash(project, server):
         client.send("session_answer", session=session, question=question.id, allow=True)
 
 
-def test_what_a_command_changed_before_a_crash_is_still_verified(project, server):
-    command = "echo 'not C' >> ring.c; sleep 7237"
+def test_a_command_that_a_crash_cut_short_leaves_the_tree_as_it_was(project, server):
+    command = "echo 'not C' >> ring.c; sleep 7237; true"
     server.script = lambda _: (
         calling("shell", command=command) if len(server.requests) == 1 else DONE
     )
@@ -133,10 +133,10 @@ def test_what_a_command_changed_before_a_crash_is_still_verified(project, server
     client = Client(locate(project.root), person=True, environ=os.environ | environ)
     session = client.call("session_new", SessionView).id
     client.send("session_send", session=session, text=TASK)
-    wait_for(lambda: "not C" in project.read("ring.c"))
+    wait_for(lambda: "sleep 7237" in processes_naming("sleep 7237").values())
     kill_service(project.root)
-    end_pause("sleep 7237")
-    assert project.khtui("--resume", session, "--task", "Go on", **environ).returncode == 1
+    assert project.khtui("--resume", session, "--task", "Go on", **environ).returncode == 2
+    assert not project.git("status", "--short")
 
 
 def test_the_mode_flag_outranks_what_the_session_once_chose(agent):

@@ -42,10 +42,12 @@ def git_view(call: Call, repository: Repository, inner: Sequence[Path]) -> dict[
     file is unchanged. So git neither shows a key nor complains that it cannot open one.
     """
     git, location = call.part(Git), repository.location
+    if (keys := call.part(KeyHistory).blobs(repository)) is None:
+        return {}
     git_dir, stores = location.git_dir, _object_stores(git, location)
     places = [git_dir / "borrowed" / str(number) for number in range(len(stores))]
     withheld, loose = _loose_object(repository)
-    replaced = {f"refs/replace/{b}": withheld for b in call.part(KeyHistory).blobs(repository)}
+    replaced = {f"refs/replace/{b}": withheld for b in keys}
     files = {
         "config": _config(repository),
         "objects/info/alternates": b"".join(os.fsencode(place) + b"\n" for place in places),

@@ -11,6 +11,7 @@ from khtui.agent.changes.merging import Merge
 from khtui.agent.changes.side_effects import uncommitted_work_kept
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.shell_sandbox import shell_sandbox
+from khtui.context.key_history import KeyHistory
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.operations import MODEL, Effect, doc, operation
@@ -18,6 +19,7 @@ from khtui.core.process import Finished
 from khtui.core.text import without_colour
 from khtui.memory.watch import Watch
 
+_NO_GIT_YET = "[git works here once khtui has checked its history for keys. Use `history` for now.]"
 # A copy's files have the tree's sizes and times. By the rest, git would read every one again.
 _QUICK_STATUS = {"GIT_CONFIG_PARAMETERS": "'core.checkStat=minimal' 'core.trustCtime=false'"}
 
@@ -53,8 +55,9 @@ def run_command(
     env = {"TMPDIR": str(scratch), "LC_ALL": "C.UTF-8", "GIT_PAGER": "cat"}
     root, sandbox = call.project.root, gate.confine(shell_sandbox(call, scratch))
     run = partial(call.run, ["bash", "-c", *(wrapped or [command])], cpus=0, timeout=seconds)
+    notes = [_NO_GIT_YET] * (call.part(KeyHistory).is_reading() and not call.unconfined)
     if call.settings.agent.mode == "read-only":
-        return _ran(run(cwd=root, env=env, sandbox=sandbox), seconds, [])
+        return _ran(run(cwd=root, env=env, sandbox=sandbox), seconds, notes)
     if call.unconfined and re.search(rf"{re.escape(str(root))}(?![\w.-])", command):
         raise Refused("Commands work in a private copy. Give paths from the top of the tree.")
     with layer_for(call) as layer:
@@ -65,7 +68,7 @@ def run_command(
                     done = run(cwd=layer.files, env=env, sandbox=sandbox)
             else:
                 done = run(cwd=root, env=env, sandbox=replace(sandbox, overlay=layer.overlay))
-            notes = Merge(call, session, layer).run(command)
+            notes += Merge(call, session, layer).run(command)
         finally:
             protected = gate.put_back()
     return _ran(done, seconds, [protected, *notes])

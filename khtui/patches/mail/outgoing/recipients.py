@@ -36,7 +36,7 @@ def recipients(call: Call, base: str, tree: str, paths: Sequence[str]) -> Recipi
         done = call.run(
             ["perl", script, "--nogit", "--nogit-fallback", "--roles", *subject],
             cwd=root,
-            sandbox=Sandbox([root, folder, patch], hidden=[call.project.state_dir]),
+            sandbox=Sandbox([root, folder, patch], hidden=[call.project.location.common_dir]),
             timeout=_SECONDS,
         )
     require_sound("get_maintainer.pl", done)
