@@ -1,22 +1,22 @@
-"""Reading a saved mail, an mbox or a pasted log. All that comes out is data."""
+"""A saved mail, an mbox or a pasted log, and the people in it. All that comes out is data."""
 
-import email
 import re
-from dataclasses import dataclass, field
-from email.errors import HeaderParseError
-from email.header import decode_header, make_header
-from email.message import Message
-from email.utils import parseaddr
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from khtui.core.errors import KhtuiError
-from khtui.core.text import decode, printable, without_colour
+from khtui.core.mime import Content, decoded_words, read_contents
+from khtui.core.text import printable, without_colour
 
 MAX_BYTES = 64 * 2**20
 ADDRESS = re.compile(r"[\w.+=%'-]{1,128}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}", re.A)
-_NEXT_MAIL = re.compile(rb"^From \S+ +\w{3} \w{3} +\d+ \d\d:\d\d.*\n", re.M)
-_HEADERS = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*)+")
 _MESSAGE_ID = re.compile(r"<([!-;=?-~]{1,900})>")
+_QUOTED_OR_COMMENT = r'"(?:[^"\\]|\\.){0,200}"|\([^()]{0,200}\)'
+_LIST_ITEM = re.compile(rf"(?:{_QUOTED_OR_COMMENT}|[^,;])+")
+_MAILTO = re.compile(r"<mailto:[^<>]*>")
+_THROUGH_A_LIST = re.compile(r"(?i)'?(.+?)'? \(?via \S.*")
+_NAME_THE_AUTHOR = ("x-original-from", "reply-to", "x-original-sender", "cc")
 
 
 @dataclass(frozen=True)
@@ -26,23 +26,68 @@ class Person:
 
     def __str__(self) -> str:
         """As a trailer spells it."""
-        name = f'"{self.name}"' if re.search(r"[,.()]", self.name) else self.name
+        name = f'"{self.name}"' if re.search(r"[,;@.()]", self.name) else self.name
         return f"{name} <{self.address}>" if name else self.address
 
 
-@dataclass
 class Mail:
     """Text without headers is a mail that has only a body. Each header is one printable line."""
 
-    body: str
-    sender: Person | None = None
-    subject: str = ""
-    id: str = ""
-    parents: list[str] = field(default_factory=list)
-    """The ids of the mails above it in its thread, nearest first."""
-    others: list[Person] = field(default_factory=list)
-    on_a_list: bool = False
-    problem: str = ""
+    def __init__(self, content: Content) -> None:
+        self._headers = content.headers
+        self.parts = [without_colour(part) for part in content.parts]
+        self.unread = list(map(one_line, content.unread))
+        self.problem = content.problem
+        self.subject = one_line(decoded_words(self._header("subject")))
+        self.id = "".join(_MESSAGE_ID.findall(self._header("message-id"))[:1])
+        self.on_a_list = bool(self._header("list-id") or self._header("x-mailing-list"))
+
+    @cached_property
+    def body(self) -> str:
+        text = "\n".join(self.parts)
+        return re.sub(r"\r+\n?", "\n", text) if "\r" in text else text
+
+    @cached_property
+    def parents(self) -> list[str]:
+        """The ids of the mails above it in its thread, nearest first."""
+        answered = _MESSAGE_ID.findall(self._header("in-reply-to"))[:1]
+        above = _MESSAGE_ID.findall(self._header("references"))[::-1]
+        return [each for each in dict.fromkeys(answered + above) if each != self.id]
+
+    @cached_property
+    def sender(self) -> Person | None:
+        """Its author, also where a list has put its own address in From."""
+        shown = next(iter(people(self._header("from"))[0]), None)
+        if not shown:
+            return None
+        relayed = _THROUGH_A_LIST.fullmatch(shown.name)
+        own = f"{self._header('list-post')} {self._header('x-beenthere')}".lower()
+        of_the_list = ADDRESS.findall(own)
+        if not relayed and shown.address.lower() not in of_the_list:
+            return shown
+        name = relayed[1] if relayed else shown.name
+        for header in _NAME_THE_AUTHOR:
+            for who in people(self._header(header))[0]:
+                is_other = who.address.lower() not in (shown.address.lower(), *of_the_list)
+                if is_other and (header != "cc" or who.name == name):
+                    return Person(who.name or name, who.address)
+        return shown
+
+    @property
+    def others(self) -> list[Person]:
+        return self._recipients[0]
+
+    @property
+    def unreadable_recipients(self) -> list[str]:
+        return self._recipients[1]
+
+    @cached_property
+    def _recipients(self) -> tuple[list[Person], list[str]]:
+        to, cc = people(self._header("to")), people(self._header("cc"))
+        return to[0] + cc[0], to[1] + cc[1]
+
+    def _header(self, name: str) -> str:
+        return self._headers.get(name, "")
 
 
 def read_input(text: str, file: str) -> bytes:
@@ -61,11 +106,7 @@ def read_input(text: str, file: str) -> bytes:
 
 
 def read_mails(data: bytes) -> list[Mail]:
-    data = _unix(data.removeprefix(b"\xef\xbb\xbf")).lstrip(b"\n")
-    if not _NEXT_MAIL.match(data):
-        return [_mail(data)]
-    pieces = _NEXT_MAIL.split(data)[1:]
-    return [_mail(re.sub(rb"(?m)^>(>*From )", rb"\1", piece)) for piece in pieces]
+    return list(map(Mail, read_contents(data)))
 
 
 def one_line(text: str) -> str:
@@ -74,67 +115,43 @@ def one_line(text: str) -> str:
 
 
 def person(text: str) -> Person | None:
-    name, address = parseaddr(one_line(text)[:1000])
-    if not ADDRESS.fullmatch(address):
+    """The one person that a header, a trailer or a flag names."""
+    found, unreadable = people(text)
+    return found[0] if len(found) == 1 and not unreadable else None
+
+
+def people(text: str) -> tuple[list[Person], list[str]]:
+    """Those in a list of addresses, and the entries that hold none that can be used.
+
+    `email` splits `Kim, Bo <bo@example.org>` in two, and drops a whole list for one such entry.
+    Here a comma ends an entry only once it has an address.
+    """
+    found, unreadable, pending = [], [], []
+    for item in _LIST_ITEM.findall(_MAILTO.sub("", one_line(text))):
+        pending.append(item)
+        if re.search(r"[@<]", re.sub(_QUOTED_OR_COMMENT, "", item)):
+            entry, pending = ",".join(pending).strip(), []
+            if who := _entry(entry):
+                found.append(who)
+            else:
+                unreadable.append(entry)
+    rest = ",".join(pending).strip(", ")
+    is_empty_group = rest.endswith(":")
+    return found, unreadable + [rest] * bool(rest and not is_empty_group)
+
+
+def _entry(text: str) -> Person | None:
+    if "<" in text:
+        name, _, rest = text.rpartition("<")
+        address, _, after = rest.partition(">")
+        if "@" in after or ">" in re.sub(_QUOTED_OR_COMMENT, "", name):  # a comma is missing
+            return None
+    else:
+        before, _, comment = text.partition("(")
+        name, _, address = before.strip().rpartition(" ")
+        if "@" in name:
+            return None
+        name = name or comment.removesuffix(")")
+    if not ADDRESS.fullmatch(address := address.strip(" '")):
         return None
-    return Person(re.sub(r'[<>"\\]', "", _decoded(name)), address)
-
-
-def _unix(data: bytes) -> bytes:
-    return re.sub(rb"\r+\n?", b"\n", data)
-
-
-def _mail(data: bytes) -> Mail:
-    headers = _HEADERS.match(data)
-    if not (headers and re.search(rb"(?im)^(from|subject):", headers[0])):
-        return Mail(without_colour(decode(data)))
-    try:
-        message = email.message_from_bytes(data)
-        parts = [part for part in message.walk() if _is_text(part)]
-    except RecursionError:
-        raise KhtuiError("A mail's parts are nested too deeply to be read.") from None
-    found = {name.lower(): _utf8(value) for name, value in message.raw_items()}
-    parents = _MESSAGE_ID.findall(f"{found.get('references')} {found.get('in-reply-to')}")
-    others = email.utils.getaddresses([one_line(found.get(name, "")) for name in ("to", "cc")])
-    mail = Mail(
-        without_colour("\n".join(map(_text, parts))),
-        person(found.get("from", "")),
-        _decoded(found.get("subject", "")),
-        "".join(_MESSAGE_ID.findall(found.get("message-id", ""))[:1]),
-        parents[::-1],
-        [who for name, address in others if (who := person(f'"{name}" <{address}>'))],
-        "list-id" in found or "x-mailing-list" in found,
-    )
-    if not parts:
-        mail.problem = "has no plain text part"
-    elif any("Base64" in type(defect).__name__ for part in parts for defect in part.defects):
-        mail.problem = "has a damaged or truncated base64 part"
-    return mail
-
-
-def _is_text(part: Message) -> bool:
-    """Mailers attach logs and patches under any type."""
-    named = (part.get_filename() or "").lower().endswith((".log", ".txt", ".patch", ".diff"))
-    return named or (part.get_content_maintype() == "text" and part.get_content_subtype() != "html")
-
-
-def _text(part: Message) -> str:
-    payload = part.get_payload(decode=True)
-    data = _unix(payload) if isinstance(payload, bytes) else b""
-    try:
-        return data.decode(
-            part.get_content_charset("utf-8").replace("us-ascii", "utf-8"), "replace"
-        )
-    except (LookupError, ValueError):
-        return decode(data)
-
-
-def _utf8(raw: str) -> str:
-    return decode(raw.encode(errors="surrogateescape"))
-
-
-def _decoded(header: str) -> str:
-    try:
-        return one_line(str(make_header(decode_header(one_line(header)))))
-    except (LookupError, ValueError, HeaderParseError):
-        return one_line(header)
+    return Person(one_line(re.sub(r'[<>"\\]', "", decoded_words(name)))[:200], address)

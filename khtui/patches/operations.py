@@ -48,7 +48,10 @@ def graph_guard(
     if task_type and call.caller is Caller.MODEL:
         raise Refused("The task type comes from the person. Leave task_type out.")
     if diff is not None:
-        return repository.guard_patches(call.project, read_patches(diff), task_type)
+        notes: list[str] = []
+        report = repository.guard_patches(call.project, read_patches(diff, notes), task_type)
+        report.notes += notes
+        return report
     base_tree, tree = call.part(Git).resolve(base), call.part(Worktree).snapshot()
     return repository.guard_trees(call.project, base_tree, tree, task_type)
 

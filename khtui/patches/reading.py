@@ -2,20 +2,15 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
+from khtui.core.mail import MAX_BYTES, Mail, read_mails
 from khtui.core.text import without_colour
 from khtui.patches.diffs import FileDiff, NotAPatch, split_diff
+from khtui.patches.mail.headings import has_diff, heading, is_patch
 
-MAX_BYTES = 64 * 2**20
-_NEXT_MAIL = re.compile(r"^From \S+ +\w{3} \w{3} +\d+ \d\d:\d\d.*\d{4}.*\n", re.M)
 _NEXT_COMMIT = re.compile(r"^commit [0-9a-f]{40}.*\n", re.M)
-_ENCODED = re.compile(
-    r"^content-(transfer-encoding:\s*(quoted-printable|base64)|type:\s*multipart/)|format=.?flowed",
-    re.M | re.I,
-)
-_CRLF_HEADER = re.compile(r"^(diff |\+\+\+ |from:|subject:|content-).*\r$", re.M | re.I)
 
 
 def read_patch_file(name: str) -> str:
@@ -27,46 +22,44 @@ def read_patch_file(name: str) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
-def read_patches(text: str) -> list[list[FileDiff]]:
-    """The files of each patch in `text`. Cover letters and replies hold none."""
-    text = _unix_lines(without_colour(text.removeprefix("\ufeff")))
-    messages = (_NEXT_COMMIT if _NEXT_COMMIT.match(text) else _NEXT_MAIL).split(text)
-    patches = [files for m in messages for body in _bodies(m) if (files := split_diff(body))]
-    if patches:
+def read_patches(text: str, notes: list[str] | None = None) -> list[list[FileDiff]]:
+    """The files of each patch in `text`. Each diff that is no patch gets a line in `notes`."""
+    text = without_colour(text.removeprefix("\ufeff"))
+    if "\r@@ " in text and "\n@@ " not in text:
+        raise NotAPatch("The patch's lines end in CR alone. Save it with LF or CRLF line ends.")
+    pieces = _NEXT_COMMIT.split(text) if _NEXT_COMMIT.match(text) else [text]
+    mails = [mail for piece in pieces for mail in read_mails(piece.encode(errors="replace"))]
+    chosen = patch_mails(mails)
+    if patches := [files for mail in chosen for files in diffs_in(mail)]:
+        if notes is not None:
+            notes += passed_over(mails, chosen)
         return patches
     if not text.strip():
         raise NotAPatch("The input is empty: it holds no patch.")
     if "\0" in text:
         raise NotAPatch("The input is not UTF-8 text. Unpack it, or save the patch as UTF-8.")
-    if "\r@@ " in text:
-        raise NotAPatch("The patch's lines end in CR alone. Save it with LF or CRLF line ends.")
     if re.search(r"^(\*{15}|\d+(,\d+)?[acd]\d+(,\d+)?)\r?$", text, re.M):
         raise NotAPatch("The input is not a unified diff. Make it with `diff -u` or `git diff`.")
     raise NotAPatch("The input holds no patch: expected a unified diff, a mail or an mbox.")
 
 
-def _unix_lines(text: str) -> str:
-    """Where only the hunks' lines end in CR, that is the patched file's own content."""
-    return text.replace("\r\n", "\n") if "\r" in text and _CRLF_HEADER.search(text) else text
+def patch_mails(mails: Sequence[Mail]) -> list[Mail]:
+    """Where there is no other patch, the diff in a reply is what the person means."""
+    if broken := next((mail for mail in mails if "base64" in mail.problem), None):
+        raise NotAPatch(f"The mail `{broken.subject}` {broken.problem}. Save it again.")
+    replies = (mail for mail in mails if heading(mail.subject).is_reply and has_diff(mail))
+    return list(filter(is_patch, mails)) or list(replies)
 
 
-def _bodies(message: str) -> Iterator[str]:
-    message = message.lstrip("\n")
-    if not _ENCODED.search(message.partition("\n\n")[0]):
-        yield message
-        return
-    import email  # slow to import, and most patches are not encoded
-
-    for part in email.message_from_bytes(message.encode(errors="replace")).walk():
-        payload = part.get_payload(decode=True)
-        if isinstance(payload, bytes) and part.get_content_subtype() != "html":
-            body = _unix_lines(payload.decode("utf-8-sig", errors="replace"))
-            if str(part.get_param("format")).lower() == "flowed":
-                body = _unflowed(body, str(part.get_param("delsp")).lower() == "yes")
-            yield body
+def diffs_in(mail: Mail) -> list[list[FileDiff]]:
+    """Each attachment is a patch of its own."""
+    return [files for part in mail.parts if (files := split_diff(part))]
 
 
-def _unflowed(body: str, delete_space: bool) -> str:
-    """RFC 3676: a leading space is stuffing, and a trailing one joins the next line."""
-    unstuffed = re.sub(r"^ ", "", body, flags=re.M)
-    return re.sub(r"(?<=[^\n])(?<!\n--) \n", "" if delete_space else " ", unstuffed)
+def passed_over(mails: Sequence[Mail], chosen: Sequence[Mail]) -> list[str]:
+    taken = {mail.id or id(mail) for mail in chosen}
+    return [
+        f"Passed over: the diff in `{mail.subject[:80]}` is not a patch of the series."
+        for mail in mails
+        if (mail.id or id(mail)) not in taken and has_diff(mail)
+    ]

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.mail import read_mails
-from khtui.core.text import decode
+from khtui.core.text import decode, some
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.history import describe
 from khtui.patches.commits import commits_between
-from khtui.patches.diffs import split_diff
+from khtui.patches.mail.incoming.versions import versions_in
+from khtui.patches.reading import diffs_in, passed_over, patch_mails
 
 MOST_PATCHES = 100
 
@@ -39,15 +40,16 @@ def of_commits(call: Call, revisions: str) -> list[Subject]:
 def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
     """On `base`, or the mail's base-commit, or HEAD. Of several versions, the last is taken."""
     git, mails = call.part(Git), read_mails(data)
-    if broken := next((mail for mail in mails if "base64" in mail.problem), None):
-        raise KhtuiError(f"The mail `{broken.subject}` {broken.problem}.")
-    patches = [m for m in mails if not re.match(r"(?i)re:", m.subject) and split_diff(m.body)]
-    newest = max((_number(r"v(\d{1,3})\b", mail.subject) for mail in patches), default=0)
-    patches = [mail for mail in patches if _number(r"v(\d{1,3})\b", mail.subject) == newest]
-    patches = list({mail.id or id(mail): mail for mail in patches}.values())
-    patches.sort(key=lambda mail: _number(r"(\d{1,4})/\d", mail.subject))
+    patches, versions = patch_mails(mails), versions_in(mails)
+    cover = versions[-1].cover if versions else None
+    patches = versions[-1].patches if versions else patches
     _require_few(len(patches))
-    named = re.findall(r"(?m)^base-commit: ([0-9a-f]{12,64})$", "\n".join(m.body for m in mails))
+    for note in passed_over(mails, patches):
+        call.progress(note)
+    if versions and (missing := versions[-1].missing):
+        call.progress(f"The input lacks these patches of the series: {some(map(str, missing))}.")
+    said = "\n".join(mail.body for mail in [*patches, cover] if mail)
+    named = re.findall(r"(?m)^base-commit: ([0-9a-f]{12,64})$", said)
     try:
         below = git.resolve(base or (named[-1] if named else "HEAD"))
     except GitError as error:
@@ -57,7 +59,7 @@ def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         git.run("read-tree", below, env=env)
         for mail in patches:
-            diff = "".join(file.patch() for file in split_diff(mail.body)).encode()
+            diff = "".join(file.patch() for files in diffs_in(mail) for file in files).encode()
             done = git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=diff, env=env)
             if done.returncode:
                 raise KhtuiError(
@@ -69,11 +71,6 @@ def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
             subjects.append(Subject(f"{mail.subject}\n\n{prose}".strip(), below, tree))
             below = tree
     return subjects
-
-
-def _number(pattern: str, subject: str) -> int:
-    found = re.search(pattern, " ".join(re.findall(r"\[[^\]]*\]", subject)), re.I)
-    return int(found[1]) if found else 1
 
 
 def _require_few(count: int) -> None:

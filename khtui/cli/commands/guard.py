@@ -63,15 +63,17 @@ def _guard_file(options: argparse.Namespace) -> GuardReport:
     from khtui.patches.guards import repository
     from khtui.patches.guards.run import Knowledge, run_guards
 
-    patches = read_patches(read_patch_file(options.diff))
+    notes: list[str] = []
+    patches = read_patches(read_patch_file(options.diff), notes)
     try:
         project = Project(locate())
     except (KhtuiError, OSError) as error:
         report = run_guards(patches, options.task_type, Knowledge())
         cause = explain(error).partition(". ")[0]
-        report.notes.append(f"Only the diff was read, with no project rules: {cause}.")
+        report.notes += [*notes, f"Only the diff was read, with no project rules: {cause}."]
         return report
     report = repository.guard_patches(project, patches, options.task_type)
+    report.notes += notes
     name = options.diff.encode(errors="replace").decode()
     repository.remember(project, report, f"khtui guard --diff {name}")
     return report

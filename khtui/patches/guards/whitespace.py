@@ -43,6 +43,8 @@ def _only_white_space(file: File) -> bool:
     diff = file.diff
     if diff.binary or diff.header_value("new mode ", "rename to ", "copy to ", "deleted file"):
         return False
+    if diff.old_path is None and not file.added:  # such a file says something by being there
+        return False
     if file.language == "script" and not file.path.endswith(".py"):
         # In a shell or Perl line, only the space at its ends surely means nothing.
         old, new = ([x.raw.split() for x in side] for side in (file.removed, file.added))

@@ -1,7 +1,9 @@
 """A review thread as a checklist."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import Literal
 
 from khtui.core.call import Call
@@ -9,18 +11,19 @@ from khtui.core.errors import KhtuiError
 from khtui.core.mail import Mail, Person, read_mails
 from khtui.core.text import decode, printable
 from khtui.kernel.git import Git
+from khtui.kernel.history import describe
 from khtui.patches.diffs import split_diff
 from khtui.patches.ledger import Ledger
-from khtui.patches.mail.incoming.comments import comments_in, read_body
-from khtui.patches.mail.incoming.threads import Target, is_patch, target_of
+from khtui.patches.mail.incoming.bodies import read_body
+from khtui.patches.mail.incoming.comments import comments_in
+from khtui.patches.mail.incoming.threads import Target, Thread, is_posting
 from khtui.patches.mail.messages import defused, identity
-from khtui.patches.mail.model import Checklist, Comment, Reply
+from khtui.patches.mail.model import Checklist, Posted, Posting, Reply
 from khtui.patches.mail.postings import Postings
 from khtui.patches.queue import Queue
 from khtui.patches.series import Series
 
-_MOST_KEPT = 100
-"""Of a reply's recipients, and of the mails above it."""
+_MOST_PARENTS = 100
 
 
 def import_thread(call: Call, name: str | None, data: bytes) -> Checklist:
@@ -30,25 +33,21 @@ def import_thread(call: Call, name: str | None, data: bytes) -> Checklist:
     mails, notes, added = read_mails(data), list[str](), 0
     if not any(mail.sender and mail.id for mail in mails):
         raise KhtuiError("The input is no mail: it needs From and Message-ID headers. Save it raw.")
-    me, thread = identity(call), {mail.id: mail for mail in mails}
+    thread = Thread(mails, sent)
+    reader = _Reader(call, thread, sent)
     with call.part(Ledger).step() as (_, append):
         known = postings.replies(series)
         numbers = count(sum(len(reply.comments) for reply in known) + 1)
-        seen = {each.message_id for posting in sent for each in posting.mails}
-        seen |= {reply.message_id for reply in known}
+        seen = {reply.message_id for reply in known}
         for mail in mails:
-            if mail.id in seen or is_patch(mail):
+            if (mail.id and mail.id in seen) or thread.is_ours(mail):
                 continue
             seen.add(mail.id)
-            target = target_of(mail, thread, sent)
+            target = None if is_posting(mail) else thread.target_of(mail)
             if mail.problem or not (mail.sender and mail.id and target):
-                why = mail.problem or "is no reply to this series"
-                notes.append(f"Left out: `{mail.subject[:80]}` {why}.")
+                notes.append(_why_left_out(mail))
                 continue
-            reply, foreign_tags = _reply(call, mail, mail.sender, me, target, numbers)
-            postings.save(series, reply)
-            sender = mail.sender.address
-            notes += [f"Not taken, as it came from {sender}: {tag}" for tag in foreign_tags]
+            postings.save(series, reader.reply(mail, mail.sender, target, numbers, notes))
             added += 1
         if added:
             append("series", f"{series.name}: {added} replies", "imported", series=series.name)
@@ -84,24 +83,62 @@ def answer(
     raise KhtuiError(f"{series.name} has no comment {number}. See: khtui series comments")
 
 
-def _reply(
-    call: Call, mail: Mail, sender: Person, me: Person, target: Target, numbers: Iterator[int]
-) -> tuple[Reply, list[str]]:
-    """Also returns the tags that it gives in another's name."""
-    body, commit = read_body(mail.body, sender), target.mail.commit
-    comments: list[Comment] = []
-    if sender.address.lower() != me.address.lower():
-        patch = split_diff(decode(call.part(Git).diff(f"{commit}^", commit))) if commit else []
-        comments += comments_in(body.lines, f"{sender.name} {me.name}", patch, numbers)
-    reply = Reply(
-        message_id=mail.id,
-        sender=str(sender),
-        subject=mail.subject,
-        version=target.version,
-        about=target.mail,
-        others=[str(who) for who in mail.others[:_MOST_KEPT]],
-        parents=mail.parents[:_MOST_KEPT],
-        comments=comments,
-        tags=list(dict.fromkeys(body.tags)),
-    )
-    return reply, body.foreign_tags
+def _why_left_out(mail: Mail) -> str:
+    if mail.problem:
+        return f"Left out: `{mail.subject[:80]}` {mail.problem}."
+    if not (mail.sender and mail.id):
+        return f"Left out: `{mail.subject[:80]}` lacks a sender's address or a Message-ID."
+    return f"Left out: `{mail.subject[:80]}` is no reply to this series."
+
+
+class _Reader:
+    def __init__(self, call: Call, thread: Thread, sent: Sequence[Posting]) -> None:
+        self._git, self._me = call.part(Git), identity(call)
+        self._thread, self._sent = thread, sent
+        self._diffs = {"": ""}  # a cover letter has none
+
+    def reply(
+        self, mail: Mail, sender: Person, target: Target, numbers: Iterator[int], notes: list[str]
+    ) -> Reply:
+        """Whatever of the mail is not in the reply gets a line in `notes`."""
+        body = read_body(mail, sender, lambda: self._answered(mail, target.mail))
+        patch, names = split_diff(self._diff(target.mail)), f"{sender.name} {self._me.name}"
+        is_mine = sender.address.lower() == self._me.address.lower()
+        notes += body.notes
+        notes += [
+            f"Not copied, as it is no mail address: {entry[:200]}"
+            for entry in mail.unreadable_recipients
+        ]
+        notes += [f"Not read: {name}, which {sender.address} attached." for name in mail.unread]
+        if is_mine:
+            notes.append(f"Not listed as comments: your own reply `{mail.subject[:80]}`.")
+        return Reply(
+            message_id=mail.id,
+            sender=str(sender),
+            subject=mail.subject,
+            version=target.version,
+            about=target.mail,
+            others=list(map(str, mail.others)),
+            parents=mail.parents[:_MOST_PARENTS],
+            comments=[] if is_mine else list(comments_in(body.lines, names, patch, numbers)),
+            tags=body.tags,
+        )
+
+    def _diff(self, patch: Posted) -> str:
+        if patch.commit not in self._diffs:
+            self._diffs[patch.commit] = decode(self._git.diff(f"{patch.commit}^", patch.commit))
+        return self._diffs[patch.commit]
+
+    def _answered(self, mail: Mail, about: Posted) -> str:
+        """The mail above it if the input has that, or else what is left of the export."""
+        if parent := self._thread.mails.get(mail.parents[0]):
+            return parent.body
+        for posting in self._sent:
+            for posted, file in zip(posting.mails, posting.files, strict=False):
+                if posted == about:
+                    with suppress(OSError):  # the person may have cleared the folder
+                        written = read_mails(Path(file).read_bytes())[0]
+                        if written.id == about.message_id:
+                            return written.body
+        message = describe(self._git, about.commit, "%B") if about.commit else ""
+        return f"{message}\n{self._diff(about)}"

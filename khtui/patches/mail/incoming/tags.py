@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.kernel.git import Git
+from khtui.patches.mail.incoming.trailers import tag_key
 from khtui.patches.mail.messages import with_trailers
 from khtui.patches.mail.model import Checklist, Posted
 from khtui.patches.mail.postings import Postings, as_posted, code_differs, counterpart
@@ -19,6 +20,15 @@ class Tag(NamedTuple):
     """Its place in today's series."""
     version: int
     changed: bool
+
+    @property
+    def is_sign_off(self) -> bool:
+        return self.text.startswith("Signed-off-by:")
+
+
+def is_carried(tag: str, message: str) -> bool:
+    """However the message spells the name."""
+    return tag_key(tag) in map(tag_key, message.split("\n"))
 
 
 def tags_given(call: Call, series: Series, now: Sequence[Posted]) -> Iterator[Tag]:
@@ -39,9 +49,12 @@ def take_tags(call: Call, name: str | None, changed_too: bool) -> Checklist:
     for tag in tags_given(call, series, now):
         pick = picks[tag.patch]
         message = pick.message or message_of(call, pick)
-        if tag.text in message:
+        if is_carried(tag.text, message):
             continue
-        if tag.changed and not changed_too:
+        if tag.is_sign_off:
+            advice = f"Only a person adds a sign-off: khtui series reword {tag.patch + 1}"
+            notes.append(f"Not taken: patch {tag.patch + 1}'s {tag.text}. {advice}")
+        elif tag.changed and not changed_too:
             notes.append(f"Not taken: patch {tag.patch + 1} changed after its {tag.text}")
         else:
             picks[tag.patch] = replace(pick, message=with_trailers(message, [tag.text]))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
-from khtui.core.mail import Person, person
+from khtui.core.mail import Person, people
 from khtui.kernel.git import Git
 from khtui.kernel.history import TagCheck, describe
-from khtui.patches.mail.messages import split_trailers
+from khtui.patches.mail.messages import identity, split_trailers
 from khtui.patches.mail.model import Posting
 from khtui.patches.mail.outgoing.recipients import recipients
 from khtui.patches.mail.postings import Postings
@@ -29,7 +29,7 @@ class Audience(NamedTuple):
 def audience(
     call: Call, series: Series, posting: Posting, messages: Sequence[str], fixed: Sequence[TagCheck]
 ) -> Audience:
-    if bad := [each for each in (*posting.to, *posting.cc) if "\n" in each or not person(each)]:
+    if bad := [each for each in (*posting.to, *posting.cc) if not _is_addresses(each)]:
         raise KhtuiError(f"{bad[0]!r} is not a mail address.")
     git, listed, problems = call.part(Git), [], []
     try:
@@ -40,7 +40,8 @@ def audience(
         problems.append(f"No recipients were looked up: {error} Name them with --to and --cc.")
     maintainers = [each.address for each in listed if _MAINTAINS.search(each.role)]
     lists = [each.address for each in listed if _IS_A_LIST.search(each.role)]
-    to = _by_address([*posting.to, *maintainers] or lists)
+    to = _by_address([*posting.to, *maintainers] or lists, problems)
+    replies = call.part(Postings).replies(series)
     trailers = (line for message in messages for line in split_trailers(message)[1])
     cc = _by_address(
         [
@@ -49,12 +50,30 @@ def audience(
             *(describe(git, tag.commit, '"%aN" <%aE>') for tag in fixed if tag.commit),
             # git send-email would copy each its own patch, but not the cover letter.
             *(found[1] for line in trailers if (found := _NAMES_SOMEONE.match(line))),
-            *(reply.sender for reply in call.part(Postings).replies(series)),
-        ]
+            *(reply.sender for reply in replies),
+        ],
+        problems,
     )
     copied = [who for address, who in cc.items() if address not in to]
+    reached = {*to, *cc, identity(call).address.lower()}
+    added = _by_address((each for reply in replies for each in reply.others), problems)
+    problems += [
+        f"A reply went to {who} too, and this does not. To copy them: --cc"
+        for address, who in added.items()
+        if address not in reached
+    ]
     return Audience(list(to.values()), copied, problems)
 
 
-def _by_address(texts: Iterable[str]) -> dict[str, Person]:
-    return {who.address.lower(): who for who in map(person, texts) if who}
+def _is_addresses(text: str) -> bool:
+    found, unreadable = people(text)
+    return bool(found) and not unreadable and "\n" not in text
+
+
+def _by_address(texts: Iterable[str], problems: list[str]) -> dict[str, Person]:
+    found: dict[str, Person] = {}
+    for text in dict.fromkeys(texts):
+        named, unreadable = people(text)
+        found |= {who.address.lower(): who for who in named}
+        problems += [f"Not copied, as it is no mail address: {entry}" for entry in unreadable]
+    return found

@@ -6,7 +6,7 @@ from khtui.core.call import Call
 from khtui.core.mail import person
 from khtui.kernel.git import Git
 from khtui.kernel.history import describe
-from khtui.patches.mail.incoming.tags import tags_given
+from khtui.patches.mail.incoming.tags import is_carried, tags_given
 from khtui.patches.mail.messages import filled, split_trailers
 from khtui.patches.mail.model import Posted, Posting, Reply
 from khtui.patches.mail.postings import Postings, code_differs, counterpart
@@ -73,7 +73,7 @@ def _of_tags(call: Call, series: Series, version: int, now: list[Posted]) -> Ite
     for tag in tags_given(call, series, now):
         if tag.version != version:
             continue
-        kept = tag.text in describe(call.part(Git), now[tag.patch].commit, "%B")
+        kept = is_carried(tag.text, describe(call.part(Git), now[tag.patch].commit, "%B"))
         if tag.changed:
             fate = "kept" if kept else "left out"
             yield f"Patch {tag.patch + 1} changed after its {tag.text}, which is {fate}."

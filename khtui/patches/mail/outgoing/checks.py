@@ -10,7 +10,7 @@ from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git
 from khtui.patches.mail import signoffs
-from khtui.patches.mail.incoming.tags import tags_given
+from khtui.patches.mail.incoming.tags import is_carried, tags_given
 from khtui.patches.mail.messages import WIDTH, identity, split_trailers
 from khtui.patches.mail.model import Posted, Posting
 from khtui.patches.series import Series
@@ -82,14 +82,14 @@ def of_tags(
     given = list(tags_given(call, series, now))
     for at, message in enumerate(messages):
         carried = list(filter(_REVIEW_TAG.match, message.split("\n")))
-        mailed = {tag.text for tag in given if tag.patch == at}
+        mailed = {tag.text for tag in given if tag.patch == at and not tag.is_sign_off}
         fresh = {tag.text for tag in given if tag.patch == at and not tag.changed}
         for tag in carried:
-            if tag not in mailed:
+            if not is_carried(tag, "\n".join(mailed)):
                 yield f"Patch {at + 1}: no imported mail gives its {tag}"
-            elif tag not in fresh:
+            elif not is_carried(tag, "\n".join(fresh)):
                 yield f"Patch {at + 1} changed after its {tag}. Drop the tag, or ask again."
-        for tag in sorted(mailed - {*carried}):
+        for tag in sorted(tag for tag in mailed if not is_carried(tag, message)):
             advice = "Take it: khtui series tags" if tag in fresh else "The patch changed since."
             yield f"Patch {at + 1} does not carry {tag}. {advice}"
 

@@ -1,0 +1,88 @@
+"""The tags in a reply's own words, and which of them its sender can give."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from khtui.core.mail import ADDRESS, Person, one_line, person
+
+_OF_A_PERSON = r"[a-z][a-z-]{1,40}-by"
+_TAG = re.compile(rf"(?i)\s*({_OF_A_PERSON}|fixes|closes|link|buglink):\s*(.*)")
+_IN_A_SENTENCE = re.compile(r"(?i)\b(?:reviewed|acked|tested)[- ]by\b.{0,100}@")
+_PERSON = re.compile(rf"([^<>]*<[^<>]*(?:<mailto:[^<>]*>)?>|[^<>@]*?{ADDRESS.pattern})(.*)")
+_COMMIT = re.compile(r"[0-9a-f]{6,40}\b")
+_SCOPE = re.compile(r"\s*\[([^\]]{1,100})\]\s*")
+_LONGEST, _MOST_LINES = 400, 3
+
+
+class Trailer(NamedTuple):
+    text: str
+    """As a commit message spells it."""
+    lines: int
+    """How many it took up in the mail."""
+    who: Person | None = None
+    says_more: bool = False
+    """Words follow it that are not part of it."""
+
+
+def trailer_at(lines: Sequence[str], at: int) -> Trailer | None:
+    """It may be indented, or wrapped over the next lines."""
+    if not (found := _TAG.match(lines[at][:_LONGEST])):
+        return None
+    name, value = found[1].capitalize(), found[2]
+    for used in range(1, _MOST_LINES + 1):
+        following = lines[at + used][:_LONGEST] if at + used < len(lines) else ""
+        if trailer := _complete(name, one_line(value), used):
+            if trailer.who and "#" not in trailer.text and (scope := _SCOPE.fullmatch(following)):
+                text = f"{trailer.text} # {one_line(scope[1])}"
+                return trailer._replace(text=text, lines=used + 1)
+            return trailer
+        if not following.strip() or following.startswith(">") or _TAG.match(following):
+            break
+        value += f" {following}"
+    is_unclosed = name == "Fixes" and _COMMIT.match(found[2])
+    return Trailer(f"Fixes: {one_line(found[2])}", 1) if is_unclosed else None
+
+
+def looks_like_a_tag(line: str) -> bool:
+    return bool(_IN_A_SENTENCE.search(line[:_LONGEST]))
+
+
+def is_same_person(named: Person, sender: Person) -> bool:
+    """People write from one address and sign with another, so the name is enough."""
+    words = [sorted(re.findall(r"\w+", who.name.casefold())) for who in (named, sender)]
+    (user, domain), (senders_user, senders_domain) = _mailbox(named), _mailbox(sender)
+    is_one_site = domain == senders_domain or (
+        domain.partition(".")[2] == senders_domain or senders_domain.partition(".")[2] == domain
+    )
+    return (user == senders_user and is_one_site) or (bool(words[0]) and words[0] == words[1])
+
+
+def tag_key(line: str) -> str:
+    """What two spellings of one tag share."""
+    trailer = trailer_at([line], 0)
+    name, _, value = (trailer.text if trailer else line).lower().partition(": ")
+    if trailer and trailer.who:
+        return f"{name}: {trailer.who.address.lower()}"
+    return f"{name}: {value[:12] if name == 'fixes' else value}".strip()
+
+
+def _complete(name: str, value: str, lines: int) -> Trailer | None:
+    if name == "Fixes":
+        is_whole = _COMMIT.match(value) and value.count("(") <= value.count(")")
+        return Trailer(f"{name}: {value}", lines) if is_whole else None
+    if not name.endswith("-by"):
+        return Trailer(f"{name}: {value}", lines) if re.match(r"<?\w+://\S", value) else None
+    found = _PERSON.match(value)
+    # Only an address in brackets shows that the line above ran on.
+    if not (found and (who := person(found[1]))) or (lines > 1 and "<" not in found[1]):
+        return None
+    rest = found[2].strip()
+    if rest.startswith("#"):
+        return Trailer(f"{name}: {who} {rest}", lines, who)
+    return Trailer(f"{name}: {who}", lines, who, says_more=bool(re.search(r"\w", rest)))
+
+
+def _mailbox(who: Person) -> tuple[str, str]:
+    user, _, domain = who.address.lower().partition("@")
+    return user.partition("+")[0], domain

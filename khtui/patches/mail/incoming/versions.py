@@ -1,0 +1,84 @@
+"""The versions of a series in a thread, each with its patches in order."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from khtui.core.mail import Mail
+from khtui.patches.mail.headings import has_diff, heading, is_patch
+
+
+@dataclass
+class Version:
+    number: int
+    cover: Mail | None = None
+    patches: list[Mail] = field(default_factory=list)
+
+    @property
+    def missing(self) -> list[int]:
+        """The patches that the subjects count and the thread lacks."""
+        said = [heading(mail.subject) for mail in self.patches]
+        total = max((each.total or 0 for each in said), default=0)
+        return sorted({*range(1, total + 1)} - {each.number or 1 for each in said})
+
+
+def versions_in(mails: Sequence[Mail]) -> list[Version]:
+    """Oldest first."""
+    thread = {mail.id: mail for mail in mails}
+    unique = {mail.id or id(mail): mail for mail in mails}.values()
+    sent: dict[int, list[Mail]] = {}
+    for mail in filter(is_patch, unique):
+        sent.setdefault(_version_of(mail, thread), []).append(mail)
+    versions: list[Version] = []
+    for number, patches in sorted(sent.items()):
+        version = Version(number, _cover(patches, number, thread), _in_order(patches))
+        if versions and version.missing:
+            version.patches = _in_order([*_not_sent_again(versions[-1], version), *patches])
+        versions.append(version)
+    return versions
+
+
+def _version_of(patch: Mail, thread: Mapping[str, Mail]) -> int:
+    """People mark only the cover letter, or only the first patch."""
+    said = heading(patch.subject)
+    if said.version is not None:
+        return said.version
+    if patch.parents and (parent := thread.get(patch.parents[0])):
+        above = heading(parent.subject)
+        if not above.is_reply and above.total == said.total and above.number in (0, 1):
+            return above.version or 1
+    return 1
+
+
+def _cover(patches: Sequence[Mail], version: int, thread: Mapping[str, Mail]) -> Mail | None:
+    """The mail that is numbered 0, or else the author's own that the patches hang from."""
+    for mail in reversed(list(thread.values())):
+        said = heading(mail.subject)
+        if said.is_cover and not said.is_reply and (said.version or 1) == version:
+            return mail
+    for patch in patches:
+        above = thread.get(patch.parents[0]) if patch.parents else None
+        if above and above.sender == patch.sender and not heading(above.subject).is_reply:
+            said = heading(above.subject)
+            if said.is_cover or not has_diff(above):
+                return above if said.version in (None, version) else None
+    return None
+
+
+def _in_order(patches: Sequence[Mail]) -> list[Mail]:
+    """One that was sent again takes the place of the first. Unnumbered ones keep their order."""
+    places: dict[object, Mail] = {}
+    for mail in patches:
+        said = heading(mail.subject)
+        places[(said.number, said.total) if said.number else said.summary or id(mail)] = mail
+    # Beside a numbered series, a patch without a number is a rival or an afterthought.
+    numbered = [mail for mail in places.values() if heading(mail.subject).number]
+    fills_a_gap = Version(0, None, numbered).missing == [1]
+    chosen = numbered if numbered and not fills_a_gap else places.values()
+    return sorted(chosen, key=lambda mail: heading(mail.subject).number or 1)
+
+
+def _not_sent_again(earlier: Version, later: Version) -> Iterator[Mail]:
+    """A few patches, each sent in reply to the one that it replaces, stand for a whole version."""
+    by_place = {heading(mail.subject)[-2:]: mail.id for mail in earlier.patches}
+    if all(by_place.get(heading(mail.subject)[-2:]) in mail.parents for mail in later.patches):
+        yield from earlier.patches
