@@ -80,10 +80,10 @@ def is_error(finding: Finding) -> bool:
 
 
 def new_findings(
-    before: Iterable[Finding], after: Iterable[Finding], files: Mapping[str, ChangedFile]
+    before: Sequence[Finding], after: Iterable[Finding], files: Mapping[str, ChangedFile]
 ) -> list[Finding]:
     """`after` less `before` as multisets, wherever lines and files have moved."""
-    by_old_path = {file.old_path: file for file in files.values()}
+    by_old_path = {file.old_path: file for file in files.values()} if before else {}
     old: Counter[tuple[str, ...]] = Counter()
     unmoved: Counter[tuple[tuple[str, ...], int | None]] = Counter()
     for finding in before:

@@ -19,7 +19,7 @@ from khtui.verify.host import cache
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, users_config
-from khtui.verify.host.programs import Missing
+from khtui.verify.host.programs import KERNEL_SIGN, Missing
 from khtui.verify.host.results import Results, digest
 from khtui.verify.judge import is_repeatable, judged
 from khtui.verify.report import DEFAULT_LEVELS, Check, DryRun, Level, Report, VerificationChanged
@@ -96,7 +96,7 @@ def try_checkers(call: Call, tree: str) -> list[Requirement]:
 
 
 def is_kernel(git: Git, tree: str) -> bool:
-    return git.blob_at(tree, "scripts/Kbuild.include") is not None
+    return git.blob_at(tree, KERNEL_SIGN) is not None
 
 
 def _asked(

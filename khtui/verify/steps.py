@@ -12,6 +12,7 @@ import msgspec
 
 from khtui.core.errors import KhtuiError
 from khtui.kernel.arch import Target
+from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding, Level
 
 Result = TypeVar("Result")
@@ -78,6 +79,11 @@ class Configured(msgspec.Struct):
     """What Kconfig settled on, without the prefix or what is off. None if it failed."""
     output: str = ""
 
+    def required(self, configuration: Configuration) -> dict[str, str]:
+        if self.values is None:
+            raise Trouble(f"{configuration.name} cannot be configured: {last_words(self.output)}")
+        return self.values
+
 
 @dataclass(frozen=True)
 class Probes:
@@ -101,15 +107,6 @@ class Seen(msgspec.Struct):
     quoted: set[int] = set()
 
 
-class Reading(msgspec.Struct):
-    """What one tool said of one file."""
-
-    finished: bool
-    """There is positive evidence that the tool went through all of it."""
-    findings: list[Finding] = []
-    seen: Seen = msgspec.field(default_factory=Seen)
-
-
 class Symbols(msgspec.Struct):
     """An object's global symbols. A lifetime is `init`, `exit`, or "" for what stays in memory."""
 
@@ -122,6 +119,17 @@ class Symbols(msgspec.Struct):
     """With the lifetimes of the code and data that refer to each."""
     tags: set[str] = set()
     """The licence and the imported namespaces."""
+
+
+class Reading(msgspec.Struct):
+    """What one tool said of one file."""
+
+    finished: bool
+    """There is positive evidence that the tool went through all of it."""
+    findings: list[Finding] = []
+    seen: Seen = msgspec.field(default_factory=Seen)
+    symbols: Symbols | None = None
+    """Of a user-space file, without its needs from the C library."""
 
 
 class Unit(msgspec.Struct):

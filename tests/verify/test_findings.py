@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from khtui.core.process import Finished
 from khtui.verify.change.csource import CSource, without_comments
-from khtui.verify.checkers.smpl import MARK, Script, batches, joined
+from khtui.verify.checkers.smpl import MARK, Script, batches, joined, may_match
 from khtui.verify.findings import new_findings, parse_diagnostics
 from khtui.verify.host.programs import Trouble, require_sound
 from khtui.verify.report import Finding, Report
@@ -113,3 +113,17 @@ def test_joined_scripts_report_what_each_does_alone(tmp_path):
     command = ["spatch", "-D", "report", "--very-quiet", "--cocci-file", "all.cocci", "a.c"]
     lines = subprocess.check_output(command, cwd=tmp_path, text=True).replace(MARK, "").splitlines()
     assert lines == ["first", "first at 4", "absent", "second", "second at 3"]
+
+
+@pytest.mark.parametrize(
+    ("query", "words", "runs"),
+    [
+        ("", "", True),
+        ("kfree", "vfree", False),
+        ("{{kmalloc,kzalloc};vfree}", "kzalloc vfree", True),
+        ("{{kmalloc,kzalloc};vfree}", "kmalloc kzalloc", False),
+        ("{{kmalloc;n},y}", "y", True),
+    ],
+)
+def test_a_script_is_left_out_only_where_spatch_s_own_query_fails(query, words, runs):
+    assert may_match(query, set(words.split())) == runs

@@ -15,6 +15,7 @@ from tests.support.driver import (
     HEADER,
     KCONFIG,
     LICENCE,
+    SECOND,
     add_driver,
     commit,
     failures,
@@ -397,6 +398,28 @@ def test_a_stub_that_no_user_needs_is_compiled_first(tree):
     _, report = tree.khtui_json("verify", "--levels", "L3")
     assert "'O' undeclared" in failures(report, "gcc")
     assert len({check["configuration"] for check in report["checks"]}) == 1
+
+
+def test_a_stub_is_not_blamed_for_leaning_on_what_its_users_include(tree):
+    tree.append(HEADER, "#if !IS_ENABLED(CONFIG_PROBE)\nint probe_none(void);\n#endif\n")
+    tree.replace(SECOND, "linux/compiler.h", "linux/slab.h")
+    commit(tree)
+    stub = "static inline void *probe_none(void) { return kzalloc(1, GFP_KERNEL); }"
+    tree.replace(HEADER, "int probe_none(void);", stub)
+    status, report = tree.khtui_json("verify", "--levels", "L3")
+    assert (status, report["findings"]) == (0, [])
+
+
+def test_the_kernel_s_headers_are_made_again_unless_only_a_linked_file_was_edited(tree):
+    def verify(check):
+        tree.git("checkout", "--", DRIVER)
+        tree.append(DRIVER, f"#include <generated/bounds.h>\nstatic_assert({check});\n")
+        return failures(tree.khtui_json("verify", "--levels", "L3")[1], "gcc")
+
+    assert not verify("MAX_NR_ZONES < 50")
+    assert "static assertion failed" in verify("MAX_NR_ZONES > 50")
+    tree.replace("kernel/bounds.c", "\treturn 0;", "\tDEFINE(PROBE_BOUND, 7);\n\treturn 0;")
+    assert not verify("PROBE_BOUND == 7")
 
 
 def test_the_assembler_says_which_lines_it_took(tree):

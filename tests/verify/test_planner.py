@@ -1,16 +1,20 @@
 """What the planner asks for, on a toy kernel. No compiler and no Kconfig run."""
 
+import subprocess
+
 import pytest
 
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
-from khtui.verify.change.files import changed_files
+from khtui.verify.change.files import blobs_under, changed_files
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Record
+from khtui.verify.findings import parse_diagnostics
 from khtui.verify.guest.request import BootKernel
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import Checkout
+from khtui.verify.host.checkout import Checkout, write_files
 from khtui.verify.judge import judged
+from khtui.verify.plan.known_faults import SPARE_FILE
 from khtui.verify.plan.whole import plan_kernel
 from khtui.verify.report import Finding, Report
 from khtui.verify.run.rehearsal import Rehearsal
@@ -46,7 +50,7 @@ FILES = {
     "drivers/fan.c": "#include <linux/bus.h>\nstatic int fan(void)\n{\n\treturn bus_read();\n}\n",
     "drivers/lamp.c": "#include <linux/bus.h>\nstatic int lamp(void)\n{\n\treturn bus_read();\n}\n",
 }
-BUS, LAMP = "drivers/bus.c", "drivers/lamp.c"
+BUS, LAMP, HEADER = "drivers/bus.c", "drivers/lamp.c", "include/linux/bus.h"
 PROVIDES = Symbols(defines={"bus_read": ""}, exports={"bus_read": ""})
 NEEDS = Symbols(needs={"bus_read": {""}})
 
@@ -104,7 +108,7 @@ def plan(repo, call_in):
         base, tree = git.resolve("HEAD"), call.part(Worktree).snapshot()
         blank = Report(verdict="incomplete", base=base, tree=tree, levels=list(levels))
         files, stage = changed_files(git, base, tree), Stage(tree, before or {}, after or {})
-        stage.base, record = base, Record(files)
+        stage.base, stage.git, record = base, git, Record(files)
         with Checkout.open(call) as checkout:
             survey = Survey(Bench(call, checkout, base, tree), blank, files)
             drive(plan_kernel(survey, record, eager), stage.perform)
@@ -113,6 +117,14 @@ def plan(repo, call_in):
         return stage
 
     return run
+
+
+def crowd(repo):
+    """Commit with more of the header's users than a sample takes."""
+    for number in range(40):
+        repo.write(f"drivers/bus{number}.c", "#include <linux/bus.h>\n")
+        repo.append("drivers/Makefile", f"obj-y += bus{number}.o\n")
+    repo.commit("crowd")
 
 
 def test_a_plain_edit_takes_two_builds_and_no_link(repo, plan):
@@ -134,6 +146,33 @@ def test_a_stub_is_built_first_and_through_a_user_that_can_do_without(repo, plan
     stage = plan(after={LAMP: "error: 'O' undeclared"})
     assert stage.compiled == [("x86 defconfig BUS=n", LAMP)]
     assert stage.report.verdict == "fail"
+
+
+@pytest.mark.parametrize(("body", "verdict"), [("return LIMIT", "pass"), ("return O", "fail")])
+def test_a_stub_that_no_user_takes_is_compiled_after_a_user_s_includes(
+    repo, plan, monkeypatch, tmp_path, body, verdict
+):
+    stub = "#if !IS_ENABLED(CONFIG_FAN)\nstatic inline int spin(void) { return 0; }\n#endif\n"
+    repo.write("drivers/fan.h", f"struct fan {{ int speed; }};\n{stub}")
+    repo.write("drivers/limit.h", "#define LIMIT 3\n")
+    repo.write("include/linux/kernel.h", "#define IS_ENABLED(option) 0\n")
+    repo.append("drivers/fan.c", '#include "limit.h"\n#include "fan.h"\n')
+    repo.commit("stub")
+    repo.replace("drivers/fan.h", "return 0", body)
+    pretend = Stage.unit
+
+    def compiled_by_cc(stage, step, path):
+        unit = pretend(stage, step, path)
+        if path == SPARE_FILE:
+            write_files(stage.git, tmp_path / "source", blobs_under(stage.git, step.tree))
+            command = ["cc", "-fsyntax-only", "-Iinclude", path]
+            done = subprocess.run(command, cwd=tmp_path / "source", capture_output=True, text=True)
+            found = parse_diagnostics(done.stderr, [], "gcc")
+            unit.compiler = Reading(not done.returncode, found, unit.compiler.seen)
+        return unit
+
+    monkeypatch.setattr(Stage, "unit", compiled_by_cc)
+    assert plan().report.verdict == verdict
 
 
 def test_sparse_is_not_run_where_the_compiler_stopped(repo, plan):
@@ -174,7 +213,7 @@ def test_a_new_call_is_tried_without_the_option_that_provides_it(repo, plan):
     assert f"not built here from {BUS}, which needs CONFIG_BUS" in stage.said
 
 
-@pytest.mark.parametrize(("stem", "part"), [("bus_", "peek"), ("bus_peek", "16")])
+@pytest.mark.parametrize(("stem", "part"), [("bus_", "peek"), ("bus_peek", "16"), ("bus_pe", "ek")])
 def test_a_pasted_name_is_found_in_the_file_that_makes_it(repo, plan, stem, part):
     repo.append(BUS, f"#define MAKE(x) int {stem}##x\nMAKE({part});\n")
     repo.commit("pasted")
@@ -183,6 +222,80 @@ def test_a_pasted_name_is_found_in_the_file_that_makes_it(repo, plan, stem, part
     provides = Symbols(defines={name: ""}, exports={name: ""})
     stage = plan({BUS: provides}, {"drivers/fan.c": Symbols(needs={name: {""}})})
     assert (stage.report.verdict, stage.kernels) == ("pass", [])
+
+
+def test_a_lost_symbol_is_looked_for_where_it_is_pasted_in_mid_word(repo, plan):
+    repo.write(LAMP, "#define GET(b) b##ad()\nint a = GET(bus_re);\n")
+    repo.commit("pasted")
+    repo.replace(BUS, "int bus_read", "static int bus_read")
+    stage = plan({BUS: PROVIDES, LAMP: NEEDS}, {BUS: Symbols(tags={"any"})})
+    assert "undefined reference to bus_read" in stage.said
+
+
+def test_a_changed_prototype_is_built_through_the_macros_that_wrap_it(repo, plan):
+    repo.append(HEADER, "int bus_put(void);\n#define PUT() bus_put()\n#define SEND() PUT()\n")
+    repo.write("drivers/far.c", "#include <linux/bus.h>\nint far(void) { return SEND(); }\n")
+    repo.append("drivers/Makefile", "obj-y += far.o\n")
+    crowd(repo)
+    repo.replace(HEADER, "bus_put(void)", "bus_put(int byte)")
+    assert "too few" in plan(after={"drivers/far.c": "error: too few arguments"}).said
+
+
+def test_a_header_is_tried_on_the_assembler(repo, plan):
+    repo.write("drivers/far.S", "#include <linux/bus.h>\n")
+    repo.append("drivers/Makefile", "obj-y += far.o\n")
+    crowd(repo)
+    repo.append(HEADER, "int bus_put(void);\n")
+    assert "no such instruction" in plan(after={"drivers/far.S": "Error: no such instruction"}).said
+
+
+def test_an_empty_header_that_hides_another_is_built_through_its_users(repo, plan):
+    repo.write("include/asm-generic/bus.h", "int bus_width;\n")
+    repo.append(LAMP, "#include <asm/bus.h>\n")
+    repo.commit("generic")
+    repo.write("arch/x86/include/asm/bus.h", "/* Nothing yet. */\n")
+    assert "undeclared" in plan(after={LAMP: "error: 'bus_width' undeclared"}).said
+
+
+def test_the_files_that_read_a_removed_option_are_built(repo, plan):
+    kconfig = repo.read("Kconfig")
+    repo.append("Kconfig", 'config WATTS\n\tint "Watts"\n')
+    repo.append(LAMP, "int watts = CONFIG_WATTS;\n")
+    repo.commit("watts")
+    repo.write("Kconfig", kconfig)
+    assert "undeclared" in plan(after={LAMP: "error: 'CONFIG_WATTS' undeclared"}).said
+
+
+def test_a_c_file_that_an_unbuilt_file_includes_is_no_pass(repo, plan):
+    repo.write("arch/x86/boot/early.c", '#include "../../../drivers/lamp.c"\n')
+    repo.commit("early")
+    repo.append(LAMP, "int again;\n")
+    report = plan().report
+    assert report.verdict == "incomplete"
+    assert "Not built: arch/x86/boot/early.c" in report.gaps[0]
+
+
+@pytest.mark.parametrize(
+    ("makefile", "verdict"),
+    [
+        ("$(obj)/lamp.o: $(srctree)/drivers/lamp.c FORCE", "incomplete"),
+        ("$(obj)/own/%.o: $(srctree)/drivers/%.c FORCE\nxe-y += own/lamp.o", "incomplete"),
+        ("$(obj)/own/%.o: $(srctree)/drivers/%.c FORCE\nxe-y += own/fan.o lamp.o", "pass"),
+    ],
+)
+def test_a_c_file_that_another_makefile_borrows_is_no_pass(repo, plan, makefile, verdict):
+    repo.write("drivers/xe/Makefile", f"{makefile}\n")
+    repo.commit("xe")
+    repo.append(LAMP, "int again;\n")
+    assert plan().report.verdict == verdict
+
+
+def test_a_tool_s_file_that_the_kernel_includes_is_built_there_too(repo, plan):
+    repo.write("tools/lib/shared.c", "int shared;\n")
+    repo.append(LAMP, '#include "../tools/lib/shared.c"\n')
+    repo.commit("shared")
+    repo.append("tools/lib/shared.c", "FILE *log;\n")
+    assert "FILE" in plan(after={LAMP: "error: unknown type name 'FILE'"}).said
 
 
 def test_a_call_that_its_dependency_covers_needs_no_further_build(repo, plan):

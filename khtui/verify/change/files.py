@@ -18,6 +18,8 @@ class ChangedFile:
         self.old_path = old_path or path
         self.before = before
         self.after = after
+        self.is_edited = bool(before and after) and self.old_path == path
+        """Not new, deleted or renamed."""
         self._git = git
 
     @cached_property

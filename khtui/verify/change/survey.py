@@ -155,11 +155,16 @@ class Survey:
         self.require("rg")
         command = ["rg", "--no-config", "--no-ignore", "--no-unicode", "-f-", *options]
         with self._bench.checkout.showing(self.tree) as source:
-            present = [folder for folder in folders if (source / folder).is_dir()]
+            present = [folder for folder in folders if folder and (source / folder).is_dir()]
             done = self._bench.run([*command, "--", *present], source, stdin=pattern.encode())
         if done.status > 1:
             raise Trouble(f"rg failed: {last_words(done.output)}")
         return sorted(row.removeprefix("./") for row in done.output.split("\n") if row)
+
+    def search_headers(self, option: str, pattern: str, user: str) -> list[str]:
+        """Those that the file `user` is likely to see."""
+        folders = ["include", f"arch/{self.target().srcarch}/include", user.rpartition("/")[0]]
+        return self.search([option, "-g*.h", "--max-filesize=1M"], pattern, folders)
 
     def matches(self, pattern: str, *suffixes: str) -> list[tuple[str, str]]:
         """Each match in the kernel's files, with its path. Unchanged files are searched once."""

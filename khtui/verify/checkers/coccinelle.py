@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 from khtui.core.files import write_atomically
@@ -10,9 +11,9 @@ from khtui.kernel.arch import arch_of, current_srcarch
 from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker
-from khtui.verify.checkers.smpl import MARK, Script, batches, joined, version_numbers
+from khtui.verify.checkers.smpl import MARK, Script, batches, joined, may_match, version_numbers
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.programs import Missing, Trouble, installed, last_words, require
+from khtui.verify.host.programs import Missing, Trouble, installed, last_words
 from khtui.verify.host.results import digest
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Examine, Reading
@@ -20,6 +21,7 @@ from khtui.verify.steps import Cell, Examine, Reading
 _SCRIPT_SECONDS = 200
 """As in the tree's .cocciconfig."""
 _OCAML = [Path("/etc/ocamlfind.conf"), Path("/etc/ocamlfind.conf.d"), Path("/etc/ocaml")]
+_HEAP = {"OCAMLRUNPARAM": "s=512k,o=300"}  # a seventh of spatch's time is otherwise collection
 _NEEDS = {"ocaml": "ocaml ocaml-findlib", "libpython": "libpython3-dev"}
 _REPORT = re.compile(r"(\S+?):(\d+):\d+-\d+: ?(.*)")
 _CODE = re.compile(r"[;{][ \t\r\\]*(?:$|/[*/]|\})", re.M)
@@ -29,11 +31,6 @@ _CRASH = re.compile(r"^(EXN: .*|Fatal error.*|Python error.*|Traceback.*)", re.M
 def _subjects(survey: Survey) -> list[str]:
     # Register headers run to 20 MB, with nothing but #define lines for a script to match.
     return [file.path for file in survey.present(".c", ".h") if _CODE.search(file.new_text)]
-
-
-def _identify(bench: Bench) -> None:
-    require(bench.call, "spatch")
-    bench.used("spatch")
 
 
 class _Coccinelle:
@@ -55,13 +52,12 @@ class _Coccinelle:
 
     def read(self, step: Examine) -> dict[str, Reading]:
         bench, work = self._bench, []
-        keywords = bench.remembered(
-            list[list[str]], lambda: bench.each(self._keywords, self._scripts), self._scripts
-        )
+        ask = partial(bench.each, self._query, self._scripts)
+        queries = bench.remembered(list[str], ask, "queries", self._scripts)
         for path in step.paths:
             words = set(WORD.findall(decode(bench.git.read_at(step.tree, path) or b"")))
-            pairs = zip(self._scripts, keywords, strict=True)
-            groups = batches(s for s, wanted in pairs if not wanted or words.intersection(wanted))
+            pairs = zip(self._scripts, queries, strict=True)
+            groups = batches(script for script, query in pairs if may_match(query, words))
             # Those that read every header are slowest, so they start first.
             groups.sort(key=lambda group: ("--all-includes" not in group[0].options, -len(group)))
             work += [(path, group) for group in groups]
@@ -72,14 +68,14 @@ class _Coccinelle:
             readings[path].findings += [each for each in found if each.path == path]
         return readings
 
-    def _keywords(self, script: Script) -> list[str]:
-        """Words of which a file must hold one for the script to match; none if unknown."""
-        if "--no-includes" not in script.options:  # a header may hold them
-            return []
+    def _query(self, script: Script) -> str:
+        """The words by which spatch itself chooses the files for a script. Empty if unknown."""
         file = self._folder / f"scripts/coccinelle/{script.name}.cocci"
-        output = self._bench.run([*self._command, "--parse-cocci", file], self._folder).output
-        query = re.search(r"^Grep query\n(.*)", output, re.M)
-        return WORD.findall(query[1]) if query else []
+        command = [*self._command, "--use-glimpse", "--parse-cocci", str(file)]
+        output = self._bench.run(command, self._folder, _OCAML).output
+        query = "".join(re.findall(r"^Glimpse query\n([\w{};,]+)$", output, re.M)[:1])
+        # A header may hold some of the words.
+        return query if "--no-includes" in script.options else query.replace(";", ",")
 
     def _run(self, tree: str, path: str, group: list[Script]) -> list[Finding]:
         """Raises Trouble unless each script said that it ran."""
@@ -90,7 +86,7 @@ class _Coccinelle:
         command += [str(self._file(group)), "--timeout", str(_SCRIPT_SECONDS), *group[0].options]
         command += [word for folder in folders for word in ("-I", folder)]
         with bench.checkout.showing(tree) as source:
-            done = bench.run([*command, f"./{path}"], source, [self._folder, *_OCAML])
+            done = bench.run([*command, f"./{path}"], source, [self._folder, *_OCAML], env=_HEAP)
         crash = _CRASH.search(done.output)
         if done.status or crash or done.output.count(MARK) < len(group):
             if len(group) > 1:
@@ -121,6 +117,6 @@ COCCINELLE = Checker(
     Cell("L2", "coccinelle"),
     _subjects,
     lambda bench, step: _Coccinelle(bench).read(step),
-    _identify,
+    lambda bench: bench.used("spatch"),
     {"lib/khtui_fault.c": "void fault(int a)\n{\n\tif (a) {\n\t\ta++;\n\t};\n}\n"},
 )

@@ -10,7 +10,7 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
 from khtui.verify.findings import is_error
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.programs import Trouble, last_words, require
+from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding
 from khtui.verify.run.marks import marks_seen
 from khtui.verify.steps import Cell, Configuration, Examine, Reading
@@ -52,11 +52,6 @@ def _subjects(survey: Survey) -> list[str]:
     return sorted({board for path in changed for board in boards_with(survey, path)})
 
 
-def _identify(bench: Bench) -> None:
-    require(bench.call, "cc", "make", "flex", "bison")
-    bench.used_from_tree("dtc", "scripts/dtc")
-
-
 def _read(bench: Bench, step: Examine) -> dict[str, Reading]:
     configuration = Configuration("allnoconfig", Target(host_arch()), "dtc", "allnoconfig")
     with bench.objects(configuration.folder, configuration.target) as objects:
@@ -89,7 +84,7 @@ DTC = Checker(
     Cell("L3", "dtc"),
     _subjects,
     _read,
-    _identify,
+    lambda bench: bench.used_from_tree("dtc", "scripts/dtc"),
     {"drivers/of/khtui_fault.dts": "/dts-v1/;\n/ {\n\tnode@1 {\n\t};\n};\n"},
     proves_lines=True,
 )

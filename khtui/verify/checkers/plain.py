@@ -14,7 +14,6 @@ from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.verify.change.files import C_SUFFIXES, blobs_under
 from khtui.verify.checkers.checker import WHOLE, Checker
-from khtui.verify.checkers.userspace import identify_cc
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import verify_dir, write_files
@@ -96,4 +95,6 @@ def _make(bench: Bench, folder: Path, *arguments: str) -> Finished:
 
 
 STYLE = Checker(Cell("L1", "style"), lambda _: [WHOLE], _style, lambda _: None)
-BUILD = Checker(Cell("L3", "cc"), lambda _: [WHOLE], _build, identify_cc, proves_lines=True)
+BUILD = Checker(
+    Cell("L3", "cc"), lambda _: [WHOLE], _build, lambda b: b.used("cc"), proves_lines=True
+)

@@ -17,6 +17,7 @@ _DECLARES = re.compile(r"^(typedef|symbol|\w+ name) ", re.M)
 _VIRTUAL = re.compile(r"^virtual\s+(.*)$", re.M)
 _HEADER_WORDS = {"depends", "extends", "exists", "forall", "disable", "using", "expression"}
 _UNJOINABLE = re.compile(r"@\s*finalize\s*:|:\s*ocaml|^using |^#include", re.M)
+_OPERATORS = str.maketrans({"{": "(", "}": ")", ";": " && ", ",": " || "})
 _PYTHON_GLOBAL = re.compile(r"^(?:def (\w+)|(\w+) *=)", re.M)
 
 
@@ -101,6 +102,12 @@ def batches(scripts: Iterable[Script]) -> list[list[Script]]:
         else:
             family.append(script)
     return list(families.values())
+
+
+def may_match(query: str, words: set[str]) -> bool:
+    """In the query `;` is and, and `,` is or."""
+    text = _WORD.sub(lambda word: "y" if word[0] in words else "n", query)
+    return not query or kconfig_condition(text.translate(_OPERATORS)).value({}) is not False
 
 
 def version_numbers(text: str) -> tuple[int, ...]:

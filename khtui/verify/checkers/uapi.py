@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from khtui.kernel.arch import arch_of, current_arch, target_for
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
-from khtui.verify.checkers.userspace import identify_cc
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Trouble, last_words
@@ -54,6 +53,6 @@ HEADERS = Checker(
     Cell("L3", "headers"),
     _subjects,
     file_by_file(_read),
-    identify_cc,
+    lambda bench: bench.used("cc"),
     {"include/uapi/linux/khtui_fault.h": "extern u32 fault;\n"},
 )

@@ -5,6 +5,7 @@ such programs share. One that needs more than that is left as not compiled.
 """
 
 import posixpath
+import re
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,20 +14,24 @@ from khtui.kernel.arch import host_arch
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
-from khtui.verify.findings import parse_diagnostics
+from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.programs import require
+from khtui.verify.run.link import symbols_in
 from khtui.verify.run.marks import marks_seen
 from khtui.verify.steps import Cell, Examine, Reading
+
+FOLDERS = ("tools/", "scripts/", "samples/")
+# The object is linked alone, to learn which of its needs the C library meets.
+_COMPILE = """out=$(mktemp -d) && trap 'rm -rf "$out"' EXIT && cc "$@" -c -o "$out/o" || exit
+echo khtui: tables; cd "$out" && readelf -SsW o || exit
+cc -no-pie -Wl,--unresolved-symbols=ignore-all o 2>/dev/null && nm a.out; true"""
+_MET = re.compile(r"^(?:\w+ \w | +U (?=\w+@))(\w+)", re.M)
+# Before a name, such an error may be for want of a macro that the Makefile defines.
+_SYNTAX = re.compile(r"error: expected .*(at end of input|before '(\W+' token|(return|if|for)'))")
 
 
 def is_user_space(survey: Survey, path: str) -> bool:
     return not is_kernel_code(path) or (path.startswith("samples/") and not survey.ways(path))
-
-
-def identify_cc(bench: Bench) -> None:
-    require(bench.call, "cc", "make")
-    bench.used("cc")
 
 
 def _read(bench: Bench, step: Examine, path: str) -> Reading:
@@ -35,7 +40,9 @@ def _read(bench: Bench, step: Examine, path: str) -> Reading:
     fitting = (each for each in _flag_sets(path) if _compile(bench, older, path, each).finished)
     if not (flags := next(fitting, None)):
         unread = _compile(bench, step.tree, path, _flag_sets(path)[0]).findings
-        return Reading(False, [replace(each, fails=False) for each in unread[:1]])
+        cause = [*filter(is_error, unread)][:1]
+        is_typo = older != bench.base and all(_SYNTAX.match(each.message) for each in cause)
+        return Reading(False, [replace(each, fails=is_typo) for each in cause])
     reading = _compile(bench, step.tree, path, flags)
     if step.probes and reading.finished:
         with bench.checkout.showing(step.tree) as source:
@@ -56,18 +63,22 @@ def _flag_sets(path: str) -> list[list[str]]:
 
 
 def _compile(bench: Bench, tree: str, path: str, flags: list[str]) -> Reading:
-    command = ["cc", "-O2", "-Wall", "-Werror=implicit-function-declaration", *flags]
+    command = ["sh", "-c", _COMPILE, "sh", "-O2", "-Wall", "-Werror=implicit-function-declaration"]
     with bench.checkout.showing(tree) as source:
-        done = bench.run([*command, "-S", "-o", "/dev/null", f"./{path}"], source)
-    bench.call.log(done.output)
-    return Reading(not done.status, parse_diagnostics(done.output, [], "cc"))
+        done = bench.run([*command, *flags, f"./{path}"], source)
+    said, _, tables = done.output.partition("khtui: tables\n")
+    bench.call.log(said)
+    symbols, met = symbols_in(tables), set(_MET.findall(tables))
+    symbols.needs = {name: set() for name in symbols.needs.keys() - met}
+    found = parse_diagnostics(said, [], "cc")
+    return Reading(False, found) if done.status else Reading(True, found, symbols=symbols)
 
 
 USER_SPACE = Checker(
     Cell("L3", "cc", "user space, each file alone"),
     lambda survey: [each.path for each in survey.present(".c") if is_user_space(survey, each.path)],
     file_by_file(_read),
-    identify_cc,
+    lambda bench: bench.used("cc"),
     {"tools/lib/khtui_fault.c": "static int unused;\n"},
     proves_lines=True,
 )

@@ -1,6 +1,6 @@
 """Where one verification's programs run, and what is remembered of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -16,13 +16,13 @@ from khtui.verify.host.base_scripts import checker_folder
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, version_of
 from khtui.verify.host.object_tree import ObjectTree
-from khtui.verify.host.programs import require_sound
+from khtui.verify.host.programs import PACKAGES, require, require_sound
 from khtui.verify.host.results import Results, digest
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_TOOL_SECONDS = 1800
+_SECONDS = 1800
 
 
 class Bench:
@@ -44,6 +44,7 @@ class Bench:
 
     def objects(self, name: str, target: Target) -> AbstractContextManager[ObjectTree]:
         """Lock the object tree of this name and target."""
+        require(self.call, "make", "cc", "flex", "bison", "bc", "readelf")
         return ObjectTree.open(self.call, self.checkout, name, target)
 
     def run(
@@ -54,14 +55,16 @@ class Bench:
         stdin: bytes = b"",
         *,
         writes: bool = False,
+        env: Mapping[str, str] = {},
     ) -> Finished:
         """Run a checker, which `writes` in `cwd` at most. Raises Trouble if it was cut short."""
         sandbox = Sandbox(readable, [cwd]) if writes else Sandbox([cwd, *readable])
-        done = self.call.run(argv, cwd=cwd, sandbox=sandbox, stdin=stdin, timeout=_TOOL_SECONDS)
+        done = self.call.run(argv, cwd=cwd, sandbox=sandbox, stdin=stdin, env=env, timeout=_SECONDS)
         require_sound(Path(argv[0]).name, done)
         return done
 
     def used(self, *programs: str) -> None:
+        require(self.call, *filter(PACKAGES.__contains__, programs))
         self.toolchain |= {program: version_of(self.call, program) for program in programs}
 
     def used_from_tree(self, tool: str, path: str) -> None:

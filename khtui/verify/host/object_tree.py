@@ -21,7 +21,7 @@ from khtui.kernel.arch import Target
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
 from khtui.verify.host.checkout import Checkout, verify_dir
-from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
+from khtui.verify.host.programs import Trouble, installed, require_sound
 from khtui.verify.host.results import digest
 from khtui.verify.steps import Configuration, Configured
 
@@ -53,6 +53,7 @@ class ObjectTree:
         self.target = target
         toolchain = digest(target.cross_compile, target.llvm)[:6]
         self.path = objects_dir(call) / f"{target.arch}-{name}-{toolchain}"
+        self.prepared = self.path / ".khtui-prepared"  # says what for, until the next make
         self._call = call
         self._checkout = checkout
         self._stamp = self.path / ".khtui-configured"
@@ -90,10 +91,7 @@ class ObjectTree:
 
     def values(self, tree: str, configuration: Configuration) -> dict[str, str]:
         """Configure, where that has to work."""
-        configured = self.configure(tree, configuration)
-        if configured.values is None:
-            raise unconfigurable(configuration, configured)
-        return configured.values
+        return self.configure(tree, configuration).required(configuration)
 
     def make(
         self,
@@ -116,6 +114,7 @@ class ObjectTree:
         self._discard_unfinished()
         with self._checkout.showing(tree) as source:
             call.log(f"$ make O={self.path.name} {' '.join([*toolchain, *arguments])}\n")
+            self.prepared.unlink(missing_ok=True)
             self._busy.touch()
             done = call.run(
                 [*command, *arguments],
@@ -214,10 +213,6 @@ class ObjectTree:
         for folder in folders:
             folder.mkdir(parents=True, exist_ok=True)
         return variables, env, folders
-
-
-def unconfigurable(configuration: Configuration, configured: Configured) -> Trouble:
-    return Trouble(f"{configuration.name} cannot be configured: {last_words(configured.output)}")
 
 
 def _farm_slots(hosts: str) -> int:

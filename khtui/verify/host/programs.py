@@ -9,6 +9,8 @@ from khtui.core.process import Finished
 from khtui.core.sandbox import program_environ
 from khtui.core.text import first_line
 
+KERNEL_SIGN = "scripts/Kbuild.include"
+"""A tree that has this is checked with the kernel's programs."""
 PACKAGES = {
     "make": "build-essential",
     "cc": "build-essential",

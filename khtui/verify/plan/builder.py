@@ -66,7 +66,7 @@ class Builder:
     ) -> Plan[None]:
         """Those that it has not built from build number `since` on, while that is worthwhile."""
         same = (each for each in self.builds[since:] if each.configuration == configuration)
-        paths, size = _left(paths, same), _BATCH_PER_CPU * self.survey.cpus
+        paths, size = left_by(same, paths), _BATCH_PER_CPU * self.survey.cpus
         for start in range(0, len(paths), size):
             if self.may_go_on():
                 yield from self.build(configuration, paths[start : start + size])
@@ -77,7 +77,7 @@ class Builder:
         """Each in allmodconfig, or else in what fits it. Returns those that were not built."""
 
         def is_built(path: str) -> bool:
-            return not _left([path], self.builds[since:])
+            return not left_by(self.builds[since:], [path])
 
         targets = {path: self.survey.target_of(path, home) for path in paths}
         for target in dict.fromkeys(filter(None, targets.values())):
@@ -86,7 +86,7 @@ class Builder:
         arch = home.srcarch if home != self.survey.target() else None
         for path in paths:
             yield from self.reach(path, ALWAYS, partial(is_built, path), arch_of(path) or arch)
-        return _left(paths, self.builds[since:])
+        return left_by(self.builds[since:], paths)
 
     def reach(
         self, unit: str, goal: Condition, done: Callable[[], object], arch: str | None = None
@@ -133,6 +133,6 @@ class Builder:
             self.record.gap(f"{summary}. Not built: {some(left, 3)}. {why}")
 
 
-def _left(paths: Sequence[str], builds: Iterable[Build]) -> list[str]:
+def left_by(builds: Iterable[Build], paths: Sequence[str]) -> list[str]:
     done = {path for build in builds for path in build.after}
     return [path for path in paths if path not in done]

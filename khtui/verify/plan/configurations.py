@@ -9,7 +9,6 @@ from khtui.kernel.conditions import NEVER, Condition
 from khtui.kernel.kconfig import read_config
 from khtui.kernel.kconfig_solver import solve
 from khtui.verify.change.survey import Survey
-from khtui.verify.host.object_tree import unconfigurable
 from khtui.verify.host.programs import Missing
 from khtui.verify.report import Finding
 from khtui.verify.steps import Configuration, Configure, Plan
@@ -67,10 +66,7 @@ def starts(survey: Survey, arch: str | None) -> list[Configuration]:
 
 
 def values_of(survey: Survey, configuration: Configuration, tree: str = "") -> Plan[dict[str, str]]:
-    configured = yield from Configure(configuration, tree or survey.tree)
-    if configured.values is None:
-        raise unconfigurable(configuration, configured)
-    return configured.values
+    return (yield from Configure(configuration, tree or survey.tree)).required(configuration)
 
 
 def is_plausible(survey: Survey, target: Target, goal: Condition) -> bool:

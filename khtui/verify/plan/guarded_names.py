@@ -1,6 +1,5 @@
 """New code that leans on a name which only some configurations declare."""
 
-import posixpath
 from collections.abc import Iterable, Iterator
 
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, all_of, any_of, c_condition
@@ -46,9 +45,7 @@ def _options_only(conditions: Iterable[str]) -> Condition:
 
 
 def _headers_naming(survey: Survey, path: str, names: list[str]) -> dict[str, set[str]]:
-    folders = ["include", f"arch/{survey.target().srcarch}/include", posixpath.dirname(path)]
-    options = ["-g*.h", "-owF", "--max-filesize=1M"]
-    rows = survey.search(options, "\n".join(names), list(filter(None, folders)))
+    rows = survey.search_headers("-owF", "\n".join(names), path)
     found: dict[str, set[str]] = {name: set() for name in names}
     for header, _, name in (row.rpartition(":") for row in rows):
         found.get(name, set()).add(header)

@@ -10,7 +10,7 @@ from khtui.kernel.kconfig import Kconfig
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Examined
 from khtui.verify.plan import configurations, cycles, symbols
-from khtui.verify.plan.builder import Builder
+from khtui.verify.plan.builder import Builder, left_by
 from khtui.verify.plan.compiles import Build
 from khtui.verify.plan.links import Need
 from khtui.verify.plan.placing import placed
@@ -69,9 +69,8 @@ def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
         users = [path for path in users if _can_be_in_a_module(survey, path)]
     for build in builds:
         yield from builder.build_in_batches(build.configuration, users, since)
-    users = [path for path in users if not any(path in b.after for b in builder.builds[since:])]
     target = survey.target_of(home) or builds[0].configuration.target
-    left = yield from builder.build_somewhere(users, target, since)
+    left = yield from builder.build_somewhere(left_by(builder.builds[since:], users), target, since)
     builder.admit_unbuilt(f"{home} no longer provides {names[0]} as it did", left)
 
 

@@ -12,9 +12,16 @@ from khtui.verify.change.coverage import Mark, is_c_or_assembly
 from khtui.verify.change.csource import code_differs, other_sides
 from khtui.verify.facts import Examined
 from khtui.verify.plan import configurations, guarded_names, macros
-from khtui.verify.plan.builder import Builder
+from khtui.verify.plan.builder import Builder, left_by
 from khtui.verify.plan.known_faults import SPARE_FILE, in_spare_file
-from khtui.verify.plan.users import Users, sample, source_includers, units, users_of
+from khtui.verify.plan.users import (
+    Users,
+    borrowing_makefiles,
+    sample,
+    source_includers,
+    units,
+    users_of,
+)
 from khtui.verify.steps import Cell, Configure, Plan, Seen, Together
 
 _WITNESSES = 3
@@ -33,13 +40,17 @@ class Lines:
         self._witnesses: dict[str, list[str]] = {}
         """For each changed file, the files to compile in order to compile it, best first."""
         for path, file in survey.files.items():
-            if not (is_kernel_code(path) and is_c_or_assembly(path)):
+            if not is_c_or_assembly(path):
+                continue
+            includers = units(survey, source_includers(survey, path))
+            if not is_kernel_code(path):
+                self._witnesses |= {path: includers} if includers else {}
                 continue
             if file.old_path != path and survey.ways(file.old_path):
                 self._witnesses[file.old_path] = [file.old_path]  # its Makefile still wants it
             if survey.ways(path) or (not file.after and survey.ways(path, survey.base)):
-                self._witnesses[path] = [path, *source_includers(survey, path)]
-            elif file.old_path != path or not file.after or code_differs(file):
+                self._witnesses[path] = [path, *includers]
+            elif not file.is_edited or code_differs(file):
                 self.users.append(users := users_of(survey, file))
                 others = sample(survey, users, 2 * _WITNESSES)
                 self._witnesses[path] = [*users.naming, *others] if file.after else []
@@ -60,6 +71,19 @@ class Lines:
             else:
                 yield from self._reach_lines(path, self._coverage.marks_in(path))
                 yield from self._use_unused_macros(path)
+
+    def compile_their_includers(self) -> Plan[None]:
+        """A C file that others include meets other flags there, and may be linked with less."""
+        builder, survey = self._builder, self._survey
+        for file in filter(code_differs, survey.present(".c")):
+            home = survey.target_of(file.path) or survey.target()
+            arches = (None, home.srcarch)
+            for path in borrowing_makefiles(survey, file.path):
+                if arch_of(path) in arches:
+                    builder.record.gap(f"{path} also compiles {file.path}. Build that yourself.")
+            own = [path for path in source_includers(survey, file.path) if arch_of(path) in arches]
+            left = yield from builder.build_somewhere(left_by(builder.builds, own), home)
+            builder.admit_unbuilt(f"Other files include {file.path}", left)
 
     def try_their_neighbours(self) -> Plan[None]:
         """Code beside a changed #if arm may be unused, or lack something, when it is not taken.
@@ -134,8 +158,7 @@ class Lines:
         for seen in seen_on_32_bits:  # only now, so that such lines go through allmodconfig too
             self._coverage.strike(seen)
         modules = (build for build in builder.builds if build.configuration.start == "allmodconfig")
-        done = {path for build in modules for path in build.after}
-        modular = [p for p in files if p not in done and any(way.options for way in survey.ways(p))]
+        modular = [p for p in left_by(modules, files) if any(w.options for w in survey.ways(p))]
         yield from builder.build_in_batches(everything, modular)
 
     def _reach_lines(self, path: str, marks: dict[int, Mark]) -> Plan[None]:
@@ -199,16 +222,21 @@ class Lines:
         builder, survey, home = self._builder, self._survey, self._survey.target_of(header)
         if not (home and self._is_untried(header, goal)):
             return
-        if fitted := (yield from builder.fit(configurations.usual(survey, home), goal)):
-            text, probes = macros.including(header), self._coverage.probes()
+        if not (fitted := (yield from builder.fit(configurations.usual(survey, home), goal))):
+            return
+        # It may lean on what its users include first, so it is not blamed without that.
+        users = [path for path in self._witnesses[header] if path.endswith(".c")][:1]
+        for user in [*users, ""]:
+            text, probes = macros.including(survey, header, user), self._coverage.probes()
             step = replace(in_spare_file(survey, fitted, survey.tree, text), probes=probes)
             after = (yield from step)[SPARE_FILE].compiler
             step = in_spare_file(survey, fitted, survey.base, text)
             before = (yield from step)[SPARE_FILE].compiler
-            if after.finished or before.finished:  # else it needs what its users include first
+            if after.finished or (before.finished and (user or not users)):
                 failing = builder.record.add(Examined(fitted.compiler_cell, header, after, before))
                 builder.compiles.broken |= bool(failing) and not after.finished
                 self._coverage.strike(after.seen)
+                return
 
     def _use_unused_macros(self, path: str) -> Plan[None]:
         builder, survey = self._builder, self._survey

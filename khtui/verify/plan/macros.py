@@ -37,13 +37,12 @@ def uses_of(survey: Survey, mark: Mark) -> list[tuple[str, Condition]]:
 
 def forms_of(survey: Survey, mark: Mark) -> Iterator[Condition]:
     """The conditions that choose among the definitions of the macros around the mark."""
-    folders = ["include", f"arch/{survey.target().srcarch}/include", posixpath.dirname(mark.path)]
     known = fresh = set(mark.calls)
     for _ in range(_DEPTH):
         if not fresh:
             return
         pattern = rf"#\s*define\s+({'|'.join(sorted(fresh))})\b"
-        headers = survey.search(["-l", "-g*.h", "--max-filesize=1M"], pattern, folders)
+        headers = survey.search_headers("-l", pattern, mark.path)
         names, fresh = fresh, set()
         for source in map(survey.source, dict.fromkeys([mark.path, *headers])):
             for line in (line for line, macro in source.macros.items() if macro in names):
@@ -53,9 +52,12 @@ def forms_of(survey: Survey, mark: Mark) -> Iterator[Condition]:
         known = known | fresh
 
 
-def including(header: str) -> str:
-    """The text of a file that does nothing but include the header."""
-    return f'#include <linux/kernel.h>\n#include "{posixpath.relpath(header, "lib")}"\n'
+def including(survey: Survey, header: str, user: str = "") -> str:
+    """The text of a file that does nothing but include the header, after what `user` includes."""
+    found = re.findall(r'^#\s*include\s*(<.+?>|".+?")', survey.text(user), re.M)
+    names = [name.replace('"', f'"../{posixpath.dirname(user)}/', 1) for name in found]
+    names = [*dict.fromkeys(["<linux/kernel.h>", *names, f'"../{header}"'])]  # it may have no guard
+    return "".join(f"#include {name}\n" for name in names)
 
 
 def use_the_unused(
@@ -64,7 +66,7 @@ def use_the_unused(
     """Compile each changed macro that nothing uses, such as a register's number, as an expression
     at the end of `unit`. One that draws a warning stays uncompiled."""
     survey, coverage, source = builder.survey, builder.coverage, builder.survey.source(path)
-    text = including(path) if unit == SPARE_FILE != path else survey.text(unit)
+    text = including(survey, path) if unit == SPARE_FILE != path else survey.text(unit)
     in_macros = (mark for mark in coverage.marks_in(path).values() if mark.copy == "macros")
     marks = {source.macros[mark.line]: mark for mark in in_macros}
     with_arguments = set(re.findall(r"define\s+(\w+)\(", survey.text(path))) if marks else set()

@@ -56,7 +56,7 @@ def listed_without_source(survey: Survey) -> Iterator[Finding]:
     """Folders and device trees that a Makefile names, and that no object's build would miss."""
     makefiles = {file.path for file in survey.present("") if is_makefile(file.path)}
     for file in survey.files.values():
-        if file.old_path != file.path or not file.after:
+        if file.before and not file.is_edited:
             folder = posixpath.dirname(file.old_path)
             makefiles |= {
                 f"{each}/Makefile" for each in (folder, posixpath.dirname(folder)) if each

@@ -10,10 +10,10 @@ from khtui.kernel.kbuild import Built
 from khtui.kernel.kconfig_solver import solve
 from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
 from khtui.verify.facts import Accounted, Concluded
-from khtui.verify.plan import configurations, makefiles
+from khtui.verify.plan import configurations, makefiles, symbols
 from khtui.verify.plan.builder import Builder
 from khtui.verify.plan.kernels import link_kernel, may_be_modules
-from khtui.verify.plan.users import units
+from khtui.verify.plan.users import nearest, units
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Configuration, Plan
 
@@ -69,6 +69,11 @@ class Options:
             if after.entries.get(name) != before.entries.get(name):
                 self._options.setdefault((target, name), [])
             if name not in after.entries:
+                # Code that takes a number or a string from it no longer compiles.
+                naming = sorted(symbols.users(survey, [f"CONFIG_{name}"]))
+                for header in [each for each in naming if each.endswith(".h")]:
+                    naming += units(survey, nearest(header, survey.files_including(header)), 1)
+                self._touched[target] += self._builder.spread(units(survey, naming), name)
                 self._touched[target] += self._governed(target, name, survey.base)
 
     def _read_makefile(self, path: str, target: Target) -> None:

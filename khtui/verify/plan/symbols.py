@@ -82,20 +82,16 @@ def users(survey: Survey, names: Collection[str]) -> set[str]:
 
 def pasters(survey: Survey, names: Collection[str]) -> list[str]:
     """The files in which `##` may make one of the names, from a macro's text and its arguments."""
-    cuts = [
-        (name, name[:cut], name[cut:])
-        for name in names
-        for cut in range(1, len(name))  # at the edge of a word or a number
-        if not name[cut - 1 : cut + 1].isalpha() and as_written(name) == name
-    ]
+    names = [name for name in names if as_written(name) == name]
+    cuts = [(name[:cut], name[cut:]) for name in names for cut in range(1, len(name))]
     if not (cuts := [cut for cut in cuts if all(part.strip("_") for part in cut)]):
         return []
-    starts, ends = (_either(cut[side] for cut in cuts) for side in (1, 2))
-    pasting = rf"\b({starts})\s*##|##\s*({ends})\b"
+    starts, ends = (_either(cut[side] for cut in cuts) for side in (0, 1))
+    pasting = rf"\b({starts})\s*##", rf"##\s*({ends})\b"
     makers = defaultdict[str, set[str]](set)  # for an argument, the macros that make a name of it
-    for macro, parameters, body in _macros(survey, pasting):
-        found = [pair for pair in re.findall(pasting, body) if "".join(pair) not in parameters]
-        for (start, _), (_, end), name in product([*found, ("", "")], [*found, ("", "")], names):
+    for macro, parameters, body in _macros(survey, "|".join(pasting)):
+        found = ({"", *re.findall(side, body)}.difference(parameters) for side in pasting)
+        for start, end, name in product(*found, names):
             if (start or end) and name.startswith(start) and name.endswith(end):
                 makers[name[len(start) : len(name) - len(end)]].add(macro)
     makers.pop("", None)
@@ -105,7 +101,7 @@ def pasters(survey: Survey, names: Collection[str]) -> list[str]:
         for macros in makers.values():
             macros |= {wrapper for wrapper, called in calls if macros.intersection(called)}
     # A macro may also paste two of its arguments together.
-    halves = _either(rf"{a.rstrip('_')}_?\s*,\s*_?{b.lstrip('_')}" for _, a, b in cuts)
+    halves = _either(rf"{a.rstrip('_')}_?\s*,\s*_?{b.lstrip('_')}" for a, b in cuts)
     uses = [rf"\w\(\s*(?:{halves})\s*[,)]"]
     for stem, macros in makers.items():
         uses.append(rf"\b(?:{_either(macros)})\s*\((?:[^;()]*,)?\s*{stem}\s*[,)]")

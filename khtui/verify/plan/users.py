@@ -15,8 +15,10 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.host.results import digest
 
 _INCLUDES_SOURCE = r'include "[^"]+\.c"'
+_BORROWS = r"^\$\(obj\)/\S+: \$\(srctree\)/\S+\.c FORCE"
 _PASSED_ON = re.compile(r"\s*(#\s*include\b|MODULE_IMPORT_NS\b)")
 """Lines of a header that a user may lean on without naming anything in the header."""
+_WRAPPER_DEPTH, _MOST_WRAPPERS = 2, 24
 _FORWARD = re.compile(r"^(?:struct|union|enum) (\w+);", re.M)
 
 
@@ -47,12 +49,20 @@ def users_of(survey: Survey, file: ChangedFile) -> Users:
     names |= set(_FORWARD.findall(file.old_text)) - set(_FORWARD.findall(file.new_text))
     names |= _assembler_macros(file)
     gone = names - set(WORD.findall(without_comments(file.new_text)))
-    gone |= _macros_naming(survey, gone)
+    gone |= _macros_naming(survey, gone, survey.files_naming(gone))
     if "define_trace.h" in file.new_text:  # only that file compiles the events' bodies
         gone.add("CREATE_TRACE_POINTS")
     naming = includers.intersection(survey.files_naming(names | gone))
-    if not file.after or file.old_path != file.path:
+    if not file.is_edited:
         naming |= {p for p in includers if posixpath.basename(file.old_path) in survey.text(p)}
+    # Another macro's body is compiled only where that is used. One such file shows a misfit.
+    wrappers = set(names)
+    for _ in range(_WRAPPER_DEPTH):
+        holders = {file.path, *includers - sources}.intersection(survey.files_naming(wrappers))
+        wrappers |= _macros_naming(survey, wrappers, nearest(file.path, holders)[:_MOST_WRAPPERS])
+    for macro in sorted(wrappers - names)[:_MOST_WRAPPERS]:
+        using = sources.intersection(survey.files_naming([macro]))
+        naming.update(units(survey, nearest(file.path, using), 1))
     urgent = {*survey.files_naming(gone), *survey.files}
     named = sorted(nearest(file.path, naming & sources), key=lambda path: path not in urgent)
     named, others = units(survey, named), nearest(file.path, sources - naming)
@@ -72,14 +82,28 @@ def source_includers(survey: Survey, path: str) -> list[str]:
     """
     rows = ((user, text.split('"')[1]) for user, text in survey.matches(_INCLUDES_SOURCE, ".c"))
     found = {u for u, name in rows if posixpath.normpath(f"{posixpath.dirname(u)}/{name}") == path}
-    return units(survey, nearest(path, found))
+    return nearest(path, found)
+
+
+def borrowing_makefiles(survey: Survey, path: str) -> list[str]:
+    """Those with a rule that compiles a .c file of another folder again, as xe's has for i915."""
+    found = []
+    for makefile, rule in survey.matches(_BORROWS, "Makefile"):
+        target, source = re.findall(r"\)/([^\s:]+)", rule)
+        if stem := re.fullmatch(re.escape(source).replace("%", "(.+)") + "()", path):
+            words = {target.replace("%", stem[1]), f"{stem[1]}.c"}
+            found += [makefile] * (not stem[1] or bool(words & {*survey.text(makefile).split()}))
+    return found
 
 
 def sample(survey: Survey, users: Users, count: int) -> list[str]:
     """The nearest, then an even spread that is the same on every run."""
     arches = (None, arch_of(users.subject) or survey.target().srcarch)
     others = [path for path in users.others if arch_of(path) in arches]
-    near = units(survey, others, count // 2)
+    near = units(survey, (path for path in others if not path.endswith(".S")), count // 2)
+    # The assembler takes no C, so a declaration outside `#ifndef __ASSEMBLY__` breaks only these.
+    name, assembly = posixpath.basename(users.subject), [p for p in others if p.endswith(".S")]
+    near += units(survey, sorted(assembly, key=lambda p: name not in survey.text(p)), count // 3)
     return near + units(survey, sorted(set(others) - set(near), key=digest), count - len(near))
 
 
@@ -99,9 +123,9 @@ def nearest(subject: str, paths: Collection[str]) -> list[str]:
     return sorted(paths, key=distance)
 
 
-def _macros_naming(survey: Survey, names: set[str]) -> set[str]:
+def _macros_naming(survey: Survey, names: set[str], paths: list[str]) -> set[str]:
     """A macro's body is not compiled until it is used, so its users name these things too."""
-    sources = (survey.source(path) for path in survey.files_naming(names) if path.endswith(".h"))
+    sources = (survey.source(path) for path in paths if path.endswith(".h"))
     return {
         macro
         for source in sources

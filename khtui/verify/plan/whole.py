@@ -9,9 +9,9 @@ from khtui.verify.change.files import C_SUFFIXES
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers import devicetree, table
 from khtui.verify.checkers.checker import WHOLE, Checker
-from khtui.verify.checkers.userspace import is_user_space
+from khtui.verify.checkers.userspace import USER_SPACE, is_user_space
 from khtui.verify.facts import Accounted, Examined, Lines, Note, Record, Silent
-from khtui.verify.plan import configurations, headers, kernels, known_faults, lines
+from khtui.verify.plan import configurations, headers, kernels, known_faults, lines, programs
 from khtui.verify.plan.boots import plan_boots
 from khtui.verify.plan.builder import FINISH, Builder
 from khtui.verify.plan.known_faults import SPARE_FILE
@@ -86,6 +86,8 @@ def _check(
         trial = known_faults.of_checker(survey, checker)
         for tool in (yield from trial) if checker.known_fault else ():
             record.add(Silent(tool))
+        if checker is USER_SPACE and not survey.listing:
+            yield from programs.check(survey, record, after)
 
 
 def _build(builder: Builder) -> Plan[None]:
@@ -104,6 +106,7 @@ def _build(builder: Builder) -> Plan[None]:
         return
     if any(_BUILD_TOOL.match(path) for path in survey.changed_paths):  # any build makes them anew
         yield from builder.build(configurations.everything(survey.target()), [SPARE_FILE])
+    yield from changed.compile_their_includers()
     yield from changed.try_their_neighbours()
     for users in changed.users:
         yield from headers.build_users(builder, users)
@@ -126,10 +129,10 @@ def _account_for_sources(survey: Survey, record: Record) -> None:
     for path, file in survey.files.items():
         if devicetree.is_device_tree(path):
             stem = re.escape(file.old_path.rpartition("/")[2].rpartition(".")[0])
-            is_gone = not file.after or file.old_path != path
+            is_gone = file.before and not file.is_edited
             listed = is_gone and survey.search(["-l", "-gMakefile"], rf"(^|\s){stem}\.dtb")
             is_read = not listed and (not file.after or bool(devicetree.boards_with(survey, path)))
-        elif file.before and (not file.after or file.old_path != path):
+        elif file.before and not file.is_edited:
             # A generator's source, or a tool's, has a rule that no build here would miss.
             name = f'{file.old_path.rpartition("/")[2]}"'
             is_included = name[-2] == "h" or any(name in f.old_text for f in survey.files.values())

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import ObjectTree
-from khtui.verify.host.programs import Trouble, last_words, require
+from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding
 from khtui.verify.run import link
 from khtui.verify.run.marks import marks_seen
@@ -28,6 +28,8 @@ _OBJTOOL_AT_ONCE = (
     "objtool-args=$(filter-out --ibt --klp% --checksum,$(objtool-args-y))"
     " $(if $(part-of-module),--module)",
 )
+# ccache is sure to miss, so it is kept from running the preprocessor to find that out.
+_ONE_MORE_EDIT = ("MAKE=make -o prepare", "CCACHE_DEPEND=1")
 _SPARSE = Path(__file__).with_name("sparse.sh")
 _RECIPE = re.compile(r"^  (?!CHECK )[A-Z][A-Z0-9_]+ +(?:\[M\] +)?([\w/.,+-]+)$", re.M)
 _NO_RULE = re.compile(r"\*\*\* (No rule to make target .*?)\.(?:  Stop\.)?$", re.M)
@@ -37,7 +39,6 @@ _SHARED = re.compile(r"(\S+) is added to multiple modules: .*")
 
 def compile_units(bench: Bench, step: Compile) -> dict[str, Unit]:
     target = step.configuration.target
-    require(bench.call, "make", "flex", "bison", "bc", "readelf")
     bench.used(target.compiler, "make", *["sparse"] * step.sparse)
     inputs = ("unit", step.tree, step.configuration, step.sparse)
     keys = {path: bench.key(*inputs, name) for path, name in step.objects.items()}
@@ -91,6 +92,11 @@ class _Compilation:
         # The first build in a configuration has the kernel's own tools and headers to make.
         synced, config = folder / "include/config/auto.conf", folder / ".config"
         prepared = synced.exists() and synced.stat().st_mtime >= config.stat().st_mtime
+        # Those do not depend on a file that is linked in, so one more edit of it skips them.
+        bench, stamp = self._bench, self._objects.prepared
+        others = [c for c in bench.git.changes(bench.base, step.tree) if c.path not in self._wanted]
+        key = bench.key(bench.base, others, goals, step.configuration)
+        unlogged += _ONE_MORE_EDIT if stamp.exists() and stamp.read_text() == key else ()
         options = {"width": len(goals) if prepared else None, "unlogged": unlogged}
         done, notes = self._objects.make_noting(step.tree, flags + goals, goals, _NOTE, **options)
         self._output = done.output.replace(f"{self._source}/", "")
@@ -99,6 +105,8 @@ class _Compilation:
         for goal, times_listed, *rest in (note.split("|") for note in notes):
             if rest[0] or int(times_listed) > 1:  # once is only because it was asked for
                 self._notes[goal] = rest
+        if all(goal in self._notes and self._notes[goal][0] for goal in goals):
+            stamp.write_text(key)
 
     def _unit(self, path: str) -> Unit | None:
         step, goal = self._step, self._wanted[path]

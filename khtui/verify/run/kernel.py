@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import ObjectTree
-from khtui.verify.host.programs import Trouble, last_words, require
+from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding
 from khtui.verify.run import link
 from khtui.verify.run.marks import marks_seen
-from khtui.verify.steps import BuildKernel, Kernel, Preprocess, Reading, Seen
+from khtui.verify.steps import BuildKernel, Kernel, Preprocess, Reading, Seen, Symbols
 
 _MEMBER = re.compile(rb"([\w./+,-]+\.o)/\n")
 _INPUTS = "$(KBUILD_VMLINUX_OBJS) $(KBUILD_VMLINUX_LIBS)"
@@ -25,7 +25,6 @@ _BESIDE_VMLINUX = ("boot", "entry/vdso", "realmode/rm", "kernel/vdso")
 
 def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
     target = step.configuration.target
-    require(bench.call, "make", "cc", "flex", "bison", "bc", "readelf")
     bench.used(target.compiler, "make")
     with bench.objects(step.configuration.folder, target) as objects:
         has_modules = "MODULES" in objects.values(step.tree, step.configuration)
@@ -87,7 +86,7 @@ class _Linked:
         own = {p: object_of(p) for p in paths if p.endswith((".c", ".S")) and self._holds(p)}
         kernel = Kernel(reading, {path: [name] for path, name in own.items()})
         if own:
-            kernel.needs = link.needs_of(self._bench, self._folder, list(own.values()))
+            kernel.needs = set(self._symbols(*own.values()).needs)
         if mentions := {path: os.fsencode(f"/{path}") for path in paths if path not in own}:
             for file in sorted(self._folder.rglob(".*.cmd")):
                 record = file.read_bytes()
@@ -114,6 +113,9 @@ class _Linked:
 
     def _was_needed(self, name: str) -> bool:
         """The linker takes a library's member only if something refers to it."""
-        table = self._bench.run(["readelf", "-sW", name], self._folder).output
         in_kernel = (self._folder / "System.map").read_text(errors="replace").split()
-        return not link.symbols_in(table).defines.keys().isdisjoint(in_kernel)
+        return not self._symbols(name).defines.keys().isdisjoint(in_kernel)
+
+    def _symbols(self, *names: str) -> Symbols:
+        done = self._bench.run(["readelf", "-sW", "--", *names], self._folder)
+        return link.symbols_in(done.output)

@@ -4,7 +4,6 @@ import hashlib
 import re
 import shlex
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from khtui.core.errors import KhtuiError
@@ -111,10 +110,6 @@ def complaints(output: str) -> list[Finding]:
     said = [("link", " ".join(filter(None, found))) for found in _LINKER.findall(output)]
     said += [("modpost", _INCIDENTAL.sub("", text)) for text in _MODPOST.findall(output)]
     return [Finding("L3", tool, "", 0, message) for tool, message in dict.fromkeys(said)]
-
-
-def needs_of(bench: Bench, folder: Path, names: Sequence[str]) -> set[str]:
-    return set(symbols_in(bench.run(["readelf", "-sW", "--", *names], folder).output).needs)
 
 
 def _lifetime(section: str) -> str:

@@ -11,7 +11,6 @@ from khtui.verify.checkers.table import examine
 from khtui.verify.guest.request import BootKernel, PrepareGuest
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import CONFIG_INPUT
-from khtui.verify.host.programs import require
 from khtui.verify.run import boot, kernel, link
 from khtui.verify.run.compile import compile_units
 from khtui.verify.steps import (
@@ -53,7 +52,6 @@ def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
 
 def configure(bench: Bench, step: Configure) -> Configured:
     """Kconfig is asked again only when one of its files has changed."""
-    require(bench.call, "make", "flex", "bison")
     changes = bench.git.changes(bench.base, step.tree) if step.tree != bench.base else []
     inputs = [change for change in changes if CONFIG_INPUT.search(change.path)]
     key = bench.key("configured", bench.base, inputs, step.configuration)

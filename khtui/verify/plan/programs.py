@@ -1,0 +1,77 @@
+"""Whether changed user-space files still fit the files around them.
+
+Only a program's own Makefile knows its objects, so what their symbols leave open is a gap.
+"""
+
+import posixpath
+import re
+from collections.abc import Mapping
+
+from khtui.core.text import some
+from khtui.verify.change.csource import code_differs
+from khtui.verify.change.survey import Survey
+from khtui.verify.checkers.userspace import FOLDERS, USER_SPACE, is_user_space
+from khtui.verify.facts import Concluded, Record
+from khtui.verify.plan.placing import placed
+from khtui.verify.plan.users import nearest
+from khtui.verify.report import Finding
+from khtui.verify.steps import Cell, Examine, Plan, Reading, Symbols
+
+_CELL = Cell("L3", "link", "user space")
+_MOST_FILES = 24
+
+
+def check(survey: Survey, record: Record, compiled: Mapping[str, Reading]) -> Plan[None]:
+    for file in survey.present(".h"):
+        if file.path.startswith(FOLDERS) and code_differs(file):
+            include = rf'include\s*["<](.*/)?{re.escape(posixpath.basename(file.path))}'
+            users = set(survey.search(["-l", "-g*.[chS]"], include, FOLDERS)) - survey.changed_paths
+            if left := [path for path in nearest(file.path, users) if is_user_space(survey, path)]:
+                record.gap(f"{file.path} may break {some(left, 3)}. Build that yourself.", _CELL)
+    for path, reading in compiled.items():
+        if reading.symbols:
+            yield from _link(survey, record, path, reading.symbols)
+
+
+def _link(survey: Survey, record: Record, path: str, new: Symbols) -> Plan[None]:
+    was = [survey.old_path(path)] if survey.files[path].before else []
+    before = yield from Examine(USER_SPACE.cell, survey.base, survey.tree, was)
+    old = next((each.symbols for each in before.values() if each.symbols), Symbols())
+    names = (old.defines.keys() ^ new.defines.keys()) | (new.needs.keys() - old.needs.keys())
+    if not (names := names if was else names - {"main"}):
+        return
+    folder, is_main = [posixpath.dirname(path)], "main" in new.defines
+    # Only a definition, which is not indented, can clash with a new one.
+    words = "|".join(r"^(\w.*)?" * (name in new.defines) + rf"\b{name}\b" for name in names)
+    is_local = is_main and names.isdisjoint(new.needs)
+    named = survey.search(["-l", "-g*.[chS]"], words, folder if is_local else FOLDERS)
+    # `##` hides a name from that search, so the rest of its folder is compiled too.
+    is_whole = is_main and not old.needs
+    beside = [] if is_whole else survey.search(["-l", "--max-depth=1", "-g*.c"], ".", folder)
+    files = dict.fromkeys([path, *nearest(path, named), *beside])
+    sources = [each for each in files if each.endswith(".c")][:_MOST_FILES]
+    readings = yield from Examine(USER_SPACE.cell, survey.tree, survey.base, sources)
+    tables = {each: reading.symbols for each, reading in readings.items() if reading.symbols}
+    unread, found = files.keys() - tables.keys(), []
+    for name in sorted(names):
+        users = [each for each, table in tables.items() if name in table.needs]
+        homes = [table for each, table in tables.items() if each != path and name in table.defines]
+        if name in new.defines:  # two programs may each have their own
+            is_sound = all("main" in home.defines and is_main for home in homes)
+            is_sound &= all(each.endswith(".h") for each in unread.intersection(named))
+        elif name in old.defines:
+            is_sound = not (users or unread or name == "main")
+        else:  # a file that it needed before is linked with it
+            is_sound = any(home.defines.keys() & old.needs for home in homes)
+        is_absent = users and not homes and all(each.endswith(".h") for each in unread)
+        if is_absent and (name in old.defines or not _may_be_a_library_s(survey, name)):
+            finding = Finding("L3", "link", "", 0, f"undefined reference to {name}")
+            found.append(placed(survey, finding, users, name))
+        elif not is_sound:
+            record.gap(f"only its own Makefile can tell whether {name} links in {path}.", _CELL)
+    record.add(Concluded(_CELL, found))
+
+
+def _may_be_a_library_s(survey: Survey, name: str) -> bool:
+    declared = rf"\b{name}\s*\(|[(*]\s*{name}[,;)]|extern.*\b{name}\b"
+    return bool(survey.search(["-l"], rf"^\s*([^\s*/].*)?({declared})", ["/usr/include"]))
