@@ -206,3 +206,9 @@ def test_a_long_git_call_is_cancelled_with_what_it_started(project, call_in):
     wait_for(lambda: not processes_naming(str(mark)))
     with cancel.in_force():
         assert git.resolve("HEAD")
+
+
+def test_a_file_that_a_command_writes_as_it_was_is_left_alone(agent):
+    before = (agent.repo.root / "ring.c").stat().st_mtime_ns
+    assert agent.results(shell("sed -i s/absent/x/ *.c"))[0].text == "[exit status 0]"
+    assert (agent.repo.root / "ring.c").stat().st_mtime_ns == before

@@ -48,7 +48,6 @@ class Fidelity:
     def check_command(self, changes: list[FileChange], written: Path) -> None:
         """A command that holds most of a file's new lines, as a here-document does, rewrites it."""
         root = self._call.project.root
-        changes = [each for each in changes if each.before != each.after]
         versions = {
             path: (_text(root / path, before), _text(written / path, after))
             for path, before, after in changes

@@ -50,7 +50,7 @@ class Merge:
                 self._merge(f"command: {command}")
             except Refused as refusal:
                 return [f"[Nothing that the command wrote was kept. {refusal}]"]
-        left = ((note, sorted(paths)) for note, paths in self._left.items() if paths)
+        left = ((note, sorted(paths)) for note, paths in self._left.items() if note and paths)
         return [note.format(some(paths, _NAMED)) for note, paths in left]
 
     def _merge(self, why: str) -> None:
@@ -61,6 +61,9 @@ class Merge:
         products = self._worktree.ignored(wanted.keys() - touched)
         self._leave(_PERSONS, self._foreign(products, touched))
         changes = self._changes(wanted.keys() - products)
+        # `sed -i` writes every file that it is given, and make would build them all again.
+        self._leave("", [each.path for each in changes if each.before == each.after])
+        changes = [each for each in changes if each.path in wanted]
         self._leave(_PERSONS, self._wiped(changes))
         # Only now, since the write itself notices any save that comes after `changes` was read.
         self._leave(_PERSONS, self._layer.changed_meanwhile(set(wanted)))
@@ -99,7 +102,7 @@ class Merge:
         return [FileChange(p, before[p], after[files[p]] if p in files else None) for p in paths]
 
     def _wiped(self, changes: list[FileChange]) -> list[str]:
-        changes = [each for each in changes if each.before and each.before != each.after]
+        changes = [each for each in changes if each.before]
         # What a role finds in its worktree is the task's earlier work, not a person's.
         if not changes or self._session.assignment.worktree:
             return []
