@@ -10,7 +10,7 @@ from khtui.core.mime import Content, decoded_words, read_contents
 from khtui.core.text import printable, without_colour
 
 MAX_BYTES = 64 * 2**20
-ADDRESS = re.compile(r"[\w.+=%'-]{1,128}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}", re.A)
+ADDRESS = re.compile(r"[\w.+=%'~-][\w.+=%'~/&-]{0,127}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}", re.A)
 _MESSAGE_ID = re.compile(r"<([!-;=?-~]{1,900})>")
 _QUOTED_OR_COMMENT = r'"(?:[^"\\]|\\.){0,200}"|\([^()]{0,200}\)'
 _LIST_ITEM = re.compile(rf"(?:{_QUOTED_OR_COMMENT}|[^,;])+")
@@ -136,7 +136,7 @@ def people(text: str) -> tuple[list[Person], list[str]]:
             else:
                 unreadable.append(entry)
     rest = ",".join(pending).strip(", ")
-    is_empty_group = rest.endswith(":")
+    is_empty_group = re.sub(_QUOTED_OR_COMMENT, "", rest).strip(", ").endswith(":")
     return found, unreadable + [rest] * bool(rest and not is_empty_group)
 
 

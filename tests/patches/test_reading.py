@@ -126,3 +126,37 @@ def test_widened_hunks_still_describe_both_files(changes):
         assert all(new.split("\n")[number - 1] == line[1:] for _, number, line in rows if number)
         changed = [line for hunk in file.hunks for line in hunk.lines if line[0] != " "]
         assert [line for _, _, line in rows if line[0] != " "] == changed
+
+
+def titled(subject, body):
+    return f"{FROM}Subject: {subject}\n\n{body}-- \n2.39\n\n"
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        titled("[PATCH v2 0/1] lamp", f"Interdiff against v1:\n{TRICK}"),
+        titled("Re: [PATCH v2 1/1] lamp", f"Rather:\n{TRICK}"),
+        titled("AW: [PATCH v2 1/1] lamp", f"Something like:\n{TRICK[:-90]}\n...\n"),
+    ],
+)
+def test_an_interdiff_or_a_sketch_is_named_and_not_judged(tmp_path, aside):
+    mbox = aside + titled("[PATCH v2 1/1] lamp", HONEST)
+    done = Repo(tmp_path).khtui("guard", "--diff", "-", "--json", stdin=mbox)
+    report = json.loads(done.stdout)
+    assert report["verdict"] == "pass"
+    assert report["notes"][0].startswith("Passed over: the diff in")
+
+
+def test_a_reply_alone_is_judged():
+    assert read_patches(titled("Re: lamp", TRICK)) == [split_diff(TRICK)]
+
+
+def test_a_files_own_crs_survive_the_mail():
+    diff = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\r\n+a\n"
+    assert read_patches(titled("[PATCH] x", diff))[0][0].hunks[0].lines == ["-a\r", "+a"]
+
+
+def test_an_empty_new_file_is_no_change_of_white_space(tmp_path):
+    diff = "diff --git a/x/__init__.py b/x/__init__.py\nnew file mode 100644\nindex 000..e69\n"
+    assert Repo(tmp_path).khtui("guard", "--diff", "-", stdin=titled("x", diff)).returncode == 0

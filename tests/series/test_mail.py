@@ -8,7 +8,7 @@ import pytest
 
 from khtui.core.errors import KhtuiError, Refused
 from khtui.patches.mail.incoming.comments import comments_in
-from tests.support.mail import REVIEWER, dry_run_recipients, parsed, reply_to, through_b4
+from tests.support.mail import REVIEWER, as_person, dry_run_recipients, parsed, reply_to, through_b4
 
 TAG = f"Reviewed-by: {REVIEWER}"
 COMMENT = "Hi,\n\nOn Monday, you wrote:\n> +int a_limit = 1;\n\nToo löw.\n\nThanks,\nRëviewer\n"
@@ -244,3 +244,37 @@ def test_netdevs_rules_and_a_long_subject_are_pointed_out(small):
     problems = small.khtui_json("series", "export")[1]["problems"]
     assert [each[:8] for each in problems if "subject is over" in each] == ["Patch 16"]
     assert [each[:12] for each in problems if "netdev" in each] == ["netdev wants", "netdev takes"]
+
+
+def test_a_name_with_a_comma_gives_its_tag_once_and_is_copied(small, do, tmp_path):
+    plain, quoted = "Tester, Q. <q@example.org>", '"Tester, Q." <q@example.org>'
+    do("series_reword", message=f"b: add a limit\n\nIt had none.\n\nReported-by: {plain}")
+    first = do("series_export")
+    assert first.cc == [quoted]
+    mail = reply_to(first.files[2], f"Tested-by: {plain}\nReported-by: {plain}", quoted)
+    mail = mail.replace(b"\nTo: ", b"\nCc: Added, Newly <new@example.org>, <nobody>\nTo: ")
+    assert "no mail address: <nobody>" in imported(do, tmp_path, mail).render()
+    assert do("series_tags").notes == [f"Patch 2 gets Tested-by: {quoted}"]
+    second = do("series_export")
+    assert dry_run_recipients(small, second.files) == {"q@example.org"}
+    [problem] = [each for each in second.problems if "@example.org" in each]
+    assert problem.startswith('A reply went to "Added, Newly" <new@example.org> too')
+
+
+def test_a_comment_inside_an_unmarked_copy_is_tied_to_its_line(do, tmp_path):
+    file = do("series_export").files[1]
+    copy = parsed(file).get_content().replace("a_limit = 1;\n", "a_limit = 1;\nToo low.\n")
+    mail = reply_to(file, f"-----Original Message-----\nFrom: Dev\nSent: Monday\n\n{copy}")
+    [comment] = imported(do, tmp_path, mail).replies[0].comments
+    assert (comment.text, comment.path) == ("Too low.", "a.c")
+
+
+def test_only_a_person_takes_a_sign_off_that_came_by_mail(small, do, tmp_path):
+    sign_off = f"Signed-off-by: {REVIEWER}"
+    imported(do, tmp_path, reply_to(do("series_export").files[2], sign_off))
+    assert "--signoffs-too" in do("series_tags").render()
+    with pytest.raises(Refused):
+        do("series_tags", signoffs_too=True)
+    assert sign_off not in small.git("log")
+    assert as_person(small, "series", "tags", "--signoffs-too").returncode == 0
+    assert sign_off in small.git("log", "-1")

@@ -51,7 +51,8 @@ def configure(each: Mapping[str, argparse.ArgumentParser]) -> None:
     each["reorder"].add_argument("order", type=int, nargs="+", metavar="N", help="as: 2 1 3")
     each["signoff"].add_argument("patches", type=int, nargs="*", metavar="N", help="default: all")
     each["import"].add_argument("file", metavar="FILE", help="- is stdin")
-    each["tags"].add_argument("--changed-too", action="store_true", help="for people only")
+    for flag in ("--changed-too", "--signoffs-too"):
+        each["tags"].add_argument(flag, action="store_true", help="for people only")
     each["answer"].add_argument("comment", type=int, metavar="N")
     each["answer"].add_argument("answer", nargs="?", default="", metavar="TEXT")
     each["answer"].add_argument(
@@ -139,8 +140,12 @@ def _sign_off(options: argparse.Namespace) -> object:
 
 
 def _tags(options: argparse.Namespace) -> object:
-    question = "Keep review tags on patches that changed since they were given?"
-    return _forward(Checklist, options, person=options.changed_too and confirmed(question))
+    questions = {
+        "Keep review tags on patches that changed since they were given?": options.changed_too,
+        "Add the sign-offs that came by mail?": options.signoffs_too,
+    }
+    asked = [question for question, wanted in questions.items() if wanted]
+    return _forward(Checklist, options, person=bool(asked) and all(map(confirmed, asked)))
 
 
 def _import(options: argparse.Namespace) -> Checklist:

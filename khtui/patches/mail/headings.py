@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from khtui.core.mail import Mail
 
-# Mailers translate `Re:`. Any short word counts before a bracket, where no subsystem stands.
+# Mailers translate `Re:`, so any short word counts before a bracket, where no subsystem stands.
 _LEAD = re.compile(
-    r"(?i)(?:\s*(?:re|aw|sv|fwd?|回复|答复)\s*[:\uff1a]|\s*\w{1,4}\s*[:\uff1a](?=\s*\[)"
-    r"|\s*\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\s*"
+    r"(?i)(?:\s*(?:re|aw|fwd?|回复|答复)\s*[:\uff1a])*"
+    r"(?:\s*(?:\w{1,4}\s*[:\uff1a]\s*)*\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\s*"
 )
 _BRACKETS = re.compile(r"\[(?:[^\[\]]|\[[^\[\]]*\])*\]")
 _VERSION = re.compile(r"(?i)(?:\b|_|patch|rfc)v(\d{1,3})\b")
@@ -35,11 +35,12 @@ class Heading(NamedTuple):
 def heading(subject: str) -> Heading:
     summary = _LEAD.sub("", subject[:_LONGEST], count=1)
     lead = subject[:_LONGEST].removesuffix(summary)
+    before, *named = re.split(r"(?i)\[[^\[\]]*(?:patch|rfc)", lead, maxsplit=1)
     version, place = _VERSION.search(lead), _PLACE.search(lead)
     return Heading(
         summary,
-        is_reply=bool(_BRACKETS.sub("", lead).strip()),
-        names_a_patch=bool(re.search(r"(?i)patch|rfc", lead)),
+        is_reply=bool(_BRACKETS.sub("", before).strip()),
+        names_a_patch=bool(named),
         version=int(version[1]) if version else None,
         number=int(place[1]) if place else None,
         total=int(place[2]) if place else None,

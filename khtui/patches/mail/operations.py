@@ -145,11 +145,14 @@ def series_tags(
     call: Call,
     series: SeriesName = None,
     changed_too: Annotated[bool, doc("Also on patches that changed; for people.")] = False,
+    signoffs_too: Annotated[bool, doc("Also sign-offs that came by mail; for people.")] = False,
 ) -> Checklist:
     """Add the review tags from imported mail to the patches that they were given for."""
     if changed_too and call.caller is not Caller.PERSON:
         raise Refused("Only a person at a terminal can keep a tag on a patch that changed.")
-    return tags.take_tags(call, series, changed_too)
+    if signoffs_too and call.caller is not Caller.PERSON:
+        raise Refused("Only a person at a terminal can add a sign-off that came by mail.")
+    return tags.take_tags(call, series, changed_too, signoffs_too)
 
 
 @operation(Effect.READS, CLIENTS)

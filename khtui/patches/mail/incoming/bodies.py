@@ -14,14 +14,18 @@ from khtui.patches.mail.incoming.trailers import (
 )
 
 _SIGNATURE = "-- "
-# Outlook and its like put the answered mail's headers above it, in the sender's language: under a
-# rule, or as a block that starts with a person and has the subject.
-_HEADER_LINE = r"[^\W\d][\w -]{0,14}[:\uff1a].*\n"
+_FIELD = r"[^\W\d][\w ]{0,14}[:\uff1a]"
+_RULE = r"(?:-{3,}[ ]?[^\W\d][\w ']{1,30}-{3,}|_{20,})"
+# Outlook and its like put the answered mail's headers above it, in the sender's language.
 _COPIED_HEADERS = re.compile(
-    rf"(?m)^(?:(?:-{{3,}} ?[^\W\d][\w ]{{1,30}}-{{3,}}|_{{20,}}) *\n+(?={_HEADER_LINE * 2})"
-    rf"|-+ ?Original Message ?-+ *\n"
-    rf"|(?=From: .*\n(?:Sent|Date): .*\nTo: ))"
-    rf"(?:{_HEADER_LINE}(?:(?!>).*[@;].*\n)*(?:.+\n(?=\s*\n))?)*"
+    rf"""(?mx)^
+    (?: -+\ ?Original\ Message\ ?-+\ *\n
+      | {_RULE}\ *\n{{1,2}} (?={_FIELD}.*@.*\n{_FIELD})
+      | (?=From:.*\n(?:Sent|Date):.*\nTo:)
+    )
+    (?: {_FIELD}.*\[.*\n (?!>).+\n (?=[^\S\n]*\n)     # a subject that is wrapped
+      | {_FIELD}.*\n (?:(?!>|\S+:).*[@;].*\n)*       # any header, with more recipients
+    )*"""
 )
 _TELLING_LENGTH = 20
 
@@ -56,7 +60,7 @@ def read_body(mail: Mail, sender: Person, answered: Callable[[], str]) -> Body:
             if not in_signature:
                 body.lines.append(line.rstrip())
         at += used
-    return body
+    return body._replace(tags=list(dict.fromkeys(body.tags)))
 
 
 def _take(trailer: Trailer, sender: Person, is_signed: bool, body: Body) -> bool:
@@ -68,8 +72,7 @@ def _take(trailer: Trailer, sender: Person, is_signed: bool, body: Body) -> bool
         return False
     if trailer.who and trailer.who.address.lower() != sender.address.lower():
         body.notes.append(f"Taken, though it came from {sender.address}: {trailer.text}")
-    if trailer.text not in body.tags:
-        body.tags.append(trailer.text)
+    body.tags.append(trailer.text)
     return True
 
 

@@ -20,6 +20,7 @@ def comments_in(
     """Each stretch of the sender's own words, unless it is only courtesies and these names."""
     polite = set(_words(f"{_COURTESIES} {names}"))
     quoted: list[str] = []
+    quotable = _Quotable(patch)
     for is_quote, group in groupby(lines, lambda line: line.startswith(">")):
         if is_quote:
             quoted += filter(str.strip, (re.sub(r"^(?:> ?)+", "", line) for line in group))
@@ -31,7 +32,7 @@ def comments_in(
             if (cut := len(text) - _LONGEST_COMMENT) > 0:
                 text = f"{text[:_LONGEST_COMMENT]}\n[{cut} more characters are in the mail]"
             comment = Comment(id=next(numbers), text=text, quoted=quoted[-_QUOTED_LINES:])
-            _tie_to_hunk(comment, quoted[-_LINES_MATCHED:], patch)
+            quotable.tie(comment, quoted[-_LINES_MATCHED:])
             yield comment
 
 
@@ -39,17 +40,25 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+|[?^]", text.casefold())  # a lone ? or ^^^ says something
 
 
-def _tie_to_hunk(comment: Comment, quoted: list[str], files: Sequence[FileDiff]) -> None:
-    """The line of the patch at which the longest run of the quotation ends."""
-    wanted, best = [squeezed(line) for line in reversed(quoted)], 0
-    for file in files:
-        rows = list(_rows(file))
-        for end, (_, number, header) in enumerate(rows):
+class _Quotable:
+    """A patch's lines, found by their text."""
+
+    def __init__(self, files: Sequence[FileDiff]) -> None:
+        self._rows = [(file.path, *row) for file in files for row in _rows(file)]
+        self._places: dict[str, list[int]] = {}
+        for at, (_, text, _, _) in enumerate(self._rows):
+            self._places.setdefault(text, []).append(at)
+
+    def tie(self, comment: Comment, quoted: list[str]) -> None:
+        """To the line at which the longest run of the quotation ends."""
+        wanted, best = [squeezed(line) for line in reversed(quoted)], 0
+        for end in self._places.get(wanted[0], []) if wanted else []:
             run = 0
-            while run <= end and run < len(wanted) and rows[end - run][0] == wanted[run]:
+            while run <= end and run < len(wanted) and self._rows[end - run][1] == wanted[run]:
                 run += 1
             if run > best:
-                best, comment.path, comment.line, comment.hunk = run, file.path, number, header
+                best = run
+                comment.path, _, comment.line, comment.hunk = self._rows[end]
 
 
 def _rows(file: FileDiff) -> Iterator[tuple[str, int, str]]:

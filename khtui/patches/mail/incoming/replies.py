@@ -33,14 +33,14 @@ def import_thread(call: Call, name: str | None, data: bytes) -> Checklist:
     mails, notes, added = read_mails(data), list[str](), 0
     if not any(mail.sender and mail.id for mail in mails):
         raise KhtuiError("The input is no mail: it needs From and Message-ID headers. Save it raw.")
-    thread = Thread(mails, sent)
-    reader = _Reader(call, thread, sent)
+    me, thread = identity(call), Thread(mails, sent)
+    reader = _Reader(call.part(Git), me, thread, sent)
     with call.part(Ledger).step() as (_, append):
         known = postings.replies(series)
         numbers = count(sum(len(reply.comments) for reply in known) + 1)
         seen = {reply.message_id for reply in known}
         for mail in mails:
-            if (mail.id and mail.id in seen) or thread.is_ours(mail):
+            if (mail.id and mail.id in seen) or thread.is_ours(mail, me):
                 continue
             seen.add(mail.id)
             target = None if is_posting(mail) else thread.target_of(mail)
@@ -92,8 +92,8 @@ def _why_left_out(mail: Mail) -> str:
 
 
 class _Reader:
-    def __init__(self, call: Call, thread: Thread, sent: Sequence[Posting]) -> None:
-        self._git, self._me = call.part(Git), identity(call)
+    def __init__(self, git: Git, me: Person, thread: Thread, sent: Sequence[Posting]) -> None:
+        self._git, self._me = git, me
         self._thread, self._sent = thread, sent
         self._diffs = {"": ""}  # a cover letter has none
 

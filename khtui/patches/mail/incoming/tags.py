@@ -43,7 +43,7 @@ def tags_given(call: Call, series: Series, now: Sequence[Posted]) -> Iterator[Ta
                 yield from (Tag(tag, now.index(new), reply.version, changed) for tag in reply.tags)
 
 
-def take_tags(call: Call, name: str | None, changed_too: bool) -> Checklist:
+def take_tags(call: Call, name: str | None, changed_too: bool, signoffs_too: bool) -> Checklist:
     series, picks = picks_of(call, name)
     now, notes = [as_posted(call.part(Git), pick.commit) for pick in picks], []
     for tag in tags_given(call, series, now):
@@ -51,9 +51,11 @@ def take_tags(call: Call, name: str | None, changed_too: bool) -> Checklist:
         message = pick.message or message_of(call, pick)
         if is_carried(tag.text, message):
             continue
-        if tag.is_sign_off:
-            advice = f"Only a person adds a sign-off: khtui series reword {tag.patch + 1}"
-            notes.append(f"Not taken: patch {tag.patch + 1}'s {tag.text}. {advice}")
+        if tag.is_sign_off and not signoffs_too:
+            notes.append(
+                f"Not taken: only a person can add patch {tag.patch + 1}'s {tag.text}, "
+                "with: khtui series tags --signoffs-too"
+            )
         elif tag.changed and not changed_too:
             notes.append(f"Not taken: patch {tag.patch + 1} changed after its {tag.text}")
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from khtui.core.mail import Mail
+from khtui.core.mail import Mail, Person
 from khtui.patches.mail.headings import has_diff, heading
 from khtui.patches.mail.model import Posted, Posting
 
@@ -22,9 +22,12 @@ class Thread:
         self.mails = {mail.id: mail for mail in mails}
         self._ours = {each.message_id: Target(p.version, each) for p in sent for each in p.mails}
 
-    def is_ours(self, mail: Mail) -> bool:
+    def is_ours(self, mail: Mail, author: Person | None) -> bool:
         """A fetched thread holds the series too, perhaps under ids that a mailer gave it."""
-        return mail.id in self._ours or (is_posting(mail) and bool(self._named(mail.subject)))
+        if mail.id in self._ours:
+            return True
+        is_authors = mail.sender and author and mail.sender.address == author.address
+        return bool(is_authors and is_posting(mail) and self._named(mail.subject))
 
     def target_of(self, reply: Mail) -> Target | None:
         """The nearest patch or cover letter above it, unless that is someone else's."""

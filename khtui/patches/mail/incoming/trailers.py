@@ -9,7 +9,7 @@ from khtui.core.mail import ADDRESS, Person, one_line, person
 _OF_A_PERSON = r"[a-z][a-z-]{1,40}-by"
 _TAG = re.compile(rf"(?i)\s*({_OF_A_PERSON}|fixes|closes|link|buglink):\s*(.*)")
 _IN_A_SENTENCE = re.compile(r"(?i)\b(?:reviewed|acked|tested)[- ]by\b.{0,100}@")
-_PERSON = re.compile(rf"([^<>]*<[^<>]*(?:<mailto:[^<>]*>)?>|[^<>@]*?{ADDRESS.pattern})(.*)")
+_PERSON = re.compile(rf"([^<>]*<[^<>]*(?:<mailto:[^<>]*>)?(?:>|$)|[^<>@]*?{ADDRESS.pattern})(.*)")
 _COMMIT = re.compile(r"[0-9a-f]{6,40}\b")
 _SCOPE = re.compile(r"\s*\[([^\]]{1,100})\]\s*")
 _LONGEST, _MOST_LINES = 400, 3
@@ -50,12 +50,13 @@ def looks_like_a_tag(line: str) -> bool:
 
 def is_same_person(named: Person, sender: Person) -> bool:
     """People write from one address and sign with another, so the name is enough."""
-    words = [sorted(re.findall(r"\w+", who.name.casefold())) for who in (named, sender)]
+    fewer, more = sorted((_name_words(named), _name_words(sender)), key=len)
+    is_one_name = bool(fewer) and (fewer == more or (len(fewer) > 1 and fewer < more))
     (user, domain), (senders_user, senders_domain) = _mailbox(named), _mailbox(sender)
     is_one_site = domain == senders_domain or (
         domain.partition(".")[2] == senders_domain or senders_domain.partition(".")[2] == domain
     )
-    return (user == senders_user and is_one_site) or (bool(words[0]) and words[0] == words[1])
+    return (user == senders_user and is_one_site) or is_one_name
 
 
 def tag_key(line: str) -> str:
@@ -74,13 +75,19 @@ def _complete(name: str, value: str, lines: int) -> Trailer | None:
     if not name.endswith("-by"):
         return Trailer(f"{name}: {value}", lines) if re.match(r"<?\w+://\S", value) else None
     found = _PERSON.match(value)
-    # Only an address in brackets shows that the line above ran on.
-    if not (found and (who := person(found[1]))) or (lines > 1 and "<" not in found[1]):
+    if not (found and (who := person(found[1])) and "." in _mailbox(who)[1]):
+        return None
+    if lines > 1 and "<" not in found[1]:  # only brackets show that the line above ran on
         return None
     rest = found[2].strip()
     if rest.startswith("#"):
         return Trailer(f"{name}: {who} {rest}", lines, who)
     return Trailer(f"{name}: {who}", lines, who, says_more=bool(re.search(r"\w", rest)))
+
+
+def _name_words(who: Person) -> set[str]:
+    """A company's mailer puts the family name first, and adds a middle name or a department."""
+    return set(re.findall(r"\w+", who.name.casefold()))
 
 
 def _mailbox(who: Person) -> tuple[str, str]:

@@ -23,8 +23,8 @@ class Version:
 
 def versions_in(mails: Sequence[Mail]) -> list[Version]:
     """Oldest first."""
-    thread = {mail.id: mail for mail in mails}
-    unique = {mail.id or id(mail): mail for mail in mails}.values()
+    thread = {mail.id: mail for mail in reversed(mails)}  # of two with one id, the first
+    unique = [mail for mail in mails if not mail.id or thread[mail.id] is mail]
     sent: dict[int, list[Mail]] = {}
     for mail in filter(is_patch, unique):
         sent.setdefault(_version_of(mail, thread), []).append(mail)
@@ -38,20 +38,20 @@ def versions_in(mails: Sequence[Mail]) -> list[Version]:
 
 
 def _version_of(patch: Mail, thread: Mapping[str, Mail]) -> int:
-    """People mark only the cover letter, or only the first patch."""
+    """People mark only the cover letter or the first patch, or forget to mark the next version."""
     said = heading(patch.subject)
     if said.version is not None:
         return said.version
-    if patch.parents and (parent := thread.get(patch.parents[0])):
-        above = heading(parent.subject)
-        if not above.is_reply and above.total == said.total and above.number in (0, 1):
-            return above.version or 1
+    for above in (heading(thread[each].subject) for each in patch.parents if each in thread):
+        if above.version and said.number:
+            is_its_own = not above.is_reply and above.total == said.total
+            return above.version + (not is_its_own)
     return 1
 
 
 def _cover(patches: Sequence[Mail], version: int, thread: Mapping[str, Mail]) -> Mail | None:
     """The mail that is numbered 0, or else the author's own that the patches hang from."""
-    for mail in reversed(list(thread.values())):
+    for mail in thread.values():
         said = heading(mail.subject)
         if said.is_cover and not said.is_reply and (said.version or 1) == version:
             return mail
@@ -69,11 +69,20 @@ def _in_order(patches: Sequence[Mail]) -> list[Mail]:
     places: dict[object, Mail] = {}
     for mail in patches:
         said = heading(mail.subject)
-        places[(said.number, said.total) if said.number else said.summary or id(mail)] = mail
-    # Beside a numbered series, a patch without a number is a rival or an afterthought.
+        place = (said.number, said.total) if said.number else said.summary or id(mail)
+        first = places.setdefault(place, mail)
+        if first.sender == mail.sender or first.id not in mail.parents:  # else it lacks its `Re:`
+            places[place] = mail
+    # A patch without a number is a rival or an afterthought beside a numbered series, and so is
+    # one with which somebody else answers.
     numbered = [mail for mail in places.values() if heading(mail.subject).number]
-    fills_a_gap = Version(0, None, numbered).missing == [1]
-    chosen = numbered if numbered and not fills_a_gap else places.values()
+    chosen = [
+        mail
+        for mail in places.values()
+        if heading(mail.subject).number or not mail.parents or mail.sender == patches[0].sender
+    ]
+    if numbered and Version(0, None, numbered).missing != [1]:
+        chosen = numbered
     return sorted(chosen, key=lambda mail: heading(mail.subject).number or 1)
 
 

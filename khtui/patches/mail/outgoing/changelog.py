@@ -11,7 +11,7 @@ from khtui.patches.mail.messages import filled, split_trailers
 from khtui.patches.mail.model import Posted, Posting, Reply
 from khtui.patches.mail.postings import Postings, code_differs, counterpart
 from khtui.patches.series import Series
-from khtui.reports.reading import archive_link
+from khtui.reports.credit import archive_link
 
 
 def candidates_for_previous(
