@@ -68,8 +68,6 @@ class Session:
         """Earlier edits were made for another task, in another worktree."""
         self.outer_limit: Callable[[], str | None] = lambda: None
         self.last_reply = 0.0
-        self.products: dict[str, object] = {}
-        """Ignored files that its commands made, and may write again while they have this stamp."""
         self.run_cancel = Cancel()
         self.turn = 0
         """The turn that the agent is working on: that of the last message it was sent."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
-from khtui.context.secrets import is_placeholder, redact
+from khtui.core.secrets import is_placeholder, redact
 from khtui.core.text import decode
 
 LARGEST_KEY_FILE = 64 * 1024

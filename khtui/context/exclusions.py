@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from khtui.context.graph.selection import excluded_paths
-from khtui.context.marks import EXCLUDED_LINE
 from khtui.context.survey import Survey
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded, is_glob
+from khtui.core.marks import EXCLUDED_LINE
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
 from khtui.kernel.paths import tree_path
 

@@ -10,9 +10,9 @@ import msgspec
 
 from khtui.context.audit import RequestAudited, RequestRow
 from khtui.context.credentials import in_environment
-from khtui.context.secrets import redact
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
+from khtui.core.secrets import redact
 from khtui.core.text import first_line
 
 # Where the providers' formats put words for the model, and where they put tool data instead.

@@ -14,11 +14,12 @@ from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 import msgspec
 
 from khtui.context import credentials
-from khtui.context.marks import EXCLUDED_LINE, LINE_CUT
-from khtui.context.secrets import redact
 from khtui.context.survey import Survey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
+from khtui.core.exclusions import is_excluded, without_key_files
+from khtui.core.marks import EXCLUDED_LINE, LINE_CUT
+from khtui.core.secrets import redact
 from khtui.core.text import without_colour
 from khtui.kernel.history import unquoted
 
@@ -90,6 +91,7 @@ class _Screen:
     def __init__(self, call: Call) -> None:
         self._secrets = _known_secrets(call)
         self._hides = cache(call.hides)
+        self._root, self._chosen = call.project.root, without_key_files(call.excluded)
         self._text = cache(self._screened_text)
 
     def value(self, value: Any) -> Any:
@@ -151,4 +153,9 @@ class _Screen:
         """Whether it is a hidden file, in the tree or in a checkout of it."""
         parts = path.removeprefix("./").split("/")
         starts = range(len(parts) if parts[0] in ("", "..") else 1)
-        return bool(path) and any(self._hides("/".join(parts[start:])) for start in starts)
+        hidden = filter(self._hides, ("/".join(parts[start:]) for start in starts))
+        # Ordinary text, such as `sig.key:0`, can look like a line of a key file.
+        real = (
+            is_excluded(each, self._chosen) or os.path.lexists(self._root / each) for each in hidden
+        )
+        return bool(path) and any(real)

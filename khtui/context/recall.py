@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from khtui.context.exclusions import without_excluded_lines
 from khtui.context.manifest import Item, Selection
-from khtui.context.marks import CUT
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.exclusions import without_key_files
+from khtui.core.marks import CUT
 from khtui.core.tokens import estimate_tokens
 from khtui.memory import tiers
 from khtui.memory.folder import L1, Memory, real

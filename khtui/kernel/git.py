@@ -1,11 +1,12 @@
 """Calling git without disturbing the user's repository."""
 
+import io
 import os
 import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -121,6 +122,14 @@ class Git:
 
     def read(self, blob: Blob) -> bytes:
         return self.run("cat-file", "blob", blob.id)
+
+    def read_many(self, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """Each object's id and content, from one process. One that is missing is passed over."""
+        listing = "".join(f"{each}\n" for each in ids).encode()
+        output = io.BytesIO(self.run("cat-file", "--batch", stdin=listing) if listing else b"")
+        while header := output.readline().split():
+            if header[-1] != b"missing":
+                yield header[0].decode(), output.read(int(header[2]) + 1)[:-1]
 
     def read_at(self, tree: str, path: str) -> bytes | None:
         found = self.attempt("cat-file", "blob", f"{tree}:{path}")

@@ -19,17 +19,18 @@ _UNDER = "(?1 = x'' OR path = ?1 OR substr(path, 1, length(?2)) = ?2)"
 @operation(Effect.READS, CLIENTS)
 def recover_list(
     call: Call,
-    path: Annotated[str, doc("Only steps that replaced this file, or one in this folder.")] = "",
+    under: Annotated[str, doc("Only steps that replaced this file, or one in this folder.")] = "",
     limit: Annotated[int, doc("How many.", ge=1)] = 20,
 ) -> list[Replacement]:
     """List the steps in which khtui or the agent replaced or removed files, newest first."""
-    steps = call.project.store.query(
-        "SELECT * FROM replacements WHERE worktree = ? OR worktree LIKE '..%' ORDER BY id DESC",
-        (call.project.location.name,),  # a pipeline's worktrees are outside git's folder
-    )
+    location = call.project.location
+    # Another work tree lists its own, while it is there. A pipeline's are outside git's folder.
+    others = {".", *(f"worktrees/{each.name}" for each in location.common_dir.glob("worktrees/*"))}
+    steps = call.project.store.query("SELECT * FROM replacements ORDER BY id DESC")
+    steps = [step for step in steps if step["worktree"] not in others - {location.name}]
     found: list[Replacement] = []
     for step in steps:
-        if len(found) < limit and (files := _kept(call, step["id"], path)):
+        if len(found) < limit and (files := _kept(call, step["id"], under)):
             names = [decode(os.fsencode(name)) for name in files]
             found.append(Replacement(step["id"], step["time"], step["why"], names))
     return found

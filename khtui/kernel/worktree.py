@@ -1,7 +1,6 @@
 """What the user's work tree holds right now, as a git tree hash."""
 
 import os
-import re
 import shutil
 import stat
 import tempfile
@@ -15,9 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from khtui.core.errors import KhtuiError
-from khtui.core.exclusions import KEY_FILES, is_excluded
+from khtui.core.exclusions import is_key_file
 from khtui.core.location import path_key
 from khtui.core.project import Project
+from khtui.core.secrets import redact
+from khtui.core.text import decode
 from khtui.kernel.git import SUBMODULE, Blob, Git, GitError, index_info, split_paths, staged_blobs
 from khtui.kernel.paths import is_source
 
@@ -27,8 +28,9 @@ MAX_UNTRACKED_BINARY_BYTES = 2**20
 """Larger untracked files, such as traces and disk images, are left out unless they are source."""
 _SOURCE_RULES = Path(__file__).with_name("source.gitignore")
 _BLANKET_RULES = ("/*", "/**", "*", "**")
-_PRIVATE_KEY = re.compile(rb"(?m)^-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----\r?$")
-_KEY_FILE = "it may hold a key"
+_SCREENED_BYTES = 2**16
+"""A file that is kept for its key is small, and the screen is too slow for every log."""
+HOLDS_A_KEY = "it may hold a key"
 
 
 class _Status(NamedTuple):
@@ -52,14 +54,15 @@ class Worktree:
         self._user_index = project.location.git_dir / "index"
         self._index_dir = project.cache_dir / "status" / path_key(self.root)
         self._lock = threading.Lock()
+        self._objections: dict[str, tuple[object, str]] = {}
 
     def snapshot(self, also: Iterable[str] = ()) -> str:
         """HEAD with every uncommitted change and new file, and those in `also`, even if they are
-        ignored or large. It never holds an untracked key file."""
+        ignored or large. It never holds an untracked file that is named as key files are."""
         head, status = self._git.resolve("HEAD"), self._status()
         further = set(also) - status.edited - set(status.untracked)
         further -= self.tracked(further)
-        new = [*status.untracked, *(path for path in further if self.objection(path) != _KEY_FILE)]
+        new = [*status.untracked, *(path for path in further if not is_key_file(path))]
         added = self._added([*status.edited, *new], status.staged, len(head))
         return self._git.edit_tree(head, status.staged | added)
 
@@ -194,19 +197,18 @@ class Worktree:
 
     def objection(self, path: str) -> str:
         """Why a snapshot leaves out this untracked file; "" if it does not."""
-        if is_excluded(path, KEY_FILES):
-            return _KEY_FILE
+        if is_key_file(path):
+            return HOLDS_A_KEY
         if is_source(path) or not stat.S_ISREG(self._mode(path)):
             return ""
         try:
-            with (self.root / path).open("rb") as file:
-                start, size = file.read(8000), os.fstat(file.fileno()).st_size
+            seen = (self.root / path).stat()
+            stamp = seen.st_size, seen.st_ctime_ns
+            if self._objections.get(path, (None, ""))[0] != stamp:
+                self._objections[path] = stamp, _objection_to(self.root / path, seen.st_size)
         except OSError:
             return "it cannot be read"
-        if _PRIVATE_KEY.search(start):
-            return _KEY_FILE
-        limit = MAX_UNTRACKED_BINARY_BYTES if b"\0" in start else MAX_UNTRACKED_TEXT_BYTES
-        return f"it is over {limit >> 20} MiB" if size > limit else ""
+        return self._objections[path][1]
 
     def _rules_lifting_blanket(self) -> list[str]:
         """Debian's .gitignore ends with `/*`. Undo such a rule, and keep the specific ones."""
@@ -264,6 +266,16 @@ class Worktree:
             listing = os.fsencode("\0".join(hidden))
             for option in ("--no-assume-unchanged", "--no-skip-worktree"):
                 self._git.run("update-index", option, "-z", "--stdin", stdin=listing, env=env)
+
+
+def _objection_to(file: Path, size: int) -> str:
+    with file.open("rb") as opened:
+        start = opened.read(_SCREENED_BYTES)
+    is_binary, text = b"\0" in start[:8000], decode(start)
+    if not is_binary and redact(text) != text:
+        return HOLDS_A_KEY
+    limit = MAX_UNTRACKED_BINARY_BYTES if is_binary else MAX_UNTRACKED_TEXT_BYTES
+    return f"it is over {limit >> 20} MiB" if size > limit else ""
 
 
 def _files(untracked: list[str]) -> list[str]:

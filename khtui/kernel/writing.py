@@ -87,7 +87,9 @@ class Writer:
         expected: Mapping[str, Blob | None] | None = None,
     ) -> None:
         self.write(
-            {path: each and self._content(each) for path, each in blobs.items()}, why, expected
+            {path: each and self._content(path, each) for path, each in blobs.items()},
+            why,
+            expected,
         )
 
     def keep(self, paths: Collection[str], why: str) -> None:
@@ -112,8 +114,14 @@ class Writer:
         name = file.relative_to(self._root) if file.is_relative_to(self._root) else file
         return os.fsencode(name), mode, blob.id
 
-    def _content(self, blob: Blob) -> Content:
-        return Content(lambda: self._git.read(blob), int(blob.mode, 8))
+    def _content(self, path: str, blob: Blob) -> Content:
+        """A private file comes back private, which git's modes cannot say."""
+        kept = self._project.store.query(
+            "SELECT mode FROM replaced_files WHERE path = ? AND blob = ? ORDER BY replacement DESC",
+            (os.fsencode(path), blob.id),
+        )
+        shut = 0o077 if kept and stat.S_ISREG(kept[0][0]) and not kept[0][0] & 0o044 else 0
+        return Content(lambda: self._git.read(blob), int(blob.mode, 8) & ~shut)
 
     def _place(self, file: Path, content: Content, stamp: "Stamp") -> None:
         data = content.read()

@@ -1,5 +1,6 @@
 """The append-only record of attempts, waivers, rules and the queue."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 import msgspec
 
 from khtui.core.errors import KhtuiError
+from khtui.core.exclusions import is_key_file
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
 from khtui.patches.diffs import abridged
@@ -69,7 +71,7 @@ class Ledger:
         def append(kind: str, title: str, verdict: str = "", **fields: Any) -> Entry:
             entry = Entry(id=0, time=time.time(), kind=kind, verdict=verdict, title=title, **fields)
             if entry.base and entry.tree:
-                entry.diff = abridged(entry.diff)
+                entry.diff = abridged(without_keys(entry.diff))
                 with suppress(GitError):  # a note on an entry of 0.2.0, whose trees were pruned
                     self._git.keep(entry.base, entry.tree)
             appended.append(_insert(db, entry))
@@ -114,6 +116,17 @@ class Ledger:
             values,
         )
         return [msgspec.convert(_fields(r) | msgspec.json.decode(r["json"]), Entry) for r in found]
+
+
+def without_keys(diff: str) -> str:
+    """A change to a key file that git tracks is named, and not quoted."""
+
+    def shown(part: str) -> str:
+        header = re.split(r"(?m)^(?:GIT binary patch$|--- )", part, maxsplit=1)[0]
+        names = (word.strip('"')[2:] for word in header.partition("\n")[0].split()[2:])
+        return header if any(map(is_key_file, names)) else part
+
+    return "".join(map(shown, re.split(r"(?m)^(?=diff --git )", diff)))
 
 
 def _insert(db: sqlite3.Connection, entry: Entry) -> Entry:

@@ -19,7 +19,7 @@ from khtui.kernel.git import Git, GitError
 from khtui.kernel.writing import Writer
 from khtui.patches.diffs import LEFT_OUT
 from khtui.patches.entries import Entry
-from khtui.patches.ledger import Filter, Ledger
+from khtui.patches.ledger import Filter, Ledger, without_keys
 from khtui.patches.queue import Queue
 from khtui.patches.series import Series, render_marks
 
@@ -63,6 +63,7 @@ def _unabridged(call: Call, entry: Entry) -> Entry:
     if LEFT_OUT in entry.diff:
         with suppress(GitError):
             entry.diff = decode(call.part(Git).diff(entry.base, entry.tree))
+    entry.diff = without_keys(entry.diff)
     return entry
 
 

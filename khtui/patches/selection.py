@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.exclusions import KEY_FILES, is_excluded
+from khtui.core.exclusions import is_key_file
 from khtui.core.text import decode, some
 from khtui.kernel.git import Git, split_paths
 from khtui.kernel.paths import tree_path
-from khtui.kernel.worktree import Worktree
+from khtui.kernel.worktree import HOLDS_A_KEY, Worktree
 from khtui.patches.branches import require_at_rest
 from khtui.patches.diffs import split_diff
 from khtui.patches.entries import Entry
@@ -61,9 +61,9 @@ def from_entry(call: Call, entry: Entry, paths: Sequence[str] = ()) -> Selection
         raise KhtuiError(f"Entry {entry.id} is no attempt, so it has no patch to queue.")
     tree = _narrowed(git, entry.base, entry.tree, _inside(call, paths))
     changed = {change.path for change in git.changes(entry.base, tree)}
+    new = sorted(changed - call.part(Worktree).tracked(changed))
     # An entry that 0.2.0 recorded may hold an untracked key file.
-    keys = {path for path in changed if is_excluded(path, KEY_FILES)}
-    left_out = dict.fromkeys(sorted(keys - call.part(Worktree).tracked(keys)), "it may hold a key")
+    left_out = _ignored(git, new) | dict.fromkeys(filter(is_key_file, new), HOLDS_A_KEY)
     for row in () if paths else split_paths(git.run("ls-files", "-zv")):
         if row[0] in "hsS" and row[2:] in changed and (git.root / row[2:]).exists():
             left_out[row[2:]] = "it is marked skip-worktree or assume-unchanged"
@@ -72,7 +72,7 @@ def from_entry(call: Call, entry: Entry, paths: Sequence[str] = ()) -> Selection
 
 
 def require_resolved(git: Git, base: str, tree: str) -> None:
-    diff = git.run("diff-tree", "-p", "-M", "-U0", base, tree)
+    diff = git.run("diff-tree", "-p", "-M", "-U0", "--text", "-G^[<>|]{7}", base, tree)
     for file in split_diff(decode(diff)):
         for _, number, line in (row for hunk in file.hunks for row in hunk.numbered()):
             if _MARKER.match(line):
@@ -109,9 +109,8 @@ def _new_files(call: Call, named: Sequence[str]) -> tuple[list[str], dict[str, s
     git, worktree = call.part(Git), call.part(Worktree)
     new = [path for path in worktree.untracked() if _is_under(path, named)]
     left_out = {path: why for path, why in worktree.left_out().items() if _is_under(path, named)}
-    if named and left_out:  # naming lifts every objection but that to a key
-        whole = worktree.snapshot(also=left_out)
-        new += [path for path in left_out if git.blob_at(whole, path)]
+    if named:  # naming lifts every objection but that to a key
+        new += [path for path, why in left_out.items() if why != HOLDS_A_KEY]
     others = set(split_paths(git.run("ls-files", "-zo", "--exclude-standard", "--", *named)))
     for clone in sorted(path.removesuffix("/") for path in others if path.endswith("/")):
         left_out[clone] = "it is a repository of its own"

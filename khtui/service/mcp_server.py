@@ -15,11 +15,11 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from khtui import __version__
-from khtui.context.marks import CUT
 from khtui.core.call import Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.location import locate
+from khtui.core.marks import CUT
 from khtui.core.operations import Effect, Operation, as_text
 from khtui.patches.mail.messages import persons_tags
 from khtui.service.client import Client
@@ -31,11 +31,11 @@ _HEARTBEAT_SECONDS = 10
 _CALLS_AT_ONCE = 32
 _PERSONS_ARGUMENT = "task_type"
 """It loosens the guards, and whoever calls here is a model."""
-_OWN_AGENT = ("session_", "agent_", "engine_")
+_OWN_AGENT = ("session_", "agent_", "engine_", "recover_")
 
 
 def offered() -> dict[str, Operation]:
-    """What a program may call, less what drives khtui's own agent."""
+    """What a program may call, less what drives khtui's own agent or takes back its work."""
     return {
         name: each
         for name, each in sorted(operations().items())

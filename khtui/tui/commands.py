@@ -100,7 +100,7 @@ async def _undo(app: "KhtuiApp", turn: str) -> None:
 
 
 async def _recover(app: "KhtuiApp", path: str) -> None:
-    steps = await app.link.call("recover_list", list[Replacement], path=path, limit=200)
+    steps = await app.link.call("recover_list", list[Replacement], under=path, limit=200)
     lines = [
         Line(
             (time.strftime("%m-%d %H:%M ", time.localtime(step.time)), "muted"),

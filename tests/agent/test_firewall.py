@@ -15,9 +15,9 @@ from khtui.agent.records import ContextChosen, PatchView, hunk_id
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.history import manifest_of
 from khtui.context.audit import RequestRow
-from khtui.context.secrets import redact
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError, Refused
+from khtui.core.secrets import redact
 from khtui.core.settings.load import load_settings
 from khtui.demo.server import ScriptedServer, Step, calling, in_order
 from khtui.patches.diffs import split_diff

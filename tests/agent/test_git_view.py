@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from khtui.context import key_history
-from khtui.context.marks import SECRET
 from khtui.context.survey import Survey
+from khtui.core.marks import SECRET
 from khtui.demo.server import calling
 from tests.support.agent import Agent, wait_for
 from tests.support.repos import Repo

@@ -1,11 +1,13 @@
 """Whatever the agent or khtui replaces can be brought back, whatever git does afterwards."""
 
 import os
+import subprocess
 import threading
 import time
 
 import pytest
 
+from khtui.agent.changes import private_copy
 from khtui.agent.records import PatchView, hunk_id
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError
@@ -81,7 +83,7 @@ def test_what_an_unconfined_script_does_to_the_tree_itself_is_recoverable(agent)
     direct, _ = agent.results(shell(f"rm {agent.repo.root}/draft.c"), shell("sh tidy.sh"))
     assert direct.failed and "private copy" in direct.text
     assert not (agent.repo.root / "draft.c").exists()
-    (step,) = agent.client.call("recover_list", list[Replacement], path="draft.c")
+    (step,) = agent.client.call("recover_list", list[Replacement], under="draft.c")
     agent.client.call("recover_restore", str, step=step.id)
     assert agent.repo.read("draft.c") == "mine\n"
 
@@ -212,3 +214,84 @@ def test_a_file_that_a_command_writes_as_it_was_is_left_alone(agent):
     before = (agent.repo.root / "ring.c").stat().st_mtime_ns
     assert agent.results(shell("sed -i s/absent/x/ *.c"))[0].text == "[exit status 0]"
     assert (agent.repo.root / "ring.c").stat().st_mtime_ns == before
+
+
+def test_an_ignored_file_joins_the_patch_when_a_later_edit_reveals_it(agent, open_workspace):
+    agent.repo.write(".gitignore", "gen/\n")
+    agent.repo.commit("ignore")
+    agent.results(shell("mkdir gen; echo 'int x;' | tee gen/x.c gen/y.c"))
+    agent.attach(open_workspace(agent.repo))
+    agent.results(
+        calling("edit_file", path="gen/y.c", old="x", new="y"),
+        calling("write_file", path=".gitignore", content="# none\n"),
+    )
+    files = split_diff(agent.call("session_patch", PatchView).diff)
+    assert [each.path for each in files if not each.old_path] == ["gen/x.c", "gen/y.c"]
+
+
+@pytest.mark.usefixtures("either_shell")
+def test_a_move_whose_target_is_refused_keeps_its_source(agent):
+    agent.repo.append("ring.h", "/* mine */\n")
+    hidden, taken = agent.results(shell("mv README.md id_rsa"), shell("mv ring.c ring.h"))
+    assert "not write: id_rsa" in hidden.text and "not remove: README.md" in hidden.text
+    assert "kept: ring.h" in taken.text and "not remove: ring.c" in taken.text
+    assert agent.repo.git("status", "--short") == " M ring.h\n"
+
+
+@pytest.mark.usefixtures("either_shell")
+def test_everyday_commands_work_beside_the_persons_files(agent):
+    agent.repo.write(".git/info/exclude", "*.o\n")
+    agent.repo.append("ring.c", "int mine;\n")
+    agent.repo.write("draft.c", "int draft;\n")
+    subprocess.run(["cc", "-c", "ring.c"], cwd=agent.repo.root, check=True)
+    commands = ("mkdir -p sub/dir", "mv draft.c sub/dir", "sed -i s/mine/ours/ *.c; cc -c ring.c")
+    *quiet, symbols = agent.results(*map(shell, commands), shell("nm ring.o"))
+    assert {each.text for each in quiet} == {"[exit status 0]"}
+    assert " ours\n" in symbols.text
+    assert agent.repo.git("status", "--short", "-uall") == " M ring.c\n?? sub/dir/draft.c\n"
+
+
+@pytest.mark.usefixtures("either_shell")
+def test_a_file_that_the_person_renames_during_a_command_does_not_come_back(agent):
+    agent.start(shell("sed -i 1d README.md; sleep 7244; true"), DONE)
+    wait_for(lambda: "sleep 7244" in processes_naming("sleep 7244").values())
+    agent.repo.git("mv", "README.md", "NOTES.md")
+    end_pause("sleep 7244")
+    agent.finish()
+    assert agent.repo.git("status", "--short") == "R  README.md -> NOTES.md\n"
+
+
+def test_a_file_too_large_for_the_copy_is_not_replaced_unseen(agent, monkeypatch):
+    monkeypatch.setattr(private_copy, "MAX_COPIED_BYTES", 4)
+    agent.flags["sandbox"] = False
+    agent.repo.write("draft.c", "int mine;\n")
+    before = agent.repo.read("ring.c")
+    assert (
+        "kept: draft.c" in agent.results(shell("echo 'int more;' | tee -a ring.c draft.c"))[0].text
+    )
+    assert agent.repo.read("ring.c") == before + "int more;\n"
+
+
+def test_undo_brings_a_private_file_back_private(agent):
+    (agent.repo.root / "README.md").chmod(0o600)
+    agent.results(shell("rm README.md"))
+    agent.call("session_undo")
+    assert (agent.repo.root / "README.md").stat().st_mode & 0o777 == 0o600
+
+
+def test_no_key_enters_the_ledger_and_no_ignored_file_a_commit(agent, tmp_path):
+    repo, token = agent.repo, "ghp_" + "a1B2" * 9
+    repo.write(".gitignore", "local/\n")
+    repo.write(".env", "PASSWORD=old\n")
+    repo.commit("more")
+    agent.client.call("series_new", object, name="work", switch=True)
+    agent.run(MEND, calling("write_file", path="local/notes.txt", content="Why.\n"), DONE)
+    entry = agent.call("session_verify", Entry).id
+    agent.client.call("series_commit", object, message="ring: mend\n\nWhy.", entry=entry)
+    assert repo.git("show", "--name-only", "--format=") == "ring.c\n"
+    repo.write(".env", "PASSWORD=heron-Quill-44\n")
+    repo.write("token.txt", token)
+    repo.khtui("verify")
+    repo.khtui("ledger", "export", "-o", str(tmp_path))
+    exported = (tmp_path / "patch_ledger.jsonl").read_text()
+    assert "b/.env" in exported and "heron-Quill" not in exported and token not in exported

@@ -78,3 +78,22 @@ def test_work_saved_after_the_agents_command_is_not_written_over_unread(agent):
     assert agent.results(WRITES["write_file"](BODY.decode()))[0].failed
     agent.results(READS["read_file"], WRITES["write_file"](BODY.decode()))
     assert agent.repo.read("a.c") == BODY.decode()
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("write_file", "a.new"), ("shell", "mv a.new a.c")],
+        [("shell", "rm a.c"), ("write_file", "a.c")],
+    ],
+)
+def test_a_refused_rewrite_does_not_pass_in_two_steps(agent, steps):
+    agent.repo.write("a.c", BODY + ODD_LINES["many lines"])
+    agent.repo.commit("a")
+    calls = [
+        calling(tool, command=text)
+        if tool == "shell"
+        else calling(tool, path=text, content=BODY.decode())
+        for tool, text in steps
+    ]
+    assert "you have not seen as it is" in agent.results(READS["read_file"], *calls)[-1].text

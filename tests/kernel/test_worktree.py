@@ -110,13 +110,13 @@ def test_files_are_converted_as_git_add_converts_them(make_repo, call_in, settin
 def test_keys_and_large_files_are_left_out_until_git_is_told_of_them(make_repo, call_in):
     repo = make_repo({"a.c": ""})
     repo.write(".env", "A=1\n")
-    repo.write("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----\n")
+    repo.write("deploy", '{"token": "ghp_' + "a1B2" * 9 + '"}')
     repo.write("trace.dat", bytes(2**20 + 1))
     repo.write("table.txt", "1" * (2**20 + 1))
     worktree = (call := call_in(repo)).part(Worktree)
     assert sorted(worktree.left_out()) == [".env", "deploy", "trace.dat"]
     named = call.part(Git).changes("HEAD", worktree.snapshot(worktree.left_out()))
-    assert [change.path for change in named] == ["table.txt", "trace.dat"]
+    assert [change.path for change in named] == ["deploy", "table.txt", "trace.dat"]
     repo.git("add", "deploy")
     assert changed(call) == ["deploy", "table.txt"]
 

@@ -265,6 +265,7 @@ def test_conflicts_are_never_taken(start, small):
     with pytest.raises(KhtuiError, match=r"conflict in n\.md"):
         topic.commit()
     small.git("add", "n.md")
+    small.write(".git/info/attributes", "*.md -diff\n")
     for step in (topic.commit, lambda: topic("series_fixup")):
         with pytest.raises(KhtuiError, match=r"n\.md:31 is a conflict marker"):
             step()

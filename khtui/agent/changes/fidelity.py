@@ -15,7 +15,7 @@ import msgspec
 from khtui.agent.changes.journal import Journal
 from khtui.agent.records import ContextChosen, ModelSaid, Seen, ToolAnswered
 from khtui.agent.session import Session
-from khtui.context import marks
+from khtui.core import marks
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.kernel.conversion import Conversion
@@ -44,6 +44,7 @@ def refuse_marks(versions: Versions) -> None:
 class Fidelity:
     def __init__(self, call: Call, session: Session) -> None:
         self._call, self._session, self._git = call, session, call.part(Git)
+        self._journal = Journal(call, session)
 
     def check_command(self, changes: list[FileChange], written: Path) -> None:
         """A command that holds most of a file's new lines, as a here-document does, rewrites it."""
@@ -55,16 +56,20 @@ class Fidelity:
         refuse_marks(versions)
         for path, before, _ in changes:
             old, new = versions[path]
-            lines = _telling(_lines(new))
-            if old and len(lines & self._typed) * 2 > len(lines):
+            if _is_mostly(_lines(new), self._typed):
                 self.check_rewrite(path, before, old, new)
 
     def check_rewrite(self, path: str, blob: Blob | None, old: bytes, new: bytes) -> None:
+        """A file that is removed and then made again much as it was is rewritten too."""
+        if not (old_is_there := bool(blob)):
+            old = self._read(blob := self._journal.last_removed(path))
+            if not _is_mostly(_lines(new), _lines(old)):
+                return
         lines = _lines(old)
         unseen = lines - _lines(new) - self._answered - self._in_context
         if unseen:  # what its own edits added, the model knows
             unseen &= _lines(
-                self._read(Journal(self._call, self._session).without_edits(path, blob))
+                self._read(self._journal.without_edits(path, blob if old_is_there else None))
             )
         if not unseen:
             return
@@ -108,11 +113,16 @@ class Fidelity:
         for said in self._session.latest(ModelSaid):
             for asked in said.reply.calls:
                 with suppress(msgspec.DecodeError):
-                    yield msgspec.json.decode(asked.arguments, type=_Command).command
+                    yield from msgspec.structs.astuple(
+                        msgspec.json.decode(asked.arguments, type=_Typed)
+                    )
 
 
-class _Command(msgspec.Struct):
-    command: str
+class _Typed(msgspec.Struct):
+    """The arguments in which a model spells out a file."""
+
+    command: str = ""
+    content: str = ""
 
 
 def _shown(texts: Iterable[str]) -> set[bytes]:
@@ -122,6 +132,10 @@ def _shown(texts: Iterable[str]) -> set[bytes]:
 
 def _lines(content: bytes) -> set[bytes]:
     return set(map(bytes.strip, content.split(b"\n"))) - {b""}
+
+
+def _is_mostly(lines: set[bytes], source: set[bytes]) -> bool:
+    return len(_telling(lines) & source) * 2 > len(_telling(lines))
 
 
 def _telling(lines: set[bytes]) -> set[bytes]:

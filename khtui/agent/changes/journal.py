@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from khtui.agent.changes.products import Products
 from khtui.agent.records import Changing, Edited, FileVersion, Judged, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.call import Call
@@ -34,6 +35,7 @@ class Journal:
         self._worktree = call.part(Worktree)
         self._writer = call.part(Writer)
         self._session = session
+        self.products = Products(call.project.root, session.folder)
 
     def touched(self) -> set[str]:
         return {edit.path for edit in self._session.edits()}
@@ -46,6 +48,7 @@ class Journal:
 
     def write(self, changes: list[FileChange], placements: Placements, why: str, turn: int) -> None:
         """Journal the changes and then write, so that no crash leaves what cannot be undone."""
+        self._adopt([each.path for each in changes])
         self.record(changes, turn)
         try:
             self._writer.write(placements, why, {each.path: each.before for each in changes})
@@ -61,11 +64,13 @@ class Journal:
         return patch if patch and patch.base != patch.tree else None
 
     def patch(self) -> Patch:
-        by_path = _by_path(self._session.edits())
-        tree, head = self._worktree.snapshot(by_path), self._git.resolve("HEAD")
+        tree, head = self._worktree.snapshot(self.touched()), self._git.resolve("HEAD")
         # One question for all, since a command may have changed thousands of files.
-        uncommitted = {change.path: change.after for change in self._git.changes(head, tree)}
-        as_added, originals = Conversion(self._git, by_path), {}
+        changes = self._git.changes(head, tree)
+        uncommitted = {change.path: change.after for change in changes}
+        self._adopt([change.path for change in changes if not change.before])
+        by_path = _by_path(self._session.edits())
+        as_added, originals = self._conversion(by_path), {}
         for path, edits in by_path.items():
             blob = uncommitted[path] if path in uncommitted else self._git.blob_at(tree, path)
             own = _joined(self._not_committed(edits, head, as_added))
@@ -77,15 +82,17 @@ class Journal:
         edits = [edit for edit in self._session.edits() if edit.path == path]
         return self._without(_joined(edits), blob).blob
 
+    def last_removed(self, path: str) -> Blob | None:
+        """What the file held, if the agent's last edit to it removed it."""
+        last = next((edit for edit in self._session.edits() if edit.path == path), None)
+        return _blob(last.before) if last and not last.after else None
+
     def vanished(self, since: int) -> list[str]:
         """Files whose edits, from record `since` on, something else has taken out of the tree."""
         edits = [each for each in self._session.records[since:] if isinstance(each, Edited)]
         by_path = _by_path(reversed(edits))
-        now, as_added, gone = (
-            self._worktree.store_files(by_path),
-            Conversion(self._git, by_path),
-            [],
-        )
+        now, gone = self._worktree.store_files(by_path), []
+        as_added = self._conversion(by_path).expect(now.values())
         for path, chain in by_path.items():
             _, before, after = _converted(_joined(chain)[0], as_added)
             present = as_added(path, now[path])
@@ -118,7 +125,7 @@ class Journal:
             )
         self.take_back(changes, f"undo of turn {turn}")
         self._session.add(Undone(turn, away))
-        summary = f"Turn {turn} was undone in {', '.join(sorted(by_path.keys() - away))}."
+        summary = f"Turn {turn} was undone in {some(sorted(by_path.keys() - away), 20)}."
         if away:
             summary += f" Its edits to {some(away)} are not in the tree; undo again once they are."
         self._session.add(Noted(summary, for_model=True))
@@ -139,13 +146,23 @@ class Journal:
         waiting = _by_path(edit for edit in edits if edit.path in left.get(edit.turn, ()))
         now = self._worktree.store_files(waiting)
         results = self._reversed(waiting, now)
-        back = [e for path in waiting if results[path].blob != now[path] for e in waiting[path]]
-        return [edit for edit in edits if edit.turn not in left or edit in back]
+        back = {id(e) for p in waiting if results[p].blob != now[p] for e in waiting[p]}
+        return [edit for edit in edits if edit.turn not in left or id(edit) in back]
+
+    def _adopt(self, paths: list[str]) -> None:
+        """An ignored file that a command made joins the patch once a patch would show it."""
+        if made := self.products.among(paths) - self.touched():
+            blobs = self._worktree.store_files(made)
+            self.record((FileChange(path, None, blobs[path]) for path in made), self._session.turn)
+
+    def _conversion(self, by_path: Mapping[str, list[Edited]]) -> Conversion:
+        sides = (side for chain in by_path.values() for e in chain for side in (e.before, e.after))
+        return Conversion(self._git, by_path).expect(map(_blob, sides))
 
     def _reversed(
         self, by_path: Mapping[str, list[Edited]], now: Mapping[str, Blob | None]
     ) -> dict[str, Merged]:
-        as_added, results = Conversion(self._git, by_path), {}
+        as_added, results = self._conversion(by_path), {}
         for path, chain in by_path.items():
             results[path] = self._without(_joined(chain), now[path])
             if not results[path].clean:  # git may have checked it out anew, with other line ends

@@ -15,7 +15,8 @@ from typing import Protocol
 from khtui.agent.changes.private_copy import private_copy
 from khtui.core.call import Call
 from khtui.core.sandbox import Mounter, Overlay, Sandbox, confine, program_environ
-from khtui.kernel.writing import files_below, stamp_of, walk
+from khtui.kernel.git import Git
+from khtui.kernel.writing import files_below, is_folder, stamp_of, walk
 
 _MOUNTERS: tuple[Mounter, ...] = ("bwrap", "unshare")
 
@@ -28,15 +29,19 @@ class Layer(Protocol):
     def written(self) -> dict[str, bool]:
         """Each file that the command wrote (true) or removed (false)."""
 
+    def folders(self) -> list[str]:
+        """Folders that it left, among them all that it made."""
+
     def changed_meanwhile(self, paths: set[str]) -> set[str]:
         """Those that someone else changed in the tree while the command ran."""
 
 
 class _Upper:
-    def __init__(self, root: Path, folder: Path, mounter: Mounter) -> None:
-        self.overlay = Overlay.create(root, folder, mounter)
+    def __init__(self, git: Git, folder: Path, mounter: Mounter) -> None:
+        self.overlay = Overlay.create(git.root, folder, mounter)
         self.files = folder / "upper"
-        self._root, self._began = root, time.time_ns()
+        self._git, self._head = git, git.resolve("HEAD")
+        self._root, self._began = git.root, time.time_ns()
 
     def written(self) -> dict[str, bool]:
         found: dict[str, bool] = {}
@@ -52,9 +57,19 @@ class _Upper:
                 found[str(path)] = False  # a whiteout, or a folder in a file's place
         return found
 
+    def folders(self) -> list[str]:
+        return [str(each.relative_to(self.files)) for each in walk(self.files) if is_folder(each)]
+
     def changed_meanwhile(self, paths: set[str]) -> set[str]:
-        files = {path: self._root / path for path in paths if stamp_of(self._root / path)}
-        return {path for path, file in files.items() if file.lstat().st_ctime_ns > self._began}
+        return set(filter(self._has_changed, paths))
+
+    def _has_changed(self, path: str) -> bool:
+        file = self._root / path
+        if stamp_of(file):
+            return file.lstat().st_ctime_ns > self._began
+        folder = next(each for each in file.parents if each.exists())
+        was_removed = folder.stat().st_ctime_ns > self._began
+        return was_removed and bool(self._git.blob_at(self._head, path))
 
     def _hidden_by(self, path: Path) -> list[str]:
         folder = self._root / path
@@ -67,7 +82,7 @@ def layer_for(call: Call) -> Iterator[Layer]:
     cache_dir = call.project.cache_dir
     if not call.unconfined and (mounter := overlay_mounter(cache_dir, call.environ)):
         with _scratch(cache_dir.resolve() / "layers") as folder:
-            yield _Upper(call.project.root, folder, mounter)
+            yield _Upper(call.part(Git), folder, mounter)
     else:
         with private_copy(call) as copy:
             yield copy

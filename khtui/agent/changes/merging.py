@@ -16,7 +16,7 @@ from khtui.core.text import some
 from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Blob, FileChange, Git
 from khtui.kernel.worktree import Worktree
-from khtui.kernel.writing import Content, obstructed, stamp_of
+from khtui.kernel.writing import Content, is_folder, obstructed, stamp_of
 from khtui.memory.folder import Access
 from khtui.memory.gate import Gate
 
@@ -28,6 +28,9 @@ _PERSONS = (
 _PROTECTED = (
     "[Protected, so khtui did not write: {}. Ask with edit_file, write_file or memory_write.]"
 )
+_HIDDEN = "[Excluded, or named as key files are, so khtui did not write: {}.]"
+_NOT_REMOVED = "[As that may have been part of a move, khtui did not remove: {}.]"
+_BUILT = (b"\x7fELF", b"!<arch>\n", b"!<thin>\n")
 _ELSEWHERE = "[In a submodule or another repository, so khtui did not write: {}.]"
 
 
@@ -39,22 +42,28 @@ class Merge:
         self._wanted = {
             path: _content(layer.files / path) if exists else None
             for path, exists in layer.written().items()
-            if not call.hides(path) and ".git" not in path.lower().split("/")
+            if ".git" not in path.lower().split("/")
         }
         self._left: dict[str, set[str]] = {}
 
     def run(self, command: str) -> list[str]:
         """Returns notes for the model, on what was left out."""
-        if self._wanted:
-            try:
+        folders = self._layer.folders()
+        try:
+            if self._wanted:
                 self._merge(f"command: {command}")
-            except Refused as refusal:
-                return [f"[Nothing that the command wrote was kept. {refusal}]"]
+        except Refused as refusal:
+            return [f"[Nothing that the command wrote was kept. {refusal}]"]
+        self._make(folders)
         left = ((note, sorted(paths)) for note, paths in self._left.items() if note and paths)
         return [note.format(some(paths, _NAMED)) for note, paths in left]
 
     def _merge(self, why: str) -> None:
         wanted, gate, root = self._wanted, Gate(self._call), self._root
+        written = {path for path, content in wanted.items() if content}
+        hidden = list(filter(self._call.hides, wanted))
+        self._leave("", masks := [path for path in hidden if stamp_of(root / path)])
+        self._leave(_HIDDEN, wanted.keys() & hidden)
         self._leave(_ELSEWHERE, self._worktree.in_other_repositories(wanted))
         self._leave(_PROTECTED, [p for p in wanted if gate.access(root / p) != Access.FREE])
         touched = self._journal.touched()
@@ -62,22 +71,32 @@ class Merge:
         self._leave(_PERSONS, self._foreign(products, touched))
         changes = self._changes(wanted.keys() - products)
         # `sed -i` writes every file that it is given, and make would build them all again.
-        self._leave("", [each.path for each in changes if each.before == each.after])
-        changes = [each for each in changes if each.path in wanted]
-        self._leave(_PERSONS, self._wiped(changes))
+        self._leave("", same := [each.path for each in changes if each.before == each.after])
+        self._leave(_PERSONS, self._wiped([each for each in changes if each.path in wanted]))
         # Only now, since the write itself notices any save that comes after `changes` was read.
         self._leave(_PERSONS, self._layer.changed_meanwhile(set(wanted)))
+        if written.difference(wanted, masks, same, products):
+            self._leave(_NOT_REMOVED, [path for path, content in wanted.items() if not content])
         self._leave(_PERSONS, obstructed(root, wanted))
         changes = [each for each in changes if each.path in wanted]
         Fidelity(self._call, self._session).check_command(changes, self._layer.files)
-        products &= wanted.keys()
-        # The command may also have changed what is ignored.
-        rules_change = any(Path(path).name == ".gitignore" for path in wanted)
-        later = self._changes(products) if rules_change else []
         self._journal.write(changes, wanted, why, self._session.turn)
-        ignored = self._worktree.ignored([each.path for each in later]) if later else set()
-        self._journal.record((e for e in later if e.path not in ignored), self._session.turn)
-        self._session.products |= {path: stamp_of(root / path) for path in products}
+        self._journal.products.add(products & wanted.keys())
+
+    def _make(self, folders: list[str]) -> None:
+        """git knows no empty folder, so the journal has none, but the next command may need it."""
+        gate, root = Gate(self._call), self._root
+        missing = {path for path in folders if not os.path.lexists(root / path)}
+        for path in sorted(missing - self._worktree.in_other_repositories(missing)):
+            is_free = gate.access(root / path) == Access.FREE and not self._call.hides(path)
+            parent = (root / path).parent
+            if (
+                is_free
+                and ".git" not in path.lower().split("/")
+                and is_folder(parent)
+                and parent.resolve() == parent
+            ):
+                (root / path).mkdir(exist_ok=True)
 
     def _leave(self, note: str, paths: Collection[str]) -> None:
         self._left.setdefault(note, set()).update(paths)
@@ -85,15 +104,13 @@ class Merge:
             del self._wanted[path]
 
     def _foreign(self, ignored: set[str], touched: set[str]) -> list[str]:
-        """The files that no patch would show as changed, unless a command left them as they are."""
-        stamps = {path: stamp_of(self._root / path) for path in self._wanted.keys() - touched}
-        existing = [
-            p for p, now in stamps.items() if now not in (None, self._session.products.get(p))
-        ]
-        large = {
-            path for path in existing if path not in ignored and self._worktree.objection(path)
-        }
-        return [*ignored.intersection(existing), *large - self._worktree.tracked(large)]
+        """The person's files that no patch would show as changed. What was built may be rebuilt."""
+        existing = {path for path in self._wanted.keys() - touched if stamp_of(self._root / path)}
+        existing -= self._journal.products.among(existing)
+        sides = (self._root, self._layer.files)
+        rebuilt = {p for p in existing & ignored if all(_is_built(side / p) for side in sides)}
+        large = set(filter(self._worktree.objection, existing - ignored))
+        return [*(existing & ignored) - rebuilt, *large - self._worktree.tracked(large)]
 
     def _changes(self, paths: Collection[str]) -> list[FileChange]:
         files = {path: str(self._layer.files / path) for path in paths if self._wanted[path]}
@@ -102,7 +119,8 @@ class Merge:
         return [FileChange(p, before[p], after[files[p]] if p in files else None) for p in paths]
 
     def _wiped(self, changes: list[FileChange]) -> list[str]:
-        changes = [each for each in changes if each.before]
+        moved = {each.after for each in changes if not each.before}
+        changes = [c for c in changes if c.before and (c.after or c.before not in moved)]
         # What a role finds in its worktree is the task's earlier work, not a person's.
         if not changes or self._session.assignment.worktree:
             return []
@@ -126,6 +144,13 @@ def _content(file: Path) -> Content:
     return Content(file.read_bytes, mode | stat.S_IRUSR)
 
 
+def _is_built(file: Path) -> bool:
+    if file.is_symlink() or not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return opened.read(8).startswith(_BUILT)
+
+
 def _wipes(git: Git, before: Blob | None, after: Blob | None, persons: FileChange) -> bool:
     """The file is gone, is as in HEAD again, or has lost every line that the person added."""
     if after in (None, persons.before):
@@ -134,7 +159,8 @@ def _wipes(git: Git, before: Blob | None, after: Blob | None, persons: FileChang
         _lines(git, blob) for blob in (persons.before, persons.after, before, after)
     )
     added = (theirs - committed) & (old - committed)
-    return bool(added) and not added & (new - committed)
+    substituted = new - committed and 1 < old.total() == new.total()
+    return bool(added) and not added & (new - committed) and not substituted
 
 
 def _lines(git: Git, blob: Blob | None) -> Counter[bytes]:

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 from khtui.core.call import Call
@@ -18,7 +19,7 @@ from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import is_folder, stamp_of
 
 MAX_COPIED_BYTES = 64 * 2**20
-"""Larger files, such as disk images, are not in the copy."""
+"""Larger untracked files, such as disk images, are not in the copy."""
 _ROW = r"%y %m %s %T@ %C@\t%P\0"
 _FOLDER_ROW = r"d\t%P\0"
 _REOPEN = ("(", "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";", "-false")
@@ -36,11 +37,25 @@ class PrivateCopy:
             self._give_it_a_git_folder()
 
     def written(self) -> dict[str, bool]:
-        rows = _rows(self._listing(self.files))
-        return {path: bool(stamp_of(self.files / path)) for path in _files(rows ^ self._copy_rows)}
+        return {path: bool(stamp_of(self.files / path)) for path in _files(self._differing)}
+
+    def folders(self) -> list[str]:
+        named = {
+            each
+            for row in self._differing
+            for each in (Path(_path(row)), *Path(_path(row)).parents[:-1])
+        }
+        return sorted(str(each) for each in named if is_folder(self.files / each))
 
     def changed_meanwhile(self, paths: set[str]) -> set[str]:
-        return paths & _files(self._tree_rows ^ _rows(self._listing(self._root)))
+        """Also those that were not copied, of which the command knew nothing."""
+        changed = paths & _files(self._tree_rows ^ _rows(self._listing(self._root)))
+        new = paths - _files(self._differing & self._copy_rows)
+        return changed | {path for path in new if stamp_of(self._root / path)}
+
+    @cached_property
+    def _differing(self) -> set[bytes]:
+        return _rows(self._listing(self.files)) ^ self._copy_rows
 
     def _bring_up_to_date(self) -> tuple[set[bytes], set[bytes]]:
         """A path is stale if either side differs from how it was listed after the last time."""
@@ -60,8 +75,8 @@ class PrivateCopy:
 
     def _copy(self, paths: list[str]) -> None:
         call = self._call
-        hidden = set(filter(call.hides, paths))
-        hidden -= call.part(Worktree).tracked(hidden)  # git would miss those
+        skipped = {path for path in paths if call.hides(path) or _is_large(self._root / path)}
+        skipped -= call.part(Worktree).tracked(skipped)  # git would miss those
         for count, path in enumerate(paths):
             if count % 2000 == 1999:
                 call.cancel.check()
@@ -74,7 +89,7 @@ class PrivateCopy:
             with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
                 if is_folder(source):
                     target.mkdir(exist_ok=True)
-                elif path not in hidden and _is_worth_copying(source):
+                elif path not in skipped and (source.is_symlink() or source.is_file()):
                     shutil.copy2(source, target, follow_symlinks=False)
 
     def _give_it_a_git_folder(self) -> None:
@@ -114,8 +129,8 @@ def _files(rows: set[bytes]) -> set[str]:
     return {_path(row) for row in rows if row[:1] in b"fl"}
 
 
-def _is_worth_copying(file: Path) -> bool:
-    return file.is_symlink() or (file.is_file() and file.stat().st_size <= MAX_COPIED_BYTES)
+def _is_large(file: Path) -> bool:
+    return os.path.isfile(file) and file.lstat().st_size > MAX_COPIED_BYTES  # noqa: PTH113
 
 
 def _remove(path: Path) -> None:

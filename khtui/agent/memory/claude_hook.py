@@ -13,9 +13,9 @@ from typing import Any
 import msgspec
 
 from khtui.context.credentials import in_environment, longest_first
-from khtui.context.marks import CUT
-from khtui.context.secrets import redact
 from khtui.core.call import Call
+from khtui.core.marks import CUT
+from khtui.core.secrets import redact
 from khtui.memory.folder import ENTRY_FOLDERS, INBOX, Access, Memory, real
 from khtui.memory.gate import INBOX_CLOSED, Gate
 from khtui.memory.log import EventLog

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from khtui.agent.memory.recorder import Recorder
 from khtui.agent.sessions import Sessions
-from khtui.context.marks import CUT, EXCLUDED_LINE, SECRET
 from khtui.context.recall import hidden, screen
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
+from khtui.core.marks import CUT, EXCLUDED_LINE, SECRET
 from khtui.core.operations import CLIENTS, MODEL, Effect, doc, operation
 from khtui.memory import review, tiers
 from khtui.memory.documents import MAX_BYTES, read_text

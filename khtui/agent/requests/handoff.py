@@ -5,9 +5,9 @@ from itertools import islice
 from khtui.agent.changes.journal import Journal, Patch
 from khtui.agent.records import Judged, ModelSaid, Planned, UserSaid
 from khtui.agent.session import Session
-from khtui.context.marks import CUT
 from khtui.context.reader import screen
 from khtui.core.call import Call
+from khtui.core.marks import CUT
 from khtui.core.text import decode, first_line
 from khtui.kernel.git import Git
 

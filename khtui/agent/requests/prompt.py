@@ -3,9 +3,9 @@
 from importlib.resources import files
 
 from khtui.agent.memory.prompt import memory_prompt
-from khtui.context.marks import CUT
 from khtui.core.call import Call
 from khtui.core.errors import Refused
+from khtui.core.marks import CUT
 from khtui.kernel.paths import tree_path
 from khtui.memory.gate import GUIDES
 

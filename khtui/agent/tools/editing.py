@@ -48,10 +48,9 @@ def write_file(
     """Create a file, or replace all of one. For a part of a file, use edit_file."""
     path, after = tree_path(call.project.root, path), content.encode()
     before = _as_last_seen(call, path) if (call.project.root / path).exists() else None
-    if before:
-        refuse_marks({path: (before, after)})
-        blob = call.part(Worktree).store_files([path])[path]
-        Fidelity(call, session_of(call)).check_rewrite(path, blob, before, after)
+    refuse_marks({path: (before or b"", after)})
+    blob = call.part(Worktree).store_files([path])[path]
+    Fidelity(call, session_of(call)).check_rewrite(path, blob, before or b"", after)
     _write(call, path, before, after, reason)
     return f"Wrote {path}."
 

@@ -8,12 +8,12 @@ from khtui.agent.records import Edited, Seen
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.outputs import page_size
-from khtui.context.marks import MORE_LINES
 from khtui.context.reader import cut_line
-from khtui.context.secrets import without_key_blocks
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.marks import MORE_LINES
 from khtui.core.operations import EVERYONE, Effect, doc, operation
+from khtui.core.secrets import without_key_blocks
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
 

@@ -12,10 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from khtui.context.key_history import KeyHistory
-from khtui.context.marks import SECRET
 from khtui.context.survey import Repository
 from khtui.core.call import Call
 from khtui.core.location import Location
+from khtui.core.marks import SECRET
 from khtui.kernel.git import Git
 
 _NAME = r"[\w./+-]+"

@@ -7,10 +7,10 @@ from typing import Annotated
 from khtui.agent.records import ToolAnswered
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
-from khtui.context.marks import MORE_CHARACTERS, START_CUT
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
+from khtui.core.marks import MORE_CHARACTERS, START_CUT
 from khtui.core.operations import MODEL, Effect, doc, operation
 
 RESULT_LIMIT = 16_000

@@ -13,13 +13,13 @@ from typing import Annotated, NamedTuple
 from khtui.code.graph import Graph
 from khtui.code.languages import SUFFIXES
 from khtui.context.reader import cut_line
-from khtui.context.secrets import without_key_blocks
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.exclusions import is_excluded
 from khtui.core.location import git_environ
 from khtui.core.operations import Effect, doc, operation
 from khtui.core.process import run_process
+from khtui.core.secrets import without_key_blocks
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree

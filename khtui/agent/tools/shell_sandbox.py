@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from khtui.agent.tools.git_view import git_view
-from khtui.context.marks import SECRET
 from khtui.context.survey import Repository, Survey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_key_file, matcher, without_key_files
 from khtui.core.files import write_atomically
+from khtui.core.marks import SECRET
 from khtui.core.sandbox import Sandbox
 
 _MAX_MASKS = 500

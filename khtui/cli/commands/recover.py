@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> int:
         respond(options, {"message": done}, done)
     else:
         path = options.path and _from_here(options.path)
-        steps = client.call("recover_list", list[Replacement], path=path, limit=options.limit)
+        steps = client.call("recover_list", list[Replacement], under=path, limit=options.limit)
         text = "\n".join(each.render() for each in steps)
         hint = "\nTo bring files back as they were before a step: khtui recover restore STEP"
         respond(options, {"steps": steps}, text + hint if steps else "Nothing has been replaced.")

@@ -12,3 +12,4 @@ CREATE TABLE replaced_files (
     blob TEXT NOT NULL,
     PRIMARY KEY (replacement, path)
 );
+CREATE INDEX replaced_files_by_path ON replaced_files (path);

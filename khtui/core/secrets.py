@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from string import hexdigits
 
-from khtui.context.marks import SECRET
+from khtui.core.marks import SECRET
 
 _UNMISTAKABLE = 12
 """A shorter value is masked only where it is a whole word."""
