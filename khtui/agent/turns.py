@@ -34,7 +34,9 @@ class Turns:
                 request, manifest, saw = self._prepare()
             session.update(activity="thinking", window_used=manifest.tokens)
             try:
-                reply = gateway.send(request, session.stream, self._retrying, manifest)
+                reply = gateway.send(
+                    request, session.stream, self._retrying, manifest, session.spend
+                )
             except TooLong as error:
                 if (shrinks := shrinks + 1) > _MAX_SHRINKS:
                     raise

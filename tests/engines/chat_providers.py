@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 from tests.engines.providers import CACHED, Provider, Turn, check_tool, pieces, require, signature
@@ -145,8 +146,20 @@ class OpenAiChat(Chat):
 
 class Gemini(Chat):
     engine, model, calls_finish = "gemini", "gemini-3.5-flash", "stop"
-    fields: ClassVar = {"reasoning_effort"}
+    fields: ClassVar = {"reasoning_effort", "extra_body"}
     call_fields: ClassVar = {"extra_content"}
+
+    def check(self, body: dict) -> list[str]:
+        require(not self.fields <= set(body), "either reasoning_effort or thinking_config")
+        return super().check(body)
+
+    def events(self, body: dict, turn: Turn) -> Iterator[dict]:
+        config = body.get("extra_body", {}).get("google", {}).get("thinking_config", {})
+        if config.get("include_thoughts"):
+            flag = {"extra_content": {"google": {"thought": True}}}
+            yield {"choices": [{"delta": {"content": "<thought>gemini thinks", **flag}}]}
+            turn = replace(turn, text=f"</thought>{turn.text}")
+        yield from super().events(body, turn)
 
     def check_reply(self, message: dict) -> None:
         for position, call in enumerate(message.get("tool_calls", ())):

@@ -51,6 +51,8 @@ class OpenAi(Provider):
         if "reasoning.encrypted_content" in body.get("include", ()):
             reasoning["encrypted_content"] = signature(reasoning["id"])
         yield {"type": "response.created", "response": {"status": "in_progress"}}
+        if body["reasoning"].get("summary"):
+            yield {"type": "response.reasoning_summary_text.delta", "delta": "openai thinks"}
         yield {"type": "response.output_item.done", "item": reasoning}
         if turn.text:
             yield from (

@@ -37,6 +37,34 @@ def test_the_name_or_the_url_picks_an_engine_and_its_own_key(name):
         resolved(KH_ENGINE=name)
 
 
+@pytest.mark.parametrize(
+    ("engine", "model", "window"),
+    [
+        ("qwen", "qwen3.6-max-preview", 262_144),
+        ("qwen", "qwen3.7-max", 1_000_000),
+        ("qwen", "qwen-max", 32_768),
+        ("zai-coding", "glm-4.5-air", 131_072),
+        ("openai", "gpt-4.1-mini", 1_047_576),
+        ("openai", "gpt-5.3-chat-latest", 128_000),
+        ("anthropic", "claude-opus-4-7", 1_000_000),
+        ("anthropic", "claude-haiku-4-5", 200_000),
+    ],
+)
+def test_a_models_window(engine, model, window):
+    assert resolved(KH_ENGINE=engine, KH_LOOP_MODEL=model, **KEYS).window == window
+
+
+@pytest.mark.parametrize(("status", "query"), [("loaded", ""), ("unloaded", "&autoload=false")])
+def test_a_llama_router_is_asked_about_the_model(status, query):
+    with Ollama(reading) as server:
+        server.pages = {
+            "/v1/models": {"data": [{"id": "org/m:Q4", "status": {"value": status}}]},
+            "/props": {"role": "router", "default_generation_settings": {"n_ctx": 0}},
+            f"/props?model=org%2Fm%3AQ4{query}": {"default_generation_settings": {"n_ctx": 9000}},
+        }
+        assert discover(resolved(KH_ENGINE="llamacpp", KH_BASE_URL=server.url)).window == 9000
+
+
 def test_every_model_rule_is_well_formed():
     for engine in dialects().values():
         for pattern, changes in engine.models.items():
@@ -53,6 +81,11 @@ def test_every_model_rule_is_well_formed():
         ({"KH_ENGINE": "kimi", "KH_BASE_URL": "http://127.0.0.1:9/v1"}, "MOONSHOT_API_KEY"),
         ({"KH_ENGINE": "anthropic", "KH_BASE_URL": "https://api.z.ai/api/x"}, "ZHIPU_API_KEY"),
         ({"DEEPSEEK_BASE_URL": "https://example.org/v1/"}, "DEEPSEEK_API_KEY"),
+        ({"KH_BASE_URL": "https://ws-1.eu-central-1.maas.aliyuncs.com/v1"}, "DASHSCOPE_API_KEY"),
+        ({"KH_BASE_URL": "https://coding-intl.dashscope.aliyuncs.com/v1"}, "DASHSCOPE_API_KEY"),
+        ({"KH_BASE_URL": "https://notmaas.aliyuncs.com/v1"}, ""),
+        ({"KH_BASE_URL": "https://a.maas.aliyuncs.com.example.org/v1"}, ""),
+        ({"KH_ENGINE": "zai-coding"}, "ZHIPU_API_KEY"),
         ({"KH_API_KEY": " mine\n"}, "mine"),
     ],
 )

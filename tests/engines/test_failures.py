@@ -103,6 +103,54 @@ def test_the_servers_wait_is_passed_on(engine_for):
     assert failure(engine_for, Chat, Raw(429, error(), {"Retry-After": "1.5"})).after == 1.5
 
 
+def quota(message: str, quota_id: str) -> list[dict]:
+    details = [{"violations": [{"quotaId": quota_id}]}, {"retryDelay": "36s"}]
+    return [error(message, code=429, status="RESOURCE_EXHAUSTED", details=details)]
+
+
+@pytest.mark.parametrize(
+    ("provider", "status", "body", "wait"),
+    [
+        (Gemini, 429, quota("Check your plan and billing.", "RequestsPerMinute-FreeTier"), 36),
+        (Gemini, 429, [error("Quota exceeded. Please retry in 3.5s.")], 3.5),
+        (Chat, 429, error("Please try again in 1m12s."), 72),
+        (OpenAi, 200, error("Try again in 250ms.", code="rate_limit_exceeded"), 0.25),
+        (Kimi, 429, error("Please try again after 20 seconds"), 20),
+        (Zhipu, 429, error(code="1302"), None),
+    ],
+)
+def test_a_throttle_and_its_wait(provider, status, body, wait, engine_for):
+    raised = failure(engine_for, provider, Raw(status, body))
+    assert (raised.throttled, raised.after) == (True, wait)
+
+
+def stopped(details: dict | None) -> dict:
+    return {"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": details}}
+
+
+@pytest.mark.parametrize(
+    ("provider", "status", "body", "said"),
+    [
+        (OpenAi, 400, error("Flagged.", code="cyber_policy"), "cyber_policy: Flagged"),
+        (OpenAi, 200, {"type": "response.failed", "response": error(code="bio_policy")}, "bio_"),
+        (OpenAi, 200, {"type": "error", "code": "cyber_policy", "message": "Risk."}, "Risk"),
+        (OpenAi, 200, {"type": "response.refusal.delta", "delta": "I cannot."}, "I cannot"),
+        (Gemini, 200, ending("content_filter: RECITATION"), "RECITATION"),
+        (Anthropic, 200, stopped({"category": "cyber", "explanation": "X"}), "cyber: X"),
+        (Anthropic, 200, stopped(None), "policy: refusal"),
+        (Gemini, 429, quota("x_free_tier_requests, limit: 0, model: m", "PerDay"), "no free quota"),
+        (Gemini, 429, quota("x_free_tier_requests, limit: 20", "RequestsPerDay"), "Today's quota"),
+        (Zhipu, 429, error(code="1113"), "zai-coding"),
+        (Kimi, 403, error("It is currently only available for Coding Agents"), "general address"),
+    ],
+)  # fmt: skip
+def test_a_refusal_gives_its_reason_and_is_final(provider, status, body, said, engine_for):
+    raised = failure(engine_for, provider, Raw(status, sse(body) if status == 200 else body))
+    assert type(raised) is EngineError
+    assert said in str(raised)
+    assert "Check " not in str(raised)
+
+
 def test_an_echoed_key_is_struck(engine_for):
     message = str(failure(engine_for, DeepSeek, Raw(401, error(f"Wrong key {KEY}"))))
     assert KEY not in message

@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+from khtui.agent.engines.registry import dialects
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.service.local import LocalClient
@@ -118,7 +119,7 @@ async def test_the_first_run_screen(workspace, private_home):
         server.pages = {"/v1/models": {"data": [{"id": "held"}]}}
         async with app.run_test(size=(80, 24)) as pilot:
             await until_shown(pilot, "Choose the engine")
-            await pilot.press(*["down"] * 7, "enter")
+            await pilot.press(*["down"] * [*dialects()].index("local"), "enter")
             await until(pilot, lambda: getattr(app.focused, "value", None) == "", "the address")
             app.focused.value = server.url
             await pilot.press("tab", "tab", *"bad", "enter")

@@ -154,7 +154,7 @@ def test_three_successes_in_a_row_make_a_skill_draft(agent):
     (written,) = promote(agent, draft.id, "Check the files.")
     agent.run(DONE, text=f"/{written.split('/')[2]}")
     assert "2. Run `test -f ok`." in agent.last_request
-    assert "Evidence" not in agent.server.requests[-1]["messages"][-2]["content"]
+    assert "Evidence" not in agent.server.requests[-1]["messages"][-1]["content"]
 
 
 def test_all_six_points_are_logged_and_run_the_users_commands(agent, folder, tmp_path):

@@ -48,7 +48,7 @@ def test_files_read_the_same_however_they_were_saved(agent, folder, save):
     (folder / ".agents/pitfalls/环.md").write_bytes(save(ENTRY))
     agent.repo.write("CLAUDE.md", "The tree's own.\n")
     agent.run(DONE, text="为什么会发生缓冲区溢出呢")
-    system, snapshot, _ = (each["content"] for each in agent.server.requests[0]["messages"])
+    system, snapshot = (each["content"] for each in agent.server.requests[0]["messages"])
     assert "The tree's own." in system and "principles\n\n# 原则\n安全第一。\n" in system
     assert "pointer\n\n- 溢出 → 先检查 → pitfalls/环.md\n" in system
     assert "(memory:.agents/pitfalls/环.md) <==\n先检查计数。\n\n" in snapshot

@@ -20,7 +20,7 @@ class Team:
         messages = request["messages"]
         role = re.search(r"You are the (\w+) in the pipeline", messages[0]["content"])[1]
         said = (each["content"] for each in reversed(messages) if each["role"] == "user")
-        brief = "\n".join(text for text in said if "Context snapshot" not in text)
+        brief = "\n".join(said)
         replies = sum(each["role"] == "assistant" for each in messages)
         steps = self.scripts[role](brief) if role in self.scripts else [Step("Fine.")]
         return steps[min(replies, len(steps) - 1)]

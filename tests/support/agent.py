@@ -71,7 +71,12 @@ def end_services_started_with(home: Path) -> None:
 
 
 def assert_valid_history(messages: list[dict]) -> None:
-    """Every call is answered at once, and every result has its call, as providers demand."""
+    """Every call is answered at once, and every result has its call, as providers demand.
+
+    The user and the model take turns, counted as Mistral's chat templates count them.
+    """
+    spoken = [each for each in messages[1:] if each["role"] != "tool" and "tool_calls" not in each]
+    assert [each["role"] for each in spoken] == (["user", "assistant"] * len(spoken))[: len(spoken)]
     owed: list[str] = []
     for message in messages:
         if message["role"] == "tool":

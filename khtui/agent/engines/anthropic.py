@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 import openai
 
-from khtui.agent.engines.base import OnText
+from khtui.agent.engines.assembly import Assembly
+from khtui.agent.engines.base import Json, OnText
 from khtui.agent.engines.endpoint import Endpoint
 from khtui.agent.engines.layout import in_order, note
 from khtui.agent.engines.portable import portable
-from khtui.agent.engines.transport import Assembly, HttpEngine, Json
+from khtui.agent.engines.transport import HttpEngine
 from khtui.agent.messages import (
     Message,
     Reply,
@@ -59,13 +60,21 @@ class MessageStream(Assembly):
                 self._take(block)
             case "message_delta":
                 self._count(event)
-                self._finish = event["delta"].get("stop_reason") or ""
+                self._stop(event["delta"])
+            case "message_stop":
+                self.closed = not self._open
 
     def feed_whole(self, answer: Json) -> None:
         for block in answer["content"]:
             self._take(self._begin(block))
         self._count(answer)
-        self._finish = answer["stop_reason"]
+        self._stop(answer)
+
+    def _stop(self, holder: Json) -> None:
+        self._finish = holder.get("stop_reason") or self._finish
+        if self._finish == "refusal":
+            details = holder.get("stop_details") or {}
+            self._refuse(": ".join(filter(None, map(details.get, ("category", "explanation")))))
 
     def _begin(self, part: Json) -> Json:
         self._say(part.get("text"))

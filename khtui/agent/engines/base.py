@@ -7,6 +7,7 @@ from khtui.agent.messages import Channel, Reply, Request
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
 
+Json = dict[str, Any]
 OnText = Callable[[Channel, str], object]
 
 
@@ -15,9 +16,10 @@ class EngineError(KhtuiError):
 
 
 class TryAgain(EngineError):
-    def __init__(self, message: str, after: float | None = None) -> None:
+    def __init__(self, message: str, after: float | None = None, throttled: bool = False) -> None:
         super().__init__(message)
         self.after = after
+        self.throttled = throttled
 
 
 class TooLong(EngineError):
@@ -27,6 +29,10 @@ class TooLong(EngineError):
         super().__init__(message)
         self.window = window
         """The real window, when the server named it or showed it."""
+
+
+class CutShort(EngineError):
+    """The output cap ended an answer that is of use only whole."""
 
 
 class Engine(Protocol):

@@ -1,10 +1,10 @@
 """Chat completions, in each provider's dialect."""
 
-from khtui.agent.engines.base import OnText
+from khtui.agent.engines.base import Json, OnText
 from khtui.agent.engines.chat_stream import ChatStream
 from khtui.agent.engines.endpoint import Endpoint
 from khtui.agent.engines.portable import portable
-from khtui.agent.engines.transport import HttpEngine, Json
+from khtui.agent.engines.transport import HttpEngine
 from khtui.agent.engines.truncation import TruncationWatch
 from khtui.agent.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
 from khtui.core.cancel import Cancel

@@ -1,7 +1,7 @@
 """Putting a chat completion together from its chunks."""
 
-from khtui.agent.engines.base import OnText
-from khtui.agent.engines.transport import Assembly, Json
+from khtui.agent.engines.assembly import Assembly
+from khtui.agent.engines.base import Json, OnText
 from khtui.agent.messages import Reply, ToolCall, Usage, token_count
 from khtui.core.conforming import as_string
 
@@ -13,41 +13,44 @@ class ChatStream(Assembly):
         self._arguments: dict[int, list[str]] = {}
         """The fragments of each call, by its `id()`."""
 
-    def reply(self) -> Reply:
+    def reply(self, cap: int | None = None) -> Reply:
         for call in self._reply.calls:
             call.arguments = "".join(self._arguments[id(call)])
-        return super().reply()
+        return super().reply(cap)
 
     def feed(self, event: Json) -> None:
         choice = (event.get("choices") or [{}])[0]
         if usage := event.get("usage") or choice.get("usage"):
             self._reply.usage = _usage(usage, event.get("timings") or {})
-        self._finish = (choice.get("finish_reason") or self._finish).lower()
+        self._finish = choice.get("finish_reason") or self._finish
         delta = choice.get("delta") or {}
         for name in ("reasoning_content", "reasoning"):
             if thought := delta.get(name):
                 self._reply.extra["reasoning_field"] = name
                 self._think(thought)
                 break
-        if text := delta.get("content"):
-            if ((delta.get("extra_content") or {}).get("google") or {}).get("thought"):
-                self._think(text.removeprefix("<thought>"))
-            else:
-                self._say(text if self._said else text.removeprefix("</thought>"))
-        self._say(delta.get("refusal"))
+        content = delta.get("content")
+        if content and ((delta.get("extra_content") or {}).get("google") or {}).get("thought"):
+            thought, _, content = content.removeprefix("<thought>").partition("</thought>")
+            self._think(thought)
+        self._say(content)
+        self._refuse(delta.get("refusal"))
         for part in delta.get("tool_calls") or ():
             self._merge_call(part)
+
+    def feed_done(self) -> None:
+        self.closed = True
 
     def feed_whole(self, answer: Json) -> None:
         choice = answer["choices"][0]
         message = choice["message"]
         calls = [part | {"index": n} for n, part in enumerate(message.get("tool_calls") or ())]
-        self._finish = "stop"
         self.feed(answer | {"choices": [choice | {"delta": message | {"tool_calls": calls}}]})
 
     def _merge_call(self, part: Json) -> None:
         function = part.get("function") or {}
-        call_id, name, index = part.get("id") or "", function.get("name") or "", part.get("index")
+        call_id, name = as_string(part.get("id")), function.get("name") or ""
+        index = part.get("index")
         calls = self._reply.calls
         if index is not None:
             call = self._by_index.get(index)

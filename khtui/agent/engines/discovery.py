@@ -1,7 +1,8 @@
 """Asking a local server which model it holds, and how large its window really is."""
 
 import time
-from typing import TypeVar
+from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import httpx2
 import msgspec
@@ -19,6 +20,8 @@ class _Model(msgspec.Struct):
     name: str = ""
     max_model_len: int | None = None
     context_length: int | None = None
+    status: Any = None
+    """A llama.cpp router says here whether the model is loaded."""
 
 
 class _Listing(msgspec.Struct):
@@ -64,12 +67,20 @@ def _ask(client: httpx2.Client, url: str, wanted: str) -> tuple[str, int | None]
     listed = _get(client, f"{url}/models", _Listing).data
     model = wanted or next((each.id for each in listed), "")
     window = next((each.max_model_len for each in listed if each.id == model), None)
-    window = window or _get(client, f"{root}/props", _Props).default_generation_settings.n_ctx
+    for page in ("props", f"props?{_router_query(model, listed)}"):
+        window = window or _get(client, f"{root}/{page}", _Props).default_generation_settings.n_ctx
     if not window:
         loaded = _get(client, f"{root}/api/ps", _Listing).models
         names = (model, f"{model}:latest")
         window = next((each.context_length for each in loaded if each.name in names), None)
     return model, window
+
+
+def _router_query(model: str, listed: list[_Model]) -> str:
+    """Asking would load the model, and might push out one that is in use."""
+    status = next((each.status for each in listed if each.id == model), None)
+    idle = isinstance(status, dict) and status.get("value") != "loaded"
+    return urlencode({"model": model} | ({"autoload": "false"} if idle else {}))
 
 
 def _get(client: httpx2.Client, url: str, shape: type[Answer]) -> Answer:

@@ -145,10 +145,14 @@ def _engine(settings: ModelSettings, environ: Mapping[str, str]) -> Dialect:
 def _provider_at(url: str, environ: Mapping[str, str]) -> Dialect | None:
     """Any server may sit on a local port, so only a hosted provider is known by its address."""
     hosted = [each for each in dialects().values() if not each.local]
-    host = host_of(url)
-    owners = [each for each in hosted if host in map(host_of, each.urls)]
+    owners = [each for each in hosted if _owns(each, host_of(url))]
     owners += [each for each in hosted if url == _url_variable(each, environ).rstrip("/")]
     return next(iter(owners), None)
+
+
+def _owns(engine: Dialect, host: str) -> bool:
+    under = tuple(f".{domain}" for domain in engine.domains)
+    return host in map(host_of, engine.urls) or host.endswith(under)
 
 
 def _url_variable(engine: Dialect, environ: Mapping[str, str]) -> str:
@@ -212,7 +216,7 @@ def _key(endpoint: Endpoint, environ: Mapping[str, str]) -> str:
     given = [endpoint.settings.api_key, *(environ.get(name, "") for name in variables)]
     key = next(filter(None, map(str.strip, given)), "")
     key = key or saved_keys(environ).get(endpoint.host, "")
-    if not key and provider and endpoint.host in map(host_of, provider.urls):
+    if not key and provider and _owns(provider, endpoint.host):
         raise KhtuiError(
             f"No API key is set. Export {variables[0]}, or KH_BASE_URL, KH_API_KEY and "
             "KH_LOOP_MODEL for any OpenAI-compatible server, then start khtui again. "

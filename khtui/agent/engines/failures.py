@@ -22,8 +22,19 @@ _SIGNS: dict[Failure, re.Pattern[str]] = {
     "unpaid": re.compile(
         r"insufficient[_ ](quota|balance)|exceeded_current_quota|credit[_ ]balance|billing_error"
     ),
-    "refused": re.compile(r"data_inspection_failed|content_(filter|policy)|invalid_prompt"),
+    "refused": re.compile(
+        r"data_inspection_failed|content_(filter|policy)|invalid_prompt|prohibited_content"
+        r"|'(code|type)': '\w+_policy|policy_violation|was flagged (for|as)"
+    ),
+    "not_free": re.compile(r"free_tier\w*, limit: 0\b"),
+    "spent_today": re.compile(r"'quotaid': '\w*perday"),
+    "not_listed": re.compile(r"only available for coding agents"),
+    "wait": re.compile(r"rate.?limit|resource_exhausted|too many requests|'code': '?429"),
 }
+_STATED_WAIT = re.compile(
+    r"(?:'retrydelay': '|(?:retry|try again) (?:in|after) )((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]*)+)"
+)
+_UNIT_SECONDS = {"ms": 0.001, "mil": 0.001, "h": 3600, "m": 60, "s": 1}
 _WINDOW = re.compile(
     r"(?:context length is|token limit:|length should be \[1,|tokens >|\+ \d+ >|tokens allowed"
     r"|configured limit of|model length of|available context size|'n_ctx':)[ (]*(\d[\d,]{3,})"
@@ -46,16 +57,47 @@ def classify(endpoint: Endpoint, status: int, error: Any, retry_after: str = "")
     if meaning == "too_long" or status == 413:
         named = _WINDOW.search(text)
         return TooLong(message, int(named[1].replace(",", "")) if named else None)
-    if meaning == "unpaid" or status == 402:
-        return EngineError(f"{message} The account is out of credit or quota.")
+    if status == 402:
+        meaning = "unpaid"
     if meaning == "refused":
-        return EngineError(f"{message} The provider's content filter refused the request.")
-    if meaning == "wait" or status in (IN_STREAM, 408, 409, 429) or status >= 500:
-        return TryAgain(message, _seconds(retry_after))
+        code = details.get("code") or details.get("type")
+        return declined(endpoint, f"{code}: {said}" if isinstance(code, str) else said)
+    if meaning and meaning != "wait":
+        hint = endpoint.dialect.hints.get(meaning, "")
+        return EngineError(f"{_explained(endpoint, meaning, message)} {hint}".strip())
+    throttled = meaning == "wait" or status == 429
+    if throttled or status in (IN_STREAM, 408, 409) or status >= 500:
+        wait = _seconds(retry_after)
+        return TryAgain(message, _stated_seconds(text) if wait is None else wait, throttled)
     if status in (401, 403) or "api key" in text:
         variables = " or ".join(["KH_API_KEY", *endpoint.engine.key_variables[:1]])
         return EngineError(f"{message} Check the API key ({variables}).")
     return EngineError(f"{message} Check KH_ENGINE, KH_BASE_URL and KH_LOOP_MODEL.")
+
+
+def declined(endpoint: Endpoint, reason: str) -> EngineError:
+    return EngineError(
+        f"{endpoint.host} refused under its content policy: {without_key(endpoint, reason)} "
+        "Reword the request in a new session, or use another model."
+    )
+
+
+def _explained(endpoint: Endpoint, meaning: Failure, message: str) -> str:
+    """For the failures that no wait cures."""
+    if meaning == "not_free":
+        variable = "KH_THINKER_MODEL" if endpoint.thinker else "KH_LOOP_MODEL"
+        return (
+            f"{endpoint.model} has no free quota at {endpoint.host}. Turn on billing for the "
+            f"key, or name another model in {variable}."
+        )
+    if meaning == "spent_today":
+        return f"{message} Today's quota is used up. Try tomorrow, or use another model."
+    if meaning == "not_listed":
+        return (
+            f"{message} This address serves only the agents that its provider lists, and khtui "
+            "does not pose as one. Use the provider's general address, with a key for it."
+        )
+    return f"{message} The account is out of credit or quota."
 
 
 def without_key(endpoint: Endpoint, text: str) -> str:
@@ -72,8 +114,16 @@ def _details(error: Any) -> dict[str, Any]:
     return {"message": error}
 
 
+def _stated_seconds(text: str) -> float | None:
+    """The wait that an error's body names, as in "36s", "1m12.5s" or "20 seconds"."""
+    if not (stated := _STATED_WAIT.search(text)):
+        return None
+    amounts = re.findall(rf"([\d.]+) ?({'|'.join(_UNIT_SECONDS)})", stated[1])
+    return sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in amounts)
+
+
 def _seconds(retry_after: str) -> float | None:
-    if re.fullmatch(r"\d+(\.\d+)?", retry_after):
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after):
         return float(retry_after)
     with suppress(ValueError):
         return max(round(parsedate_to_datetime(retry_after).timestamp() - time.time()), 0)

@@ -7,7 +7,7 @@ is struck from it is not sent, and the firewall knows the text that is.
 from collections.abc import Iterator
 from typing import Literal
 
-from khtui.agent.engines.transport import Json
+from khtui.agent.engines.base import Json
 from khtui.agent.messages import Reply, ToolCall
 
 

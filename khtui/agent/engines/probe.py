@@ -14,7 +14,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line
 
-_RETRIES, _IDLE_SECONDS, _REPLY_TOKENS = 1, 120, 4096
+_RETRIES, _IDLE_SECONDS, _THROTTLE_SECONDS, _REPLY_TOKENS = 1, 120, 65, 4096
 _SYSTEM = "You are a careful assistant. Use a tool when you are asked to. Answer briefly."
 _READ_FILE = ToolSpec(
     "read_file",
@@ -35,6 +35,7 @@ def probe(call: Call, *, thinker: bool = False) -> ProbeReport:
         model,
         retries=min(model.retries, _RETRIES),
         idle_seconds=min(model.idle_seconds, _IDLE_SECONDS),
+        throttle_seconds=min(model.throttle_seconds, _THROTTLE_SECONDS),
     )
     call = replace(call, settings=msgspec.structs.replace(call.settings, model=brief))
     with closing(Gateway(call, thinker=thinker)) as gateway:
@@ -77,9 +78,7 @@ class _Probe:
     def _ask(self, messages: list[Message], tools: list[ToolSpec], system: str = _SYSTEM) -> Reply:
         pieces: list[str] = []
         request = Request(system, messages, tools, _REPLY_TOKENS)
-        reply = self._gateway.send(
-            request, lambda _, text: pieces.append(text), self._call.progress
-        )
+        reply = self._gateway.send(request, lambda _, text: pieces.append(text))
         self._replies.append(reply)
         channels = bool(reply.text) + bool(reply.reasoning)
         if len(pieces) > channels:

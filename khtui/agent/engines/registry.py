@@ -13,7 +13,7 @@ from khtui.core.settings.model import Interface
 
 DEFAULT_ENGINE, CUSTOM_ENGINE = "deepseek", "custom"
 Fields = dict[str, Any]
-Failure = Literal["too_long", "unpaid", "refused", "wait"]
+Failure = Literal["too_long", "unpaid", "refused", "wait", "not_free", "spent_today", "not_listed"]
 
 
 class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -23,6 +23,8 @@ class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The engine whose rules this one starts from."""
     urls: list[str] = []
     """The provider's own addresses. The first is the default."""
+    domains: list[str] = []
+    """Every host under these is the provider's too."""
     url_variable: str = ""
     key_variables: list[str] = []
     loop_model: str = ""
@@ -43,6 +45,8 @@ class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Added to the first tool call of a reply that this model did not sign."""
     empty_content: bool = True
     """Whether an empty `content` may stand beside tool calls."""
+    alternates: bool = True
+    """Whether a chat template that needs the user and the model to take turns may be behind it."""
     cache_key: bool = False
     drops_history: bool = False
     """Known to cut a prompt that is too long, instead of refusing it."""
@@ -51,8 +55,12 @@ class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Added to `think` for the thinker model."""
     no_think: Fields = {}
     with_tools: Fields = {}
+    rivals: dict[str, str] = {}
+    """A field of the person's `extra_body`, and the one of ours that may not stand beside it."""
     errors: dict[Failure, list[str]] = {}
     """Error codes and types that have a meaning of their own here."""
+    hints: dict[Failure, str] = {}
+    """Added to the message for a failure."""
     models: dict[str, Fields] = {}
 
     def for_model(self, model: str) -> "Dialect":

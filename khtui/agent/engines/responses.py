@@ -1,22 +1,31 @@
 """OpenAI's Responses interface, without state on the server."""
 
+import re
 from collections.abc import Iterator
 
+from khtui.agent.engines.assembly import Assembly, Failed
+from khtui.agent.engines.base import EngineError, Json, OnText, TryAgain
 from khtui.agent.engines.layout import in_order, note
 from khtui.agent.engines.portable import portable
-from khtui.agent.engines.transport import Assembly, Failed, HttpEngine, Json
-from khtui.agent.messages import Message, Request, ToolCall, ToolMessage, Usage, UserMessage
+from khtui.agent.engines.transport import HttpEngine
+from khtui.agent.messages import Message, Reply, Request, ToolCall, ToolMessage, Usage, UserMessage
+from khtui.core.cancel import Cancel
 
 _LAYOUT = "responses"
 _SMALLEST_CAP = 16
+_ABOUT_SUMMARIES = re.compile(r"reasoning.summar", re.I)
 _REASONING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
 
 class ResponseStream(Assembly):
     def feed(self, event: Json) -> None:
         kind = event.get("type")
-        if kind in ("response.output_text.delta", "response.refusal.delta"):
+        if kind == "response.output_text.delta":
             self._say(event["delta"])
+        elif kind == "response.refusal.delta":
+            self._refuse(event["delta"])
+        elif kind == "response.reasoning_summary_part.added" and self._thought:
+            self._think("\n\n")
         elif kind in _REASONING:
             self._think(event["delta"])
         elif kind == "response.output_item.done":
@@ -29,8 +38,9 @@ class ResponseStream(Assembly):
     def feed_whole(self, answer: Json) -> None:
         for item in answer["output"]:
             if item["type"] == "message":
-                for part in item["content"]:
-                    self._say(part.get("text") or part.get("refusal"))
+                self._say(item["content"])
+            elif item["type"] == "reasoning":
+                self._think(item.get("summary") or item.get("content"))
             self._take(item)
         self._end(answer)
 
@@ -66,12 +76,25 @@ class ResponseStream(Assembly):
 class ResponsesEngine(HttpEngine):
     path = "/responses"
     assembly = ResponseStream
+    _summaries_refused = False
+
+    def complete(self, body: Json, on_text: OnText, cancel: Cancel) -> Reply:
+        try:
+            return super().complete(body, on_text, cancel)
+        except EngineError as error:
+            # OpenAI gives summaries only to an organisation that it has verified.
+            if "summary" in body.get("reasoning", ()) and _ABOUT_SUMMARIES.search(str(error)):
+                self._summaries_refused = True
+                raise TryAgain("The server gives no summaries of its thinking.", 0) from None
+            raise
 
     def body(self, request: Request) -> Json:
         body: Json = {"store": False, "max_output_tokens": max(self._cap(request), _SMALLEST_CAP)}
         body |= self._options(request)
         if "reasoning" in body:
             body["include"] = ["reasoning.encrypted_content"]
+            if self._summaries_refused:
+                body["reasoning"] = {k: v for k, v in body["reasoning"].items() if k != "summary"}
         if request.tools:
             # Strict, the default here, would make every optional argument required.
             body["tools"] = [

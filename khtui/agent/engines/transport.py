@@ -2,83 +2,26 @@
 
 import asyncio
 import hashlib
-import uuid
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 
 import httpx2
-import msgspec
 import openai
 
-from khtui.agent.engines.base import EngineError, OnText, TryAgain
+from khtui.agent.engines.assembly import Assembly, Declined, Failed
+from khtui.agent.engines.base import Json, OnText, TryAgain
 from khtui.agent.engines.endpoint import Endpoint
-from khtui.agent.engines.failures import IN_STREAM, classify, without_key
+from khtui.agent.engines.events import DONE, EventReader
+from khtui.agent.engines.failures import IN_STREAM, classify, declined, without_key
 from khtui.agent.messages import Reply, Request
 from khtui.core.cancel import Cancel
-from khtui.core.conforming import conformed
 from khtui.core.errors import Cancelled
 
-Json = dict[str, Any]
 _CONNECT_SECONDS = 15
-_WHOLE = {
-    *("stop", "stop_sequence", "eos", "eos_token", "end_turn"),
-    *("tool_calls", "tool_use", "function_call"),
-}
-"""The reasons with which servers end a reply that lacks nothing."""
-
-
-class Failed(Exception):
-    """Carries an error object that came in place of a reply."""
-
-
-class Assembly(ABC):
-    """Puts one reply together."""
-
-    def __init__(self, model: str, on_text: OnText) -> None:
-        self._reply = Reply(model=model)
-        self._on_text = on_text
-        self._finish = ""
-        self._said: list[str] = []
-        self._thought: list[str] = []
-
-    @abstractmethod
-    def feed(self, event: Json) -> None:
-        """Take one event of a stream."""
-
-    @abstractmethod
-    def feed_whole(self, answer: Json) -> None:
-        """Take a reply that was not streamed."""
-
-    def reply(self) -> Reply:
-        self._reply.text, self._reply.reasoning = "".join(self._said), "".join(self._thought)
-        reply, finish = conformed(self._reply), self._finish
-        if not finish:
-            raise TryAgain("The stream was cut before the reply ended.")
-        if finish in ("content_filter", "sensitive", "refusal"):
-            raise EngineError(f"The provider refused to go on with the reply ({finish}).")
-        if finish == "model_context_window_exceeded":
-            raise Failed({"message": "The reply would exceed the context window"})
-        if finish in ("length", "max_tokens", "max_output_tokens"):
-            reply.cut_short, reply.calls = True, []
-        elif finish not in _WHOLE:
-            raise TryAgain(f"The server ended the reply with {finish!r}.")
-        ids: set[str] = set()
-        for call in reply.calls:
-            if not call.id or call.id in ids:
-                call.id = f"call_{uuid.uuid4().hex[:24]}"
-            ids.add(call.id)
-        return reply
-
-    def _say(self, text: str | None) -> None:
-        if text:
-            self._said.append(_text(text))
-            self._on_text("text", text)
-
-    def _think(self, text: str | None) -> None:
-        if text:
-            self._thought.append(_text(text))
-            self._on_text("reasoning", text)
+_DRAIN_SECONDS = 0.2
+_CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class _Client(openai.AsyncOpenAI):
@@ -131,8 +74,8 @@ class HttpEngine(ABC):
         except (openai.APIConnectionError, httpx2.RequestError) as error:
             cause = without_key(endpoint, str(error.__cause__ or error) or "it timed out")
             raise TryAgain(f"The connection to {host} failed: {cause}") from None
-        except openai.APIError as error:
-            raise classify(endpoint, IN_STREAM, error.body or error.message) from None
+        except Declined as error:
+            raise declined(endpoint, error.args[0]) from None
         except Failed as error:
             raise classify(endpoint, IN_STREAM, error.args[0]) from None
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
@@ -156,6 +99,8 @@ class HttpEngine(ABC):
                 options |= dialect.think | dialect.think_hard
             else:
                 options |= dialect.think if self._settings.thinking else dialect.no_think
+        for chosen in dialect.rivals.keys() & self._settings.extra_body.keys():
+            options.pop(dialect.rivals[chosen], None)
         if request.tools and self._settings.stream:
             options |= dialect.with_tools
         if dialect.cache_key:
@@ -184,24 +129,48 @@ class HttpEngine(ABC):
                     if "html" in kind:
                         raise classify(self._endpoint, 404, "a web page, not an API")
                     if kind.startswith("application/json"):
-                        assembly.feed_whole(_whole(await stream.response.aread()))
-                        return assembly.reply()
-                    # Keep-alives are no progress. Those sent as comments never come this far.
-                    async for event in stream:
-                        if event.get("type") not in ("ping", "keepalive"):
-                            silence.reschedule(loop.time() + idle)
-                            assembly.feed(event)
-        return assembly.reply()
+                        assembly.closed = True
+                        assembly.feed_whole(_decoded(await stream.response.aread()))
+                    else:
+                        await _read(
+                            stream.response.aiter_bytes(),
+                            assembly,
+                            on_progress=lambda: silence.reschedule(loop.time() + idle),
+                        )
+        return assembly.reply(next((body[name] for name in _CAP_FIELDS if name in body), None))
 
 
-def _text(chunk: object) -> str:
-    if not isinstance(chunk, str):
-        raise TypeError(f"{type(chunk).__name__} in place of text.")
-    return chunk
+async def _read(
+    chunks: AsyncIterator[bytes], assembly: Assembly, on_progress: Callable[[], object]
+) -> None:
+    reader = EventReader()
+
+    def is_last(data: str) -> bool:
+        """Takes one event."""
+        if data.startswith(DONE):
+            assembly.feed_done()
+            return True
+        event = _decoded(data)
+        if event.get("type") not in ("ping", "keepalive"):  # these are no progress
+            on_progress()
+            assembly.feed(event)
+        return False
+
+    async for chunk in chunks:
+        if any(map(is_last, reader.feed(chunk))):
+            break
+    else:
+        with suppress(json.JSONDecodeError):  # cut within an event, which the assembly notices
+            any(map(is_last, reader.rest()))
+    # A connection is used again only if its body was read to the end.
+    with suppress(TimeoutError, httpx2.RequestError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in chunks:
+                pass
 
 
-def _whole(content: bytes) -> Json:
-    answer = msgspec.json.decode(content, type=Json)
-    if answer.get("error"):
-        raise Failed(answer)
-    return answer
+def _decoded(data: str | bytes) -> Json:
+    event: Json = json.loads(data)  # not msgspec, which refuses half a character
+    if event.get("error"):
+        raise Failed(event)
+    return event

@@ -88,7 +88,8 @@ class Compactor:
         log = clean(gateway.call, as_prose(history.messages, characters=gateway.window * 2))
         request = Request(_SUMMARISE, [UserMessage(log)], max_output=min(gateway.window // 8, 8000))
         try:
-            reply = gateway.send(request, manifest=manifest_of(request, "summary"))
+            manifest = manifest_of(request, "summary")
+            reply = gateway.send(request, manifest=manifest, on_discarded=session.spend)
         except KhtuiError as error:
             gateway.call.cancel.check()
             session.add(Noted(f"Going on without a summary: {explain(error)}"))

@@ -8,13 +8,21 @@ import msgspec
 
 from khtui.agent.engines.base import EngineError, OnText, TryAgain
 from khtui.agent.engines.endpoint import Endpoint, discover, open_engine, resolve_endpoint
-from khtui.agent.messages import Reply, Request
-from khtui.agent.requests.history import manifest_of
+from khtui.agent.engines.written_calls import holds_call
+from khtui.agent.messages import Reply, Request, Usage, UserMessage
+from khtui.agent.requests.alternation import alternating
+from khtui.agent.requests.history import extended, manifest_of
+from khtui.agent.requests.patience import Patience
 from khtui.context.firewall import Firewall, Manifest
 from khtui.core.call import Call
 
-_LONGEST_WAIT_SECONDS = 60
 _SMALLEST_REPLY_TOKENS = 256
+_MOST_CORRECTIONS = 2
+_QUOTED_CHARACTERS = 1000
+_CORRECTION = (
+    "[khtui] That reply held a tool call as text, so nothing was run. Make the call through the "
+    "tool interface, if you have one, or answer without writing a call out."
+)
 
 
 def window_for(call: Call) -> int:
@@ -45,26 +53,50 @@ class Gateway:
         self,
         request: Request,
         on_text: OnText = lambda _channel, _text: None,
-        on_retry: Callable[[str], object] = str,
+        on_retry: Callable[[str], object] | None = None,
         manifest: Manifest | None = None,
+        on_discarded: Callable[[Usage, float | None], object] = lambda _usage, _cost: None,
     ) -> Reply:
+        """A reply that is an answer or a call. `on_discarded` gets the cost of any that was not."""
         manifest = manifest or manifest_of(request, "other")
+        on_retry, corrections = on_retry or self.call.progress, 0
+        while True:
+            reply = self._deliver(request, manifest, on_text, on_retry)
+            if reply.calls or reply.cut_short or not holds_call(reply.text, manifest.tools):
+                return reply
+            on_discarded(reply.usage, self.endpoint.cost(reply.usage))
+            if (corrections := corrections + 1) > _MOST_CORRECTIONS:
+                raise EngineError(
+                    f"{self.endpoint.model} keeps writing its tool call as text, so nothing was "
+                    "run. vLLM needs --enable-auto-tool-choice and the model's --tool-call-parser; "
+                    "llama.cpp needs --jinja. Or use another model."
+                )
+            on_retry("The model wrote a tool call as text, so nothing was run. Asking again.")
+            written = Reply(reply.text[:_QUOTED_CHARACTERS])
+            request, manifest = extended(request, manifest, [written, UserMessage(_CORRECTION)])
+
+    def _deliver(
+        self,
+        request: Request,
+        manifest: Manifest,
+        on_text: OnText,
+        on_retry: Callable[[str], object],
+    ) -> Reply:
+        if self.endpoint.dialect.alternates:
+            request, manifest = alternating(request, manifest)
         manifest = replace(manifest, tokens=self.cautious(manifest.tokens))
         room = max(self.window - manifest.tokens, _SMALLEST_REPLY_TOKENS)
         caps = (request.max_output or room, room, self.call.settings.context.output_reserve)
-        body = self._engine.body(msgspec.structs.replace(request, max_output=min(caps)))
-        retries, attempt = self.call.settings.model.retries, 0
+        request = msgspec.structs.replace(request, max_output=min(caps))
+        patience = Patience(self.call.settings.model)
         while True:
+            body = self._engine.body(request)  # an engine may have learnt from the last attempt
             self._firewall.audit(self.call, body, manifest, self.window - _SMALLEST_REPLY_TOKENS)
             try:
                 return self._engine.complete(body, on_text, self.call.cancel)
             except TryAgain as error:
-                attempt += 1
-                if attempt > retries:
-                    raise EngineError(f"{error} Gave up after {retries} retries.") from None
-                wait = 2 ** (attempt - 2) if error.after is None else error.after
-                wait = min(wait, _LONGEST_WAIT_SECONDS)
-                on_retry(f"{error} Retry {attempt} of {retries} in {wait:g} s.")
+                wait, why = patience.after(error)
+                on_retry(why)
                 self.call.cancel.sleep(wait)
 
     def close(self) -> None:

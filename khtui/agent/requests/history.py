@@ -74,6 +74,16 @@ def manifest_of(request: Request, purpose: str) -> Manifest:
     )
 
 
+def extended(request: Request, manifest: Manifest, more: list[Message]) -> tuple[Request, Manifest]:
+    added = manifest_of(Request("", more), manifest.purpose)
+    return msgspec.structs.replace(request, messages=[*request.messages, *more]), replace(
+        manifest,
+        supplied=[*manifest.supplied, *added.supplied],
+        replayed=[*manifest.replayed, *added.replayed],
+        tokens=manifest.tokens + added.tokens,
+    )
+
+
 def snapshot_text(snapshot: Snapshot) -> str:
     if not snapshot.text:
         return f"[khtui] Context snapshot: {snapshot.name}"

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import msgspec
 
+from khtui.agent.engines.base import CutShort
 from khtui.agent.engines.endpoint import model_name
 from khtui.agent.review.results import Review, ReviewFinding
 from khtui.agent.review.subjects import Subject, of_commits, of_mail
@@ -109,11 +110,10 @@ def _review_one(call: Call, subject: Subject, number: int) -> Review:
         "The other tools read the developer's work tree, which may not hold this patch. For a "
         f'file as the patch leaves it, call history(kind="file", revision="{subject.tree}").'
     )
-    tools = (*READING_TOOLS, "history")
-    claims = _claims(explore(call, _REVIEWER, briefing, "reviewer", tools))
+    claims = _ask(call, briefing)
     if claims is None:
         briefing += "\nYour last answer could not be read. Answer with only the JSON array."
-        claims = _claims(explore(call, _REVIEWER, briefing, "reviewer", tools))
+        claims = _ask(call, briefing)
     if claims is None:
         return _settled([], [*gaps, "The model did not answer with a list of findings."])
     findings = []
@@ -126,6 +126,13 @@ def _review_one(call: Call, subject: Subject, number: int) -> Review:
     if len(claims) > _MOST_FINDINGS:
         gaps.append(f"Only the first {_MOST_FINDINGS} of {len(claims)} findings were read.")
     return _settled(findings, gaps)
+
+
+def _ask(call: Call, briefing: str) -> list[_Claim] | None:
+    try:
+        return _claims(explore(call, _REVIEWER, briefing, "reviewer", (*READING_TOOLS, "history")))
+    except CutShort:
+        return None
 
 
 def _claims(answer: str) -> list[_Claim] | None:

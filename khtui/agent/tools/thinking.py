@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
+from khtui.agent.engines.base import CutShort
 from khtui.agent.messages import Reply, Request, ToolMessage, UserMessage
 from khtui.agent.records import Planned, PlanStep
 from khtui.agent.requests.gateway import Gateway
@@ -75,6 +76,8 @@ def explore(call: Call, system: str, question: str, who: str, tools: Sequence[st
                 request.messages.append(UserMessage("Stop exploring, and answer now."))
             reply = _ask(gateway, request, who)
             if not reply.calls:
+                if reply.cut_short:  # half a message or half a list must not pass for the whole
+                    raise CutShort(f"The {who}'s answer hit the output limit. Ask for less.")
                 return reply.text
             if crowded:
                 break
@@ -92,6 +95,8 @@ def _ask(gateway: Gateway, request: Request, purpose: str) -> Reply:
         raise KhtuiError(f"The session has reached {reached}.")
     if screened(gateway.call, session).excluded != gateway.call.excluded:
         raise KhtuiError("The exclusions changed meanwhile. Ask again.")
-    reply = gateway.send(request, manifest=manifest_of(request, purpose))
+    reply = gateway.send(
+        request, manifest=manifest_of(request, purpose), on_discarded=session.spend
+    )
     session.spend(reply.usage, gateway.endpoint.cost(reply.usage))
     return reply

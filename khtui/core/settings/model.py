@@ -42,6 +42,7 @@ class ModelSettings(Section, frozen=True):
     prices: dict[str, Price] = {}  # noqa: RUF012
     idle_seconds: Seconds = 300
     retries: Annotated[int, Meta(ge=0, le=20)] = 4
+    throttle_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 180
 
 
 def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,48 @@
+"""How long to wait before a failed request is sent again, and when to give up."""
+
+from math import ceil
+
+from khtui.agent.engines.base import EngineError, TryAgain
+from khtui.core.settings.model import ModelSettings
+
+_LONGEST_GUESS_SECONDS = 60
+
+
+class Patience:
+    """For one request. Faults are counted; a throttle passes with time, so it is timed."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._retries, self._most_seconds = settings.retries, settings.throttle_seconds
+        self._faults = self._throttles = 0
+        self._waited = 0.0
+
+    def after(self, error: TryAgain) -> tuple[float, str]:
+        """The seconds to wait, and what to tell the person. Raises when patience has run out."""
+        if error.throttled and self._retries:
+            return self._after_throttle(error)
+        self._faults += 1
+        attempt, retries = self._faults, self._retries
+        if attempt > retries:
+            raise EngineError(f"{error} Gave up after {retries} retries.") from None
+        wait = 2 ** (attempt - 2) if error.after is None else error.after
+        wait = min(wait, _LONGEST_GUESS_SECONDS)
+        return wait, f"{error} Retry {attempt} of {retries} in {wait:g} s."
+
+    def _after_throttle(self, error: TryAgain) -> tuple[float, str]:
+        left = self._most_seconds - self._waited
+        asked = ceil(error.after or 0)
+        if left <= 0:
+            raise EngineError(
+                f"{error} Still throttled after {self._waited:g} s. Try later, or raise "
+                "model.throttle_seconds."
+            ) from None
+        if asked > left:
+            raise EngineError(
+                f"{error} It asks for a wait of {asked} s. Try then, or raise "
+                "model.throttle_seconds."
+            ) from None
+        # The guess grows even under a stated wait, since a server may keep stating too little.
+        wait = max(asked, min(2**self._throttles, _LONGEST_GUESS_SECONDS, left))
+        self._throttles += 1
+        self._waited += wait
+        return wait, f"{error} Throttled: trying again in {wait:g} s."
