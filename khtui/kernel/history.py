@@ -14,9 +14,13 @@ from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.process import run_process
 from khtui.core.text import decode, first_line
-from khtui.kernel.git import Git, GitError
+from khtui.kernel.git import SUBMODULE, Git, GitError
 
 SHALLOW = "This clone is shallow, so khtui cannot tell. Run: git fetch --unshallow"
+PARTIAL = (
+    "This is a partial clone, and lacks the old files that would tell. "
+    "Run: git fetch --refetch --no-filter"
+)
 _SECONDS = 120
 _MOST_FILES, _MOST_CANDIDATES = 20, 5
 _CONFIG = ("core.quotepath=off", "i18n.logOutputEncoding=UTF-8", "log.follow=false")
@@ -26,8 +30,16 @@ _LOG = (
     *("--src-prefix=a/", "--dst-prefix=b/", "--root", "--abbrev=12", "--date=short"),
 )
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+).*\n((?:[^\t].*\n)*)\t(.*)", re.M)
+_ABOUT_AN_OBJECT = re.compile(r"\b(?:fatal|error): .*\b[0-9a-f]{40}")
 _TAG = re.compile(r'Fixes: ([0-9a-f]+) \("(.*)"\)')
 _SAYS_NOTHING = re.compile(r"[\s{}();]*(?:else|/\*.*|\*(?: .*|/)?|//.*)?[\s{]*")
+
+
+class NotFetched(KhtuiError):
+    """A partial clone lacks an object. git would fetch each by itself, into the person's store."""
+
+    def __init__(self) -> None:
+        super().__init__(PARTIAL)
 
 
 class Blamed(NamedTuple):
@@ -98,7 +110,23 @@ def search(call: Call, revision: str, text: str, path: str, limit: int) -> str:
 
 def recent_subjects(call: Call, revision: str, paths: Sequence[str]) -> list[str]:
     options = ("-30", "--no-merges", "--format=%s")
-    return _git(call, *_LOG, *options, revision, "--", *paths).splitlines()
+    try:
+        return _git(call, *_LOG, *options, revision, "--", *paths).splitlines()
+    except NotFetched:  # they are only examples of style
+        return []
+
+
+def file_at(git: Git, revision: str, path: str) -> bytes | None:
+    """None only if the revision has no such file."""
+    content = git.read_at(revision, path)
+    if content is None and _is_partial(git):
+        try:
+            blob = git.blob_at(revision, path)
+        except GitError:
+            raise NotFetched from None
+        if blob and blob.mode != SUBMODULE:
+            raise NotFetched
+    return content
 
 
 def blame(call: Call, revision: str, path: str, spans: Sequence[tuple[int, int]]) -> list[Blamed]:
@@ -125,6 +153,15 @@ def render_blame(call: Call, rows: Sequence[Blamed]) -> str:
 
 def propose_fixes(call: Call, parent: str, tree: str) -> Proposal:
     """The commits that wrote what `tree` changes in the commit `parent`."""
+    try:
+        return _proposal(call, parent, tree)
+    except (NotFetched, GitError) as error:
+        if isinstance(error, NotFetched) or _lacks_object(call, str(error)):
+            return Proposal([], PARTIAL)
+        raise
+
+
+def _proposal(call: Call, parent: str, tree: str) -> Proposal:
     git, cut = call.part(Git), _shallow_commits(call)
     scores: Counter[tuple[bool, str]] = Counter()
     files = [each for each in git.changes(parent, tree) if each.before and each.after]
@@ -227,6 +264,16 @@ def _shallow_commits(call: Call) -> set[str]:
     return set(listing.read_text().split()) if listing.exists() else set()
 
 
+def _is_partial(git: Git) -> bool:
+    marks = r"^(remote\..*\.promisor|extensions\.partialclone)$"
+    return not git.attempt("config", "--get-regexp", marks).returncode
+
+
+def _lacks_object(call: Call, complaint: str) -> bool:
+    """Its wording differs between commands and versions, but git names the object."""
+    return bool(_ABOUT_AN_OBJECT.search(complaint)) and _is_partial(call.part(Git))
+
+
 def _git(call: Call, *arguments: str) -> str:
     """Walking the kernel's history can take minutes, so unlike `Git.run` this can be stopped."""
     done = run_process(
@@ -238,6 +285,8 @@ def _git(call: Call, *arguments: str) -> str:
     )
     if done.timed_out:
         raise KhtuiError(f"git {arguments[0]} took over {_SECONDS} s. Name a narrower path.")
+    if done.status and _lacks_object(call, done.output[-2000:]):
+        raise NotFetched
     if done.status:
         raise GitError(f"git {arguments[0]} failed: {first_line(done.output, 300)}")
     return done.output

@@ -2,7 +2,7 @@
 
 import pytest
 
-from khtui.core.errors import Refused
+from khtui.core.errors import KhtuiError, Refused
 from tests.support.repos import Repo
 
 BODY = "".join(f"\ttotal += weigh_the_item(items[{n}], the_scale);\n" for n in range(6))
@@ -46,6 +46,41 @@ def test_a_shallow_clone_cannot_tell(moved, tmp_path, open_workspace):
     proposal = workspace.call("fixes_propose")
     assert (proposal.candidates, "cannot tell" in proposal.note) == ([], True)
     assert workspace.call("fixes_check", {"message": moved.tag})[0].verdict == "incomplete"
+
+
+@pytest.mark.parametrize("remote_is_there", [True, False])
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+def test_a_partial_clone_says_what_it_lacks(
+    moved, tmp_path, open_workspace, left_out, remote_is_there
+):
+    moved.git("config", "uploadpack.allowFilter", "true")
+    url = f"file://{moved.root}"
+    moved.git("clone", "-q", f"--filter={left_out}", url, str(tmp_path / "clone"))
+    clone = Repo(tmp_path / "clone")
+    clone.replace("new.c", "items[33]", "items[3]")
+    if not remote_is_there:
+        clone.git("remote", "set-url", "origin", f"file://{tmp_path}/gone")
+    workspace, stored = open_workspace(clone), clone.git("count-objects", "-v")
+
+    def ask(kind, **arguments):
+        return workspace.call("history", {"kind": kind, "path": "new.c", **arguments})
+
+    for kind in ("log", "blame", "search"):
+        with pytest.raises(KhtuiError, match="partial clone"):
+            ask(kind, text="sum")
+    assert "partial clone" in ask("fixes")
+    if remote_is_there:
+        assert "int other" in ask("file", revision="HEAD~2")
+    else:
+        with pytest.raises(KhtuiError, match="partial clone"):
+            ask("file", revision="HEAD~2")
+    with pytest.raises(KhtuiError, match="has no file"):
+        ask("file", path="absent.c")
+    assert clone.git("count-objects", "-v") == stored
+
+    clone.git("remote", "set-url", "origin", url)
+    clone.sh(ask("fixes").partition("Run: ")[2])
+    assert ask("fixes").startswith(moved.tag)
 
 
 def test_log_blame_and_search_keep_excluded_files_out(moved, open_workspace):

@@ -3,13 +3,13 @@
 from typing import Annotated, Literal
 
 from khtui.code.parsing.parse import definitions
-from khtui.context.secrets import without_key_blocks
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import Effect, doc, operation
+from khtui.core.secrets import without_key_blocks
 from khtui.core.text import decode
 from khtui.kernel import history as past
-from khtui.kernel.git import Git
+from khtui.kernel.git import Git, GitError
 from khtui.kernel.paths import tree_path
 from khtui.patches.mail.operations import fixes_propose
 
@@ -37,12 +37,17 @@ def history(
         return fixes_propose(call, "" if revision == "HEAD" else revision).render()
     if set(revision) & set(":\0") or "\0" in text:  # HEAD:folder would rename what is excluded
         raise KhtuiError("Give a commit as the revision, and the file as the path.")
-    at = git.resolve(revision, "tree" if kind == "file" else "commit")
+    try:
+        at = git.resolve(revision, "commit")  # a partial clone may have it without its tree
+    except GitError:
+        if kind != "file":
+            raise
+        at = git.resolve(revision, "tree")
     if kind == "search":
         if not text:
             raise KhtuiError("Give the text to search for.")
         return past.search(call, at, text, path, limit)
-    if (content := git.read_at(at, path)) is None:
+    if (content := past.file_at(git, at, path)) is None:
         raise KhtuiError(f"{revision} has no file {path}.")
     if without_key_blocks(decode(content)) != decode(content):  # a part would not show it as one
         raise Refused(f"{path} holds a key.")
