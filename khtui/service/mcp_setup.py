@@ -14,7 +14,11 @@ _SERVE = [sys.executable, "-P", "-m", "khtui", "mcp"]
 """Not `khtui`: an editor does not start its agent with the shell's PATH."""
 _CALL_SECONDS = 3600
 """A first build takes far longer than the minute that most agents allow."""
-_TOOLCHAIN = ("ARCH", "CROSS_COMPILE", "LLVM", "KOUT")
+_CARRIED = (
+    *("ARCH", "CROSS_COMPILE", "LLVM", "KOUT", "KBUILD_OUTPUT", "DISTCC_HOSTS"),
+    *("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR"),
+)
+"""What decides how khtui builds and where its files are. Agents give a server few variables."""
 _EVIDENCE = """\
 # khtui
 
@@ -48,14 +52,21 @@ def _claude(env: dict[str, str]) -> str:
 
 
 def _codex(env: dict[str, str]) -> str:
+    unset = [name for name in _CARRIED if name not in env]  # passed on if Codex has them
     server = {"command": _SERVE[0], "args": _SERVE[1:], "startup_timeout_sec": 30}
-    server |= {"tool_timeout_sec": _CALL_SECONDS, "env": env}
+    server |= {"tool_timeout_sec": _CALL_SECONDS, "env_vars": unset, "env": env}
     return tomlkit.dumps({"mcp_servers": {"khtui": server}}).strip()
 
 
 def _opencode(env: dict[str, str]) -> str:
     server = {"type": "local", "command": _SERVE, "environment": env}
     return json.dumps({"mcp": {"khtui": server | {"timeout": _CALL_SECONDS * 1000}}}, indent=2)
+
+
+def _opencode_2(env: dict[str, str]) -> str:
+    server = {"type": "local", "command": _SERVE, "environment": env}
+    timeout = {"timeout": {"execution": _CALL_SECONDS * 1000}}
+    return json.dumps({"mcp": {"servers": {"khtui": server | timeout}}}, indent=2)
 
 
 def _cline(env: dict[str, str]) -> str:
@@ -88,6 +99,11 @@ AGENTS = {
         "Merge this into ~/.config/opencode/opencode.json",
         "~/.config/opencode/AGENTS.md",
     ),
+    "opencode2": Agent(
+        _opencode_2,
+        "Merge this into ~/.config/opencode/opencode.json",
+        "~/.config/opencode/AGENTS.md",
+    ),
     "cline": Agent(
         _cline,
         "Merge this into cline_mcp_settings.json (MCP Servers > Configure)",
@@ -105,7 +121,7 @@ AGENTS = {
 
 def steps(name: str, root: Callable[[], Path], environ: Mapping[str, str]) -> dict[str, str]:
     agent = AGENTS[name]
-    env = {variable: environ[variable] for variable in _TOOLCHAIN if environ.get(variable)}
+    env = {variable: environ[variable] for variable in _CARRIED if environ.get(variable)}
     if not agent.starts_in_tree:
         env["KERNEL_SRC"] = str(root())
     folder = agent.rules_file.rpartition("/")[0]

@@ -166,10 +166,14 @@ def test_the_contract_names_only_tools_that_are_offered():
 
 
 async def test_each_agents_settings_start_the_server(ring, tmp_path):
-    _, printed = ring.khtui_json("mcp", "setup", ARCH="x86", DEEPSEEK_API_KEY="sk-private")
+    carried = {"ARCH": "x86", "KBUILD_OUTPUT": str(tmp_path), "DISTCC_HOSTS": "localhost/2"}
+    carried["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    _, printed = ring.khtui_json("mcp", "setup", **carried, DEEPSEEK_API_KEY="sk-private")
     assert "sk-private" not in str(printed)
     text = {name: each["settings"] for name, each in printed.items()}
     opencode = json.loads(text["opencode"])["mcp"]["khtui"]
+    second = json.loads(text["opencode2"])["mcp"]["servers"]["khtui"]
+    assert second == opencode | {"timeout": {"execution": opencode["timeout"]}}
     command, *arguments = opencode["command"]
     rows = re.findall(r"^ {8}(\w+): (.*)", text["deepseek-harness"], re.MULTILINE)
     in_tree = [
@@ -184,6 +188,6 @@ async def test_each_agents_settings_start_the_server(ring, tmp_path):
     for servers, folder in ((in_tree, ring.root), (elsewhere, tmp_path)):
         first, *rest = [{k: each[k] for k in ("command", "args", "env")} for each in servers]
         assert all(each == first for each in rest)
-        assert first["env"]["ARCH"] == "x86"
+        assert first["env"].items() >= carried.items()
         async with Client(StdioServerParameters(**first, cwd=folder)) as client:
             assert "RING_SIZE" in await said(client, "read_file", path="ring.h")

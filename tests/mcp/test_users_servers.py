@@ -157,6 +157,21 @@ def test_any_schema_becomes_one_that_providers_accept(members):
     check_tool("any", portable_schema({"type": "object", "properties": members}))
 
 
+@pytest.mark.parametrize(
+    ("given", "offered"),
+    [
+        ({"enum": [1, 2]}, {"type": "integer", "description": "One of: 1, 2."}),
+        ({"enum": [None, 1, 0.5]}, {"type": "number", "description": "One of: 1, 0.5."}),
+        ({"enum": [True]}, {"type": "boolean", "description": "One of: true."}),
+        ({"enum": ["a", 1]}, {"type": "string", "enum": ["a"]}),
+        ({"enum": []}, {"type": "string"}),
+        ({"const": 3}, {"type": "integer"}),
+    ],
+)
+def test_an_untyped_enum_takes_the_type_of_its_values(given, offered):
+    assert portable_schema({"properties": {"x": given}})["properties"]["x"] == offered
+
+
 def test_a_schema_that_refers_to_itself():
     node = {"properties": {name: {"$ref": "#"} for name in "abcdefghij"}, "required": ["a", "z"]}
     reduced = portable_schema(node)

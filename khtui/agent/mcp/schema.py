@@ -1,9 +1,18 @@
 """Reducing any server's JSON Schema to the subset that every provider accepts."""
 
+import json
 from typing import Any
 
 Schema = dict[str, Any]
 _KEPT = ("description", "minimum", "maximum")
+_TYPES = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    list: "array",
+    dict: "object",
+}
 _DEEPEST = 8
 _MOST_NODES = 500
 
@@ -28,8 +37,8 @@ class _Reduction:
         inside = flat if depth < _DEEPEST and self._nodes < _MOST_NODES else {}
         if result["type"] == "array":
             result["items"] = self.of(inside.get("items"), depth + 1)
-        elif result["type"] == "string" and isinstance(flat.get("enum"), list):
-            result["enum"] = [each for each in flat["enum"] if isinstance(each, str)]
+        elif result["type"] != "object" and isinstance(flat.get("enum"), list):
+            result |= _choices(flat["enum"], result)
         elif result["type"] == "object" and isinstance(members := inside.get("properties"), dict):
             result["properties"] = {k: self.of(each, depth + 1) for k, each in members.items()}
             required = flat["required"] if isinstance(flat.get("required"), list) else []
@@ -59,6 +68,20 @@ def _as_schema(value: object) -> Schema:
 def _type_of(schema: Schema) -> str:
     named = schema.get("type")
     for kind in named if isinstance(named, list) else [named]:
-        if kind in ("string", "integer", "number", "boolean", "array", "object"):
+        if kind in _TYPES.values():
             return str(kind)
+    listed = schema.get("enum")
+    values = listed if isinstance(listed, list) else [schema.get("const")]
+    if kinds := [_TYPES[type(each)] for each in values if each is not None]:
+        return "number" if kinds[0] == "integer" and "number" in kinds else kinds[0]
     return "object" if "properties" in schema else "array" if "items" in schema else "string"
+
+
+def _choices(values: list[Any], reduced: Schema) -> Schema:
+    """Gemini takes only an enum of strings, so any other is told in words."""
+    strings = [each for each in values if isinstance(each, str)]
+    if reduced["type"] == "string" and strings:
+        return {"enum": strings}
+    others = [json.dumps(each) for each in values if not isinstance(each, str | None)]
+    told = f"{reduced.get('description', '')} One of: {', '.join(others)}."
+    return {"description": told.strip()} if others else {}
