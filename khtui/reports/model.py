@@ -1,10 +1,12 @@
 """A bug report as clients see it. They import this, so it imports nothing heavy."""
 
+from itertools import groupby
 from typing import Literal
 
 import msgspec
 
-_FRAMES_SHOWN = 40
+_FRAMES_SHOWN, _OF_EACH_STACK = 40, 12
+_REMARKS = {"definition": " (its start)", "guess": " (one of several so named)"}
 
 
 class Frame(msgspec.Struct):
@@ -12,8 +14,8 @@ class Frame(msgspec.Struct):
     path: str = ""
     """Empty if the tree has no such function."""
     line: int = 0
-    found_by: Literal["report", "vmlinux", "definition", "guess", ""] = ""
-    """With `definition` or `guess`, the line is where the function starts."""
+    found_by: Literal["report", "vmlinux", "definition", "guess", "use", "file", ""] = ""
+    """With `definition` or `guess`, the line is where the function starts; with `file`, 0."""
     stack: str = ""
     """Which stack of the report it is in, such as "Freed by"."""
     machinery: bool = False
@@ -23,11 +25,19 @@ class Frame(msgspec.Struct):
     size: int = 0
     running: bool = False
     """The offset is of the instruction itself, not a return address."""
+    message: str = ""
+    """What a compiler, checker or linker said about the place."""
+    symbol: str = ""
+    """The one that a link lacks."""
+    unplaced: str = ""
+    """Why there is no path, if more can be said than that the tree has no such function."""
 
     def render(self) -> str:
-        remark = {"definition": " (its start)", "guess": " (one of several so named)"}
-        place = f"{self.path}:{self.line}{remark.get(self.found_by, '')}"
-        return f"{self.function}  {place if self.path else '(no C function of this tree)'}"
+        place = f"{self.path}:{self.line}" if self.line else self.path
+        place += _REMARKS.get(self.found_by, "")
+        if not self.path:
+            place = f"({self.unplaced})" if self.unplaced else "(no C function of this tree)"
+        return f"{self.function}  {place}".lstrip()
 
 
 class BugReport(msgspec.Struct, kw_only=True):
@@ -48,6 +58,14 @@ class BugReport(msgspec.Struct, kw_only=True):
     options: list[str] = []
     kasan: bool = False
     lockdep: bool = False
+    architecture: str = ""
+    """As ARCH names it; empty if the report does not tell."""
+    release: str = ""
+    """Of the kernel that printed it, such as 6.12."""
+    outside_modules: list[str] = []
+    """Those of its frames that the kernel marked as built outside a tree."""
+    splats: list[str] = []
+    """The titles of all the splats in its log, if there were several."""
 
     @property
     def suspects(self) -> list[Frame]:
@@ -60,13 +78,17 @@ class BugReport(msgspec.Struct, kw_only=True):
         return [f"{name}: {value}" for name, value in pairs if value]
 
     def render(self) -> str:
-        lines, stack = [f"report {self.id}: {self.title}"], ""
-        for frame in self.frames[:_FRAMES_SHOWN]:
-            if frame.stack != stack:
-                lines.append(f"{frame.stack or 'Then'}:")
-            lines.append(f"  {frame.render()}")
-            stack = frame.stack
-        if len(self.frames) > _FRAMES_SHOWN:
-            lines.append(f"  and {len(self.frames) - _FRAMES_SHOWN} more")
+        lines = [f"report {self.id}: {self.title}"]
+        for at, (stack, group) in enumerate(groupby(self.frames, lambda frame: frame.stack)):
+            frames, shown = list(group), _OF_EACH_STACK if at else _FRAMES_SHOWN
+            if stack or at:
+                lines.append(f"{stack or 'Then'}:")
+            for frame in frames[:shown]:
+                lines.append(f"  {frame.render()}")
+                if frame.message not in ("", self.title):
+                    lines.append(f"    {frame.message}")
+            if len(frames) > shown:
+                lines.append(f"  and {len(frames) - shown} more")
+        lines += [f"splat {number}: {title}" for number, title in enumerate(self.splats, 1)]
         attached = self.reproducer.rpartition("/")[2] or self.kunit or "none"
         return "\n".join([*lines, *self.trailers, *self.notes, f"reproducer: {attached}"])

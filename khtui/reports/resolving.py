@@ -1,121 +1,180 @@
 """Finding each frame's place in the tree."""
 
-import os
 import re
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path, PurePosixPath
+from itertools import pairwise
+from pathlib import Path
 
 from khtui.code.graph import Found, Graph
-from khtui.code.queries import symbols
+from khtui.code.languages import language_of
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.kernel.arch import srcarch
+from khtui.kernel.kbuild import Kbuild
+from khtui.kernel.machinery import is_machinery
+from khtui.reports.architecture import architecture_of_files
 from khtui.reports.model import BugReport, Frame
+from khtui.reports.namesakes import Namesakes, functions_named, is_weak, source_name
+from khtui.reports.tree_files import first_use, in_tree
 from khtui.reports.vmlinux import lines_from
 
-_SYSCALL = re.compile(r"^__(?:x64|ia32|arm64|riscv|s390x|do|se)_((?:compat_)?sys_)")
-_ARCH_BY_REGISTER = {"pc : ": "arm64", "EIP: ": "i386", "NIP": "powerpc", "epc : ": "riscv"}
-_MOST_NAMESAKES = 50
-_NOT_IN_A_KERNEL = ("tools/", "scripts/", "Documentation/")
+_RELEASE = re.compile(rb"^VERSION = (\d+)\nPATCHLEVEL = (\d+)$", re.M)
+_OTHER_LINES = "Some of the report's line numbers are for another version of the tree."
 
 
 def resolve(call: Call, report: BugReport, vmlinux: str) -> None:
-    for register, arch in _ARCH_BY_REGISTER.items():
-        if f"\n{register}" in report.text and not call.environ.get("ARCH"):
-            call = replace(call, environ={**call.environ, "ARCH": arch})
-    root = call.project.root
-    image = root / (vmlinux or Path(call.environ.get("KBUILD_OUTPUT", ""), "vmlinux"))
+    image = call.project.root / (vmlinux or Path(call.environ.get("KBUILD_OUTPUT", ""), "vmlinux"))
     if vmlinux and not image.is_file():
         raise KhtuiError(f"There is no file {image}.")
     if image.is_file():
         report.frames, note = lines_from(call, image, report.frames)
         report.notes += filter(None, [note])
-    graph, frames = Graph(call), report.frames
-    for frame in frames:
-        frame.path = _in_tree(root, frame.path)
-    choices = {name: _functions(graph, name) for name in {frame.function for frame in frames}}
-    placed: list[Frame] = []
-    for at, frame in enumerate(frames):
-        call.cancel.check()
-        around = frames[max(at - 1, 0) : at] + frames[at + 1 : at + 2]
-        near = [found[0].path for each in around if len(found := choices[each.function]) == 1]
-        placed += _place(graph, frame, choices[frame.function], near, report.notes)
-    report.frames = [frame for frame in placed if not call.hides(frame.path)]
-    report.notes = list(dict.fromkeys(report.notes))
+    if report.architecture:
+        call = replace(call, environ={**call.environ, "ARCH": report.architecture})
+    placed = _Placing(call, report).frames()
+    report.frames = [frame for frame in _without_repeats(placed) if not call.hides(frame.path)]
     if not report.suspects:
         report.notes.append("No frame names code in this tree.")
+    report.notes = list(dict.fromkeys(report.notes))
 
 
-def _in_tree(root: Path, path: str) -> str:
-    """The longest end of a build machine's path that names a file here."""
-    parts = [part for part in PurePosixPath(os.path.normpath(path)).parts if part.strip("./")]
-    ends = ("/".join(parts[start:]) for start in range(len(parts)))
-    return next((end for end in ends if len(end) < 255 and (root / end).is_file()), "")
+class _Placing:
+    def __init__(self, call: Call, report: BugReport) -> None:
+        self._call, self._report, self._graph = call, report, Graph(call)
+        names = {frame.function for frame in report.frames}
+        self._named = {name: functions_named(self._graph, name) for name in names}
+        files = [[each.path for each in self._named[f.function]] for f in report.frames]
+        report.architecture = (
+            report.architecture or call.environ.get("ARCH") or architecture_of_files(files)
+        )
+        self._kbuild = Kbuild(self._read, srcarch(report.architecture) or self._graph.arch)
+        self._namesakes = Namesakes(report.architecture, self._kbuild)
 
+    def frames(self) -> list[Frame]:
+        frames = self._report.frames
+        possible = [self._namesakes.possible(f, self._named[f.function]) for f in frames]
+        placed: list[Frame] = []
+        for at, frame in enumerate(frames):
+            self._call.cancel.check()
+            around = [i for i in (at - 1, at + 1) if 0 <= i < len(frames)]
+            near = [
+                possible[i][0][0].path
+                for i in around
+                if frames[i].stack == frame.stack and len({f.path for f in possible[i][0]}) == 1
+            ]
+            found, frame.unplaced = possible[at]
+            placed += self._place(frame, found, near)
+            frame.unplaced = "" if frame.path else frame.unplaced
+        self._note_other_sources(placed)
+        return placed
 
-def _functions(graph: Graph, symbol: str) -> list[Found]:
-    if not symbol:
-        return []
-    name = symbols.read_name(_SYSCALL.sub(r"\1", symbol))
-    found = list(islice(symbols.functions_named(graph, name, ""), _MOST_NAMESAKES))
-    return [each for each in found if not each.path.startswith(_NOT_IN_A_KERNEL)] or found
-
-
-def _place(
-    graph: Graph, frame: Frame, choices: list[Found], near: list[str], notes: list[str]
-) -> list[Frame]:
-    """The frame, after the function inlined in it if its line is in one."""
-    inlined = []
-    if frame.path:
-        holder = _function_at(graph, frame.path, frame.line)
-        frame.function = frame.function or holder
-        if frame.found_by or holder in (frame.function, _SYSCALL.sub(r"\1", frame.function)):
-            frame.found_by = frame.found_by or "report"
+    def _place(self, frame: Frame, found: list[Found], near: list[str]) -> list[Frame]:
+        """The frame, after the function inlined in it if its line is in one."""
+        written, frame.path = frame.path, in_tree(self._call.project.root, frame.path)
+        if written and not frame.path and (frame.message or not frame.function):
+            frame.unplaced = f"{written} is not in this tree"
+        if frame.message:
+            self._place_message(frame, found, written)
             return [frame]
-        text = "".join(_lines(graph, frame.path)[frame.line - 1 : frame.line])
-        if holder and frame.running and re.search(r"WARN|lockdep_assert", text):
-            inlined.append(Frame(holder, frame.path, frame.line, "report", frame.stack))
+        if frame.path and self._is_at_its_line(frame):
+            return [frame]
+        inlined = self._inlined_warning(frame) if frame.path else []
+        if found:
+            self._place_at_definition(frame, found, near)
         else:
-            notes.append("Some of the report's line numbers are for another version of the tree.")
-    best = min((_remoteness(graph, frame, each, near) for each in choices), default=None)
-    tied = [each for each in choices if _remoteness(graph, frame, each, near) == best]
-    if not tied:
-        frame.path, frame.line = "", 0
+            frame.path, frame.line = ("" if frame.function else frame.path), 0
+            frame.found_by = "file" if frame.path else ""
         return [*inlined, frame]
-    # Of one file's versions under #if, the stub is the short one.
-    chosen = max(
-        (each for each in tied if each.path == tied[0].path),
-        key=lambda each: each.definition.end_line - each.definition.start_line,
-    )
-    frame.path, frame.line = chosen.path, chosen.definition.line
-    frame.found_by = "definition" if len({each.path for each in tied}) == 1 else "guess"
-    return [*inlined, frame]
+
+    def _place_message(self, frame: Frame, found: list[Found], written: str) -> None:
+        """A build's message is about the file that it names, and never about a namesake."""
+        if frame.path and frame.line:
+            if self._is_at_its_line(frame):
+                return
+            self._report.notes.append(_OTHER_LINES)
+        # A link of many objects names none of their sources.
+        is_linked = not written or written.endswith(("vmlinux.o", ".ko", "built-in.o"))
+        # lld names an archive's member from the archive's folder.
+        source = frame.path or f"/{written.removesuffix('.o')}.c"
+        found = [each for each in found if is_linked or each.path.endswith(source)]
+        frame.line, frame.found_by = 0, "file" if frame.path else ""
+        if found:
+            self._place_at_definition(frame, found, [])
+        is_c = language_of(frame.path) == "c" if frame.path else written.endswith(".ko")
+        if frame.symbol and is_c and (use := first_use(self._graph, self._kbuild, frame, written)):
+            (frame.path, frame.line), frame.found_by = use, "use"
+            frame.function = self._function_at(frame)
+        if written.endswith(".ko"):
+            frame.unplaced = f"no source of {written} was found that the message is about"
+        frame.unplaced = frame.unplaced or "the message names no file"
+
+    def _is_at_its_line(self, frame: Frame) -> bool:
+        if not 0 < frame.line <= len(self._lines(frame.path)):
+            return False
+        if language_of(frame.path) == "c":
+            holder = self._function_at(frame)
+            frame.function = frame.function or holder
+            frame.machinery |= not frame.message and is_machinery(frame.function)
+            if not frame.found_by and holder not in (frame.function, source_name(frame.function)):
+                return False
+        frame.found_by = frame.found_by or "report"
+        return True
+
+    def _inlined_warning(self, frame: Frame) -> list[Frame]:
+        """WARN() gives its own line, and the function that it was inlined into."""
+        text = b"".join(self._lines(frame.path)[frame.line - 1 : frame.line])
+        holder = self._function_at(frame)
+        if holder and frame.running and re.search(rb"WARN|lockdep_assert", text):
+            return [Frame(holder, frame.path, frame.line, "report", frame.stack)]
+        self._report.notes.append(_OTHER_LINES)
+        return []
+
+    def _place_at_definition(self, frame: Frame, found: list[Found], near: list[str]) -> None:
+        chosen, is_tied = self._namesakes.choose(frame, found, near)
+        # An architecture that is not known may have its own in place of a weak one.
+        is_tied |= is_weak(chosen) and not self._report.architecture
+        frame.path, frame.line = chosen.path, chosen.definition.line
+        frame.found_by = "guess" if is_tied else "definition"
+
+    def _note_other_sources(self, frames: list[Frame]) -> None:
+        report = self._report
+        for module in sorted({f.module for f in frames if f.path} & {*report.outside_modules}):
+            report.notes.append(f"The module {module} was built outside a tree, so it may differ.")
+        ours = _RELEASE.search(self._read("Makefile") or b"")
+        release = b".".join(ours.groups()).decode() if ours else report.release
+        if report.release not in ("", release) and any(f.found_by == "report" for f in frames):
+            report.notes.append(
+                f"The report is from Linux {report.release} and this tree is {release}, "
+                "so its line numbers may be of other code."
+            )
+
+    def _function_at(self, frame: Frame) -> str:
+        if language_of(frame.path) != "c":
+            return ""
+        holders = (
+            each.name
+            for each in self._graph.source(frame.path).definitions()
+            if each.kind == "function" and each.start_line <= frame.line <= each.end_line
+        )
+        return next(holders, "")
+
+    def _lines(self, path: str) -> list[bytes]:
+        return (self._read(path) or b"").splitlines()
+
+    def _read(self, path: str) -> bytes | None:
+        root = self._call.project.root
+        file = (root / path).resolve()
+        return file.read_bytes() if file.is_relative_to(root) and file.is_file() else None
 
 
-def _remoteness(graph: Graph, frame: Frame, found: Found, near: list[str]) -> tuple[int, ...]:
-    words = found.path.replace("-", "_").removesuffix(".c").split("/")
-    shared = [len(Path(os.path.commonpath([found.path, path])).parts) for path in near]
-    signature = "".join(_lines(graph, found.path)[found.definition.start_line - 1 :][:2])
-    return (
-        found.path != frame.path,
-        bool(frame.module) and frame.module not in words,
-        found.path not in near,
-        graph.remoteness(found.path) > 1,  # another architecture's
-        ("_32." in found.path) != (graph.call.environ.get("ARCH") == "i386"),
-        found.path.endswith(".h"),
-        "__weak" in signature,
-        -max(shared, default=0),
-    )
-
-
-def _function_at(graph: Graph, path: str, line: int) -> str:
-    holders = (
-        each.name
-        for each in graph.source(path).definitions()
-        if each.kind == "function" and each.start_line <= line <= each.end_line
-    )
-    return next(holders, "")
-
-
-def _lines(graph: Graph, path: str) -> list[str]:
-    return (graph.call.project.root / path).read_text(errors="replace").split("\n")
+def _without_repeats(frames: list[Frame]) -> list[Frame]:
+    """A heading's line, once named, says more than the start of that function after it."""
+    return frames[:1] + [
+        frame
+        for before, frame in pairwise(frames)
+        if not (
+            (before.found_by, frame.found_by, before.offset) == ("report", "definition", None)
+            and (before.function, before.stack) == (frame.function, frame.stack)
+            and frame.running
+        )
+    ]

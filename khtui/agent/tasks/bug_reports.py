@@ -36,9 +36,10 @@ def report_import(
     text: Pasted = "",
     file: Saved = "",
     vmlinux: Annotated[str, doc("By default the tree's, or KBUILD_OUTPUT's.")] = "",
+    splat: Annotated[int, doc("Which one, of a log that holds several.", ge=1)] = 1,
 ) -> BugReport:
     """Read a splat, a robot's mail or an mbox, resolve its frames, and create a debug task."""
-    report, sessions = read_report(read_input(text, file)), call.part(Sessions)
+    report, sessions = read_report(read_input(text, file), splat), call.part(Sessions)
     resolve(call, report, vmlinux)
     session = sessions.create()
     report.session = session.id

@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     which("file", nargs="?", metavar="FILE", help="a log, a mail or an mbox; - is stdin")
     which("--id", type=int, metavar="N", help="an earlier report; by default the newest")
     which("--list", action="store_true", help="list the reports")
+    add("--splat", type=int, metavar="N", help="which one of the file's; by default the first")
     add("--vmlinux", default="", type=full_path, metavar="FILE", help="for exact lines")
     add(
         "--reproducer",
@@ -55,11 +56,19 @@ def run(options: argparse.Namespace) -> int:
         return PASSED
     if options.vmlinux and not options.file:
         raise KhtuiError("Frames are resolved when a report is read, so give its FILE too.")
+    if options.splat is not None and not options.file:
+        raise KhtuiError("--splat chooses among the splats of a log, so give its FILE too.")
     if options.reproducer:
         Path(options.reproducer).stat()  # or each mistyped name would leave one more report
     if options.file:
         with as_file(options.file) as file:
-            number = client.call("report_import", BugReport, file=file, vmlinux=options.vmlinux).id
+            number = client.call(
+                "report_import",
+                BugReport,
+                file=file,
+                vmlinux=options.vmlinux,
+                splat=1 if options.splat is None else options.splat,
+            ).id
     attached = {
         name: getattr(options, name) for name in ("reproducer", "kunit", "reporter", "link")
     }

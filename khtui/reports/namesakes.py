@@ -1,0 +1,93 @@
+"""Choosing, among the functions of one name, the one that a frame is in."""
+
+import os
+import re
+from itertools import islice
+from pathlib import PurePosixPath
+
+from khtui.code.graph import Found, Graph
+from khtui.code.queries import symbols
+from khtui.kernel.arch import arch_of, srcarch
+from khtui.kernel.kbuild import Kbuild
+from khtui.kernel.paths import is_kernel_code
+from khtui.reports.model import Frame
+
+_SYSCALL = re.compile(r"^__(?:x64|ia32|arm64|riscv|s390x?|do|se)_((?:compat_)?sys_)")
+_C_NAME = re.compile(r"[A-Za-z_]\w{0,127}", re.A)
+_WEAK = re.compile(rb"\b__weak\b|\(\(weak\)\)")
+_MOST_NAMESAKES = 200
+
+
+def source_name(symbol: str) -> str:
+    """As the code graph knows it: a system call's wrappers are made by one macro."""
+    return _SYSCALL.sub(r"\1", symbol)
+
+
+def functions_named(graph: Graph, symbol: str) -> list[Found]:
+    """Those that can be in a running kernel."""
+    if not _C_NAME.fullmatch(symbol):
+        return []
+    found = symbols.functions_named(graph, symbols.read_name(source_name(symbol)), "")
+    return [
+        each
+        for each in islice(found, _MOST_NAMESAKES)
+        if each.definition.kind == "function"
+        and is_kernel_code(each.path)
+        and not (arch_of(each.path) and "/boot/" in each.path)
+    ]
+
+
+def module_name(path: str) -> str:
+    return PurePosixPath(path).stem.replace("-", "_")
+
+
+class Namesakes:
+    def __init__(self, arch: str, kbuild: Kbuild) -> None:
+        """`arch` is empty if it is not known."""
+        self._arch, self._kbuild = arch, kbuild
+
+    def possible(self, frame: Frame, found: list[Found]) -> tuple[list[Found], str]:
+        """Those that the frame may be in, or why there is none."""
+        if not found:
+            return [], "a Rust function, not looked up" if "::" in frame.function else ""
+        found = [each for each in found if arch_of(each.path) in (None, srcarch(self._arch))]
+        if not found and self._arch:
+            return [], "found only in other architectures"
+        if not found:
+            return [], "depends on the architecture; set ARCH"
+        if frame.module:
+            found = [each for each in found if self._may_be_in(each.path, frame.module)]
+        return found, "" if found else f"not in a module {frame.module} of this tree"
+
+    def choose(self, frame: Frame, found: list[Found], near: list[str]) -> tuple[Found, bool]:
+        """The likeliest, and whether another file's is as likely. `near` are neighbours' files."""
+        ranks = [self._remoteness(frame, each, near) for each in found]
+        tied = [each for each, rank in zip(found, ranks, strict=True) if rank == min(ranks)]
+        # Of one file's versions under #if, the stub is the short one.
+        chosen = max(
+            (each for each in tied if each.path == tied[0].path),
+            key=lambda each: each.definition.end_line - each.definition.start_line,
+        )
+        return chosen, len({each.path for each in tied}) > 1
+
+    def _may_be_in(self, path: str, module: str) -> bool:
+        if builds := self._kbuild.builds(path):
+            return any(module_name(built.module) == module for built in builds)
+        # No Makefile names a header or an included file, so only its path can tell.
+        return module in path.replace("-", "_").rpartition(".")[0].split("/")
+
+    def _remoteness(self, frame: Frame, found: Found, near: list[str]) -> tuple[int, ...]:
+        shared = [len(PurePosixPath(os.path.commonpath([found.path, p])).parts) for p in near]
+        return (
+            found.path != frame.path,
+            found.path.endswith(".h"),
+            is_weak(found),
+            found.path not in near,
+            ("_32." in found.path) != (self._arch == "i386"),
+            -max(shared, default=0),
+        )
+
+
+def is_weak(found: Found) -> bool:
+    code, definition = found.source.code, found.definition
+    return bool(_WEAK.search(code, code.rfind(b"\n", 0, definition.start) + 1, definition.body))
