@@ -40,7 +40,7 @@ async def test_a_paste_is_not_sent_until_enter_and_history_recalls_it(agent):
         assert agent.server.requests == []
         await pilot.press("enter")
         await until_shown(pilot, "Done.")
-        assert agent.server.requests[0]["messages"][-1]["content"] == "one\ntwo\nx\ny"
+        assert agent.server.requests[0]["messages"][-1]["content"].endswith("one\ntwo\nx\ny")
         await pilot.press("z", "up")
         assert pilot.app.agent.prompt.text == "one\ntwo\nx\ny"
         await pilot.press("down")

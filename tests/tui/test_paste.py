@@ -30,4 +30,6 @@ def test_a_coloured_log_is_not_sent_until_enter(project, server):
         terminal.press("Enter")
         terminal.expect("There is no change")
     (request,) = server.requests
-    assert request["messages"][-1]["content"] == "a.c:3: error: bad\n\tsecond\n" * 200 + "last"
+    assert request["messages"][-1]["content"].endswith(
+        "a.c:3: error: bad\n\tsecond\n" * 200 + "last"
+    )

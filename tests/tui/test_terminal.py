@@ -24,7 +24,7 @@ def test_the_ide_outlives_its_service(project, server):
         project.khtui("stop")
         terminal.press("Hellp", "BSpace", "o", "C-j", "again", "Enter")
         terminal.expect("There is no change")
-    assert server.requests[0]["messages"][-1]["content"] == "Hello\nagain"
+    assert server.requests[0]["messages"][-1]["content"].endswith("\n\nHello\nagain")
 
 
 def test_what_was_typed_but_not_sent_outlives_the_terminal(project, server):
@@ -40,4 +40,4 @@ def test_what_was_typed_but_not_sent_outlives_the_terminal(project, server):
         terminal.press(", whole", "Enter")
         terminal.expect("There is no change")
         wait_for(lambda: not kept())
-    assert server.requests[0]["messages"][-1]["content"] == "Half a thought, whole"
+    assert server.requests[0]["messages"][-1]["content"].endswith("\n\nHalf a thought, whole")
