@@ -7,8 +7,8 @@ from pathlib import Path
 from khtui.core.call import Call
 from khtui.core.files import locked, write_atomically
 from khtui.kernel.git import SUBMODULE, Git
+from khtui.kernel.laying_out import write_files
 from khtui.pipeline.model import Visit
-from khtui.verify.host.checkout import write_files
 
 _WHOLE = ("-c", "core.sparseCheckout=false", "-c", "checkout.workers=0")
 

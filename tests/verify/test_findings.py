@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from khtui.code.parsing.c_lines import CSource, without_comments
 from khtui.core.process import Finished
-from khtui.verify.change.csource import CSource, without_comments
 from khtui.verify.checkers.smpl import MARK, Script, batches, joined, may_match
 from khtui.verify.findings import new_findings, parse_diagnostics
 from khtui.verify.host.programs import Trouble, require_sound

@@ -445,6 +445,14 @@ def test_a_file_that_nothing_reads_is_a_gap(kernel):
     assert (status, named) == (2, {*inputs, *deleted, "drivers/tty/vt/Makefile"})
 
 
+def test_a_file_that_two_drivers_share_is_compiled_for_each(kernel):
+    shared = "drivers/gpu/drm/i915/display/intel_hotplug.c"
+    kernel.append(shared, "\nstatic_assert(sizeof(int) == 4);\n")
+    assert kernel.khtui("verify", "--levels", "L3").returncode == 0
+    kernel.append(shared, "static_assert(__is_defined(I915));\n")
+    assert "static assertion" in failures(kernel.khtui_json("verify", "--levels", "L3")[1], "gcc")
+
+
 def test_a_plan_with_a_gap_exits_as_incomplete(kernel):
     kernel.append("lib/bcd.c", "/* more */\n")
     assert kernel.khtui("verify", "--dry-run").returncode == 0

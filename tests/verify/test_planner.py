@@ -5,14 +5,15 @@ import subprocess
 import pytest
 
 from khtui.kernel.git import Git
+from khtui.kernel.laying_out import blobs_under, write_files
 from khtui.kernel.worktree import Worktree
-from khtui.verify.change.files import blobs_under, changed_files
+from khtui.verify.change.files import changed_files
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Record
 from khtui.verify.findings import parse_diagnostics
 from khtui.verify.guest.request import BootKernel
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import Checkout, write_files
+from khtui.verify.host.checkout import Checkout
 from khtui.verify.judge import judged
 from khtui.verify.plan.known_faults import SPARE_FILE
 from khtui.verify.plan.whole import plan_kernel

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from khtui.code.parsing.c_lexis import CHARACTER, STRING
-from khtui.verify.change.csource import WORD, CSource, changed_code_lines
+from khtui.code.parsing.c_lines import WORD, CSource
+from khtui.verify.change.csource import changed_code_lines
 from khtui.verify.change.files import C_SUFFIXES, ChangedFile
 from khtui.verify.facts import Lines
 from khtui.verify.report import UncompiledLine

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from khtui.core.errors import KhtuiError
 from khtui.kernel.git import Blob, Git, Hunk, split_paths
+from khtui.kernel.laying_out import blobs_under
 
 MAX_FILES = 2000
 C_SUFFIXES = (".c", ".h")
@@ -90,13 +91,6 @@ def whole_files(git: Git, tree: str, paths: list[str]) -> dict[str, ChangedFile]
             raise KhtuiError(f"There is no file or folder {wanted} in the tree.")
         files |= {path: ChangedFile(git, path, None, blob) for path, blob in found.items()}
     return _within_limit(files)
-
-
-def blobs_under(git: Git, tree: str, *paths: str) -> dict[str, Blob]:
-    rows = (
-        row.partition("\t") for row in split_paths(git.run("ls-tree", "-rz", tree, "--", *paths))
-    )
-    return {path: Blob(header.split()[0], header.split()[2]) for header, _, path in rows}
 
 
 def _within_limit(files: dict[str, ChangedFile]) -> dict[str, ChangedFile]:

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 
 from khtui.code import impact
+from khtui.code.parsing.c_lines import WORD, CSource
 from khtui.core.project import Project
 from khtui.kernel.arch import Target, arch_of, current_arch, how_to_get_compiler, target_for
 from khtui.kernel.kbuild import Built, Kbuild
 from khtui.kernel.kconfig import Kconfig
 from khtui.kernel.paths import is_kernel_code
-from khtui.verify.change.csource import WORD, CSource
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.environment import users_config

@@ -5,10 +5,10 @@ import re
 from functools import partial
 from pathlib import Path
 
+from khtui.code.parsing.c_lines import WORD
 from khtui.core.files import write_atomically
 from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_srcarch
-from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker
 from khtui.verify.checkers.smpl import MARK, Script, batches, joined, may_match, version_numbers

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
-from khtui.verify.change.files import C_SUFFIXES, blobs_under
+from khtui.kernel.laying_out import blobs_under, write_files
+from khtui.verify.change.files import C_SUFFIXES
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import verify_dir, write_files
+from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.programs import Missing, last_words, require, require_sound
 from khtui.verify.report import Finding
 from khtui.verify.run.link import complaints

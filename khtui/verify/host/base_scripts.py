@@ -8,8 +8,7 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.kernel.git import Git
-from khtui.verify.change.files import blobs_under
-from khtui.verify.host.checkout import write_files
+from khtui.kernel.laying_out import blobs_under, write_files
 from khtui.verify.host.results import digest
 
 _CHECKERS = (

@@ -1,25 +1,16 @@
 """The private checkout, where any git tree is laid out for the tools to read."""
 
-import os
 import shutil
-import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.files import locked, write_atomically
 from khtui.core.project import Project
-from khtui.kernel.git import Blob, Git, GitError
-
-_VERBATIM = {
-    "core.autocrlf": "false",
-    "core.eol": "lf",
-    "core.symlinks": "true",
-    "core.sparseCheckout": "false",
-    "checkout.workers": "0",
-}
+from khtui.kernel.git import Git, GitError
+from khtui.kernel.laying_out import write_files
 
 
 def verify_dir(project: Project) -> Path:
@@ -91,22 +82,3 @@ class Checkout:
                 continue  # behind what is now a link
             with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
                 file.unlink()
-
-
-def write_files(git: Git, folder: Path, files: Mapping[str, Blob]) -> None:
-    """Have git write these blobs, with their modes, under `folder`."""
-    folder.mkdir(parents=True, exist_ok=True)
-    listing = "".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in files.items())
-    settings = [word for name, value in _VERBATIM.items() for word in ("-c", f"{name}={value}")]
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        env = {
-            "GIT_INDEX_FILE": f"{scratch}/index",
-            "GIT_DIR": str(git.location.git_dir),
-            "GIT_WORK_TREE": str(folder),
-        }
-        fill = ("update-index", "-z", "--index-info")
-        git.run(*settings, *fill, stdin=os.fsencode(listing), env=env, cwd=folder)
-        done = git.attempt(*settings, "checkout-index", "-af", env=env, cwd=folder)
-    if done.returncode:
-        reason = os.fsdecode(done.stderr).strip().rpartition("\n")[2]
-        raise GitError(f"Cannot write the private checkout in {folder}: {reason}")

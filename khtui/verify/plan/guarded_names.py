@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from khtui.code.parsing.c_lines import WORD, CSource
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, all_of, any_of, c_condition
-from khtui.verify.change.csource import WORD, CSource
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.survey import Survey
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+from khtui.code.parsing.c_lines import CSource
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import Condition, all_of, enabled, equals
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
 from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
 from khtui.verify.change.coverage import Coverage
-from khtui.verify.change.csource import CSource
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
 from khtui.verify.change.survey import Survey

@@ -1,8 +1,9 @@
 """Building a changed header's users: those that name the change, and a sample of the rest."""
 
+from khtui.code.parsing.c_lines import CSource
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import built_in, equals
-from khtui.verify.change.csource import CSource, other_sides
+from khtui.verify.change.csource import other_sides
 from khtui.verify.plan import configurations
 from khtui.verify.plan.builder import Builder
 from khtui.verify.plan.users import Users, nearest, sample, units

@@ -13,15 +13,9 @@ from khtui.verify.change.csource import code_differs, other_sides
 from khtui.verify.facts import Examined
 from khtui.verify.plan import configurations, guarded_names, macros
 from khtui.verify.plan.builder import Builder, left_by
+from khtui.verify.plan.compiles import Build
 from khtui.verify.plan.known_faults import SPARE_FILE, in_spare_file
-from khtui.verify.plan.users import (
-    Users,
-    borrowing_makefiles,
-    sample,
-    source_includers,
-    units,
-    users_of,
-)
+from khtui.verify.plan.users import Users, sample, second_builds, source_includers, units, users_of
 from khtui.verify.steps import Cell, Configure, Plan, Seen, Together
 
 _WITNESSES = 3
@@ -78,8 +72,8 @@ class Lines:
         for file in filter(code_differs, survey.present(".c")):
             home = survey.target_of(file.path) or survey.target()
             arches = (None, home.srcarch)
-            for path in borrowing_makefiles(survey, file.path):
-                if arch_of(path) in arches:
+            for path, twin in second_builds(survey, file.path).items():
+                if arch_of(path) in arches and not (yield from self._links_as_before(twin, home)):
                     builder.record.gap(f"{path} also compiles {file.path}. Build that yourself.")
             own = [path for path in source_includers(survey, file.path) if arch_of(path) in arches]
             left = yield from builder.build_somewhere(left_by(builder.builds, own), home)
@@ -114,6 +108,15 @@ class Lines:
         """The changed source files that no build has compiled."""
         paths = (f.path for f in self._survey.present(".c", ".S") if f.path in self._witnesses)
         return [path for path in paths if not any(map(self._builder.built, self._witnesses[path]))]
+
+    def _links_as_before(self, twin: str, home: Target) -> Plan[bool]:
+        """No search finds what a second object links with, so its symbols must stay the same."""
+        build = Build(configurations.everything(home))
+        with self._builder.record.attempt(build.configuration.compiler_cell):
+            yield from self._builder.compiles.compare(build, [twin])
+        old, new = build.before.get(twin), build.after.get(twin)
+        is_alike = old and new and new.compiler.finished and old.symbols == new.symbols
+        return bool(is_alike) or self._builder.stopped
 
     def _is_compiled(self, mark: int) -> bool:
         return mark not in self._coverage.pending

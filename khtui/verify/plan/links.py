@@ -8,9 +8,9 @@ What they leave open is kept for `kernels`, which links a whole one.
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from khtui.code.parsing.c_lines import WORD
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import ALWAYS, NEVER
-from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Concluded, Examined, Record
 from khtui.verify.plan import symbols

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, product
 
+from khtui.code.parsing.c_lines import WORD
 from khtui.code.parsing.parse import definitions
 from khtui.kernel.arch import arch_of
 from khtui.kernel.conditions import ALWAYS, Condition, any_of
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
-from khtui.verify.change.csource import WORD
 from khtui.verify.change.survey import Survey
 from khtui.verify.plan.users import nearest
 

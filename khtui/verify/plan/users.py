@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from khtui.code.impact import touched_symbols
+from khtui.code.parsing.c_lines import WORD, CSource, without_comments
 from khtui.kernel.arch import arch_of
 from khtui.kernel.paths import is_kernel_code
-from khtui.verify.change.csource import WORD, CSource, without_comments
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.survey import Survey
 from khtui.verify.host.results import digest
@@ -85,14 +85,16 @@ def source_includers(survey: Survey, path: str) -> list[str]:
     return nearest(path, found)
 
 
-def borrowing_makefiles(survey: Survey, path: str) -> list[str]:
-    """Those with a rule that compiles a .c file of another folder again, as xe's has for i915."""
-    found = []
+def second_builds(survey: Survey, path: str) -> dict[str, str]:
+    """Each Makefile with a rule that compiles this file again, as xe's has for i915's, and the
+    source that the second object's name stands for."""
+    found = {}
     for makefile, rule in survey.matches(_BORROWS, "Makefile"):
         target, source = re.findall(r"\)/([^\s:]+)", rule)
         if stem := re.fullmatch(re.escape(source).replace("%", "(.+)") + "()", path):
-            words = {target.replace("%", stem[1]), f"{stem[1]}.c"}
-            found += [makefile] * (not stem[1] or bool(words & {*survey.text(makefile).split()}))
+            name = target.replace("%", stem[1])
+            if not stem[1] or {name, f"{stem[1]}.c"} & {*survey.text(makefile).split()}:
+                found[makefile] = f"{posixpath.dirname(makefile)}/{name.removesuffix('.o')}.c"
     return found
 
 

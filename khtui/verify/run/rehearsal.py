@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from khtui.code.parsing.c_lines import CSource
 from khtui.verify.change.coverage import MARK
-from khtui.verify.change.csource import CSource
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.request import Booted, BootKernel
