@@ -21,6 +21,7 @@ from benchmarks.mail_archive import as_mbox, header, patch_threads
 from khtui.core.errors import KhtuiError
 from khtui.core.mail import Mail, read_mails
 from khtui.patches.diffs import FileDiff, NotAPatch
+from khtui.patches.mail.headings import has_diff, heading
 from khtui.patches.mail.incoming.bodies import read_body
 from khtui.patches.mail.incoming.comments import comments_in
 from khtui.patches.mail.incoming.threads import Thread, is_posting
@@ -170,17 +171,26 @@ def cause_of(found: Sequence[str], mbox: Path) -> str:
     if found[0].startswith("patches"):
         return next((cause for words, cause in B4_SAYS.items() if words in said), UNEXPLAINED)
     side, name, value = found[0].split(": ", 2)
+    ids, line = {mail.id for mail in mails}, rf"(?im)^\s*{re.escape(name)}:.*{re.escape(value)}"
+    givers = [mail for mail in mails if mail.parents and re.search(line, mail.body)]
     if side == "only b4":
         if not re.search(r"-by$|^fixes|link$|^closes", name):
             return "b4 takes a line that is no tag, such as Contact:"
-        is_doubted = value in said.partition("mismatches")[2].lower()
-        return "b4 takes a tag that it also lists as refused" if is_doubted else UNEXPLAINED
-    ids, line = {mail.id for mail in mails}, rf"(?im)^\s*{name}:.*{re.escape(value)}"
-    givers = [mail for mail in mails if mail.parents and re.search(line, mail.body)]
+        if value in said.partition("mismatches")[2].lower():
+            return "b4 takes a tag that it also lists as refused"
+        has_comma = any(mail.sender and "," in mail.sender.name for mail in givers)
+        return "b4 takes anyone's tag from a name with a comma" if has_comma else UNEXPLAINED
     if any(not ids.issuperset(mail.parents) for mail in givers):
         return "b4 loses a tag below a mail that the archive lacks"
     if any(len(mail.parts) > 1 for mail in givers):
         return "b4 reads only one part of a reply with attachments"
+    if "latest revision" in said and any(heading(mail.subject).is_cover for mail in givers):
+        return "b4 does not carry a cover letter's tag to the next version"
+    above = [mail for mail in mails if any(mail.id in each.parents for each in givers)]
+    if any(
+        mail.parents and not (heading(mail.subject).is_reply or has_diff(mail)) for mail in above
+    ):
+        return "b4 loses a tag below a reply without Re:"
     return UNEXPLAINED
 
 

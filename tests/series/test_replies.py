@@ -162,5 +162,7 @@ def test_the_series_in_a_thread():
     assert newest(*first, ("[PATCH v2 2/2] b", 1)) == ([2, 3], [])
     assert newest(*first, ("[PATCH v2 0/2] m", 0), ("[PATCH 2/2] b", 3)) == ([4], [1])
     assert newest(("[PATCH v2] a", None), ("[PATCH 1/1] b", 0)) == ([1], [])
+    stray = [("[PATCH v2 0/1] m", None), ("[PATCH v2 1/1] a", 0), ("[PATCH 1/3] old", 0)]
+    assert newest(*stray) == ([1], [])
     assert newest(("[PATCH] b", None), ("[PATCH] a", None)) == ([0, 1], [])
     assert newest(("[PATCH] a", None), ("[PATCH] fix a", 0, "robot@example.org")) == ([0], [])

@@ -50,8 +50,10 @@ def looks_like_a_tag(line: str) -> bool:
 
 def is_same_person(named: Person, sender: Person) -> bool:
     """People write from one address and sign with another, so the name is enough."""
-    fewer, more = sorted((_name_words(named), _name_words(sender)), key=len)
-    is_one_name = bool(fewer) and (fewer == more or (len(fewer) > 1 and fewer < more))
+    words, senders_words = _name_words(named), _name_words(sender)
+    # A company's mailer puts the family name first, and adds a middle name or a department.
+    is_padded = "," in sender.name and len(words) > 1 and words < senders_words
+    is_one_name = is_padded or (bool(words) and words == senders_words)
     (user, domain), (senders_user, senders_domain) = _mailbox(named), _mailbox(sender)
     is_one_site = domain == senders_domain or (
         domain.partition(".")[2] == senders_domain or senders_domain.partition(".")[2] == domain
@@ -86,7 +88,6 @@ def _complete(name: str, value: str, lines: int) -> Trailer | None:
 
 
 def _name_words(who: Person) -> set[str]:
-    """A company's mailer puts the family name first, and adds a middle name or a department."""
     return set(re.findall(r"\w+", who.name.casefold()))
 
 

@@ -1,5 +1,6 @@
 """The versions of a series in a thread, each with its patches in order."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -44,7 +45,7 @@ def _version_of(patch: Mail, thread: Mapping[str, Mail]) -> int:
         return said.version
     for above in (heading(thread[each].subject) for each in patch.parents if each in thread):
         if above.version and said.number:
-            is_its_own = not above.is_reply and above.total == said.total
+            is_its_own = not above.is_reply and (above.is_cover or above.total == said.total)
             return above.version + (not is_its_own)
     return 1
 
@@ -66,12 +67,24 @@ def _cover(patches: Sequence[Mail], version: int, thread: Mapping[str, Mail]) ->
 
 def _in_order(patches: Sequence[Mail]) -> list[Mail]:
     """One that was sent again takes the place of the first. Unnumbered ones keep their order."""
+    totals = Counter(heading(mail.subject).total for mail in patches)
+
+    def fit(mail: Mail) -> tuple[int, bool]:
+        """A stray file that was sent along has another total, or no version."""
+        said = heading(mail.subject)
+        return totals[said.total], said.version is not None
+
     places: dict[object, Mail] = {}
     for mail in patches:
         said = heading(mail.subject)
-        place = (said.number, said.total) if said.number else said.summary or id(mail)
+        place = said.number or said.summary or id(mail)
         first = places.setdefault(place, mail)
-        if first.sender == mail.sender or first.id not in mail.parents:  # else it lacks its `Re:`
+        if first.id in mail.parents:
+            # Another's mail with the same subject is a reply that lacks its `Re:`.
+            replaces = first.sender == mail.sender
+        else:
+            replaces = fit(mail) >= fit(first)
+        if replaces:
             places[place] = mail
     # A patch without a number is a rival or an afterthought beside a numbered series, and so is
     # one with which somebody else answers.
