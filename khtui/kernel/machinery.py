@@ -52,7 +52,7 @@ _SERVES = _names(
 )
 _TIMER_INTERRUPT = _names(
     r"(?:asm_sysvec_)?apic_timer_interrupt el1h?_(?:64_)?irq irq_svc decrementer_common\w*",
-    r"ext_int_handler do_irq",
+    r"ext_int_handler do_irq ret_from_exception",
 )
 
 

@@ -84,6 +84,11 @@ class Splat:
         return len(self.stacks) == 1 and not self.stacks[0].sites
 
     @property
+    def is_traced(self) -> bool:
+        """Whether a trace has begun, even if none of its frames was read."""
+        return any(stack.blamed is not None for stack in self.stacks)
+
+    @property
     def frames(self) -> list[str]:
         """Functions, innermost first, without those that only report."""
         names = (site.function for site in self.sites if site.function and not site.machinery)
@@ -181,7 +186,7 @@ class _Reader:
             return crashed or bool(_SEQUEL.match(splat.heading) or _DIE.match(splat.heading))
         if self._excerpt and heading.startswith("Kernel panic") and self._lines_left:
             # With panic_on_warn, the panic prints the warning's trace.
-            return all(stack.blamed is None for stack in splat.stacks)
+            return not splat.is_traced
         if self._last_heading.startswith("rust_kernel: "):
             return heading.startswith("kernel BUG at rust/")
         if self._previous == "BUG: memory leak":

@@ -29,7 +29,7 @@ _MESSAGE = re.compile(
 )
 _HINT = re.compile(r"(?i)error|warn|fatal|sparse|\(\)|:\d|\.dtb|undefined|relocat|multiple|\*\*\*")
 _FUNCTION = re.compile(
-    r":\d+ (\w+)\(\)|objtool: (?!\w+:)([A-Za-z_]\w*)[\w.]*(?:\+0x|\(\))"
+    r":\d+ (\w+)\(\)|objtool(?: \[\S+\])?: (?!\w+:)([A-Za-z_]\w*)[\w.]*(?:\+0x|\(\))"
     r"|in reference(?:: | from the \w+ )([A-Za-z_]\w*)|\.o\)?:\(([A-Za-z_]\w*)[\w.]*\)"
 )
 _SYMBOL = re.compile(r"""(?:reference to [`']|symbol:? '?|(?:modpost|ERROR): ")([A-Za-z_]\w*)""")
@@ -54,7 +54,7 @@ class BuildMessage:
 def read_build_messages(lines: Sequence[str]) -> list[BuildMessage]:
     """Of a robot's, those that it marks as new."""
     found: list[BuildMessage] = []
-    context = ("", "")
+    context, leads_to_new = ("", ""), False
     depth: int | None = None
     for at, raw in enumerate(lines):
         line = raw[:LONGEST_LINE].rstrip()
@@ -65,9 +65,10 @@ def read_build_messages(lines: Sequence[str]) -> list[BuildMessage]:
         # In a reply, the mark is two more `>` than the robot's other lines have.
         is_new = quoting.count(">") == (depth or 0) + 2 and quoting.rstrip().endswith(">>")
         if "n function " in text and (named := _CONTEXT.search(text)):
-            context = (named[1], named[2])
+            context, leads_to_new = (named[1], named[2]), is_new
         elif (start := _start(text, is_new and depth is not None)) is not None:
-            found.append(BuildMessage(at, _frame(text[start:], context), is_new))
+            found.append(BuildMessage(at, _frame(text[start:], context), is_new or leads_to_new))
+            leads_to_new = False
         elif found and ">>> " in quoting:
             _add_lld_detail(found[-1].frame, text)
     found = [each for each in found if each.is_new] or found

@@ -23,7 +23,9 @@ _LANDMARK = re.compile(
 _FRAME = re.compile(
     rf"(?:\(?\[<?[0-9a-f]{{8,16}}>?\] ){{0,2}}(?:\? )?(?<![\w.])[A-Za-z_][\w.]*+{OFFSET}"
 )
-_TOKEN = re.compile(r"\w+|\S")
+# `\w` would leave out the combining marks in the names of months.
+_LETTER = r"[\w\u0300-\u1fff]"
+_TOKEN = re.compile(rf"{_LETTER}+|\S")
 _PSTORE_PART = re.compile(r"[A-Z][a-z]+#(\d{1,9}) Part(\d{1,9})\s*")
 _ESCAPED_BREAK = re.compile(r"(?:\\r)?\\n|#012|<br ?/?>")
 _SPLITS = re.compile(
@@ -168,7 +170,7 @@ def _shape(lead: str) -> str:
             if token.isdecimal():
                 yield r"\d++"
             else:
-                yield r"\w++" if varies and token in words else re.escape(token)
+                yield f"{_LETTER}++" if varies and token in words else re.escape(token)
 
     return "".join(rf"\s*+{pattern}" for pattern in patterns())
 

@@ -74,6 +74,8 @@ def _splats(log: Log) -> list[Splat]:
     found = [each for each in found if each.sites or each.unsure] or [
         each for each in found if each.has_heading or _has_addresses(log, each)
     ]
+    # x86 prints an oops's registers again after its end.
+    found = [each for each in found if each.has_heading or each.is_traced] or found
     distinct: dict[str, Splat] = {}
     for splat in sorted(found, key=lambda each: not each.has_heading):
         key = splat.identity if splat.has_heading else " ".join(splat.frames)
@@ -149,7 +151,7 @@ def _doubts(splat: Splat, text: str, has_addresses: bool) -> Iterator[str]:
         yield "The kernel marked every frame of the trace as unreliable, so they are left out."
     elif has_addresses and not any(site.function for site in splat.sites):
         yield "The trace has only addresses. Decode it, or use a kernel with CONFIG_KALLSYMS."
-    elif splat.has_heading and len(splat.sites) < 3 and all(s.blamed is None for s in splat.stacks):
+    elif splat.has_heading and len(splat.sites) < 3 and not splat.is_traced:
         yield "The log has no call trace, so it may have been cut short."
     elif "<TASK>" in text and "</TASK>" not in text:
         yield "The log is cut short in its call trace."

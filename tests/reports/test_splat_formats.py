@@ -160,6 +160,11 @@ def test_splats_stay_apart_and_any_can_be_chosen():
         read_report(log, 3)
 
 
+def test_registers_repeated_after_the_end_are_no_second_splat():
+    log = f"{CRASHES['x86_64']}\n---[ end trace 0 ]---\nRIP: 0010:peek+0x4/0x20 [ring]"
+    assert read_report(log.encode()).splats == []
+
+
 def test_two_tasks_that_print_at_once_stay_apart():
     one, two = (f"BUG: {n}\nCall Trace:\n{trace(n, n * 2)}".splitlines() for n in "ab")
     mixed = [f"[ 1.000001][ T1] {a}\n[ 1.000002][ T2] {b}" for a, b in zip(one, two, strict=True)]

@@ -58,6 +58,8 @@ def run(options: argparse.Namespace) -> int:
         raise KhtuiError("Frames are resolved when a report is read, so give its FILE too.")
     if options.splat is not None and not options.file:
         raise KhtuiError("--splat chooses among the splats of a log, so give its FILE too.")
+    if options.splat is not None and options.splat < 1:
+        raise KhtuiError("Splats are numbered from 1.")
     if options.reproducer:
         Path(options.reproducer).stat()  # or each mistyped name would leave one more report
     if options.file:
@@ -67,7 +69,7 @@ def run(options: argparse.Namespace) -> int:
                 BugReport,
                 file=file,
                 vmlinux=options.vmlinux,
-                splat=1 if options.splat is None else options.splat,
+                splat=options.splat or 1,
             ).id
     attached = {
         name: getattr(options, name) for name in ("reproducer", "kunit", "reporter", "link")
