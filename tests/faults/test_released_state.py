@@ -58,7 +58,7 @@ def test_it_opens_whole_and_its_session_goes_on(version, tmp_path, project, serv
     for operation, arguments, text in KEPT:
         assert text in str(agent.client.call(operation, object, **arguments)), operation
     agent.session = session
-    assert agent.view().records[-1].summary.startswith("Verified.")
+    assert agent.view().records[-1].outcome == "done"
     assert agent.run(DONE, text="And now?").outcome == "done"
     assert [said.turn for said in agent.view().records if isinstance(said, UserSaid)] == [1, 2]
     assert FIX in agent.last_request
