@@ -130,7 +130,8 @@ def test_the_service_leaves_when_idle(project):
     assert project.khtui("call", "job_list").returncode == 0
 
 
-def test_an_upgrade_replaces_an_idle_service(project, tmp_path):
+def test_an_upgrade_replaces_an_idle_service(project, tmp_path, monkeypatch):
+    monkeypatch.delenv("KHTUI_BUILD")
     client = Client(locate(project.root), person=False)
     client.send("job_list")
     ignored = shutil.ignore_patterns("__pycache__")

@@ -102,7 +102,7 @@ async def test_without_a_key_it_explains_and_keeps_what_was_typed(agent):
 
 
 async def test_sessions_run_side_by_side_in_tabs(agent):
-    agent.server.script = lambda request: Step(f"Echo {request['messages'][-1]['content']}")
+    agent.server.script = lambda asked: Step(f"Echo {asked['messages'][-1]['content'].split()[-1]}")
     async with ide(agent) as pilot:
         await say(pilot, "alpha")
         await until_shown(pilot, "Echo alpha")
