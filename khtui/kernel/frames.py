@@ -1,6 +1,7 @@
 """What one line of a splat says about the stack, as each architecture and decoder prints it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +13,11 @@ Role = Literal["running", "caller", "link", "callee", "unsure"]
 
 PLACE = r"(?<![\w+./-])([\w+./-]+\.(?:[chS]|rs)):(\d{1,8})"
 OFFSET = r"\+0x([0-9a-f]{1,8})/0x([0-9a-f]{1,8})"
+UNSURE = rf"\? [\w.]+{OFFSET}"
+NAME = r"(?:\? )?(?<![\w.])[A-Za-z_][\w.]*+"
+"""A frame's function, with the kernel's doubt."""
 _PLACE = re.compile(PLACE)
+_ANYWHERE = re.compile(rf"{NAME}(?:{OFFSET}(?: \(unreliable\))?| {PLACE} \[inline\])")
 _ADDRESS = r"(?:\[<?[\w()]{1,18}>?\][ ]*+)"
 _RUST_PATH = r"(?:<[\w:<>&, ]{1,300}>|\w++)(?:::(?:\w++|<[\w:<>&, ]{1,300}>|\{[\w#:]{1,40}\}))++"
 _SYMBOL = re.compile(
@@ -64,6 +69,14 @@ def sites_in(line: str) -> list[Site]:
     roles: tuple[Role, ...] = ("unsure", "running", "link")
     role: Role = next((each for each in roles if lead[each]), "caller")
     return _symbol(line[lead.end() :], "unsure" if "(unreliable)" in line else role)
+
+
+def sites_anywhere(text: str) -> Iterator[Site]:
+    """Frames in any surroundings, such as a sentence or a log that still has its prefixes."""
+    for line in text.split("\n"):
+        if "/0x" in line or "[inline]" in line:
+            for found in _ANYWHERE.finditer(line):
+                yield from sites_in(found[0])
 
 
 def sites_in_heading(heading: str) -> list[Site]:

@@ -50,6 +50,7 @@ _SERVES = _names(
     r"mem(?:cpy|set|move|cmp)(?:_(?:orig|erms))? str(?:n?len|n?cmp|[nls]?cpy|n?str|n?chr)",
     r"copy_(?:to|from)_(?:user|iter)",
 )
+_RUNS_THREADS = _names(r"kthread worker_thread process_(?:one_work|scheduled_works)")
 _TIMER_INTERRUPT = _names(
     r"(?:asm_sysvec_)?apic_timer_interrupt el1h?_(?:64_)?irq irq_svc decrementer_common\w*",
     r"ext_int_handler do_irq ret_from_exception",
@@ -62,6 +63,10 @@ def is_machinery(function: str) -> bool:
 
 def is_service(function: str) -> bool:
     return bool(_SERVES.fullmatch(function))
+
+
+def runs_threads(function: str) -> bool:
+    return bool(_RUNS_THREADS.fullmatch(function))
 
 
 def mark_machinery(stack: Sequence[Site], blamed: int, is_stall: bool) -> None:

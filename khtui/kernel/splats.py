@@ -12,7 +12,8 @@ from khtui.kernel.machinery import is_machinery, is_service, mark_machinery
 HEADING = re.compile(
     r"""(?:\[\ |(?:NMI\ )?watchdog:\ |rcu:\ |kernel\ )?
     (?:WARNING:\ |BUG:\ |BUG\ at\ |BUG\ \S+\ \(|UBSAN:\ |PANIC:\ |Oops:\ |Kernel\ panic\ -
-    |Internal\ error:\ |Unable\ to\ handle\ kernel\ |general\ protection\ fault|Unhandled\ fault:
+    |Internal\ error:\ |(?:CPU\ \d+\ )?Unable\ to\ handle\ kernel\ |general\ protection\ fault
+    |Unhandled\ fault:
     |(?:divide\ error|invalid\ opcode|double\ fault|stack\ segment|int3):\ \d{4}
     |INFO:\ (?:task\ .{1,200}\ (?:blocked|can't\ die)|rcu_\w+\ .{0,200}stall
         |trying\ to\ register\ non-static|possible\ |inconsistent\ |suspicious\ RCU)
@@ -27,7 +28,7 @@ _DIE = re.compile(r"[A-Za-z][^\[\]]{2,150}\[#\d+\]")
 _SEQUEL = re.compile(r"Oops: |Internal error: |invalid opcode: |general protection fault")
 _CRASH = re.compile(
     r"(?i)BUG: (?:kernel NULL|unable to handle|(?:\w+ )?stack guard)|kernel BUG at"
-    r"|Unable to handle kernel|Unhandled fault|rust_kernel: "
+    r"|(?:CPU \d+ )?Unable to handle kernel|Unhandled fault|rust_kernel: "
 )
 _DEATH_BY_OOPS = re.compile(r"Kernel panic - not syncing: (?:Attempted to kill|Fatal exception)")
 _TRACE = re.compile(r"Call [Tt]race:")
@@ -55,6 +56,8 @@ class Stack:
     """Innermost first."""
     blamed: int | None = None
     """How many of them came before the trace, from a heading or registers; None until it starts."""
+    has_frames: bool = False
+    """Whether a frame of the trace itself was read, even one that the registers had named."""
 
 
 @dataclass
@@ -263,6 +266,8 @@ class _Reader:
 def _finish(splat: Splat) -> None:
     labels: Counter[str] = Counter()
     for stack in splat.stacks:
+        _order_registers(stack.sites)
+        stack.has_frames = len(stack.sites) > (stack.blamed or 0)
         blamed = len(_distinct(stack.sites[: stack.blamed or 0]))
         stack.sites = _distinct(stack.sites)
         mark_machinery(stack.sites, blamed, bool(_STALL.search(splat.heading)))
@@ -270,6 +275,14 @@ def _finish(splat: Splat) -> None:
         if labels[stack.label] > 1:
             stack.label += f" ({labels[stack.label]})"
     splat.stacks.sort(key=lambda stack: bool(_ASIDE.search(stack.label)))
+
+
+def _order_registers(sites: list[Site]) -> None:
+    """The instruction is inside its return address, whichever of the two is printed first."""
+    roles = ["", *(site.role for site in sites)]
+    for at in range(len(sites) - 1):
+        if roles[at] != "running" and roles[at + 1 : at + 3] == ["link", "running"]:
+            sites[at], sites[at + 1] = sites[at + 1], sites[at]
 
 
 def _distinct(sites: list[Site]) -> list[Site]:

@@ -6,6 +6,8 @@ from khtui.kernel.arch import arch_of
 
 # In the order in which they are tried: what one architecture alone prints comes first.
 _SIGNS = (
+    # User-mode Linux runs its own functions in the host's user segment.
+    ("um", r"^(?:RIP: 0033|EIP: 00[27]3):(?:\[<\w+>\] )?[\w.]+\+0x"),
     ("i386", r"^EIP: |^EAX: "),
     ("x86_64", r"^RIP:? |^RAX: |^</?(?:TASK|NMI)>"),
     ("arm", r"^PC is at |^(?:\[<\w+>\] \()?[\w.]+(?: \[\w+\])?\)? from \S.*\+0x"),
@@ -15,6 +17,8 @@ _SIGNS = (
     ("powerpc", r"^NIP[: ]|^\[[0-9a-f]{8,16}\] \[[0-9a-f]{8,16}\] "),
     ("s390", r"^Krnl PSW|^\(\[<[0-9a-f]{16}>\] | ilc:\d+ \[#|^Last Breaking-Event"),
     ("loongarch", r"^ERA: "),
+    # Without registers, only the address that it is linked at tells.
+    ("um", r"^\[<(?:0{8})?60[0-9a-f]{6}>\] "),
     # 32-bit arm spells it so too, and was told by its frames above.
     ("arm64", r"^Call trace:"),
 )

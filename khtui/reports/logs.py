@@ -4,25 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 
-from khtui.kernel.frames import OFFSET, PLACE, sites_in
+from khtui.kernel.frames import NAME, OFFSET, PLACE, sites_in
 from khtui.kernel.splats import HEADING
 
 LONGEST_LINE = 1000
 QUOTING = re.compile(r"(?:[ \t]*+>)*+(?:(?<=>) )?")
 # printk's own prefix: the time, and the caller with CONFIG_PRINTK_CALLER.
 _TIME = r"\[ *+\d+\.\d{6}\]"
-_STAMP = re.compile(rf"(?:{_TIME}|(?=\[ *+[TC]\d+\]))(?:\[ *+(?P<caller>[TC]\d+)\])? ?")
+STAMP = re.compile(rf"(?:{_TIME}|(?=\[ *+[TC]\d+\]))(?:\[ *+(?P<caller>[TC]\d+)\])? ?")
 # Words that only ever start a message, so that whatever is before them is a prefix.
 _LANDMARK = re.compile(
     r"Call [Tt]race:|CPU: (?<!WARNING: CPU: )\d+ [UP]ID: |Hardware name: |Modules linked in:"
     r"|</?TASK>|RIP: 0010:"
     r"|------------\[ cut here|---\[ end trace|backtrace(?<!\w backtrace)(?: \(crc \w+\))?:"
 )
-_FRAME = re.compile(
-    rf"(?:\(?\[<?[0-9a-f]{{8,16}}>?\] ){{0,2}}(?:\? )?(?<![\w.])[A-Za-z_][\w.]*+{OFFSET}"
-)
+_FRAME = re.compile(rf"(?:\(?\[<?[0-9a-f]{{8,16}}>?\] ){{0,2}}{NAME}{OFFSET}")
+# Words that only ever end a message, so that whatever is after them is a suffix.
+_LAST_WORDS = re.compile(r"Call [Tt]race:|</TASK>|backtrace(?: \(crc \w+\))?:")
+_CLOCK = re.compile(rf"{_TIME}|\d\d:\d\d:\d\d(?:\.\d+)?")
 # `\w` would leave out the combining marks in the names of months.
 _LETTER = r"[\w\u0300-\u1fff]"
 _TOKEN = re.compile(rf"{_LETTER}+|\S")
@@ -39,6 +40,8 @@ _ONLY_CONTINUES = re.compile(rf"\[\w+\](?! \[\w+\] )|\(?{PLACE}(?: at | \w+\+0x|
 _UNFINISHED = re.compile(rf"(?: at| in| from|IP:|\?|>\]|^WARNING: .*{PLACE})$")
 _NARROWEST_MAIL, _WIDEST_MAIL = 64, 100
 _LONGEST_PREFIX, _MOST_PREFIXES = 200, 8
+_OPENS = re.compile(rf"{_LANDMARK.pattern}|(?x:{HEADING.pattern})")
+_RARE_LEAD = re.compile(rf"(?=.*\d).{{1,{_LONGEST_PREFIX}}}[^\w\s]")
 
 
 @dataclass
@@ -49,6 +52,11 @@ class Line:
     prefixed: bool = False
     caller: str = ""
 
+    @property
+    def prefix(self) -> str:
+        """Until wrapped lines are joined."""
+        return self.raw.removesuffix(self.text)
+
 
 @dataclass
 class Log:
@@ -58,7 +66,7 @@ class Log:
 
 def read_log(body: str) -> Log:
     raw = _in_order(body.replace("\xa0", " ").replace("\0", "").split("\n"))
-    notes = []
+    raw, notes = _without_suffix(raw), []
     if _is_reflowed(raw):
         raw = [" ".join(QUOTING.sub("", line, count=1) for line in raw)]
     if any(map(_has_lost_breaks, raw)):
@@ -68,7 +76,11 @@ def read_log(body: str) -> Log:
             "Give the log as a file to be sure of its frames."
         )
     lines = [_without_stamp(line[:LONGEST_LINE]) for line in raw]
-    _remove_prefixes(lines)
+    _remove_prefixes(lines, _learned_prefixes([line.text for line in lines]))
+    _remove_rare_prefixes(lines)
+    if _is_newest_first(lines):
+        lines.reverse()
+        notes.append("The log has its newest line first, so khtui read it from the end.")
     return Log(_unwrapped(lines), notes)
 
 
@@ -81,6 +93,35 @@ def _in_order(lines: list[str]) -> list[str]:
         else:
             parts[-1][1].append(line)
     return [line for _, part in sorted(parts, key=lambda each: each[0]) for line in part]
+
+
+def _without_suffix(lines: list[str]) -> list[str]:
+    """What follows the kernel's last words, if the lines around them end like it too."""
+    ends = ((at, found) for at, line in enumerate(lines) if (found := _LAST_WORDS.search(line)))
+    for at, found in islice(ends, _MOST_PREFIXES):
+        tail = lines[at][found.end() :].strip()
+        if not 0 < len(tail) <= LONGEST_LINE or _FRAME.search(tail):
+            continue
+        # Read backwards, a suffix is a prefix.
+        suffix = re.compile(_shape(tail[::-1]))
+        around = [line[::-1] for line in lines[max(at - 2, 0) : at + 3] if line.strip()]
+        if len(around) > 2 and all(map(suffix.match, around)):
+            cuts = (suffix.match(line[::-1]) for line in lines)
+            return [s[: -cut.end()] if cut else s for s, cut in zip(lines, cuts, strict=True)]
+    return lines
+
+
+def _is_newest_first(lines: Sequence[Line]) -> bool:
+    """The clock falls. Where it is too coarse to tell, a trace starts before it is announced."""
+    clocks = [found[0] for line in lines if (found := _CLOCK.search(line.prefix))]
+    steps = [(len(a), a) > (len(b), b) for a, b in pairwise(clocks) if a != b]
+    falls, rises = steps.count(True), steps.count(False)
+    if rises or falls > 2:
+        return falls > 4 * rises
+    return any(
+        b.text.startswith("Call Trace:") and a.text.strip() in ("<TASK>", "<IRQ>")
+        for a, b in pairwise(lines)
+    )
 
 
 def _is_reflowed(lines: Sequence[str]) -> bool:
@@ -120,18 +161,47 @@ def _likely_starts(line: str) -> list[int]:
 
 def _without_stamp(raw: str) -> Line:
     """A message starts after printk's stamp, whatever a logger or a console put before that."""
-    if stamp := _STAMP.search(raw):
-        stamp = _STAMP.match(raw, stamp.end()) or stamp
+    if stamp := STAMP.search(raw):
+        stamp = STAMP.match(raw, stamp.end()) or stamp
         return Line(raw, raw[stamp.end() :], True, stamp["caller"] or "")
     return Line(raw, QUOTING.sub("", raw, count=1))
 
 
-def _remove_prefixes(lines: Sequence[Line]) -> None:
-    prefixes = _learned_prefixes([line.text for line in lines])
+def _remove_prefixes(lines: Sequence[Line], prefixes: Sequence[re.Pattern[str]]) -> None:
     for line in lines if prefixes else ():
         found = next(filter(None, (prefix.match(line.text) for prefix in prefixes)), None)
         if found and not _starts_a_message(line.text):
             line.text, line.prefixed = line.text[found.end() :], True
+
+
+def _remove_rare_prefixes(lines: Sequence[Line]) -> None:
+    """`dmesg -H` marks the first line of a minute in another way, and grep the line that it hit."""
+    shapes: Counter[str] = Counter()
+    for at, line in enumerate(lines):
+        if not line.prefixed and (lead := _rare_lead(line.text, lines[max(at - 1, 0) : at + 2])):
+            shapes[_shape(lead)] += 1
+    prefixes = [re.compile(f"{shape} ?") for shape, _ in shapes.most_common(_MOST_PREFIXES)]
+    _remove_prefixes([line for line in lines if not line.prefixed], prefixes)
+
+
+def _rare_lead(text: str, around: Sequence[Line]) -> str:
+    """Unlike the start of a sentence, it has a number and ends with a mark."""
+    beside = [line.prefix for line in around if line.prefixed]
+    if heading := _OPENS.search(text):
+        lead = text[: heading.start()].rstrip()
+        if not _RARE_LEAD.fullmatch(lead) or _starts_a_message(text):
+            return ""
+        is_shared = sum(1 for line in around if re.match(_shape(lead), line.text)) > 1
+        return lead if beside or is_shared else ""
+    # Many messages hold a frame, so its prefix must also start as its neighbour's does.
+    if "/0x" not in text or _opening(text) not in map(_opening, beside) or sites_in(text):
+        return ""
+    leads = (text[: mark.end()] for mark in re.finditer(r"[^\w\s]", text[:_LONGEST_PREFIX]))
+    return next((s for s in leads if _RARE_LEAD.fullmatch(s) and sites_in(text[len(s) :])), "")
+
+
+def _opening(text: str) -> list[str]:
+    return _TOKEN.findall(re.sub(r"\d+", "0", QUOTING.sub("", text, count=1)))[:1]
 
 
 def _starts_a_message(text: str) -> bool:

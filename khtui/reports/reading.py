@@ -1,6 +1,7 @@
 """Finding a splat or a build's complaints in a log or a mail."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from khtui.core.errors import KhtuiError
@@ -9,7 +10,7 @@ from khtui.kernel.splats import Splat, Stack, find_splats
 from khtui.reports.architecture import architecture_of_build, architecture_of_splat
 from khtui.reports.build_messages import BuildMessage, place_quoted_by_robot, read_build_messages
 from khtui.reports.credit import credit
-from khtui.reports.logs import LONGEST_LINE, QUOTING, Log, read_log
+from khtui.reports.logs import LONGEST_LINE, QUOTING, STAMP, Log, read_log
 from khtui.reports.model import BugReport, Frame
 
 MOST_FRAMES = 200
@@ -38,10 +39,12 @@ def read_report(data: bytes, number: int = 1) -> BugReport:
 
 def _report_in(mail: Mail, number: int) -> BugReport | None:
     log = read_log(mail.body)
-    splats = _splats(log)
-    lines, messages = mail.body.split("\n"), []
-    # Build tools say WARNING: too, so only a splat with a stack goes before them.
-    if not any(site.function for splat in splats for site in splat.sites):
+    splats, repeats = _without_repeats(_splats(log))
+    lines = mail.body.split("\n")
+    messages, set_aside = [], 0
+    if any(map(_outranks_build, splats)):
+        set_aside = len(read_build_messages([line for line in lines if not STAMP.search(line)]))
+    else:
         messages = read_build_messages(lines)
     notes = []
     if not (messages or splats) and mail.sender and mail.sender.name.endswith("test robot"):
@@ -56,6 +59,13 @@ def _report_in(mail: Mail, number: int) -> BugReport | None:
         report.architecture, report.notes = architecture_of_build(mail.body), notes
     else:
         report, first_line = _of_splat(splats, number, log), log.lines[splats[number - 1].at].raw
+        if repeats:
+            report.notes.append(f"Repeats with the same place and frames were folded: {repeats}.")
+        if set_aside:
+            report.notes.append(
+                f"Messages of a build were set aside for the splat: {set_aside}. "
+                "To read them, give them without it."
+            )
     if len(report.frames) > MOST_FRAMES:
         report.notes.append(
             f"Only the first {MOST_FRAMES} of {len(report.frames)} frames are kept."
@@ -67,8 +77,15 @@ def _report_in(mail: Mail, number: int) -> BugReport | None:
     return report
 
 
+def _outranks_build(splat: Splat) -> bool:
+    """Build tools say WARNING: too, and a sentence about a function may look like a frame."""
+    if splat.has_heading or splat.is_traced:
+        return any(site.function for site in splat.sites)
+    return sum(site.offset is not None for site in splat.sites) > 1
+
+
 def _splats(log: Log) -> list[Splat]:
-    """Each complaint once. A boot log's bare warnings count only if there is nothing better."""
+    """A boot log's bare warnings count only if there is nothing better."""
     messages = [(None, line.text) for line in log.lines]
     found = find_splats(messages, [line.caller for line in log.lines], excerpt=True)
     found = [each for each in found if each.sites or each.unsure] or [
@@ -76,13 +93,31 @@ def _splats(log: Log) -> list[Splat]:
     ]
     # x86 prints an oops's registers again after its end.
     found = [each for each in found if each.has_heading or each.is_traced] or found
-    distinct: dict[str, Splat] = {}
-    for splat in sorted(found, key=lambda each: not each.has_heading):
-        key = splat.identity if splat.has_heading else " ".join(splat.frames)
-        # A mail often quotes the heading before it gives the whole splat.
-        if key not in distinct or len(distinct[key].sites) < 2 <= len(splat.sites):
-            distinct[key] = splat
-    return list(distinct.values())
+    return sorted(found, key=lambda each: not each.has_heading)
+
+
+def _without_repeats(splats: Sequence[Splat]) -> tuple[list[Splat], int]:
+    """Each complaint once, and how many repeats that leaves out."""
+    whole = {(each.identity, each.place): each for each in splats[::-1] if not _is_bare(each)}
+    distinct: dict[object, Splat] = {}
+    printed: Counter[object] = Counter()
+    for splat in splats:
+        # A mail often quotes the heading apart from the whole splat.
+        meant = whole.get((splat.identity, splat.place), splat) if _is_bare(splat) else splat
+        key = _complaint(meant)
+        distinct.setdefault(key, meant)
+        printed[key] += meant is splat
+    return list(distinct.values()), printed.total() - len(distinct)
+
+
+def _is_bare(splat: Splat) -> bool:
+    return splat.has_heading and not splat.is_traced and len(splat.sites) < 2
+
+
+def _complaint(splat: Splat) -> object:
+    """Within one log, lines and offsets can be compared, as they cannot between two kernels."""
+    places = [(s.path, s.line, s.offset) for s in splat.sites if not s.machinery][:1]
+    return splat.has_heading and splat.identity, splat.place, *places, *splat.frames
 
 
 def _has_addresses(log: Log, splat: Splat) -> bool:
@@ -146,7 +181,7 @@ def _title(splat: Splat) -> str:
 
 
 def _doubts(splat: Splat, text: str, has_addresses: bool) -> Iterator[str]:
-    traced = any(len(stack.sites) > (stack.blamed or 0) for stack in splat.stacks)
+    traced = any(stack.has_frames for stack in splat.stacks)
     if splat.unsure and not traced:
         yield "The kernel marked every frame of the trace as unreliable, so they are left out."
     elif has_addresses and not any(site.function for site in splat.sites):

@@ -19,6 +19,8 @@ from khtui.reports.tree_files import first_use, in_tree
 from khtui.reports.vmlinux import lines_from
 
 _RELEASE = re.compile(rb"^VERSION = (\d+)\nPATCHLEVEL = (\d+)$", re.M)
+# A link of many objects names none of their sources.
+_LINKED = ("vmlinux.o", ".ko", "built-in.o")
 _OTHER_LINES = "Some of the report's line numbers are for another version of the tree."
 
 
@@ -71,7 +73,8 @@ class _Placing:
     def _place(self, frame: Frame, found: list[Found], near: list[str]) -> list[Frame]:
         """The frame, after the function inlined in it if its line is in one."""
         written, frame.path = frame.path, in_tree(self._call.project.root, frame.path)
-        if written and not frame.path and (frame.message or not frame.function):
+        is_missing = written and not frame.path and not written.endswith(_LINKED)
+        if is_missing and (frame.message or not frame.function):
             frame.unplaced = f"{written} is not in this tree"
         if frame.message:
             self._place_message(frame, found, written)
@@ -92,8 +95,7 @@ class _Placing:
             if self._is_at_its_line(frame):
                 return
             self._report.notes.append(_OTHER_LINES)
-        # A link of many objects names none of their sources.
-        is_linked = not written or written.endswith(("vmlinux.o", ".ko", "built-in.o"))
+        is_linked = not written or written.endswith(_LINKED)
         # lld names an archive's member from the archive's folder.
         source = frame.path or f"/{written.removesuffix('.o')}.c"
         found = [each for each in found if is_linked or each.path.endswith(source)]
@@ -106,7 +108,8 @@ class _Placing:
             frame.function = self._function_at(frame)
         if written.endswith(".ko"):
             frame.unplaced = f"no source of {written} was found that the message is about"
-        frame.unplaced = frame.unplaced or "the message names no file"
+        if not (frame.unplaced or frame.function):
+            frame.unplaced = f"the message names no {'source ' if written else ''}file"
 
     def _is_at_its_line(self, frame: Frame) -> bool:
         if not 0 < frame.line <= len(self._lines(frame.path)):

@@ -108,3 +108,42 @@ def test_lost_line_breaks_are_said_and_guessed(pasted):
     report = read([pasted])
     assert "lost its line breaks" in report.notes[0]
     assert report.frames == FRAMES
+
+
+@pytest.mark.parametrize("odd", range(len(LINES)))
+@pytest.mark.parametrize(
+    ("usual", "once"),
+    [("[  +0.{n:06}] ", "[Mar 4 10:15] "), ("old/messages-{n}-", "old/messages:{n}:")],
+)
+def test_any_one_line_may_have_another_prefix(usual, once, odd):
+    report = read((once if n == odd else usual).format(n=n) + s for n, s in enumerate(LINES))
+    assert (report.title, report.frames) == (read(LINES).title, FRAMES)
+
+
+def test_a_heading_shows_a_prefix_that_no_landmark_has():
+    other = ["7| BUG: odd", "8|  pop+0x1/0x9", "9|  drain+0x1/0x9"]
+    report = read([*(SYSLOG + line for line in LINES), "", "and then", *other])
+    assert report.splats[1] == "BUG: odd in pop"
+
+
+@pytest.mark.parametrize(
+    "row", ['{{"text": "{}", "seq": {n}}}', '"{n}","{}"', "| {} |", "{} [ 41.{n:06}]"]
+)
+def test_a_suffix_is_learned_from_the_log(row):
+    assert read(row.format(line, n=n) for n, line in enumerate(LINES)) == read(LINES)
+
+
+def test_a_sentence_about_the_trace_gives_no_suffix():
+    assert read(["Hello,", "its Call Trace: [attached]", "is this", *LINES]).frames == FRAMES
+
+
+@pytest.mark.parametrize("prefix", ["Mar 04 10:15:{n:02} a kernel: ", "[ 9.{n:06}] ", SYSLOG])
+def test_a_log_with_its_newest_line_first_is_turned(prefix):
+    report = read([prefix.format(n=n) + line for n, line in enumerate(LINES)][::-1])
+    assert (report.frames, "newest line first" in report.notes[0]) == (FRAMES, True)
+
+
+def test_neither_midnight_nor_shrinking_delays_turn_a_log():
+    clocks = ["23:59:59 "] * 5 + ["00:00:00 "] * 6
+    assert read(a + b for a, b in zip(clocks, LINES, strict=True)) == read(LINES)
+    assert read(f"[ +0.{99 - n:06}] {line}" for n, line in enumerate(LINES)) == read(LINES)

@@ -94,6 +94,9 @@ MESSAGES = {
     "vmlinux.o: error: objtool [check.c:12]: send() falls through to next function": START,
     "arch/arm64/boot/dts/board.dtb: adc@0: 'reg' is required": "arch/arm64/boot/dts/board.dts",
     "Documentation/ring.yaml:1:1: [warning] wrong indentation": "Documentation/ring.yaml:1",
+    "vmlinux.o: warning: objtool: gone+0x4: bad": "gone  (no C function of this tree)",
+    "vmlinux.o: warning: objtool: fault+0x4: bad": "fault  (depends on the architecture; set ARCH)",
+    "vmlinux.o: warning: objtool: bad": "(the message names no source file)",
     "drivers/new.c:3 probe() warn: bad": "probe  (drivers/new.c is not in this tree)",
 }
 

@@ -30,6 +30,11 @@ CRASHES = {
     f"Oops: Kernel access of bad area, sig: 11 [#1]\nNIP [{A}] peek+0x4/0x20 [ring]\n"
     f"LR [{A}] pop+0x8/0x30\nCall Trace:\n[{A}] [{A}] a_long_stale_name+0x1/0x2 (unreliable)\n"
     f"[{A}] [{A}] drain+0xc/0x40",
+    "loongarch": "CPU 1 Unable to handle kernel paging request\nOops[#1]:\n"
+    f"  ra: {A} pop+0x8/0x30\n ERA: {A} peek+0x4/0x20 [ring]\nCall Trace:\n"
+    f"[<{A}>] peek+0x4/0x20 [ring]\n[<{A}>] drain+0xc/0x40",
+    "um": "Kernel panic - not syncing: ring is gone\nRIP: 0033:peek+0x4/0x20 [ring]\n"
+    "Call Trace:\n [<60001000>] pop+0x8/0x30\n [<60002000>] drain+0xc/0x40",
     "s390": f"specification exception: 0006 ilc:2 [#1]SMP\n"
     f"Krnl PSW : {A} {A} (peek+0x4/0x20 [ring])\n"
     f"Call Trace:\n [<{A}>] peek+0x4/0x20 [ring] \n([<{A}>] peek+0x2/0x20 [ring])\n"
@@ -158,6 +163,38 @@ def test_splats_stay_apart_and_any_can_be_chosen():
     assert first.splats == [first.title, second.title]
     with pytest.raises(KhtuiError, match="no splat 3: the input holds 2"):
         read_report(log, 3)
+
+
+def warning(line, *callers):
+    return (
+        f"WARNING: CPU: 0 PID: 1 at lib/ring.c:{line} pop+0x1/0x9\nRIP: 0010:pop+0x1/0x9\n"
+        f"Call Trace:\n{trace(*callers)}---[ end trace 0 ]---\n"
+    )
+
+
+def test_only_the_same_place_and_frames_are_a_repeat_and_repeats_are_counted():
+    log = warning(8, "drain") * 3 + warning(9, "drain") + warning(8, "flush")
+    report = read_report(log.encode())
+    assert (len(report.splats), report.notes[-1].endswith("folded: 2.")) == (3, True)
+
+
+def test_a_quoted_heading_is_neither_a_splat_nor_a_repeat():
+    whole = warning(8, "drain")
+    report = read_report(f"{whole.splitlines()[0]}\nis what I get:\n{whole}".encode())
+    assert (len(report.frames), report.splats, report.notes) == (2, [], [])
+
+
+@pytest.mark.parametrize("only", ["drain", "pop"])
+def test_a_trace_of_one_frame_is_recognised(only):
+    assert read_report(warning(8, only).encode()).notes == []
+
+
+def test_only_a_heading_or_a_trace_goes_before_a_builds_messages():
+    error = "lib/ring.c:3:1: error: bad\n"
+    assert "bad" in read_report(f"{error}See:\n  pop lib/ring.c:9\n".encode()).title
+    for splat in (warning(8, "drain"), trace("pop", "drain")):
+        report = read_report((error + splat).encode())
+        assert (report.frames[0].function, "set aside" in report.notes[-1]) == ("pop", True)
 
 
 def test_registers_repeated_after_the_end_are_no_second_splat():

@@ -11,12 +11,15 @@ import numpy as np
 
 from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.terms import Kind, Terms, Vocabulary, terms_of
+from khtui.kernel.frames import OFFSET, UNSURE, sites_anywhere
+from khtui.kernel.machinery import is_machinery, runs_threads
+from khtui.reports.namesakes import source_name
 
 Named = TypeVar("Named")
 _HEAD, _TAIL = 6000, 2000
 """Of a longer message, the middle is searched only for mentions and stack frames."""
 _SUBJECT_CHARACTERS = 300
-_MOST_NAMED = 16
+_MOST_NAMED, _MOST_SITES = 16, 400
 
 _MAIL_SUBJECT = re.compile(r"^Subject: *(.*(?:\n[ \t]+\S.*)*)", re.M | re.I)
 _SUBJECT_TAGS = re.compile(r'(?:\s|\[[^\]\n]*\]|Re:|Revert "|\ufeff)*', re.I)
@@ -24,7 +27,8 @@ _TOPIC = re.compile(r"(?:[\w/.,+-]+(?: [\w/.,+-]+){0,2} ?[:\uff1a]\s*)+", re.A)
 _NOISE = re.compile(
     r"^[ \t]*(?:[\w-]+-by|Cc|To|From|Date|Link|Closes|Message-Id):.*|^From [0-9a-f]{40} .*"
     r"|(?-i:Modules linked in|Hardware name|Tainted|Code|Comm):.*|\b(?:https?://|[\w.+-]{1,64}@)\S+"
-    r"|\+0x\w+/0x\w+|\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{8,}\b|\[ *\d+\.\d+\]|\? [\w.]+(?=\+0x)",
+    rf"|{UNSURE}|{OFFSET}"
+    r"|\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{8,}\b|\[ *\d+\.\d+\]",
     re.M | re.I | re.A,
 )
 _IDENTIFIER = re.compile(r"(?:\b(struct|union|enum) +)?\b([A-Za-z_]\w{1,127})\b(\(|`)?", re.A)
@@ -35,15 +39,6 @@ _FILE = re.compile(
     r"(?<![\w./+-])((?:[\w./+-]{0,300}/[\w.+-]*\w/?)|[\w+-][\w.+-]{0,100}\.[A-Za-z]\w{0,5}\b)"
     r"(?::(\d{1,8}))?",
     re.A,
-)
-_OFFSET = re.compile(r"\+0x[0-9a-f]+/0x[0-9a-f]+| \S{1,200}:\d+ \[inline\]")
-_FRAME = re.compile(r"(\? +)?\b([A-Za-z_]\w*)(?:\.[\w.]+)?$", re.A)
-_NOT_THE_CULPRIT = re.compile(
-    r"_*(?:dump_(?:stack|backtrace)|show_(?:stack|regs|trace)|panic$|warn(?:_slowpath|$)|die(?:_|$)"
-    r"|report_bug|handle_bug|print_(?:report|address|\w+_bug)|(?:k[acm]|a|ub)san_|kfence_"
-    r"|check_(?:memory_region|noncircular|prev)|might_(?:sleep|resched)|lock_acquire|validate_chain"
-    r"|(?:asm_)?exc_|page_fault_oops|entry_SYS|do_syscall|x64_sys_call|ret_from_|el[01]\w?_"
-    r"|invoke_syscall|kthread$|worker_thread|process_(?:one_work|scheduled)|schedule$|switch_to)"
 )
 
 
@@ -118,9 +113,9 @@ class Message:
 
     def _without_reporting(self) -> str:
         lines = f"{self.subject}\n{self.body}".split("\n")
-        return "\n".join(
-            line for line in lines if not (self.frames and _NOT_THE_CULPRIT.match(line.lstrip()))
-        )
+        if self.frames:
+            lines = [line for line in lines if not _is_bystander(line.lstrip().partition(" ")[0])]
+        return "\n".join(lines)
 
 
 def _first(found: list[Named]) -> list[Named]:
@@ -141,13 +136,13 @@ def _split(text: str) -> tuple[str, str]:
 
 def _frames(text: str) -> list[str]:
     """Innermost first, without the guesses marked `?` and the functions that only report."""
-    names = []
-    for offset in islice(_OFFSET.finditer(text), 400):
-        before = text[max(0, offset.start() - 140) : offset.start()].rpartition("\n")[2]
-        frame = _FRAME.search(before)
-        if frame and not frame[1] and not _NOT_THE_CULPRIT.match(frame[2]):
-            names.append(re.sub(r"^__(?:x64|ia32|arm64|se|do)_(?=sys_)", "", frame[2]))
-    return _first(names)
+    sites = islice(sites_anywhere(text), _MOST_SITES)
+    names = (site.function for site in sites if site.role != "unsure")
+    return _first([source_name(name) for name in names if not _is_bystander(name)])
+
+
+def _is_bystander(function: str) -> bool:
+    return is_machinery(function) or runs_threads(function)
 
 
 @cache

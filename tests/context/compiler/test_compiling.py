@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from khtui.code.index.words import WordIndex
+from khtui.context.compiler.message import Message
 from khtui.context.manifest import NO_CONTEXT
 from khtui.core.files import locked
 
@@ -184,3 +185,11 @@ def test_any_message_gives_a_sound_and_repeatable_snapshot(
     assert "boiler" not in snapshot.text
     if {PRIME, "drivers/pump", "drivers/pump/core.c"} & set(dropped):
         assert "valve->opening" not in snapshot.text
+
+
+def test_frames_are_read_as_a_report_reads_them_even_in_a_sentence():
+    text = (
+        "It dies in peek.cold+0x1/0x9, after\n> [c0] [c1] stale+0x1/0x9 (unreliable)\n"
+        "> step lib/ring.c:3 [inline]\n> __riscv_sys_pop+0x1/0x9\n> kthread+0x1/0x9"
+    )
+    assert Message(text).frames == ["peek", "step", "sys_pop"]
