@@ -17,6 +17,7 @@ from khtui.demo.server import Step, calling, in_order
 from tests.support.agent import BUG, DONE, FIX, wait_for
 
 WRITTEN = Step('<tool_call>\n{"name": "search", "arguments": {"pattern": "ring"}}\n</tool_call>')
+FENCED = Step('Now:\n```json\n{"name": "search", "arguments": {"pattern": "a"}}\n```\nThat is all.')
 SEARCH = calling("search", pattern="ring")
 STEPS = (
     [UserMessage("Go")],
@@ -59,7 +60,7 @@ def test_roles_alternate_after_a_nudge_and_a_resume(agent):
 
 def test_a_call_as_text_is_asked_for_again(agent):
     assert agent.run(WRITTEN, SEARCH, DONE).outcome == "done"
-    assert "nothing was run" in agent.server.requests[1]["messages"][-1]["content"]
+    assert "was not run" in agent.server.requests[1]["messages"][-1]["content"]
     assert "tool call as text" in notes(agent)
 
 
@@ -67,6 +68,17 @@ def test_a_call_as_text_is_never_done(agent):
     stopped = agent.run(WRITTEN)
     assert (stopped.outcome, "--jinja" in stopped.summary) == ("error", True)
     assert len(agent.server.requests) == 3
+
+
+def test_the_error_does_not_deny_earlier_calls(agent):
+    stopped = agent.run(SEARCH, WRITTEN)
+    assert (stopped.outcome, "nothing" in stopped.summary) == ("error", False)
+
+
+@pytest.mark.parametrize(("later", "requests"), [((SEARCH, DONE), 3), ((FENCED,), 2)])
+def test_a_fenced_call_is_asked_about_once(later, requests, agent):
+    assert agent.run(FENCED, *later).outcome == "done"
+    assert len(agent.server.requests) == requests
 
 
 def test_a_review_takes_only_a_whole_answer(agent):

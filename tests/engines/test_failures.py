@@ -151,6 +151,16 @@ def test_a_refusal_gives_its_reason_and_is_final(provider, status, body, said, e
     assert "Check " not in str(raised)
 
 
+@pytest.mark.parametrize("status", [403, 503])
+@pytest.mark.parametrize("code", ["ip_policy", "region_policy_violation", "cyber_policy"])
+def test_only_a_content_policy_advises_rewording(code, status, engine_for):
+    raised = failure(engine_for, Chat, Raw(status, error("Not allowed.", code=code)))
+    assert type(raised) is EngineError
+    assert f"{code}: Not allowed." in str(raised)
+    assert "Check " not in str(raised)
+    assert ("Reword" in str(raised)) == (code == "cyber_policy")
+
+
 def test_an_echoed_key_is_struck(engine_for):
     message = str(failure(engine_for, DeepSeek, Raw(401, error(f"Wrong key {KEY}"))))
     assert KEY not in message

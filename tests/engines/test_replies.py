@@ -14,7 +14,7 @@ from khtui.agent.engines.chat_stream import ChatStream
 from khtui.agent.engines.events import EventReader
 from khtui.agent.engines.responses import ResponseStream
 from khtui.agent.engines.think_tags import parted
-from khtui.agent.engines.written_calls import holds_call
+from khtui.agent.engines.written_calls import Written, written_call
 from tests.engines.chat_providers import Chat, Gemini
 from tests.engines.native_providers import Anthropic, OpenAi
 from tests.engines.providers import Raw, Turn, sse
@@ -57,6 +57,11 @@ def split(whole, cuts: list[int]) -> list:
         ("Hm.</think>ring: fix it", "Hm.", "ring: fix it"),
         ('Say "no"</think>[]', 'Say "no"', "[]"),
         ("</think>\n\nFix it", "", "Fix it"),
+        ("I say OK\n</think>\n\nfix it", "I say OK", "fix it"),
+        ("I say OK</think>\nfix it", "I say OK", "fix it"),
+        ("Hm. </think> Fix it", "Hm.", "Fix it"),
+        ("Hm.</think>**Fix** it", "Hm.", "**Fix** it"),
+        ("无需修改。</think>好的", "无需修改。", "好的"),
     ],
 )  # fmt: skip
 def test_reasoning_is_not_the_answer(text, reasoning, answer):
@@ -74,6 +79,14 @@ def test_reasoning_is_not_the_answer(text, reasoning, answer):
         "Such as:\n```\nHm.\n</think>\n```\nThat is all.",
         "<think> tags hold reasoning.",
         "  indented",
+        "It mishandles **</think>** tokens.",
+        "It mishandles **</think>**",
+        "解析器在遇到</think>时停止。",
+        "去掉多余的</think>\n\n它被保留了。",
+        "Templates end so:\n\n    </think>\n\nNo change.",
+        "Templates end so:\n\n\tHm.</think>Yes\n\nNo change.",
+        "Templates end so:\n> </think>\nNo change.",
+        "It is fixed. </think> is dropped now.",
     ],
 )
 def test_an_answer_may_mention_a_tag(text):
@@ -159,6 +172,22 @@ def test_numeric_ids_tell_calls_apart(engine_for):
     assert [(call.id, call.arguments) for call in reply.calls] == [("0", "{}"), ("1", "{}")]
 
 
+@pytest.mark.parametrize("also", [[], [call_delta('{"path": "a.c"}')]])
+def test_the_older_function_call_is_one_call(also, engine_for):
+    parts = ({"name": "read_file", "arguments": '{"path": '}, {"arguments": '"a.c"}'})
+    events = [*(delta(function_call=each) for each in parts), *also]
+    server = streaming(*events, {"choices": [{"finish_reason": "function_call"}]})
+    [call] = ask(engine_for(server)).calls
+    assert (call.name, call.arguments, bool(call.id)) == ("read_file", '{"path": "a.c"}', True)
+
+
+@pytest.mark.parametrize("reason", ["tool_calls", "function_call", "tool_use"])
+def test_an_announced_call_must_come(reason, engine_for):
+    server = streaming(delta(content="Now the edit."), {"choices": [{"finish_reason": reason}]})
+    with pytest.raises(TryAgain, match="sent none"):
+        ask(engine_for(server))
+
+
 def test_half_a_character_in_a_whole_reply(engine_for):
     body = json.dumps({"choices": [{"message": {"content": f"a{HALVES[0]}"}}]})
     assert ask(engine_for(Chat(lambda _: Raw(200, body)))).text == "a\ufffd"
@@ -240,12 +269,34 @@ def test_summaries_are_given_up_when_refused(engine_for):
         '```tool_code\nprint(default_api.read_file(path="a.c"))\n```',
         "<read_file>\n<path>a.c</path>\n</read_file>",
         CALL,
+        json.dumps([json.loads(CALL)], indent=4),
+        json.dumps({"tool_calls": [{"function": json.loads(CALL)}]}, indent=2),
+        'Thought: x\nAction: edit_file\nAction Input: {"path": "a.c"}',
+        'Action: edit_file / Action Input: {"path": "a.c"}',
+        'I will read it.[TOOL_CALLS]read_file[ARGS]{"path": "a.c"}',
+        f"<tool_call>{CALL}</tool_call><tool_call>{CALL}</tool_call>",
+        '[read_file(path="a) b.c"), search(pattern="x")]',
+        "<function=edit_file><parameter=old>f(x) or y</parameter></function>",
         f"I will read it.\n```json\n{CALL}\n```",
         f"{CALL}\nThat will show it.",
     ],
 )
 def test_a_call_written_as_text(text):
-    assert holds_call(text, TOOLS)
+    assert written_call(text, TOOLS) is Written.CALL
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Now the second.\n```json\n{CALL}\n```\nThat completes it.",
+        f"The log has:\n```\n<tool_call>\n{CALL}\n</tool_call>\n```\nSo the parser is off.",
+        f"<tool_call>{CALL}</tool_call> is what I need.",
+        f"I will send {CALL}",
+    ],
+)
+def test_a_call_that_may_be_a_quotation(text):
+    assert written_call(text, TOOLS) is Written.PERHAPS
+    assert not written_call(text, ["other"])
 
 
 @pytest.mark.parametrize(
@@ -253,7 +304,17 @@ def test_a_call_written_as_text(text):
     [
         f"I sent `{CALL}`, and it worked.",
         f"I sent {CALL}, and it worked.",
-        f"The log has:\n```\n<tool_call>\n{CALL}\n</tool_call>\n```\nSo the parser is off.",
+        "The count in stats[IPI_FUNCTION_CALL][cpu] is unchanged.",
+        "It is:\n```c\n[IPI_FUNCTION_CALL] = { 0 },\nstats[FUNCTION_CALL][cpu]++;\n```",
+        'I used two:\n\nread_file(path="a.c") showed the code (all of it)',
+        "<read_file><path>a.c</path></read_file> showed the code.",
+        "The trace shows <function_call> handler(x) is fine.",
+        "<function_call> handler(x)",
+        f"The log has:\n\n    <tool_call>\n    {CALL}\n    </tool_call>\n\nIt is harmless.",
+        f"The log has:\n\n\t{CALL}",
+        'I ran:\n\n> read_file(path="a.c")',
+        f"{CALL} is what I sent.",
+        "Action: search the callers.",
         '{"name": "ring", "arguments": {"size": 4}}',
         'It is:\n```json\n{"name": "search", "version": 2}\n```',
         json.dumps([{"path": "a.c", "line": 1, "code": CALL, "message": "search(a) leaks"}]),
@@ -264,12 +325,18 @@ def test_a_call_written_as_text(text):
     ],
 )
 def test_an_answer_that_quotes(text):
-    assert not holds_call(text, TOOLS)
+    assert not written_call(text, TOOLS)
 
 
-@pytest.mark.parametrize("unit", ["\n", " ", "`", "```c\n", "<", "<think></think>", "[\n", "}"])
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("\n", " ", "`", "```c\n", "<", "<think></think>", "[\n", "}", "a </think> "),
+        *('{"a\n', '\n[{"a": 1}]', 'a {"', "<tool_call>", "<tool_call>a(b=\n", "```\na\n```\nb\n"),
+    ],
+)
 def test_no_text_makes_reading_hang(unit):
     started, text = time.process_time(), f"{unit * 50_000}x</think> a"
-    holds_call(f"x{text}", TOOLS)
+    written_call(f"x{text}", TOOLS)
     assembled("chat", [text])
     assert time.process_time() - started < 10

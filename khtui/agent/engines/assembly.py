@@ -9,10 +9,8 @@ from khtui.agent.engines.think_tags import LiveText, parted
 from khtui.agent.messages import Reply, ToolCall
 from khtui.core.conforming import conformed
 
-_WHOLE = {
-    *("stop", "stop_sequence", "eos", "eos_token", "end_turn"),
-    *("tool_calls", "tool_use", "function_call"),
-}
+_CALLING = {"tool_calls", "tool_use", "function_call"}
+_WHOLE = {"stop", "stop_sequence", "eos", "eos_token", "end_turn", *_CALLING}
 """The reasons with which servers end a reply that lacks nothing."""
 _REFUSED = {
     *("content_filter", "sensitive", "refusal"),
@@ -69,6 +67,8 @@ class Assembly(ABC):
             reply.cut_short, reply.calls = True, []
         elif finish not in _WHOLE:
             raise TryAgain(f"The server ended the reply with {reason!r}.")
+        elif finish in _CALLING and not reply.calls:
+            raise TryAgain("The server announced a tool call, but sent none.")
         ids: set[str] = set()
         for call in reply.calls:
             if not call.id or call.id in ids:

@@ -12,10 +12,15 @@ class ChatStream(Assembly):
         self._by_index: dict[int, ToolCall] = {}
         self._arguments: dict[int, list[str]] = {}
         """The fragments of each call, by its `id()`."""
+        self._older_name = ""
+        """From `function_call`, which came before `tool_calls`. Some servers fill in both."""
+        self._older_arguments: list[str] = []
 
     def reply(self, cap: int | None = None) -> Reply:
         for call in self._reply.calls:
             call.arguments = "".join(self._arguments[id(call)])
+        if self._older_name and not self._reply.calls:
+            self._reply.calls.append(ToolCall("", self._older_name, "".join(self._older_arguments)))
         return super().reply(cap)
 
     def feed(self, event: Json) -> None:
@@ -37,6 +42,9 @@ class ChatStream(Assembly):
         self._refuse(delta.get("refusal"))
         for part in delta.get("tool_calls") or ():
             self._merge_call(part)
+        if function := delta.get("function_call"):
+            self._older_name = self._older_name or function.get("name") or ""
+            self._older_arguments.append(as_string(function.get("arguments") or ""))
 
     def feed_done(self) -> None:
         self.closed = True

@@ -24,13 +24,15 @@ _SIGNS: dict[Failure, re.Pattern[str]] = {
     ),
     "refused": re.compile(
         r"data_inspection_failed|content_(filter|policy)|invalid_prompt|prohibited_content"
-        r"|'(code|type)': '\w+_policy|policy_violation|was flagged (for|as)"
+        r"|\b(cyber|bio|safety|usage)_policy|\bpolicy_violation|was flagged (for|as)"
     ),
     "not_free": re.compile(r"free_tier\w*, limit: 0\b"),
     "spent_today": re.compile(r"'quotaid': '\w*perday"),
     "not_listed": re.compile(r"only available for coding agents"),
     "wait": re.compile(r"rate.?limit|resource_exhausted|too many requests|'code': '?429"),
 }
+_POLICY_CODE = re.compile(r"'(?:code|type)': '(\w+_policy\w*)")
+"""Of a policy that need not be about content: it may be about addresses, regions or data."""
 _STATED_WAIT = re.compile(
     r"(?:'retrydelay': '|(?:retry|try again) (?:in|after) )((?:\d{1,9}(?:\.\d+)? ?[hms][a-z]*)+)"
 )
@@ -62,6 +64,9 @@ def classify(endpoint: Endpoint, status: int, error: Any, retry_after: str = "")
     if meaning == "refused":
         code = details.get("code") or details.get("type")
         return declined(endpoint, f"{code}: {said}" if isinstance(code, str) else said)
+    if meaning in (None, "wait") and (policy := _POLICY_CODE.search(text)):
+        reason = without_key(endpoint, f"{policy[1]}: {said}")
+        return EngineError(f"{endpoint.host} refused the request: {reason}")
     if meaning and meaning != "wait":
         hint = endpoint.dialect.hints.get(meaning, "")
         return EngineError(f"{_explained(endpoint, meaning, message)} {hint}".strip())

@@ -2,7 +2,10 @@
 
 import re
 
-_QUOTED = re.compile(r"(?P<fence>^ *```[^`\n]*\n.*?^ *```)|`[^`\n]+`", re.M | re.S)
+_QUOTED = re.compile(r"(?P<fence>^ *```[^`\n]*\n(?P<body>.*?)^ *```)|`[^`\n]+`", re.M | re.S)
+QUOTED_LINE = re.compile(r" {4}| {0,3}[\t>]")
+"""How a line of an indented block or a block quotation begins."""
+FULL_STOPS = ".!?…。\uff01\uff1f"
 
 
 def unquoted(text: str, *, keep_outer_fences: bool = False) -> str:
@@ -14,3 +17,8 @@ def unquoted(text: str, *, keep_outer_fences: bool = False) -> str:
         return quote[0] if outer and keep_outer_fences else "`" * len(quote[0])
 
     return _QUOTED.sub(blotted, text)
+
+
+def fenced(text: str) -> list[str]:
+    """What each fence holds."""
+    return [quote["body"] for quote in _QUOTED.finditer(text) if quote["fence"]]

@@ -1,9 +1,10 @@
 """Reasoning that a server leaves in the answer, between tags such as <think>."""
 
 import re
+import unicodedata
 
 from khtui.agent.engines.base import OnText
-from khtui.agent.engines.quoting import unquoted
+from khtui.agent.engines.quoting import FULL_STOPS, QUOTED_LINE, unquoted
 from khtui.agent.messages import Channel
 from khtui.core.conforming import whole_characters
 
@@ -15,9 +16,11 @@ _CLOSING = {
 _TAGS = (*_CLOSING, *_CLOSING.values())
 _TAG = re.compile("|".join(map(re.escape, _TAGS)))
 _FIRST_TAG = re.compile(rf"\s*({_TAG.pattern})")
-# A tag that is a word of a sentence is only mentioned.
-_SENTENCE_BEFORE = re.compile(r"""(?:[\w,:] |(?<!\S)["'(])\Z""")
-_SENTENCE_AFTER = re.compile(r""" [a-z]|[,.;:)"']""")
+_CLOSERS = "\"')]}*`”\u2019\uff09」"
+_GOING_ON = ("COMMA", "COLON", "RIGHT PARENTHESIS")
+"""The ends of Unicode's names for such marks, in any script."""
+_NEAR = 8
+"""How many characters on each side of a tag tell where it stands."""
 
 
 def parted(text: str, *, reasoned: bool = False) -> tuple[str, str]:
@@ -25,7 +28,7 @@ def parted(text: str, *, reasoned: bool = False) -> tuple[str, str]:
     thoughts, start = [], 0
     while (tag := _FIRST_TAG.match(text, start)) and (closing := _CLOSING.get(tag[1])):
         end = text.find(closing, tag.end())
-        if end < 0 and _SENTENCE_AFTER.match(text, tag.end()):
+        if end < 0 and not _begins(text[tag.end() : tag.end() + _NEAR]):
             break
         end = len(text) if end < 0 else _unquoted_end(text, closing, end)
         thoughts.append(text[tag.end() : end].strip())
@@ -45,16 +48,47 @@ def _unquoted_end(text: str, closing: str, first: int) -> int:
 
 def _end_of_opened_thought(text: str, reasoned: bool) -> re.Match[str] | None:
     """Many chat templates end the prompt with the opening tag, so only the closing one comes."""
-    if reasoned:
-        first = _FIRST_TAG.match(text)
-        return _TAG.search(text) if first and first[1] not in _CLOSING else None
-    for tag in _TAG.finditer(unquoted(text) if _TAG.search(text) else ""):
-        before = text[max(tag.start() - 3, 0) : tag.start()]
-        if tag[0] in _CLOSING:
-            return None
-        if not (_SENTENCE_BEFORE.search(before) or _SENTENCE_AFTER.match(text, tag.end())):
-            return tag
+    if not _TAG.search(text):
+        return None
+    said, start = unquoted(text), 0
+    first = len(text) - len(text.lstrip())
+    for line in said.split("\n"):
+        for tag in _TAG.finditer(said, start, start + len(line)):
+            at = tag.start()
+            if tag[0] in _CLOSING or (reasoned and at != first):
+                return None
+            before = "" if at == first else text[max(at - _NEAR, start) : at]
+            quoted = at != first and QUOTED_LINE.match(line)
+            if not quoted and _ends_thought(before, text[tag.end() : tag.end() + _NEAR]):
+                return tag
+        start += len(line) + 1
     return None
+
+
+def _ends_thought(before: str, after: str) -> bool:
+    """Whether a tag stands where templates put it. `before` goes back no further than its line."""
+    ends_line = not after.partition("\n")[0].strip()
+    if not before:
+        return ends_line or _begins(after)
+    if before[-1] in _CLOSERS and after.startswith(before[-1]):
+        return False  # in quotes, or emphasised
+    words = before.removesuffix(" ").rstrip(_CLOSERS)
+    if words.endswith(tuple(FULL_STOPS)):
+        return _begins(after if before[-1] == " " else after.lstrip(" "))
+    # With no full stop, the tag must touch a last word, in a script that parts words by spaces.
+    last = words[-1:]
+    closed = words != before and not last.isspace()
+    touches = before[-1] != " " and (closed or last.isdigit() or last.lower() != last.upper())
+    return touches and (ends_line or after[0].isupper() or after[0] in "[{")
+
+
+def _begins(after: str) -> bool:
+    """Whether what follows a tag can begin a text, where a sentence about the tag would go on."""
+    if after.startswith(" "):
+        return not after[1:2].islower()
+    return not after or not (
+        after[0] in FULL_STOPS or unicodedata.name(after[0], "").endswith(_GOING_ON)
+    )
 
 
 class LiveText:

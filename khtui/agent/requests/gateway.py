@@ -8,7 +8,7 @@ import msgspec
 
 from khtui.agent.engines.base import EngineError, OnText, TryAgain
 from khtui.agent.engines.endpoint import Endpoint, discover, open_engine, resolve_endpoint
-from khtui.agent.engines.written_calls import holds_call
+from khtui.agent.engines.written_calls import Written, written_call
 from khtui.agent.messages import Reply, Request, Usage, UserMessage
 from khtui.agent.requests.alternation import alternating
 from khtui.agent.requests.history import extended, manifest_of
@@ -20,8 +20,9 @@ _SMALLEST_REPLY_TOKENS = 256
 _MOST_CORRECTIONS = 2
 _QUOTED_CHARACTERS = 1000
 _CORRECTION = (
-    "[khtui] That reply held a tool call as text, so nothing was run. Make the call through the "
-    "tool interface, if you have one, or answer without writing a call out."
+    "[khtui] That reply held a tool call as text, and that call was not run. Make the call through "
+    "the tool interface, if you have one. If you only meant to quote it, give your whole answer "
+    "again, with the call in a code span."
 )
 
 
@@ -60,18 +61,24 @@ class Gateway:
         """A reply that is an answer or a call. `on_discarded` gets the cost of any that was not."""
         manifest = manifest or manifest_of(request, "other")
         on_retry, corrections = on_retry or self.call.progress, 0
+        doubted = False
         while True:
             reply = self._deliver(request, manifest, on_text, on_retry)
-            if reply.calls or reply.cut_short or not holds_call(reply.text, manifest.tools):
+            if reply.calls or reply.cut_short:
+                return reply
+            found = written_call(reply.text, manifest.tools)
+            if not found or (found is Written.PERHAPS and doubted):
                 return reply
             on_discarded(reply.usage, self.endpoint.cost(reply.usage))
-            if (corrections := corrections + 1) > _MOST_CORRECTIONS:
+            if found is Written.PERHAPS:
+                doubted = True
+            elif (corrections := corrections + 1) > _MOST_CORRECTIONS:
                 raise EngineError(
-                    f"{self.endpoint.model} keeps writing its tool call as text, so nothing was "
-                    "run. vLLM needs --enable-auto-tool-choice and the model's --tool-call-parser; "
-                    "llama.cpp needs --jinja. Or use another model."
+                    f"{self.endpoint.model} keeps writing a tool call as text. That call was not "
+                    "run, so the work may be unfinished. vLLM needs --enable-auto-tool-choice and "
+                    "the model's --tool-call-parser; llama.cpp needs --jinja. Or use another model."
                 )
-            on_retry("The model wrote a tool call as text, so nothing was run. Asking again.")
+            on_retry("The model wrote a tool call as text, which was not run. Asking again.")
             written = Reply(reply.text[:_QUOTED_CHARACTERS])
             request, manifest = extended(request, manifest, [written, UserMessage(_CORRECTION)])
 
