@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from khtui.agent import loop
+from khtui.agent.changes.kept import forget_if_lost
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.records import Noted, Rebased, UserSaid
 from khtui.agent.requests.gateway import window_for
@@ -41,6 +42,7 @@ def send(
             start_prompt(call, session)
         if not session.status.running:
             session.withdraw_question()
+            forget_if_lost(call.part(Git), session)
             account_for_changes(call, session)
             history = session.config.history or call.settings.context.history
             if new_task or task_type or history == "snapshot":

@@ -99,6 +99,9 @@ class Session:
         start = max(self.edits_from, self._transcript.expired_before())
         return [each for each in self.records[start:][::-1] if isinstance(each, Edited)]
 
+    def forget_edits(self) -> None:
+        self._transcript.expire()
+
     def next_turn(self) -> int:
         """No earlier edit has this number, even if its message was in a damaged line."""
         turns = [each.turn for each in self.latest(UserSaid)]

@@ -149,12 +149,22 @@ class Git:
         sides = (row[1:].split() for row in rows[::2])
         blobs = (Blob(side[n], side[n + 2]) for side in sides for n in (0, 1))
         ids = {blob.id for blob in blobs if int(blob.mode) and blob.mode != SUBMODULE}
-        ids |= set(self.line("rev-parse", f"{base}^{{tree}}", f"{tree}^{{tree}}").split())
+        self.keep_objects(
+            ids.union(self.line("rev-parse", f"{base}^{{tree}}", f"{tree}^{{tree}}").split())
+        )
+
+    def keep_objects(self, ids: Iterable[str]) -> None:
         listing = "".join(f"{each}\n" for each in ids).encode()
         known = self.run("cat-file", "--batch-check", stdin=listing, env=_OWN_OBJECTS_ONLY)
         if missing := re.findall(rb"(?m)^(\w+) missing$", known):
             pack = self.run("pack-objects", "-q", "--stdout", stdin=b"\n".join(missing) + b"\n")
             self.run(*_DURABLY, "unpack-objects", "-q", stdin=pack, env=_OWN_OBJECTS_ONLY)
+
+    def blobs_among(self, ids: Iterable[str]) -> set[str]:
+        """Those that name a blob, in either store."""
+        listing = "".join(f"{each}\n" for each in ids).encode()
+        known = self.run("cat-file", "--batch-check", stdin=listing, env={"GIT_NO_LAZY_FETCH": "1"})
+        return set(re.findall(r"(?m)^(\w+) blob ", decode(known)))
 
     def _hash(self, source: str, stdin: bytes) -> list[str]:
         command = (*_DURABLY, "hash-object", "-w", "--no-filters", source)

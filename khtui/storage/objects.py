@@ -29,12 +29,14 @@ class _Holder(NamedTuple):
 
 def collect_objects(project: Project, needs: Needs, cutoff: float) -> None:
     git, folder = project.part(Git), project.state_dir / "objects"
+    needed = needs.objects()
+    git.keep_objects(git.blobs_among(needed))  # 0.2.0 left some to the person's store
     holders = [*_loose(folder), *_packs(git, folder)]
     if not any(each.written < cutoff for each in holders):
         return
     young = {name for each in holders if each.written >= cutoff for name in each.ids}
     own = {name for each in holders for name in each.ids}
-    kept = _reachable(git, needs.objects() | young, own)
+    kept = _reachable(git, needed | young, own)
     doomed = [each for each in holders if kept.isdisjoint(each.ids)]
     # Sessions are marked first, so that a crash leaves none that counts on what is gone.
     losing = needs.undo_lost_with({name for each in doomed for name in each.ids})

@@ -209,3 +209,16 @@ def test_a_quiet_service_collects_and_the_command_shows_each_size(project):
     assert sizes.keys() >= {"objects", "requests", "audit", "tool outputs", "sessions"}
     wait_for(lambda: not old.exists())
     assert new.exists()
+
+
+@pytest.mark.parametrize("collected", [True, False])
+def test_what_only_the_persons_store_held_is_copied_or_else_done_without(agent, state, collected):
+    agent.repo.append("ring.c", "/* mine */\n")
+    mine = agent.repo.git("hash-object", "-w", "ring.c").strip()
+    agent.results(EDIT)
+    (state.state_dir / "objects" / mine[:2] / mine[2:]).unlink()
+    if collected:
+        collect(state, clearing=False)
+    agent.repo.git("gc", "-q", "--prune=now")
+    stopped = agent.run(DONE)
+    assert (stopped.outcome, stopped.passed) == ("done", collected)

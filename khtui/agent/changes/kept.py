@@ -1,7 +1,7 @@
 """Saying so, before anything is written, when an undo's content is no longer stored."""
 
 from khtui.agent.changes.journal import PERSONS_TURN
-from khtui.agent.records import Edited, Undone
+from khtui.agent.records import Edited, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.errors import KhtuiError
 from khtui.core.text import some
@@ -17,11 +17,20 @@ def require_kept(git: Git, session: Session, turn: int | None) -> None:
     lost = list(originals)
     if any(each.turn == turn for each in session.edits()):
         ids = {path: version[1] for path, version in originals.items() if version}
-        found = git.line("cat-file", "--batch-check", stdin="\n".join(ids.values()).encode())
-        rows = set(found.splitlines())
-        lost = [path for path, blob_id in ids.items() if f"{blob_id} missing" in rows]
+        found = git.blobs_among(ids.values())
+        lost = [path for path, blob_id in ids.items() if blob_id not in found]
     if lost:
         raise KhtuiError(
             f"Turn {turn} can no longer be undone: the earlier version of {some(lost)} has been "
             "removed, as happens 30 days after a session's last use. Revert it with git."
+        )
+
+
+def forget_if_lost(git: Git, session: Session) -> None:
+    """So that a session can go on although `git gc` has pruned what 0.2.0 did not copy."""
+    ids = {side[1] for each in session.edits() for side in (each.before, each.after) if side}
+    if ids and ids != git.blobs_among(ids):
+        session.forget_edits()
+        session.add(
+            Noted("The earlier edits can no longer be told from yours, and count as yours.")
         )
