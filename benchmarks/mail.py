@@ -176,6 +176,9 @@ def cause_of(found: Sequence[str], mbox: Path) -> str:
     if side == "only b4":
         if not re.search(r"-by$|^fixes|link$|^closes", name):
             return "b4 takes a line that is no tag, such as Contact:"
+        shown = rf"(?im)^Subject: \[PATCH|^ +\S.*\n+ +{re.escape(name)}:.*{re.escape(value)}"
+        if any(re.search(shown, mail.body) for mail in givers):
+            return "b4 takes a tag from a pasted patch or an indented block of text"
         if value in said.partition("mismatches")[2].lower():
             return "b4 takes a tag that it also lists as refused"
         has_comma = any(mail.sender and "," in mail.sender.name for mail in givers)

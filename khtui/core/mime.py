@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from khtui.core.errors import KhtuiError
 from khtui.core.text import decode
+from khtui.core.trailers import TRAILER
 
 if TYPE_CHECKING:
     from email.message import Message
@@ -155,13 +156,16 @@ def _in_charset(data: bytes, charset: str) -> str:
 
 
 def _unflowed(text: str, delete_space: bool) -> str:
-    """RFC 3676: a leading space is stuffing; a trailing one joins the next line of its depth."""
+    """RFC 3676: a leading space is stuffing; a trailing one joins the next line of its depth.
+
+    People leave a space after a line by chance, so a trailer always starts a line.
+    """
     pieces: list[str] = []
     open_depth = None
     for line in text.split("\n"):
         depth = len(line) - len(line.lstrip(">"))
         words = line[depth:].removeprefix(" ")
-        if depth == open_depth and words and words != "-- ":
+        if depth == open_depth and words and words != "-- " and not TRAILER.match(words.lstrip()):
             pieces[-1] = pieces[-1].removesuffix(" " * delete_space)
             pieces.append(words)
         else:

@@ -217,6 +217,11 @@ def test_a_tag_goes_only_to_the_patch_that_it_answers(small, do, tmp_path):
     assert ours == [TAG in small.git("log", "-1", each) for each in ("@^", "@")] == [False, True]
 
 
+def test_a_reply_that_yields_nothing_is_pointed_out(do, tmp_path):
+    mail = reply_to(do("series_export").files[1], "Thanks!")
+    assert imported(do, tmp_path, mail).notes[0].startswith("No comment or tag was found")
+
+
 def test_a_reply_without_re_is_read(do, tmp_path):
     mail = reply_to(do("series_export").files[1], TAG, Subject="[PATCH 1/2] a: add a limit")
     assert imported(do, tmp_path, mail).replies[0].tags == [TAG]

@@ -10,7 +10,7 @@ from khtui.core.mail import read_mails
 from khtui.patches.mail.headings import heading
 from khtui.patches.mail.incoming.bodies import read_body
 from khtui.patches.mail.incoming.comments import comments_in
-from khtui.patches.mail.incoming.versions import versions_in
+from khtui.patches.mail.incoming.versions import series_in, versions_in
 
 WHO = "Chief Reviewer <chief@example.org>"
 TAG = f"Reviewed-by: {WHO}"
@@ -166,3 +166,105 @@ def test_the_series_in_a_thread():
     assert newest(*stray) == ([1], [])
     assert newest(("[PATCH] b", None), ("[PATCH] a", None)) == ([0, 1], [])
     assert newest(("[PATCH] a", None), ("[PATCH] fix a", 0, "robot@example.org")) == ([0], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (f"It is too early for\n{TAG} here.", "a sentence"),
+        (f"I won't add my\n{TAG}\nbefore it builds.", "a sentence"),
+        (f"{TAG} is what I would say of a patch that builds", "a sentence"),
+        ("Say what it\nfixes: 0123456 looks innocent", "a sentence"),
+        ("Follow the\nlink: https://example.org/1 for more", "a sentence"),
+        (f"We had:\n\n    m: subtract\n\n    {TAG}\n\nonce.", "an indented block"),
+        (f"@@ -1,3 +1,3 @@\n-a\n+b\n\n {TAG}", "a diff"),
+        (f"Mine:\n-- >8 --\nm: multiply\n\n{FIXES}", "scissors"),
+        (f"Subject: [PATCH] m: multiply\n\n{FIXES}", "a pasted patch"),
+        (f"Almost-acked-by: {WHO}", "its name"),
+        (f"Untested-by: {WHO}", "its name"),
+        (f"With a test:\n\n{TAG}\n\nWithout one, NACK.", "a NAK"),
+    ],
+)
+def test_what_was_not_given_is_no_tag_and_stays_in_the_comment(text, reason):
+    tags, comments, [note] = read(text)
+    assert (tags, comments) == ([], [text])
+    assert note.startswith("Not taken")
+    assert reason in note
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{TAG} for m",
+        f"{TAG} (though I have read only the first half)",
+        f"Add my\n{TAG}\nto the next version.",
+        f"  {TAG}\n\nProvided that it builds.",
+        f"{TAG}\n\nThe device sends a NACK here.",
+    ],
+)
+def test_a_tag_that_prose_follows_is_taken_shown_and_pointed_out(text):
+    tags, comments, [note] = read(text)
+    assert (tags, comments) == ([TAG], [text])
+    assert note.startswith("Taken, but")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"{TAG}\n\nThanks,\nChief", f"--8<--\n> +\ta + b;\n{TAG}", f"{DIFF}\n  {TAG}"],
+)
+def test_a_tag_after_a_cut_or_a_diff_or_before_thanks_needs_no_look(text):
+    assert read(text)[::2] == ([TAG], [])
+
+
+def test_a_tag_may_say_what_it_is_for():
+    assert read(f"  Acked-for-m-by: {WHO}")[0] == [f"Acked-for-m-by: {WHO}"]
+
+
+def test_flowed_text_does_not_swallow_a_tag():
+    head = f"From: {WHO}\nContent-Type: text/plain; format=flowed\n\n"
+    [mail] = read_mails(f"{head}It is \nfine, \n{FIXES} \n{TAG}\n".encode())
+    assert mail.body == f"It is fine, \n{FIXES} \n{TAG}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "comments"),
+    [
+        ("Chief Reviewer writes:", []),
+        ("dev@example.org wrote:", []),
+        ("On 3 May 2021, Dev\n<dev@example.org> wrote:", []),
+        ("On error it leaks.\nOn 2021-05-03, Dev wrote:", ["On error it leaks."]),
+        ("Lock these 2 writes:", ["Lock these 2 writes:"]),
+        ("On failure, undo what you wrote:", ["On failure, undo what you wrote:"]),
+    ],
+)
+def test_an_attribution_names_a_participant_or_a_date(text, comments):
+    assert read(f"{text}\n> +\ta + b;")[1] == comments
+
+
+def test_a_remark_under_copied_headers_is_a_comment():
+    assert read(f"{HEADERS}Question: why?\n\n> +\ta + b;")[1] == ["Question: why?"]
+
+
+def test_a_postscript_ends_a_signature_and_a_sentence_in_one_is_pointed_out():
+    assert read("-- \nChief\nP.S. It leaks\nthe ring.")[1] == ["P.S. It leaks\nthe ring."]
+    assert "leaks" in read("-- \nChief\nAnd it leaks the ring too.")[2][0]
+
+
+def unthreaded(*patches):
+    """Each is a subject and a file. Gives the places of each series' patches."""
+    mbox = "".join(
+        f"From a@example.org Thu Jan  1 00:00:00 1970\nSubject: {subject}\nMessage-ID: <{at}>\n\n"
+        + DIFF.replace("m.c", path)
+        for at, (subject, path) in enumerate(patches)
+    )
+    return [[int(m.id) for m in each.patches] for each in series_in(read_mails(mbox.encode()))]
+
+
+def test_only_a_related_patch_replaces_another():
+    assert unthreaded(("[PATCH] a", "a"), ("[PATCH v2] a", "a")) == [[1]]
+    assert unthreaded(("[PATCH] a", "a"), ("[PATCH] a", "b")) == [[0], [1]]
+    assert unthreaded(("[PATCH] a", "a"), ("[PATCH v2] b", "a")) == [[0], [1]]
+    one = [("[PATCH 2/2] b", "b"), ("[PATCH 1/2] a", "a")]
+    other = [("[PATCH 1/2] c", "c"), ("[PATCH 2/2] d", "d")]
+    assert unthreaded(*one, *other) == [[1, 0], [2, 3]]
+    assert unthreaded(*one, ("[PATCH RESEND 1/2] a", "a")) == [[2, 0]]

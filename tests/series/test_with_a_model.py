@@ -48,6 +48,27 @@ def test_a_strangers_mbox_is_reviewed_without_touching_the_tree(agent, answer, s
     assert repo.git("status", "--porcelain") == ""
 
 
+def test_rival_patches_are_both_reviewed_and_a_missing_one_is_a_gap(agent):
+    repo, mails = agent.repo, []
+    for subject, new in (("ring: fix", FIX), ("ring: raise the limit", "ring->count >= 99")):
+        repo.replace("ring.c", BUG, new)
+        repo.commit(subject)
+        mails.append(repo.git("format-patch", "-1", "-n", "--stdout") + "\n")
+        repo.git("reset", "-q", "--hard", "HEAD^")
+    answers = iter([Step("[]"), findings({"line": 17, "code": "count >= 99"}), Step("[]")])
+    agent.server.script = lambda _request: next(answers)
+    [finding] = agent.client.call("review_patches", Review, text="".join(mails)).findings
+    assert finding.patch == 2
+    part = agent.client.call("review_patches", Review, text=mails[0].replace(" 1/1]", " 1/2]"))
+    assert part.verdict == "incomplete"
+    assert part.gaps == ["Patch 1: The input lacks these patches of its series: 2."]
+    agent.server.script = in_order(Step("[]"))
+    series = "".join(mail.replace(" 1/1]", f" {n}/2]") for n, mail in enumerate(mails, 1))
+    again = series + mails[0].replace(" 1/1]", " v2]")
+    [gap] = agent.client.call("review_patches", Review, text=again).gaps
+    assert "not replaced: `[PATCH 2/2] ring: raise" in gap
+
+
 def test_a_finding_that_a_later_patch_mends_is_labelled_so(agent):
     for old, new in ((BUG, "ring->count >= 99"), ("ring->count >= 99", FIX)):
         agent.repo.replace("ring.c", old, new)

@@ -78,8 +78,11 @@ def review(call: Call, subjects: Sequence[Subject], reviewer: Callable[[], Call]
         title = first_line(subject.message, 200)
         call.progress(f"reviewing {number} of {len(subjects)}: {title}")
         one = _review_one(reviewer(), subject, number)
+        last = subject.tree
+        for later in subjects[number:]:  # an mbox may hold series that stand side by side
+            last = later.tree if later.base == last else last
         for finding in one.findings:
-            final = decode(git.read_at(subjects[-1].tree, finding.path) or b"")
+            final = decode(git.read_at(last, finding.path) or b"")
             then = decode(git.read_at(subject.tree, finding.path) or b"")
             finding.gone_later = final.count(finding.code) < then.count(finding.code)
         new = sum(finding.origin == "new" for finding in one.findings)
@@ -103,6 +106,7 @@ def _settled(findings: list[ReviewFinding], gaps: list[str]) -> Review:
 def _review_one(call: Call, subject: Subject, number: int) -> Review:
     diff, absent = numbered_diff(call, subject.base, subject.tree)
     gaps = [f"Not reviewed, as excluded or too large: {', '.join(absent[:10])}"] * bool(absent)
+    gaps += subject.gaps
     if not diff:
         return _settled([], gaps)
     briefing = (

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from khtui.core.text import decode, some
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.history import describe
 from khtui.patches.commits import commits_between
-from khtui.patches.mail.incoming.versions import versions_in
+from khtui.patches.mail.incoming.versions import Version, series_in
 from khtui.patches.reading import diffs_in, passed_over, patch_mails
 
 MOST_PATCHES = 100
@@ -22,6 +23,8 @@ class Subject(NamedTuple):
     message: str
     base: str
     tree: str
+    gaps: tuple[str, ...] = ()
+    """What of its series is not reviewed."""
 
 
 def of_commits(call: Call, revisions: str) -> list[Subject]:
@@ -38,27 +41,48 @@ def of_commits(call: Call, revisions: str) -> list[Subject]:
 
 
 def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
-    """On `base`, or the mail's base-commit, or HEAD. Of several versions, the last is taken."""
+    """Every series in it, each in its last version, on `base`, its base-commit, or HEAD."""
     git, mails = call.part(Git), read_mails(data)
-    patches, versions = patch_mails(mails), versions_in(mails)
-    cover = versions[-1].cover if versions else None
-    patches = versions[-1].patches if versions else patches
+    with_diffs = patch_mails(mails)
+    every = series_in(mails) or [Version(1, None, with_diffs)]
+    patches = [mail for series in every for mail in series.patches]
     _require_few(len(patches))
     for note in passed_over(mails, patches):
         call.progress(note)
-    if versions and (missing := versions[-1].missing):
-        call.progress(f"The input lacks these patches of the series: {some(map(str, missing))}.")
-    said = "\n".join(mail.body for mail in [*patches, cover] if mail)
-    named = re.findall(r"(?m)^base-commit: ([0-9a-f]{12,64})$", said)
-    try:
-        below = git.resolve(base or (named[-1] if named else "HEAD"))
-    except GitError as error:
-        raise KhtuiError(f"{error} Fetch the patch's base, or name another: --base") from None
+    subjects: list[Subject] = []
+    start = ""
+    for series in every:
+        named = _base_commit(series)
+        if not start or (named and not base):
+            try:
+                start = git.resolve(base or named or "HEAD")
+            except GitError as error:
+                advice = "Fetch the patch's base, or name another: --base"
+                raise KhtuiError(f"{error} {advice}") from None
+        elif not named:
+            with suppress(KhtuiError):  # it may build on the one before, or stand beside it
+                subjects += _applied(git, series, subjects[-1].tree)
+                continue
+        try:
+            subjects += _applied(git, series, start)
+        except KhtuiError:
+            if not (subjects and named):
+                raise
+            subjects += _applied(git, series, subjects[-1].tree)
+    return subjects
+
+
+def _base_commit(series: Version) -> str:
+    said = "\n".join(mail.body for mail in [*series.patches, series.cover] if mail)
+    return "".join(re.findall(r"(?m)^base-commit: ([0-9a-f]{12,64})$", said)[-1:])
+
+
+def _applied(git: Git, series: Version, below: str) -> list[Subject]:
     subjects = []
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
         git.run("read-tree", below, env=env)
-        for mail in patches:
+        for mail in series.patches:
             diff = "".join(file.patch() for files in diffs_in(mail) for file in files).encode()
             done = git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=diff, env=env)
             if done.returncode:
@@ -70,6 +94,10 @@ def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
             prose = re.split(r"(?m)^(?:---|diff )", mail.body)[0]
             subjects.append(Subject(f"{mail.subject}\n\n{prose}".strip(), below, tree))
             below = tree
+    gaps = [f"Not reviewed, and not replaced: `{mail.subject[:80]}`." for mail in series.unreplaced]
+    if missing := series.missing:
+        gaps.append(f"The input lacks these patches of its series: {some(map(str, missing))}.")
+    subjects[0] = subjects[0]._replace(gaps=tuple(gaps))
     return subjects
 
 

@@ -11,12 +11,12 @@ from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.mail import Person, one_line, person
 from khtui.core.text import decode
+from khtui.core.trailers import TRAILER, VOUCHING
 from khtui.kernel.git import Git
 from khtui.kernel.history import recent_subjects
 
 WIDTH = 75
-_PERSONS_TAG = re.compile(r"(?im)^\W*((?:signed-off|reviewed|acked|tested|co-developed)-by\s*:.*)$")
-_TRAILER = re.compile(r"(?i)(?:[\w-]+-by|Fixes|Closes|Link|Cc|Message-Id|Change-Id): \S")
+_PERSONS_TAG = re.compile(rf"(?im)^\W*({VOUCHING}\s*:.*)$")
 _ORDER = ("fixes", "reported-by", "closes", "suggested-by", "link", "cc", "assisted-by")
 _PREFIX = re.compile(r"(?:[\w/.,+()-]+: )+")
 
@@ -36,7 +36,7 @@ def split_trailers(message: str) -> tuple[str, list[str]]:
     lines = last.split("\n")
     # A maintainer's [remark] and a wrapped line belong to the block too.
     is_block = all(re.match(r"[\w-]+: |[\[\s(]", line) for line in lines)
-    if text and is_block and any(map(_TRAILER.match, lines)):
+    if text and is_block and any(map(TRAILER.match, lines)):
         return text, lines
     return message.strip(), []
 
@@ -57,7 +57,7 @@ def compose(prefix: str, summary: str, body: str, trailers: Iterable[str]) -> st
     subject = summary if _PREFIX.match(summary) else prefix + summary
     lines = _PERSONS_TAG.sub("", body).split("\n")
     # git am takes a line of three dashes for the end of the message.
-    prose = "\n".join(line for line in lines if not (_TRAILER.match(line) or line[:3] == "---"))
+    prose = "\n".join(line for line in lines if not (TRAILER.match(line) or line[:3] == "---"))
     return with_trailers(f"{subject}\n\n{wrapped(prose)}", trailers)
 
 

@@ -4,21 +4,30 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from khtui.core.mail import ADDRESS
 from khtui.patches.diffs import FileDiff
-from khtui.patches.mail.incoming.bodies import squeezed
+from khtui.patches.mail.incoming.bodies import is_courtesy, squeezed, words_in
 from khtui.patches.mail.model import Comment
 
 _QUOTED_LINES, _LINES_MATCHED, _LONGEST_COMMENT = 6, 50, 8000
-_ATTRIBUTION = re.compile(r"(?im)^(?:On .{0,200}(?:\n.{0,200})?|.{0,200})\b(?:wrote|writes):\s*\Z")
-_GREETING = re.compile(r"(?i)(?:hi|hello|dear|hey) \w+,")
-_COURTESIES = "hi hello hey dear all many thank thanks you a lot best kind regards cheers br snip"
+_ATTRIBUTION = re.compile(r"(?i)(.{0,400})\b(?:wrote|writes):\s*")
+_DATE = re.compile(
+    r"(?i)\b\d\d?:\d\d\b|\b\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\b\d\d?,? (?:\w+\.?,? )?(?:19|20)\d\d\b"
+    r"|^On (?:mon|tue|wed|thu|fri|sat|sun)(?:[a-z]*day)?\b"
+)
 
 
 def comments_in(
-    lines: list[str], names: str, patch: Sequence[FileDiff], numbers: Iterator[int]
+    lines: list[str],
+    names: str,
+    patch: Sequence[FileDiff],
+    numbers: Iterator[int],
+    others: str = "",
 ) -> Iterator[Comment]:
-    """Each stretch of the sender's own words, unless it is only courtesies and these names."""
-    polite = set(_words(f"{_COURTESIES} {names}"))
+    """Each stretch of the sender's own words, unless it is only courtesies and these names.
+
+    `others` names the rest of those who take part.
+    """
     quoted: list[str] = []
     quotable = _Quotable(patch)
     for is_quote, group in groupby(lines, lambda line: line.startswith(">")):
@@ -27,8 +36,8 @@ def comments_in(
             continue
         text = "\n".join(group).strip("\n")
         if not quoted:
-            text = _ATTRIBUTION.sub("", text).strip("\n")
-        if not polite.issuperset(_words(_GREETING.sub("", text))):
+            text = _without_attribution(text, f"{names} {others}").strip("\n")
+        if not is_courtesy(text, names):
             if (cut := len(text) - _LONGEST_COMMENT) > 0:
                 text = f"{text[:_LONGEST_COMMENT]}\n[{cut} more characters are in the mail]"
             comment = Comment(id=next(numbers), text=text, quoted=quoted[-_QUOTED_LINES:])
@@ -36,8 +45,18 @@ def comments_in(
             yield comment
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+|[?^]", text.casefold())  # a lone ? or ^^^ says something
+def _without_attribution(text: str, names: str) -> str:
+    """One has a date or an address, or only a participant's name. It may be wrapped once."""
+    lines = text.rstrip().split("\n")
+    above = "".join(lines[-2:-1])
+    is_wrapped = above.startswith("On ") and _DATE.search(above) and lines[-1][:3] != "On "
+    start = -2 if is_wrapped else -1
+    if not (found := _ATTRIBUTION.fullmatch(" ".join(lines[start:]))):
+        return text
+    is_a_name = {*words_in(names)}.issuperset(words_in(found[1]))
+    if is_a_name or _DATE.search(found[1]) or ADDRESS.search(found[1]):
+        return "\n".join(lines[:start])
+    return text
 
 
 class _Quotable:

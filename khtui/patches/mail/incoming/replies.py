@@ -110,8 +110,14 @@ class _Reader:
             for entry in mail.unreadable_recipients
         ]
         notes += [f"Not read: {name}, which {sender.address} attached." for name in mail.unread]
+        others = " ".join(who.name for who in mail.others)
+        comments = [] if is_mine else list(comments_in(body.lines, names, patch, numbers, others))
         if is_mine:
             notes.append(f"Not listed as comments: your own reply `{mail.subject[:80]}`.")
+        elif not (comments or body.tags):
+            notes.append(
+                f"No comment or tag was found in {sender.address}'s `{mail.subject[:80]}`."
+            )
         return Reply(
             message_id=mail.id,
             sender=str(sender),
@@ -120,7 +126,7 @@ class _Reader:
             about=target.mail,
             others=list(map(str, mail.others)),
             parents=mail.parents[:_MOST_PARENTS],
-            comments=[] if is_mine else list(comments_in(body.lines, names, patch, numbers)),
+            comments=comments,
             tags=body.tags,
         )
 

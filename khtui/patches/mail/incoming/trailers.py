@@ -5,9 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from khtui.core.mail import ADDRESS, Person, one_line, person
+from khtui.core.trailers import GIVEN_IN_REPLY
 
-_OF_A_PERSON = r"[a-z][a-z-]{1,40}-by"
-_TAG = re.compile(rf"(?i)\s*({_OF_A_PERSON}|fixes|closes|link|buglink):\s*(.*)")
+_TAG = re.compile(rf"(?i)\s*({GIVEN_IN_REPLY}):\s*(.*)")
+# A deed, perhaps with what it is for, or several joined by `and`. Other words may deny or hedge it.
+_DEED = r"(?:(?:co|build|compile|boot)-)?(?!un|no)[a-z]+(?:-off|-for-\w+)?"
+_PLAIN_NAME = re.compile(rf"(?i){_DEED}(?:-and-{_DEED})*(?:-by)?")
+_NOTE = re.compile(r"#.*|\[[^\]]*\]")
 _IN_A_SENTENCE = re.compile(r"(?i)\b(?:reviewed|acked|tested)[- ]by\b.{0,100}@")
 _PERSON = re.compile(rf"([^<>]*<[^<>]*(?:<mailto:[^<>]*>)?(?:>|$)|[^<>@]*?{ADDRESS.pattern})(.*)")
 _COMMIT = re.compile(r"[0-9a-f]{6,40}\b")
@@ -21,8 +25,13 @@ class Trailer(NamedTuple):
     lines: int
     """How many it took up in the mail."""
     who: Person | None = None
-    says_more: bool = False
-    """Words follow it that are not part of it."""
+    rest: str = ""
+    """The words after it that are neither its value nor a note."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Unlike `Not-yet-reviewed-by`."""
+        return bool(_PLAIN_NAME.fullmatch(self.text.partition(":")[0]))
 
 
 def trailer_at(lines: Sequence[str], at: int) -> Trailer | None:
@@ -40,8 +49,9 @@ def trailer_at(lines: Sequence[str], at: int) -> Trailer | None:
         if not following.strip() or following.startswith(">") or _TAG.match(following):
             break
         value += f" {following}"
-    is_unclosed = name == "Fixes" and _COMMIT.match(found[2])
-    return Trailer(f"Fixes: {one_line(found[2])}", 1) if is_unclosed else None
+    if name == "Fixes" and _COMMIT.match(found[2]):  # its bracket is never closed
+        return _fixes(one_line(found[2]), 1)
+    return None
 
 
 def looks_like_a_tag(line: str) -> bool:
@@ -73,9 +83,10 @@ def tag_key(line: str) -> str:
 def _complete(name: str, value: str, lines: int) -> Trailer | None:
     if name == "Fixes":
         is_whole = _COMMIT.match(value) and value.count("(") <= value.count(")")
-        return Trailer(f"{name}: {value}", lines) if is_whole else None
+        return _fixes(value, lines) if is_whole else None
     if not name.endswith("-by"):
-        return Trailer(f"{name}: {value}", lines) if re.match(r"<?\w+://\S", value) else None
+        link = re.match(r"<?\w+://\S+", value)
+        return _ending_at(link.end(), name, value, lines) if link else None
     found = _PERSON.match(value)
     if not (found and (who := person(found[1])) and "." in _mailbox(who)[1]):
         return None
@@ -84,7 +95,20 @@ def _complete(name: str, value: str, lines: int) -> Trailer | None:
     rest = found[2].strip()
     if rest.startswith("#"):
         return Trailer(f"{name}: {who} {rest}", lines, who)
-    return Trailer(f"{name}: {who}", lines, who, says_more=bool(re.search(r"\w", rest)))
+    return Trailer(f"{name}: {who}", lines, who, rest if re.search(r"\w", rest) else "")
+
+
+def _fixes(value: str, lines: int) -> Trailer:
+    """The commit's subject is in brackets or quotes."""
+    whole = re.match(r"""\w+(?:[\s:,]*(?:\(.*\)|".*"|'.*'|[("].*))?""", value)
+    return _ending_at(whole.end() if whole else 0, "Fixes", value, lines)
+
+
+def _ending_at(end: int, name: str, value: str, lines: int) -> Trailer:
+    rest = value[end:].strip()
+    if re.search(r"\w", rest) and not _NOTE.fullmatch(rest):
+        return Trailer(f"{name}: {value[:end]}", lines, rest=rest)
+    return Trailer(f"{name}: {value}", lines)
 
 
 def _name_words(who: Person) -> set[str]:

@@ -1,5 +1,6 @@
 """The versions of a series in a thread, each with its patches in order."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,12 +8,16 @@ from dataclasses import dataclass, field
 from khtui.core.mail import Mail
 from khtui.patches.mail.headings import has_diff, heading, is_patch
 
+_CHANGED_FILE = re.compile(r"(?m)^(?:diff --git \S+|\+\+\+) (?:[^/\s]+/)?(\S+)")
+
 
 @dataclass
 class Version:
     number: int
     cover: Mail | None = None
     patches: list[Mail] = field(default_factory=list)
+    unreplaced: list[Mail] = field(default_factory=list)
+    """Patches of other threads that it lacks, with no cover letter to say that it is whole."""
 
     @property
     def missing(self) -> list[int]:
@@ -20,6 +25,70 @@ class Version:
         said = [heading(mail.subject) for mail in self.patches]
         total = max((each.total or 0 for each in said), default=0)
         return sorted({*range(1, total + 1)} - {each.number or 1 for each in said})
+
+
+def series_in(mails: Sequence[Mail]) -> list[Version]:
+    """The newest version of each series, in the order in which they come."""
+    found = []
+    for group in _related(mails):
+        if not (versions := versions_in(group)):
+            continue
+        found.append(last := versions[-1])
+        if not last.cover:
+            links = {link for mail in last.patches for link in (*_thread(mail), *_topics(mail))}
+            last.unreplaced = [
+                mail
+                for mail in filter(is_patch, group)
+                if mail not in last.patches and links.isdisjoint((*_thread(mail), *_topics(mail)))
+            ]
+    return found
+
+
+def _thread(mail: Mail) -> list[str]:
+    return list(filter(None, [mail.id, *mail.parents]))
+
+
+def _topics(mail: Mail) -> list[tuple[str, str]]:
+    """A patch's summary, with each of its files."""
+    if not (is_patch(mail) and (summary := heading(mail.subject).summary)):
+        return []
+    return [(summary, path) for path in _CHANGED_FILE.findall(mail.body) if path != "/dev/null"]
+
+
+def _related(mails: Sequence[Mail]) -> list[list[Mail]]:
+    """Linked by thread, by their numbers, or by a summary and a file."""
+    leaders: dict[object, object] = {}
+
+    def leader(key: object) -> object:
+        while (above := leaders.setdefault(key, key)) != key:
+            leaders[key] = leaders[above]
+            key = above
+        return key
+
+    def link(mail: Mail, key: object) -> None:
+        leaders[leader(mail)] = leader(key)
+
+    for mail in mails:
+        for name in _thread(mail):
+            link(mail, name)
+    threads = {mail: leader(mail) for mail in mails}
+    sizes = Counter(threads.values())
+    runs: dict[object, dict[int, Mail]] = {}
+    for mail in mails:
+        said = heading(mail.subject)
+        for topic in _topics(mail):
+            link(mail, topic)
+        # Without a thread, a series runs on until one of its numbers comes again.
+        if said.number is not None and not said.is_reply and sizes[threads[mail]] == 1:
+            run = runs.setdefault((mail.sender, said.version or 1, said.total), {})
+            if said.number in run and leader(run[said.number]) != leader(mail):
+                run.clear()
+            link(mail, next(iter(run.values()), mail))
+            run[said.number] = mail
+    groups: dict[object, list[Mail]] = {}
+    for mail in mails:
+        groups.setdefault(leader(mail), []).append(mail)
+    return list(groups.values())
 
 
 def versions_in(mails: Sequence[Mail]) -> list[Version]:

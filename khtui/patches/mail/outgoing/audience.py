@@ -7,6 +7,7 @@ from typing import NamedTuple
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.mail import Person, people
+from khtui.core.trailers import OF_A_PERSON
 from khtui.kernel.git import Git
 from khtui.kernel.history import TagCheck, describe
 from khtui.patches.mail.messages import identity, split_trailers
@@ -17,7 +18,7 @@ from khtui.patches.series import Series
 
 _MAINTAINS = re.compile(r"(?:^|,)(?:maintainer|supporter|odd fixer)\b")
 _IS_A_LIST = re.compile(r"(?:^|,)[a-z ]*list\b")
-_NAMES_SOMEONE = re.compile(r"(?i)(?!signed-off)(?:[\w-]+-by|cc): ([^#]*)")
+_NAMES_SOMEONE = re.compile(rf"(?i)(?!signed-off)(?:{OF_A_PERSON}|cc): ([^#]*)")
 
 
 class Audience(NamedTuple):
