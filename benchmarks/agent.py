@@ -87,6 +87,10 @@ def tools(tree: Path, sources: list[str]) -> None:
     beside(
         "shell, with undo", ours, "git status", lambda _: run("git", "status", "--ignored", "-uall")
     )
+    ours, _ = play(tree, [calling("shell", command="true")] * 7, sandbox=False)
+    print(
+        f"{'shell, in a copy':22} {statistics.median(ours) * 1000:6.0f} ms   first {ours[0]:.0f} s"
+    )
     first = (tree / sources[0]).read_text().partition("\n")[0]
     edits = [calling("edit_file", path=sources[0], old=first, new=f"{first} x") for _ in range(7)]
     print(f"{'edit_file':22} {statistics.median(play(tree, edits)[0]) * 1000:6.0f} ms")
