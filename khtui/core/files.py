@@ -31,6 +31,10 @@ def drafted(folder: Path, data: bytes, mode: int) -> Iterator[Path]:
         Path(name).unlink(missing_ok=True)
 
 
+def is_behind_a_link(path: Path) -> bool:
+    return path.parent.resolve() != path.parent
+
+
 def remove_empty_folders(folder: Path) -> None:
     while folder.is_dir() and not any(folder.iterdir()):
         folder.rmdir()

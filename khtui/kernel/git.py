@@ -22,13 +22,13 @@ SUBMODULE = "160000"
 _SHORT_SECONDS = 0.5
 """A call that ends within this is never cancelled, so that cancelled work can tidy up."""
 # git writes no object that an alternate has, and the person's `git gc` may prune that one.
-_OWN_OBJECTS_ONLY = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""}
+OWN_OBJECTS_ONLY = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ""}
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 _PLAIN_DIFF = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "--inter-hunk-context=0")
 _SAFE_CONFIG = ("core.quotepath=off", "core.fsmonitor=false", "core.splitIndex=false", "gc.auto=0")
 _COMPARING = ("diff-tree", "diff-index")
 """Even these hide a moved submodule if .gitmodules says `ignore = all`."""
-_DURABLY = ("-c", "core.fsync=loose-object")
+DURABLY = ("-c", "core.fsync=loose-object")
 
 
 class Blob(NamedTuple):
@@ -123,10 +123,11 @@ class Git:
     def read(self, blob: Blob) -> bytes:
         return self.run("cat-file", "blob", blob.id)
 
-    def read_many(self, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    def read_many(
+        self, ids: Iterable[str], env: Mapping[str, str] | None = None
+    ) -> Iterator[tuple[str, bytes]]:
         """Each object's id and content, from one process. One that is missing is passed over."""
-        listing = "".join(f"{each}\n" for each in ids).encode()
-        output = io.BytesIO(self.run("cat-file", "--batch", stdin=listing) if listing else b"")
+        output = io.BytesIO(self._about(ids, "--batch", env))
         while header := output.readline().split():
             if header[-1] != b"missing":
                 yield header[0].decode(), output.read(int(header[2]) + 1)[:-1]
@@ -154,21 +155,23 @@ class Git:
         )
 
     def keep_objects(self, ids: Iterable[str]) -> None:
-        listing = "".join(f"{each}\n" for each in ids).encode()
-        known = self.run("cat-file", "--batch-check", stdin=listing, env=_OWN_OBJECTS_ONLY)
+        known = self._about(ids, "--batch-check", OWN_OBJECTS_ONLY)
         if missing := re.findall(rb"(?m)^(\w+) missing$", known):
             pack = self.run("pack-objects", "-q", "--stdout", stdin=b"\n".join(missing) + b"\n")
-            self.run(*_DURABLY, "unpack-objects", "-q", stdin=pack, env=_OWN_OBJECTS_ONLY)
+            self.run(*DURABLY, "unpack-objects", "-q", stdin=pack, env=OWN_OBJECTS_ONLY)
 
     def blobs_among(self, ids: Iterable[str]) -> set[str]:
         """Those that name a blob, in either store."""
-        listing = "".join(f"{each}\n" for each in ids).encode()
-        known = self.run("cat-file", "--batch-check", stdin=listing, env={"GIT_NO_LAZY_FETCH": "1"})
+        known = self._about(ids, "--batch-check", {"GIT_NO_LAZY_FETCH": "1"})
         return set(re.findall(r"(?m)^(\w+) blob ", decode(known)))
 
+    def _about(self, ids: Iterable[str], option: str, env: Mapping[str, str] | None) -> bytes:
+        listing = "".join(f"{each}\n" for each in ids).encode()
+        return self.run("cat-file", option, stdin=listing, env=env) if listing else b""
+
     def _hash(self, source: str, stdin: bytes) -> list[str]:
-        command = (*_DURABLY, "hash-object", "-w", "--no-filters", source)
-        return decode(self.run(*command, stdin=stdin, env=_OWN_OBJECTS_ONLY)).split()
+        command = (*DURABLY, "hash-object", "-w", "--no-filters", source)
+        return decode(self.run(*command, stdin=stdin, env=OWN_OBJECTS_ONLY)).split()
 
     def changes(self, base: str, tree: str) -> list[FileChange]:
         """The files that differ between two trees; a rename is a deletion and an addition."""

@@ -26,8 +26,9 @@ def recover_list(
     location = call.project.location
     # Another work tree lists its own, while it is there. A pipeline's are outside git's folder.
     others = {".", *(f"worktrees/{each.name}" for each in location.common_dir.glob("worktrees/*"))}
+    others.discard(location.name)
     steps = call.project.store.query("SELECT * FROM replacements ORDER BY id DESC")
-    steps = [step for step in steps if step["worktree"] not in others - {location.name}]
+    steps = [step for step in steps if step["worktree"] not in others]
     found: list[Replacement] = []
     for step in steps:
         if len(found) < limit and (files := _kept(call, step["id"], under)):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_key_file
+from khtui.core.files import is_behind_a_link
 from khtui.core.location import path_key
 from khtui.core.project import Project
 from khtui.core.secrets import redact
@@ -92,6 +93,8 @@ class Worktree:
 
     def ignored(self, paths: Collection[str]) -> set[str]:
         """Those of the paths that are untracked and ignored, whether or not they exist yet."""
+        if not paths:
+            return set()
         digits = len(self._git.resolve("HEAD"))
         with self._small_index(dict.fromkeys(paths, Blob("100644", "1" * digits)), digits) as env:
             listing = self._git.run("ls-files", "-zci", *self._ignore_options(), env=env)
@@ -181,7 +184,7 @@ class Worktree:
         file = self.root / path
         try:
             # As for git, a file behind a linked folder is not in the tree.
-            return file.lstat().st_mode if file.parent.resolve() == file.parent else 0
+            return 0 if is_behind_a_link(file) else file.lstat().st_mode
         except (FileNotFoundError, NotADirectoryError):
             return 0
 

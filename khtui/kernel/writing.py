@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from khtui.core.errors import KhtuiError
-from khtui.core.files import drafted, remove_empty_folders, write_atomically
+from khtui.core.files import drafted, is_behind_a_link, remove_empty_folders, write_atomically
 from khtui.core.project import Project
 from khtui.core.text import first_line
 from khtui.kernel.git import Blob, Git
@@ -61,8 +61,8 @@ class Writer:
             )
         stamps = {path: stamp_of(self._root / path) for path in wanted}
         present = self._project.part(Worktree).store_files(wanted)
-        for path in wanted.keys() & (expected or {}).keys():
-            if expected and present[path] != expected[path]:
+        for path, blob in (expected or {}).items():
+            if path in wanted and present[path] != blob:
                 raise ChangedMeanwhile(path)
         self.keep_blobs(present, why)
         # Removals go first: a link or a file may stand where a folder has to be.
@@ -151,7 +151,7 @@ Stamp = tuple[int, int, int] | None
 
 def stamp_of(file: Path) -> Stamp:
     """A value that changes whenever the file does. None where there is no file."""
-    if not os.path.lexists(file) or is_folder(file) or file.parent.resolve() != file.parent:
+    if not os.path.lexists(file) or is_folder(file) or is_behind_a_link(file):
         return None
     seen = file.lstat()
     return seen.st_ino, seen.st_size, seen.st_mtime_ns

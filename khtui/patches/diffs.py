@@ -120,10 +120,15 @@ def split_diff(text: str) -> list[FileDiff]:
     return files
 
 
+def file_parts(diff: str) -> list[str]:
+    """git's own diff, cut before each file. Joined, they are the diff again."""
+    return re.split(r"(?m)^(?=diff --git )", diff)
+
+
 def abridged(diff: str) -> str:
     """git's diff, with large content only named, in the words that git has for binary files."""
     parts, room = [], _BINARY_ROOM
-    for part in re.split(r"(?m)^(?=diff --git )", diff):
+    for part in file_parts(diff):
         body = re.search(r"(?m)^(GIT binary patch$|--- )", part)
         is_binary = body and body[1] != "--- "
         if body and len(part) > (room if is_binary else _TEXT_ROOM):

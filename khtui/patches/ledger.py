@@ -13,7 +13,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_key_file
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
-from khtui.patches.diffs import abridged
+from khtui.patches.diffs import abridged, file_parts
 from khtui.patches.entries import Entry, LedgerGrew, Row
 
 _COLUMNS = Row.__struct_fields__
@@ -126,7 +126,7 @@ def without_keys(diff: str) -> str:
         names = (word.strip('"')[2:] for word in header.partition("\n")[0].split()[2:])
         return header if any(map(is_key_file, names)) else part
 
-    return "".join(map(shown, re.split(r"(?m)^(?=diff --git )", diff)))
+    return "".join(map(shown, file_parts(diff)))
 
 
 def _insert(db: sqlite3.Connection, entry: Entry) -> Entry:

@@ -12,7 +12,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.text import decode, some
-from khtui.kernel.git import SUBMODULE, Blob, Git, index_info, split_paths
+from khtui.kernel.git import DURABLY, SUBMODULE, Blob, Git, index_info, split_paths
 from khtui.kernel.merge import merge
 
 _MARKS = {"--assume-unchanged": "hs", "--skip-worktree": "Ss"}
@@ -85,7 +85,7 @@ def copy_out(git: Git, revisions: list[str]) -> None:
     """Copy objects from khtui's folder into the person's store."""
     listing = "".join(f"{each}\n" for each in revisions).encode()
     pack = git.run("pack-objects", "-q", "--revs", "--stdout", stdin=listing)
-    git.run("-c", "core.fsync=loose-object", "unpack-objects", "-q", stdin=pack, private=False)
+    git.run(*DURABLY, "unpack-objects", "-q", stdin=pack, private=False)
 
 
 def _merged(

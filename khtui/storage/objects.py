@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from khtui.core.project import Project
-from khtui.kernel.git import Git
+from khtui.kernel.git import OWN_OBJECTS_ONLY, Git
 from khtui.storage.needs import Needs
 from khtui.storage.rule import in_lulls
 
-_OWN_ONLY = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": "", "GIT_NO_REPLACE_OBJECTS": "1"}
+_OWN_ONLY = OWN_OBJECTS_ONLY | {"GIT_NO_REPLACE_OBJECTS": "1"}
 _LOOSE = re.compile(r"[0-9a-f]{38}|[0-9a-f]{62}")
 _READ_AT_ONCE = 500
 
@@ -77,17 +77,14 @@ def _reachable(git: Git, roots: set[str], own: set[str]) -> set[str]:
 
 def _children(git: Git, ids: set[str]) -> Iterator[str]:
     kinds = git.run("cat-file", "--batch-check", stdin="\n".join(ids).encode(), env=_OWN_ONLY)
-    parents = re.findall(rb"(?m)^(\w+) (?:tree|commit) ", kinds)
-    for start in range(0, len(parents), _READ_AT_ONCE):
-        wanted = b"\n".join(parents[start : start + _READ_AT_ONCE])
-        data, at = git.run("cat-file", "--batch", stdin=wanted, env=_OWN_ONLY), 0
-        while at < len(data):
-            body = data.index(b"\n", at) + 1
-            name, kind, size = data[at:body].split()
-            at = body + int(size) + 1
-            if kind == b"tree":
+    parents = dict(re.findall(r"(?m)^(\w+) (tree|commit) ", kinds.decode()))
+    names = list(parents)
+    for start in range(0, len(names), _READ_AT_ONCE):
+        for name, data in git.read_many(names[start : start + _READ_AT_ONCE], _OWN_ONLY):
+            if parents[name] == "tree":
                 entry = rb"(?s)[^\0]+\0(.{%d})" % (len(name) // 2)
-                yield from map(bytes.hex, re.findall(entry, data[body : at - 1]))
+                yield from map(bytes.hex, re.findall(entry, data))
             else:
-                links = re.findall(rb"(?m)^(?:tree|parent) ([0-9a-f]+)$", data[body:at])
-                yield from map(bytes.decode, links)
+                yield from map(
+                    bytes.decode, re.findall(rb"(?m)^(?:tree|parent) ([0-9a-f]+)$", data)
+                )

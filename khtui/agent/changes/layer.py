@@ -14,6 +14,7 @@ from typing import Protocol
 
 from khtui.agent.changes.private_copy import private_copy
 from khtui.core.call import Call
+from khtui.core.files import is_behind_a_link
 from khtui.core.sandbox import Mounter, Overlay, Sandbox, confine, program_environ
 from khtui.kernel.git import Git
 from khtui.kernel.writing import files_below, is_folder, stamp_of, walk
@@ -73,7 +74,7 @@ class _Upper:
 
     def _hidden_by(self, path: Path) -> list[str]:
         folder = self._root / path
-        below = files_below(folder) if folder.parent.resolve() == folder.parent else ()
+        below = () if is_behind_a_link(folder) else files_below(folder)
         return [str(each.relative_to(self._root)) for each in below]
 
 

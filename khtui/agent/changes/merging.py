@@ -12,6 +12,7 @@ from khtui.agent.changes.layer import Layer
 from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import Refused
+from khtui.core.files import is_behind_a_link
 from khtui.core.text import some
 from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Blob, FileChange, Git
@@ -42,7 +43,7 @@ class Merge:
         self._wanted = {
             path: _content(layer.files / path) if exists else None
             for path, exists in layer.written().items()
-            if ".git" not in path.lower().split("/")
+            if not _is_gits(path)
         }
         self._left: dict[str, set[str]] = {}
 
@@ -88,15 +89,11 @@ class Merge:
         gate, root = Gate(self._call), self._root
         missing = {path for path in folders if not os.path.lexists(root / path)}
         for path in sorted(missing - self._worktree.in_other_repositories(missing)):
-            is_free = gate.access(root / path) == Access.FREE and not self._call.hides(path)
-            parent = (root / path).parent
-            if (
-                is_free
-                and ".git" not in path.lower().split("/")
-                and is_folder(parent)
-                and parent.resolve() == parent
-            ):
-                (root / path).mkdir(exist_ok=True)
+            folder = root / path
+            is_free = gate.access(folder) == Access.FREE and not self._call.hides(path)
+            has_place = is_folder(folder.parent) and not is_behind_a_link(folder)
+            if is_free and has_place and not _is_gits(path):
+                folder.mkdir(exist_ok=True)
 
     def _leave(self, note: str, paths: Collection[str]) -> None:
         self._left.setdefault(note, set()).update(paths)
@@ -133,6 +130,10 @@ class Merge:
             for path, before, after in changes
             if _wipes(git, as_added(path, before), as_added(path, after), persons[path])
         ]
+
+
+def _is_gits(path: str) -> bool:
+    return ".git" in path.lower().split("/")
 
 
 def _content(file: Path) -> Content:

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from khtui.core.call import Call
-from khtui.core.files import locked, write_atomically
+from khtui.core.files import is_behind_a_link, locked, write_atomically
 from khtui.core.location import path_key
 from khtui.core.sandbox import Overlay
 from khtui.kernel.worktree import Worktree
@@ -82,7 +82,7 @@ class PrivateCopy:
                 call.cancel.check()
                 call.progress(f"copying the tree for commands: {count + 1:,} of {len(paths):,}")
             source, target = self._root / path, self.files / path
-            if not is_folder(target.parent) or target.parent.resolve() != target.parent:
+            if not is_folder(target.parent) or is_behind_a_link(target):
                 continue  # it has gone with its folder
             if not (is_folder(source) and is_folder(target)):
                 _remove(target)

@@ -34,6 +34,7 @@ def edit_file(
     after = edited.encode(errors="surrogateescape")
     if after == before:
         raise KhtuiError("That edit changes nothing.")
+    refuse_marks({path: (before, after)})
     _write(call, path, before, after, reason)
     return f"Edited {path}."
 
@@ -66,7 +67,6 @@ def _write(call: Call, path: str, before: bytes | None, after: bytes, reason: st
     file, session, worktree = call.project.root / path, session_of(call), call.part(Worktree)
     if worktree.in_other_repositories([path]):
         raise Refused(f"{path} is in a submodule or another repository, so no patch can hold it.")
-    refuse_marks({path: (before or b"", after)})
     Gate(call).admit(file, before, after, reason)
     old = worktree.store_files([path])[path]
     if (file.read_bytes() if file.exists() else None) != before:
