@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from khtui.patches.diffs import split_diff
+from khtui.kernel.diffs import split_diff
 
 SEED = 0
 _TRAILER = re.compile(

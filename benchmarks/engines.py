@@ -13,11 +13,11 @@ from multiprocessing.connection import Connection
 
 import openai
 
-from khtui.agent.engines.endpoint import open_engine, resolve_endpoint
-from khtui.agent.messages import Message, Reply, Request, ToolCall, ToolMessage, UserMessage
 from khtui.core.cancel import Cancel
-from khtui.core.settings.model import ModelSettings
 from khtui.demo.server import ScriptedServer, Step
+from khtui.engines.endpoint import open_engine, resolve_endpoint
+from khtui.engines.messages import Message, Reply, Request, ToolCall, ToolMessage, UserMessage
+from khtui.settings.model import ModelSettings
 
 _RUNS = 9
 

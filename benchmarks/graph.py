@@ -13,10 +13,10 @@ from khtui.context.graph.model import Item, Mapping, Node, Relation
 from khtui.context.graph.selection import relevant
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call, Caller
-from khtui.core.settings import Settings
 from khtui.demo.server import ScriptedServer, Step, in_order
 from khtui.demo.story import create_project
 from khtui.service.client import Client
+from khtui.settings.schema import Settings
 from khtui.workspace import Workspace
 
 _QUIET_SECONDS = 0.15

@@ -14,9 +14,9 @@ from pathlib import Path
 from benchmarks.code import KHTUI, run, timed
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.patches.guards.repository import guard_patches
-from khtui.patches.guards.run import Knowledge, run_guards
-from khtui.patches.reading import read_patch_file, read_patches
+from khtui.guards.run import Knowledge, run_guards
+from khtui.ledger.guarding import guard_patches
+from khtui.mail.patches import read_patch_file, read_patches
 
 SEED = 5
 

@@ -12,12 +12,12 @@ from threading import Thread
 import msgspec
 
 from benchmarks.terminal import KHTUI, Terminal
-from khtui.agent.messages import Reply, ToolCall
 from khtui.agent.records import ModelSaid, Record, Stopped, ToolAnswered, UserSaid
 from khtui.agent.sessions import Sessions
 from khtui.core.errors import KhtuiError
 from khtui.core.jobs import JobState
 from khtui.core.location import Location
+from khtui.engines.messages import Reply, ToolCall
 from khtui.service.client import Client
 from khtui.service.protocol import socket_path
 from khtui.workspace import Workspace

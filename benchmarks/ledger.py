@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.code import KHTUI, run, timed
 from khtui.core.location import locate
 from khtui.demo.server import ScriptedServer, in_order
-from khtui.patches.ledger import Filter, Ledger
+from khtui.ledger.store import Filter, Ledger
 from khtui.service.local import LocalClient
 from khtui.tui.app import KhtuiApp
 from khtui.tui.selfcheck import until, until_shown
@@ -26,7 +26,7 @@ from khtui.workspace import Workspace
 WRITER = """
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.patches.ledger import Ledger
+from khtui.ledger.store import Ledger
 ledger = Project(locate()).part(Ledger)
 while True:
     print(ledger.append("kill", "try", diff="x" * 50_000).id, flush=True)

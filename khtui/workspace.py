@@ -1,12 +1,9 @@
 """Wires the features together: operations go in, events come out."""
 
-import importlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
-
-import msgspec
 
 from khtui.context.exclusions import project_exclusions
 from khtui.context.reader import admit, screen
@@ -15,66 +12,20 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
 from khtui.core.events import EventBatch
 from khtui.core.exclusions import KEY_FILES
+from khtui.core.load_settings import load_settings
 from khtui.core.location import Location
-from khtui.core.operations import CLIENTS, REGISTRY, Effect, Operation, operation
-from khtui.core.project import Project
-from khtui.core.settings.load import load_settings
-
-_OPERATION_MODULES = (
-    "khtui.core.job_operations",
-    "khtui.kernel.recovery",
-    "khtui.code.operations",
-    "khtui.verify.operations",
-    "khtui.patches.operations",
-    "khtui.patches.mail.operations",
-    "khtui.memory.operations",
-    "khtui.context.operations",
-    "khtui.context.exclusions",
-    "khtui.context.compiler.operations",
-    "khtui.context.graph.operations",
-    "khtui.agent.session_operations",
-    "khtui.agent.unsent",
-    "khtui.agent.operations",
-    "khtui.agent.requests.operations",
-    "khtui.agent.changes.hunks",
-    "khtui.agent.tools.files",
-    "khtui.agent.tools.search",
-    "khtui.agent.engines.operations",
-    "khtui.agent.skills.extraction",
-    "khtui.agent.memory.tools",
-    "khtui.agent.tools.history",
-    "khtui.agent.tasks.bug_reports",
-    "khtui.agent.tasks.series",
-    "khtui.agent.review.reviewer",
-    "khtui.pipeline.operations",
-    "khtui.pipeline.packages",
-    "khtui.storage.operations",
+from khtui.core.operations import (
+    CLIENTS,
+    AnyOperation,
+    Effect,
+    Operation,
+    OperationInfo,
+    find_operation,
+    operation,
+    operations,
 )
-
-
-def operations() -> Mapping[str, Operation]:
-    for module in _OPERATION_MODULES:
-        importlib.import_module(module)
-    return REGISTRY
-
-
-def find_operation(name: str) -> Operation:
-    """Import features only until one defines `name`."""
-    for module in _OPERATION_MODULES:
-        if name not in REGISTRY:
-            importlib.import_module(module)
-    if name not in REGISTRY:
-        raise KhtuiError(f"There is no operation {name!r}. `khtui call` lists them.")
-    return REGISTRY[name]
-
-
-class OperationInfo(msgspec.Struct):
-    name: str
-    usage: str
-    summary: str
-    effect: Effect
-    callers: list[Caller]
-    required: list[str]
+from khtui.core.phrases import phrase
+from khtui.core.project import Project
 
 
 @operation(Effect.READS, CLIENTS)
@@ -85,9 +36,9 @@ def operation_list(call: Call, name: str | None = None) -> list[OperationInfo]:
         OperationInfo(
             each.name,
             each.usage,
-            each.description.partition("\n")[0],
+            phrase(each.summary),
             each.effect,
-            sorted(each.callers),
+            sorted(each.callers - {Caller.OUTSIDE_AGENT}),
             each.schema.get("required", []),
         )
         for each in chosen
@@ -95,7 +46,7 @@ def operation_list(call: Call, name: str | None = None) -> list[OperationInfo]:
     ]
 
 
-def _screened(asked: Operation, call: Call, arguments: object) -> Any:
+def _screened(asked: AnyOperation, call: Call, arguments: object) -> Any:
     """An outside agent reads progress and errors as well as the result."""
     reading = replace(call, on_progress=lambda text: call.progress(screen(call, text)))
     try:

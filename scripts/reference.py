@@ -17,8 +17,8 @@ from textual.keys import format_key
 import khtui.tui
 from khtui.cli.examples import examples
 from khtui.cli.main import COMMANDS, parser_for
-from khtui.core.settings import Settings
-from khtui.core.settings.load import ENVIRONMENT
+from khtui.core.load_settings import ENVIRONMENT
+from khtui.settings.schema import Settings
 from khtui.tui import commands
 from khtui.tui.keys import SHARED
 

@@ -12,9 +12,9 @@ from hypothesis import settings
 from khtui.agent.changes import layer
 from khtui.core.call import Call, Caller
 from khtui.core.location import locate
-from khtui.core.settings import Settings
 from khtui.demo.server import ScriptedServer, in_order
 from khtui.service.client import Client
+from khtui.settings.schema import Settings
 from khtui.workspace import Workspace
 from tests.support.agent import DONE, PROJECT, Agent, end_services_started_with
 from tests.support.repos import Repo

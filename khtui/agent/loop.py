@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from khtui.agent.changes.journal import Journal
 from khtui.agent.memory.recorder import Recorder
-from khtui.agent.messages import Reply, ToolCall
 from khtui.agent.records import Noted, Outcome, Stopped
 from khtui.agent.requests.handoff import handoff
 from khtui.agent.requests.screening import screened
@@ -18,10 +17,12 @@ from khtui.agent.turns import Turns
 from khtui.core.call import Call, Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, explain
+from khtui.core.phrases import phrase
+from khtui.engines.messages import Reply, ToolCall
 from khtui.kernel.git import FileChange, Git
 
 _log = logging.getLogger(__name__)
-_TIME_LIMIT = "the time limit"
+_TIME_LIMIT = phrase("the time limit")
 _MAX_EMPTY_REPLIES = 2
 _MAX_VERIFICATIONS = 3
 """Of a patch that someone else keeps editing meanwhile."""
@@ -59,7 +60,9 @@ class _Run:
         timer.start()
         try:
             with (
-                call.project.closing.waking(lambda: call.cancel.request("khtui was stopped")),
+                call.project.closing.waking(
+                    lambda: call.cancel.request(phrase("khtui was stopped"))
+                ),
                 call.project.jobs.start("agent", session.title, call.cancel, session.id) as job,
                 job.cancel.waking(lambda: call.cancel.request(job.cancel.reason)),
                 self._ending_on_error(),
@@ -78,7 +81,7 @@ class _Run:
         try:
             yield
         except Cancelled:
-            self._end_early(self._call.cancel.reason or "the verification was cancelled")
+            self._end_early(self._call.cancel.reason or phrase("the verification was cancelled"))
         except Exception as error:
             if not isinstance(error, KhtuiError | OSError):
                 _log.exception("session %s failed", self._session.id)
@@ -87,7 +90,11 @@ class _Run:
     def _work(self, turns: Turns, approved: ToolCall | None) -> None:
         session, limits = self._session, self._call.settings.agent
         for answer in turns.toolbox.answers([approved] if approved else []):
-            note = f"The developer has now allowed your {answer.name} call. It gave:\n{answer.text}"
+            note = phrase(
+                "The developer has now allowed your {0} call. It gave:\n{1}",
+                answer.name,
+                answer.text,
+            )
             session.add(Noted(note, for_model=True))
         for _ in range(limits.max_turns):
             if reached := session.limit_reached(limits):
@@ -102,28 +109,29 @@ class _Run:
                 self._nudge(reply)
             elif not session.has_unanswered_message() and self._conclude(turns):
                 return
-        self._stop_at_limit(f"the limit of {limits.max_turns} turns")
+        self._stop_at_limit(phrase("the limit of {0} turns", limits.max_turns))
 
     def _nudge(self, reply: Reply) -> None:
-        what = "hit the output limit" if reply.cut_short else "was empty"
+        what = phrase("hit the output limit") if reply.cut_short else phrase("was empty")
         self._empty_replies += 1
         if self._empty_replies > _MAX_EMPTY_REPLIES:
-            raise KhtuiError(f"The model's reply {what} again. Try another model or output cap.")
-        note = f"Your reply {what}, and no tool was run. Go on, in smaller steps."
+            raise KhtuiError("The model's reply {0} again. Try another model or output cap.", what)
+        note = phrase("Your reply {0}, and no tool was run. Go on, in smaller steps.", what)
         self._session.add(Noted(note, for_model=True))
 
     def _conclude(self, turns: Turns, tries: int = _MAX_VERIFICATIONS) -> bool:
         """The model says it is done. True when the run has ended."""
         session, journal = self._session, Journal(self._call, self._session)
         if gone := journal.vanished(self._first_record):
-            summary = (
-                f"Not verified: the edits to {', '.join(gone)} left the tree while the agent "
-                "worked, as with git stash, clean or restore. Bring them back, or ask again."
+            summary = phrase(
+                "Not verified: the edits to {0} left the tree while the agent worked, as with "
+                "git stash, clean or restore. Bring them back, or ask again.",
+                ", ".join(gone),
             )
             session.add(Noted(summary, for_model=True))
             return self._finish("incomplete", summary)
         if not (journal.touched() and (patch := patch_under_test(self._call, session))):
-            return self._finish("done", "Done. There is no change to verify.")
+            return self._finish("done", phrase("Done. There is no change to verify."))
         session.update(activity="verifying")
         entry = judge_patch(self._call, session, patch)
         git, said = self._call.part(Git), entry.report.closing if entry.report else ""
@@ -131,20 +139,25 @@ class _Run:
         if entry.verdict == "pass":
             now = patch_under_test(self._call, session)
             if now and git.changes(*now) == changes:
-                where = f"Ledger entry {entry.id} holds the evidence."
-                return self._finish("done", f"{said} {where}", passed=True)
+                where = phrase("Ledger entry {0} holds the evidence.", entry.id)
+                return self._finish("done", phrase("{0} {1}", said, where), passed=True)
             if tries > 1:  # edited meanwhile, so the evidence is stale
                 return self._conclude(turns, tries - 1)
-            return self._finish("incomplete", "Not verified: the patch's files keep changing.")
+            return self._finish(
+                "incomplete", phrase("Not verified: the patch's files keep changing.")
+            )
         if changes in self._handed_back:
             outcome: Outcome = "incomplete" if entry.verdict == "incomplete" else "failed"
-            summary = f"Not verified: the verdict is {entry.verdict} (ledger entry {entry.id})."
+            summary = phrase(
+                "Not verified: the verdict is {0} (ledger entry {1}).", entry.verdict, entry.id
+            )
             return self._finish(outcome, f"{summary} {said}".strip())
         self._handed_back.append(changes)
-        note = (
+        note = phrase(
             "Verification did not pass, so the work is not done.\n"
-            f"{verdict_for_model(screened(self._call, session), entry)}\n"
-            "Fix the cause. If it is beyond your reach, say so and stop."
+            "{0}\n"
+            "Fix the cause. If it is beyond your reach, say so and stop.",
+            verdict_for_model(screened(self._call, session), entry),
         )
         session.add(Noted(turns.toolbox.fitted(note), for_model=True))
         return False
@@ -158,14 +171,16 @@ class _Run:
 
     def _end_early(self, reason: str) -> None:
         if reason == _TIME_LIMIT:
-            self._stop_at_limit(f"{reason} of {self._call.settings.agent.max_seconds:g} s")
+            self._stop_at_limit(
+                phrase("{0} of {1:g} s", reason, self._call.settings.agent.max_seconds)
+            )
         else:
-            self._stop("interrupted", f"Stopped: {reason}.")
+            self._stop("interrupted", phrase("Stopped: {0}.", reason))
 
     def _stop_at_limit(self, limit: str) -> None:
-        summary = f"Stopped at {limit}, with the work unfinished."
+        summary = phrase("Stopped at {0}, with the work unfinished.", limit)
         with suppress(KhtuiError, OSError):
-            summary += f"\n{handoff(self._call, self._session)}"
+            summary += phrase("\n{0}", handoff(self._call, self._session))
         self._stop("limit", summary)
 
     def _stop(self, outcome: Outcome, summary: str, passed: bool = False) -> None:
@@ -175,8 +190,10 @@ class _Run:
         with session.lock:
             try:
                 if partial := session.drop_stream():
-                    session.add(Noted(f"The reply broke off after:\n{partial}"), ending=True)
-                session.close_open_calls(f"the run ended ({outcome})")
+                    session.add(
+                        Noted(phrase("The reply broke off after:\n{0}", partial)), ending=True
+                    )
+                session.close_open_calls(phrase("the run ended ({0})", outcome))
                 session.add(Stopped(outcome, summary, passed), ending=True)
             finally:
                 session.update(running=False, activity="")

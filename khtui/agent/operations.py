@@ -8,7 +8,6 @@ from khtui.agent import loop
 from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.kept import require_kept
 from khtui.agent.changes.side_effects import account_for_changes
-from khtui.agent.engines.endpoint import model_name, resolve_endpoint
 from khtui.agent.records import ModeChosen, Setup
 from khtui.agent.sending import scan_in_background, send
 from khtui.agent.sessions import Sessions, enter
@@ -16,17 +15,19 @@ from khtui.agent.tools import verification
 from khtui.agent.tools.policy import AuditLine, audit_lines
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
+from khtui.core.operations import CLIENTS, OPERATORS, PEOPLE, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.sandbox import program_environ, sandbox_problem
-from khtui.core.settings.schema import Mode
+from khtui.engines.endpoint import model_name, resolve_endpoint
 from khtui.kernel.git import Git
+from khtui.ledger.entries import Entry, TaskType
 from khtui.memory.review import is_due
-from khtui.patches.entries import Entry, TaskType
+from khtui.settings.schema import Mode
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, OPERATORS)
 def agent_setup(call: Call) -> Setup:
     """Name the model, branch and mode, and what keeps the agent from working."""
     try:
@@ -34,14 +35,14 @@ def agent_setup(call: Call) -> Setup:
         engine_problem = None
     except KhtuiError as error:
         engine_problem = str(error)
-    confinement: str | None = "the `sandbox` setting is off"
+    confinement: str | None = phrase("the `sandbox` setting is off")
     if call.settings.sandbox:
         confinement = sandbox_problem(program_environ(call.environ)["PATH"])
     model, mode = model_name(call.settings.model), call.settings.agent.mode
     return Setup(model, call.part(Git).branch(), mode, engine_problem, confinement, is_due(call))
 
 
-@operation(Effect.RUNS, CLIENTS)
+@operation(Effect.RUNS, OPERATORS)
 def session_send(
     call: Call,
     session: str,
@@ -53,14 +54,14 @@ def session_send(
     send(*enter(call, session), text, task_type, target)
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, OPERATORS)
 def agent_warm_up(call: Call) -> None:
     """Start indexing and load the model client, while the person is still typing."""
     scan_in_background(call)
     importlib.import_module("openai")
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_interrupt(call: Call, session: str) -> None:
     """Stop the agent, and any program that it is running."""
     call.part(Sessions).get(session).run_cancel.request("interrupted")
@@ -76,17 +77,17 @@ def session_answer(call: Call, session: str, question: str, allow: bool) -> None
             loop.start(call, opened, answered.about)
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_mode(call: Call, session: str, mode: Mode) -> None:
     """Choose whether the agent asks, edits freely, or only reads."""
     opened = call.part(Sessions).get(session)
     now, freest_last = opened.status.mode or call.settings.agent.mode, ("read-only", "ask", "edit")
     if call.caller != Caller.PERSON and freest_last.index(mode) > freest_last.index(now):
-        raise Refused(f"This session's mode is {now}. Only a person can loosen it, with /mode.")
+        raise Refused("This session's mode is {0}. Only a person can loosen it, with /mode.", now)
     opened.add(ModeChosen(mode))
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_undo(call: Call, session: str, turn: int | None = None) -> str:
     """Take back the edits of one turn, by default the latest that made any."""
     call, opened = enter(call, session)
@@ -98,7 +99,7 @@ def session_undo(call: Call, session: str, turn: int | None = None) -> str:
         return f"{Journal(call, opened).undo(turn)}\n{opened.warning}".strip()
 
 
-@operation(Effect.RUNS, CLIENTS)
+@operation(Effect.RUNS, OPERATORS)
 def session_verify(call: Call, session: str) -> Entry:
     """Guard and verify the agent's patch as it stands, and enter it in the ledger."""
     call, opened = enter(call, session)

@@ -5,13 +5,13 @@ from typing import Literal
 
 import msgspec
 
-from khtui.agent.messages import Channel, Reply, ToolCall, Usage
 from khtui.context.manifest import Item, Snapshot
 from khtui.core.events import Event
-from khtui.core.settings.context import History
-from khtui.core.settings.schema import Mode
-from khtui.patches.diffs import FileDiff, Hunk
-from khtui.patches.entries import TaskType
+from khtui.engines.messages import Channel, Reply, ToolCall, Usage
+from khtui.kernel.diffs import FileDiff, Hunk
+from khtui.ledger.entries import TaskType
+from khtui.settings.context import History
+from khtui.settings.schema import Mode
 
 TRANSCRIPT_FORMAT = 1
 Outcome = Literal["done", "failed", "incomplete", "limit", "interrupted", "error"]

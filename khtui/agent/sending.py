@@ -14,12 +14,12 @@ from khtui.agent.sessions import Sessions
 from khtui.agent.skills.loading import load_if_typed
 from khtui.code.operations import code_index_start
 from khtui.context.reader import clean
+from khtui.context.tokens import estimate_tokens
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line
-from khtui.core.tokens import estimate_tokens
 from khtui.kernel.git import Git
-from khtui.patches.entries import TaskType
+from khtui.ledger.entries import TaskType
 
 
 def send(
@@ -83,7 +83,9 @@ def _require_sendable(call: Call, text: str) -> None:
     room = window_for(call) // 2
     if (tokens := estimate_tokens(text)) > room:
         raise KhtuiError(
-            f"The message is about {tokens:,} tokens, and the model has room for {room:,}. "
-            "Save the long part as a file in the tree, and name it."
+            "The message is about {0:,} tokens, and the model has room for {1:,}. Save the long "
+            "part as a file in the tree, and name it.",
+            tokens,
+            room,
         )
     call.part(Git).resolve("HEAD")

@@ -9,7 +9,6 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from khtui.agent.messages import Channel, Reply, ToolCall, Usage
 from khtui.agent.records import (
     Asked,
     Assigned,
@@ -39,12 +38,14 @@ from khtui.agent.records import (
 )
 from khtui.agent.transcript import LOST, Transcript
 from khtui.core.cancel import Cancel
-from khtui.core.conforming import whole_characters
 from khtui.core.errors import KhtuiError
 from khtui.core.events import Events
-from khtui.core.settings.schema import AgentSettings
+from khtui.core.phrases import phrase
 from khtui.core.text import some
-from khtui.patches.entries import TaskType
+from khtui.engines.conforming import whole_characters
+from khtui.engines.messages import Channel, Reply, ToolCall, Usage
+from khtui.ledger.entries import TaskType
+from khtui.settings.schema import AgentSettings
 
 Kind = TypeVar("Kind")
 
@@ -197,9 +198,9 @@ class Session:
     def limit_reached(self, limits: AgentSettings) -> str | None:
         usage = self.status.usage
         if limits.max_tokens and usage.input + usage.output >= limits.max_tokens:
-            return f"the limit of {limits.max_tokens:,} tokens (`agent.max_tokens`)"
+            return phrase("the limit of {0:,} tokens (`agent.max_tokens`)", limits.max_tokens)
         if limits.max_cost and (self.status.cost or 0) >= limits.max_cost:
-            return f"the cost limit of {limits.max_cost:g} (`agent.max_cost`)"
+            return phrase("the cost limit of {0:g} (`agent.max_cost`)", limits.max_cost)
         return self.outer_limit() if self.assignment.prompt else None
 
     def unseen_messages(self) -> list[int]:
@@ -224,9 +225,13 @@ class Session:
             elif isinstance(record, ModelSaid):
                 asked = self.status.question
                 for call in record.reply.calls:
-                    text = f"Not finished: {reason}. Check what it did before you run it again."
+                    text = phrase(
+                        "Not finished: {0}. Check what it did before you run it again.", reason
+                    )
                     if asked and asked.about == call:
-                        text = f"Not allowed yet: {reason} while the person was being asked."
+                        text = phrase(
+                            "Not allowed yet: {0} while the person was being asked.", reason
+                        )
                     if call.id not in answered:
                         self.add(ToolAnswered(call.id, call.name, text, failed=True), ending=True)
                 return
@@ -238,17 +243,19 @@ class Session:
             (record for record in reversed(self.records) if isinstance(record, kinds)), None
         )
         if last and not isinstance(last, Stopped):
-            self.close_open_calls("khtui was stopped")
-            summary = "khtui was stopped. Send a message to go on."
+            self.close_open_calls(phrase("khtui was stopped"))
+            summary = phrase("khtui was stopped. Send a message to go on.")
             self.add(Stopped("interrupted", summary), ending=True)
 
     def _damage_not_yet_told(self) -> str:
         if not (lines := self._transcript.damaged_lines):
             return ""
-        warning = (
-            f"{self._transcript.path} is damaged near line {some(map(str, lines))}. It is kept "
-            "as it is, and the session goes on without that part. "
-            "If undo misses an edit, `khtui recover` has the earlier version."
+        warning = phrase(
+            "{0} is damaged near line {1}. It is kept as it is, and the session goes on "
+            "without that part. If undo misses an edit, `khtui recover` has the earlier "
+            "version.",
+            self._transcript.path,
+            some(map(str, lines)),
         )
         return "" if any(note.text == warning for note in self.latest(Noted)) else warning
 

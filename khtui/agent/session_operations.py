@@ -9,19 +9,20 @@ from khtui.agent.records import ModelSaid, RecordPage, SessionRow, SessionView, 
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.operations import OPERATORS, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 
 _Count = Annotated[int, doc("Only about this many records, from the end.", ge=1)]
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_new(call: Call) -> SessionView:
     """Start an empty session."""
     return call.part(Sessions).create().view()
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_open(
     call: Call,
     session: str | None = None,
@@ -32,7 +33,7 @@ def session_open(
     return (sessions.get(session) if session else sessions.latest()).view(last)
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, OPERATORS)
 def session_records(
     call: Call,
     session: str,
@@ -43,7 +44,7 @@ def session_records(
     return call.part(Sessions).get(session).page(before, last)
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, OPERATORS)
 def session_list(
     call: Call,
     text: Annotated[str, doc("Only sessions whose title or messages hold this.")] = "",
@@ -64,7 +65,7 @@ def session_list(
     return list(filter(matches, sessions.rows()))[:limit]
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_rename(call: Call, session: str, title: str) -> None:
     """Give a session another title."""
     if not title.strip():
@@ -73,7 +74,7 @@ def session_rename(call: Call, session: str, title: str) -> None:
     sessions.touch(sessions.get(session), first_line(title, 200))
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_fork(call: Call, session: str) -> SessionView:
     """Start a session with a copy of another's history. Both work on the same files."""
     sessions = call.part(Sessions)
@@ -85,11 +86,11 @@ def session_fork(call: Call, session: str) -> SessionView:
 
     with original.lock:
         fork = sessions.create(copy)
-    sessions.touch(fork, f"{original.title} (fork)")
+    sessions.touch(fork, phrase("{0} (fork)", original.title))
     return fork.view()
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_export(
     call: Call, session: str, to: Annotated[str, doc("A new file, by its full path.")] = ""
 ) -> str:

@@ -13,8 +13,9 @@ from khtui.agent.session import Session
 from khtui.agent.transcript import Transcript
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
-from khtui.core.worktree_key import worktree_key
+from khtui.kernel.worktree_key import worktree_key
 
 _ROLE_PREFIX = "role-"
 
@@ -57,7 +58,7 @@ class Sessions:
             return self.get(rows[0].id)
         except (KhtuiError, OSError) as error:
             fresh = self.create()
-            fresh.warning = f"Session {rows[0].id} cannot be opened: {explain(error)}"
+            fresh.warning = phrase("Session {0} cannot be opened: {1}", rows[0].id, explain(error))
             return fresh
 
     def rows(self) -> list[SessionRow]:
@@ -93,10 +94,10 @@ class Sessions:
     def _load(self, session_id: str) -> Session:
         found = self._project.store.query("SELECT * FROM sessions WHERE id = ?", (session_id,))
         if not found:
-            raise KhtuiError(f"There is no session {session_id!r}.")
+            raise KhtuiError("There is no session {0!r}.", session_id)
         if (owner := found[0]["worktree"]) != self._worktree:
             name = "main" if owner == "." else Path(owner).name
-            raise KhtuiError(f"Session {session_id} belongs to the work tree {name}.")
+            raise KhtuiError("Session {0} belongs to the work tree {1}.", session_id, name)
         session = Session(
             session_id, found[0]["title"], self._folder(session_id), self._project.events
         )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
@@ -25,12 +26,13 @@ from khtui.agent.records import (
     Started,
     ToolAnswered,
 )
-from khtui.core.conforming import conformed
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
+from khtui.core.phrases import from_phrased_json, phrase, to_builtins, to_phrased_json
+from khtui.engines.conforming import conformed
 
 FILE_NAME = "transcript.jsonl"
-LOST = Noted("A damaged part of this conversation is left out here.", for_model=True)
+LOST = Noted(phrase("A damaged part of this conversation is left out here."), for_model=True)
 """Stands in for a line that does not read, since records refer to one another by index."""
 _EXPIRY = "undo-from"
 _TERMS: dict[type, str] = {Configured: "configured.json", ModeChosen: "mode.json"}
@@ -42,7 +44,6 @@ _INDEXES: dict[type, tuple[str, ...]] = {
     Rebased: ("start", "dropped_before", "trimmed_before", "sealed_before", "task_start"),
 }
 _RECORD_START = re.compile(rb'(?<![:,\[])(?=\{"type":")')
-_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 
 
 class Transcript:
@@ -107,7 +108,7 @@ class Transcript:
                 self.damaged_lines.append(number)
             for each in found:
                 if isinstance(each, Started) and each.format > TRANSCRIPT_FORMAT:
-                    raise KhtuiError(f"{self.path} was written by a newer khtui. Upgrade khtui.")
+                    raise KhtuiError("{0} was written by a newer khtui. Upgrade khtui.", self.path)
                 if _pulled_back(each, len(self.records)) and not self.damaged_lines:
                     self.damaged_lines.append(number)
                 self.records.append(each)
@@ -116,17 +117,17 @@ class Transcript:
 def _written(record: Record) -> tuple[bytes, Record]:
     """A line, and the record as it reads back from it."""
     if isinstance(record, _NAMING_FILES):  # a name that is not UTF-8 must stay as it is
-        line = json.dumps(msgspec.to_builtins(record), separators=(",", ":")).encode()
+        line = json.dumps(to_builtins(record), separators=(",", ":")).encode()
     else:
-        line = msgspec.json.encode(conformed(record))
+        line = to_phrased_json(conformed(record))
     if not (stored := _read(line)):
-        raise KhtuiError(f"A record ({type(record).__name__}) is malformed, and was not stored.")
+        raise KhtuiError("A record ({0}) is malformed, and was not stored.", type(record).__name__)
     return line + b"\n", stored
 
 
 def _read(line: bytes) -> Record | None:
     try:
-        return _decoder.decode(line)
+        return cast(Record, from_phrased_json(line, Record))
     except _UNREADABLE:
         pass
     with suppress(*_UNREADABLE):

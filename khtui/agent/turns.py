@@ -1,7 +1,5 @@
 """One request to the model: screened, given its context, and fitted to the window."""
 
-from khtui.agent.engines.base import TooLong
-from khtui.agent.messages import Reply, Request
 from khtui.agent.records import ModelSaid, Noted, UserSaid
 from khtui.agent.requests.compaction import THRESHOLD, Compactor
 from khtui.agent.requests.gateway import Gateway
@@ -12,6 +10,9 @@ from khtui.agent.session import Session
 from khtui.agent.tools.toolbox import Toolbox
 from khtui.context.firewall import Manifest
 from khtui.core.call import Call
+from khtui.core.phrases import phrase
+from khtui.engines.base import TooLong
+from khtui.engines.messages import Reply, Request
 
 _MAX_SHRINKS = 4
 
@@ -40,7 +41,7 @@ class Turns:
             except TooLong as error:
                 if (shrinks := shrinks + 1) > _MAX_SHRINKS:
                     raise
-                self._retrying(f"{error} Shortening the history.")
+                self._retrying(phrase("{0} Shortening the history.", error))
                 # Even a window named rightly needs a margin, since our estimate fell short.
                 self._set_window(min(error.window or used, gateway.cautious(manifest.tokens)))
             else:
@@ -63,7 +64,7 @@ class Turns:
                     built = build_request(session.system, session.records, base, tools)
                     return *built, len(session.records)
             for index in unseen:
-                session.update(activity="choosing context")
+                session.update(activity=phrase("choosing context"))
                 inject(call, session, index, self._gateway.window)
                 said = session.records[index]
                 assert isinstance(said, UserSaid)

@@ -6,7 +6,7 @@ from khtui.core.call import Call
 from khtui.core.files import write_atomically
 from khtui.core.operations import PEOPLE, Effect, operation
 from khtui.core.text import decode
-from khtui.core.worktree_key import unsent_file, worktree_key
+from khtui.kernel.worktree_key import unsent_file, worktree_key
 
 
 @operation(Effect.WRITES, PEOPLE)

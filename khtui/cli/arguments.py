@@ -35,7 +35,7 @@ def actions_of(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentPa
 def add_task_type_flag(
     parser: argparse.ArgumentParser, meaning: str = "tells the guards what to expect"
 ) -> None:
-    from khtui.patches.entries import TaskType  # most commands need none of it
+    from khtui.ledger.entries import TaskType  # most commands need none of it
 
     parser.add_argument("--task-type", type=str.lower, choices=get_args(TaskType), help=meaning)
 

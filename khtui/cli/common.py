@@ -7,9 +7,8 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import msgspec
-
 from khtui.core.location import locate
+from khtui.core.phrases import to_json
 from khtui.core.text import printable
 from khtui.service.client import Client
 
@@ -71,7 +70,7 @@ def show(text: str) -> None:
 
 
 def show_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.write(to_json(value) + b"\n")
     sys.stdout.buffer.flush()
 
 

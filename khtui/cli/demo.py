@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from khtui.core.i18n import _
 from khtui.demo import story
 from khtui.demo.server import ScriptedServer
 from khtui.service.client import Client
+from khtui.tui.i18n import _
 
 
 @contextmanager

@@ -4,8 +4,6 @@ import argparse
 import sys
 from contextlib import suppress
 
-import msgspec
-
 from khtui.agent.records import (
     Judged,
     ModelSaid,
@@ -19,6 +17,7 @@ from khtui.agent.records import (
 )
 from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, note, show, show_json
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import to_builtins
 from khtui.core.text import decode, first_line
 from khtui.service.client import Client
 from khtui.service.following import follow
@@ -71,7 +70,7 @@ def print_run(client: Client, view: SessionView, as_json: bool, *, needs_change:
 
 def _print(record: Record, session: str, as_json: bool) -> None:
     if as_json:
-        show_json(msgspec.to_builtins(record) | {"session": session})
+        show_json(to_builtins(record) | {"session": session})
         return
     match record:
         case ModelSaid(reply=reply):

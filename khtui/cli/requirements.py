@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from khtui.core.requirements import Requirement
 from khtui.core.sandbox import program_environ
 from khtui.kernel.arch import current_arch, how_to_get_compiler, installed_targets, target_for
 from khtui.verify.guest.machines import KVM, MACHINES, VIRTME_FIX
 from khtui.verify.host.programs import PACKAGES
+from khtui.verify.requirements import Requirement
 
 _GROUP = "toolchain"
 _APT = "sudo apt-get install"

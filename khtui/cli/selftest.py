@@ -10,8 +10,8 @@ from khtui.cli.common import FAILED, PASSED, show
 from khtui.core.call import Call, Caller
 from khtui.core.errors import explain
 from khtui.core.location import find_git
-from khtui.core.settings import Settings
 from khtui.demo.story import create_project
+from khtui.settings.schema import Settings
 from khtui.workspace import Workspace
 
 CHECKS = (
@@ -25,9 +25,9 @@ CHECKS = (
     "khtui.verify.selfcheck:check",
     "khtui.context.graph.selfcheck:check",
     "khtui.context.compiler.selfcheck:check",
-    "khtui.patches.selfcheck:check",
+    "khtui.series.selfcheck:check",
     "khtui.reports.selfcheck:check",
-    "khtui.patches.mail.selfcheck:check",
+    "khtui.series.posting_check:check",
     "khtui.memory.selfcheck:check",
     "khtui.pipeline.selfcheck:check",
     "khtui.storage.selfcheck:check",

@@ -11,12 +11,12 @@ from typing import Any, get_args
 from khtui.cli.common import PASSED, add_json_flag
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_glob
+from khtui.core.load_settings import load_settings
 from khtui.core.location import cache_home, locate
-from khtui.core.settings.load import load_settings
-from khtui.core.settings.schema import Mode
-from khtui.core.settings.ui import UiSettings
-from khtui.patches.entries import TaskType
+from khtui.ledger.entries import TaskType
 from khtui.service.client import Client
+from khtui.settings.schema import Mode
+from khtui.settings.ui import UiSettings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -18,6 +18,7 @@ from khtui.code.results import Excerpt, IndexSummary, Module, Ownership, Page
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
 
@@ -29,11 +30,11 @@ Offset = Annotated[int, doc("How many results to skip, for the next page.", ge=0
 Line = Annotated[int, doc("A line of the file.", ge=1, le=10**8)]
 Typed = Annotated[str, doc("A few letters of the name, in order.", max_length=200)]
 
-_NOT_UNUSED = (
+_NOT_UNUSED = phrase(
     "This does not mean unused: it may be reached through a pointer, from assembly or Rust, "
     "or by a name that a macro pastes together."
 )
-_MAYBE_GENERATED = "A macro may paste the name together, or the build may generate it."
+_MAYBE_GENERATED = phrase("A macro may paste the name together, or the build may generate it.")
 _EXCERPT_LINES = 20_000
 
 
@@ -59,7 +60,7 @@ def context_graph_scan(call: Call) -> IndexSummary:
     )
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def code_definition(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
@@ -70,7 +71,7 @@ def code_definition(
     """
     graph, wanted = Graph(call), read_name(name)
     steps = symbols.definition_hits(graph, wanted, _scope(call, path))
-    return page(graph, f"definitions of {wanted}", steps, offset, limit, _MAYBE_GENERATED)
+    return page(graph, phrase("definitions of {0}", wanted), steps, offset, limit, _MAYBE_GENERATED)
 
 
 @operation(Effect.READS, CLIENTS)
@@ -78,7 +79,7 @@ def code_definition_at(call: Call, path: File, line: Line, word: Symbol) -> Page
     """Find the definition that a word means on a line, or else all of its definitions."""
     graph, wanted = Graph(call), read_name(word)
     if hits := meaning_at(graph, _file(call, path), line, wanted.word):
-        return page(graph, f"definitions of {wanted}", [(0, hits)], 0, MAX_LIMIT)
+        return page(graph, phrase("definitions of {0}", wanted), [(0, hits)], 0, MAX_LIMIT)
     return code_definition(call, word)
 
 
@@ -87,21 +88,21 @@ def code_name_around(call: Call, path: File, line: Line) -> str:
     """Name the function, or the other definition, that holds a line."""
     found = Graph(call).source(_file(call, path)).definitions()
     if not (around := [each for each in found if each.start_line <= line <= each.end_line]):
-        raise KhtuiError(f"No definition holds {path}:{line}.")
+        raise KhtuiError("No definition holds {0}:{1}.", path, line)
     return around[0].name
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def code_references(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List every use of a name in code, with the function that holds it. Comments do not count."""
     graph, wanted = Graph(call), read_name(name)
     steps = symbols.references(graph, wanted, _scope(call, path))
-    return page(graph, f"references to {wanted}", steps, offset, limit, _NOT_UNUSED)
+    return page(graph, phrase("references to {0}", wanted), steps, offset, limit, _NOT_UNUSED)
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def dependency_find_callers(
     call: Call,
     name: Symbol,
@@ -116,10 +117,10 @@ def dependency_find_callers(
     """
     graph, wanted = Graph(call), read_name(name)
     steps = calls.callers(graph, wanted, _scope(call, path))
-    return page(graph, f"callers of {wanted}", steps, offset, limit, _NOT_UNUSED)
+    return page(graph, phrase("callers of {0}", wanted), steps, offset, limit, _NOT_UNUSED)
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def dependency_find_callees(
     call: Call,
     name: Symbol,
@@ -130,13 +131,13 @@ def dependency_find_callees(
     """List what a function or macro calls or registers, once each, and where that is defined."""
     graph, wanted = Graph(call), read_name(name)
     steps = calls.callees(graph, wanted, _scope(call, path))
-    if_none = "It calls nothing, or no definition of it was found."
-    found = page(graph, f"called by {wanted}", steps, offset, limit, if_none)
+    if_none = phrase("It calls nothing, or no definition of it was found.")
+    found = page(graph, phrase("called by {0}", wanted), steps, offset, limit, if_none)
     found.show_targets = True
     return found
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def dependency_extract_interface(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = 5, offset: Offset = 0
 ) -> Page:
@@ -149,7 +150,7 @@ def dependency_extract_interface(
         (remaining, (interface_of(graph, each) for each in found))
         for remaining, found in symbols.definitions(graph, wanted, _scope(call, path))
     )
-    return page(graph, f"interface of {wanted}", steps, offset, limit, _MAYBE_GENERATED)
+    return page(graph, phrase("interface of {0}", wanted), steps, offset, limit, _MAYBE_GENERATED)
 
 
 @operation(Effect.READS)
@@ -162,9 +163,13 @@ def dependency_call_chain(
     """Find a shortest chain of calls and registrations from one function to another."""
     graph, first, last = Graph(call), read_name(start), read_name(goal)
     chain, gave_up = shortest_chain(graph, first, last.word, depth)
-    if_none = f"The search stopped after {MOST_FUNCTIONS:,} functions. " * gave_up
-    if_none += f"There may be a chain of more than {depth} calls, or one through a pointer."
-    found = page(graph, f"calls from {first} to {last}", [(0, chain)], 0, depth, if_none)
+    if_none = phrase("The search stopped after {0:,} functions. ", MOST_FUNCTIONS) * gave_up
+    if_none += phrase(
+        "There may be a chain of more than {0} calls, or one through a pointer.", depth
+    )
+    found = page(
+        graph, phrase("calls from {0} to {1}", first, last), [(0, chain)], 0, depth, if_none
+    )
     found.show_targets = True
     return found
 
@@ -176,7 +181,9 @@ def dependency_discover_modules(
     """List the modules under a folder. Each source file and each header is one."""
     graph, folder = Graph(call), _scope(call, path)
     hits = modules.modules_under(graph, folder)
-    return page(graph, f"modules in {folder or 'the tree'}", [(0, hits)], offset, limit)
+    return page(
+        graph, phrase("modules in {0}", folder or phrase("the tree")), [(0, hits)], offset, limit
+    )
 
 
 @operation(Effect.READS)
@@ -190,7 +197,7 @@ def dependency_analyze_module(
     """Describe a file: its options and maintainers, and its outline, includes or includers."""
     graph, file = Graph(call), _file(call, path)
     if file not in graph.index.keys:
-        raise KhtuiError(f"{file} is not C, C++, assembly or Python that git would list.")
+        raise KhtuiError("{0} is not C, C++, assembly or Python that git would list.", file)
     steps = modules.contents(graph, file, section)
     subject = "includers" if section == "included_by" else section
     found = page(graph, f"{subject} of {file}", steps, offset, limit)
@@ -214,7 +221,7 @@ def code_touched(
 ) -> Page:
     """List the functions, types, macros and variables that a change adds, alters or removes."""
     steps = [(0, touched_by(call, base, diff))]
-    return page(call, "definitions touched", steps, offset, limit)
+    return page(call, phrase("definitions touched"), steps, offset, limit)
 
 
 @operation(Effect.READS, CLIENTS)
@@ -223,7 +230,9 @@ def code_find(
 ) -> Page:
     """Find files and symbols by a few of their letters, the best match first."""
     graph = Graph(call, wait=False)
-    return page(graph, f"matches for {text}", finder.find(graph, text.strip(), limit), 0, limit)
+    return page(
+        graph, phrase("matches for {0}", text), finder.find(graph, text.strip(), limit), 0, limit
+    )
 
 
 @operation(Effect.READS, CLIENTS)
@@ -231,7 +240,7 @@ def code_read(call: Call, path: File, line: Line = 1) -> Excerpt:
     """Read a file for display: all of it, or 20,000 lines around `line`."""
     file = _file(call, path)
     if (data := read_source(f"{call.project.root}/{file}")) is None:
-        raise KhtuiError(f"{file} cannot be read, or is over the limit of 64 MiB.")
+        raise KhtuiError("{0} cannot be read, or is over the limit of 64 MiB.", file)
     lines = data.removesuffix(b"\n").split(b"\n")
     first = max(0, min(line - _EXCERPT_LINES // 2, len(lines) - _EXCERPT_LINES))
     text = decode(b"\n".join(lines[first : first + _EXCERPT_LINES]))
@@ -241,12 +250,12 @@ def code_read(call: Call, path: File, line: Line = 1) -> Excerpt:
 def _scope(call: Call, path: str) -> str:
     scope = tree_path(call.project.root, path)
     if not (call.project.root / scope).exists():
-        raise KhtuiError(f"There is no {scope} in the tree.")
+        raise KhtuiError("There is no {0} in the tree.", scope)
     return "" if scope == "." else scope
 
 
 def _file(call: Call, path: str) -> str:
     file = _scope(call, path)
     if not (call.project.root / file).is_file():
-        raise KhtuiError(f"{path} is not a file.")
+        raise KhtuiError("{0} is not a file.", path)
     return file

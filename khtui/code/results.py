@@ -2,6 +2,7 @@
 
 import msgspec
 
+from khtui.core.phrases import joined, phrase
 from khtui.kernel.maintainers import Subsystem
 
 _TARGETS_SHOWN = 4
@@ -66,12 +67,16 @@ class Hit(msgspec.Struct, omit_defaults=True):
         if self.certain is False:
             shown = ", ".join(map(str, self.targets[:_TARGETS_SHOWN]))
             more = ", …" * (len(self.targets) > _TARGETS_SHOWN)
-            words.append(f"[ambiguous: {shown}{more}]" if shown else "[target not found]")
+            words.append(
+                phrase("[ambiguous: {0}{1}]", shown, more)
+                if shown
+                else phrase("[target not found]")
+            )
         elif with_target and self.targets:
             words.append(f"-> {self.targets[0].kind} at {self.targets[0]}")
         if self.interface:
-            return f"{' '.join(words)}\n{self.interface.render()}\n"
-        return " ".join(words + [f"| {self.text[:_TEXT_WIDTH]}"] * bool(self.text))
+            return phrase("{0}\n{1}\n", " ".join(words), self.interface.render())
+        return joined(" ", words + [f"| {self.text[:_TEXT_WIDTH]}"] * bool(self.text))
 
 
 class Page(msgspec.Struct, kw_only=True):
@@ -88,15 +93,15 @@ class Page(msgspec.Struct, kw_only=True):
 
     @property
     def heading(self) -> str:
-        count = f"at least {self.total}" if self.total_is_lower_bound else str(self.total)
-        nothing = "none found yet" if self.total_is_lower_bound else "none found"
-        return f"{self.subject}: {count if self.total else nothing}"
+        count = phrase("at least {0}", self.total) if self.total_is_lower_bound else str(self.total)
+        nothing = phrase("none found yet") if self.total_is_lower_bound else phrase("none found")
+        return phrase("{0}: {1}", self.subject, count if self.total else nothing)
 
     def render(self) -> str:
         lines = [self.heading, *(hit.render(self.show_targets) for hit in self.results)]
         if self.next_offset is not None:
-            lines.append(f"More: ask again with offset {self.next_offset}.")
-        return "\n".join([*lines, *filter(None, [self.note])])
+            lines.append(phrase("More: ask again with offset {0}.", self.next_offset))
+        return joined("\n", [*lines, *filter(None, [self.note])])
 
 
 class IndexSummary(msgspec.Struct):
@@ -109,9 +114,13 @@ class IndexSummary(msgspec.Struct):
 
     def render(self) -> str:
         kinds = ", ".join(f"{count:,} {name}" for name, count in self.languages.items())
-        state = "indexed" if self.complete else "being indexed"
-        return (
-            f"{self.files:,} files {state} ({kinds or 'no code'}), {self.disk_bytes / 1e6:.0f} MB"
+        state = "indexed" if self.complete else phrase("being indexed")
+        return phrase(
+            "{0:,} files {1} ({2}), {3:.0f} MB",
+            self.files,
+            state,
+            kinds or phrase("no code"),
+            self.disk_bytes / 1000000.0,
         )
 
 
@@ -128,14 +137,16 @@ class Ownership(msgspec.Struct):
 
     def render(self) -> str:
         lines = [self.path + (f":{self.line}" if self.line else "")]
-        lines += [f"within: {self.within}"] * bool(self.within)
-        lines.append(f"built by: {', '.join(self.options) or 'no option of its own'}")
-        lines += [f"under: #if {each}" for each in self.conditions]
+        lines += [phrase("within: {0}", self.within)] * bool(self.within)
+        lines.append(
+            phrase("built by: {0}", ", ".join(self.options) or phrase("no option of its own"))
+        )
+        lines += [phrase("under: #if {0}", each) for each in self.conditions]
         for each in self.subsystems:
             lines.append(f"{each.name} ({each.status}; MAINTAINERS:{each.line})")
             roles = {"M": each.maintainers, "R": each.reviewers, "L": each.lists}
             lines += [f"  {role}: {who}" for role, people in roles.items() for who in people]
-        return "\n".join(lines)
+        return joined("\n", lines)
 
 
 class Module(msgspec.Struct):
@@ -143,7 +154,7 @@ class Module(msgspec.Struct):
     contents: Page
 
     def render(self) -> str:
-        return f"{self.ownership.render()}\n{self.contents.render()}"
+        return phrase("{0}\n{1}", self.ownership.render(), self.contents.render())
 
 
 class Excerpt(msgspec.Struct):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
-from khtui.core.secrets import is_placeholder, redact
 from khtui.core.text import decode
+from khtui.privacy.secrets import is_placeholder, redact
 
 LARGEST_KEY_FILE = 64 * 1024
 _SHORTEST_VARIABLE = 12

@@ -9,9 +9,10 @@ from khtui.context.survey import Survey
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded, is_glob
-from khtui.core.marks import EXCLUDED_LINE
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.kernel.paths import tree_path
+from khtui.privacy.marks import EXCLUDED_LINE
 
 Pattern = Annotated[str, doc("A file, a folder, or a glob such as drivers/acme/*.h.")]
 _PATH = re.compile(r"[\w.+@,/-]*[./][\w.+@,/-]*")
@@ -31,8 +32,11 @@ def normalised(call: Call, patterns: Iterable[str]) -> list[str]:
 def unmatched(call: Call, patterns: Iterable[str]) -> dict[str, str]:
     """What to say of each that matches nothing. It holds all the same: the file may come later."""
     return {
-        pattern: f"The exclusion {pattern} matches nothing in the tree. "
-        "Check its spelling, and that it starts at the tree's top."
+        pattern: phrase(
+            "The exclusion {0} matches nothing in the tree. Check its spelling, and that it "
+            "starts at the tree's top.",
+            pattern,
+        )
         for pattern in patterns
         if not call.part(Survey).matches(pattern)
     }
@@ -90,6 +94,7 @@ def exclusion_lift(call: Call, pattern: Pattern) -> None:
         gone = db.execute("DELETE FROM exclusions WHERE pattern = ?", normalised(call, [pattern]))
     if not gone.rowcount:
         raise KhtuiError(
-            f"{pattern} is not excluded here. It may come from the `context.exclude` setting, "
-            "or from the graph."
+            "{0} is not excluded here. It may come from the `context.exclude` setting, or from "
+            "the graph.",
+            pattern,
         )

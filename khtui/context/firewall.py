@@ -12,8 +12,9 @@ from khtui.context.audit import RequestAudited, RequestRow
 from khtui.context.credentials import in_environment
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.secrets import redact
+from khtui.core.phrases import phrase, to_json
 from khtui.core.text import first_line
+from khtui.privacy.secrets import redact
 
 # Where the providers' formats put words for the model, and where they put tool data instead.
 _WORD_FIELDS = ("content", "text", "output", "system", "instructions")
@@ -53,7 +54,7 @@ class Firewall:
         outline = {name: _outlined(value, parts) for name, value in body.items()}
         new = {digest: json for digest, json in parts.items() if digest not in self._stored}
         # Secrets and exclusions hold even with the firewall off.
-        leak = self._leak(call, manifest, [*new.values(), msgspec.json.encode(outline)])
+        leak = self._leak(call, manifest, [*new.values(), to_json(outline)])
         reason = (
             leak
             or _mismatch(body, self._words_in(body, outline), manifest)
@@ -76,13 +77,13 @@ class Firewall:
                 db.executemany("INSERT OR IGNORE INTO request_parts VALUES (?, ?)", new.items())
             values = (
                 *msgspec.structs.astuple(row)[1:],
-                msgspec.json.encode({} if leak else outline),
+                to_json({} if leak else outline),
             )
             added = db.execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
         row.id = added.lastrowid or 0
         call.project.events.emit(RequestAudited(row))
         if blocked:
-            raise Refused(f"The firewall blocked the request, and nothing was sent: {reason}")
+            raise Refused("The firewall blocked the request, and nothing was sent: {0}", reason)
         self._stored.update(new)
 
     def _words_in(self, body: dict[str, Any], outline: dict[str, Any]) -> set[str]:
@@ -97,16 +98,16 @@ class Firewall:
         return words
 
     def _leak(self, call: Call, manifest: Manifest, new_json: list[bytes]) -> str:
-        way_out = "Start a new task (/task) or session (/new)."
+        way_out = phrase("Start a new task (/task) or session (/new).")
         if hidden := next(filter(call.hides, manifest.paths), None):
-            return f"its snapshot quotes {hidden}, which is excluded. {way_out}"
+            return phrase("its snapshot quotes {0}, which is excluded. {1}", hidden, way_out)
         for text in manifest.supplied:
             if text not in self._clean and redact(text, self._secrets) != text:
-                return f"it holds a private key or an API token. {way_out}"
+                return phrase("it holds a private key or an API token. {0}", way_out)
             self._clean.add(text)
-        encoded = [msgspec.json.encode(secret)[1:-1] for secret in self._secrets]
+        encoded = [to_json(secret)[1:-1] for secret in self._secrets]
         if any(secret in json for secret in encoded for json in new_json):
-            return f"it holds one of your API keys. {way_out}"
+            return phrase("it holds one of your API keys. {0}", way_out)
         return ""
 
 
@@ -114,7 +115,7 @@ def sent_body(call: Call, request_id: int) -> dict[str, Any]:
     """The exact body of an audited request."""
     store = call.project.store
     if not (found := store.query("SELECT outline FROM requests WHERE id = ?", (request_id,))):
-        raise KhtuiError(f"There is no request {request_id}.")
+        raise KhtuiError("There is no request {0}.", request_id)
 
     def part(digest: str) -> Any:
         (row,) = store.query("SELECT json FROM request_parts WHERE digest = ?", (digest,))
@@ -130,31 +131,35 @@ def _outlined(value: Any, parts: dict[str, bytes]) -> dict[str, Any]:
     if not isinstance(value, list):
         return {"value": value}
     digests = []
-    for json in map(msgspec.json.encode, value):
+    for json in map(to_json, value):
         digests.append(hashlib.sha256(json).hexdigest()[:20])
         parts[digests[-1]] = json
     return {"parts": digests}
 
 
 def _mismatch(body: dict[str, Any], words: set[str], manifest: Manifest) -> str:
-    report = 'This is a fault in khtui: report it, or set `context.firewall = "off"`.'
+    report = phrase('This is a fault in khtui: report it, or set `context.firewall = "off"`.')
     tools = [tool.get("function", tool).get("name") for tool in body.get("tools", ())]
     if tools != list(manifest.tools):
-        return f"its tools are not the ones selected. {report}"
+        return phrase("its tools are not the ones selected. {0}", report)
     if not words.issuperset(manifest.snapshots):
-        return f"its snapshot is not the one compiled. {report}"
+        return phrase("its snapshot is not the one compiled. {0}", report)
     for text in words.difference(manifest.supplied, manifest.replayed):
         if len(text) > _FILLER_CHARACTERS:
-            return f"it holds text that nobody selected ({first_line(text, 40)!r}). {report}"
+            return phrase(
+                "it holds text that nobody selected ({0!r}). {1}", first_line(text, 40), report
+            )
     return ""
 
 
 def _oversize(manifest: Manifest, limit: int) -> str:
     if manifest.tokens <= limit:
         return ""
-    return (
-        f"its {manifest.tokens:,} tokens exceed the {limit:,} that leave room for a reply. "
-        "Start a new session (/new), send less, or raise `context.request_budget`."
+    return phrase(
+        "its {0:,} tokens exceed the {1:,} that leave room for a reply. Start a new session "
+        "(/new), send less, or raise `context.request_budget`.",
+        manifest.tokens,
+        limit,
     )
 
 

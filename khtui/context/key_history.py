@@ -15,6 +15,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_key_file
 from khtui.core.files import write_atomically
 from khtui.core.location import Location, path_key
+from khtui.core.phrases import to_json
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
 from khtui.verify.host.programs import KERNEL_SIGN
@@ -96,9 +97,9 @@ class KeyHistory:
                     self._project.closing.check()
                     found = self._in_commits(location, commits[start : start + _BATCH])
                     read.blobs, read.count = read.blobs | found, start + _BATCH
-                    write_atomically(self._file(location), msgspec.json.encode(read))
+                    write_atomically(self._file(location), to_json(read))
                 read.tips, read.goal, read.count = read.goal, [], 0
-                write_atomically(self._file(location), msgspec.json.encode(read))
+                write_atomically(self._file(location), to_json(read))
 
     def _releases(self, location: Location) -> list[str]:
         """What a release of Linux holds is public, and is over a million commits."""
@@ -132,7 +133,7 @@ class KeyHistory:
             *arguments, stdin=stdin, env=_AS_STORED, cwd=location.root, private=False
         )
         if done.returncode < 0:
-            raise GitError(f"git {arguments[0]} was killed. Try again.")
+            raise GitError("git {0} was killed. Try again.", arguments[0])
         return os.fsdecode(done.stdout)
 
     def _saved(self, location: Location) -> _Read:

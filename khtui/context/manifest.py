@@ -2,7 +2,8 @@
 
 import msgspec
 
-from khtui.patches.entries import TaskType
+from khtui.core.phrases import phrase
+from khtui.ledger.entries import TaskType
 
 NO_CONTEXT = "context.none"
 
@@ -45,5 +46,5 @@ class Snapshot(msgspec.Struct, kw_only=True):
     """For the person, such as that the index is not ready."""
 
     def render(self) -> str:
-        text = self.text or "Nothing matches. Name a function, a file or a subsystem.\n"
+        text = self.text or phrase("Nothing matches. Name a function, a file or a subsystem.\n")
         return (text + "\n".join(self.notes)).rstrip("\n")

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
+from enum import Enum
 from functools import cache
 from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 
@@ -18,10 +19,10 @@ from khtui.context.survey import Survey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_excluded, without_key_files
-from khtui.core.marks import EXCLUDED_LINE, LINE_CUT
-from khtui.core.secrets import redact
 from khtui.core.text import without_colour
 from khtui.kernel.history import unquoted
+from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT
+from khtui.privacy.secrets import redact
 
 Result = TypeVar("Result")
 _NAMES_A_FILE = re.compile(r"(?:\w+_)?(?:path|file)|reproducer")
@@ -50,7 +51,7 @@ def admit(call: Call, arguments: Mapping[str, Any]) -> None:
             names = (os.path.relpath(each, root) for each in (file, os.path.realpath(file)))
             if any(call.hides(each) for each in names if each != "."):
                 raise Refused(
-                    f"{given} is excluded by the developer, or may hold a key. Work without it."
+                    "{0} is excluded by the developer, or may hold a key. Work without it.", given
                 )
 
 
@@ -77,7 +78,12 @@ def screen(call: Call, result: Result) -> Result:
 
 
 def _clean(text: str, secrets: tuple[str, ...]) -> str:
-    return redact(text.encode(errors="replace").decode(), secrets)
+    cleaned = redact(text.encode(errors="replace").decode(), secrets)
+    return text if cleaned == text else cleaned
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and not isinstance(value, Enum)
 
 
 @cache
@@ -95,8 +101,8 @@ class _Screen:
         self._text = cache(self._screened_text)
 
     def value(self, value: Any) -> Any:
-        if type(value) is str:
-            return self._text(value)
+        if _is_text(value):  # a phrase that needs no change keeps its template
+            return value if (screened := self._text(value)) == value else screened
         if isinstance(value, msgspec.Struct):
             record, fixed = msgspec.structs.asdict(value), _choices(type(value))
             free = {name: each for name, each in record.items() if name not in fixed}
@@ -118,7 +124,7 @@ class _Screen:
         hidden = isinstance(path, str) and path != "" and self._hides(path)
         return {
             name: EXCLUDED_LINE
-            if hidden and type(value) is str and value and name not in _LABELS
+            if hidden and _is_text(value) and value and name not in _LABELS
             else self.value(value)
             for name, value in record.items()
         }

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from khtui.context.exclusions import without_excluded_lines
 from khtui.context.manifest import Item, Selection
 from khtui.context.reader import clean
+from khtui.context.tokens import estimate_tokens
 from khtui.core.call import Call
 from khtui.core.exclusions import without_key_files
-from khtui.core.marks import CUT
-from khtui.core.tokens import estimate_tokens
+from khtui.core.phrases import phrase
 from khtui.memory import tiers
 from khtui.memory.folder import L1, Memory, real
+from khtui.privacy.marks import CUT
 
 SOURCE_PREFIX = "memory:"
 _MOST_ENTRIES = 4
@@ -49,9 +50,9 @@ def standing_items(call: Call, system: str) -> list[Item]:
     return [
         Item(
             SOURCE_PREFIX + tier.name,
-            f"{tier.level}, in the prompt"
+            phrase("{0}, in the prompt", tier.level)
             if not system or text in system
-            else f"{tier.level}, changed: the next session gets this",
+            else phrase("{0}, changed: the next session gets this", tier.level),
             estimate_tokens(text),
         )
         for tier, text in standing_texts(call)
@@ -71,6 +72,8 @@ def recalled(
     for match in matches:
         body, room = screen(call, match.text), selection.budget // _SHARE_OF_BUDGET // len(matches)
         if (tokens := estimate_tokens(body)) > room:
-            body = f"{body[: len(body) * room // tokens]}\n{CUT} memory_read shows all of it."
+            body = phrase(
+                "{0}\n{1} memory_read shows all of it.", body[: len(body) * room // tokens], CUT
+            )
         found.append((SOURCE_PREFIX + match.name, body, match.reason))
     return found

@@ -10,19 +10,26 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_excluded
 from khtui.core.jobs import Job
+from khtui.core.phrases import phrase
 from khtui.core.process import Finished, run_process
 from khtui.core.project import Part, Project
 from khtui.core.sandbox import Sandbox, confine, program_environ, sandbox_problem
-from khtui.core.settings import Settings
+from khtui.settings.schema import Settings
 
 
 class Caller(enum.StrEnum):
     PERSON = "person"
     """Someone at a terminal."""
     PROGRAM = "program"
-    """A script, a hook or another agent."""
+    """A script or a hook."""
+    OUTSIDE_AGENT = "outside agent"
+    """Another agent, over MCP."""
     MODEL = "model"
     """khtui's own agent."""
+
+    @property
+    def is_model(self) -> bool:
+        return self in (Caller.OUTSIDE_AGENT, Caller.MODEL)
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,8 @@ class Call:
     def part(self, build: Callable[[Project], Part]) -> Part:
         return self.project.part(build)
 
-    def progress(self, text: str) -> None:
+    def progress(self, template: str, *values: object) -> None:
+        text = phrase(template, *values)
         if self.job:
             self.job.progress(text)
         if self.on_progress:
@@ -74,11 +82,12 @@ class Call:
         problem = sandbox_problem(program_environ(self.environ)["PATH"])
         if not problem:
             return self
-        if self.ask and self.ask(f"No sandbox: {problem}. Run this unconfined?", what):
+        if self.ask and self.ask(phrase("No sandbox: {0}. Run this unconfined?", problem), what):
             return replace(self, unconfined=True)
         raise Refused(
-            f"Not run, because {problem}. A person can fix that, or set `sandbox = false` "
-            "(KH_SANDBOX=false) to run programs unconfined."
+            "Not run, because {0}. A person can fix that, or set `sandbox = false` "
+            "(KH_SANDBOX=false) to run programs unconfined.",
+            problem,
         )
 
     def run(

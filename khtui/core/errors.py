@@ -1,8 +1,13 @@
 """Failures that are reported to people and models as plain sentences."""
 
+from khtui.core.phrases import phrase
+
 
 class KhtuiError(Exception):
     """Something could not be done. The message names the cause and what to do next."""
+
+    def __init__(self, template: str, *values: object) -> None:
+        super().__init__(phrase(template, *values))
 
 
 class Refused(KhtuiError):
@@ -22,4 +27,4 @@ def explain(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return f"internal error ({type(error).__name__}: {error})"
+    return phrase("internal error ({0}: {1})", type(error).__name__, error)

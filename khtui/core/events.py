@@ -3,17 +3,23 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
 import msgspec
 
+from khtui.core.phrases import to_builtins
+
 _KEPT = 20_000
 _JOBS_KEPT = 100
 
 
-class Event(msgspec.Struct, tag_field="event"):
+class Event(msgspec.Struct, tag_field="event", kw_only=True):
     """Subclass with `tag="name"`, beside the feature that sends it."""
+
+    number: int = 0
+    """Its place among all events, once a client has it."""
 
 
 class Missed(Event, tag="missed"):
@@ -23,6 +29,12 @@ class Missed(Event, tag="missed"):
 class EventBatch(msgspec.Struct):
     last: int
     events: list[dict[str, Any]]
+
+
+def typed_events(sent: Iterable[dict[str, Any]]) -> list[Event]:
+    """Return events as their classes. One whose class is not imported has no reader here."""
+    kinds = {kind.__struct_config__.tag: kind for kind in Event.__subclasses__()}
+    return [msgspec.convert(each, kinds[each["event"]]) for each in sent if each["event"] in kinds]
 
 
 class Events:
@@ -36,7 +48,7 @@ class Events:
         self._arrived = threading.Condition()
 
     def emit(self, event: Event) -> None:
-        fields = msgspec.to_builtins(event)
+        fields = to_builtins(event)
         with self._arrived:
             self.last += 1
             self._recent.append(fields | {"number": self.last})
@@ -58,5 +70,5 @@ class Events:
             self._arrived.wait_for(lambda: self.last != number, wait)
             count = self.last - number
             if not 0 <= count <= len(self._recent):
-                return EventBatch(self.last, [msgspec.to_builtins(Missed())])
+                return EventBatch(self.last, [to_builtins(Missed())])
             return EventBatch(self.last, list(islice(reversed(self._recent), count))[::-1])

@@ -90,12 +90,12 @@ class Jobs:
 
     def log_path(self, job_id: str) -> Path:
         if not job_id.isalnum():
-            raise KhtuiError(f"{job_id!r} is not a job id.")
+            raise KhtuiError("{0!r} is not a job id.", job_id)
         return self._log_dir / f"{job_id}.log"
 
     def cancel(self, job_id: str) -> None:
         if job_id not in self._jobs:
-            raise KhtuiError(f"There is no job {job_id}.")
+            raise KhtuiError("There is no job {0}.", job_id)
         self._jobs[job_id].cancel.request()
 
     @contextmanager

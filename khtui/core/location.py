@@ -61,7 +61,7 @@ def locate(start: Path | None = None) -> Location:
     """Find the work tree that holds `start`: by default KERNEL_SRC, or the current folder."""
     start = start or Path(os.environ.get("KERNEL_SRC") or ".").expanduser().absolute()
     if not start.is_dir():
-        raise KhtuiError(f"{start} is not a folder. Set KERNEL_SRC to a git checkout of Linux.")
+        raise KhtuiError("{0} is not a folder. Set KERNEL_SRC to a git checkout of Linux.", start)
     query = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"]
     found = subprocess.run(
         [find_git(), "rev-parse", *query],
@@ -73,9 +73,10 @@ def locate(start: Path | None = None) -> Location:
     if found.returncode:
         reason = os.fsdecode(found.stderr).strip()
         if "not a git repository" not in reason:
-            raise KhtuiError(f"git cannot open {start}: {reason}")
+            raise KhtuiError("git cannot open {0}: {1}", start, reason)
         raise KhtuiError(
-            f"{start} is not inside a git work tree. Change to a git checkout of Linux, "
-            "set KERNEL_SRC to one, or try `khtui --demo`."
+            "{0} is not inside a git work tree. Change to a git checkout of Linux, set KERNEL_SRC "
+            "to one, or try `khtui --demo`.",
+            start,
         )
     return Location(*(Path(os.fsdecode(line)).resolve() for line in found.stdout.splitlines()))

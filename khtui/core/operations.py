@@ -1,23 +1,32 @@
-"""One definition per capability. Model tools and `khtui call` are derived from it."""
+"""One definition per capability. Model tools, MCP tools and `khtui call` derive from it."""
 
 import enum
+import importlib
 import inspect
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar, get_type_hints
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
 
 import msgspec
 
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
+from khtui.core.phrases import phrase, to_json
+from khtui.core.portable_schema import portable_schema
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 EVERYONE = frozenset(Caller)
-CLIENTS = frozenset({Caller.PERSON, Caller.PROGRAM})
+CLIENTS = EVERYONE - {Caller.MODEL}
+OPERATORS = frozenset({Caller.PERSON, Caller.PROGRAM})
+"""For what drives khtui's own agent, or takes back its work."""
 PEOPLE = frozenset({Caller.PERSON})
 MODEL = frozenset({Caller.MODEL})
+NOT_BLANK = r"\S"
 
 
 class Effect(enum.StrEnum):
@@ -27,10 +36,19 @@ class Effect(enum.StrEnum):
 
 
 @dataclass(frozen=True)
-class Operation:
-    function: Callable[..., Any]
+class Operation(Generic[Arguments, Result]):
+    """A capability, and who is offered it. Calling it runs its function, with no checks."""
+
+    function: Callable[Concatenate[Call, Arguments], Result]
     effect: Effect
     callers: frozenset[Caller]
+    listed: bool = False
+    """Whether an outside agent gets it as a tool of its own, and not only by the general one."""
+    not_from_models: tuple[str, ...] = ()
+    """Arguments that no model sees or may give, such as one that loosens the guards."""
+
+    def __call__(self, call: Call, /, *given: Arguments.args, **named: Arguments.kwargs) -> Result:
+        return self.function(call, *given, **named)
 
     @property
     def name(self) -> str:
@@ -41,15 +59,29 @@ class Operation:
         return inspect.getdoc(self.function) or ""
 
     @property
+    def summary(self) -> str:
+        return self.description.partition("\n")[0]
+
+    @cached_property
+    def result_type(self) -> Any:
+        return get_type_hints(self.function)["return"]
+
+    @property
     def usage(self) -> str:
         fields = msgspec.structs.fields(self._arguments)
         return f"{self.name}({', '.join(f.name if f.required else f'[{f.name}]' for f in fields)})"
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        """The arguments as JSON Schema, in the subset that every provider accepts."""
-        _, definitions = msgspec.json.schema_components([self._arguments], ref_template="{name}")
-        return dict(_portable(definitions[self.name], definitions))
+        """The arguments that a model may give, as JSON Schema that every provider accepts."""
+        schema = portable_schema(msgspec.json.schema(self._arguments))
+        for name in self.not_from_models:
+            del schema["properties"][name]
+        return schema
+
+    def by_name(self, positional: Sequence[object]) -> dict[str, object]:
+        """Name the arguments that were given by position."""
+        return dict(zip(self._arguments.__struct_fields__, positional, strict=False))
 
     def validate(self, arguments: object) -> dict[str, Any]:
         try:
@@ -61,19 +93,28 @@ class Operation:
 
     def _complaint(self, problem: str) -> str:
         name = problem.rpartition(" - at `$.")[2].rstrip("`")
-        schema = self.schema["properties"].get(name, {})
-        if choices := schema.get("enum"):
-            return f"`{name}` must be one of: {', '.join(choices)}."
-        if schema.get("pattern") == r"\S" and "regex" in problem:
-            return f"`{name}` must not be empty."
-        return f"Bad arguments: {problem.replace('$.', '')}. Call it as {self.usage}."
+        whole = portable_schema(msgspec.json.schema(self._arguments))
+        if choices := whole["properties"].get(name, {}).get("enum"):
+            return phrase("`{0}` must be one of: {1}.", name, ", ".join(choices))
+        if f"regex {NOT_BLANK!r}" in problem:
+            return phrase("`{0}` must not be empty.", name)
+        return phrase("Bad arguments: {0}. Call it as {1}.", problem.replace("$.", ""), self.usage)
 
-    def invoke(self, call: Call, arguments: object) -> Any:
+    def invoke(self, call: Call, arguments: object) -> Result:
+        """Check the caller and the arguments, then run."""
         if call.caller not in self.callers:
-            who = "a person at a terminal" if self.callers == PEOPLE else "other callers"
-            raise Refused(f"{self.name} is for {who}, not for a {call.caller}.")
+            who = (
+                phrase("a person at a terminal")
+                if self.callers == PEOPLE
+                else phrase("other callers")
+            )
+            raise Refused("{0} is for {1}, not for a {2}.", self.name, who, call.caller)
+        checked = self.validate(arguments)
+        for name in self.not_from_models if call.caller.is_model else ():
+            if checked[name]:
+                raise Refused("`{0}` comes from the person. Leave it out.", name)
         with call.cancel.in_force():
-            return self.function(call, **self.validate(arguments))
+            return self.function(call, **checked)  # type: ignore[call-arg]
 
     @cached_property
     def _arguments(self) -> type[msgspec.Struct]:
@@ -86,19 +127,57 @@ class Operation:
         return msgspec.defstruct(self.name, fields, kw_only=True, forbid_unknown_fields=True)
 
 
-REGISTRY: dict[str, Operation] = {}
+class OperationInfo(msgspec.Struct):
+    name: str
+    usage: str
+    summary: str
+    effect: Effect
+    callers: list[Caller]
+    required: list[str]
+
+
+AnyOperation = Operation[..., Any]
+REGISTRY: dict[str, AnyOperation] = {}
 
 
 def operation(
-    effect: Effect, callers: frozenset[Caller] = EVERYONE
-) -> Callable[[Function], Function]:
+    effect: Effect,
+    callers: frozenset[Caller] = EVERYONE,
+    *,
+    listed: bool = False,
+    not_from_models: tuple[str, ...] = (),
+) -> Callable[[Callable[Concatenate[Call, Arguments], Result]], Operation[Arguments, Result]]:
     """Publish `function(call, ...)`, which returns text, a Struct or other JSON data."""
 
-    def register(function: Function) -> Function:
-        REGISTRY[function.__name__] = Operation(function, effect, callers)
-        return function
+    def register(
+        function: Callable[Concatenate[Call, Arguments], Result],
+    ) -> Operation[Arguments, Result]:
+        published = Operation(function, effect, callers, listed, not_from_models)
+        REGISTRY[published.name] = published
+        return published
 
     return register
+
+
+def operations(*wanted: str) -> Mapping[str, AnyOperation]:
+    """Return every operation, or import the modules of `api.pyi` only until `wanted` are there."""
+    for module in _modules():
+        if wanted and REGISTRY.keys() >= set(wanted):
+            break
+        importlib.import_module(module)
+    return REGISTRY
+
+
+def find_operation(name: str) -> AnyOperation:
+    if not (found := operations(name).get(name)):
+        raise KhtuiError("There is no operation {0!r}. `khtui call` lists them.", name)
+    return found
+
+
+@cache
+def _modules() -> list[str]:
+    stub = Path(__file__).parents[1] / "api.pyi"
+    return re.findall(r"^from (\S+) import \*", stub.read_text(), re.MULTILINE)
 
 
 def doc(description: str, **limits: Any) -> msgspec.Meta:
@@ -112,22 +191,4 @@ def as_text(result: object) -> str:
         return result
     if hasattr(result, "render"):
         return str(result.render())
-    return msgspec.json.encode(result).decode()
-
-
-def _portable(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
-    """Inline references, drop null alternatives, and give every property a type."""
-    result = {key: value for key, value in schema.items() if key != "title" and value is not None}
-    if "$ref" in result:
-        return _portable(definitions[result.pop("$ref")] | result, definitions)
-    if "anyOf" in result:
-        first = next(option for option in result.pop("anyOf") if option.get("type") != "null")
-        return _portable(first | result, definitions)
-    if "enum" in result:
-        result["type"] = "string"
-    if "items" in result:
-        result["items"] = _portable(result["items"], definitions)
-    if "properties" in result:
-        properties = result["properties"].items()
-        result["properties"] = {name: _portable(each, definitions) for name, each in properties}
-    return result
+    return to_json(result).decode()

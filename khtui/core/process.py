@@ -83,7 +83,7 @@ def _start(
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise KhtuiError(f"Cannot run {argv[0]}: {error}") from error
+            raise KhtuiError("Cannot run {0}: {1}", argv[0], error) from error
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from khtui.core.cancel import Cancel
 from khtui.core.events import Events
 from khtui.core.jobs import Jobs
 from khtui.core.location import Location, locate
+from khtui.core.phrases import phrase
 from khtui.core.store import Store
 
 Part = TypeVar("Part")
@@ -57,7 +58,7 @@ class Project:
 
     def close(self) -> None:
         """Stop all work. A part that holds threads or processes has a `close` method."""
-        self.closing.request("khtui is shutting down")
+        self.closing.request(phrase("khtui is shutting down"))
         for project in (self, *self._beside.values()):
             for part in reversed(list(project._parts.values())):
                 if hasattr(part, "close"):

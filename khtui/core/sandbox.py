@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
+from khtui.core.phrases import phrase
 from khtui.core.text import decode, first_line
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
@@ -119,7 +120,7 @@ def confine(
 def sandbox_problem(search_path: str) -> str | None:
     """Why bubblewrap cannot start here, or None when it can."""
     if not shutil.which("bwrap", path=search_path):
-        return "bubblewrap is not installed (sudo apt-get install bubblewrap)"
+        return phrase("bubblewrap is not installed (sudo apt-get install bubblewrap)")
     probe = subprocess.run(
         confine(["/bin/sh", "-c", ":"], Sandbox(), Path("/"), {}),
         env={"PATH": search_path},
@@ -127,7 +128,7 @@ def sandbox_problem(search_path: str) -> str | None:
         check=False,
     )
     if probe.returncode:
-        return f"bubblewrap cannot start here ({first_line(decode(probe.stderr), 200)})"
+        return phrase("bubblewrap cannot start here ({0})", first_line(decode(probe.stderr), 200))
     return None
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 from khtui.core.errors import KhtuiError
 
-# A file's leading number is the schema version that brings it.
+# Each package keeps its own tables in `schema/`. A file's leading number is the schema version
+# that brings it.
 _MIGRATIONS = sorted(
     (int(path.name.partition("_")[0]), path)
-    for path in Path(__file__).with_name("schema").glob("*.sql")
+    for path in Path(__file__).parents[1].glob("*/schema/*.sql")
 )
 SCHEMA_VERSION = _MIGRATIONS[-1][0]
 
@@ -59,7 +60,7 @@ class Store:
         with self.transaction() as db:
             found = self._version()
             if found > SCHEMA_VERSION:
-                raise KhtuiError(f"{self.path} was written by a newer khtui. Upgrade khtui.")
+                raise KhtuiError("{0} was written by a newer khtui. Upgrade khtui.", self.path)
             for version, script in _MIGRATIONS:
                 if version > found:
                     for statement in _statements(script.read_text()):
@@ -73,7 +74,7 @@ class Store:
         except sqlite3.IntegrityError:
             raise
         except sqlite3.DatabaseError as error:
-            raise KhtuiError(f"The store {self.path} cannot be used: {error}") from error
+            raise KhtuiError("The store {0} cannot be used: {1}", self.path, error) from error
 
 
 def _statements(script: str) -> Iterator[str]:

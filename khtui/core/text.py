@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from khtui.core.phrases import joined, phrase
+
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Control characters, the marks that reorder text, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,7 +16,8 @@ def decode(data: bytes) -> str:
 
 def printable(text: str) -> str:
     """Text that cannot drive a terminal. Nothing is hidden: a control shows as its symbol."""
-    return _UNPRINTABLE.sub(_symbol, text.replace("\r\n", "\n"))
+    shown = _UNPRINTABLE.sub(_symbol, text.replace("\r\n", "\n"))
+    return text if shown == text else shown  # a phrase stays one
 
 
 def without_colour(output: str) -> str:
@@ -35,5 +38,5 @@ def _symbol(match: re.Match[str]) -> str:
 def some(names: Iterable[str], shown: int = 5) -> str:
     """The first few, and how many more there are."""
     listed = list(names)
-    more = f" and {len(listed) - shown} more" * (len(listed) > shown)
-    return ", ".join(listed[:shown]) + more
+    more = phrase(" and {0} more", len(listed) - shown) * (len(listed) > shown)
+    return joined(", ", listed[:shown]) + more

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from khtui.agent.engines.probe import probe
+from khtui.agent.setup.probe import probe
 from khtui.core.call import Call
+from khtui.core.load_settings import load_settings
 from khtui.core.selfcheck import expect
-from khtui.core.settings.load import load_settings
 from khtui.demo.server import Body, ScriptedServer, Step, calling
 
 

@@ -10,10 +10,10 @@ from khtui.context.exclusions import exclusion_add
 from khtui.context.firewall import sent_body
 from khtui.context.operations import context_audit
 from khtui.core.call import Call
+from khtui.core.load_settings import load_settings
 from khtui.core.selfcheck import expect
-from khtui.core.settings.load import load_settings
 from khtui.demo.server import ScriptedServer, Step, calling, in_order
-from khtui.patches.operations import ledger_list
+from khtui.ledger.operations import ledger_list
 
 _FIX = calling(
     "edit_file",

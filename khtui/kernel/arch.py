@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from khtui.core.phrases import phrase
+
 # As scripts/subarch.include turns `uname -m` into ARCH.
 _MACHINES = (
     ("i.86|x86_64", "x86"),
@@ -126,11 +128,11 @@ def installed_targets(environ: Mapping[str, str]) -> list[Target]:
 def how_to_get_compiler(arch: str, environ: Mapping[str, str]) -> str:
     folder = srcarch(arch)
     if folder == current_srcarch(environ) and environ.get("CROSS_COMPILE"):
-        return f"put {environ['CROSS_COMPILE']}gcc on PATH, or correct CROSS_COMPILE"
+        return phrase("put {0}gcc on PATH, or correct CROSS_COMPILE", environ["CROSS_COMPILE"])
     if environ.get("LLVM") and folder in _LLVM_ARCHES:
         return "sudo apt-get install clang lld llvm"
     if folder == srcarch(host_arch()):
         return "sudo apt-get install build-essential"
     if folder in _TRIPLES:
         return f"sudo apt-get install gcc-{_TRIPLES[folder][0].replace('_', '-')}"
-    return f"put {folder}-linux-gcc on PATH"
+    return phrase("put {0}-linux-gcc on PATH", folder)

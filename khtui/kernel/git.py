@@ -95,7 +95,7 @@ class Git:
         done = self.attempt(*arguments, stdin=stdin, env=env, cwd=cwd, private=private)
         if done.returncode:
             name = next(word for word in arguments if word != "-c" and "=" not in word)
-            raise GitError(f"git {name} failed: {decode(done.stderr).strip()}")
+            raise GitError("git {0} failed: {1}", name, decode(done.stderr).strip())
         return done.stdout
 
     def line(self, *arguments: str, stdin: bytes = b"") -> str:
@@ -108,7 +108,7 @@ class Git:
         if found.returncode:
             if revision == "HEAD":
                 raise GitError("This repository has no commit yet. Commit the tree first.")
-            raise GitError(f"{revision!r} does not name a {kind} in this repository.")
+            raise GitError("{0!r} does not name a {1} in this repository.", revision, kind)
         return decode(found.stdout).strip()
 
     def branch(self) -> str:

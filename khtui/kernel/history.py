@@ -12,14 +12,15 @@ import msgspec
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
+from khtui.core.phrases import joined, phrase
 from khtui.core.process import run_process
 from khtui.core.text import decode, first_line
 from khtui.kernel.git import SUBMODULE, Git, GitError
 
-SHALLOW = "This clone is shallow, so khtui cannot tell. Run: git fetch --unshallow"
-PARTIAL = (
-    "This is a partial clone, and lacks the old files that would tell. "
-    "Run: git fetch --refetch --no-filter"
+SHALLOW = phrase("This clone is shallow, so khtui cannot tell. Run: git fetch --unshallow")
+PARTIAL = phrase(
+    "This is a partial clone, and lacks the old files that would tell. Run: git fetch "
+    "--refetch --no-filter"
 )
 _SECONDS = 120
 _MOST_FILES, _MOST_CANDIDATES = 20, 5
@@ -65,9 +66,20 @@ class Candidate(msgspec.Struct):
         return f'Fixes: {self.commit[:12]} ("{self.subject}")'
 
     def render(self) -> str:
-        which = "that the change alters" if self.direct else "beside what the change adds"
-        first = "; history begins there, and the bug may be older" * self.first_commit
-        return f"{self.tag}\n    wrote {self.lines} line{'s' * (self.lines != 1)} {which}{first}"
+        which = (
+            phrase("that the change alters")
+            if self.direct
+            else phrase("beside what the change adds")
+        )
+        first = phrase("; history begins there, and the bug may be older") * self.first_commit
+        return phrase(
+            "{0}\n    wrote {1} line{2} {3}{4}",
+            self.tag,
+            self.lines,
+            "s" * (self.lines != 1),
+            which,
+            first,
+        )
 
 
 class Proposal(msgspec.Struct):
@@ -76,7 +88,7 @@ class Proposal(msgspec.Struct):
     note: str = ""
 
     def render(self) -> str:
-        return "\n".join(filter(None, [*(each.render() for each in self.candidates), self.note]))
+        return joined("\n", filter(None, [*(each.render() for each in self.candidates), self.note]))
 
 
 class TagCheck(msgspec.Struct):
@@ -86,7 +98,7 @@ class TagCheck(msgspec.Struct):
     commit: str = ""
 
     def render(self) -> str:
-        return f"{self.tag}: {self.reason}"
+        return phrase("{0}: {1}", self.tag, self.reason)
 
 
 def range_log(call: Call, revision: str, path: str, lines: tuple[int, int], limit: int) -> str:
@@ -146,7 +158,7 @@ def render_blame(call: Call, rows: Sequence[Blamed]) -> str:
     cut = _shallow_commits(call)
     lines = [f"{row.commit[:12]} {row.line}|{row.text}" for row in rows]
     for commit, row in {row.commit: row for row in rows}.items():
-        subject = "(about an excluded file)" if call.hides(row.path) else row.subject
+        subject = phrase("(about an excluded file)") if call.hides(row.path) else row.subject
         lines.append(f"{commit[:12]}: {SHALLOW if commit in cut else subject}")
     return "\n".join(lines)
 
@@ -175,7 +187,9 @@ def _proposal(call: Call, parent: str, tree: str) -> Proposal:
             if not call.hides(row.path):
                 scores[lines[row.line], row.commit] += 1
     if not scores:
-        return Proposal([], "The change alters no line that a commit wrote, so none is proposed.")
+        return Proposal(
+            [], phrase("The change alters no line that a commit wrote, so none is proposed.")
+        )
     ranked: dict[str, tuple[bool, int]] = {}
     for (direct, commit), count in sorted(scores.items(), key=lambda s: (not s[0][0], -s[1])):
         ranked.setdefault(commit, (direct, count))
@@ -186,11 +200,11 @@ def _proposal(call: Call, parent: str, tree: str) -> Proposal:
         if commit not in cut:
             first = not describe(git, commit, "%P")
             candidates.append(Candidate(commit, describe(git, commit, "%s"), count, direct, first))
-    note = "Blame finds the last commit to touch a line. Check that it brought the bug."
+    note = phrase("Blame finds the last commit to touch a line. Check that it brought the bug.")
     if cut & ranked.keys():
-        note += " Some lines are older than this shallow clone."
+        note += phrase(" Some lines are older than this shallow clone.")
     if len(files) > _MOST_FILES:
-        note += f" Only the first {_MOST_FILES} files were looked at."
+        note += phrase(" Only the first {0} files were looked at.", _MOST_FILES)
     return Proposal(candidates, note)
 
 
@@ -216,20 +230,22 @@ def _check_tag(call: Call, tag: str, tip: str) -> TagCheck:
     git, shallow = call.part(Git), bool(_shallow_commits(call))
     parts = _TAG.fullmatch(tag)
     if not parts or len(parts[1]) < 12:
-        return TagCheck(tag, "fail", 'write it on one line, as Fixes: 12 hex digits ("subject")')
+        return TagCheck(
+            tag, "fail", phrase('write it on one line, as Fixes: 12 hex digits ("subject")')
+        )
     try:
         commit = git.resolve(parts[1], "commit")
     except GitError:
         if shallow:
             return TagCheck(tag, "incomplete", SHALLOW)
-        return TagCheck(tag, "fail", "this repository has no such commit")
+        return TagCheck(tag, "fail", phrase("this repository has no such commit"))
     if (subject := describe(git, commit, "%s")) != parts[2]:
-        return TagCheck(tag, "fail", f'that commit\'s subject is "{subject}"')
+        return TagCheck(tag, "fail", phrase('that commit\'s subject is "{0}"', subject))
     if git.attempt("merge-base", "--is-ancestor", commit, tip).returncode:
         if shallow:
             return TagCheck(tag, "incomplete", SHALLOW)
-        return TagCheck(tag, "fail", "that commit is not an ancestor of the patch")
-    return TagCheck(tag, "pass", "it exists, is an ancestor, and has that subject", commit)
+        return TagCheck(tag, "fail", phrase("that commit is not an ancestor of the patch"))
+    return TagCheck(tag, "pass", phrase("it exists, is an ancestor, and has that subject"), commit)
 
 
 def _suspects(removed: list[range], old: list[str]) -> Iterator[tuple[int, bool]]:
@@ -250,13 +266,18 @@ def _without_hidden(call: Call, entry: str) -> str:
     """The lines may have come from a file that is excluded."""
     names = re.findall(r'^(?:---|\+\+\+) ("?[ab]/.*?)\t?$', entry, re.M)
     paths = (unquoted(name)[2:] for name in names)
-    return f"{entry[:12]} (about an excluded file)" if any(map(call.hides, paths)) else entry
+    return (
+        phrase("{0} (about an excluded file)", entry[:12]) if any(map(call.hides, paths)) else entry
+    )
 
 
 def _with_horizon(call: Call, entries: list[str]) -> str:
     if _shallow_commits(call):
-        entries = [*entries, "This clone is shallow: the oldest commit may not be the origin."]
-    return "\n\n".join(entries) or "No commit matches."
+        entries = [
+            *entries,
+            phrase("This clone is shallow: the oldest commit may not be the origin."),
+        ]
+    return "\n\n".join(entries) or phrase("No commit matches.")
 
 
 def _shallow_commits(call: Call) -> set[str]:
@@ -284,9 +305,9 @@ def _git(call: Call, *arguments: str) -> str:
         timeout=_SECONDS,
     )
     if done.timed_out:
-        raise KhtuiError(f"git {arguments[0]} took over {_SECONDS} s. Name a narrower path.")
+        raise KhtuiError("git {0} took over {1} s. Name a narrower path.", arguments[0], _SECONDS)
     if done.status and _lacks_object(call, done.output[-2000:]):
         raise NotFetched
     if done.status:
-        raise GitError(f"git {arguments[0]} failed: {first_line(done.output, 300)}")
+        raise GitError("git {0} failed: {1}", arguments[0], first_line(done.output, 300))
     return done.output

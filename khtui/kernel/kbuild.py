@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of
 from khtui.kernel.conditions import ALWAYS, MODULE, NEVER, Condition, any_of, enabled, unknown
 from khtui.kernel.kbuild_syntax import Makefile, Read
@@ -165,7 +166,7 @@ class _Folder:
                     found.setdefault(built.stem, []).append(built)
         for word, condition in self._make.words("targets"):  # a vDSO, say, by rules of its own
             target = self._inside(word.removeprefix(f"{self._path}/"))
-            built = Built(target, target, condition & unknown("its Makefile's own rules"))
+            built = Built(target, target, condition & unknown(phrase("its Makefile's own rules")))
             if word.endswith(".o"):
                 found.setdefault(built.stem, [built])
         return found

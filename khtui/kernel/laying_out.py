@@ -38,4 +38,4 @@ def write_files(git: Git, folder: Path, files: Mapping[str, Blob]) -> None:
         done = git.attempt(*settings, "checkout-index", "-af", env=env, cwd=folder)
     if done.returncode:
         reason = os.fsdecode(done.stderr).strip().rpartition("\n")[2]
-        raise GitError(f"Cannot write the private checkout in {folder}: {reason}")
+        raise GitError("Cannot write the private checkout in {0}: {1}", folder, reason)

@@ -31,8 +31,8 @@ def tree_path(root: Path, path: str) -> str:
         raise Refused("A path cannot hold a NUL character.")
     real = Path(os.path.realpath(root / path))
     if not real.is_relative_to(root):
-        raise Refused(f"{path} leads outside the tree. Use a path relative to the tree's top.")
+        raise Refused("{0} leads outside the tree. Use a path relative to the tree's top.", path)
     relative = real.relative_to(root)
     if any(part.lower() == ".git" for part in relative.parts):
-        raise Refused(f"{path} is git metadata. Read history with `git log` or `git show`.")
+        raise Refused("{0} is git metadata. Read history with `git log` or `git show`.", path)
     return str(relative)

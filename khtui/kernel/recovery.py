@@ -7,7 +7,8 @@ from typing import Annotated
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.operations import OPERATORS, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.text import decode, some
 from khtui.kernel.git import Blob, Git
 from khtui.kernel.replaced import Replacement
@@ -16,7 +17,7 @@ from khtui.kernel.writing import Content, Writer
 _UNDER = "(?1 = x'' OR path = ?1 OR substr(path, 1, length(?2)) = ?2)"
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, OPERATORS)
 def recover_list(
     call: Call,
     under: Annotated[str, doc("Only steps that replaced this file, or one in this folder.")] = "",
@@ -37,7 +38,7 @@ def recover_list(
     return found
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def recover_restore(
     call: Call,
     step: Annotated[int, doc("Its number in `recover_list`.", ge=1, lt=2**62)],
@@ -48,7 +49,9 @@ def recover_restore(
     files: dict[str, Blob] = {}
     for path in paths or [""]:
         if not (found := _kept(call, step, path)):
-            raise KhtuiError(f"Step {step} kept no {path or 'file'}. `khtui recover` lists them.")
+            raise KhtuiError(
+                "Step {0} kept no {1}. `khtui recover` lists them.", step, path or "file"
+            )
         files |= found
     if to and not Path(to).is_absolute():
         raise KhtuiError("Give the folder by its full path.")
@@ -59,8 +62,8 @@ def recover_restore(
         )
         for name, blob in files.items()
     }
-    call.part(Writer).write(wanted, f"recovery from step {step}")
-    return f"Brought back {decode(os.fsencode(some(wanted)))}."
+    call.part(Writer).write(wanted, phrase("recovery from step {0}", step))
+    return phrase("Brought back {0}.", decode(os.fsencode(some(wanted))))
 
 
 def _kept(call: Call, step: int, path: str) -> dict[str, Blob]:

@@ -4,6 +4,7 @@ import time
 
 import msgspec
 
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 
 
@@ -15,4 +16,4 @@ class Replacement(msgspec.Struct):
 
     def render(self) -> str:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(self.time))
-        return f"{self.id:>5}  {when}  {self.why}\n       {some(self.files)}"
+        return phrase("{0:>5}  {1}  {2}\n       {3}", self.id, when, self.why, some(self.files))

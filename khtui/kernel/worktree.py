@@ -17,11 +17,12 @@ from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_key_file
 from khtui.core.files import is_behind_a_link
 from khtui.core.location import path_key
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
-from khtui.core.secrets import redact
 from khtui.core.text import decode
 from khtui.kernel.git import SUBMODULE, Blob, Git, GitError, index_info, split_paths, staged_blobs
 from khtui.kernel.paths import is_source
+from khtui.privacy.secrets import redact
 
 MAX_UNTRACKED_FILES = 50_000
 MAX_UNTRACKED_TEXT_BYTES = 8 * 2**20
@@ -31,7 +32,7 @@ _SOURCE_RULES = Path(__file__).with_name("source.gitignore")
 _BLANKET_RULES = ("/*", "/**", "*", "**")
 _SCREENED_BYTES = 2**16
 """A file that is kept for its key is small, and the screen is too slow for every log."""
-HOLDS_A_KEY = "it may hold a key"
+HOLDS_A_KEY = phrase("it may hold a key")
 
 
 class _Status(NamedTuple):
@@ -210,7 +211,7 @@ class Worktree:
             if self._objections.get(path, (None, ""))[0] != stamp:
                 self._objections[path] = stamp, _objection_to(self.root / path, seen.st_size)
         except OSError:
-            return "it cannot be read"
+            return phrase("it cannot be read")
         return self._objections[path][1]
 
     def _rules_lifting_blanket(self) -> list[str]:
@@ -278,14 +279,16 @@ def _objection_to(file: Path, size: int) -> str:
     if not is_binary and redact(text) != text:
         return HOLDS_A_KEY
     limit = MAX_UNTRACKED_BINARY_BYTES if is_binary else MAX_UNTRACKED_TEXT_BYTES
-    return f"it is over {limit >> 20} MiB" if size > limit else ""
+    return phrase("it is over {0} MiB", limit >> 20) if size > limit else ""
 
 
 def _files(untracked: list[str]) -> list[str]:
     if len(untracked) > MAX_UNTRACKED_FILES:
         raise KhtuiError(
-            f"The tree has {len(untracked):,} untracked files; the limit is "
-            f"{MAX_UNTRACKED_FILES:,}. Commit them, or name their folder in .git/info/exclude."
+            "The tree has {0:,} untracked files; the limit is {1:,}. Commit them, or name their "
+            "folder in .git/info/exclude.",
+            len(untracked),
+            MAX_UNTRACKED_FILES,
         )
     return [path for path in untracked if not path.endswith("/")]  # not a nested clone
 

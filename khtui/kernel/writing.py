@@ -34,7 +34,7 @@ Placements = Mapping[str, Content | None]
 
 class ChangedMeanwhile(KhtuiError):
     def __init__(self, path: str) -> None:
-        super().__init__(f"{path} has just been changed by someone else, so it was not written.")
+        super().__init__("{0} has just been changed by someone else, so it was not written.", path)
 
 
 class Writer:
@@ -57,7 +57,7 @@ class Writer:
         """
         if blocked := obstructed(self._root, wanted):
             raise KhtuiError(
-                f"Nothing was written: a link, file or folder stands in the way of {blocked[0]}."
+                "Nothing was written: a link, file or folder stands in the way of {0}.", blocked[0]
             )
         stamps = {path: stamp_of(self._root / path) for path in wanted}
         present = self._project.part(Worktree).store_files(wanted)

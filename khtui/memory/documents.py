@@ -6,7 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from khtui.core.errors import KhtuiError, explain
+from khtui.core.phrases import phrase, to_json
 
 MAX_BYTES = 2**20
 _FRONT = re.compile(r"(\s*)---[ \t]*\n(?:(.*?)^(?:---|\.\.\.)[ \t]*$\n?)?", re.S | re.M)
@@ -37,13 +40,13 @@ class Document:
 def read_text(file: Path) -> str:
     try:
         if not file.is_file():
-            raise KhtuiError(f"There is no file {file}.")
+            raise KhtuiError("There is no file {0}.", file)
         if file.stat().st_size > MAX_BYTES:
-            raise KhtuiError(f"{file} is over the limit of 1 MiB. Split it.")
+            raise KhtuiError("{0} is over the limit of 1 MiB. Split it.", file)
         return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise KhtuiError(f"{file}:{line}: not UTF-8. Save it as UTF-8.") from None
+        raise KhtuiError("{0}:{1}: not UTF-8. Save it as UTF-8.", file, line) from None
     except OSError as error:
         raise KhtuiError(explain(error)) from None
 
@@ -60,7 +63,7 @@ def parse(text: str, name: str) -> Document:
 
     opening = front[1].count("\n") + 1
     if front[2] is None:
-        raise KhtuiError(f"{name}:{opening}: the front matter has no closing `---`.")
+        raise KhtuiError("{0}:{1}: the front matter has no closing `---`.", name, opening)
     try:
         # The base loader builds only strings, lists and maps, so `no` and `1.10` stay as written.
         fields = yaml.load(front[2], yaml.BaseLoader) or {}
@@ -68,16 +71,17 @@ def parse(text: str, name: str) -> Document:
         mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
         if "block" in (getattr(error, "context", "") or ""):
             mark = getattr(error, "problem_mark", mark)  # a block's context is only its start
-        why = getattr(error, "problem", None) or "it is not YAML"
+        why = getattr(error, "problem", None) or phrase("it is not YAML")
         line = opening + 1 + (min(mark.line, front[2].count("\n") - 1) if mark else 0)
-        raise KhtuiError(f"{name}:{line}: broken front matter: {why}.") from None
+        raise KhtuiError("{0}:{1}: broken front matter: {2}.", name, line, why) from None
     if not isinstance(fields, dict):
-        raise KhtuiError(f"{name}:{opening + 1}: front matter must be `name: value` lines.")
+        raise KhtuiError("{0}:{1}: front matter must be `name: value` lines.", name, opening + 1)
     return Document(text[front.end() :].lstrip("\n"), {k.lower(): v for k, v in fields.items()})
 
 
 def compose(fields: dict[str, Any], body: str) -> str:
     import yaml
 
-    front = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10_000)
+    plain = msgspec.json.decode(to_json(fields))  # yaml refuses a phrase
+    front = yaml.safe_dump(plain, allow_unicode=True, sort_keys=False, width=10_000)
     return f"---\n{front}---\n\n{body.strip()}\n"

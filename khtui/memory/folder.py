@@ -9,6 +9,7 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import Refused
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.kernel.writing import Writer
 from khtui.memory.documents import read_text
@@ -85,13 +86,13 @@ class Memory:
         plain = os.path.normpath(path.strip())
         file = self.root / (plain if _under(plain, *ROOTS) else Path(".agents", plain))
         if (name := self.name_of(file)) is None or not real(file).is_relative_to(self.root):
-            raise Refused(f"{path} leads outside memory. Give a path such as notes/topic.md.")
+            raise Refused("{0} leads outside memory. Give a path such as notes/topic.md.", path)
         return name
 
     def trusted(self, name: str) -> Path:
         """A file that may reach a model unasked, so no link may lead it past the gate."""
         if self.access(self.resolve(name)) != Access.PROTECTED:
-            raise Refused(f"{self.root / name} is a link to a file that nobody approved.")
+            raise Refused("{0} is a link to a file that nobody approved.", self.root / name)
         return self.root / name
 
     def text(self, name: str) -> str:
@@ -114,7 +115,7 @@ class Memory:
             if _under(name, INBOX, EVENTS):
                 self.keep_unshared()
             mode = file.stat().st_mode & 0o777 if file.exists() else 0o644
-            self.call.part(Writer).write_file(file, content, "memory was written", mode)
+            self.call.part(Writer).write_file(file, content, phrase("memory was written"), mode)
             if self.access(name) == Access.PROTECTED:
                 writes.made.append((file, content, mode))
         self.call.project.events.emit(MemoryChanged())

@@ -9,13 +9,14 @@ from pathlib import Path
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.exclusions import is_excluded, is_glob
+from khtui.core.phrases import phrase
 from khtui.core.text import decode, first_line
 from khtui.memory.documents import read_text
 from khtui.memory.folder import GATE_LIST, Access, Memory, real
 
 GUIDES = ("agents.md", "claude.md")
 """At the top of the tree and in any letter case, these go into the prompt."""
-INBOX_CLOSED = "The inbox is closed during ordinary work: candidates are not conclusions."
+INBOX_CLOSED = phrase("The inbox is closed during ordinary work: candidates are not conclusions.")
 
 
 class Gate:
@@ -65,17 +66,20 @@ class Gate:
             return
         if not call.ask:
             raise Refused(
-                f"{name} is protected: a change needs a person's approval, and nobody is "
-                "attending. Describe the change in your reply or in a note instead."
+                "{0} is protected: a change needs a person's approval, and nobody is attending. "
+                "Describe the change in your reply or in a note instead.",
+                name,
             )
         if not reason.strip():
-            raise Refused(f"{name} is protected. Call again with a `reason` for the developer.")
-        detail = f"Reason: {first_line(' '.join(reason.split()), 600)}\n{diff(name, before, after)}"
-        detail += f"Change {fingerprint((name, before, after))}"
-        if not call.ask(f"Change the protected file {name}?", detail):
+            raise Refused("{0} is protected. Call again with a `reason` for the developer.", name)
+        detail = phrase(
+            "Reason: {0}\n{1}", first_line(" ".join(reason.split()), 600), diff(name, before, after)
+        )
+        detail += phrase("Change {0}", fingerprint((name, before, after)))
+        if not call.ask(phrase("Change the protected file {0}?", name), detail):
             raise Refused("The developer said no. Do not retry it, or look for another way.")
         if real(file) != target or (file.read_bytes() if file.is_file() else None) != before:
-            raise KhtuiError(f"{name} changed while the developer was asked. Read it again.")
+            raise KhtuiError("{0} changed while the developer was asked. Read it again.", name)
 
 
 def diff(name: str, before: bytes | None, after: bytes) -> str:

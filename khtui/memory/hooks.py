@@ -4,11 +4,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import msgspec
-
 from khtui.core.call import Call
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase, to_json
 from khtui.core.process import run_process
 from khtui.core.project import Project
 from khtui.core.text import first_line
@@ -29,7 +28,7 @@ class UsersCommands:
     def start(self, call: Call, event: Happening) -> None:
         for command in getattr(call.settings.memory.hooks, event.point):
             if not self._room.acquire(blocking=False):
-                self._note(command, f"was skipped, as {_MOST_WAITING} runs are waiting")
+                self._note(command, phrase("was skipped, as {0} runs are waiting", _MOST_WAITING))
                 continue
             with suppress(RuntimeError):  # khtui is shutting down
                 self._pool.submit(self._run, call, command, event)
@@ -50,19 +49,22 @@ class UsersCommands:
                 env={**call.environ, "KHTUI_TREE": str(call.project.root)},
                 cancel=self._cancel,
                 timeout=seconds,
-                stdin=msgspec.json.encode(event) + b"\n",
+                stdin=to_json(event) + b"\n",
             )
         except (KhtuiError, OSError) as error:
-            self._note(command, f"did not run: {error}")
+            self._note(command, phrase("did not run: {0}", error))
             return
         finally:
             self._room.release()
         if done.timed_out:
-            self._note(command, f"was killed after {seconds:g} s")
+            self._note(command, phrase("was killed after {0:g} s", seconds))
         elif done.status:
-            self._note(command, f"ended with status {done.status}: {first_line(done.output, 200)}")
+            self._note(
+                command,
+                phrase("ended with status {0}: {1}", done.status, first_line(done.output, 200)),
+            )
         else:
             self.problems.pop(command, None)
 
     def _note(self, command: str, what: str) -> None:
-        self.problems[command] = f"Your command `{first_line(command)}` {what}"
+        self.problems[command] = phrase("Your command `{0}` {1}", first_line(command), what)

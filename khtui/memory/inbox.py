@@ -5,13 +5,14 @@ import re
 from itertools import count
 
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
+from khtui.ledger.store import Ledger
 from khtui.memory import skills
 from khtui.memory.documents import Document, compose, read_document, read_text
 from khtui.memory.folder import INBOX, L2, SKILL_FOLDERS, Memory, Writes
 from khtui.memory.gate import diff, fingerprint
 from khtui.memory.model import Candidate, MemoryChanged, Promotion
 from khtui.memory.tiers import sent_form
-from khtui.patches.ledger import Ledger
 
 EVIDENCE = "## Evidence"
 _Change = tuple[str, bytes | None, bytes]
@@ -77,7 +78,7 @@ def _decided(memory: Memory, candidate: str, verdict: str) -> None:
 
 def _name(memory: Memory, candidate: str) -> str:
     if candidate not in (file.stem for file in (memory.root / INBOX).glob("*.md")):
-        raise KhtuiError(f"The inbox has no {candidate!r}. `khtui memory inbox` lists it.")
+        raise KhtuiError("The inbox has no {0!r}. `khtui memory inbox` lists it.", candidate)
     return f"{INBOX}/{candidate}.md"
 
 
@@ -85,8 +86,10 @@ def _changes(memory: Memory, candidate: str) -> list[_Change]:
     draft = read_document(memory.root / _name(memory, candidate))
     is_skill = draft.value("kind") == "skill"
     if not draft.value("rule"):
-        what = "say when to use the skill" if is_skill else "say what to do about it"
-        raise KhtuiError(f"{candidate} has no rule yet. In one line, {what}.")
+        what = (
+            phrase("say when to use the skill") if is_skill else phrase("say what to do about it")
+        )
+        raise KhtuiError("{0} has no rule yet. In one line, {1}.", candidate, what)
     if is_skill:
         return [_as_skill(memory, draft)]
     title, rule = draft.title or candidate, draft.value("rule")
@@ -102,9 +105,9 @@ def _changes(memory: Memory, candidate: str) -> list[_Change]:
 def _as_skill(memory: Memory, draft: Document) -> _Change:
     fields = {"name": draft.value("name"), "description": draft.value("rule")}
     if problem := skills.header_problem(**fields):
-        raise KhtuiError(f"Edit the draft: {problem}")
+        raise KhtuiError("Edit the draft: {0}", problem)
     if fields["name"] in skills.discover(memory)[0]:
-        raise KhtuiError(f"There is a skill {fields['name']} already. Edit the draft's name.")
+        raise KhtuiError("There is a skill {0} already. Edit the draft's name.", fields["name"])
     name = f"{SKILL_FOLDERS[0]}/{fields['name']}/SKILL.md"
     text = compose(fields, draft.body.partition(EVIDENCE)[0])
     return name, memory.bytes_of(name), text.encode()
@@ -114,8 +117,10 @@ def _indexed(memory: Memory, line: str) -> _Change:
     limit = memory.call.settings.memory.l2_characters
     if len(sent_form(f"{memory.text(L2)}\n{line}")) > limit:
         raise KhtuiError(
-            f"{L2} would pass its limit of {limit:,} characters, and the rule would not be sent. "
-            "Shorten it, or raise `memory.l2_characters`."
+            "{0} would pass its limit of {1:,} characters, and the rule would not be sent. "
+            "Shorten it, or raise `memory.l2_characters`.",
+            L2,
+            limit,
         )
     before = memory.bytes_of(L2)
     kept = before or b""

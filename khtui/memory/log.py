@@ -11,6 +11,7 @@ from itertools import groupby
 import msgspec
 
 from khtui.core.errors import KhtuiError, explain
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.memory.folder import EVENTS, Memory
 from khtui.memory.model import Happening
@@ -54,7 +55,7 @@ class EventLog:
                         _insert(db, event)
                 self.problem = ""
             except KhtuiError as error:
-                self.problem = f"Events are not being saved: {explain(error)}"
+                self.problem = phrase("Events are not being saved: {0}", explain(error))
                 _log.warning(self.problem)
                 self._waiting.extendleft(reversed(batch))
 
@@ -131,5 +132,7 @@ def _run_before(db: sqlite3.Connection, session: str) -> tuple[list[str], bool]:
             calls.append(row)
     calls.reverse()
     steps = steps_of((row["tool"], row["subject"]) for row in calls)
-    last_tries = {f"Run `{' '.join(row['subject'].split())}`.": row["failure"] for row in calls}
+    last_tries = {
+        phrase("Run `{0}`.", " ".join(row["subject"].split())): row["failure"] for row in calls
+    }
     return steps, any(last_tries.get(step) for step in steps)

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from khtui.core.events import Event
+from khtui.core.phrases import joined, phrase
 
 Point = Literal[
     "session_start", "before_tool", "after_tool", "before_compaction", "stop", "session_end"
@@ -57,15 +58,23 @@ class Reviewed(msgspec.Struct):
 
     def render(self) -> str:
         lines = [
-            f"Reviewed {self.events:,} events and the ledger: {len(self.added)} new, "
-            f"{len(self.waiting)} in the inbox.",
+            phrase(
+                "Reviewed {0:,} events and the ledger: {1} new, {2} in the inbox.",
+                self.events,
+                len(self.added),
+                len(self.waiting),
+            ),
             *(f"  {each.id}  {each.title}" for each in self.waiting),
         ]
         if not all(each.title for each in self.waiting):
-            lines.append("Only a person reads them: run `khtui memory inbox` at a terminal.")
+            lines.append(
+                phrase("Only a person reads them: run `khtui memory inbox` at a terminal.")
+            )
         if self.held_back:
-            lines.append(f"{self.held_back:,} weaker candidates wait for the next review.")
-        return "\n".join(lines)
+            lines.append(
+                phrase("{0:,} weaker candidates wait for the next review.", self.held_back)
+            )
+        return joined("\n", lines)
 
 
 class Promotion(msgspec.Struct):

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from khtui.core.call import Call
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.memory import inbox, review, skills, tiers
 from khtui.memory.documents import read_document, read_text
 from khtui.memory.folder import (
@@ -67,7 +68,9 @@ def memory_show(call: Call, path: Annotated[str, doc("As memory_browse lists it.
     if not path.startswith(INBOX):
         return read_text(file)
     draft = read_document(file)
-    return f"Rule: {draft.value('rule') or '(none yet)'}\n" + draft.body.replace("\n\n", "\n")
+    return phrase("Rule: {0}\n", draft.value("rule") or phrase("(none yet)")) + draft.body.replace(
+        "\n\n", "\n"
+    )
 
 
 @operation(Effect.WRITES, CLIENTS)

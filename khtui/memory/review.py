@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line
+from khtui.ledger.entries import Entry
+from khtui.ledger.store import Filter, Ledger
 from khtui.memory import inbox
 from khtui.memory.documents import compose
 from khtui.memory.folder import INBOX, Memory
 from khtui.memory.log import EventLog
 from khtui.memory.model import MemoryChanged, Reviewed
 from khtui.memory.symptoms import digest, is_khtuis_own, symptom
-from khtui.patches.entries import Entry
-from khtui.patches.ledger import Filter, Ledger
 
 _SESSIONS_TO_REPEAT = 2
 _SUCCESSES_FOR_A_SKILL = 3
@@ -120,10 +121,16 @@ def _failure(call: Call, key: str, sessions: int, times: int) -> str:
     last = rows[-1]
     named = {path for row in rows for path in _FILE.findall(f"{row['subject']} {row['detail']}")}
     evidence = [
-        f"Seen {times:,} times in {sessions:,} sessions.\n",
+        phrase("Seen {0:,} times in {1:,} sessions.\n", times, sessions),
         *(
-            f"- {_day(row['time'])}, session {row['session']}, event {row['id']}: "
-            f"{row['tool']} {first_line(row['subject'], 120)}"
+            phrase(
+                "- {0}, session {1}, event {2}: {3} {4}",
+                _day(row["time"]),
+                row["session"],
+                row["id"],
+                row["tool"],
+                first_line(row["subject"], 120),
+            )
             for row in rows
         ),
         "",
@@ -142,14 +149,18 @@ def _rejections(call: Call) -> Iterator[_Found]:
             for said, rule, paths in _complaints(entry):
                 group = groups.setdefault(digest(said), _Rejection(said, rule))
                 group.files.update(paths)
-                session = f", session {entry.session}" if entry.session else ""
-                group.entries[entry.session or entry.tree or str(entry.id)] = (
-                    f"- {_day(entry.time)}{session}, ledger entry {entry.id}: {entry.title}"
+                session = phrase(", session {0}", entry.session) if entry.session else ""
+                group.entries[entry.session or entry.tree or str(entry.id)] = phrase(
+                    "- {0}{1}, ledger entry {2}: {3}",
+                    _day(entry.time),
+                    session,
+                    entry.id,
+                    entry.title,
                 )
     for key, group in groups.items():
         if (count := len(group.entries)) >= _SESSIONS_TO_REPEAT:
             lines = [
-                f"Seen in {count:,} sessions.\n",
+                phrase("Seen in {0:,} sessions.\n", count),
                 *[*group.entries.values()][-_EVIDENCE_SHOWN:],
             ]
             write = partial(_pitfall, call, group.symptom, group.rule, group.files, lines)
@@ -161,7 +172,11 @@ def _complaints(entry: Entry) -> Iterator[tuple[str, str, list[str]]]:
     if entry.kind == "turned_down":
         explained = entry.title != "reverted by a person"
         what = entry.title if explained else ", ".join(entry.files)
-        yield f"A change was reverted: {what}", entry.title if explained else "", entry.files
+        yield (
+            phrase("A change was reverted: {0}", what),
+            entry.title if explained else "",
+            entry.files,
+        )
     for guarded in entry.guards.findings if entry.guards else ():
         if guarded.severity == "reject" and not guarded.waiver:
             yield first_line(f"{guarded.rule} {guarded.message}", 200), "", [guarded.path]
@@ -200,8 +215,11 @@ def _skill_draft(call: Call, key: str, streak: int) -> str:
     title = first_line(", then ".join(commands), 200)
     body = [
         *(f"{number}. {step}" for number, step in enumerate(steps, 1)),
-        f"\n{inbox.EVIDENCE}\n\nSucceeded {streak:,} times in a row.\n",
-        *(f"- {_day(row['time'])}, session {row['session']}, event {row['id']}" for row in rows),
+        phrase("\n{0}\n\nSucceeded {1:,} times in a row.\n", inbox.EVIDENCE, streak),
+        *(
+            phrase("- {0}, session {1}, event {2}", _day(row["time"]), row["session"], row["id"])
+            for row in rows
+        ),
     ]
     fields = {"kind": "skill", "title": title, "name": inbox.slug(title) or f"procedure-{key}"}
     return compose(fields | {"rule": ""}, "\n".join(body))

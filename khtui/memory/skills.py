@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.settings.load import settings_files
+from khtui.core.load_settings import settings_files
+from khtui.core.phrases import phrase
 from khtui.memory.documents import read_document, read_text
 from khtui.memory.folder import SKILL_FOLDERS, Memory, real
 
@@ -40,15 +41,17 @@ class Skill:
 
     def resource(self, name: str) -> Path:
         if "\0" in name or not real(self.file.parent / name).is_relative_to(real(self.file.parent)):
-            raise Refused(f"{name} leads outside the skill's folder.")
+            raise Refused("{0} leads outside the skill's folder.", name)
         return real(self.file.parent / name)
 
 
 def header_problem(name: str, description: str) -> str:
     if not (_NAME.fullmatch(name) and name == name.lower() and len(name) <= _LONGEST_NAME):
-        return f"`name` must be 1 to {_LONGEST_NAME} lower-case letters, digits and single hyphens."
+        return phrase(
+            "`name` must be 1 to {0} lower-case letters, digits and single hyphens.", _LONGEST_NAME
+        )
     if not 0 < len(description) <= _LONGEST_DESCRIPTION:
-        return f"`description` must have 1 to {_LONGEST_DESCRIPTION} characters."
+        return phrase("`description` must have 1 to {0} characters.", _LONGEST_DESCRIPTION)
     return ""
 
 
@@ -77,11 +80,11 @@ def _read(file: Path) -> Skill:
     name, description = document.value("name") or file.parent.name, document.value("description")
     problem = header_problem(name, description)
     if not problem and name != file.parent.name:
-        problem = f"`name` must be that of its folder, {file.parent.name}."
+        problem = phrase("`name` must be that of its folder, {0}.", file.parent.name)
     if problem:
         lines = enumerate(read_text(file).split("\n"), 1)
         line = next((n for n, text in lines if text.startswith(problem.split("`")[1])), 1)
-        raise KhtuiError(f"{file}:{line}: {problem}")
+        raise KhtuiError("{0}:{1}: {2}", file, line, problem)
     tools = re.findall(r"[\w-]+", re.sub(r"\(.*?\)", "", document.value("allowed-tools")))
     for_model = document.value("disable-model-invocation").lower() != "true"
     return Skill(name, description, document.body, file, tuple(tools), for_model)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line, without_colour
 
 SHELLS = ("shell", "Bash")
@@ -51,7 +52,7 @@ def symptom(tool: str, subject: str, detail: str) -> str:
     line = telling_line(detail).removeprefix("Error: ")
     if line or (tool in SHELLS and _LOOKING.match(subject)):
         return line
-    return f"`{first_line(subject or tool, 150)}` fails"
+    return phrase("`{0}` fails", first_line(subject or tool, 150))
 
 
 def is_khtuis_own(agent: str, tool: str, detail: str) -> bool:
@@ -66,11 +67,11 @@ def steps_of(calls: Iterable[tuple[str, str]]) -> list[str]:
     steps, commands = [], 0
     for tool, subject in calls:
         if tool in SHELLS and not _LOOKING.match(subject):
-            steps.append(f"Run `{' '.join(subject.split())}`.")
+            steps.append(phrase("Run `{0}`.", " ".join(subject.split())))
             commands += 1
         elif tool in _EDITS:
-            steps.append("Edit the files.")
+            steps.append(phrase("Edit the files."))
         elif tool in _CHECKS:
-            steps.append(f"Call `{tool}`.")
+            steps.append(phrase("Call `{0}`.", tool))
     steps = [step for step, _ in groupby(steps)]
     return steps if commands and (len(steps) > 1 or "&&" in steps[0]) else []

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 from khtui.memory.documents import COMMENT, Document, read_document, read_text
 from khtui.memory.folder import ENTRY_FOLDERS, GATE_LIST, L1, L2, Memory
@@ -58,9 +59,13 @@ def _tier(memory: Memory, level: str, name: str, limit: int) -> Tier:
     if len(text) <= limit:
         return Tier(level, name, text)
     kept = text[:limit].rpartition("\n")[0] or text[:limit]
-    problem = (
-        f"{memory.root / name}: {len(text):,} characters, over the limit of {limit:,}, so its end "
-        f"is not sent. Move detail to L3, or raise `memory.{level.lower()}_characters`."
+    problem = phrase(
+        "{0}: {1:,} characters, over the limit of {2:,}, so its end is not sent. Move detail "
+        "to L3, or raise `memory.{3}_characters`.",
+        memory.root / name,
+        len(text),
+        limit,
+        level.lower(),
     )
     return Tier(level, name, f"{kept}\n[Cut at the size limit. {name} has the rest.]", problem)
 
@@ -81,7 +86,7 @@ def problems(memory: Memory) -> list[str]:
     found = [tier.problem for tier in standing(memory) if tier.problem]
     for name in (L1, L2):
         found += [
-            f"{memory.root / name}:{number}: broken pointer: there is no {pointer}."
+            phrase("{0}:{1}: broken pointer: there is no {2}.", memory.root / name, number, pointer)
             for number, _, pointer in _pointers(memory, name)
             if not _target(memory, name, pointer)
         ]
@@ -134,7 +139,11 @@ def matching(memory: Memory, text: str, paths: Sequence[str], pinned: Sequence[s
         if name in pinned:
             matches.append(Match(name, entry.body, "chosen", 4))
         elif symptom or path:
-            reason = f"symptom: {first_line(symptom, 60)}" if symptom else f"about {path}"
+            reason = (
+                phrase("symptom: {0}", first_line(symptom, 60))
+                if symptom
+                else phrase("about {0}", path)
+            )
             matches.append(Match(name, entry.body, reason, 2 * bool(symptom) + bool(path)))
     return sorted(matches, key=lambda match: -match.score)
 

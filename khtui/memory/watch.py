@@ -14,6 +14,7 @@ from typing import NamedTuple
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_glob
+from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git, split_paths
 from khtui.kernel.writing import Content, Writer, files_below
@@ -84,9 +85,10 @@ class Watch:
         if not changed:
             return ""
         names = ", ".join(os.path.relpath(path, self._root) for path in changed[:20])
-        return (
-            f"[Protected, so khtui put back: {names}. Ask with edit_file, write_file or "
-            "memory_write. The developer can see what was taken out with `khtui recover`.]"
+        return phrase(
+            "[Protected, so khtui put back: {0}. Ask with edit_file, write_file or "
+            "memory_write. The developer can see what was taken out with `khtui recover`.]",
+            names,
         )
 
     def _reachable(self, path: Path) -> bool:
@@ -140,7 +142,7 @@ class Watch:
             wanted[str(path)] = Content(lambda: before.content, before.mode)
         elif real(path.parent) == path.parent:
             wanted[str(path)] = None
-        self._call.part(Writer).write(wanted, "a protected file was put back")
+        self._call.part(Writer).write(wanted, phrase("a protected file was put back"))
         return True
 
 

@@ -11,14 +11,14 @@ import msgspec
 
 from khtui.core.errors import KhtuiError
 from khtui.core.location import Location, locate
+from khtui.core.phrases import from_phrased_json, phrase, to_json, to_phrased_json
 from khtui.core.project import Project
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import LIVE, Alert, BoardChanged, PipelineState, Visit, VisitState
 
-REVIEW_GATES = "review gates"
+REVIEW_GATES = phrase("review gates")
 """The name of the session that is charged for them. No role's name has a space."""
 _OWN_TAGS = ("target:", "task:", "attempt:")
-_decode_visit = msgspec.json.Decoder(Visit).decode
 
 
 class Pipeline(NamedTuple):
@@ -54,22 +54,24 @@ class Board:
 
     def pipeline(self, pipeline_id: str) -> Pipeline:
         if not (rows := self._store.query("SELECT * FROM pipelines WHERE id = ?", [pipeline_id])):
-            raise KhtuiError(f"There is no pipeline {pipeline_id!r}. `khtui pipeline` lists them.")
+            raise KhtuiError(
+                "There is no pipeline {0!r}. `khtui pipeline` lists them.", pipeline_id
+            )
         if rows[0]["root"] != self._root:
             name = Path(rows[0]["root"]).name or "that the repository was made with"
-            raise KhtuiError(f"{pipeline_id} belongs to the work tree {name}. Run this there.")
+            raise KhtuiError("{0} belongs to the work tree {1}. Run this there.", pipeline_id, name)
         return _pipeline(rows[0])
 
     def define(self, definition: Definition) -> None:
         with self.step(definition.id) as db:
-            row = (definition.id, self._root, msgspec.json.encode(definition))
+            row = (definition.id, self._root, to_json(definition))
             db.execute("INSERT OR IGNORE INTO pipelines VALUES (?, ?, ?, 'defined')", row)
             self.pipeline(definition.id)
             for visit in self.visits(definition.id, LIVE):
                 off_the_chain = visit.stage and visit.stage not in definition.chain
                 if visit.role not in definition.roles or off_the_chain:
                     raise KhtuiError(
-                        f"Task {visit.task} is still at {visit.role}, so keep that role."
+                        "Task {0} is still at {1}, so keep that role.", visit.task, visit.role
                     )
             db.execute("UPDATE pipelines SET definition = ? WHERE id = ?", (row[2], row[0]))
 
@@ -94,7 +96,7 @@ class Board:
 
     def visit(self, task_id: int) -> Visit:
         if not (found := self._select("id = ?", [task_id])):
-            raise KhtuiError(f"There is no task {task_id}.")
+            raise KhtuiError("There is no task {0}.", task_id)
         return found[0]
 
     def route_of(self, task: int) -> list[Visit]:
@@ -153,7 +155,7 @@ class Board:
         """Call it in the step that read `visit`. A retry is no `movement`, for the watchdog."""
         visit = msgspec.structs.replace(visit, **changes)
         visit.moved = time.time() if movement else visit.moved
-        row = (visit.task, visit.state, msgspec.json.encode(visit), visit.task_id)
+        row = (visit.task, visit.state, to_phrased_json(visit), visit.task_id)
         with self._store.transaction() as db:
             db.execute("UPDATE board SET task = ?, state = ?, json = ? WHERE id = ?", row)
             if visit.state != "claimed":
@@ -164,11 +166,11 @@ class Board:
         with self.step(self.visit(task_id).pipeline_id):
             visit = self.visit(task_id)
             if (state := self.pipeline(visit.pipeline_id).state) != "running":
-                raise KhtuiError(f"{visit.pipeline_id} is {state}. Deploy it first.")
+                raise KhtuiError("{0} is {1}. Deploy it first.", visit.pipeline_id, state)
             # The same claimant may ask again: its first answer may have been lost.
             if visit.state != "open" and (visit.state, visit.claimant) != ("claimed", claimant):
                 holder = f" by {visit.claimant}" * (visit.state == "claimed")
-                raise KhtuiError(f"Task {task_id} is already {visit.state}{holder}.")
+                raise KhtuiError("Task {0} is already {1}{2}.", task_id, visit.state, holder)
             now = time.time()
             changes = {"claimant": claimant, "claimed": now, "woken": now, "note": ""}
             return self.save(visit, movement=movement, state="claimed", **changes)
@@ -193,7 +195,7 @@ class Board:
 
     def _select(self, where: str, values: Sequence[Any]) -> list[Visit]:
         rows = self._store.query(f"SELECT json FROM board WHERE {where}", values)
-        return [_decode_visit(row[0]) for row in rows]
+        return [from_phrased_json(row[0], Visit) for row in rows]
 
 
 def _owner(here: Location, stored: str) -> str:

@@ -9,6 +9,7 @@ import msgspec
 from khtui.agent.sessions import Sessions
 from khtui.agent.tasks.briefing import fresh_agent
 from khtui.core.call import Call
+from khtui.core.phrases import phrase
 from khtui.pipeline.board import REVIEW_GATES, Board
 from khtui.pipeline.definition import Definition
 
@@ -23,9 +24,9 @@ def spending(call: Call, definition: Definition) -> tuple[int, float | None]:
 def overspent(call: Call, definition: Definition) -> str | None:
     tokens, cost = spending(call, definition)
     if definition.max_tokens and tokens >= definition.max_tokens:
-        return f"the pipeline's limit of {definition.max_tokens:,} tokens"
+        return phrase("the pipeline's limit of {0:,} tokens", definition.max_tokens)
     if definition.max_cost and (cost or 0) >= definition.max_cost:
-        return f"the pipeline's cost limit of {definition.max_cost:g}"
+        return phrase("the pipeline's cost limit of {0:g}", definition.max_cost)
     return None
 
 

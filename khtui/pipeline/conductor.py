@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.agent.requests.screening import with_exclusions
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
+from khtui.engines.endpoint import resolve_endpoint
 from khtui.pipeline import budget, gates, pool, roles, routing, watchdog
 from khtui.pipeline.board import Board, Pipeline
 from khtui.pipeline.model import Visit
@@ -106,7 +107,7 @@ class Conductor:
                 )
         if reached := budget.overspent(call, pipeline.definition):
             board.set_state(pipeline.id, "paused")
-            board.alert(pipeline.id, f"Paused at {reached}. Raise it, and deploy again.")
+            board.alert(pipeline.id, phrase("Paused at {0}. Raise it, and deploy again.", reached))
             return False
         self._wake_roles(call, pipeline)
         return board.has_work(pipeline.id)

@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Meta
 
 from khtui.core.errors import KhtuiError
-from khtui.core.settings.section import Count, Seconds, Section
+from khtui.core.phrases import phrase
+from khtui.settings.section import Count, Seconds, Section
 from khtui.verify.report import Level
 
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}\Z")]
@@ -48,10 +49,14 @@ class Gate(Section, frozen=True, omit_defaults=True):
     @property
     def name(self) -> str:
         if self.verify or self.command:
-            return f"verify {self.verify}" if self.verify else f"command `{self.command}`"
+            return (
+                phrase("verify {0}", self.verify)
+                if self.verify
+                else phrase("command `{0}`", self.command)
+            )
         if self.review:
             return "review"
-        return "guards" if self.guards else f"approval after {self.after}"
+        return "guards" if self.guards else phrase("approval after {0}", self.after)
 
 
 class Definition(Section, frozen=True, omit_defaults=True):
@@ -81,30 +86,36 @@ class Definition(Section, frozen=True, omit_defaults=True):
     def require_role(self, role: str, where: str) -> None:
         if role not in self.roles:
             raise KhtuiError(
-                f"{where} names the unknown role {role!r}. There are: {', '.join(self.roles)}."
+                "{0} names the unknown role {1!r}. There are: {2}.",
+                where,
+                role,
+                ", ".join(self.roles),
             )
 
     def check_topology(self) -> None:
         if not self.chain or len(self.roles) > MAX_ROLES or len(self.gates) > MAX_GATES:
             raise KhtuiError(
-                f"A pipeline needs a chain, and at most {MAX_ROLES} roles and {MAX_GATES} gates."
+                "A pipeline needs a chain, and at most {0} roles and {1} gates.",
+                MAX_ROLES,
+                MAX_GATES,
             )
         for role in self.chain:
-            self.require_role(role, "The chain")
+            self.require_role(role, phrase("The chain"))
         for role, count in Counter(self.chain).items():
             if count > 1:
                 raise KhtuiError(
-                    f"The chain returns to {role}, so its route would be endless. List each role "
-                    "once; a gate or a `route:` sends work back a limited number of times."
+                    "The chain returns to {0}, so its route would be endless. List each role "
+                    "once; a gate or a `route:` sends work back a limited number of times.",
+                    role,
                 )
         for name, each in self.roles.items():
             if not (each.preset or each.prompt.strip() or each.external):
-                raise KhtuiError(f"The role {name} needs a `prompt`, a `preset` or `external`.")
+                raise KhtuiError("The role {0} needs a `prompt`, a `preset` or `external`.", name)
         for where, name in (("`entry`", self.entry), ("`supervisor`", self.supervisor)):
             if name:
                 self.require_role(name, where)
         if self.first not in self.chain:
-            raise KhtuiError(f"The entry role {self.first} is not in the chain.")
+            raise KhtuiError("The entry role {0} is not in the chain.", self.first)
         for gate in self.gates:
             self._check_gate(gate)
 
@@ -112,16 +123,19 @@ class Definition(Section, frozen=True, omit_defaults=True):
         kinds = (gate.verify, gate.guards, gate.review, gate.command, gate.approval)
         if sum(map(bool, kinds)) != 1:
             raise KhtuiError(
-                f"The gate after {gate.after} needs exactly one of verify, guards, review, "
-                "command and approval."
+                "The gate after {0} needs exactly one of verify, guards, review, command and "
+                "approval.",
+                gate.after,
             )
         for role in filter(None, (gate.after, gate.back_to)):
-            self.require_role(role, f"The gate {gate.name}")
+            self.require_role(role, phrase("The gate {0}", gate.name))
             if role not in self.chain:
-                raise KhtuiError(f"The gate {gate.name} names {role}, which is not in the chain.")
+                raise KhtuiError(
+                    "The gate {0} names {1}, which is not in the chain.", gate.name, role
+                )
         if gate.back_to and self.chain.index(gate.back_to) > self.chain.index(gate.after):
             raise KhtuiError(
-                f"The gate {gate.name} would send failed work forward to {gate.back_to}."
+                "The gate {0} would send failed work forward to {1}.", gate.name, gate.back_to
             )
 
 
@@ -129,7 +143,9 @@ def parse_definition(fields: Any) -> Definition:
     try:
         return msgspec.convert(fields, Definition, strict=False)
     except msgspec.ValidationError as error:
-        raise KhtuiError(f"Bad pipeline: {_explained(error, fields)}".replace("$.", "")) from None
+        raise KhtuiError(
+            phrase("Bad pipeline: {0}", _explained(error, fields)).replace("$.", "")
+        ) from None
 
 
 def _explained(error: msgspec.ValidationError, fields: Any) -> str:
@@ -143,18 +159,18 @@ def _explained(error: msgspec.ValidationError, fields: Any) -> str:
             break
     for field, choices in (("preset", Preset), ("verify", Level)):
         if said.endswith(f".{field}`"):
-            said += f". It is one of: {', '.join(get_args(choices))}."
+            said += phrase(". It is one of: {0}.", ", ".join(get_args(choices)))
     return said
 
 
 def read_definition(path: Path) -> Definition:
     """JSON if it is named so, or starts with a brace, which no TOML file does."""
     if path.stat().st_size > MAX_FILE_BYTES:
-        raise KhtuiError(f"{path} is over the limit of 4 MiB.")
+        raise KhtuiError("{0} is over the limit of 4 MiB.", path)
     try:
         text = path.read_text("utf-8-sig")
         is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
         fields = json.loads(text) if is_json else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise KhtuiError(f"{path} is not valid UTF-8 TOML or JSON: {error}") from None
+        raise KhtuiError("{0} is not valid UTF-8 TOML or JSON: {1}", path, error) from None
     return parse_definition(fields)

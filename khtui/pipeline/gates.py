@@ -12,16 +12,17 @@ from khtui.agent.tools.shell_sandbox import shell_sandbox
 from khtui.agent.tools.verification import verdict_for_model
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.text import without_colour
 from khtui.kernel.git import Git
-from khtui.patches.admission import Offer, admit
-from khtui.patches.attempts import judge
-from khtui.patches.guards.repository import guard_trees
-from khtui.patches.queue import Queue
+from khtui.ledger.attempts import judge
+from khtui.ledger.guarding import guard_trees
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, Gate
 from khtui.pipeline.model import GateResult, Visit
+from khtui.series.admission import Offer, admit
+from khtui.series.queue import Queue
 from khtui.verify.report import Level
 
 _EVIDENCE_CHARACTERS = 8000
@@ -59,7 +60,10 @@ def settle(call: Call, task_id: int) -> None:
             _refuse(board, definition, visit, gate, result)
         else:
             board.save(visit, state="waiting", note=gate.name)
-            board.alert(visit.pipeline_id, f"Task {visit.task} needs your approval: {visit.title}")
+            board.alert(
+                visit.pipeline_id,
+                phrase("Task {0} needs your approval: {1}", visit.task, visit.title),
+            )
 
 
 def _first_closed(
@@ -87,7 +91,9 @@ def decide(board: Board, task_id: int, approve: bool, reason: str) -> Visit:
     with board.step(board.visit(task_id).pipeline_id):
         visit = board.latest(task_id)
         if visit.state != "waiting":
-            raise KhtuiError(f"Task {visit.task} is not waiting for approval: it is {visit.state}.")
+            raise KhtuiError(
+                "Task {0} is not waiting for approval: it is {1}.", visit.task, visit.state
+            )
         definition = board.pipeline(visit.pipeline_id).definition
         gate = next((each for each in definition.gates if each.name == visit.note), None)
         visit.gates.append(GateResult(visit.note, visit.tree, approve, reason))
@@ -99,7 +105,7 @@ def decide(board: Board, task_id: int, approve: bool, reason: str) -> Visit:
 def _refuse(
     board: Board, definition: Definition, visit: Visit, gate: Gate, result: GateResult
 ) -> Visit:
-    why = f"The gate {result.gate} did not pass.\n{result.evidence}"
+    why = phrase("The gate {0} did not pass.\n{1}", result.gate, result.evidence)
     visit.note = ""
     return routing.send_back(board, definition, visit, gate.back_to or definition.first, why)
 
@@ -150,7 +156,7 @@ def _run_command(call: Call, command: str, visit: Visit) -> tuple[bool, str]:
             timeout=_COMMAND_SECONDS,
             on_output=call.log,
         )
-    ending = "timed out" if done.timed_out else f"exit status {done.status}"
+    ending = phrase("timed out") if done.timed_out else phrase("exit status {0}", done.status)
     return done.status == 0 and not done.timed_out, f"{without_colour(done.output)}\n[{ending}]"
 
 
@@ -176,6 +182,6 @@ def _queue_patch(call: Call, visit: Visit) -> tuple[bool, str]:
                 return True, admission.message
     except KhtuiError as error:
         call.cancel.check()
-        return True, f"Not queued: {error}"
+        return True, phrase("Not queued: {0}", error)
     visit.artifacts.append(f"series:{name}")
-    return False, f"Queued in the series {name}."
+    return False, phrase("Queued in the series {0}.", name)

@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 
 from khtui.core.events import Event
-from khtui.patches.entries import TaskType
+from khtui.core.phrases import joined, phrase
+from khtui.ledger.entries import TaskType
 from khtui.pipeline.definition import Definition
 
 PipelineState = Literal["defined", "running", "paused", "archived"]
@@ -62,14 +63,16 @@ class Visit(msgspec.Struct, kw_only=True):
     def render(self) -> str:
         then = f" → {self.next_id}" if self.next_id else ""
         head = f"{self.task_id:>5} {self.state:8} {' '.join(self.tags)}{then}  {self.title}"
-        return f"{head}\n      {self.note}" if self.note else head
+        return phrase("{0}\n      {1}", head, self.note) if self.note else head
 
 
 class Visits(msgspec.Struct):
     tasks: list[Visit]
 
     def render(self) -> str:
-        return "\n".join(visit.render() for visit in self.tasks) or "There is no such task."
+        return joined("\n", (visit.render() for visit in self.tasks)) or phrase(
+            "There is no such task."
+        )
 
 
 class Claim(msgspec.Struct):
@@ -89,9 +92,12 @@ class Inspection(msgspec.Struct):
         lines = [self.visits[0].description]
         for visit in self.visits:
             lines += [visit.render(), visit.result]
-            lines += [f"gate {g.gate}: {'pass' if g.passed else 'fail'}" for g in visit.gates]
-        lines += [f"artifact: {artifact}" for artifact in self.visits[-1].artifacts]
-        return "\n".join(filter(None, [*lines, self.diff]))
+            lines += [
+                phrase("gate {0}: pass" if g.passed else "gate {0}: fail", g.gate)
+                for g in visit.gates
+            ]
+        lines += [phrase("artifact: {0}", artifact) for artifact in self.visits[-1].artifacts]
+        return joined("\n", filter(None, [*lines, self.diff]))
 
 
 class RoleState(msgspec.Struct):
@@ -113,10 +119,10 @@ class Figures(msgspec.Struct):
     def render(self) -> str:
         rates = ""
         if self.first_pass_rate is not None:
-            rates = f"{self.finished_per_hour:.1f} finished an hour, "
-            rates += f"{self.first_pass_rate:.0%} at the first attempt, "
-        cost = "" if self.cost is None else f", cost {self.cost:.2f}"
-        return f"{rates}{self.tokens:,} tokens{cost}"
+            rates = phrase("{0:.1f} finished an hour, ", self.finished_per_hour)
+            rates += phrase("{0:.0%} at the first attempt, ", self.first_pass_rate)
+        cost = "" if self.cost is None else phrase(", cost {0:.2f}", self.cost)
+        return phrase("{0}{1:,} tokens{2}", rates, self.tokens, cost)
 
 
 class Alert(Event, tag="alert"):
@@ -135,10 +141,19 @@ class PipelineStatus(msgspec.Struct):
 
     def render(self) -> str:
         lines = [f"{self.definition.id} ({self.state}): {' → '.join(self.definition.chain)}"]
-        lines += [f"  {r.name}: {r.state}, {r.waiting} waiting" for r in self.roles]
-        lines.append(f"  tasks: {', '.join(f'{n} {s}' for s, n in self.counts.items()) or 'none'}")
-        return "\n".join(
-            [*lines, f"  {self.figures.render()}", *(f"  ! {a.text}" for a in self.alerts)]
+        lines += [phrase("  {0}: {1}, {2} waiting", r.name, r.state, r.waiting) for r in self.roles]
+        lines.append(
+            phrase(
+                "  tasks: {0}", ", ".join((f"{n} {s}" for s, n in self.counts.items())) or "none"
+            )
+        )
+        return joined(
+            "\n",
+            [
+                *lines,
+                phrase("  {0}", self.figures.render()),
+                *(phrase("  ! {0}", a.text) for a in self.alerts),
+            ],
         )
 
 
@@ -146,7 +161,9 @@ class Overview(msgspec.Struct):
     pipelines: list[PipelineStatus]
 
     def render(self) -> str:
-        return "\n".join(each.render() for each in self.pipelines) or "No pipeline is defined."
+        return joined("\n", (each.render() for each in self.pipelines)) or phrase(
+            "No pipeline is defined."
+        )
 
 
 class PackageReview(msgspec.Struct):

@@ -5,17 +5,18 @@ from typing import Annotated, Any
 
 import msgspec
 
-from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.agent.tools.catalogue import model_tools
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
+from khtui.core.phrases import joined, phrase, to_builtins
 from khtui.core.text import first_line
+from khtui.engines.endpoint import resolve_endpoint
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
+from khtui.ledger.entries import TaskType
 from khtui.memory.folder import Memory
 from khtui.memory.skills import discover
-from khtui.patches.entries import TaskType
 from khtui.pipeline import bases, budget, gates, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.conductor import Conductor
@@ -44,13 +45,13 @@ def pipeline_define(
 ) -> Definition:
     """Check a pipeline's topology and store it, or change the one with this id."""
     fields = {name: value for name, value in locals().items() if name != "call"}
-    definition = checked(call, parse_definition(msgspec.to_builtins(fields)))
+    definition = checked(call, parse_definition(to_builtins(fields)))
     board = call.part(Board)
     earlier = (each.definition.gates for each in board.pipelines() if each.id == definition.id)
     dropped = [gate.name for gate in next(earlier, ()) if gate not in definition.gates]
     if dropped and call.caller != Caller.PERSON:
         raise Refused(
-            f"Only a person at a terminal removes or changes a gate: {', '.join(dropped)}."
+            "Only a person at a terminal removes or changes a gate: {0}.", joined(", ", dropped)
         )
     board.define(definition)
     return definition
@@ -64,7 +65,7 @@ def checked(
         raise KhtuiError("A pipeline needs a work folder; `.` is the whole tree.")
     folder = tree_path(call.project.root, definition.folder)
     if not (call.project.root / folder).is_dir():
-        raise KhtuiError(f"The work folder {definition.folder} does not exist in this tree.")
+        raise KhtuiError("The work folder {0} does not exist in this tree.", definition.folder)
     skills = {*discover(Memory(call))[0], *coming_skills}
     for name, role in definition.roles.items():
         for kind, unknown in (
@@ -73,7 +74,10 @@ def checked(
         ):
             if unknown:
                 raise KhtuiError(
-                    f"The role {name} names an unknown {kind}: {', '.join(sorted(unknown))}."
+                    "The role {0} names an unknown {1}: {2}.",
+                    name,
+                    kind,
+                    ", ".join(sorted(unknown)),
                 )
     return msgspec.structs.replace(definition, folder=folder)
 
@@ -90,7 +94,7 @@ def pipeline_deploy(call: Call, pipeline_id: str) -> Overview:
     board = call.part(Board)
     definition = checked(call, _not_archived(call, pipeline_id))
     if reached := budget.overspent(call, definition):
-        raise KhtuiError(f"{pipeline_id} has reached {reached}. Define it with a higher one.")
+        raise KhtuiError("{0} has reached {1}. Define it with a higher one.", pipeline_id, reached)
     own_roles = any(not role.external for role in definition.roles.values())
     if own_roles or any(gate.review for gate in definition.gates):
         resolve_endpoint(call.settings.model, call.environ)
@@ -116,7 +120,7 @@ def pipeline_archive(call: Call, pipeline_id: str, undo: bool = False) -> None:
     board = call.part(Board)
     state = board.pipeline(pipeline_id).state
     if undo and state != "archived":
-        raise KhtuiError(f"{pipeline_id} is not archived.")
+        raise KhtuiError("{0} is not archived.", pipeline_id)
     board.set_state(pipeline_id, "paused" if undo else "archived")
 
 
@@ -128,9 +132,9 @@ def pipeline_delete(
     board = call.part(Board)
     archived = board.pipeline(pipeline_id).state == "archived"
     if not archived or call.part(Conductor).busy_with(pipeline_id):
-        raise KhtuiError(f"Archive {pipeline_id} first, and let its roles stop.")
+        raise KhtuiError("Archive {0} first, and let its roles stop.", pipeline_id)
     if confirm != pipeline_id:
-        raise KhtuiError(f"Nothing was deleted: that is not the id {pipeline_id}.")
+        raise KhtuiError("Nothing was deleted: that is not the id {0}.", pipeline_id)
     with board.step(pipeline_id) as db:
         for visit in board.visits(pipeline_id, ["claimed"]):
             pool.release(call, visit)
@@ -138,7 +142,7 @@ def pipeline_delete(
     bases.release_all(call, pipeline_id)
 
 
-@operation(Effect.WRITES)
+@operation(Effect.WRITES, not_from_models=("task_type",))
 def pipeline_push(
     call: Call,
     pipeline_id: str,
@@ -150,12 +154,10 @@ def pipeline_push(
     task_type: TaskType | None = None,
 ) -> Visit:
     """Put a task on the board, for the entry role or the one that a `target:` tag names."""
-    if task_type and call.caller == Caller.MODEL:
-        raise Refused("The task type comes from the person. Leave task_type out.")
     board, definition = call.part(Board), _not_archived(call, pipeline_id)
     given = dict(tag.partition(":")[::2] for tag in tags)
     role = given.get("target", definition.first)
-    definition.require_role(role, "The `target:` tag")
+    definition.require_role(role, phrase("The `target:` tag"))
     visit = Visit(
         pipeline_id=pipeline_id,
         role=role,
@@ -232,8 +234,10 @@ def pipeline_done(
     try:
         tree = pool.work_so_far(call, visit)
     except pool.WorkLost as error:
-        step = f"It is still claimed. Make them again in: khtui pipeline worktree {task_id}"
-        raise KhtuiError(f"{error} {step}") from None
+        step = phrase(
+            "It is still claimed. Make them again in: khtui pipeline worktree {0}", task_id
+        )
+        raise KhtuiError("{0} {1}", error, step) from None
     visit = routing.finish(call, task_id, result, artifacts, tree=tree)
     call.part(Conductor).wake(call)
     return visit
@@ -284,7 +288,7 @@ def folder_list(call: Call, path: str = ".") -> list[str]:
 def _not_archived(call: Call, pipeline_id: str) -> Definition:
     pipeline = call.part(Board).pipeline(pipeline_id)
     if pipeline.state == "archived":
-        raise KhtuiError(f"{pipeline_id} is archived. Restore it first.")
+        raise KhtuiError("{0} is archived. Restore it first.", pipeline_id)
     return pipeline.definition
 
 
@@ -292,13 +296,13 @@ def _claimed_outside(call: Call, task_id: int) -> Visit:
     board = call.part(Board)
     visit = board.visit(task_id)
     if visit.state != "claimed":
-        raise KhtuiError(f"Task {task_id} is {visit.state}. Claim an open task first.")
+        raise KhtuiError("Task {0} is {1}. Claim an open task first.", task_id, visit.state)
     if visit.claimant in board.sessions(visit.pipeline_id).values():
-        raise KhtuiError(f"Task {task_id} is held by khtui's own {visit.role}.")
+        raise KhtuiError("Task {0} is held by khtui's own {1}.", task_id, visit.role)
     return visit
 
 
 def _number(tags: dict[str, str], name: str) -> int:
     if name in tags and not (tags[name].isdecimal() and 0 < int(tags[name]) < 2**62):
-        raise KhtuiError(f"The tag {name}:{tags[name]} needs a positive number.")
+        raise KhtuiError("The tag {0}:{1} needs a positive number.", name, tags[name])
     return int(tags.get(name, 0))

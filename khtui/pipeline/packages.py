@@ -14,16 +14,17 @@ from khtui.context.reader import clean
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.phrases import joined, phrase, to_builtins, to_json
 from khtui.core.text import decode
+from khtui.ledger.store import Ledger
 from khtui.memory.folder import SKILL_FOLDERS, Memory
 from khtui.memory.skills import discover
-from khtui.patches.ledger import Ledger
-from khtui.patches.mail.outgoing.formatting import format_patch
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, parse_definition
 from khtui.pipeline.gates import series_name
 from khtui.pipeline.model import PackageReview
 from khtui.pipeline.operations import checked
+from khtui.series.outgoing.formatting import format_patch
 
 PACKAGE_FORMAT = 1
 MAX_PACKAGE_BYTES = 64 * 2**20
@@ -53,7 +54,7 @@ def pipeline_pack(
 ) -> str:
     """Pack a pipeline with its prompts and skills, without keys or machine paths."""
     definition = call.part(Board).pipeline(pipeline_id).definition
-    manifest = _Manifest(PACKAGE_FORMAT, msgspec.to_builtins(definition))
+    manifest = _Manifest(PACKAGE_FORMAT, to_builtins(definition))
     files = {"pipeline.json": _portable(call, _pretty(manifest)), **dict(_skills(call, definition))}
     files |= dict(_finished_run(call, pipeline_id)) if run else {}
     with zipfile.ZipFile(path := _absolute(to), "x", zipfile.ZIP_DEFLATED) as package:
@@ -80,16 +81,18 @@ def pipeline_import(
     opened, memory, board = _Package(_absolute(package)), Memory(call), call.part(Board)
     review = opened.review()
     if review.needs_approval and (call.caller != Caller.PERSON or approved != review.digest):
-        raise Refused(f"A person must approve this at a terminal:\n{review.needs_approval}")
+        raise Refused("A person must approve this at a terminal:\n{0}", review.needs_approval)
     given = {name: value for name, value in {"id": id, "folder": folder}.items() if value}
     names = frozenset(name.partition("/")[0] for name in opened.skills)
     definition = checked(call, parse_definition(opened.fields | given), names)
     if definition.id in (pipeline.id for pipeline in board.pipelines()):
-        raise KhtuiError(f"There is a pipeline {definition.id} already. Give this one another id.")
+        raise KhtuiError(
+            "There is a pipeline {0} already. Give this one another id.", definition.id
+        )
     files = {f"{SKILL_FOLDERS[0]}/{name}": content for name, content in opened.skills.items()}
     for name, content in files.items():
         if memory.bytes_of(name) not in (None, content):
-            raise KhtuiError(f"{memory.root / name} exists and differs. Move it away first.")
+            raise KhtuiError("{0} exists and differs. Move it away first.", memory.root / name)
     for name, content in files.items():
         memory.write(name, content)
     board.define(definition)
@@ -99,30 +102,36 @@ def pipeline_import(
 class _Package:
     def __init__(self, path: Path) -> None:
         if path.stat().st_size > MAX_PACKAGE_BYTES:
-            raise KhtuiError(f"{path} is over the limit of 64 MiB.")
+            raise KhtuiError("{0} is over the limit of 64 MiB.", path)
         content = path.read_bytes()
         self._digest = hashlib.sha256(content).hexdigest()
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as package:
                 if sum(each.file_size for each in package.infolist()) > 4 * MAX_PACKAGE_BYTES:
-                    raise KhtuiError(f"{path} unpacks to more than 256 MiB.")
+                    raise KhtuiError("{0} unpacks to more than 256 MiB.", path)
                 text = package.read("pipeline.json").decode("utf-8-sig")
                 manifest = msgspec.json.decode(text, type=_Manifest)
                 names = [n for n in package.namelist() if n.startswith("skills/") and n[-1] != "/"]
                 self.skills = {name.removeprefix("skills/"): package.read(name) for name in names}
         except _UNREADABLE as error:
-            raise KhtuiError(f"{path} is not a pipeline package: {error}") from None
+            raise KhtuiError("{0} is not a pipeline package: {1}", path, error) from None
         if manifest.format > PACKAGE_FORMAT:
-            raise KhtuiError(f"{path} was packed by a newer khtui. Upgrade khtui.")
+            raise KhtuiError("{0} was packed by a newer khtui. Upgrade khtui.", path)
         if any(name[:1] == "/" or ".." in PurePosixPath(name).parts for name in self.skills):
-            raise KhtuiError(f"{path} holds a file outside its own folders.")
+            raise KhtuiError("{0} holds a file outside its own folders.", path)
         self.fields = manifest.pipeline
 
     def review(self) -> PackageReview:
         definition = parse_definition(self.fields)
-        shown = [f"Command after {g.after}: {g.command}" for g in definition.gates if g.command]
-        shown += [f"Skill file {name}:\n{decode(text)}" for name, text in self.skills.items()]
-        return PackageReview(definition.id, self._digest, "\n".join(shown))
+        shown = [
+            phrase("Command after {0}: {1}", g.after, g.command)
+            for g in definition.gates
+            if g.command
+        ]
+        shown += [
+            phrase("Skill file {0}:\n{1}", name, decode(text)) for name, text in self.skills.items()
+        ]
+        return PackageReview(definition.id, self._digest, joined("\n", shown))
 
 
 def _skills(call: Call, definition: Definition) -> Iterator[tuple[str, bytes]]:
@@ -130,12 +139,12 @@ def _skills(call: Call, definition: Definition) -> Iterator[tuple[str, bytes]]:
     known = discover(Memory(call))[0]
     for name in sorted({name for role in definition.roles.values() for name in role.skills}):
         if name not in known:
-            raise KhtuiError(f"The skill {name} is gone, so it cannot be packed.")
+            raise KhtuiError("The skill {0} is gone, so it cannot be packed.", name)
         folder = known[name].file.parent
         for file in sorted(folder.rglob("*")) if not known[name].shipped else ():
             if file.is_file() and not file.is_symlink() and not call.hides(file.name):
                 if b"\0" in (content := file.read_bytes()):
-                    raise KhtuiError(f"{file} is not text, so it cannot be checked for keys.")
+                    raise KhtuiError("{0} is not text, so it cannot be checked for keys.", file)
                 yield f"skills/{name}/{file.relative_to(folder)}", _portable(call, content)
 
 
@@ -154,7 +163,7 @@ def _finished_run(call: Call, pipeline_id: str) -> Iterator[tuple[str, bytes]]:
 
 
 def _pretty(value: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value))
+    return msgspec.json.format(to_json(value))
 
 
 def _portable(call: Call, content: bytes) -> bytes:

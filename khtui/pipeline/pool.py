@@ -8,6 +8,7 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.git import Git, split_paths
 from khtui.kernel.worktree import Worktree
@@ -54,8 +55,10 @@ def leased(call: Call, visit: Visit) -> Call | None:
         return None
     if not layout.reopen(call, root, visit):
         raise WorkLost(
-            f"The worktree of task {visit.task}, {root}, is gone, and the edits that "
-            f"{visit.role} made there are lost."
+            "The worktree of task {0}, {1}, is gone, and the edits that {2} made there are lost.",
+            visit.task,
+            root,
+            visit.role,
         )
     return replace(call, project=call.project.beside(root))
 
@@ -106,8 +109,10 @@ def work_so_far(
     taken = {change.path for change in git.changes(visit.base, tree)}
     if left := [path for path in dict.fromkeys(others) if path not in taken]:
         files = [str(inside.project.root / path) for path in left]
-        call.part(Writer).keep(files, f"not in the patch of task {visit.task}")
-        text = f"Task {visit.task}'s patch leaves out {some(left)}. `khtui recover` has that."
+        call.part(Writer).keep(files, phrase("not in the patch of task {0}", visit.task))
+        text = phrase(
+            "Task {0}'s patch leaves out {1}. `khtui recover` has that.", visit.task, some(left)
+        )
         call.progress(text)
         call.part(Board).alert(visit.pipeline_id, text)
     return tree

@@ -18,9 +18,10 @@ from khtui.agent.sessions import Sessions
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
+from khtui.core.phrases import phrase
 from khtui.core.text import decode
+from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
-from khtui.patches.diffs import split_diff
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, Role
@@ -64,7 +65,9 @@ def collect(call: Call, visit: Visit, session: Session) -> str:
             account_for_changes(inside, session)
         return pool.work_so_far(call, visit, Journal(call, session).touched())
     except (KhtuiError, OSError) as error:
-        problem = f"Task {visit.task} lost what {visit.role} last did: {explain(error)}"
+        problem = phrase(
+            "Task {0} lost what {1} last did: {2}", visit.task, visit.role, explain(error)
+        )
         raise KhtuiError(problem) from None
     finally:
         park(session)
@@ -90,10 +93,10 @@ def request(definition: Definition, visit: Visit) -> str:
 
 def background(call: Call, visit: Visit) -> str:
     diff = visible_diff(call, visit)
-    cut = "\n[cut for length]" * (len(diff) > _DIFF_CHARACTERS)
+    cut = phrase("\n[cut for length]") * (len(diff) > _DIFF_CHARACTERS)
     parts = [
         without_excluded_lines(visit.handed_over, chosen_exclusions(call)),
-        f"Artifacts: {', '.join(visit.artifacts)}" * bool(visit.artifacts),
+        phrase("Artifacts: {0}", ", ".join(visit.artifacts)) * bool(visit.artifacts),
         diff and f"The change so far, already applied:\n{diff[:_DIFF_CHARACTERS]}{cut}",
     ]
     return "\n\n".join(filter(None, parts))
@@ -145,7 +148,7 @@ def work(call: Call, definition: Definition, visit: Visit) -> None:
 def _held_up(call: Call, definition: Definition) -> str | None:
     pipeline = call.part(Board).pipeline(definition.id)
     if pipeline.state != "running":
-        return f"the pipeline's being {pipeline.state}"
+        return phrase("the pipeline's being {0}", pipeline.state)
     return budget.overspent(call, pipeline.definition)
 
 

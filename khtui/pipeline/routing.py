@@ -8,6 +8,7 @@ import msgspec
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.kernel.git import Git
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, Gate
@@ -31,7 +32,7 @@ def requested_route(call: Call, visit: Visit, result: str) -> str | None:
     role: str = (
         named[-1] if named[-1] in definition.roles else known.get(named[-1].lower(), named[-1])
     )
-    definition.require_role(role, "The result's `route:`")
+    definition.require_role(role, phrase("The result's `route:`"))
     return role
 
 
@@ -43,12 +44,14 @@ def finish(
     with board.step(board.visit(task_id).pipeline_id):
         visit = board.visit(task_id)
         if visit.state == "open":
-            raise KhtuiError(f"Task {task_id} is not claimed. Claim it first.")
+            raise KhtuiError("Task {0} is not claimed. Claim it first.", task_id)
         if visit.state != "claimed":
             if visit.result == result:
                 return visit  # the first answer was lost
             raise KhtuiError(
-                f"Task {task_id} has moved on without this result. {visit.note}".strip()
+                phrase(
+                    "Task {0} has moved on without this result. {1}", task_id, visit.note
+                ).strip()
             )
         visit = board.save(
             visit,
@@ -83,7 +86,7 @@ def gates_due(definition: Definition, visit: Visit) -> list[Gate]:
 def advance(board: Board, definition: Definition, visit: Visit, note: str = "") -> Visit:
     if not (role := _destination(definition, visit)):
         return board.save(visit, state="finished", note=note)
-    report = f"{visit.role} reported:\n{visit.result}"
+    report = phrase("{0} reported:\n{1}", visit.role, visit.result)
     if visit.route and not _goes_forward(definition, visit):
         return send_back(board, definition, visit, role, report)
     return _hand_on(board, definition, visit, role, visit.attempt, report)
@@ -94,12 +97,18 @@ def send_back(board: Board, definition: Definition, visit: Visit, role: str, why
     if visit.attempt < definition.max_attempts:
         return _hand_on(board, definition, visit, role, visit.attempt + 1, why)
     headline = why.strip().partition("\n")[0]
-    return fail(board, visit, f"No attempt is left after {visit.attempt}. {headline}", role, why)
+    return fail(
+        board,
+        visit,
+        phrase("No attempt is left after {0}. {1}", visit.attempt, headline),
+        role,
+        why,
+    )
 
 
 def fail(board: Board, visit: Visit, note: str, role: str | None = None, why: str = "") -> Visit:
     """`role` and `why` are where a retry would go, and what it would be told."""
-    board.alert(visit.pipeline_id, f"Task {visit.task} failed: {note}")
+    board.alert(visit.pipeline_id, phrase("Task {0} failed: {1}", visit.task, note))
     told = why[-_HANDED_OVER_CHARACTERS:] or visit.handed_over
     return board.save(visit, state="failed", note=note, route=role, handed_over=told)
 
@@ -109,11 +118,11 @@ def retry(board: Board, task_id: int) -> Visit:
     with board.step(board.visit(task_id).pipeline_id):
         visit = board.latest(task_id)
         if visit.state != "failed":
-            raise KhtuiError(f"Task {visit.task} has not failed: it is {visit.state}.")
+            raise KhtuiError("Task {0} has not failed: it is {1}.", visit.task, visit.state)
         if not visit.route:
             return board.save(visit, state="done", note="")
         definition = board.pipeline(visit.pipeline_id).definition
-        definition.require_role(visit.route, "The task")
+        definition.require_role(visit.route, phrase("The task"))
         return _hand_on(board, definition, visit, visit.route, visit.attempt + 1, visit.handed_over)
 
 
@@ -123,8 +132,10 @@ def take_up(board: Board, task_id: int, visit: Visit) -> Visit:
         last = board.latest(task_id)
         if last.pipeline_id != visit.pipeline_id or last.state != "failed":
             raise KhtuiError(
-                f"Only a failed task of {visit.pipeline_id} can be taken up; "
-                f"{task_id} is {last.state}."
+                "Only a failed task of {0} can be taken up; {1} is {2}.",
+                visit.pipeline_id,
+                task_id,
+                last.state,
             )
         work = {name: getattr(last, name) for name in ("task", "base", "tree", "artifacts")}
         visit = board.add(msgspec.structs.replace(visit, **work))
@@ -134,7 +145,7 @@ def take_up(board: Board, task_id: int, visit: Visit) -> Visit:
 
 def reissue(board: Board, definition: Definition, visit: Visit, tree: str) -> None:
     """Under a new id, so that the old holder cannot finish it under a new one's feet."""
-    visit.tree, visit.note = tree, f"The claim of {visit.claimant} expired."
+    visit.tree, visit.note = tree, phrase("The claim of {0} expired.", visit.claimant)
     _hand_on(board, definition, visit, visit.role, visit.attempt, visit.handed_over)
 
 

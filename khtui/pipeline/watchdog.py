@@ -6,12 +6,13 @@ from collections.abc import Collection
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
+from khtui.core.phrases import phrase
 from khtui.pipeline import layout, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import LIVE, Visit
 
-_STALLED = "Nothing has moved"
+_STALLED = phrase("Nothing has moved")
 _NAMED = 10
 
 
@@ -42,7 +43,7 @@ def _free_if_dead(call: Call, definition: Definition, visit: Visit, now: float) 
             tree = roles.collect(call, visit, call.part(Sessions).get(visit.claimant))
         except KhtuiError as error:  # it goes on from the last hand-over
             board.alert(definition.id, str(error))
-        board.release(visit, "Its session was stopped.", woken=0, tree=tree)
+        board.release(visit, phrase("Its session was stopped."), woken=0, tree=tree)
     elif now - visit.claimed >= call.settings.pipeline.claim_seconds:
         _expire(call, definition, visit)
 
@@ -57,7 +58,7 @@ def _expire(call: Call, definition: Definition, visit: Visit) -> None:
     except (KhtuiError, OSError) as error:
         call.cancel.check()
         folder = pool.folder_of(call, visit)
-        problem = f"Task {visit.task}'s work was left in {folder}: {explain(error)}"
+        problem = phrase("Task {0}'s work was left in {1}: {2}", visit.task, folder, explain(error))
     with board.step(definition.id):
         now = board.visit(visit.task_id)
         if (now.state, now.claimed) != ("claimed", visit.claimed):
@@ -83,10 +84,15 @@ def _report(call: Call, definition: Definition, tasks: list[Visit], now: float) 
     )
     if now - next(reports, 0) < settings.report_cooldown_seconds:
         return
-    title = f"{_STALLED} in {definition.id} for {settings.stall_seconds / 60:g} minutes"
+    title = phrase(
+        "{0} in {1} for {2:g} minutes", _STALLED, definition.id, settings.stall_seconds / 60
+    )
     details = "\n".join(visit.render() for visit in tasks[:_NAMED])
     with board.step(definition.id):
-        board.alert(definition.id, f"{title}: {len(tasks)} unfinished. {tasks[0].note}".strip())
+        board.alert(
+            definition.id,
+            phrase("{0}: {1} unfinished. {2}", title, len(tasks), tasks[0].note).strip(),
+        )
         role = definition.overseer
         if role and not board.visits(definition.id, ["open"], role, limit=1):
             board.add(

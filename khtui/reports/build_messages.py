@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from khtui.core.mail import one_line
+from khtui.mail.reading import one_line
 from khtui.reports.logs import LONGEST_LINE, QUOTING
 from khtui.reports.model import Frame
 

@@ -4,7 +4,8 @@ import re
 from operator import itemgetter
 from urllib.parse import quote
 
-from khtui.core.mail import Mail, person
+from khtui.core.phrases import phrase
+from khtui.mail.reading import Mail, person
 from khtui.reports.model import BugReport
 
 _LINK = re.compile(r"(?im)^([|> \t]*+)(?:Closes|dashboard link): *(https?://[!-~]{1,500})\s*?$")
@@ -21,7 +22,9 @@ def credit(report: BugReport, mail: Mail, heading: str) -> None:
     if mail.id and public and not report.link:
         report.link = archive_link(mail.id)
     if mail.sender and not (asked or public):
-        report.notes.append("The mail went to no list, so ask its sender before using Reported-by.")
+        report.notes.append(
+            phrase("The mail went to no list, so ask its sender before using Reported-by.")
+        )
 
 
 def _own_tag(pattern: re.Pattern[str], body: str, heading: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 
+from khtui.core.phrases import phrase
 from khtui.kernel.frames import NAME, OFFSET, PLACE, sites_in
 from khtui.kernel.splats import HEADING
 
@@ -72,15 +73,17 @@ def read_log(body: str) -> Log:
     if any(map(_has_lost_breaks, raw)):
         raw = [part for line in raw for part in _broken_up(line)]
         notes.append(
-            "The paste has lost its line breaks, so khtui guessed where they were. "
-            "Give the log as a file to be sure of its frames."
+            phrase(
+                "The paste has lost its line breaks, so khtui guessed where they were. Give the "
+                "log as a file to be sure of its frames."
+            )
         )
     lines = [_without_stamp(line[:LONGEST_LINE]) for line in raw]
     _remove_prefixes(lines, _learned_prefixes([line.text for line in lines]))
     _remove_rare_prefixes(lines)
     if _is_newest_first(lines):
         lines.reverse()
-        notes.append("The log has its newest line first, so khtui read it from the end.")
+        notes.append(phrase("The log has its newest line first, so khtui read it from the end."))
     return Log(_unwrapped(lines), notes)
 
 

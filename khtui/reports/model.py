@@ -5,8 +5,10 @@ from typing import Literal
 
 import msgspec
 
+from khtui.core.phrases import joined, phrase
+
 _FRAMES_SHOWN, _OF_EACH_STACK = 40, 12
-_REMARKS = {"definition": " (its start)", "guess": " (one of several so named)"}
+_REMARKS = {"definition": phrase(" (its start)"), "guess": phrase(" (one of several so named)")}
 
 
 class Frame(msgspec.Struct):
@@ -36,7 +38,9 @@ class Frame(msgspec.Struct):
         place = f"{self.path}:{self.line}" if self.line else self.path
         place += _REMARKS.get(self.found_by, "")
         if not self.path:
-            place = f"({self.unplaced})" if self.unplaced else "(no C function of this tree)"
+            place = (
+                f"({self.unplaced})" if self.unplaced else phrase("(no C function of this tree)")
+            )
         return f"{self.function}  {place}".lstrip()
 
 
@@ -78,17 +82,21 @@ class BugReport(msgspec.Struct, kw_only=True):
         return [f"{name}: {value}" for name, value in pairs if value]
 
     def render(self) -> str:
-        lines = [f"report {self.id}: {self.title}"]
+        lines = [phrase("report {0}: {1}", self.id, self.title)]
         for at, (stack, group) in enumerate(groupby(self.frames, lambda frame: frame.stack)):
             frames, shown = list(group), _OF_EACH_STACK if at else _FRAMES_SHOWN
             if stack or at:
                 lines.append(f"{stack or 'Then'}:")
             for frame in frames[:shown]:
-                lines.append(f"  {frame.render()}")
+                lines.append(phrase("  {0}", frame.render()))
                 if frame.message not in ("", self.title):
                     lines.append(f"    {frame.message}")
             if len(frames) > shown:
-                lines.append(f"  and {len(frames) - shown} more")
-        lines += [f"splat {number}: {title}" for number, title in enumerate(self.splats, 1)]
+                lines.append(phrase("  and {0} more", len(frames) - shown))
+        lines += [
+            phrase("splat {0}: {1}", number, title) for number, title in enumerate(self.splats, 1)
+        ]
         attached = self.reproducer.rpartition("/")[2] or self.kunit or "none"
-        return "\n".join([*lines, *self.trailers, *self.notes, f"reproducer: {attached}"])
+        return joined(
+            "\n", [*lines, *self.trailers, *self.notes, phrase("reproducer: {0}", attached)]
+        )

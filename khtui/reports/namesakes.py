@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from khtui.code.graph import Found, Graph
 from khtui.code.queries import symbols
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of, srcarch
 from khtui.kernel.kbuild import Kbuild
 from khtui.kernel.paths import is_kernel_code
@@ -49,15 +50,15 @@ class Namesakes:
     def possible(self, frame: Frame, found: list[Found]) -> tuple[list[Found], str]:
         """Those that the frame may be in, or why there is none."""
         if not found:
-            return [], "a Rust function, not looked up" if "::" in frame.function else ""
+            return [], phrase("a Rust function, not looked up") if "::" in frame.function else ""
         found = [each for each in found if arch_of(each.path) in (None, srcarch(self._arch))]
         if not found and self._arch:
-            return [], "found only in other architectures"
+            return [], phrase("found only in other architectures")
         if not found:
-            return [], "depends on the architecture; set ARCH"
+            return [], phrase("depends on the architecture; set ARCH")
         if frame.module:
             found = [each for each in found if self._may_be_in(each.path, frame.module)]
-        return found, "" if found else f"not in a module {frame.module} of this tree"
+        return found, "" if found else phrase("not in a module {0} of this tree", frame.module)
 
     def choose(self, frame: Frame, found: list[Found], near: list[str]) -> tuple[Found, bool]:
         """The likeliest, and whether another file's is as likely. `near` are neighbours' files."""

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from khtui.core.errors import KhtuiError
-from khtui.core.mail import Mail, one_line, read_mails
+from khtui.core.phrases import phrase
 from khtui.kernel.splats import Splat, Stack, find_splats
+from khtui.mail.reading import Mail, one_line, read_mails
 from khtui.reports.architecture import architecture_of_build, architecture_of_splat
 from khtui.reports.build_messages import BuildMessage, place_quoted_by_robot, read_build_messages
 from khtui.reports.credit import credit
@@ -30,10 +31,11 @@ def read_report(data: bytes, number: int = 1) -> BugReport:
     for mail in mails:
         if report := _report_in(mail, number):
             return report
-    problem = next((f" A mail {mail.problem}." for mail in mails if mail.problem), "")
+    problem = next((phrase(" A mail {0}.", mail.problem) for mail in mails if mail.problem), "")
     raise KhtuiError(
         "The input holds no oops, warning, stack trace or compiler message. If the log was cut "
-        f"short, include the lines from its BUG or WARNING heading on.{problem}"
+        "short, include the lines from its BUG or WARNING heading on.{0}",
+        problem,
     )
 
 
@@ -49,31 +51,38 @@ def _report_in(mail: Mail, number: int) -> BugReport | None:
     notes = []
     if not (messages or splats) and mail.sender and mail.sender.name.endswith("test robot"):
         messages = place_quoted_by_robot(mail.body, mail.subject)
-        notes.append("The robot's mail has no tool's message, so this is the code that it quotes.")
+        notes.append(
+            phrase("The robot's mail has no tool's message, so this is the code that it quotes.")
+        )
     if not (messages or splats):
         return None
     if number > (count := 1 if messages else len(splats)):
-        raise KhtuiError(f"There is no splat {number}: the input holds {count}.")
+        raise KhtuiError("There is no splat {0}: the input holds {1}.", number, count)
     if messages:
         report, first_line = _of_build(messages, lines), lines[messages[0].at]
         report.architecture, report.notes = architecture_of_build(mail.body), notes
     else:
         report, first_line = _of_splat(splats, number, log), log.lines[splats[number - 1].at].raw
         if repeats:
-            report.notes.append(f"Repeats with the same place and frames were folded: {repeats}.")
+            report.notes.append(
+                phrase("Repeats with the same place and frames were folded: {0}.", repeats)
+            )
         if set_aside:
             report.notes.append(
-                f"Messages of a build were set aside for the splat: {set_aside}. "
-                "To read them, give them without it."
+                phrase(
+                    "Messages of a build were set aside for the splat: {0}. To read them, give "
+                    "them without it.",
+                    set_aside,
+                )
             )
     if len(report.frames) > MOST_FRAMES:
         report.notes.append(
-            f"Only the first {MOST_FRAMES} of {len(report.frames)} frames are kept."
+            phrase("Only the first {0} of {1} frames are kept.", MOST_FRAMES, len(report.frames))
         )
         del report.frames[MOST_FRAMES:]
     credit(report, mail, first_line)
     if mail.problem:
-        report.notes.append(f"The mail {mail.problem}.")
+        report.notes.append(phrase("The mail {0}.", mail.problem))
     return report
 
 
@@ -146,8 +155,11 @@ def _of_splat(splats: Sequence[Splat], number: int, log: Log) -> BugReport:
     if len(splats) > 1:
         report.splats = [_title(each) for each in splats[:_MOST_SPLATS]]
         report.notes.append(
-            f"The log holds {len(splats)} splats, and this is number {number}. "
-            "To read another, add --splat N."
+            phrase(
+                "The log holds {0} splats, and this is number {1}. To read another, add --splat N.",
+                len(splats),
+                number,
+            )
         )
     return report
 
@@ -177,21 +189,25 @@ def _title(splat: Splat) -> str:
     if splat.has_heading:
         return one_line(splat.title)[:200]
     names = splat.frames or [site.function for site in splat.sites if site.function]
-    return f"stack trace through {names[0]}" if names else "stack trace"
+    return phrase("stack trace through {0}", names[0]) if names else "stack trace"
 
 
 def _doubts(splat: Splat, text: str, has_addresses: bool) -> Iterator[str]:
     traced = any(stack.has_frames for stack in splat.stacks)
     if splat.unsure and not traced:
-        yield "The kernel marked every frame of the trace as unreliable, so they are left out."
+        yield phrase(
+            "The kernel marked every frame of the trace as unreliable, so they are left out."
+        )
     elif has_addresses and not any(site.function for site in splat.sites):
-        yield "The trace has only addresses. Decode it, or use a kernel with CONFIG_KALLSYMS."
+        yield phrase(
+            "The trace has only addresses. Decode it, or use a kernel with CONFIG_KALLSYMS."
+        )
     elif splat.has_heading and len(splat.sites) < 3 and not splat.is_traced:
-        yield "The log has no call trace, so it may have been cut short."
+        yield phrase("The log has no call trace, so it may have been cut short.")
     elif "<TASK>" in text and "</TASK>" not in text:
-        yield "The log is cut short in its call trace."
+        yield phrase("The log is cut short in its call trace.")
     elif not traced:
-        yield "No frame of the call trace was recognised."
+        yield phrase("No frame of the call trace was recognised.")
 
 
 def _of_build(messages: Sequence[BuildMessage], lines: Sequence[str]) -> BugReport:

@@ -9,6 +9,7 @@ from khtui.code.graph import Found, Graph
 from khtui.code.languages import language_of
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import srcarch
 from khtui.kernel.kbuild import Kbuild
 from khtui.kernel.machinery import is_machinery
@@ -21,13 +22,13 @@ from khtui.reports.vmlinux import lines_from
 _RELEASE = re.compile(rb"^VERSION = (\d+)\nPATCHLEVEL = (\d+)$", re.M)
 # A link of many objects names none of their sources.
 _LINKED = ("vmlinux.o", ".ko", "built-in.o")
-_OTHER_LINES = "Some of the report's line numbers are for another version of the tree."
+_OTHER_LINES = phrase("Some of the report's line numbers are for another version of the tree.")
 
 
 def resolve(call: Call, report: BugReport, vmlinux: str) -> None:
     image = call.project.root / (vmlinux or Path(call.environ.get("KBUILD_OUTPUT", ""), "vmlinux"))
     if vmlinux and not image.is_file():
-        raise KhtuiError(f"There is no file {image}.")
+        raise KhtuiError("There is no file {0}.", image)
     if image.is_file():
         report.frames, note = lines_from(call, image, report.frames)
         report.notes += filter(None, [note])
@@ -36,7 +37,7 @@ def resolve(call: Call, report: BugReport, vmlinux: str) -> None:
     placed = _Placing(call, report).frames()
     report.frames = [frame for frame in _without_repeats(placed) if not call.hides(frame.path)]
     if not report.suspects:
-        report.notes.append("No frame names code in this tree.")
+        report.notes.append(phrase("No frame names code in this tree."))
     report.notes = list(dict.fromkeys(report.notes))
 
 
@@ -75,7 +76,7 @@ class _Placing:
         written, frame.path = frame.path, in_tree(self._call.project.root, frame.path)
         is_missing = written and not frame.path and not written.endswith(_LINKED)
         if is_missing and (frame.message or not frame.function):
-            frame.unplaced = f"{written} is not in this tree"
+            frame.unplaced = phrase("{0} is not in this tree", written)
         if frame.message:
             self._place_message(frame, found, written)
             return [frame]
@@ -107,9 +108,11 @@ class _Placing:
             (frame.path, frame.line), frame.found_by = use, "use"
             frame.function = self._function_at(frame)
         if written.endswith(".ko"):
-            frame.unplaced = f"no source of {written} was found that the message is about"
+            frame.unplaced = phrase("no source of {0} was found that the message is about", written)
         if not (frame.unplaced or frame.function):
-            frame.unplaced = f"the message names no {'source ' if written else ''}file"
+            frame.unplaced = phrase(
+                "the message names no source file" if written else "the message names no file"
+            )
 
     def _is_at_its_line(self, frame: Frame) -> bool:
         if not 0 < frame.line <= len(self._lines(frame.path)):
@@ -142,13 +145,19 @@ class _Placing:
     def _note_other_sources(self, frames: list[Frame]) -> None:
         report = self._report
         for module in sorted({f.module for f in frames if f.path} & {*report.outside_modules}):
-            report.notes.append(f"The module {module} was built outside a tree, so it may differ.")
+            report.notes.append(
+                phrase("The module {0} was built outside a tree, so it may differ.", module)
+            )
         ours = _RELEASE.search(self._read("Makefile") or b"")
         release = b".".join(ours.groups()).decode() if ours else report.release
         if report.release not in ("", release) and any(f.found_by == "report" for f in frames):
             report.notes.append(
-                f"The report is from Linux {report.release} and this tree is {release}, "
-                "so its line numbers may be of other code."
+                phrase(
+                    "The report is from Linux {0} and this tree is {1}, so its line numbers may "
+                    "be of other code.",
+                    report.release,
+                    release,
+                )
             )
 
     def _function_at(self, frame: Frame) -> str:

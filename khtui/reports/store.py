@@ -10,9 +10,10 @@ import msgspec
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
+from khtui.core.phrases import from_phrased_json, phrase, to_builtins, to_phrased_json
 from khtui.core.project import Project
-from khtui.core.settings.guest import GuestSettings
 from khtui.reports.model import BugReport
+from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.payload import kept_reproducers, read_reproducer
 from khtui.verify.report import Trial
 
@@ -26,7 +27,7 @@ class Reports:
         with self._store.transaction() as db:
             if not report.id:
                 report.id = db.execute("SELECT coalesce(max(id), 0) + 1 FROM reports").fetchone()[0]
-            row = (report.id, report.session, msgspec.json.encode(report))
+            row = (report.id, report.session, to_phrased_json(report))
             db.execute("INSERT OR REPLACE INTO reports VALUES (?, ?, ?)", row)
         return report
 
@@ -38,8 +39,8 @@ class Reports:
         """By default the newest."""
         if found := self._where("id = coalesce(?, (SELECT max(id) FROM reports))", number):
             return found[0]
-        which = f"report {number}" if number else "report yet"
-        raise KhtuiError(f"There is no {which}. Import one: khtui report FILE")
+        which = phrase("report {0}", number) if number else phrase("report yet")
+        raise KhtuiError("There is no {0}. Import one: khtui report FILE", which)
 
     def of_session(self, session: str | None) -> BugReport | None:
         return next(iter(self._where("session = ?", session)), None)
@@ -57,7 +58,7 @@ class Reports:
         rows = self._store.query(
             f"SELECT json FROM reports WHERE {condition} ORDER BY id DESC", values
         )
-        reports = [msgspec.json.decode(row[0], type=BugReport) for row in rows]
+        reports = [from_phrased_json(row[0], BugReport) for row in rows]
         for report in reports:
             if report.reproducer:  # the repository may have been moved since
                 kept = Path(report.reproducer).parts[-2:]
@@ -67,9 +68,9 @@ class Reports:
 
 def with_guest(call: Call, **changes: object) -> Call:
     try:
-        guest = msgspec.convert(msgspec.to_builtins(call.settings.guest) | changes, GuestSettings)
+        guest = msgspec.convert(to_builtins(call.settings.guest) | changes, GuestSettings)
     except msgspec.ValidationError as error:
-        raise KhtuiError(f"Bad reproducer: {error}".replace("$.", "")) from None
+        raise KhtuiError(phrase("Bad reproducer: {0}", error).replace("$.", "")) from None
     return replace(call, settings=msgspec.structs.replace(call.settings, guest=guest))
 
 
@@ -92,4 +93,6 @@ def symptom_differs(report: BugReport, before: Trial) -> str:
     seen = {*before.functions, *re.findall(r"\w+", before.symptom)}
     if before.state != "fail" or report.kunit or not blamed or seen.intersection(blamed):
         return ""
-    return f"Its failure on the base does not name {blamed[0]}, so it may not be the reported bug."
+    return phrase(
+        "Its failure on the base does not name {0}, so it may not be the reported bug.", blamed[0]
+    )

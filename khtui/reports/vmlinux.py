@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
 from khtui.core.text import first_line
 from khtui.reports.model import Frame
@@ -33,12 +34,14 @@ def lines_from(call: Call, image: Path, frames: list[Frame]) -> tuple[list[Frame
             for start in found
         }
         if len(addresses) * 2 < len(wanted):
-            return frames, f"{image} is not the kernel that made this report, so it was not used."
+            return frames, phrase(
+                "{0} is not the kernel that made this report, so it was not used.", image
+            )
         listing = _tool(call, image, "addr2line", *map(hex, addresses.values()), "-afi", "-e")
     except Cancelled:
         raise
     except KhtuiError as error:
-        return frames, f"{image} was not used: {error}"
+        return frames, phrase("{0} was not used: {1}", image, error)
     answers = dict(zip(addresses, re.split(r"(?m)^0x\w+\n", listing)[1:], strict=False))
     placed = []
     for frame in frames:
@@ -48,7 +51,7 @@ def lines_from(call: Call, image: Path, frames: list[Frame]) -> tuple[list[Frame
         ] or [frame]
     if any(frame.found_by for frame in placed):
         return placed, ""
-    return frames, f"{image} has no line numbers. Build it with CONFIG_DEBUG_INFO."
+    return frames, phrase("{0} has no line numbers. Build it with CONFIG_DEBUG_INFO.", image)
 
 
 def _starts(listing: str) -> dict[tuple[str, int], set[int]]:
@@ -67,5 +70,5 @@ def _tool(call: Call, image: Path, name: str, *options: str) -> str:
     command = [call.environ.get("CROSS_COMPILE", "") + name, *options, str(image)]
     done = call.run(command, cwd=Path("/"), sandbox=Sandbox([image]), timeout=_SECONDS)
     if done.status:
-        raise KhtuiError(f"{command[0]} failed: {first_line(done.output, 200)}")
+        raise KhtuiError("{0} failed: {1}", command[0], first_line(done.output, 200))
     return done.output

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -16,7 +16,8 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.events import EventBatch
 from khtui.core.location import Location
-from khtui.service.backend import Result
+from khtui.core.phrases import from_phrased_json, phrase
+from khtui.service.backend import Backend
 from khtui.service.build import build_id
 from khtui.service.protocol import (
     CANCELLED,
@@ -26,6 +27,7 @@ from khtui.service.protocol import (
     send,
     socket_path,
     too_large,
+    type_named,
 )
 
 _START_SECONDS = 30
@@ -41,7 +43,7 @@ class _Retiring(KhtuiError):
     pass
 
 
-class Client:
+class Client(Backend):
     """Safe to share between threads: each request has its own connection."""
 
     def __init__(
@@ -54,20 +56,25 @@ class Client:
         on_progress: Callable[[str], object] | None = None,
         cancel: Cancel | None = None,
         for_model: bool = False,
+        outside_agent: bool = False,
     ) -> None:
         self.location = location
         self._hello = {"build": build_id(), "person": person}
         self._context = {
             "environ": dict(environ),
             "flags": dict(flags or {}),
-            "for_model": for_model,
+            "for_model": for_model or outside_agent,
+            "outside_agent": outside_agent,
         }
         self._on_progress = on_progress
         self._cancel = cancel or Cancel()
 
-    def call(self, name: str, result: type[Result], /, **arguments: Any) -> Result:
-        request = {"operation": name, "arguments": arguments, **self._context}
-        return msgspec.convert(self._request("call", request), result)
+    def _answer(
+        self, name: str, given: Sequence[object], named: Mapping[str, object], typed: bool
+    ) -> tuple[Any, Any]:
+        request = {"operation": name, "positional": given, "arguments": named, **self._context}
+        reply = self._request("call", request)
+        return reply["result"], type_named(reply["type"]) if typed else None
 
     def send(self, name: str, /, **arguments: Any) -> None:
         """Call an operation for its effect alone."""
@@ -79,7 +86,8 @@ class Client:
         return other
 
     def events(self, after: int, wait: float) -> EventBatch:
-        return msgspec.convert(self._request("events", {"after": after, "wait": wait}), EventBatch)
+        reply = self._request("events", {"after": after, "wait": wait})
+        return msgspec.convert(reply["result"], EventBatch)
 
     def stop(self) -> bool:
         """Stop the service and its work. False when none was running."""
@@ -94,7 +102,10 @@ class Client:
         line = encoded(id=1, method=method, params=params)
         if len(line) >= MAX_REQUEST_BYTES:
             sizes = {name: len(encoded(value=each)) for name, each in params["arguments"].items()}
-            raise too_large(f"The `{max(sizes, key=sizes.__getitem__)}` for {params['operation']}")
+            sizes["text"] = max(sizes.get("text", 0), len(encoded(value=params["positional"])))
+            raise too_large(
+                phrase("The `{0}` for {1}", max(sizes, key=sizes.__getitem__), params["operation"])
+            )
         deadline = time.monotonic() + _START_SECONDS
         starting, insisting = None, False
         while time.monotonic() < deadline:
@@ -107,7 +118,9 @@ class Client:
                 starting = self._start_service()
             elif starting.returncode:
                 log = socket_path(self.location).with_suffix(".log").read_text().strip()
-                raise KhtuiError(log.rpartition("\n")[2] or "The khtui service could not start.")
+                raise KhtuiError(
+                    log.rpartition("\n")[2] or phrase("The khtui service could not start.")
+                )
             time.sleep(0.01)
         raise KhtuiError("The khtui service does not answer. Run `khtui stop`, then try again.")
 
@@ -147,9 +160,9 @@ class Client:
 
     def _reply(self, replies: BinaryIO) -> Any:
         while (line := replies.readline()).endswith(b"\n"):
-            message = msgspec.json.decode(line)
+            message = from_phrased_json(line)
             if "result" in message:
-                return message["result"]
+                return message
             if error := message.get("error"):
                 kinds = {RETIRING: _Retiring, CANCELLED: Cancelled}
                 raise kinds.get(error["code"], KhtuiError)(error["message"])

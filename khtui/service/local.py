@@ -1,17 +1,17 @@
 """A workspace in this process, behind the client's interface."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
-
-import msgspec
 
 from khtui.core.call import Caller
 from khtui.core.events import EventBatch
-from khtui.service.backend import Result
+from khtui.core.operations import find_operation
+from khtui.core.phrases import to_builtins
+from khtui.service.backend import Backend
 from khtui.workspace import Workspace
 
 
-class LocalClient:
+class LocalClient(Backend):
     def __init__(
         self,
         workspace: Workspace,
@@ -23,9 +23,13 @@ class LocalClient:
         self.location = workspace.project.location
         self._context: dict[str, Any] = {"environ": environ, "caller": caller, "flags": flags}
 
-    def call(self, name: str, result: type[Result], /, **arguments: Any) -> Result:
+    def _answer(
+        self, name: str, given: Sequence[object], named: Mapping[str, object], typed: bool
+    ) -> tuple[Any, Any]:
+        operation = find_operation(name)
+        arguments = to_builtins({**operation.by_name(given), **named})
         answer = self.workspace.call(name, arguments, **self._context)
-        return msgspec.convert(msgspec.to_builtins(answer), result)
+        return to_builtins(answer), operation.result_type
 
     def events(self, after: int, wait: float) -> EventBatch:
         return self.workspace.events(after, wait)

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any
 
 import msgspec
 from mcp import types
@@ -19,39 +19,49 @@ from khtui.core.call import Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.location import locate
-from khtui.core.marks import CUT
-from khtui.core.operations import Effect, Operation, as_text
-from khtui.patches.mail.messages import persons_tags
+from khtui.core.operations import AnyOperation, Effect, as_text, operations
+from khtui.privacy.marks import CUT
 from khtui.service.client import Client
 from khtui.service.mcp_setup import contract
-from khtui.workspace import operations
 
 MAX_RESULT_CHARACTERS = 80_000
 _HEARTBEAT_SECONDS = 10
 _CALLS_AT_ONCE = 32
-_PERSONS_ARGUMENT = "task_type"
-"""It loosens the guards, and whoever calls here is a model."""
-_OWN_AGENT = ("session_", "agent_", "engine_", "recover_")
+_GENERAL_TOOL = types.Tool(
+    name="more",
+    description="Reach khtui's other operations: pipelines, memory, the semantic graph, mail, and "
+    "more on series and code. Without `operation`, list them. With it, run one.",
+    input_schema={
+        "type": "object",
+        "properties": {
+            "operation": {"type": "string"},
+            "arguments": {"type": "string", "description": "A JSON object."},
+            "describe": {"type": "boolean", "description": "Show its arguments; do not run it."},
+        },
+    },
+    annotations=types.ToolAnnotations(read_only_hint=False, open_world_hint=False),
+)
 
 
-def offered() -> dict[str, Operation]:
-    """What a program may call, less what drives khtui's own agent or takes back its work."""
-    return {
-        name: each
-        for name, each in sorted(operations().items())
-        if Caller.PROGRAM in each.callers
-        and not name.startswith(_OWN_AGENT)
-        and "session" not in each.schema.get("required", ())
-    }
+class _General(msgspec.Struct, forbid_unknown_fields=True):
+    operation: str = ""
+    arguments: str | dict[str, Any] = "{}"
+    describe: bool = False
 
 
-def serve() -> None:
+def offered() -> dict[str, AnyOperation]:
+    """Return all that an outside agent may call, listed as a tool or not."""
+    everything = sorted(operations().items())
+    return {name: each for name, each in everything if Caller.OUTSIDE_AGENT in each.callers}
+
+
+def serve(list_all: bool) -> None:
     ending = Cancel()
     server = Server(
         "khtui",
         version=__version__,
         instructions=contract(),
-        on_list_tools=_list_tools,
+        on_list_tools=partial(_list_tools, list_all),
         on_call_tool=partial(_call_tool, ending),
     )
 
@@ -70,24 +80,20 @@ def serve() -> None:
     asyncio.run(run())
 
 
-async def _list_tools(_context: object, _page: object) -> types.ListToolsResult:
+async def _list_tools(list_all: bool, _context: object, _page: object) -> types.ListToolsResult:
     tools = [
         types.Tool(
             name=name,
             description=each.description,
-            input_schema=each.schema
-            | {"properties": _without_task_type(each.schema["properties"])},
+            input_schema=each.schema,
             annotations=types.ToolAnnotations(
                 read_only_hint=each.effect == Effect.READS, open_world_hint=False
             ),
         )
         for name, each in offered().items()
+        if each.listed or list_all
     ]
-    return types.ListToolsResult(tools=tools)
-
-
-def _without_task_type(properties: dict[str, Any]) -> dict[str, Any]:
-    return {name: schema for name, schema in properties.items() if name != _PERSONS_ARGUMENT}
+    return types.ListToolsResult(tools=tools if list_all else [*tools, _GENERAL_TOOL])
 
 
 async def _call_tool(
@@ -127,19 +133,21 @@ async def _relay_progress(
 def _answer(
     asked: types.CallToolRequestParams, progressed: Callable[[str], object], cancel: Cancel
 ) -> tuple[str, bool]:
+    name, arguments = asked.name, asked.arguments or {}
     try:
-        if not (tool := offered().get(asked.name)):
-            raise KhtuiError(f"khtui offers no tool {asked.name!r} to other agents.")
-        if _PERSONS_ARGUMENT in (asked.arguments or {}):
-            raise KhtuiError("The task type comes from the person. Leave task_type out.")
-        message = str((asked.arguments or {}).get("message", ""))
-        if tool.name == "series_commit" and (tags := persons_tags(message)):
-            raise KhtuiError(f"Only the person adds `{min(tags)}`. Leave it out of the message.")
+        if name == _GENERAL_TOOL.name:
+            general = msgspec.convert(arguments, _General, strict=False)
+            if general.describe or not general.operation:
+                return _described(general.operation), False
+            name, given = general.operation, general.arguments or {}
+            arguments = msgspec.json.decode(given, type=dict) if isinstance(given, str) else given
+        tool = _tool(name)
         client = Client(
-            locate(), person=False, on_progress=progressed, cancel=cancel, for_model=True
+            locate(), person=False, on_progress=progressed, cancel=cancel, outside_agent=True
         )
-        answer = client.call(tool.name, object, **(asked.arguments or {}))
-        result = msgspec.convert(answer, get_type_hints(tool.function)["return"])
+        result = client.call(name, tool.result_type, **arguments)
+    except msgspec.DecodeError as error:
+        return f"Bad arguments: {error}", True
     except Exception as error:
         return explain(error), True
     text = "Done." if result is None else as_text(result)
@@ -150,3 +158,16 @@ def _answer(
     if tool.effect == Effect.RUNS:  # a pass for some other checkout would be a false one
         text += f"\n[tree: {client.location.root}]"
     return text, False
+
+
+def _tool(name: str) -> AnyOperation:
+    if not (tool := offered().get(name)):
+        raise KhtuiError("khtui offers no tool {0!r} to other agents. `more` lists the rest.", name)
+    return tool
+
+
+def _described(name: str) -> str:
+    if name:
+        return f"{_tool(name).description}\n{as_text(_tool(name).schema)}"
+    rest = (each for each in offered().values() if not each.listed)
+    return "\n".join(f"{each.name}: {each.summary}" for each in rest)

@@ -35,6 +35,7 @@ These rules hold when you change a Linux kernel tree that has khtui's tools.
   Queue a patch with `series_commit` only when the developer asks.
 - Do not configure or build in the tree. Find code with `context_compile`, `code_definition` and
   `dependency_find_callers` before you read whole files.
+- The tool `more` lists and runs khtui's other operations.
 """
 
 

@@ -8,6 +8,7 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -16,8 +17,10 @@ import msgspec
 from khtui.core.call import Caller
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, explain
+from khtui.core.load_settings import load_settings
 from khtui.core.location import Location
-from khtui.core.settings.load import load_settings
+from khtui.core.operations import find_operation
+from khtui.core.phrases import phrase
 from khtui.service import protocol
 from khtui.service.protocol import send
 from khtui.storage.background import collect_when_quiet
@@ -87,7 +90,7 @@ class _Service:
     def drain(self) -> None:
         """Let cancelled work record how it ended."""
         self.retire()
-        self._project.closing.request("the service was stopped")
+        self._project.closing.request(phrase("the service was stopped"))
         deadline = time.monotonic() + _DRAIN_SECONDS
         while (self._project.jobs.busy or self._calls) and time.monotonic() < deadline:
             time.sleep(0.02)
@@ -111,6 +114,7 @@ class _Service:
 
     def _converse(self, connection: socket.socket, requests: BinaryIO) -> None:
         request: dict[str, Any] = {}
+        caller = Caller.PROGRAM
         try:
             request = _read(requests)
             if request["method"] == "stop":
@@ -120,11 +124,11 @@ class _Service:
             send(connection, id=request["id"], result=self._build)
             request = _read(requests)
             if request["method"] == "events":
-                result = self._workspace.events(**request["params"])
+                reply = {"result": self._workspace.events(**request["params"])}
             else:
                 self._calls.add(connection)
-                result = self._call(connection, caller, **request["params"])
-            send(connection, id=request["id"], result=result)
+                reply = self._call(connection, caller, **request["params"])
+            send(connection, caller is Caller.PERSON, id=request["id"], **reply)
         except ConnectionError:
             raise
         except Exception as error:
@@ -133,7 +137,8 @@ class _Service:
             code = protocol.CANCELLED if isinstance(error, Cancelled) else protocol.FAILED
             if self._retiring and request.get("method") == "hello":
                 code = protocol.RETIRING
-            send(connection, id=request.get("id"), error={"code": code, "message": explain(error)})
+            failure = {"code": code, "message": explain(error)}
+            send(connection, caller is Caller.PERSON, id=request.get("id"), error=failure)
 
     def _stays_busy(self) -> bool:
         """A call that is no job, such as a commit, gets a moment to end."""
@@ -161,11 +166,13 @@ class _Service:
         connection: socket.socket,
         caller: Caller,
         operation: str,
-        arguments: object,
+        arguments: dict[str, object],
         environ: dict[str, str],
         flags: dict[str, Any],
+        positional: Sequence[object] = (),
         for_model: bool = False,
-    ) -> Any:
+        outside_agent: bool = False,
+    ) -> dict[str, Any]:
         cancel, sending = Cancel(), threading.Lock()
 
         def report(text: str) -> None:
@@ -178,22 +185,24 @@ class _Service:
                     cancel.request()
 
         threading.Thread(target=await_cancel, daemon=True).start()
-        return self._workspace.call(
+        asked = find_operation(operation)
+        result = self._workspace.call(
             operation,
-            arguments,
-            caller=caller,
+            asked.by_name(positional) | arguments,
+            caller=Caller.OUTSIDE_AGENT if outside_agent else caller,
             environ=environ,
             flags=flags,
             cancel=cancel,
             on_progress=report,
             for_model=for_model,
         )
+        return {"result": result, "type": protocol.name_of_type(asked.result_type)}
 
 
 def _read(requests: BinaryIO) -> dict[str, Any]:
     line = requests.readline(protocol.MAX_REQUEST_BYTES)
     if len(line) == protocol.MAX_REQUEST_BYTES:
-        raise protocol.too_large("The request")
+        raise protocol.too_large(phrase("The request"))
     if not line.endswith(b"\n"):
         raise ConnectionResetError
     return msgspec.json.decode(line, type=dict[str, Any])

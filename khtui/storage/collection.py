@@ -2,7 +2,7 @@
 
 from khtui.core.files import locked, write_atomically
 from khtui.core.project import Project
-from khtui.core.worktree_key import worktree_key
+from khtui.kernel.worktree_key import worktree_key
 from khtui.storage.files import collect_files
 from khtui.storage.needs import Needs
 from khtui.storage.objects import collect_objects

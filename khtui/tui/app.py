@@ -18,14 +18,13 @@ from textual.theme import ThemeProvider
 
 from khtui.agent.records import SessionView, Setup
 from khtui.core.errors import KhtuiError, explain
-from khtui.core.i18n import _
 from khtui.core.jobs import JobChanged, JobState
-from khtui.core.service_text import translated
 from khtui.service.backend import Backend
 from khtui.tui.commands import COMMANDS, Command
 from khtui.tui.engine_setup import choose_engine
 from khtui.tui.frame import Frame
 from khtui.tui.help import greeting, help_lines
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import Link, ServiceEvent
 from khtui.tui.panes.agent.conversation import PAGE
 from khtui.tui.panes.agent.pane import AgentPane

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from khtui.agent.records import SessionRow, SessionView
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
-from khtui.core.settings.schema import Mode
 from khtui.core.text import some
 from khtui.kernel.replaced import Replacement
-from khtui.patches.entries import TaskType
+from khtui.ledger.entries import TaskType
+from khtui.settings.schema import Mode
 from khtui.tui.engine_setup import choose_engine
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import tell
 from khtui.tui.panes.ledger.step_table import STEPS
 from khtui.tui.panes.table import SIDE_PANES

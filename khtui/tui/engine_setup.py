@@ -9,11 +9,10 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Static
 
-from khtui.agent.engines.results import EngineChoice, ProbeReport
+from khtui.agent.setup.results import EngineChoice, ProbeReport
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
 from khtui.core.text import printable
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import Link
 from khtui.tui.panes.base import spawn, tell
 from khtui.tui.widgets.dialogs import heading

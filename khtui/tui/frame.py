@@ -13,8 +13,8 @@ from textual.binding import Binding, BindingType
 from textual.theme import Theme
 from textual.widgets import Footer
 
-from khtui.core.i18n import _
 from khtui.core.text import printable
+from khtui.tui.i18n import _
 from khtui.tui.panes.agent.pane import AgentPane
 from khtui.tui.panes.base import Pane, spawn, tell
 from khtui.tui.panes.table import SIDE_PANES

@@ -3,10 +3,9 @@
 from textual.app import App
 
 from khtui.agent.records import Setup
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
 from khtui.tui import keys
 from khtui.tui.commands import COMMANDS
+from khtui.tui.i18n import _, translated
 from khtui.tui.widgets.lines import Line, text_lines
 from khtui.tui.words import padded
 

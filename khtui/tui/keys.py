@@ -5,7 +5,7 @@ from typing import NamedTuple
 from textual.binding import Binding
 from textual.keys import format_key
 
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 
 
 class Shared(NamedTuple):

@@ -7,9 +7,9 @@ import msgspec
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
+from khtui.core.phrases import to_json
 from khtui.tui.commands import COMMANDS
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import spawn
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import text_lines
@@ -46,7 +46,7 @@ class Palette(Provider):
         ide = self._ide
         arguments = {n: ide.session if n == "session" else "" for n in operation["required"]}
         if arguments or operation["effect"] != "reads":
-            draft = msgspec.json.encode(arguments).decode()
+            draft = to_json(arguments).decode()
             if (typed := await ask(ide, operation["usage"], draft)) is None:
                 return
             try:
@@ -55,5 +55,5 @@ class Palette(Provider):
                 raise KhtuiError(_("That is no JSON object: {error}").format(error=error)) from None
         result = await ide.link.call(operation["name"], object, **arguments)
         if not isinstance(result, str):
-            result = msgspec.json.format(msgspec.json.encode(result)).decode()
+            result = msgspec.json.format(to_json(result)).decode()
         await choose(ide, operation["name"], text_lines(result))

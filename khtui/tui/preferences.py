@@ -16,8 +16,9 @@ from textual.keys import Keys, key_to_character
 
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
-from khtui.core.i18n import _
-from khtui.core.settings.ui import UiSettings
+from khtui.core.phrases import to_json
+from khtui.settings.ui import UiSettings
+from khtui.tui.i18n import _
 
 Share = Literal["small", "even", "large"]
 
@@ -60,7 +61,7 @@ class Preferences:
         before, self.layout = self.layout, msgspec.structs.replace(self.layout, **changes)
         if self._file and self.layout != before:
             with suppress(OSError):
-                write_atomically(self._file, msgspec.json.encode(self.layout))
+                write_atomically(self._file, to_json(self.layout))
 
 
 def _is_typable(key: str) -> bool:

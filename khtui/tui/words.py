@@ -2,7 +2,7 @@
 
 from rich.cells import cell_len
 
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 
 _STATES = {
     # Verdicts and jobs

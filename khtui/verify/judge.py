@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from khtui.core.phrases import phrase
 from khtui.core.text import printable
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
@@ -73,28 +74,37 @@ def _implied(
                 yield Gap(_unfinished(fact), fact.cell)
         elif isinstance(fact, Silent):
             yield Gap(
-                f"{fact.tool} is broken here: it said nothing of a known fault. See: khtui doctor"
+                phrase(
+                    "{0} is broken here: it said nothing of a known fault. See: khtui doctor",
+                    fact.tool,
+                )
             )
     if {type(fact) for fact in facts} == {Gap}:
         return  # it never got under way, and has said why
     for path in _unaccounted(blank, files, facts):
         if not (blank.paths or is_inert(files[path])):
-            yield Gap(f"Nothing that was run reads {path}. Build it or run it yourself.")
+            yield Gap(phrase("Nothing that was run reads {0}. Build it or run it yourself.", path))
     booted = any(isinstance(f, Concluded | Gap) and f.cell and f.cell.level == "L4" for f in facts)
     if "L4" in blank.levels and not booted:
-        yield Gap("L4 was asked for, and no kernel was booted.")
+        yield Gap(phrase("L4 was asked for, and no kernel was booted."))
     if not (files or booted):
-        yield Gap("Nothing has changed, so there is nothing to verify. Name paths, or a --base.")
+        yield Gap(
+            phrase("Nothing has changed, so there is nothing to verify. Name paths, or a --base.")
+        )
 
 
 def _unfinished(fact: Examined) -> str:
     findings = fact.after.findings
     if not (cause := next(filter(is_error, findings), findings[-1] if findings else None)):
-        return f"it gave no sign of having read {fact.path}."
+        return phrase("it gave no sign of having read {0}.", fact.path)
     said = f"{cause.path}:{cause.line}: {cause.message}"
     if fact.before and not fact.before.finished:
-        return f"it does not get through {fact.path}, and did not before the change either: {said}"
-    return f"it does not get through {fact.path}: {said}"
+        return phrase(
+            "it does not get through {0}, and did not before the change either: {1}",
+            fact.path,
+            said,
+        )
+    return phrase("it does not get through {0}: {1}", fact.path, said)
 
 
 def _unaccounted(
@@ -129,7 +139,7 @@ def _check(fact: Fact, cell: Cell, findings: Sequence[Finding], silent: set[str]
 def _told(gap: Gap) -> str:
     if not gap.cell:
         return gap.text
-    return f"{gap.cell.level} {gap.cell.tool} was not completed: {gap.text}"
+    return phrase("{0} {1} was not completed: {2}", gap.cell.level, gap.cell.tool, gap.text)
 
 
 def _once(texts: Iterable[str]) -> list[str]:

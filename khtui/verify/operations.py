@@ -4,12 +4,12 @@ from typing import Annotated
 
 from khtui.core.call import Call
 from khtui.core.operations import CLIENTS, Effect, doc, operation
-from khtui.core.requirements import Requirement
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.verify.pyramid import rehearse, try_checkers
 from khtui.verify.report import DEFAULT_LEVELS, DryRun, Level
+from khtui.verify.requirements import Requirement
 
 Base = Annotated[str, doc("The commit that the work tree is compared with.")]
 Paths = Annotated[
@@ -20,7 +20,7 @@ Levels = Annotated[
 ]
 
 
-@operation(Effect.RUNS, CLIENTS)
+@operation(Effect.RUNS, CLIENTS, listed=True)
 def verify_plan(
     call: Call, paths: Paths = (), base: Base = "HEAD", levels: Levels = DEFAULT_LEVELS
 ) -> DryRun:

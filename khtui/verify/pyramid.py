@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain
-from khtui.core.requirements import Requirement
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.git import Git
 from khtui.verify.change.files import ChangedFile, changed_files, whole_files
@@ -23,6 +23,7 @@ from khtui.verify.host.programs import KERNEL_SIGN, Missing
 from khtui.verify.host.results import Results, digest
 from khtui.verify.judge import is_repeatable, judged
 from khtui.verify.report import DEFAULT_LEVELS, Check, DryRun, Level, Report, VerificationChanged
+from khtui.verify.requirements import Requirement
 from khtui.verify.steps import Cell, Plan, drive
 
 if TYPE_CHECKING:  # the planner is slow to import, and most commands verify nothing
@@ -46,10 +47,10 @@ def verify_trees(
         call.project.events.emit(VerificationChanged(report.job, report.checks, report))
         return report
     blank, files = _asked(call, base, tree, levels, paths)
-    with call.as_job("verify", some(files, 2) or "the tree as it is") as job_call:
+    with call.as_job("verify", some(files, 2) or phrase("the tree as it is")) as job_call:
         assert job_call.job
         blank.job = job_call.job.state.id
-        record = Record(files, lambda finding: job_call.progress(f"found: {finding.render()}"))
+        record = Record(files, lambda finding: job_call.progress("found: {0}", finding.render()))
         try:
             _run(job_call, blank, files, record)
         except Cancelled:
@@ -154,8 +155,8 @@ def _bench(
     found = _VERSION.search(call.part(Git).read_at(blank.base, "Makefile") or b"")
     if found and (version := (int(found[1]), int(found[2]))) < _OLDEST:
         number = f"{version[0]}.{version[1]}"
-        raise Missing(f"khtui verifies Linux 5.10 and later, and this tree is {number}.")
-    call = call.cleared_to_run("Verification, which runs the tree's Makefiles and scripts")
+        raise Missing("khtui verifies Linux 5.10 and later, and this tree is {0}.", number)
+    call = call.cleared_to_run(phrase("Verification, which runs the tree's Makefiles and scripts"))
     with Checkout.open(call) as checkout:
         bench = Bench(call, checkout, blank.base, blank.tree)
         yield bench, Survey(bench, blank, files)

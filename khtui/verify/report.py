@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from khtui.core.events import Event
+from khtui.core.phrases import joined, phrase
 
 Level = Literal["L1", "L2", "L3", "L4"]
 Verdict = Literal["pass", "fail", "incomplete"]
@@ -25,9 +26,9 @@ class Finding(msgspec.Struct, frozen=True):
     configuration: str = ""
 
     def render(self) -> str:
-        where = f" [{self.configuration}]" if self.configuration else ""
+        where = phrase(" [{0}]", self.configuration) if self.configuration else ""
         place = f"{self.path}:{self.line}" if self.line else self.path
-        return f"{self.level} {self.tool} {place}: {self.message}{where}"
+        return phrase("{0} {1} {2}: {3}{4}", self.level, self.tool, place, self.message, where)
 
 
 class Check(msgspec.Struct):
@@ -71,10 +72,18 @@ class Reproduction(msgspec.Struct):
         return (self.before.state, self.after.state) == ("fail", "pass")
 
     def render(self) -> str:
-        before = {"fail": "failed before", "pass": "passed before too", "not_run": "not run before"}
-        after = {"fail": "fails after", "pass": "passes after", "not_run": "not run after"}
+        before = {
+            "fail": phrase("failed before"),
+            "pass": phrase("passed before too"),
+            "not_run": phrase("not run before"),
+        }
+        after = {
+            "fail": phrase("fails after"),
+            "pass": phrase("passes after"),
+            "not_run": phrase("not run after"),
+        }
         text = f"{self.name}: {before[self.before.state]}, {after[self.after.state]}"
-        return text if self.proves else f"{text}, so it proves no fix"
+        return text if self.proves else phrase("{0}, so it proves no fix", text)
 
 
 class Report(msgspec.Struct, kw_only=True):
@@ -113,35 +122,44 @@ class Report(msgspec.Struct, kw_only=True):
         failing = [f.render() for f in self.findings if f.fails]
         listed = [f.render() for f in self.findings if not f.fails]
         sections = (
-            ("Checks:", self._check_rows()),
-            ("Tools:", [f"{tool}: {version}" for tool, version in sorted(self.toolchain.items())]),
-            ("Reproducer:", [self.reproduction.render()] if self.reproduction else []),
-            ("Notes:", self.notes),
-            ("Not checked by any compiler or analyser:", self.unchecked),
-            ("Listed, but not failing:", listed),
-            ("Not compiled:", self._uncompiled_rows()),
-            ("Incomplete:", self.gaps),
-            ("Findings:" if self.paths else "New findings:", failing),
+            (phrase("Checks:"), self._check_rows()),
+            (
+                phrase("Tools:"),
+                [f"{tool}: {version}" for tool, version in sorted(self.toolchain.items())],
+            ),
+            (phrase("Reproducer:"), [self.reproduction.render()] if self.reproduction else []),
+            (phrase("Notes:"), self.notes),
+            (phrase("Not checked by any compiler or analyser:"), self.unchecked),
+            (phrase("Listed, but not failing:"), listed),
+            (phrase("Not compiled:"), self._uncompiled_rows()),
+            (phrase("Incomplete:"), self.gaps),
+            (phrase("Findings:") if self.paths else phrase("New findings:"), failing),
         )
         lines = []
         for title, rows in sections:
             if rows:
                 lines += [title, *(f"  {row[:_ROW_WIDTH]}" for row in rows[:limit])]
             if len(rows) > limit:
-                lines.append(f"  and {len(rows) - limit} more (khtui verify --json lists all)")
-        verdict = f"verdict: {self.verdict}{self._summary(len(failing))}"
-        return "\n".join([*lines, f"{verdict} {self.closing}".strip()])
+                lines.append(
+                    phrase("  and {0} more (khtui verify --json lists all)", len(rows) - limit)
+                )
+        verdict = phrase("verdict: {0}{1}", self.verdict, self._summary(len(failing)))
+        return joined("\n", [*lines, f"{verdict} {self.closing}".strip()])
 
     def _summary(self, failing: int) -> str:
-        facts = [" ".join(sorted({check.level for check in self.checks})) or "nothing was run"]
+        facts = [
+            " ".join(sorted({check.level for check in self.checks})) or phrase("nothing was run")
+        ]
         if failing:
-            facts.append(f"{failing} failing")
+            facts.append(phrase("{0} failing", failing))
         if self.changed_lines and {"L2", "L3"} & set(self.levels):
             left = sum(each.path.endswith((".c", ".h")) for each in self.not_compiled)
             compiled = self.changed_lines - left
-            facts.append(f"{compiled} of {self.changed_lines} changed C lines compiled")
+            facts.append(
+                phrase("{0} of {1} changed C lines compiled", compiled, self.changed_lines)
+            )
         if not self.sandboxed:
-            facts.append("run without the sandbox")
+            facts.append(phrase("run without the sandbox"))
         return f" ({'; '.join(facts)})"
 
     def _check_rows(self) -> list[str]:
@@ -184,5 +202,7 @@ class DryRun(msgspec.Struct):
 
     def render(self) -> str:
         rows = [f"{number:3}. {step}" for number, step in enumerate(self.steps, 1)]
-        rows += [f"incomplete: {gap}" for gap in self.gaps]
-        return "\n".join([*rows, "Nothing was built. Findings and symbol tables may add steps."])
+        rows += [phrase("incomplete: {0}", gap) for gap in self.gaps]
+        return joined(
+            "\n", [*rows, phrase("Nothing was built. Findings and symbol tables may add steps.")]
+        )

@@ -81,7 +81,9 @@ class Configured(msgspec.Struct):
 
     def required(self, configuration: Configuration) -> dict[str, str]:
         if self.values is None:
-            raise Trouble(f"{configuration.name} cannot be configured: {last_words(self.output)}")
+            raise Trouble(
+                "{0} cannot be configured: {1}", configuration.name, last_words(self.output)
+            )
         return self.values
 
 

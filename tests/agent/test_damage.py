@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.agent.messages import Reply, ToolCall, Usage
 from khtui.agent.records import (
     Edited,
     ModelSaid,
@@ -20,6 +19,7 @@ from khtui.agent.records import (
 )
 from khtui.agent.transcript import Transcript
 from khtui.demo.server import Step, calling
+from khtui.engines.messages import Reply, ToolCall, Usage
 from khtui.tui.selfcheck import until_shown
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.ide import ide

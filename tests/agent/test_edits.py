@@ -7,7 +7,7 @@ import pytest
 from khtui.agent.records import PatchView, hunk_id
 from khtui.core.errors import KhtuiError
 from khtui.demo.server import calling
-from khtui.patches.diffs import split_diff
+from khtui.kernel.diffs import split_diff
 from tests.support.agent import BUG, DONE, FIX, end_pause, processes_naming, wait_for
 
 MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)

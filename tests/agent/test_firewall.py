@@ -10,17 +10,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from khtui.agent.messages import Request, ToolSpec, UserMessage
 from khtui.agent.records import ContextChosen, PatchView, hunk_id
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.history import manifest_of
 from khtui.context.audit import RequestRow
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.secrets import redact
-from khtui.core.settings.load import load_settings
+from khtui.core.load_settings import load_settings
 from khtui.demo.server import ScriptedServer, Step, calling, in_order
-from khtui.patches.diffs import split_diff
+from khtui.engines.messages import Request, ToolSpec, UserMessage
+from khtui.kernel.diffs import split_diff
+from khtui.privacy.secrets import redact
 from tests.support.agent import BUG, DONE, FIX, PROJECT, Agent
 
 CANARY = "kestrel_7731"

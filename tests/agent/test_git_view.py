@@ -6,8 +6,8 @@ import pytest
 
 from khtui.context import key_history
 from khtui.context.survey import Survey
-from khtui.core.marks import SECRET
 from khtui.demo.server import calling
+from khtui.privacy.marks import SECRET
 from tests.support.agent import Agent, wait_for
 from tests.support.repos import Repo
 

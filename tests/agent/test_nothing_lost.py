@@ -12,11 +12,11 @@ from khtui.agent.records import PatchView, hunk_id
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.demo.server import calling
+from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
 from khtui.kernel.replaced import Replacement
 from khtui.kernel.writing import ChangedMeanwhile, Content, Writer
-from khtui.patches.diffs import split_diff
-from khtui.patches.entries import Entry
+from khtui.ledger.entries import Entry
 from tests.support.agent import BUG, DONE, FIX, end_pause, processes_naming, wait_for
 
 MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)

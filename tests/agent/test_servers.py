@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from khtui.agent.engines.base import EngineError, TryAgain
-from khtui.agent.messages import Reply, Request, ToolCall, ToolMessage, UserMessage
 from khtui.agent.records import Noted
 from khtui.agent.requests.alternation import alternating
 from khtui.agent.requests.history import manifest_of
 from khtui.agent.requests.patience import Patience
 from khtui.agent.review.results import Review
-from khtui.core.settings.model import ModelSettings
 from khtui.demo.server import Step, calling, in_order
+from khtui.engines.base import EngineError, TryAgain
+from khtui.engines.messages import Reply, Request, ToolCall, ToolMessage, UserMessage
+from khtui.settings.model import ModelSettings
 from tests.support.agent import BUG, DONE, FIX, wait_for
 
 WRITTEN = Step('<tool_call>\n{"name": "search", "arguments": {"pattern": "ring"}}\n</tool_call>')

@@ -142,7 +142,8 @@ def test_an_upgrade_replaces_an_idle_service(project, tmp_path, monkeypatch):
 
 
 def test_only_the_ide_loads_textual():
-    script = "import sys, khtui.workspace as w, khtui.cli.main; w.operations(); print(*sys.modules)"
+    script = "import sys, khtui.core.operations as w, khtui.cli.main\n"
+    script += "w.operations(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"textual", "openai", "mcp"}.isdisjoint(loaded)
 

@@ -10,10 +10,10 @@ import pytest
 from khtui.agent.records import Noted, Preview
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.exclusions import is_key_file
-from khtui.core.marks import EXCLUDED_LINE, LINE_CUT, SECRET
 from khtui.core.operations import REGISTRY, Effect, operation
-from khtui.core.secrets import redact
 from khtui.demo.server import calling
+from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT, SECRET
+from khtui.privacy.secrets import redact
 from khtui.verify.report import Finding
 from tests.support.agent import DONE
 from tests.support.repos import Repo

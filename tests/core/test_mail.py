@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from khtui.core.mail import Person, people, person, read_mails
+from khtui.mail.reading import Person, people, person, read_mails
 
 SEPARATOR = b"From a@example.org Thu Jan  1 00:00:00 1970\n"
 MAIL = b"From: Tester <tester@example.org>\nSubject: oops\nMessage-ID: <1@example.org>\n\nText\n"
@@ -78,7 +78,7 @@ def test_flowed_text_is_joined_only_within_one_depth_of_quoting():
 
 
 def test_plain_mail_is_read_without_loading_the_email_package():
-    code = "import sys, khtui.patches.reading as r; r.read_mails(%r); print('email' in sys.modules)"
+    code = "import sys, khtui.mail.patches as r; r.read_mails(%r); print('email' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code % MAIL]) == b"False\n"
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError
-from khtui.core.events import Events, Missed
+from khtui.core.events import Events, Missed, typed_events
 from khtui.core.jobs import JobLogGrew, Jobs
 from khtui.core.process import run_process
 from khtui.core.sandbox import program_environ
@@ -65,7 +65,7 @@ def test_a_client_catches_up_or_learns_that_it_cannot():
     events.emit(JobLogGrew("a"))
     events.emit(Missed())
     assert [event["event"] for event in events.after(cursor).events] == ["job_log", "missed"]
-    assert Events().after(events.last + 10**9).events == [{"event": "missed"}]
+    assert typed_events(Events().after(events.last + 10**9).events) == [Missed()]
 
 
 def test_a_failed_step_leaves_nothing_and_a_newer_store_is_refused(tmp_path):

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from khtui.core.errors import KhtuiError
+from khtui.core.load_settings import load_settings, settings_files
 from khtui.core.location import locate
-from khtui.core.settings.load import load_settings, settings_files
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from khtui.agent.engines.base import Engine
-from khtui.agent.engines.endpoint import open_engine, resolve_endpoint
-from khtui.core.settings.load import load_settings
+from khtui.core.load_settings import load_settings
+from khtui.engines.base import Engine
+from khtui.engines.endpoint import open_engine, resolve_endpoint
 from tests.engines.providers import Provider
 
 

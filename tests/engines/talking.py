@@ -1,8 +1,8 @@
 """Short conversations for the engine tests."""
 
-from khtui.agent.engines.base import Engine
-from khtui.agent.messages import Message, Reply, Request, ToolSpec, UserMessage
 from khtui.core.cancel import Cancel
+from khtui.engines.base import Engine
+from khtui.engines.messages import Message, Reply, Request, ToolSpec, UserMessage
 from tests.engines.chat_providers import (
     Chat,
     DeepSeek,

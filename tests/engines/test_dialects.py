@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.agent.engines.base import EngineError
-from khtui.agent.engines.chat_stream import ChatStream
-from khtui.agent.engines.portable import portable
-from khtui.agent.messages import Reply, ToolCall, ToolMessage, UserMessage
 from khtui.agent.records import SessionView, Stopped
+from khtui.engines.base import EngineError
+from khtui.engines.chat_stream import ChatStream
+from khtui.engines.messages import Reply, ToolCall, ToolMessage, UserMessage
+from khtui.engines.portable import portable
 from khtui.service.following import follow
 from khtui.service.local import LocalClient
 from tests.engines.chat_providers import Chat, DeepSeek, Gemini, Kimi, Ollama, Qwen, Zhipu

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from khtui.agent.engines.endpoint import Endpoint, discover, resolve_endpoint
-from khtui.agent.engines.keys import save_key
-from khtui.agent.engines.registry import dialects
-from khtui.agent.messages import Usage
 from khtui.core.errors import KhtuiError
-from khtui.core.settings.load import load_settings, settings_files
+from khtui.core.load_settings import load_settings, settings_files
+from khtui.engines.endpoint import Endpoint, discover, resolve_endpoint
+from khtui.engines.keys import save_key
+from khtui.engines.messages import Usage
+from khtui.engines.registry import dialects
 from tests.engines.chat_providers import Ollama
 from tests.engines.talking import reading
 

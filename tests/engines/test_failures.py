@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from khtui.agent.engines.base import EngineError, TooLong, TryAgain
-from khtui.agent.messages import Reply, UserMessage
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled
+from khtui.engines.base import EngineError, TooLong, TryAgain
+from khtui.engines.messages import Reply, UserMessage
 from tests.engines.chat_providers import Chat, DeepSeek, Gemini, Kimi, Ollama, Qwen, Zhipu
 from tests.engines.native_providers import Anthropic, OpenAi
 from tests.engines.providers import KEY, Raw, Turn, sse

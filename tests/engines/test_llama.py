@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from khtui.agent.engines.base import TooLong
-from khtui.agent.engines.endpoint import discover, open_engine, resolve_endpoint
-from khtui.agent.messages import UserMessage
-from khtui.core.settings.model import ModelSettings
+from khtui.engines.base import TooLong
+from khtui.engines.endpoint import discover, open_engine, resolve_endpoint
+from khtui.engines.messages import UserMessage
+from khtui.settings.model import ModelSettings
 from tests.engines.talking import ask
 
 pytestmark = pytest.mark.llama

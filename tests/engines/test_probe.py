@@ -7,9 +7,9 @@ import tomllib
 
 import pytest
 
-from khtui.agent.engines.registry import dialects
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError, Refused
+from khtui.engines.registry import dialects
 from khtui.service.local import LocalClient
 from khtui.tui.app import KhtuiApp
 from khtui.tui.selfcheck import screen_text, until, until_shown

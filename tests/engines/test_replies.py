@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from khtui.agent.engines.anthropic import MessageStream
-from khtui.agent.engines.base import TryAgain
-from khtui.agent.engines.chat_stream import ChatStream
-from khtui.agent.engines.events import EventReader
-from khtui.agent.engines.responses import ResponseStream
-from khtui.agent.engines.think_tags import parted
-from khtui.agent.engines.written_calls import Written, written_call
+from khtui.engines.anthropic import MessageStream
+from khtui.engines.base import TryAgain
+from khtui.engines.chat_stream import ChatStream
+from khtui.engines.events import EventReader
+from khtui.engines.responses import ResponseStream
+from khtui.engines.think_tags import parted
+from khtui.engines.written_calls import Written, written_call
 from tests.engines.chat_providers import Chat, Gemini
 from tests.engines.native_providers import Anthropic, OpenAi
 from tests.engines.providers import Raw, Turn, sse

@@ -16,7 +16,7 @@ import pytest
 from khtui.core.errors import KhtuiError
 from khtui.demo.server import calling
 from khtui.kernel.replaced import Replacement
-from khtui.patches.series import Admission
+from khtui.series.model import Admission
 from tests.support.agent import DONE, end_pause, kill_service, processes_naming, wait_for
 
 SEEDS = range(int(os.environ.get("INTERLEAVINGS", "2")))

@@ -8,18 +8,21 @@ import shlex
 import subprocess
 import sys
 import tomllib
-from typing import get_type_hints
 
 import msgspec
 import pytest
 from mcp import Client, StdioServerParameters
 
+from khtui import api
 from khtui.core.call import Caller
-from khtui.core.operations import CLIENTS, REGISTRY, Effect, operation
+from khtui.core.errors import KhtuiError
+from khtui.core.location import locate
+from khtui.core.operations import CLIENTS, REGISTRY, Effect, operation, operations
 from khtui.demo.story import create_project
+from khtui.service import client as service_client
 from khtui.service.mcp_server import offered
 from khtui.service.mcp_setup import contract
-from khtui.workspace import operations
+from khtui.service.protocol import name_of_type, type_named
 from tests.engines.providers import check_tool
 from tests.support.repos import Repo
 
@@ -33,8 +36,8 @@ def ring(make_repo, tmp_path) -> Repo:
     return repo
 
 
-def connected(root, mode: str = "auto") -> Client:
-    arguments = ["-P", "-m", "khtui", "mcp"]
+def connected(root, mode: str = "auto", *flags: str) -> Client:
+    arguments = ["-P", "-m", "khtui", "mcp", *flags]
     program = StdioServerParameters(
         command=sys.executable, args=arguments, env=dict(os.environ), cwd=root
     )
@@ -49,12 +52,13 @@ async def said(client: Client, tool: str, progress=None, **arguments) -> str:
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 async def test_what_is_offered_and_what_is_not(mode, ring):
     for_people = {n for n, each in operations().items() if Caller.PROGRAM not in each.callers}
-    async with connected(ring.root, mode) as client:
+    async with connected(ring.root, mode, "--all-tools") as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert client.instructions == contract()
-        for name in (*for_people, "session_send", "engine_probe"):
+        for name in (*for_people, "session_send", "engine_probe", "recover_restore"):
             assert name not in tools
             assert "offers no tool" in await said(client, name)
+            assert "offers no tool" in await said(client, "more", operation=name)
         assert "Call it as" in await said(client, "read_file", name="ring.c")
         assert (await said(client, "read_file", path="../x")).startswith("Error")
         refused = await said(client, "series_commit", message="m", accept_incomplete="trust me")
@@ -63,7 +67,37 @@ async def test_what_is_offered_and_what_is_not(mode, ring):
     assert not tools["series_commit"].annotations.read_only_hint
     for tool in tools.values():
         check_tool(f"mcp__khtui__{tool.name}", tool.input_schema)
-        msgspec.json.Decoder(get_type_hints(REGISTRY[tool.name].function)["return"])
+        assert "task_type" not in tool.input_schema["properties"]
+
+
+async def test_few_tools_are_listed_and_one_reaches_the_rest(ring):
+    async with connected(ring.root) as client:
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        rest = [line.partition(":")[0] for line in (await said(client, "more")).split("\n")]
+        assert len(tools) <= 30
+        assert sorted([*tools, *rest]) == sorted(["more", *offered()])
+        assert '"pattern"' in await said(client, "more", operation="exclusion_add", describe=True)
+        await said(client, "more", operation="exclusion_add", arguments='{"pattern": "ring.c"}')
+        assert "ring.c" in await said(client, "more", operation="exclusion_list")
+        assert "ring.c" in await said(client, "exclusion_list"), "an old setup's call still works"
+        for bad in ("[1]", "{", 3):
+            refused = await said(client, "more", operation="job_list", arguments=bad)
+            assert refused.startswith("Error: Bad arguments")
+        loosening = {"operation": "graph_guard", "arguments": {"task_type": "del"}}
+        assert "the person" in await said(client, "more", **loosening)
+    check_tool("mcp__khtui__more", tools["more"].input_schema)
+
+
+def test_the_service_itself_refuses_what_an_outside_agent_is_not_offered(ring):
+    client = service_client.Client(locate(ring.root), person=False, outside_agent=True)
+    with pytest.raises(KhtuiError, match="session_list is for other callers"):
+        client.invoke(api.session_list)
+
+
+def test_every_result_type_can_be_named_to_a_client():
+    for each in operations().values():
+        named = type_named(json.loads(json.dumps(name_of_type(each.result_type))))
+        assert msgspec.json.schema(named) == msgspec.json.schema(each.result_type), each.name
 
 
 async def test_an_agent_reads_fixes_verifies_and_queues(ring):
@@ -161,7 +195,7 @@ def test_a_later_operation_appears_by_itself():
 def test_the_contract_names_only_tools_that_are_offered():
     named = set(re.findall(r"`([a-z]+_\w+)`", contract())) - {"task_type"}
     assert named
-    assert named <= set(offered())
+    assert named <= {name for name, each in offered().items() if each.listed}
     assert "coding-style.rst" in contract()
 
 

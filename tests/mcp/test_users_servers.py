@@ -13,13 +13,13 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.agent.mcp.schema import portable_schema
 from khtui.agent.mcp.tools import mcp_tools
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, Refused
+from khtui.core.load_settings import load_settings
 from khtui.core.operations import Effect
-from khtui.core.settings import Settings
-from khtui.core.settings.load import load_settings
+from khtui.core.portable_schema import portable_schema
+from khtui.settings.schema import Settings
 from tests.engines.chat_providers import Kimi
 from tests.engines.providers import NAME, Turn, check_tool
 

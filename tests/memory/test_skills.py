@@ -5,12 +5,12 @@ import pytest
 from khtui.agent.records import Rebased
 from khtui.agent.skills.tdd import kunit_colour
 from khtui.core.call import Caller
+from khtui.core.operations import operations
 from khtui.demo.server import Step, calling
+from khtui.ledger.entries import Row
 from khtui.memory.folder import Memory
 from khtui.memory.skills import discover
-from khtui.patches.entries import Row
 from khtui.verify.report import Check, Finding, Report
-from khtui.workspace import operations
 from tests.support.agent import BUG, DONE, FIX
 
 SHIPPED = {

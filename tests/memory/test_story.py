@@ -10,9 +10,9 @@ from khtui.agent.records import Preview, SessionView, Setup
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError
 from khtui.demo.server import Step, calling
+from khtui.ledger.store import Ledger
 from khtui.memory.log import EventLog
 from khtui.memory.model import Happening, Promotion, Reviewed
-from khtui.patches.ledger import Ledger
 from tests.support.agent import DONE, wait_for
 
 RULE = "The target is `make test`; there is no `make check`."

@@ -12,8 +12,8 @@ from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
-from khtui.patches.attempts import judge
-from khtui.patches.ledger import Filter, Ledger
+from khtui.ledger.attempts import judge
+from khtui.ledger.store import Filter, Ledger
 from tests.support.repos import Repo, to_reftable
 
 EDIT = "echo 'int more;' >> a.c"

@@ -9,9 +9,9 @@ from khtui.core.call import Caller
 from khtui.core.errors import Refused
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
-from khtui.patches.attempts import judge
-from khtui.patches.guards.turn_down import turned_down
-from khtui.patches.operations import graph_guard, guard_waive, ledger_list, rule_decide, rule_list
+from khtui.ledger.attempts import judge
+from khtui.ledger.operations import graph_guard, guard_waive, ledger_list, rule_decide, rule_list
+from khtui.ledger.turn_down import turned_down
 from tests.patches import specimens as s
 
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.patches.guards.repository import guard_patches
-from khtui.patches.guards.run import Knowledge, run_guards
-from khtui.patches.guards.values import Scope
-from khtui.patches.reading import read_patches
+from khtui.guards.run import Knowledge, run_guards
+from khtui.guards.values import Scope
+from khtui.ledger.guarding import guard_patches
+from khtui.mail.patches import read_patches
 from tests.patches import specimens as s
 from tests.support.repos import Repo
 

@@ -11,15 +11,15 @@ import pytest
 
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
-from khtui.patches.attempts import judge
-from khtui.patches.ledger import Ledger
-from khtui.patches.operations import ledger_list
+from khtui.ledger.attempts import judge
+from khtui.ledger.operations import ledger_list
+from khtui.ledger.store import Ledger
 from tests.patches.specimens import function
 
 _WRITER = """
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.patches.ledger import Ledger
+from khtui.ledger.store import Ledger
 ledger = Project(locate()).part(Ledger)
 while True:
     print(ledger.append("attempt", "try", diff="x" * 50_000).id, flush=True)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from khtui.kernel.worktree import Worktree
-from khtui.patches.attempts import judge
+from khtui.ledger.attempts import judge
 from tests.patches.specimens import function
 
 _RACER = """

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.patches.diffs import NotAPatch, split_diff
-from khtui.patches.guards.tree import widened
-from khtui.patches.reading import read_patches
+from khtui.guards.tree import widened
+from khtui.kernel.diffs import NotAPatch, split_diff
+from khtui.mail.patches import read_patches
 from tests.patches import specimens as s
 from tests.support.repos import Repo
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from khtui.core.errors import KhtuiError, Refused
-from khtui.patches.mail.incoming.comments import comments_in
+from khtui.series.incoming.comments import comments_in
 from tests.support.mail import REVIEWER, as_person, dry_run_recipients, parsed, reply_to, through_b4
 
 TAG = f"Reviewed-by: {REVIEWER}"

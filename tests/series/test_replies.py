@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from khtui.core.mail import read_mails
-from khtui.patches.mail.headings import heading
-from khtui.patches.mail.incoming.bodies import read_body
-from khtui.patches.mail.incoming.comments import comments_in
-from khtui.patches.mail.incoming.versions import series_in, versions_in
+from khtui.mail.bodies import read_body
+from khtui.mail.headings import heading
+from khtui.mail.reading import read_mails
+from khtui.mail.versions import series_in, versions_in
+from khtui.series.incoming.comments import comments_in
 
 WHO = "Chief Reviewer <chief@example.org>"
 TAG = f"Reviewed-by: {WHO}"

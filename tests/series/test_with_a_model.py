@@ -6,7 +6,7 @@ import pytest
 
 from khtui.agent.review.results import Review
 from khtui.demo.server import Step, calling, in_order
-from khtui.patches.mail.model import Checklist, Export
+from khtui.series.correspondence import Checklist, Export
 from khtui.service.following import follow
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.mail import parsed, reply_to

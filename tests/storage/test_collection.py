@@ -13,7 +13,7 @@ from khtui.core.location import locate
 from khtui.demo.server import calling
 from khtui.kernel.git import Git
 from khtui.kernel.writing import Writer
-from khtui.patches.ledger import Ledger
+from khtui.ledger.store import Ledger
 from khtui.storage import operations, rule
 from khtui.storage.collection import collect
 from tests.support.agent import BUG, DONE, FIX, wait_for

@@ -1,28 +1,27 @@
 """The Chinese catalogue, and when it is chosen."""
 
 import os
+import re
 import subprocess
 import sys
-from string import Formatter
 
 import polib
 import pytest
 from rich.cells import cell_len
 
-from khtui.core.i18n import CHINESE, wants_chinese
-from scripts.catalogue import messages
+from khtui.tui.i18n import CHINESE, wants_chinese
+from scripts.catalogue import fields, messages
 from tests.support.terminal import Terminal
-
-
-def placeholders(text: str) -> list[str]:
-    return sorted(str(part[1:]) for part in Formatter().parse(text) if part[1] is not None)
 
 
 def test_every_message_is_translated_with_the_same_placeholders() -> None:
     entries = polib.pofile(str(CHINESE)).translated_entries()
     assert {e.msgid for e in entries} == {e.msgid for e in messages()}, "Run: make catalogue"
     for entry in entries:
-        assert placeholders(entry.msgstr or entry.msgstr_plural[0]) == placeholders(entry.msgid)
+        wanted, given = fields(entry.msgid), fields(entry.msgstr or entry.msgstr_plural[0])
+        plural_endings = set(re.findall(r"[a-z]\{(\d)\}", entry.msgid))
+        assert given <= wanted, entry.msgid
+        assert {name for name, _, _ in wanted - given} <= plural_endings, entry.msgid
 
 
 @pytest.mark.parametrize(
@@ -42,7 +41,7 @@ def test_other_locales_choose_english(locale: str) -> None:
 def test_columns_line_up_in_chinese() -> None:
     code = """
 from rich.cells import cell_len
-from khtui.core.i18n import ngettext
+from khtui.tui.i18n import ngettext
 from khtui.tui.widgets.lines import verdict_span
 for verdict in ("pass", "incomplete", "unheard"):
     text, role = verdict_span(verdict, 11)

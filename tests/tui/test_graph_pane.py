@@ -12,9 +12,9 @@ from khtui.context.graph.selection import excluded_paths
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError
-from khtui.core.settings import Settings
 from khtui.demo.server import ScriptedServer, Step, in_order
 from khtui.service.local import LocalClient
+from khtui.settings.schema import Settings
 from khtui.tui.app import KhtuiApp
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.graphs import TREE, node, saved, store

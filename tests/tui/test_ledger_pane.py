@@ -7,7 +7,7 @@ import pytest
 
 from khtui.demo.server import ScriptedServer, Step, calling, in_order
 from khtui.demo.story import create_project
-from khtui.patches.ledger import Ledger
+from khtui.ledger.store import Ledger
 from khtui.service.local import LocalClient
 from khtui.tui.app import KhtuiApp
 from khtui.tui.selfcheck import screen_text, until

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from khtui.core.errors import KhtuiError
-from khtui.core.settings.ui import UiSettings
 from khtui.demo.server import Step
+from khtui.settings.ui import UiSettings
 from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.ide import ide, say

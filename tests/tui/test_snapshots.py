@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from khtui.core.settings.ui import UiSettings
 from khtui.demo import story
+from khtui.settings.ui import UiSettings
 from khtui.tui.app import KhtuiApp
 from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import until_shown

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from khtui.patches.mail.model import Checklist
+from khtui.series.correspondence import Checklist
 from khtui.tui.selfcheck import until, until_shown
 from tests.support.agent import BUG, FIX
 from tests.support.ide import ide, keys, paste, say

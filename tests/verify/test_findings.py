@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from khtui.code.parsing.c_lines import CSource, without_comments
 from khtui.core.process import Finished
-from khtui.verify.checkers.smpl import MARK, Script, batches, joined, may_match
+from khtui.verify.checkers.smpl import MARK, Script, batches, may_match, one_script
 from khtui.verify.findings import new_findings, parse_diagnostics
 from khtui.verify.host.programs import Trouble, require_sound
 from khtui.verify.report import Finding, Report
@@ -108,7 +108,7 @@ def test_joined_scripts_report_what_each_does_alone(tmp_path):
         )
 
     (batch,) = batches(map(script, ["first", "absent", "second"]))
-    (tmp_path / "all.cocci").write_text(joined(batch))
+    (tmp_path / "all.cocci").write_text(one_script(batch))
     (tmp_path / "a.c").write_text("void f(void)\n{\n\tsecond();\n\tfirst(1);\n}\n")
     command = ["spatch", "-D", "report", "--very-quiet", "--cocci-file", "all.cocci", "a.c"]
     lines = subprocess.check_output(command, cwd=tmp_path, text=True).replace(MARK, "").splitlines()

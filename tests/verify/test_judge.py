@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.patches.entries import Entry
-from khtui.patches.standing import combined, whole_verdict
-from khtui.patches.verdicts import GuardFinding, GuardReport
+from khtui.guards.verdicts import GuardFinding, GuardReport
+from khtui.ledger.entries import Entry
+from khtui.ledger.standing import combined, whole_verdict
 from khtui.verify.facts import Accounted, Concluded, Examined, Gap, Lines, Silent
 from khtui.verify.judge import judged
 from khtui.verify.report import Check, Finding, Report, Reproduction, Trial, UncompiledLine

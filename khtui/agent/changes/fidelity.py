@@ -15,11 +15,11 @@ import msgspec
 from khtui.agent.changes.journal import Journal
 from khtui.agent.records import ContextChosen, ModelSaid, Seen, ToolAnswered
 from khtui.agent.session import Session
-from khtui.core import marks
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Blob, FileChange, Git
+from khtui.privacy import marks
 
 _LINE_NUMBER = re.compile(rb"^\s*\d+[|\t:]")
 _TELLING_LENGTH = 8
@@ -36,8 +36,10 @@ def refuse_marks(versions: Versions) -> None:
         gained = {path: new.count(text) - old.count(text) for path, (old, new) in versions.items()}
         if sum(gained.values()) > 0:
             raise Refused(
-                f"That would write `{mark}` into {max(gained, key=gained.__getitem__)}, in place "
-                "of text that you were not shown. Use edit_file on the part that you change."
+                "That would write `{0}` into {1}, in place of text that you were not shown. Use "
+                "edit_file on the part that you change.",
+                mark,
+                max(gained, key=gained.__getitem__),
             )
 
 
@@ -78,13 +80,15 @@ class Fidelity:
             unseen -= _lines(self._read(Conversion(self._git, [path]).checked_out(path, committed)))
             if unseen:
                 raise Refused(
-                    f"{path} holds uncommitted work that you have not read. Read it first."
+                    "{0} holds uncommitted work that you have not read. Read it first.", path
                 )
             return
         first = next(n for n, line in enumerate(old.split(b"\n"), 1) if line.strip() in unseen)
         raise Refused(
-            f"That would drop or alter line {first} of {path}, which you have not seen as it is. "
-            "Use edit_file on the part that you change."
+            "That would drop or alter line {0} of {1}, which you have not seen as it is. Use "
+            "edit_file on the part that you change.",
+            first,
+            path,
         )
 
     def _was_shown_part(self, path: str, lines: set[bytes]) -> bool:

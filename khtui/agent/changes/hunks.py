@@ -9,20 +9,21 @@ from khtui.agent.sessions import Sessions, enter
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.operations import CLIENTS, PEOPLE, Effect, operation
+from khtui.core.operations import OPERATORS, PEOPLE, Effect, operation
+from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel.conversion import Conversion
+from khtui.kernel.diffs import FileDiff, Hunk, split_diff
 from khtui.kernel.git import FileChange, Git, hunk_span
 from khtui.kernel.merge import split_lines
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import ChangedMeanwhile
-from khtui.patches.diffs import FileDiff, Hunk, split_diff
-from khtui.patches.guards.turn_down import turned_down
-from khtui.patches.ledger import Ledger
-from khtui.patches.standing import standing, whole_verdict
+from khtui.ledger.standing import standing, whole_verdict
+from khtui.ledger.store import Ledger
+from khtui.ledger.turn_down import turned_down
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, OPERATORS)
 def session_patch(call: Call, session: str, whole_tree: bool = False) -> PatchView:
     """Show the agent's patch, or with `whole_tree` every uncommitted change."""
     call, opened = enter(call, session)
@@ -58,14 +59,14 @@ def hunk_revert(call: Call, session: str, hunk: str, reason: str = "") -> None:
         for part in parts:
             if hunk_id(file, part) == hunk:
                 reversal = _on_disk(call, _reversal(git, patch, file, part))
-                journal.take_back(reversal, "a hunk was reverted")
+                journal.take_back(reversal, phrase("a hunk was reverted"))
                 diff = file.patch([part] if part else [])
                 turned_down(call, diff, reason)
                 why = f" ({reason.strip()})" if reason.strip() else ""
                 call = screened(call, opened)
                 hidden = any(map(call.hides, file.paths))
-                shown = "[in an excluded file]" if hidden else clean(call, diff)[:4000]
-                note = f"The developer reverted this part of the change{why}:\n{shown}"
+                shown = phrase("[in an excluded file]") if hidden else clean(call, diff)[:4000]
+                note = phrase("The developer reverted this part of the change{0}:\n{1}", why, shown)
                 opened.add(Noted(clean(call, note), for_model=True))
                 return
     raise KhtuiError("That hunk is no longer part of the agent's patch.")

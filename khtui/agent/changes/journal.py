@@ -12,6 +12,7 @@ from khtui.agent.records import Changing, Edited, FileVersion, Judged, Noted, Un
 from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Blob, FileChange, Git, GitError
@@ -107,30 +108,42 @@ class Journal:
         turn = turn or (edits[0].turn if edits else None)
         by_path = _by_path(edit for edit in edits if edit.turn == turn)
         if not turn or not by_path:
-            raise KhtuiError("That turn has no edits to undo." if turn else "Nothing to undo.")
+            raise KhtuiError(
+                phrase("That turn has no edits to undo.") if turn else phrase("Nothing to undo.")
+            )
         now = self._worktree.store_files(by_path)
         results = self._reversed(by_path, now)
         if clashes := [path for path, result in results.items() if not result.clean]:
             raise KhtuiError(
-                f"Turn {turn} was not undone: the same lines of {', '.join(clashes)} were "
-                "changed again since. Undo the later turn first, or revert by hunk."
+                "Turn {0} was not undone: the same lines of {1} were changed again since. Undo "
+                "the later turn first, or revert by hunk.",
+                turn,
+                ", ".join(clashes),
             )
         changes = [FileChange(p, now[p], each.blob) for p, each in results.items()]
         changes = [each for each in changes if each.before != each.after]
         away = self._taken_away({p: by_path[p] for p in by_path if results[p].blob == now[p]})
         if away and not changes:
             raise KhtuiError(
-                f"Turn {turn} was not undone: its edits to {some(away)} are not in the tree, as "
-                "after git stash or a change of branch. Bring them back, or name another turn."
+                "Turn {0} was not undone: its edits to {1} are not in the tree, as after git "
+                "stash or a change of branch. Bring them back, or name another turn.",
+                turn,
+                some(away),
             )
-        self.take_back(changes, f"undo of turn {turn}")
+        self.take_back(changes, phrase("undo of turn {0}", turn))
         self._session.add(Undone(turn, away))
-        summary = f"Turn {turn} was undone in {some(sorted(by_path.keys() - away), 20)}."
+        summary = phrase(
+            "Turn {0} was undone in {1}.", turn, some(sorted(by_path.keys() - away), 20)
+        )
         if away:
-            summary += f" Its edits to {some(away)} are not in the tree; undo again once they are."
+            summary += phrase(
+                " Its edits to {0} are not in the tree; undo again once they are.", some(away)
+            )
         self._session.add(Noted(summary, for_model=True))
         if any(each.turn == turn for each in self._session.latest(Changing)):
-            summary += "\nIf you edited these while a tool ran, `khtui recover` has your version."
+            summary += phrase(
+                "\nIf you edited these while a tool ran, `khtui recover` has your version."
+            )
         return summary
 
     def take_back(self, changes: list[FileChange], why: str) -> None:

@@ -4,6 +4,7 @@ from khtui.agent.changes.journal import PERSONS_TURN
 from khtui.agent.records import Edited, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.git import Git
 
@@ -21,8 +22,10 @@ def require_kept(git: Git, session: Session, turn: int | None) -> None:
         lost = [path for path, blob_id in ids.items() if blob_id not in found]
     if lost:
         raise KhtuiError(
-            f"Turn {turn} can no longer be undone: the earlier version of {some(lost)} has been "
-            "removed, as happens 30 days after a session's last use. Revert it with git."
+            "Turn {0} can no longer be undone: the earlier version of {1} has been removed, as "
+            "happens 30 days after a session's last use. Revert it with git.",
+            turn,
+            some(lost),
         )
 
 
@@ -32,5 +35,5 @@ def forget_if_lost(git: Git, session: Session) -> None:
     if ids and ids != git.blobs_among(ids):
         session.forget_edits()
         session.add(
-            Noted("The earlier edits can no longer be told from yours, and count as yours.")
+            Noted(phrase("The earlier edits can no longer be told from yours, and count as yours."))
         )

@@ -13,6 +13,7 @@ from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.files import is_behind_a_link
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Blob, FileChange, Git
@@ -52,9 +53,9 @@ class Merge:
         folders = self._layer.folders()
         try:
             if self._wanted:
-                self._merge(f"command: {command}")
+                self._merge(phrase("command: {0}", command))
         except Refused as refusal:
-            return [f"[Nothing that the command wrote was kept. {refusal}]"]
+            return [phrase("[Nothing that the command wrote was kept. {0}]", refusal)]
         self._make(folders)
         left = ((note, sorted(paths)) for note, paths in self._left.items() if note and paths)
         return [note.format(some(paths, _NAMED)) for note, paths in left]

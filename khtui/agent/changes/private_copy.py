@@ -80,7 +80,9 @@ class PrivateCopy:
         for count, path in enumerate(paths):
             if count % 2000 == 1999:
                 call.cancel.check()
-                call.progress(f"copying the tree for commands: {count + 1:,} of {len(paths):,}")
+                call.progress(
+                    "copying the tree for commands: {0:,} of {1:,}", count + 1, len(paths)
+                )
             source, target = self._root / path, self.files / path
             if not is_folder(target.parent) or is_behind_a_link(target):
                 continue  # it has gone with its folder

@@ -10,6 +10,7 @@ from khtui.agent.changes.journal import Journal
 from khtui.agent.records import Changing
 from khtui.agent.session import Session
 from khtui.core.call import Call
+from khtui.core.phrases import phrase
 from khtui.kernel.git import FileChange, Git
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Writer
@@ -39,7 +40,7 @@ def account_for_changes(call: Call, session: Session) -> None:
         changes = [each for each in changes if each.path in started.only]
     git.keep(started.before, after)
     replaced = {each.path: each.before for each in changes}
-    call.part(Writer).keep_blobs(replaced, "a tool of an MCP server")
+    call.part(Writer).keep_blobs(replaced, phrase("a tool of an MCP server"))
     journal.record(changes, started.turn)
     session.add(Changing())
 

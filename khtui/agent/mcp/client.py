@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import anyio
 import httpx2
-import msgspec
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
@@ -18,9 +17,10 @@ from mcp.client.streamable_http import streamable_http_client
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase, to_json
 from khtui.core.project import Project
-from khtui.core.settings.mcp import McpServer
 from khtui.core.text import first_line
+from khtui.settings.mcp import McpServer
 
 Result = TypeVar("Result")
 _Ready = tuple[Client, list[types.Tool]]
@@ -50,22 +50,24 @@ class Connection:
 
     def tools(self, call: Call) -> list[types.Tool]:
         """What the server listed when `start` ran it."""
-        return self._await(call, self._ready, self.server.start_seconds, "did not start")[1]
+        return self._await(call, self._ready, self.server.start_seconds, phrase("did not start"))[1]
 
     def call(self, call: Call, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """The result as text, and whether the server calls it a failure."""
 
         async def progressed(progress: float, total: float | None, message: str | None) -> None:
-            call.progress(f"{self.name}: {first_line(message or tool)}")
+            call.progress("{0}: {1}", self.name, first_line(message or tool))
 
-        client, _ = self._await(call, self.start(call), self.server.start_seconds, "did not start")
+        client, _ = self._await(
+            call, self.start(call), self.server.start_seconds, phrase("did not start")
+        )
         asked = partial(client.call_tool, tool, arguments, progress_callback=progressed)
         pending = self._portal.start_task_soon(asked)
         try:
             result = self._await(call, pending, self.server.call_seconds, "failed")
         finally:
             pending.cancel()
-        text = "\n".join(_texts(result)) or msgspec.json.encode(result.structured_content).decode()
+        text = "\n".join(_texts(result)) or to_json(result.structured_content).decode()
         return text, bool(result.is_error)
 
     def _await(self, call: Call, future: Future[Result], seconds: float, verb: str) -> Result:
@@ -76,14 +78,20 @@ class Connection:
         call.cancel.check()
         if future.done() and not future.exception():
             return future.result()
-        error = future.exception() if future.done() else TimeoutError(f"no answer in {seconds:g} s")
+        error = (
+            future.exception()
+            if future.done()
+            else TimeoutError(phrase("no answer in {0:g} s", seconds))
+        )
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         gone = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
         if gone or future is self._ready:
             self.stop()
-        log = f" Its log is {self._log_path(call)}." if self.server.command else ""
-        raise KhtuiError(f"The MCP server {self.name} {verb}: {first_line(str(error), 300)}.{log}")
+        log = phrase(" Its log is {0}.", self._log_path(call)) if self.server.command else ""
+        raise KhtuiError(
+            "The MCP server {0} {1}: {2}.{3}", self.name, verb, first_line(str(error), 300), log
+        )
 
     def _log_path(self, call: Call) -> Path:
         return call.project.state_dir / f"mcp-{self.name}.log"
@@ -154,4 +162,4 @@ def _texts(result: types.CallToolResult) -> Iterator[str]:
         elif isinstance(block, types.EmbeddedResource) and hasattr(block.resource, "text"):
             yield block.resource.text
         else:
-            yield f"[{block.type} left out: khtui passes only text to the model]"
+            yield phrase("[{0} left out: khtui passes only text to the model]", block.type)

@@ -9,15 +9,14 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from khtui.agent.changes.side_effects import watched
-from khtui.agent.engines.portable import tool_name
-from khtui.agent.mcp.schema import portable_schema
 from khtui.agent.sessions import session_of
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import Effect
+from khtui.core.phrases import phrase, to_json
+from khtui.core.portable_schema import portable_schema
+from khtui.engines.portable import tool_name
 from khtui.memory.watch import Watch
 
 if TYPE_CHECKING:
@@ -49,12 +48,12 @@ class ExternalTool:
     def validate(self, arguments: object) -> dict[str, Any]:
         """The server checks the rest, against the schema as it wrote it."""
         if not isinstance(arguments, dict) or not arguments.keys() >= set(self.schema["required"]):
-            raise KhtuiError(f"Bad arguments. Call it as {self.usage}.")
+            raise KhtuiError("Bad arguments. Call it as {0}.", self.usage)
         return arguments
 
     def invoke(self, call: Call, arguments: object) -> str:
         checked = self.validate(arguments)
-        _refuse_excluded(call, msgspec.json.encode(checked).decode(), "call")
+        _refuse_excluded(call, to_json(checked).decode(), "call")
         with _journalled(call) if self.effect == Effect.WRITES and call.session else nullcontext():
             text, failed = self.connection.call(call, self.remote_name, checked)
         _refuse_excluded(call, text, "result")
@@ -76,14 +75,20 @@ def mcp_tools(call: Call, on_problem: Callable[[str], object] | None = None) -> 
             listed = connection.tools(call)
         except KhtuiError as error:
             call.cancel.check()
-            report(f"{error} Its tools are not offered.")
+            report(phrase("{0} Its tools are not offered.", error))
             continue
         # Sorted, because tools open every request, and a new order would empty the prompt cache.
         for tool in sorted({each.name: each for each in listed}.values(), key=lambda t: t.name):
             if _matches(tool.name, connection.server.tools):
                 tools.append(_external(connection, tool))
     if len(tools) > MAX_TOOLS:
-        report(f"Only {MAX_TOOLS} of {len(tools)} MCP tools are offered. Choose some with `tools`.")
+        report(
+            phrase(
+                "Only {0} of {1} MCP tools are offered. Choose some with `tools`.",
+                MAX_TOOLS,
+                len(tools),
+            )
+        )
     return tools[:MAX_TOOLS]
 
 
@@ -127,4 +132,4 @@ def _refuse_excluded(call: Call, text: str, what: str) -> None:
         if "/" in word or "." in word:
             path = os.path.relpath(root / word.removeprefix("//").rstrip("."), root)
             if call.hides(path) and os.path.lexists(root / path):
-                raise Refused(f"The {what} names a file that the developer excluded.")
+                raise Refused("The {0} names a file that the developer excluded.", what)

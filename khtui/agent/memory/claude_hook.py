@@ -14,12 +14,12 @@ import msgspec
 
 from khtui.context.credentials import in_environment, longest_first
 from khtui.core.call import Call
-from khtui.core.marks import CUT
-from khtui.core.secrets import redact
 from khtui.memory.folder import ENTRY_FOLDERS, INBOX, Access, Memory, real
 from khtui.memory.gate import INBOX_CLOSED, Gate
 from khtui.memory.log import EventLog
 from khtui.memory.model import Happening, Point
+from khtui.privacy.marks import CUT
+from khtui.privacy.secrets import redact
 
 POINTS: dict[str, Point] = {
     "SessionStart": "session_start",

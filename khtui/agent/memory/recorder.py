@@ -7,14 +7,15 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from khtui.agent.messages import ToolCall
 from khtui.agent.records import Noted, Outcome, ToolAnswered
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import explain
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
+from khtui.engines.messages import ToolCall
 from khtui.memory.folder import Memory
 from khtui.memory.hooks import UsersCommands
 from khtui.memory.log import EventLog
@@ -58,9 +59,11 @@ class Recorder:
         try:
             saved = Memory(call).checkpoint(session.id)
         except OSError as error:
-            session.add(Noted(f"current/ was not saved as a checkpoint: {explain(error)}"))
+            session.add(
+                Noted(phrase("current/ was not saved as a checkpoint: {0}", explain(error)))
+            )
         self._record(call, "before_compaction", subject=saved)
-        return "\nWork in progress is noted in current/: see memory_read." if saved else ""
+        return phrase("\nWork in progress is noted in current/: see memory_read.") if saved else ""
 
     def stopped(self, call: Call, outcome: Outcome, summary: str) -> None:
         self._record(call, "stop", "", outcome, outcome != "done", summary)
@@ -72,7 +75,7 @@ class Recorder:
     def close(self) -> None:
         self._project.part(Sessions).close()  # so that each stop comes before its end
         for session in list(self._open):
-            self.ended(session, "khtui stopped")
+            self.ended(session, phrase("khtui stopped"))
 
     def _record(
         self,

@@ -7,17 +7,18 @@ from khtui.agent.sessions import Sessions
 from khtui.context.recall import hidden, screen
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.marks import CUT, EXCLUDED_LINE, SECRET
-from khtui.core.operations import CLIENTS, MODEL, Effect, doc, operation
+from khtui.core.operations import MODEL, OPERATORS, Effect, doc, operation
+from khtui.core.phrases import joined, phrase
 from khtui.memory import review, tiers
 from khtui.memory.documents import MAX_BYTES, read_text
 from khtui.memory.folder import ENTRY_FOLDERS, FREE_FOLDERS, L1, L2, Access, Memory
 from khtui.memory.gate import INBOX_CLOSED, Gate
+from khtui.privacy.marks import CUT, EXCLUDED_LINE, SECRET
 
 _MOST_LISTED = 100
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def memory_read(
     call: Call,
     file: Annotated[str, doc("A file or folder of memory, such as pitfalls/x.md.")] = "",
@@ -29,9 +30,9 @@ def memory_read(
     if memory.access(name) == Access.CLOSED:
         raise Refused(INBOX_CLOSED)
     if hidden(memory, name):
-        raise Refused(f"{name} is excluded by the developer.")
+        raise Refused("{0} is excluded by the developer.", name)
     if file and not (memory.root / name).is_dir():
-        return screen(call, read_text(memory.root / name)) or f"{name} is empty."
+        return screen(call, read_text(memory.root / name)) or phrase("{0} is empty.", name)
     everything = [*filter(memory.bytes_of, (L1, L2)), *memory.names(*ENTRY_FOLDERS, *FREE_FOLDERS)]
     rows = [
         f"{row.path}: {row.title}".removesuffix(": ")
@@ -39,8 +40,8 @@ def memory_read(
         if _open_to_agents(memory, each) and (row := tiers.listed(memory, each, query))
     ]
     if len(rows) > _MOST_LISTED:
-        rows[_MOST_LISTED:] = [f"[{len(rows) - _MOST_LISTED} more. Narrow the query.]"]
-    return screen(call, "\n".join(rows)) or "Memory holds nothing like that."
+        rows[_MOST_LISTED:] = [phrase("[{0} more. Narrow the query.]", len(rows) - _MOST_LISTED)]
+    return screen(call, "\n".join(rows)) or phrase("Memory holds nothing like that.")
 
 
 def _open_to_agents(memory: Memory, name: str) -> bool:
@@ -65,38 +66,41 @@ def memory_write(
     if memory.access(name) == Access.CLOSED:
         raise Refused(INBOX_CLOSED)
     if hidden(memory, name):
-        raise Refused(f"{name} is excluded by the developer.")
+        raise Refused("{0} is excluded by the developer.", name)
     if call.settings.agent.mode == "read-only" and memory.access(name) != Access.FREE:
         raise Refused("This session is read only. Write a note, or describe the change.")
     if (memory.root / name).is_dir():
-        raise KhtuiError(f"{name} is a folder. Name a file in it.")
+        raise KhtuiError("{0} is a folder. Name a file in it.", name)
     before, after = memory.bytes_of(name), content.encode(errors="replace")
     if before and b"\r\n" in before and b"\r" not in after:
         after = after.replace(b"\n", b"\r\n")
     for mark in map(str.encode, (SECRET, EXCLUDED_LINE, CUT)):
         if after.count(mark) > (before or b"").count(mark):
-            raise KhtuiError(f"That would write {mark.decode()} over text that you were not shown.")
+            raise KhtuiError(
+                "That would write {0} over text that you were not shown.", mark.decode()
+            )
     if after != before:
         gate.admit(memory.root / name, before, after, reason)
         memory.write(name, after)
     problems = [each for each in tiers.problems(memory) if name in each]
-    return screen(call, "\n".join([f"Wrote {name}.", *problems]))
+    return screen(call, joined("\n", [phrase("Wrote {0}.", name), *problems]))
 
 
 @operation(Effect.RUNS, MODEL)
 def memory_candidates(call: Call) -> str:
     """Run the weekly review and show the inbox, if the developer agrees."""
-    question = "Run the memory review, and let the agent read the inbox?"
+    question = phrase("Run the memory review, and let the agent read the inbox?")
     if not (
-        call.ask and call.ask(question, "Candidates are unapproved. Only you can promote one.")
+        call.ask
+        and call.ask(question, phrase("Candidates are unapproved. Only you can promote one."))
     ):
         raise Refused(INBOX_CLOSED)
     reviewed = review.review(call)
     texts = [f"==> {each.id} <==\n{each.text}" for each in reviewed.waiting]
-    return screen(call, "\n".join([reviewed.render(), *texts]))
+    return screen(call, joined("\n", [reviewed.render(), *texts]))
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def session_end(call: Call, session: str) -> None:
     """Record that a session was left, unless it is still working. It can be resumed."""
     opened, recorder = call.part(Sessions).get(session), call.part(Recorder)

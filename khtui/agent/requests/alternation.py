@@ -5,8 +5,8 @@ from itertools import groupby
 
 import msgspec
 
-from khtui.agent.messages import Message, Reply, Request, ToolMessage, UserMessage
 from khtui.context.firewall import Manifest
+from khtui.engines.messages import Message, Reply, Request, ToolMessage, UserMessage
 
 # The strictest templates count neither a call nor its result as the model's turn.
 _AFTER_RESULTS = "I have the results."

@@ -3,7 +3,6 @@
 import msgspec
 
 from khtui.agent.memory.recorder import Recorder
-from khtui.agent.messages import Request, ToolSpec, UserMessage
 from khtui.agent.records import ModelSaid, Noted, Rebased
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.handoff import standing
@@ -13,7 +12,9 @@ from khtui.agent.skills.loading import reminder
 from khtui.context.reader import clean
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.files import write_atomically
-from khtui.patches.ledger import Ledger
+from khtui.core.phrases import phrase
+from khtui.engines.messages import Request, ToolSpec, UserMessage
+from khtui.ledger.store import Ledger
 
 THRESHOLD = 0.8
 _GOAL = 0.5
@@ -45,7 +46,7 @@ class Compactor:
                 base, trimmed_before=max(first_reply, base.trimmed_before)
             )
             if self._fits(trimmed):
-                self._rebase(trimmed, "old tool output became references")
+                self._rebase(trimmed, phrase("old tool output became references"))
                 return
         preface = f"[khtui] The history was shortened to fit.\n{state}\n{self._summary(trimmed)}"
         for start, first_reply in cuts:
@@ -59,7 +60,7 @@ class Compactor:
             shorter = msgspec.structs.replace(
                 base, start=start, dropped_before=end, preface=preface
             )
-        self._rebase(shorter, "the earlier steps became a summary")
+        self._rebase(shorter, phrase("the earlier steps became a summary"))
 
     def _cuts(self) -> list[tuple[int, int]]:
         """Where a kept tail may start: the messages that a reply had not seen, and that reply."""
@@ -92,7 +93,7 @@ class Compactor:
             reply = gateway.send(request, manifest=manifest, on_discarded=session.spend)
         except KhtuiError as error:
             gateway.call.cancel.check()
-            session.add(Noted(f"Going on without a summary: {explain(error)}"))
+            session.add(Noted(phrase("Going on without a summary: {0}", explain(error))))
             return ""
         session.spend(reply.usage, gateway.endpoint.cost(reply.usage))
         summary = clean(gateway.call, reply.text[: gateway.window // 4])
@@ -100,4 +101,4 @@ class Compactor:
 
     def _rebase(self, base: Rebased, what: str) -> None:
         self._session.add(base)
-        self._session.add(Noted(f"The window was filling up, so {what}."))
+        self._session.add(Noted(phrase("The window was filling up, so {0}.", what)))

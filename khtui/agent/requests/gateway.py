@@ -6,15 +6,16 @@ from math import ceil
 
 import msgspec
 
-from khtui.agent.engines.base import EngineError, OnText, TryAgain
-from khtui.agent.engines.endpoint import Endpoint, discover, open_engine, resolve_endpoint
-from khtui.agent.engines.written_calls import Written, written_call
-from khtui.agent.messages import Reply, Request, Usage, UserMessage
 from khtui.agent.requests.alternation import alternating
 from khtui.agent.requests.history import extended, manifest_of
 from khtui.agent.requests.patience import Patience
 from khtui.context.firewall import Firewall, Manifest
 from khtui.core.call import Call
+from khtui.core.phrases import phrase
+from khtui.engines.base import EngineError, OnText, TryAgain
+from khtui.engines.endpoint import Endpoint, discover, open_engine, resolve_endpoint
+from khtui.engines.messages import Reply, Request, Usage, UserMessage
+from khtui.engines.written_calls import Written, written_call
 
 _SMALLEST_REPLY_TOKENS = 256
 _MOST_CORRECTIONS = 2
@@ -74,11 +75,14 @@ class Gateway:
                 doubted = True
             elif (corrections := corrections + 1) > _MOST_CORRECTIONS:
                 raise EngineError(
-                    f"{self.endpoint.model} keeps writing a tool call as text. That call was not "
-                    "run, so the work may be unfinished. vLLM needs --enable-auto-tool-choice and "
-                    "the model's --tool-call-parser; llama.cpp needs --jinja. Or use another model."
+                    "{0} keeps writing a tool call as text. That call was not run, so the work "
+                    "may be unfinished. vLLM needs --enable-auto-tool-choice and the model's "
+                    "--tool-call-parser; llama.cpp needs --jinja. Or use another model.",
+                    self.endpoint.model,
                 )
-            on_retry("The model wrote a tool call as text, which was not run. Asking again.")
+            on_retry(
+                phrase("The model wrote a tool call as text, which was not run. Asking again.")
+            )
             written = Reply(reply.text[:_QUOTED_CHARACTERS])
             request, manifest = extended(request, manifest, [written, UserMessage(_CORRECTION)])
 

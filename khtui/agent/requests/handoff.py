@@ -7,9 +7,10 @@ from khtui.agent.records import Judged, ModelSaid, Planned, UserSaid
 from khtui.agent.session import Session
 from khtui.context.reader import screen
 from khtui.core.call import Call
-from khtui.core.marks import CUT
+from khtui.core.phrases import joined, phrase
 from khtui.core.text import decode, first_line
 from khtui.kernel.git import Git
+from khtui.privacy.marks import CUT
 
 _RECENT_STEPS = 5
 
@@ -18,16 +19,16 @@ def handoff(call: Call, session: Session) -> str:
     """For the person, when a limit ends a run."""
     asked = _requests(session)
     replies = [said.reply for said in islice(session.latest(ModelSaid), _RECENT_STEPS)]
-    lines = [f"Task: {first_line(asked[0], 300)}"]
+    lines = [phrase("Task: {0}", first_line(asked[0], 300))]
     if len(asked) > 1:
-        lines.append(f"Latest request: {first_line(asked[-1], 300)}")
+        lines.append(phrase("Latest request: {0}", first_line(asked[-1], 300)))
     lines += [*_plan(session), *_patch_state(call, session, Journal(call, session).changed())]
     steps = [f"{c.name} {first_line(c.arguments)}" for r in reversed(replies) for c in r.calls]
     if steps:
-        lines += ["Last steps:", *(f"  {step}" for step in steps[-_RECENT_STEPS:])]
+        lines += [phrase("Last steps:"), *(f"  {step}" for step in steps[-_RECENT_STEPS:])]
     if words := next((reply.text for reply in replies if reply.text.strip()), ""):
-        lines.append(f"The model last said: {first_line(words, 300)}")
-    return "\n".join(lines)
+        lines.append(phrase("The model last said: {0}", first_line(words, 300)))
+    return joined("\n", lines)
 
 
 def standing(call: Call, session: Session, characters: int = 40_000) -> str:
@@ -41,7 +42,7 @@ def standing(call: Call, session: Session, characters: int = 40_000) -> str:
     lines += ["## Where it stands", *_plan(session), *_patch_state(call, session, patch)]
     if patch:
         lines.append(_cut(screen(call, decode(call.part(Git).diff(*patch))), share))
-    return "\n".join(lines)
+    return joined("\n", lines)
 
 
 def _requests(session: Session) -> list[str]:
@@ -52,16 +53,25 @@ def _requests(session: Session) -> list[str]:
 def _plan(session: Session) -> list[str]:
     recent = reversed(session.records[session.base.sealed_before :])
     plan = next((record for record in recent if isinstance(record, Planned)), None)
-    return ["Plan:", *(f"  [{step.state}] {step.text}" for step in plan.steps)] if plan else []
+    return (
+        [phrase("Plan:"), *(f"  [{step.state}] {step.text}" for step in plan.steps)] if plan else []
+    )
 
 
 def _patch_state(call: Call, session: Session, patch: Patch | None) -> list[str]:
     if not patch:
-        return ["Changed: nothing"]
+        return [phrase("Changed: nothing")]
     paths = [each.path for each in call.part(Git).changes(*patch) if not call.hides(each.path)]
     judged = next((j for j in session.latest(Judged) if (j.base, j.tree) == patch), None)
-    verdict = f"{judged.verdict} (ledger entry {judged.entry})" if judged else "not run"
-    return [f"Changed: {', '.join(paths[:40])}", f"Verification of this change: {verdict}"]
+    verdict = (
+        phrase("{0} (ledger entry {1})", judged.verdict, judged.entry)
+        if judged
+        else phrase("not run")
+    )
+    return [
+        phrase("Changed: {0}", ", ".join(paths[:40])),
+        phrase("Verification of this change: {0}", verdict),
+    ]
 
 
 def _cut(text: str, characters: int) -> str:

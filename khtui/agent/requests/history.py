@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import msgspec
 
-from khtui.agent.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage, paired
 from khtui.agent.records import (
     ContextChosen,
     ModelSaid,
@@ -18,7 +17,17 @@ from khtui.agent.records import (
 )
 from khtui.context.firewall import Manifest
 from khtui.context.manifest import Snapshot
-from khtui.core.tokens import estimate_tokens
+from khtui.context.tokens import estimate_tokens
+from khtui.core.phrases import to_json
+from khtui.engines.messages import (
+    Message,
+    Reply,
+    Request,
+    ToolMessage,
+    ToolSpec,
+    UserMessage,
+    paired,
+)
 
 _TOKENS_PER_MESSAGE = 8
 _WORTH_TRIMMING = 300
@@ -61,7 +70,7 @@ def build_request(
 def manifest_of(request: Request, purpose: str) -> Manifest:
     replies = [each for each in request.messages if isinstance(each, Reply)]
     others = [each.text for each in request.messages if not isinstance(each, Reply)]
-    tools = msgspec.json.encode(request.tools).decode()
+    tools = to_json(request.tools).decode()
     supplied = [request.system, tools, *others]
     replayed = [text for reply in replies for text in _own_words(reply)]
     tokens = sum(map(estimate_tokens, (*supplied, *replayed)))

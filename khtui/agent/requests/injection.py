@@ -11,6 +11,7 @@ from khtui.context.manifest import Selection, Snapshot
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
+from khtui.core.phrases import phrase
 
 _log = logging.getLogger(__name__)
 _SHARE_OF_WINDOW = 8
@@ -46,7 +47,7 @@ def inject(call: Call, session: Session, index: int, window: int) -> None:
         call.cancel.check()
         if not isinstance(error, KhtuiError | OSError):
             _log.exception("compiling context failed")
-        session.add(Noted(f"No context was added: {explain(error)}"))
+        session.add(Noted(phrase("No context was added: {0}", explain(error))))
         return
     base = session.base
     in_history = session.records[max(base.start, base.dropped_before, base.trimmed_before) :]

@@ -13,15 +13,15 @@ from khtui.context.exclusions import normalised, unmatched
 from khtui.context.recall import standing_items
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Refused
-from khtui.core.operations import CLIENTS, Effect, doc, operation
-from khtui.core.settings.context import Budget, Depth, History
-from khtui.core.settings.section import Count
+from khtui.core.operations import OPERATORS, Effect, doc, operation
+from khtui.settings.context import Budget, Depth, History
+from khtui.settings.section import Count
 
 Sources = Annotated[tuple[str, ...], doc("As the preview names them: path:symbol or node:ID.")]
 Paths = Annotated[tuple[str, ...], doc("Files, folders or globs.")]
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, OPERATORS)
 def context_preview(call: Call, session: str, text: str = "") -> Preview:
     """Show what a message would be sent with or, without one, what the last was."""
     call, opened = enter(call, session)
@@ -34,7 +34,7 @@ def context_preview(call: Call, session: str, text: str = "") -> Preview:
     return Preview(snapshot, bool(last), opened.config, chosen, memory, [*unmatched(call, chosen)])
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def context_select(
     call: Call,
     session: str,
@@ -57,7 +57,7 @@ def context_select(
     return config
 
 
-@operation(Effect.WRITES, CLIENTS)
+@operation(Effect.WRITES, OPERATORS)
 def context_session_config(
     call: Call,
     session: str,

@@ -21,6 +21,7 @@ from khtui.context.exclusions import mentions_excluded, project_exclusions, unma
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.exclusions import KEY_FILES, without_key_files
+from khtui.core.phrases import phrase, to_builtins
 
 # Their results name every file that they quote. Any other tool may have read anything.
 _TRANSPARENT_TOOLS = ("read_file", "search", "edit_file", "write_file", "update_plan", "verify")
@@ -67,7 +68,9 @@ def withhold_newly_excluded(call: Call, session: Session) -> None:
     ):
         session.add(msgspec.structs.replace(base, excluded=now))
     else:
-        session.add(Noted(f"The history may quote {', '.join(added)}, so it is no longer sent."))
+        session.add(
+            Noted(phrase("The history may quote {0}, so it is no longer sent.", ", ".join(added)))
+        )
         end = len(session.records)
         session.add(
             msgspec.structs.replace(
@@ -96,5 +99,5 @@ def _may_quote(record: Record, patterns: list[str]) -> bool:
     if isinstance(record, ContextChosen):
         return mentions_excluded(record.snapshot.text, patterns)
     quoting = ("model", "seen", "edited", "skill")
-    fields = msgspec.to_builtins(record)
+    fields = to_builtins(record)
     return fields["type"] in quoting and mentions_excluded(str(fields), patterns)

@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from khtui.core.phrases import joined, phrase
+
 
 class ReviewFinding(msgspec.Struct, kw_only=True):
     patch: int
@@ -18,11 +20,17 @@ class ReviewFinding(msgspec.Struct, kw_only=True):
     """A later patch of the series changes the line."""
 
     def render(self) -> str:
-        later = ", changed by a later patch" * self.gone_later
-        heading = (
-            f"patch {self.patch}, {self.path}:{self.line} [{self.origin}{later}; {self.topic}]"
+        later = phrase(", changed by a later patch") * self.gone_later
+        heading = phrase(
+            "patch {0}, {1}:{2} [{3}{4}; {5}]",
+            self.patch,
+            self.path,
+            self.line,
+            self.origin,
+            later,
+            self.topic,
         )
-        return f"{heading} {self.message}\n    {self.code}"
+        return phrase("{0} {1}\n    {2}", heading, self.message, self.code)
 
 
 class Review(msgspec.Struct):
@@ -33,4 +41,6 @@ class Review(msgspec.Struct):
 
     def render(self) -> str:
         rows = [finding.render() for finding in self.findings]
-        return "\n".join([*rows, *self.gaps, f"review: {self.verdict} (a model's opinion)"])
+        return joined(
+            "\n", [*rows, *self.gaps, phrase("review: {0} (a model's opinion)", self.verdict)]
+        )

@@ -6,8 +6,6 @@ from typing import Annotated
 
 import msgspec
 
-from khtui.agent.engines.base import CutShort
-from khtui.agent.engines.endpoint import model_name
 from khtui.agent.review.results import Review, ReviewFinding
 from khtui.agent.review.subjects import Subject, of_commits, of_mail
 from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff, room
@@ -16,14 +14,17 @@ from khtui.agent.tools.thinking import explore
 from khtui.code.parsing.parse import definitions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.mail import one_line, read_input
 from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.text import decode, first_line
+from khtui.engines.base import CutShort
+from khtui.engines.endpoint import model_name
+from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
-from khtui.patches.diffs import split_diff
-from khtui.patches.ledger import Ledger
-from khtui.patches.mail.operations import Pasted, Saved
-from khtui.patches.operations import uncommitted
+from khtui.ledger.store import Ledger
+from khtui.mail.reading import one_line, read_input
+from khtui.series.operations import uncommitted
+from khtui.series.posting_operations import Pasted, Saved
 
 _MOST_FINDINGS = 50
 _REVIEWER = """You review one Linux kernel patch, and can only read. Look for real defects:
@@ -65,7 +66,7 @@ def review_patches(
     elif text or file:
         subjects = of_mail(call, read_input(text, file), base)
     else:
-        subjects = [Subject("The uncommitted change", *uncommitted(call))]
+        subjects = [Subject(phrase("The uncommitted change"), *uncommitted(call))]
         if subjects[0].base == subjects[0].tree:
             raise KhtuiError("Nothing has changed. Name a commit, a range or an mbox.")
     return review(call, subjects, lambda: fresh_agent(call, session))
@@ -76,7 +77,7 @@ def review(call: Call, subjects: Sequence[Subject], reviewer: Callable[[], Call]
     git, findings, gaps = call.part(Git), [], []
     for number, subject in enumerate(subjects, 1):
         title = first_line(subject.message, 200)
-        call.progress(f"reviewing {number} of {len(subjects)}: {title}")
+        call.progress("reviewing {0} of {1}: {2}", number, len(subjects), title)
         one = _review_one(reviewer(), subject, number)
         last = subject.tree
         for later in subjects[number:]:  # an mbox may hold series that stand side by side
@@ -86,14 +87,16 @@ def review(call: Call, subjects: Sequence[Subject], reviewer: Callable[[], Call]
             then = decode(git.read_at(subject.tree, finding.path) or b"")
             finding.gone_later = final.count(finding.code) < then.count(finding.code)
         new = sum(finding.origin == "new" for finding in one.findings)
-        outcome = f"{new} new finding{'s' * (new != 1)}" + ", review incomplete" * bool(one.gaps)
+        outcome = phrase("{0} new finding{1}", new, "s" * (new != 1)) + phrase(
+            ", review incomplete"
+        ) * bool(one.gaps)
         facts = {"model": model_name(call.settings.model), "outcome": outcome}
         facts["review"] = one.render()
         change = {"base": subject.base, "tree": subject.tree}
         diff = decode(git.diff(subject.base, subject.tree))
         call.part(Ledger).append("review", title, one.verdict, diff=diff, facts=facts, **change)
         findings += one.findings
-        gaps += [f"Patch {number}: {gap}" for gap in one.gaps]
+        gaps += [phrase("Patch {0}: {1}", number, gap) for gap in one.gaps]
     return _settled(findings, gaps)
 
 
@@ -105,7 +108,9 @@ def _settled(findings: list[ReviewFinding], gaps: list[str]) -> Review:
 
 def _review_one(call: Call, subject: Subject, number: int) -> Review:
     diff, absent = numbered_diff(call, subject.base, subject.tree)
-    gaps = [f"Not reviewed, as excluded or too large: {', '.join(absent[:10])}"] * bool(absent)
+    gaps = [phrase("Not reviewed, as excluded or too large: {0}", ", ".join(absent[:10]))] * bool(
+        absent
+    )
     gaps += subject.gaps
     if not diff:
         return _settled([], gaps)
@@ -119,16 +124,20 @@ def _review_one(call: Call, subject: Subject, number: int) -> Review:
         briefing += "\nYour last answer could not be read. Answer with only the JSON array."
         claims = _ask(call, briefing)
     if claims is None:
-        return _settled([], [*gaps, "The model did not answer with a list of findings."])
+        return _settled([], [*gaps, phrase("The model did not answer with a list of findings.")])
     findings = []
     for claim in claims[:_MOST_FINDINGS]:
         if finding := _checked(call, subject, claim, number):
             findings.append(finding)
         else:
             place = one_line(f"{claim.path}:{claim.line}")[:200]
-            gaps.append(f"A finding was dropped: {place} does not hold the code that it cites.")
+            gaps.append(
+                phrase("A finding was dropped: {0} does not hold the code that it cites.", place)
+            )
     if len(claims) > _MOST_FINDINGS:
-        gaps.append(f"Only the first {_MOST_FINDINGS} of {len(claims)} findings were read.")
+        gaps.append(
+            phrase("Only the first {0} of {1} findings were read.", _MOST_FINDINGS, len(claims))
+        )
     return _settled(findings, gaps)
 
 

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.mail import read_mails
+from khtui.core.phrases import phrase
 from khtui.core.text import decode, some
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.history import describe
-from khtui.patches.commits import commits_between
-from khtui.patches.mail.incoming.versions import Version, series_in
-from khtui.patches.reading import diffs_in, passed_over, patch_mails
+from khtui.mail.patches import diffs_in, passed_over, patch_mails
+from khtui.mail.reading import read_mails
+from khtui.mail.versions import Version, series_in
+from khtui.series.commits import commits_between
 
 MOST_PATCHES = 100
 
@@ -57,8 +58,8 @@ def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
             try:
                 start = git.resolve(base or named or "HEAD")
             except GitError as error:
-                advice = "Fetch the patch's base, or name another: --base"
-                raise KhtuiError(f"{error} {advice}") from None
+                advice = phrase("Fetch the patch's base, or name another: --base")
+                raise KhtuiError("{0} {1}", error, advice) from None
         elif not named:
             with suppress(KhtuiError):  # it may build on the one before, or stand beside it
                 subjects += _applied(git, series, subjects[-1].tree)
@@ -87,20 +88,26 @@ def _applied(git: Git, series: Version, below: str) -> list[Subject]:
             done = git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=diff, env=env)
             if done.returncode:
                 raise KhtuiError(
-                    f"`{mail.subject or 'The patch'}` does not apply: "
-                    f"{decode(done.stderr).strip()}\nName the commit that it is for: --base"
+                    "`{0}` does not apply: {1}\nName the commit that it is for: --base",
+                    mail.subject or phrase("The patch"),
+                    decode(done.stderr).strip(),
                 )
             tree = decode(git.run("write-tree", env=env)).strip()
             prose = re.split(r"(?m)^(?:---|diff )", mail.body)[0]
             subjects.append(Subject(f"{mail.subject}\n\n{prose}".strip(), below, tree))
             below = tree
-    gaps = [f"Not reviewed, and not replaced: `{mail.subject[:80]}`." for mail in series.unreplaced]
+    gaps = [
+        phrase("Not reviewed, and not replaced: `{0}`.", mail.subject[:80])
+        for mail in series.unreplaced
+    ]
     if missing := series.missing:
-        gaps.append(f"The input lacks these patches of its series: {some(map(str, missing))}.")
+        gaps.append(
+            phrase("The input lacks these patches of its series: {0}.", some(map(str, missing)))
+        )
     subjects[0] = subjects[0]._replace(gaps=tuple(gaps))
     return subjects
 
 
 def _require_few(count: int) -> None:
     if not 0 < count <= MOST_PATCHES:
-        raise KhtuiError(f"That holds {count} patches. A review takes 1 to {MOST_PATCHES}.")
+        raise KhtuiError("That holds {0} patches. A review takes 1 to {1}.", count, MOST_PATCHES)

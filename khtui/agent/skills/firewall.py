@@ -3,6 +3,7 @@
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, operation
+from khtui.core.phrases import joined, phrase
 
 
 @operation(Effect.READS, MODEL)
@@ -11,10 +12,14 @@ def context_status(call: Call) -> str:
     rows = call.project.store.query(
         "SELECT * FROM requests WHERE session = ? ORDER BY id DESC LIMIT 10", (call.session,)
     )
-    return "\n".join(
+    return joined(
+        "\n",
         [
-            f"firewall: {call.settings.context.firewall}",
-            f"exclusions: {len(chosen_exclusions(call))}",
-            *(f"request {r['id']}: {r['status']}, {r['tokens']:,} tokens" for r in rows),
-        ]
+            phrase("firewall: {0}", call.settings.context.firewall),
+            phrase("exclusions: {0}", len(chosen_exclusions(call))),
+            *(
+                phrase("request {0}: {1}, {2:,} tokens", r["id"], r["status"], r["tokens"])
+                for r in rows
+            ),
+        ],
     )

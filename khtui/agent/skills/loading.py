@@ -29,13 +29,13 @@ def skill(
     skills, session = discover(Memory(call))[0], session_of(call)
     if not (found := skills.get(name.removeprefix("/"))):
         offered = ", ".join(each.name for each in skills.values() if each.for_model)
-        raise KhtuiError(f"There is no skill {name!r}. There are: {offered}.")
+        raise KhtuiError("There is no skill {0!r}. There are: {1}.", name, offered)
     if not found.for_model and found.name not in (each.name for each in _in_use(session)):
-        raise Refused(f"Only the developer starts {found.name}, with /{found.name}.")
+        raise Refused("Only the developer starts {0}, with /{0}.", found.name)
     if file:
         resource = found.resource(file)
         if call.hides(str(resource).removeprefix(f"{call.project.root}/")):
-            raise Refused(f"{file} is excluded, or may hold a key.")
+            raise Refused("{0} is excluded, or may hold a key.", file)
         return screen(call, read_text(resource))
     return _load(call, session, found, "", typed=False)
 
@@ -48,7 +48,7 @@ def load_if_typed(call: Call, session: Session, message: str) -> None:
 
 def _load(call: Call, session: Session, found: Skill, arguments: str, typed: bool) -> str:
     if call.hides(str(found.file).removeprefix(f"{call.project.root}/")):
-        raise Refused(f"The skill {found.name} is excluded by the developer.")
+        raise Refused("The skill {0} is excluded by the developer.", found.name)
     text = screen(call, found.instructions(arguments).encode(errors="replace").decode())
     session.add(SkillLoaded(found.name, text, list(found.tools), typed))
     return text

@@ -8,15 +8,16 @@ from typing import Annotated, Literal, NamedTuple
 from khtui.agent.changes.journal import Journal
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.policy import permit
-from khtui.agent.tools.shell import run_command
+from khtui.agent.tools.shell import run_command, shell
 from khtui.agent.tools.verification import verdict_for_model
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.operations import MODEL, REGISTRY, Effect, doc, operation
+from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line, some
 from khtui.kernel.git import Git
-from khtui.patches.entries import Entry
-from khtui.patches.ledger import Filter, Ledger
+from khtui.ledger.entries import Entry
+from khtui.ledger.store import Filter, Ledger
 from khtui.verify.pyramid import is_kernel, verify_trees
 from khtui.verify.report import Finding, Report
 
@@ -29,7 +30,7 @@ _CODE = (".c", ".h", ".S", ".rs")
 _ASSERTS = re.compile(rb"\bKUNIT_(EXPECT|ASSERT)|kselftest\w*\.h|#\[test\]")
 _MAIN = re.compile(rb"\bmain\s*\(")
 _WATCH_BUILD = Path(__file__).with_name("watch_build.sh")
-_NOT_BUILT = "[The test did not build.]"
+_NOT_BUILT = phrase("[The test did not build.]")
 _NOT_STARTED = (126, 127)
 
 
@@ -62,17 +63,25 @@ def tdd_run(
         tree=patch.tree,
         files=files,
         report=run.report or (_failure(command, *patch) if run.colour == "red" else None),
-        facts=facts | ({"red run": str(red.id)} if red else {}),
+        facts=facts | ({phrase("red run"): str(red.id)} if red else {}),
     )
     if run.colour != expect:
         why = {
-            "green": "The test passes without a fix, so it shows nothing. Make it fail first.",
-            "red": "The test still fails.",
-            "not_run": "The test did not build, start or finish, which is neither red nor green.",
+            "green": phrase(
+                "The test passes without a fix, so it shows nothing. Make it fail first."
+            ),
+            "red": phrase("The test still fails."),
+            "not_run": phrase(
+                "The test did not build, start or finish, which is neither red nor green."
+            ),
         }[run.colour]
-        raise KhtuiError(f"{why} (ledger entry {entry.id})\n{run.output}")
-    after = f", after the red run in entry {red.id}" if red else ". Now write the fix"
-    return f"{run.output}\nRecorded as {expect} in ledger entry {entry.id}{after}."
+        raise KhtuiError("{0} (ledger entry {1})\n{2}", why, entry.id, run.output)
+    after = (
+        phrase(", after the red run in entry {0}", red.id) if red else phrase(". Now write the fix")
+    )
+    return phrase(
+        "{0}\nRecorded as {1} in ledger entry {2}{3}.", run.output, expect, entry.id, after
+    )
 
 
 def _red_run(call: Call, command: str, tree: str) -> Entry:
@@ -85,8 +94,9 @@ def _red_run(call: Call, command: str, tree: str) -> Entry:
         raise KhtuiError("Nothing has changed since the red run. Write the fix first.")
     if tests := [path for path in changed if not _is_under_test(call, same[-1], path)]:
         raise KhtuiError(
-            f"{', '.join(tests[:10])} changed after the red run, and may be part of the test. "
-            "Put it back, or take the fix out and record red again."
+            "{0} changed after the red run, and may be part of the test. Put it back, or take the "
+            "fix out and record red again.",
+            ", ".join(tests[:10]),
         )
     return same[-1]
 
@@ -105,7 +115,7 @@ def _is_under_test(call: Call, red: Entry, path: str) -> bool:
 
 def _by_command(call: Call, command: str, files: list[str]) -> _Run:
     wrapped = [_WATCH_BUILD.read_text(), "bash", command, *files]
-    call = permit(call, REGISTRY["shell"], {"command": command})
+    call = permit(call, shell, {"command": command})
     done, output = run_command(call, command, wrapped=wrapped)
     if done.timed_out or done.status < 0 or done.status in _NOT_STARTED or _NOT_BUILT in output:
         return _Run("not_run", output)
@@ -114,7 +124,7 @@ def _by_command(call: Call, command: str, files: list[str]) -> _Run:
 
 def _failure(command: str, base: str, tree: str) -> Report:
     """So that the change cannot end as a pass while its test is red."""
-    finding = Finding("L4", "test", "", 0, f"`{first_line(command, 200)}` fails")
+    finding = Finding("L4", "test", "", 0, phrase("`{0}` fails", first_line(command, 200)))
     return Report(verdict="fail", base=base, tree=tree, levels=[], findings=[finding])
 
 
@@ -133,7 +143,9 @@ def _held_to(red: Report, green: Report, output: str) -> _Run:
         return _Run("green", output, green)
     # A verification passes with a case that fails as it does on the base.
     fails = any(case.state == "old" and case.name in owed for case in green.cases)
-    said = f"{output}\nThese cases of the red run must pass, and did not: {some(owed)}."
+    said = phrase(
+        "{0}\nThese cases of the red run must pass, and did not: {1}.", output, some(owed)
+    )
     return _Run("red" if fails else "not_run", said, green)
 
 

@@ -10,8 +10,8 @@ from khtui.agent.requests.screening import chosen_exclusions, screened
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call, Caller
 from khtui.core.text import decode
+from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
-from khtui.patches.diffs import split_diff
 
 
 def fresh_agent(call: Call, beside: str | None) -> Call:

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from khtui.agent.engines.endpoint import model_name
 from khtui.agent.sending import send
 from khtui.agent.sessions import enter
 from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff
@@ -11,19 +10,21 @@ from khtui.agent.tools.catalogue import READING_TOOLS
 from khtui.agent.tools.thinking import explore
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.operations import CLIENTS, OPERATORS, Effect, doc, operation
+from khtui.core.phrases import phrase
+from khtui.engines.endpoint import model_name
 from khtui.kernel.git import Git
 from khtui.kernel.history import Candidate, describe, propose_fixes
-from khtui.patches import selection
-from khtui.patches.attempts import bug_behind
-from khtui.patches.ledger import Ledger
-from khtui.patches.mail import messages
-from khtui.patches.mail.incoming import replies
-from khtui.patches.mail.outgoing.cover import authors
-from khtui.patches.operations import EntryId, SeriesName
-from khtui.patches.queue import Queue
+from khtui.ledger.attempts import bug_behind
+from khtui.ledger.operations import EntryId
+from khtui.ledger.store import Ledger
 from khtui.reports.model import BugReport
 from khtui.reports.store import Reports
+from khtui.series import messages, selection
+from khtui.series.incoming import replies
+from khtui.series.operations import SeriesName
+from khtui.series.outgoing.cover import authors
+from khtui.series.queue import Queue
 
 _DRAFTER = (
     "You write the commit message for a Linux kernel patch. Answer with only the message: an "
@@ -51,7 +52,7 @@ def series_draft(
         if source
         else selection.from_work_tree(call, paths)
     )
-    taken.require_change("There is no change to describe.")
+    taken.require_change(phrase("There is no change to describe."))
     base, tree, _ = taken
     head = git.resolve("HEAD", "commit")
     bug = call.part(Reports).get(report) if report else bug_behind(call, base, tree)
@@ -72,16 +73,18 @@ def series_draft(
     return message
 
 
-@operation(Effect.RUNS, CLIENTS)
+@operation(Effect.RUNS, OPERATORS)
 def series_address(call: Call, session: str, series: SeriesName = None) -> str:
     """Have the agent work through the open review comments, and draft their answers."""
     found = call.part(Queue).get(series)
     comments = [c for reply in replies.checklist(call, found).replies for c in reply.comments]
     if not (numbers := [str(each.id) for each in comments if each.state == "open"]):
-        raise KhtuiError(f"{found.name} has no open comment.")
+        raise KhtuiError("{0} has no open comment.", found.name)
     if not found.checked_out:
-        raise KhtuiError(f"The agent works in your tree. Run: git switch {found.name}")
-    task = f"Work through review comments {', '.join(numbers)} on the series {found.name}."
+        raise KhtuiError("The agent works in your tree. Run: git switch {0}", found.name)
+    task = phrase(
+        "Work through review comments {0} on the series {1}.", ", ".join(numbers), found.name
+    )
     send(*enter(call, session), task, "develop", found.files[0], skills=["review-replies"])
     return task
 

@@ -1,9 +1,7 @@
 """Which operations can be a model's tools, and which of them it is offered unasked."""
 
-import importlib
-
 from khtui.core.call import Caller
-from khtui.core.operations import REGISTRY, Operation
+from khtui.core.operations import AnyOperation, operations
 
 BASIC_TOOLS = ("read_file", "search", "edit_file", "write_file", "shell", "verify", "read_output")
 USUAL_TOOLS = (
@@ -19,33 +17,8 @@ READING_TOOLS = (
 )
 MEMORY_TOOLS = ("memory_read", "memory_write")
 
-_MODULES = (
-    "khtui.agent.tools.files",
-    "khtui.agent.tools.editing",
-    "khtui.agent.tools.search",
-    "khtui.agent.tools.shell",
-    "khtui.agent.tools.verification",
-    "khtui.agent.tools.thinking",
-    "khtui.agent.tools.history",
-    "khtui.code.operations",
-    "khtui.context.compiler.operations",
-    "khtui.agent.memory.tools",
-    "khtui.agent.skills.loading",
-    "khtui.agent.skills.tdd",
-    "khtui.agent.skills.extraction",
-    "khtui.agent.skills.firewall",
-    "khtui.context.graph.operations",
-    "khtui.memory.operations",
-    "khtui.patches.operations",
-    "khtui.patches.mail.operations",
-    "khtui.verify.operations",
-)
 
-
-def model_tools(*names: str) -> dict[str, Operation]:
+def model_tools(*names: str) -> dict[str, AnyOperation]:
     """Those of `names` that a model may call: nothing can bring it a person's operations."""
-    for module in _MODULES:
-        if any(name not in REGISTRY for name in names):
-            importlib.import_module(module)
-    known = (REGISTRY[name] for name in names if name in REGISTRY)
-    return {tool.name: tool for tool in known if Caller.MODEL in tool.callers}
+    known = operations(*names) if names else {}
+    return {n: known[n] for n in names if n in known and Caller.MODEL in known[n].callers}

@@ -117,7 +117,8 @@ def _check_git(arguments: list[str]) -> None:
             if word in _GIT_ALLOWED or next(words, "") in _GIT_LISTING.get(word, ()):
                 return
             raise Refused(
-                f"`git {word.lstrip(_COMPUTED)}` is refused: only the developer changes the "
-                "repository, discards work, pushes or sends. Read with git log, show, diff, "
-                "blame or grep, and change files with edit_file."
+                "`git {0}` is refused: only the developer changes the repository, discards work, "
+                "pushes or sends. Read with git log, show, diff, blame or grep, and change files "
+                "with edit_file.",
+                word.lstrip(_COMPUTED),
             )

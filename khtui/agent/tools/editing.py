@@ -10,6 +10,7 @@ from khtui.agent.tools.matching import replace_once
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.kernel.git import FileChange, Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
@@ -36,7 +37,7 @@ def edit_file(
         raise KhtuiError("That edit changes nothing.")
     refuse_marks({path: (before, after)})
     _write(call, path, before, after, reason)
-    return f"Edited {path}."
+    return phrase("Edited {0}.", path)
 
 
 @operation(Effect.WRITES, MODEL)
@@ -53,7 +54,7 @@ def write_file(
     blob = call.part(Worktree).store_files([path])[path]
     Fidelity(call, session_of(call)).check_rewrite(path, blob, before or b"", after)
     _write(call, path, before, after, reason)
-    return f"Wrote {path}."
+    return phrase("Wrote {0}.", path)
 
 
 def _as_last_seen(call: Call, path: str) -> bytes:
@@ -66,16 +67,20 @@ def _as_last_seen(call: Call, path: str) -> bytes:
 def _write(call: Call, path: str, before: bytes | None, after: bytes, reason: str) -> None:
     file, session, worktree = call.project.root / path, session_of(call), call.part(Worktree)
     if worktree.in_other_repositories([path]):
-        raise Refused(f"{path} is in a submodule or another repository, so no patch can hold it.")
+        raise Refused("{0} is in a submodule or another repository, so no patch can hold it.", path)
     Gate(call).admit(file, before, after, reason)
     old = worktree.store_files([path])[path]
     if (file.read_bytes() if file.exists() else None) != before:
         raise KhtuiError(_changed(path))
     new = call.part(Git).store(after, old.mode if old else "100644")
     placed = {path: Content(lambda: after, int(new.mode, 8))}
-    Journal(call, session).write([FileChange(path, old, new)], placed, "an edit", session.turn)
+    Journal(call, session).write(
+        [FileChange(path, old, new)], placed, phrase("an edit"), session.turn
+    )
     remember(session, path, after)
 
 
 def _changed(path: str) -> str:
-    return f"{path} has changed since you read it, so it was not written. Read it again first."
+    return phrase(
+        "{0} has changed since you read it, so it was not written. Read it again first.", path
+    )

@@ -11,18 +11,19 @@ from khtui.agent.tools.outputs import page_size
 from khtui.context.reader import cut_line
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.marks import MORE_LINES
-from khtui.core.operations import EVERYONE, Effect, doc, operation
-from khtui.core.secrets import without_key_blocks
+from khtui.core.operations import Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
+from khtui.privacy.marks import MORE_LINES
+from khtui.privacy.secrets import without_key_blocks
 
 MAX_FILE_BYTES = 64 * 2**20
 _LONGEST_LINE = 2000
 TreeFile = Annotated[str, doc("Relative to the top of the tree.")]
 
 
-@operation(Effect.READS, EVERYONE)
+@operation(Effect.READS, listed=True)
 def read_file(
     call: Call,
     path: TreeFile,
@@ -38,11 +39,11 @@ def read_file(
         return _page(call, lines, start_line, end_line, page_size(session))
     content = contents(file, path)
     if b"\0" in content[:8000]:
-        raise KhtuiError(f"{path} is binary ({len(content):,} bytes).")
+        raise KhtuiError("{0} is binary ({1:,} bytes).", path, len(content))
     if session:
         remember(session, path, content)
     if not (text := decode(content)):
-        return f"{path} is empty."
+        return phrase("{0} is empty.", path)
     # Before paging, which could cut a key from the lines that mark it.
     lines = without_key_blocks(text).removesuffix("\n").split("\n")
     return _page(call, lines, start_line, end_line, page_size(session))
@@ -50,15 +51,17 @@ def read_file(
 
 def contents(file: Path, path: str) -> bytes:
     if not file.is_file():
-        raise KhtuiError(f"There is no file {path}. Find the right path with search or read_file.")
+        raise KhtuiError(
+            "There is no file {0}. Find the right path with search or read_file.", path
+        )
     if file.stat().st_size > MAX_FILE_BYTES:
-        raise KhtuiError(f"{path} is over the limit of 64 MiB. Use search, or the shell.")
+        raise KhtuiError("{0} is over the limit of 64 MiB. Use search, or the shell.", path)
     return file.read_bytes()
 
 
 def _page(call: Call, lines: list[str], start: int, end: int | None, room: int) -> str:
     if start > len(lines) or (end is not None and end < start):
-        raise KhtuiError(f"No such lines: there are {len(lines)}. Check start_line and end_line.")
+        raise KhtuiError("No such lines: there are {0}. Check start_line and end_line.", len(lines))
     shown: list[str] = []
     size = 0
     for number, line in enumerate(lines[start - 1 : end], start):

@@ -15,8 +15,8 @@ from khtui.context.key_history import KeyHistory
 from khtui.context.survey import Repository
 from khtui.core.call import Call
 from khtui.core.location import Location
-from khtui.core.marks import SECRET
 from khtui.kernel.git import Git
+from khtui.privacy.marks import SECRET
 
 _NAME = r"[\w./+-]+"
 _SETTINGS = re.compile(

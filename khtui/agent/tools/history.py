@@ -6,12 +6,13 @@ from khtui.code.parsing.parse import definitions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import Effect, doc, operation
-from khtui.core.secrets import without_key_blocks
+from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel import history as past
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.paths import tree_path
-from khtui.patches.mail.operations import fixes_propose
+from khtui.privacy.secrets import without_key_blocks
+from khtui.series.posting_operations import fixes_propose
 
 _MOST_LINES = 400
 _KINDS = (
@@ -20,7 +21,7 @@ _KINDS = (
 )
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def history(
     call: Call,
     kind: Annotated[Literal["log", "blame", "search", "file", "fixes"], doc(_KINDS)],
@@ -48,18 +49,18 @@ def history(
             raise KhtuiError("Give the text to search for.")
         return past.search(call, at, text, path, limit)
     if (content := past.file_at(git, at, path)) is None:
-        raise KhtuiError(f"{revision} has no file {path}.")
+        raise KhtuiError("{0} has no file {1}.", revision, path)
     if without_key_blocks(decode(content)) != decode(content):  # a part would not show it as one
-        raise Refused(f"{path} holds a key.")
+        raise Refused("{0} holds a key.", path)
     lines = decode(content).removesuffix("\n").split("\n")
     first, last = _function(content, path, text) if text else (start_line, end_line or len(lines))
     if not first <= min(last, len(lines)):
-        raise KhtuiError(f"{path} has {len(lines)} lines at {revision}.")
+        raise KhtuiError("{0} has {1} lines at {2}.", path, len(lines), revision)
     last = min(last, len(lines))
     if kind == "log":
         return past.range_log(call, at, path, (first, last), limit)
     end = min(last, first + _MOST_LINES - 1)
-    more = f"\n[More: ask again with start_line {end + 1}.]" * (end < last)
+    more = phrase("\n[More: ask again with start_line {0}.]", end + 1) * (end < last)
     if kind == "file":
         return "\n".join(f"{n}|{lines[n - 1]}" for n in range(first, end + 1)) + more
     return past.render_blame(call, past.blame(call, at, path, [(first, end)])) + more
@@ -68,6 +69,6 @@ def history(
 def _function(content: bytes, path: str, name: str) -> tuple[int, int]:
     named = [each for each in definitions(content, path) if each.name == name.removesuffix("()")]
     if not named:
-        raise KhtuiError(f"{path} does not define {name} at that revision.")
+        raise KhtuiError("{0} does not define {1} at that revision.", path, name)
     longest = max(named, key=lambda each: each.end_line - each.start_line)  # not its prototype
     return longest.start_line, longest.end_line

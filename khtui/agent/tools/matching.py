@@ -4,6 +4,7 @@ import re
 from difflib import SequenceMatcher, get_close_matches
 
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 
 _GAP = re.compile(r"([ \t]+)")
 _TAB = 8
@@ -36,8 +37,9 @@ def _require_one(content: str, starts: list[int]) -> None:
     if len(starts) > 1:
         lines = ", ".join(str(content.count("\n", 0, start) + 1) for start in starts[:10])
         raise KhtuiError(
-            f"`old` matches {len(starts)} places (lines {lines}). "
-            "Add the lines around the one you mean."
+            "`old` matches {0} places (lines {1}). Add the lines around the one you mean.",
+            len(starts),
+            lines,
         )
 
 
@@ -99,12 +101,14 @@ def _not_found(content: str, old: str) -> str:
     lines = content.split("\n")
     longest = max(old.split("\n"), key=lambda line: len(line.strip())).strip()
     stripped = [line.strip() for line in lines[:50_000]]
-    message = "`old` is not in the file. Read it again and copy the text, without line numbers."
+    message = phrase(
+        "`old` is not in the file. Read it again and copy the text, without line numbers."
+    )
     if close := get_close_matches(longest, stripped, n=1, cutoff=0.75):
         at = stripped.index(close[0])
         shown = range(max(0, at - 2), min(len(lines), at + 3))
         nearby = "\n".join(f"{n + 1}|{lines[n]}".replace("\t", "→") for n in shown)
-        message += f" The nearest lines, with → for a tab:\n{nearby}"
+        message += phrase(" The nearest lines, with → for a tab:\n{0}", nearby)
     return message
 
 

@@ -10,8 +10,9 @@ from khtui.agent.sessions import session_of
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
-from khtui.core.marks import MORE_CHARACTERS, START_CUT
 from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.phrases import phrase
+from khtui.privacy.marks import MORE_CHARACTERS, START_CUT
 
 RESULT_LIMIT = 16_000
 NOTE_ROOM = 200
@@ -46,7 +47,7 @@ def read_output(
     session = session_of(call)
     text, end = _output(session, id), offset + page_size(session)
     more = f"\n[{len(text):,} {MORE_CHARACTERS}{end}.]" * (end < len(text))
-    return text[offset:end] + more or f"The output has only {len(text):,} characters."
+    return text[offset:end] + more or phrase("The output has only {0:,} characters.", len(text))
 
 
 def _output(session: Session, output_id: str) -> str:
@@ -58,7 +59,7 @@ def _output(session: Session, output_id: str) -> str:
                 return record.text
     elif (file := _folder(session) / output_id).is_file():
         return file.read_bytes().decode()
-    raise KhtuiError(f"There is no output {output_id}. Copy the id from the shortened result.")
+    raise KhtuiError("There is no output {0}. Copy the id from the shortened result.", output_id)
 
 
 def _folder(session: Session) -> Path:

@@ -13,6 +13,7 @@ from khtui.context.reader import admit, clean
 from khtui.core.call import Call
 from khtui.core.errors import Refused, explain
 from khtui.core.operations import Effect
+from khtui.core.phrases import phrase, to_json
 from khtui.core.text import first_line
 from khtui.kernel.paths import tree_path
 
@@ -72,17 +73,19 @@ def _decide(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> tuple[Call,
     if tool.name == "shell":
         return _decide_command(call, arguments["command"])
     if tool.effect != Effect.WRITES:
-        return call, "changes nothing in the tree"
+        return call, phrase("changes nothing in the tree")
     if mode == "read-only":
         raise Refused("This session is read only. Describe the change instead of making it.")
     if mode == "ask":
         _ask(
             call,
-            f"Allow {tool.name} on {path}?" if path else f"Allow {tool.name}?",
+            phrase("Allow {0} on {1}?", tool.name, path)
+            if path
+            else phrase("Allow {0}?", tool.name),
             _preview(arguments),
         )
-        return call, "the person allowed it"
-    return call, "mode is edit"
+        return call, phrase("the person allowed it")
+    return call, phrase("mode is edit")
 
 
 def _decide_command(call: Call, command: str) -> tuple[Call, str]:
@@ -94,11 +97,11 @@ def _decide_command(call: Call, command: str) -> tuple[Call, str]:
     if cleared.unconfined and chosen_exclusions(call):
         raise Refused("Paths are excluded, and without the sandbox a command could read them.")
     if cleared.unconfined and call.settings.sandbox:
-        return cleared, "the person allowed it, unconfined"
-    where = "unconfined by setting" if cleared.unconfined else "in the sandbox"
+        return cleared, phrase("the person allowed it, unconfined")
+    where = phrase("unconfined by setting") if cleared.unconfined else phrase("in the sandbox")
     if mode == "ask":
-        _ask(call, "Run this command?", command)
-        return cleared, f"the person allowed it, {where}"
+        _ask(call, phrase("Run this command?"), command)
+        return cleared, phrase("the person allowed it, {0}", where)
     return cleared, where
 
 
@@ -112,7 +115,7 @@ def _ask(call: Call, question: str, detail: str) -> None:
 def _preview(arguments: Mapping[str, Any]) -> str:
     old, new = arguments.get("old", ""), arguments.get("new", arguments.get("content"))
     if new is None:
-        return msgspec.json.format(msgspec.json.encode(arguments)).decode()
+        return msgspec.json.format(to_json(arguments)).decode()
     lines = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=1000)
     return "\n".join(list(lines)[3:])
 

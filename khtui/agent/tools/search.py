@@ -18,11 +18,12 @@ from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.exclusions import is_excluded
 from khtui.core.location import git_environ
 from khtui.core.operations import Effect, doc, operation
+from khtui.core.phrases import phrase
 from khtui.core.process import run_process
-from khtui.core.secrets import without_key_blocks
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
+from khtui.privacy.secrets import without_key_blocks
 
 _SECONDS = 60
 _LONGEST_LINE = 240
@@ -41,7 +42,7 @@ class _Hit(NamedTuple):
     line: str
 
 
-@operation(Effect.READS)
+@operation(Effect.READS, listed=True)
 def search(
     call: Call,
     pattern: Annotated[
@@ -55,7 +56,7 @@ def search(
     """Find lines in the tree's files, new ones included. Answers with path:line:text."""
     scope = tree_path(call.project.root, path)
     if not (call.project.root / scope).exists():
-        raise KhtuiError(f"There is no {scope} in the tree. Search from a folder above it.")
+        raise KhtuiError("There is no {0} in the tree. Search from a folder above it.", scope)
     command = [*_GREP, *["-i"] * ignore_case, "-e", pattern]
     hits: list[_Hit] = []
     with ThreadPoolExecutor(1) as pool:
@@ -68,8 +69,10 @@ def search(
         _grep(call, [*command, "--no-index", "--", *batch], glob, hits, limit)
     rows = list(_rows(call, hits[:limit]))
     if len(hits) > limit:
-        rows.append("[There are more. Narrow the pattern, path or glob, or raise the limit.]")
-    return "\n".join(rows) or "No line matches."
+        rows.append(
+            phrase("[There are more. Narrow the pattern, path or glob, or raise the limit.]")
+        )
+    return "\n".join(rows) or phrase("No line matches.")
 
 
 def _rows(call: Call, hits: list[_Hit]) -> Iterator[str]:
@@ -132,8 +135,10 @@ def _grep(call: Call, command: list[str], glob: str, hits: list[_Hit], limit: in
             on_output=collect,
         )
         if done.timed_out:
-            raise KhtuiError(f"The search took over {_SECONDS} s. Narrow the pattern or the path.")
+            raise KhtuiError(
+                "The search took over {0} s. Narrow the pattern or the path.", _SECONDS
+            )
         if done.status not in (0, 1):
             reason = done.output.strip().rpartition("\n")[2].removeprefix("fatal: ")
-            raise KhtuiError(f"Bad pattern ({reason}). Put \\ before a literal ( [ * or +.")
+            raise KhtuiError("Bad pattern ({0}). Put \\ before a literal ( [ * or +.", reason)
     call.cancel.check()

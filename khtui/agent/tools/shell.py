@@ -15,11 +15,14 @@ from khtui.context.key_history import KeyHistory
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.phrases import joined, phrase
 from khtui.core.process import Finished
 from khtui.core.text import without_colour
 from khtui.memory.watch import Watch
 
-_NO_GIT_YET = "[git works here once khtui has checked its history for keys. Use `history` for now.]"
+_NO_GIT_YET = phrase(
+    "[git works here once khtui has checked its history for keys. Use `history` for now.]"
+)
 # A copy's files have the tree's sizes and times. By the rest, git would read every one again.
 _QUICK_STATUS = {"GIT_CONFIG_PARAMETERS": "'core.checkStat=minimal' 'core.trustCtime=false'"}
 
@@ -64,7 +67,9 @@ def run_command(
         env |= _QUICK_STATUS if layer.overlay.mounter == "copy" else {}
         try:
             if call.unconfined:
-                with uncommitted_work_kept(call, f"changed during the command: {command}"):
+                with uncommitted_work_kept(
+                    call, phrase("changed during the command: {0}", command)
+                ):
                     done = run(cwd=layer.files, env=env, sandbox=sandbox)
             else:
                 done = run(cwd=root, env=env, sandbox=replace(sandbox, overlay=layer.overlay))
@@ -75,9 +80,9 @@ def run_command(
 
 
 def _ran(done: Finished, seconds: float, notes: list[str]) -> Ran:
-    end = f"[exit status {done.status}]"
+    end = phrase("[exit status {0}]", done.status)
     if done.timed_out:
-        end = f"[Killed after {seconds:g} s. Do less at once, or pass a longer timeout.]"
+        end = phrase("[Killed after {0:g} s. Do less at once, or pass a longer timeout.]", seconds)
     return Ran(
-        done, "\n".join(filter(None, [without_colour(done.output).rstrip("\n"), end, *notes]))
+        done, joined("\n", filter(None, [without_colour(done.output).rstrip("\n"), end, *notes]))
     )

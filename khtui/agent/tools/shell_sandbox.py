@@ -10,8 +10,8 @@ from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_key_file, matcher, without_key_files
 from khtui.core.files import write_atomically
-from khtui.core.marks import SECRET
 from khtui.core.sandbox import Sandbox
+from khtui.privacy.marks import SECRET
 
 _MAX_MASKS = 500
 
@@ -61,8 +61,10 @@ def _masked_paths(call: Call, repositories: Sequence[Repository]) -> list[Path]:
     ]
     if len(masked) > _MAX_MASKS:
         raise Refused(
-            f"The exclusions match {len(masked):,} separate paths, and the shell can hide only "
-            f"{_MAX_MASKS}. Use the other tools; the developer can exclude folders instead."
+            "The exclusions match {0:,} separate paths, and the shell can hide only {1}. Use the "
+            "other tools; the developer can exclude folders instead.",
+            len(masked),
+            _MAX_MASKS,
         )
     return masked
 

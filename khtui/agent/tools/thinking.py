@@ -5,8 +5,6 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
-from khtui.agent.engines.base import CutShort
-from khtui.agent.messages import Reply, Request, ToolMessage, UserMessage
 from khtui.agent.records import Planned, PlanStep
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.handoff import standing
@@ -19,6 +17,9 @@ from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.phrases import phrase
+from khtui.engines.base import CutShort
+from khtui.engines.messages import Reply, Request, ToolMessage, UserMessage
 
 _SCOUT_TURNS = 20
 _SCOUT_ANSWER_CHARACTERS = 4000
@@ -39,7 +40,7 @@ def update_plan(
 ) -> str:
     """Show the developer your plan for a task of several steps, and keep it up to date."""
     session_of(call).add(Planned(steps))
-    return "The plan is shown."
+    return phrase("The plan is shown.")
 
 
 @operation(Effect.READS, MODEL)
@@ -54,14 +55,16 @@ def deep_plan(call: Call, question: Annotated[str, doc("What is hard, and why.")
             f"## The question\n{question}",
         )
         request = Request(_THINKER, [UserMessage(clean(call, "\n".join(parts)))])
-        return _ask(gateway, request, "deep plan").text or "The thinker gave no answer."
+        return _ask(gateway, request, phrase("deep plan")).text or phrase(
+            "The thinker gave no answer."
+        )
 
 
 @operation(Effect.READS, MODEL)
 def scout(call: Call, question: Annotated[str, doc("It sees nothing else.")]) -> str:
     """Have a read-only helper explore the tree and answer briefly, sparing your own window."""
     answer = explore(call, _SCOUT, question, "scout", READING_TOOLS)
-    return answer[:_SCOUT_ANSWER_CHARACTERS] or "The scout gave no answer."
+    return answer[:_SCOUT_ANSWER_CHARACTERS] or phrase("The scout gave no answer.")
 
 
 def explore(call: Call, system: str, question: str, who: str, tools: Sequence[str]) -> str:
@@ -77,7 +80,7 @@ def explore(call: Call, system: str, question: str, who: str, tools: Sequence[st
             reply = _ask(gateway, request, who)
             if not reply.calls:
                 if reply.cut_short:  # half a message or half a list must not pass for the whole
-                    raise CutShort(f"The {who}'s answer hit the output limit. Ask for less.")
+                    raise CutShort("The {0}'s answer hit the output limit. Ask for less.", who)
                 return reply.text
             if crowded:
                 break
@@ -86,13 +89,13 @@ def explore(call: Call, system: str, question: str, who: str, tools: Sequence[st
                 reply,
                 *(ToolMessage(a.call_id, a.text, a.failed) for a in answers),
             ]
-    raise KhtuiError(f"The {who} ran out of room. Ask it something narrower, or look yourself.")
+    raise KhtuiError("The {0} ran out of room. Ask it something narrower, or look yourself.", who)
 
 
 def _ask(gateway: Gateway, request: Request, purpose: str) -> Reply:
     session = session_of(gateway.call)
     if reached := session.limit_reached(gateway.call.settings.agent):
-        raise KhtuiError(f"The session has reached {reached}.")
+        raise KhtuiError("The session has reached {0}.", reached)
     if screened(gateway.call, session).excluded != gateway.call.excluded:
         raise KhtuiError("The exclusions changed meanwhile. Ask again.")
     reply = gateway.send(

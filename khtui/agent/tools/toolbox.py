@@ -11,7 +11,6 @@ import msgspec
 
 from khtui.agent.mcp.tools import mcp_tools
 from khtui.agent.memory.recorder import Recorder
-from khtui.agent.messages import ToolCall, ToolSpec
 from khtui.agent.records import Noted, ToolAnswered
 from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
@@ -29,6 +28,8 @@ from khtui.context.reader import clean, screen
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.operations import Effect, as_text
+from khtui.core.phrases import phrase
+from khtui.engines.messages import ToolCall, ToolSpec
 from khtui.memory.folder import Memory
 
 _log = logging.getLogger(__name__)
@@ -98,7 +99,7 @@ class Toolbox:
             self._call.cancel.check()
             if not isinstance(error, KhtuiError | OSError):
                 _log.exception("tool %s failed", asked.name)
-            text, failed = f"Error: {explain(error)}", True
+            text, failed = phrase("Error: {0}", explain(error)), True
         answer = ToolAnswered(asked.id, asked.name, self.fitted(text), failed)
         self._recorder.after_tool(self._call, asked, answer)
         return answer
@@ -106,13 +107,15 @@ class Toolbox:
     def _invoke(self, asked: ToolCall, for_scout: bool) -> str:
         if not (tool := self._find(asked.name)):
             offered = ", ".join(self._offered())
-            raise KhtuiError(f"There is no tool {asked.name!r}. Use: {offered}.")
+            raise KhtuiError("There is no tool {0!r}. Use: {1}.", asked.name, offered)
         try:
             arguments = msgspec.json.decode(asked.arguments.strip() or "{}")
         except (msgspec.DecodeError, RecursionError) as error:
             raise KhtuiError(
-                f"The arguments are not valid JSON ({error}), so nothing was run. "
-                f"Call {tool.usage} again with one JSON object."
+                "The arguments are not valid JSON ({0}), so nothing was run. Call {1} again with "
+                "one JSON object.",
+                error,
+                tool.usage,
             ) from None
         call = permit(self._as_of_now(asked), tool, tool.validate(arguments))
         # What a scout reads does not count as read by the agent.

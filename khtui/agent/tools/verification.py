@@ -7,7 +7,6 @@ from typing import Annotated
 import msgspec
 
 from khtui.agent.changes.journal import Journal, Patch, as_judged
-from khtui.agent.engines.endpoint import model_name
 from khtui.agent.records import Judged
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.session import Session
@@ -15,9 +14,11 @@ from khtui.agent.sessions import session_of
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.phrases import phrase
+from khtui.engines.endpoint import model_name
 from khtui.kernel.git import Git
-from khtui.patches.attempts import judge
-from khtui.patches.entries import Entry
+from khtui.ledger.attempts import judge
+from khtui.ledger.entries import Entry
 from khtui.verify.report import DEFAULT_LEVELS, Level
 
 
@@ -37,7 +38,7 @@ def verify(
     """
     session = session_of(call)
     if not (patch := patch_under_test(call, session)):
-        return "You have changed nothing, so there is nothing to verify."
+        return phrase("You have changed nothing, so there is nothing to verify.")
     if not (boot or command or sanitizers):
         return verdict_for_model(call, judge_patch(call, session, patch))
     asked = {"command": command, "kasan": sanitizers, "lockdep": sanitizers}

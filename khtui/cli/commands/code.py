@@ -54,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     arguments = given(options, *(vars(options).keys() - {"action", "json"}))
     if diff := arguments.get("diff"):
-        from khtui.patches.reading import read_patch_file  # only this question reads a patch
+        from khtui.mail.patches import read_patch_file  # only this question reads a patch
 
         arguments["diff"] = read_patch_file(diff)
     if options.action == "owners":

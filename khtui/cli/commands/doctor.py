@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from khtui.agent.changes.layer import overlay_mounter
-from khtui.agent.engines.endpoint import resolve_endpoint
 from khtui.cli.common import (
     COULD_NOT_RUN,
     PASSED,
@@ -17,12 +16,13 @@ from khtui.cli.common import (
 )
 from khtui.cli.requirements import for_booting, for_building
 from khtui.core.errors import KhtuiError
+from khtui.core.load_settings import load_settings, settings_files
 from khtui.core.location import Location, locate
-from khtui.core.requirements import Requirement
 from khtui.core.sandbox import program_environ, sandbox_problem
-from khtui.core.settings import Settings
-from khtui.core.settings.load import load_settings, settings_files
+from khtui.engines.endpoint import resolve_endpoint
+from khtui.settings.schema import Settings
 from khtui.verify.host.programs import KERNEL_SIGN
+from khtui.verify.requirements import Requirement
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -20,6 +20,7 @@ from khtui.cli.common import (
 )
 from khtui.context.graph.exchange import MAX_DOCUMENT_BYTES, Document, Exported
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import to_json
 
 _ACTIONS = {
     "export": "write the saved graph as JSON",
@@ -46,7 +47,7 @@ def _export(options: argparse.Namespace) -> int:
         exported = connect(person=True).call("graph_export", Exported)
     if exported.withheld:
         note(f"Left out {exported.withheld} excluded items, which only a person can export.")
-    data = msgspec.json.format(msgspec.json.encode(exported.document)) + b"\n"
+    data = msgspec.json.format(to_json(exported.document)) + b"\n"
     if options.file:
         options.file.write_bytes(data)
     if options.json:

@@ -20,10 +20,10 @@ from khtui.cli.common import (
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.location import locate
 from khtui.core.project import Project
+from khtui.guards.verdicts import GuardReport
 from khtui.kernel.git import Git
-from khtui.patches.entries import Entry
-from khtui.patches.reading import read_patch_file, read_patches
-from khtui.patches.verdicts import GuardReport
+from khtui.ledger.entries import Entry
+from khtui.mail.patches import read_patch_file, read_patches
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,8 +60,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _guard_file(options: argparse.Namespace) -> GuardReport:
-    from khtui.patches.guards import repository
-    from khtui.patches.guards.run import Knowledge, run_guards
+    from khtui.guards.run import Knowledge, run_guards
+    from khtui.ledger import guarding as repository
 
     notes: list[str] = []
     patches = read_patches(read_patch_file(options.diff), notes)
@@ -80,7 +80,7 @@ def _guard_file(options: argparse.Namespace) -> GuardReport:
 
 
 def _guard_staged(options: argparse.Namespace) -> GuardReport:
-    from khtui.patches.guards import repository
+    from khtui.ledger import guarding as repository
 
     project, index = Project(locate()), os.environ.get("GIT_INDEX_FILE")
     env = {"GIT_INDEX_FILE": str(Path(index).absolute())} if index else {}
@@ -97,7 +97,7 @@ def _guard_work_tree(options: argparse.Namespace) -> GuardReport:
     project = Project(locate())
     with ThreadPoolExecutor(1) as pool:  # the guards load while git looks at every file
         snapshot = pool.submit(project.part(Worktree).snapshot)
-        from khtui.patches.guards import repository
+        from khtui.ledger import guarding as repository
 
         base = project.part(Git).resolve(options.base)
     report = repository.guard_trees(project, base, snapshot.result(), options.task_type)
@@ -106,7 +106,7 @@ def _guard_work_tree(options: argparse.Namespace) -> GuardReport:
 
 
 def _waive(options: argparse.Namespace) -> int:
-    from khtui.patches.guards import repository
+    from khtui.ledger import guarding as repository
 
     if not (options.reason or "").strip():
         raise KhtuiError("A waiver needs a reason: add --reason TEXT.")

@@ -5,7 +5,7 @@ import argparse
 from khtui.cli.common import PASSED, add_json_flag, respond
 from khtui.core.location import locate
 from khtui.core.project import Project
-from khtui.patches.guards import hook
+from khtui.guards import hook
 
 _ACTIONS = {
     "install": hook.install,

@@ -9,8 +9,8 @@ from khtui.cli.arguments import (
 )
 from khtui.cli.common import PASSED, add_json_flag, confirmed, connect, respond
 from khtui.core.errors import KhtuiError
-from khtui.patches.entries import Entry, Row
-from khtui.patches.series import render_marks
+from khtui.ledger.entries import Entry, Row
+from khtui.series.model import render_marks
 
 _FILTERS = {
     "kind": "such as attempt, guard, queued, series, report, review, waiver or rule",

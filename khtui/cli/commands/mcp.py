@@ -20,6 +20,9 @@ _ACTIONS = {
 def configure(parser: argparse.ArgumentParser) -> None:
     setup = add_actions(parser, _ACTIONS)["setup"]
     setup.add_argument("agent", nargs="?", choices=AGENTS, type=str.lower, help="by default, all")
+    parser.add_argument(
+        "--all-tools", action="store_true", help="list every operation as a tool of its own"
+    )
     parser.epilog = "Without an action, serve MCP on standard input and output."
 
 
@@ -36,7 +39,7 @@ def run(options: argparse.Namespace) -> int:
 
         if sys.stdin.isatty():
             note("Serving MCP on standard input. To connect an agent, see: khtui mcp setup")
-        serve()
+        serve(options.all_tools)
     return PASSED
 
 

@@ -21,6 +21,7 @@ from khtui.cli.common import (
     show_json,
 )
 from khtui.core.errors import KhtuiError, Refused, explain
+from khtui.core.phrases import to_json
 from khtui.memory.model import Candidate, Promotion, Reviewed
 
 _ACTIONS = {
@@ -110,12 +111,12 @@ def _hook(print_settings: bool) -> int:
     """Never exits with 2: to Claude Code that means "block", and would keep it from stopping."""
     from khtui.agent.memory import claude_hook
     from khtui.core.call import Call, Caller
+    from khtui.core.load_settings import load_settings
     from khtui.core.location import locate
     from khtui.core.project import Project
-    from khtui.core.settings.load import load_settings
 
     if print_settings:
-        show(msgspec.json.format(msgspec.json.encode(claude_hook.settings_snippet())).decode())
+        show(msgspec.json.format(to_json(claude_hook.settings_snippet())).decode())
         return PASSED
     try:
         given = msgspec.json.decode(sys.stdin.buffer.read(), type=claude_hook.HookInput)

@@ -14,6 +14,7 @@ from khtui.cli.arguments import (
 )
 from khtui.cli.common import PASSED, confirmed, connect, note, respond
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import to_builtins
 from khtui.pipeline.definition import Definition, read_definition
 from khtui.pipeline.model import (
     Claim,
@@ -81,7 +82,7 @@ def run(options: argparse.Namespace) -> int:
     person = False
     if action == "define":
         definition = read_definition(arguments["file"])
-        arguments, person = msgspec.to_builtins(definition), _may_drop_gates(definition)
+        arguments, person = to_builtins(definition), _may_drop_gates(definition)
     elif action == "approve":
         arguments["approve"] = "reason" not in arguments
         task = connect().call("pipeline_inspect", Inspection, task_id=options.task_id)

@@ -10,7 +10,7 @@ from khtui.cli.arguments import (
 )
 from khtui.cli.common import PASSED, add_json_flag, connect, exit_status, respond
 from khtui.core.errors import KhtuiError
-from khtui.patches.mail.model import Proof
+from khtui.ledger.entries import Proof
 from khtui.reports.model import BugReport
 from khtui.service.client import Client
 

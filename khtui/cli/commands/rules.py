@@ -14,7 +14,7 @@ from khtui.cli.common import (
     respond,
 )
 from khtui.core.errors import KhtuiError
-from khtui.patches.verdicts import Forbids, Rule, Severity
+from khtui.guards.verdicts import Forbids, Rule, Severity
 
 _ACTIONS = {
     "approve": "run a rule as a guard",

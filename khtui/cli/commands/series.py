@@ -20,7 +20,7 @@ from khtui.cli.common import (
     respond,
 )
 from khtui.core.errors import KhtuiError
-from khtui.patches.series import Admission, Series
+from khtui.series.model import Admission, Series
 
 _ACTIONS = {
     "list": "show the series, their evidence and their drift (the default)",

@@ -16,8 +16,8 @@ from khtui.cli.arguments import (
 from khtui.cli.common import PASSED, confirmed, connect, exit_status, respond
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import as_text
-from khtui.patches.mail.model import Checklist, Export
-from khtui.patches.series import Series
+from khtui.series.correspondence import Checklist, Export
+from khtui.series.model import Series
 
 ACTIONS = {
     "draft": "print a drafted message for the uncommitted change",
@@ -119,7 +119,7 @@ def _draft(options: argparse.Namespace) -> str:
 
 
 def _reword(options: argparse.Namespace) -> Series:
-    from khtui.patches.mail.messages import persons_tags  # slow to import
+    from khtui.series.messages import persons_tags  # slow to import
 
     message, patch = message_of(options), given(options, "patch", "series")
     added = persons_tags(message) - persons_tags(connect().call("series_message", str, **patch))

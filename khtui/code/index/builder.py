@@ -15,6 +15,7 @@ from khtui.core.call import Call
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.core.files import locked
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
 
 BATCH_FILES = 1000
@@ -56,12 +57,16 @@ class Indexer:
                 if self._progress != shown:
                     call.progress(shown := self._progress)
             if self._failure:
-                raise KhtuiError(f"Indexing stopped: {self._failure}")
+                raise KhtuiError("Indexing stopped: {0}", self._failure)
 
     def why_partial(self) -> str:
         if self._failure:
-            return f"Partial: indexing stopped ({self._failure.rstrip('.')}). Search instead."
-        return "Partial: the tree is still being indexed. Ask again in a few seconds, or search."
+            return phrase(
+                "Partial: indexing stopped ({0}). Search instead.", self._failure.rstrip(".")
+            )
+        return phrase(
+            "Partial: the tree is still being indexed. Ask again in a few seconds, or search."
+        )
 
     def _running(self, call: Call) -> threading.Thread:
         with self._lock:
@@ -80,14 +85,14 @@ class Indexer:
             self._index.refresh()
             if self._index.complete:
                 return
-            with call.as_job("index", "Index the code") as job:
+            with call.as_job("index", phrase("Index the code")) as job:
 
                 def say(text: str) -> None:
                     self._progress = text
                     job.progress(text)
 
                 lock = self._index.folder / "lock"
-                with locked(lock, job.cancel, lambda: say("Waiting for another khtui")):
+                with locked(lock, job.cancel, lambda: say(phrase("Waiting for another khtui"))):
                     self._index.refresh()
                     self._index.prune()
                     while not self._index.complete:
@@ -127,7 +132,7 @@ class _Pass:
         self._index.listing.reread(self._surprises)
         self._index.refresh()
         if not self._index.complete and self._index.unindexed() == self._wanted:
-            raise KhtuiError(f"the index in {self._index.folder} cannot be read back.")
+            raise KhtuiError("the index in {0} cannot be read back.", self._index.folder)
 
     def _work(self, cpus: int, queueing: Cancel) -> None:
         """A priority cannot be raised again, so a worker is replaced once someone waits."""
@@ -157,4 +162,4 @@ class _Pass:
             raise KhtuiError(reply)
         self._surprises += reply
         self._done += len(batch)
-        self._say(f"Indexed {self._done:,} of {self._total:,} files")
+        self._say(phrase("Indexed {0:,} of {1:,} files", self._done, self._total))

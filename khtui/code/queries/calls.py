@@ -47,7 +47,9 @@ def callers(graph: Graph, name: Name, defined_in: str = "") -> Iterator[Step]:
     paths = set(graph.holding(word))
     own = graph.defined_in(defined_in, word) if defined_in in graph.index.keys else None
     if own == [] and not graph.call.hides(defined_in):
-        raise KhtuiError(f"{defined_in} does not define {word}. Name the file that does, or none.")
+        raise KhtuiError(
+            "{0} does not define {1}. Name the file that does, or none.", defined_in, word
+        )
     if own and all(each.definition.static for each in own) and len(paths) > COMMON_FILES:
         includers = graph.includes.includers(defined_in, graph.arch, transitive=True)
         paths &= graph.includes.closure(defined_in, graph.arch) | includers

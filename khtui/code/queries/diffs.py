@@ -91,4 +91,4 @@ def _sides_of(call: Call, diff: str, now: str) -> tuple[str, str]:
                 other = decode(git.run("write-tree", env=env)).strip()
                 return (other, now) if direction else (now, other)
             problem = problem or decode(applied.stderr).strip()
-    raise KhtuiError(f"The diff fits this tree neither forwards nor in reverse: {problem}")
+    raise KhtuiError("The diff fits this tree neither forwards nor in reverse: {0}", problem)

@@ -90,7 +90,7 @@ def ownership(graph: Graph, path: str, line: int | None) -> Ownership:
         source = graph.source(path)
         lines = source.data.removesuffix(b"\n").split(b"\n", line)
         if len(lines) < line:
-            raise KhtuiError(f"{path} has only {len(lines)} lines.")
+            raise KhtuiError("{0} has only {1} lines.", path, len(lines))
         offset = sum(map(len, lines[: line - 1])) + line - 1
         offset += len(lines[line - 1]) - len(lines[line - 1].lstrip())
         within = next((each.name for each in source.around(offset)), "")

@@ -14,6 +14,7 @@ from khtui.code.queries.members import owner_of, stored_name
 from khtui.code.queries.paging import Step, file_by_file
 from khtui.code.results import Hit
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 
 _NAME = re.compile(
     r"@?(?:(struct|union|enum|class)\s+)?(?:([A-Za-z_]\w*)(?:\.|->|::))?([A-Za-z_]\w*)(?:\(\))?",
@@ -39,8 +40,9 @@ def read_name(text: str) -> Name:
     found = _NAME.fullmatch(text.strip()) if len(text) <= _LONGEST_NAME else None
     if not found:
         raise KhtuiError(
-            f"{text[:80]!r} is not a name. Give one identifier, such as kfree, "
-            "struct sk_buff or file_operations.open."
+            "{0!r} is not a name. Give one identifier, such as kfree, struct sk_buff or "
+            "file_operations.open.",
+            text[:80],
         )
     return Name(found[3], found[2] or "", "" if found[2] else found[1] or "")
 
@@ -116,7 +118,7 @@ def _reference_kind(use: Use) -> str:
         return "declaration" if use.holder.kind == "declaration" else "definition"
     if use.holder and use.name in use.holder.bases and use.at < use.holder.body:
         return "subclass"
-    return {"value": "reference", "member call": "indirect"}.get(use.role, use.role)
+    return {"value": "reference", phrase("member call"): "indirect"}.get(use.role, use.role)
 
 
 def implementations(graph: Graph, name: Name, scope: str) -> Iterator[Step]:

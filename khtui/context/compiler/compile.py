@@ -16,6 +16,7 @@ from khtui.context.graph.selection import GraphSelection, guarded, relevant
 from khtui.context.manifest import Item, Selection, Snapshot
 from khtui.context.recall import SOURCE_PREFIX
 from khtui.core.call import Call
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 
 _MAPPED = 0.25
@@ -32,7 +33,9 @@ _LEAST_WORTH = 6
 _SMALL_BUDGET = 3000
 _MOST_REFUSED = 8
 _MENTIONED = "mentioned"
-_INDEXING = "The tree is not fully indexed yet, so code may be missing. `khtui index` finishes it."
+_INDEXING = phrase(
+    "The tree is not fully indexed yet, so code may be missing. `khtui index` finishes it."
+)
 
 
 def compile_context(call: Call, text: str, selection: Selection, *, wait: bool = False) -> Snapshot:
@@ -47,7 +50,9 @@ class _Compilation:
         self._focus = Focus(self._tree, self._message)
         self._graph = self._ask_graph(selection.target, [])
         self._task_type = selection.task_type or self._graph.task_type or "develop"
-        barred = {place_of(*each): "excluded in the graph" for each in self._graph.excluded_code}
+        barred = {
+            place_of(*each): phrase("excluded in the graph") for each in self._graph.excluded_code
+        }
         self._packer = Packer(selection, barred | dict.fromkeys(selection.dropped, "dropped"))
         self._least = _LEAST_WORTH / max(selection.budget, _SMALL_BUDGET)
         self._notes: list[str] = []
@@ -95,14 +100,18 @@ class _Compilation:
 
     def _aims(self) -> dict[str, str]:
         """The code that a person says the turn is about, each with the reason."""
-        aims = {self._selection.target: "the chosen target"} if self._selection.target else {}
+        aims = (
+            {self._selection.target: phrase("the chosen target")} if self._selection.target else {}
+        )
         aims |= {each: _MENTIONED for each in self._message.mentions if each not in aims}
         return {source: why for source, why in aims.items() if not source.startswith(TARGET_PREFIX)}
 
     def _find_files(self, aims: dict[str, str]) -> list[str]:
         pins = dict.fromkeys(self._selection.pinned, "pinned")
         for source, reason in (pins | aims).items():
-            self._focus.favour(look_up_path(self._tree, source), 1, f"in {source}, {reason}")
+            self._focus.favour(
+                look_up_path(self._tree, source), 1, phrase("in {0}, {1}", source, reason)
+            )
         for each in self._graph.code:
             if not each.symbol:
                 named = look_up_path(self._tree, each.path)
@@ -122,7 +131,7 @@ class _Compilation:
         named = self._look_up(source, reason, near)
         self._take(source, named, reason)
         files = Named(files=[each.document for each in named.code])
-        self._focus.favour(files, _AROUND_A_CHOICE, f"near {source}")
+        self._focus.favour(files, _AROUND_A_CHOICE, phrase("near {0}", source))
         return named
 
     def _look_up(self, source: str, reason: str, near: list[str]) -> Named:
@@ -130,10 +139,12 @@ class _Compilation:
         named = look_up(self._tree, source, reason, near)
         # Kernel prose writes @size for a parameter, and many files define such a name.
         if reason == _MENTIONED and any(each.value < 1 / 3 for each in named.code):
-            self._notes.append(f"Many files define {source}. Write @path:{source} for one of them.")
+            self._notes.append(
+                phrase("Many files define {0}. Write @path:{0} for one of them.", source)
+            )
             return Named()
         if not named and refused == len(self._tree.refused) and source not in self._tree.refused:
-            self._notes.append(f"Nothing called {first_line(source)} was found.")
+            self._notes.append(phrase("Nothing called {0} was found.", first_line(source)))
         return named
 
     def _take(self, source: str, named: Named, reason: str) -> None:
@@ -141,12 +152,14 @@ class _Compilation:
             if not (self._packer.add(each, chosen=True) or self._packer.why_barred(*each[:2])):
                 self._packer.add(_signature(each), chosen=True)
                 place = f"{each.path}:{each.span.first}-{each.span.last}"
-                self._notes.append(f"{first_line(source)} ({place}) does not fit in the budget.")
+                self._notes.append(
+                    phrase("{0} ({1}) does not fit in the budget.", first_line(source), place)
+                )
         for text in named.files:
             whole = Candidate(text, Span(1, text.line_count, "file"), 1, reason)
             if not self._packer.add(whole, chosen=True):
                 self._too_large.append(text)
-                self._notes.append(f"{text.path} is not included whole.")
+                self._notes.append(phrase("{0} is not included whole.", text.path))
 
     def _add_best_of(self, text: Document, found: list[Candidate]) -> None:
         for each in found:

@@ -13,7 +13,8 @@ from khtui.context.compiler.pointing import is_symbol, points_at_code
 from khtui.context.compiler.ranking import NAMED, Match, rank_files, rank_passages
 from khtui.context.compiler.shortlist import shortlist
 from khtui.context.compiler.tree import Candidate, Tree
-from khtui.patches.entries import TaskType
+from khtui.core.phrases import phrase
+from khtui.ledger.entries import TaskType
 
 # What a plain sign is worth, where everything that ranking finds is together worth 1.
 _NAME_IN_SUBJECT = 0.2
@@ -54,7 +55,7 @@ class Focus:
         for written, _ in message.files:
             named = look_up_path(tree, written)
             self._folders = dict.fromkeys(named.folders, _NAMED_FOLDER) | self._folders
-            self.favour(Named(files=named.files), _FILE_IN_MESSAGE, "its file is named")
+            self.favour(Named(files=named.files), _FILE_IN_MESSAGE, phrase("its file is named"))
         if self._folders or points_at_code(tree, message):
             listed = shortlist(tree, message, self._favoured(task_type))
             self._ranked = rank_files(message, self._readable(listed))
@@ -103,7 +104,7 @@ class Focus:
 
     def _frames(self, near: list[str]) -> Iterable[Candidate]:
         for depth, name in enumerate(self._message.frames[:_MOST_FRAMES], 1):
-            found = look_up_symbol(self._tree, Name(name), f"stack frame {depth}", near)
+            found = look_up_symbol(self._tree, Name(name), phrase("stack frame {0}", depth), near)
             yield from _worth(found, _INNERMOST_FRAME / depth)
 
     def _lines(self) -> Iterable[Candidate]:
@@ -111,7 +112,7 @@ class Focus:
         for rank, (written, line) in enumerate(places, 1):
             for text in look_up_path(self._tree, written).files:
                 if len(text.data) <= _LARGEST_CUT:
-                    found = look_inside(self._tree, text, str(line), f"holds line {line}")
+                    found = look_inside(self._tree, text, str(line), phrase("holds line {0}", line))
                     yield from _worth(found, _LINE_IN_MESSAGE / rank)
 
     def _names(self, near: list[str]) -> Iterable[Candidate]:

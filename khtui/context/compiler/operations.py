@@ -5,15 +5,15 @@ from typing import Annotated
 
 from khtui.context.manifest import Selection, Snapshot
 from khtui.core.call import Call
-from khtui.core.operations import CLIENTS, EVERYONE, Effect, doc, operation
-from khtui.core.settings.context import Budget, Depth
-from khtui.core.settings.section import Count
-from khtui.patches.entries import TaskType
+from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.ledger.entries import TaskType
+from khtui.settings.context import Budget, Depth
+from khtui.settings.section import Count
 
 _ONE_NAME = re.compile(r"(?:(?:struct|union|enum) )?\S{1,400}")
 
 
-@operation(Effect.READS, CLIENTS)
+@operation(Effect.READS, CLIENTS, listed=True, not_from_models=("task_type",))
 def context_compile(
     call: Call,
     text: Annotated[str, doc("The task or question.")],
@@ -41,7 +41,7 @@ def context_compile(
     return compile_context(call, text, selection, wait=True)
 
 
-@operation(Effect.READS, EVERYONE)
+@operation(Effect.READS, listed=True)
 def context_request(
     call: Call,
     what: Annotated[str, doc("A symbol, a path, path:symbol, or a description of the code.")],

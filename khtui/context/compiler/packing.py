@@ -9,9 +9,10 @@ from khtui.context.compiler.passages import Document, Span
 from khtui.context.compiler.remarks import Remark
 from khtui.context.compiler.tree import Candidate
 from khtui.context.manifest import Item, Selection, Snapshot
+from khtui.context.tokens import estimate_tokens
 from khtui.core.exclusions import is_excluded
+from khtui.core.phrases import phrase
 from khtui.core.text import decode
-from khtui.core.tokens import estimate_tokens
 
 MOST_EXCLUDED = 24
 _MOST_NEAR_MISSES = 8
@@ -56,7 +57,7 @@ class Packer:
         text = f"==> {remark.kind} ({remark.source}) <==\n{remark.text.strip()}\n\n"
         item = Item(remark.source, remark.reason, _tokens(text))
         if why := self._barred.get(item.source) or self._why_not_fit(item.tokens, -keep_free):
-            self.exclude(Item(item.source, f"{why}; {item.reason}", item.tokens))
+            self.exclude(Item(item.source, phrase("{0}; {1}", why, item.reason), item.tokens))
         else:
             self.room -= item.tokens
             self._remarks[item.source] = _Block(item, text)
@@ -80,7 +81,7 @@ class Packer:
         block = _block(candidate)
         why = self.why_barred(text, span) or self._why_not_fit(block.item.tokens, freed)
         if why or crowded:
-            why = why or f"over the limit of {self._selection.max_files} files"
+            why = why or phrase("over the limit of {0} files", self._selection.max_files)
             block.item.reason = f"{why}; {candidate.reason}"
             self._near_misses += not chosen
             self.exclude(block.item)
@@ -121,8 +122,8 @@ class Packer:
 
     def _why_not_fit(self, tokens: int, extra_room: int) -> str:
         if tokens > self._selection.budget:
-            return "larger than the whole budget"
-        return "no room left in the budget" if tokens > self.room + extra_room else ""
+            return phrase("larger than the whole budget")
+        return phrase("no room left in the budget") if tokens > self.room + extra_room else ""
 
 
 def _source(text: Document, span: Span) -> str:
@@ -135,7 +136,7 @@ def _block(candidate: Candidate) -> _Block:
     document, span, _, reason = candidate
     lines = decode(document.lines(span.first, span.last).removeprefix(codecs.BOM_UTF8))
     body = lines.replace("\r\n", "\n").removesuffix("\n")
-    label = " (signature only)" if span.kind == "interface" else ""
+    label = phrase(" (signature only)") if span.kind == "interface" else ""
     path = _shown(document.path)
     text = f"==> {path}:{span.first}-{span.last}{label} <==\n{body}\n\n"
     source = _shown(_source(document, span))

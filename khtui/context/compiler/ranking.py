@@ -11,8 +11,9 @@ from khtui.context.compiler.passages import Document
 from khtui.context.compiler.terms import Hits, Kind, rarity, saturated
 from khtui.context.compiler.tree import Candidate
 from khtui.context.compiler.weights import FILE, IN_BODY, PASSAGE, shares, weighed
+from khtui.core.phrases import joined, phrase
 
-NAMED = "named in the message"
+NAMED = phrase("named in the message")
 _USUAL_FILE, _USUAL_PASSAGE = 30_000, 800
 _WINDOW = 600
 _GLIMPSE, _MOST_FOR_A_GLIMPSE = 0.3, 0.03
@@ -77,8 +78,8 @@ def rank_passages(message: Message, match: Match, least: float) -> Iterator[Cand
 def _why(message: Message, match: Match, telling: Numbers) -> str:
     best = np.argsort(-telling, kind="stable")[:_WORDS_SHOWN]
     words = ", ".join(message.spellings[term] for term in best if telling[term])
-    parts = [match.reason, words and f"matches {words}"]
-    return "; ".join(filter(None, parts)) or "in a file that matches"
+    parts = [match.reason, words and phrase("matches {0}", words)]
+    return joined("; ", filter(None, parts)) or phrase("in a file that matches")
 
 
 def _best_window(hits: Hits, weights: Numbers) -> float:

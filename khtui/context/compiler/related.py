@@ -11,7 +11,8 @@ from khtui.code.index.segments import Rank
 from khtui.code.paths import is_userspace
 from khtui.context.compiler.catalogue import is_test
 from khtui.context.compiler.tree import Candidate, Tree
-from khtui.patches.entries import TaskType
+from khtui.core.phrases import phrase
+from khtui.ledger.entries import TaskType
 
 _TYPE = re.compile(rb"\b(?:struct|union|enum)\s+(\w+)")
 _FAMILIAR = 400
@@ -56,8 +57,8 @@ def related(tree: Tree, anchor: Candidate, interest: Interest) -> Iterator[Candi
     callees = islice(_callees(tree, found), _MOST_CALLEES)
     for share, neighbours, reason, whole in (
         (interest.callers, users, f"{verb} {name}", True),
-        (interest.types, types, f"a type in {name}", True),
-        (interest.callees, callees, f"called by {name}", False),
+        (interest.types, types, phrase("a type in {0}", name), True),
+        (interest.callees, callees, phrase("called by {0}", name), False),
     ):
         listed = list(neighbours) if share else []
         value = anchor.value * share / max(1, len(listed)) ** 0.5

@@ -11,9 +11,10 @@ from khtui.context.compiler.catalogue import Catalogue, Paths
 from khtui.context.compiler.passages import Document, Span, document
 from khtui.core.call import Call
 from khtui.core.errors import Refused
+from khtui.core.phrases import phrase
 from khtui.kernel.paths import tree_path
 
-HIDDEN = "excluded from the model"
+HIDDEN = phrase("excluded from the model")
 _LARGEST_KEPT = 2**19
 
 
@@ -67,7 +68,7 @@ class Tree:
                 path = tree_path(root, written)
             except Refused:
                 if not written.startswith(("/", "..", ".git")):
-                    self.refused[written] = "a link that leaves the tree"
+                    self.refused[written] = phrase("a link that leaves the tree")
                 return None
             if not any(map(self.call.hides, {path, written})):
                 return path

@@ -133,5 +133,5 @@ def _rehomed(item: Item, old: str, new: str) -> Item:
 
 def _checked(text: str) -> str:
     if len(text) > MAX_TEXT:
-        raise KhtuiError(f"A node's text holds at most {MAX_TEXT:,} characters.")
+        raise KhtuiError("A node's text holds at most {0:,} characters.", MAX_TEXT)
     return text

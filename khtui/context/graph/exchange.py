@@ -28,15 +28,16 @@ class Document(msgspec.Struct, forbid_unknown_fields=True):
         counts = Counter(item.key for item in items)
         for item in items:
             if counts[item.key] > 1:
-                raise KhtuiError(f"Nothing was imported: {item.key!r} is there twice.")
+                raise KhtuiError("Nothing was imported: {0!r} is there twice.", item.key)
             if missing := set(item.ends) - known:
-                raise KhtuiError(f"Nothing was imported: there is no node {min(missing)!r}.")
+                raise KhtuiError("Nothing was imported: there is no node {0!r}.", min(missing))
             if len(set(item.ends)) < len(item.ends):
-                raise KhtuiError(f"Nothing was imported: {item.key!r} links a node to itself.")
+                raise KhtuiError("Nothing was imported: {0!r} links a node to itself.", item.key)
             if isinstance(item, Mapping) and not _is_plain(item.path):
                 raise KhtuiError(
-                    f"Nothing was imported: {item.path!r} is not a plain path inside the tree, "
-                    "such as fs/ext4 or mm/slub.c."
+                    "Nothing was imported: {0!r} is not a plain path inside the tree, such as "
+                    "fs/ext4 or mm/slub.c.",
+                    item.path,
                 )
         return items
 

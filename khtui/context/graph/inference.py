@@ -16,6 +16,7 @@ from khtui.context.graph.model import MAX_TITLE, Item, Node, Origin, Relation, s
 from khtui.context.graph.places import anchored, head_commit
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.text import decode, first_line
 from khtui.kernel.arch import arch_of, current_srcarch
 from khtui.kernel.kbuild import Kbuild
@@ -74,7 +75,10 @@ class _Inference:
         if not known:
             return None
         name, option = known[-1]
-        facts = [f"Built by CONFIG_{name}.", f"Maintained under {owner}." * bool(owner)]
+        facts = [
+            phrase("Built by CONFIG_{0}.", name),
+            phrase("Maintained under {0}.", owner) * bool(owner),
+        ]
         text = " ".join(filter(None, [option.help, *facts]))
         capability = self._get(_option_id(name), option.prompt or _plain(name), text, option.path)
         own = capability.node.id
@@ -87,7 +91,7 @@ class _Inference:
     def _by_maintainer(self, path: str) -> _Capability | None:
         if not (name := self._maintainer(path)):
             return None
-        text = f"Maintained under {name}."
+        text = phrase("Maintained under {0}.", name)
         return self._get(f"part.{slug(name)}", _plain(name), text, "MAINTAINERS")
 
     def _by_name(self, stem: str) -> _Capability:
@@ -136,17 +140,19 @@ def infer(call: Call, scope: str) -> Iterator[Item]:
         if (scope == "." or is_under(path, scope)) and not call.hides(path)
     ]
     if not files:
-        raise KhtuiError(f"There is no source code in {scope}.")
+        raise KhtuiError("There is no source code in {0}.", scope)
     if len(files) > MAX_FILES:
         raise KhtuiError(
-            f"{scope} has {len(files):,} source files; the limit is {MAX_FILES:,}. "
-            "Name a folder inside it."
+            "{0} has {1:,} source files; the limit is {2:,}. Name a folder inside it.",
+            scope,
+            len(files),
+            MAX_FILES,
         )
     inference = _Inference(call, scope)
     for number, path in enumerate(sorted(files, key=lambda path: (path.endswith(".h"), path))):
         call.cancel.check()
         if number % 100 == 0:
-            call.progress(f"Reading file {number + 1} of {len(files)}")
+            call.progress("Reading file {0} of {1}", number + 1, len(files))
         inference.place(path)
     code, commit = CodeGraph(call, wait=False), head_commit(call)
     for capability in inference.capabilities.values():

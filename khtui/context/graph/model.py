@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Meta, structs
 
 from khtui.core.events import Event
-from khtui.patches.entries import TaskType
+from khtui.core.phrases import phrase
+from khtui.ledger.entries import TaskType
 
 MAX_ITEMS = 200_000
 MAX_TITLE = 200
@@ -223,7 +224,11 @@ class Proposed(msgspec.Struct):
     note: str = ""
 
     def render(self) -> str:
-        lines = [f"{self.total} new proposals wait for a person in the graph pane. {self.note}"]
+        lines = [
+            phrase(
+                "{0} new proposals wait for a person in the graph pane. {1}", self.total, self.note
+            )
+        ]
         return "\n".join([lines[0].strip(), *map(describe, self.items)])
 
 

@@ -31,10 +31,10 @@ def anchored(call: Call, node: str, path: str, symbol: str | None, commit: str) 
     if path == ".":
         raise KhtuiError("Name a file or folder inside the tree, not the whole tree.")
     if not stamp_of(root / path):
-        raise KhtuiError(f"There is no {path} in the tree.")
+        raise KhtuiError("There is no {0} in the tree.", path)
     if symbol:
         if not (found := _symbols(root / path).get(symbol)):
-            raise KhtuiError(f"{path} does not define {symbol}.")
+            raise KhtuiError("{0} does not define {1}.", path, symbol)
         digest = found.digest
     elif (root / path).is_file():
         digest = _file_digest(root / path, stamp_of(root / path))
@@ -98,7 +98,7 @@ def resolve(call: Call, node: str, place: str) -> list[Mapping]:
     files = defining_files(call, symbol, wait=True) if symbol.isidentifier() else []
     files = [path for path in files if symbol in _symbols(call.project.root / path)]
     if not files:
-        raise KhtuiError(f"The tree has no file, folder or symbol named {place[:80]!r}.")
+        raise KhtuiError("The tree has no file, folder or symbol named {0!r}.", place[:80])
     return [anchored(call, node, path, symbol, commit) for path in files]
 
 

@@ -29,7 +29,9 @@ def propose(call: Call, items: Iterable[Item], note: str = "") -> Proposed:
             elif old.mode == "AUTO" and (old.proposed or call.caller == Caller.PERSON):
                 graph.put(item.key, _refreshed(old, item))
         if new and sum(each.proposed for each in graph.items.values()) > MAX_WAITING:
-            raise KhtuiError(f"Over {MAX_WAITING:,} proposals would be waiting. Review some first.")
+            raise KhtuiError(
+                "Over {0:,} proposals would be waiting. Review some first.", MAX_WAITING
+            )
     shown = visible(call, proposals=True).items
     new = [item for item in new if item.key in shown]
     listed = [replace(e, origin=None, text="") if isinstance(e, Node) else e for e in new[:_LISTED]]

@@ -23,7 +23,8 @@ from khtui.context.graph.store import GraphStore
 from khtui.context.graph.words import keywords
 from khtui.core.call import Call
 from khtui.core.exclusions import is_excluded
-from khtui.patches.entries import TaskType
+from khtui.core.phrases import phrase
+from khtui.ledger.entries import TaskType
 
 if TYPE_CHECKING:
     import networkx as nx  # type: ignore[import-untyped]
@@ -88,9 +89,11 @@ def relevant(
         selection.task_type = graph.nodes[chosen].task_type
     elif chosen:
         why = (
-            "is excluded or only proposed" if chosen in saved.nodes else "is not in the saved graph"
+            phrase("is excluded or only proposed")
+            if chosen in saved.nodes
+            else phrase("is not in the saved graph")
         )
-        selection.notes.append(f"The target {target} {why}.")
+        selection.notes.append(phrase("The target {0} {1}.", target, why))
     reached = _walk(graph, _seeds(graph, text, chosen, paths), depth)
     ranked = sorted(
         reached.items(),
@@ -176,20 +179,20 @@ def _excluded_mappings(graph: Graph) -> list[Mapping]:
 def _seeds(graph: Graph, text: str, chosen: str, paths: Sequence[str]) -> dict[str, _Reach]:
     seeds: dict[str, _Reach] = {}
     if chosen in graph.nodes:
-        seeds[chosen] = _Reach(0, "the chosen target", forced=True)
+        seeds[chosen] = _Reach(0, phrase("the chosen target"), forced=True)
         for relation in graph.relations(chosen):
             aims = relation.kind in ("targets", "applies_to") and relation.source == chosen
             if aims and relation.mode != "FORCE_EXCLUDE":
                 seeds[relation.target] = _Reach(0, _sentence(graph, relation))
     for node in graph.nodes.values():
         if node.mode == "FORCE_INCLUDE" and node.id != chosen:
-            seeds[node.id] = _Reach(0, "pinned in the graph", True, node.kind == "function")
+            seeds[node.id] = _Reach(0, phrase("pinned in the graph"), True, node.kind == "function")
     for written in re.findall(rf"\b{TARGET_PREFIX}([\w.+-]+)", text):
         if (name := written if written in graph.nodes else written.rstrip(".")) in graph.nodes:
-            seeds.setdefault(name, _Reach(0, "named in the message"))
+            seeds.setdefault(name, _Reach(0, phrase("named in the message")))
     for name in named(graph, text):
         about_code = graph.nodes[name].kind in ("function", "issue")
-        seeds.setdefault(name, _Reach(0, "the message is about it", brings_code=about_code))
+        seeds.setdefault(name, _Reach(0, phrase("the message is about it"), brings_code=about_code))
     _seed_mapped(graph, seeds, text, paths)
     return seeds
 
@@ -202,9 +205,9 @@ def _seed_mapped(graph: Graph, seeds: dict[str, _Reach], text: str, paths: Seque
             continue
         symbol = mapping.symbol or ""
         if symbol in identifiers and ("_" in symbol or mapping.path in above):
-            reach = _Reach(0, f"mapped to {mapping.symbol}", brings_code=False)
+            reach = _Reach(0, phrase("mapped to {0}", mapping.symbol), brings_code=False)
         elif mapping.path in above:
-            reach = _Reach(1, f"mapped to {mapping.place}", brings_code=False)
+            reach = _Reach(1, phrase("mapped to {0}", mapping.place), brings_code=False)
         else:
             continue
         seeds[mapping.node] = min(seeds.get(mapping.node, reach), reach, key=lambda r: r.hops)
@@ -256,7 +259,9 @@ def _walk(graph: Graph, seeds: dict[str, _Reach], depth: int) -> dict[str, _Reac
             if relation.mode == "FORCE_EXCLUDE":
                 barred.add(far)
             elif relation.mode == "FORCE_INCLUDE" and not (far in reached and reached[far].forced):
-                reached[far] = _Reach(1, f"pinned: {_sentence(graph, relation)}", forced=True)
+                reached[far] = _Reach(
+                    1, phrase("pinned: {0}", _sentence(graph, relation)), forced=True
+                )
     return {
         name: reach
         for name, reach in reached.items()
@@ -324,11 +329,11 @@ def _add_code(
             now = locate(call, mapping)
             place = (now.path, now.symbol)
             if now.state == "gone":
-                selection.notes.append(f"{mapping.place}, mapped to {title}, is gone.")
+                selection.notes.append(phrase("{0}, mapped to {1}, is gone.", mapping.place, title))
             elif not call.hides(now.path) and place not in selection.excluded_code:
-                reason = f"{'pinned to' if forced else 'mapped to'} {title}"
+                reason = phrase("pinned to {0}" if forced else "mapped to {0}", title)
                 if now.state != "fresh":
-                    reason += f" ({now.state} since)"
+                    reason += phrase(" ({0} since)", now.state)
                 if forced or place not in code:
                     code[place] = MappedCode(*place, reason, forced)
                     room -= not forced

@@ -7,8 +7,9 @@ import msgspec
 
 from khtui.context.graph.model import MAX_ITEMS, Edit, Graph, GraphChanged, Item
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import to_json
 from khtui.core.project import Project
-from khtui.core.worktree_key import worktree_key
+from khtui.kernel.worktree_key import worktree_key
 
 _ITEM = msgspec.json.Decoder(Item)
 
@@ -45,7 +46,7 @@ class GraphStore:
                 graph.put(item.key, None)
             if len(graph.items) > MAX_ITEMS:
                 raise KhtuiError(
-                    f"A graph holds at most {MAX_ITEMS:,} nodes, relations and mappings."
+                    "A graph holds at most {0:,} nodes, relations and mappings.", MAX_ITEMS
                 )
             rows: list[tuple[str, bytes | None]] = [
                 (key, _encoded(item))
@@ -82,7 +83,7 @@ class GraphStore:
                 where = (self._worktree, edit.key)
                 db.execute("DELETE FROM graph_draft WHERE worktree = ? AND key = ?", where)
                 if edit.before != edit.after:
-                    row = (*where, msgspec.json.encode(edit))
+                    row = (*where, to_json(edit))
                     db.execute("INSERT INTO graph_draft VALUES (?, ?, ?)", row)
 
     def _revision(self) -> int:
@@ -91,9 +92,9 @@ class GraphStore:
 
 def _encoded(item: Item) -> bytes:
     """Checked on the way in, since one unreadable row would lock the whole graph away."""
-    data = msgspec.json.encode(item)
+    data = to_json(item)
     try:
         _ITEM.decode(data)
     except msgspec.ValidationError as error:
-        raise KhtuiError(f"{item.key[:200]} cannot be stored: {error}") from None
+        raise KhtuiError("{0} cannot be stored: {1}", item.key[:200], error) from None
     return data

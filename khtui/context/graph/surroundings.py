@@ -10,6 +10,7 @@ from khtui.code.results import Hit
 from khtui.context.graph.model import Surroundings, Symbol
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 
 MOST_NEIGHBOURS = 40
 _LINKS = {"call": "calls", "registration": "registers", "indirect": "through"}
@@ -20,7 +21,7 @@ def surroundings(call: Call, symbol: str, path: str) -> Surroundings:
     steps = symbols.definitions(graph, name, path)
     centre = next((each for _, found in steps for each in found), None)
     if not centre:
-        raise KhtuiError(f"The code graph has no definition of {name}.")
+        raise KhtuiError("The code graph has no definition of {0}.", name)
     callers = _first(_callers(calls.callers(graph, name, centre.path)))
     callees = _first(map(_callee, calls.calls_in(graph, centre)))
     cut = max(len(callers), len(callees)) > MOST_NEIGHBOURS
@@ -28,7 +29,7 @@ def surroundings(call: Call, symbol: str, path: str) -> Surroundings:
         Symbol(name.word, centre.path, centre.definition.line, centre.definition.kind),
         callers[:MOST_NEIGHBOURS],
         callees[:MOST_NEIGHBOURS],
-        f"only the first {MOST_NEIGHBOURS} on a side" if cut else "",
+        phrase("only the first {0} on a side", MOST_NEIGHBOURS) if cut else "",
     )
 
 

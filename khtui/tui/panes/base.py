@@ -11,9 +11,8 @@ from textual.message import Message
 from textual.worker import Worker
 
 from khtui.core.errors import explain
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
 from khtui.core.text import printable
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import Link, ServiceEvent
 
 if TYPE_CHECKING:

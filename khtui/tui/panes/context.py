@@ -13,9 +13,9 @@ from textual.containers import Container
 from khtui.agent.records import Preview
 from khtui.context.audit import RequestRow
 from khtui.context.manifest import Item
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
+from khtui.core.phrases import to_json
 from khtui.tui import keys
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, Pane, spawn, tell
 from khtui.tui.widgets.dialogs import ask, confirm
@@ -121,7 +121,7 @@ class ContextPane(Pane):
     def _open_request(self) -> None:
         async def show(row: RequestRow) -> None:
             body = await self.link.call("context_request_body", dict[str, Any], id=row.id)
-            json = msgspec.json.format(msgspec.json.encode(body), indent=1).decode()
+            json = msgspec.json.format(to_json(body), indent=1).decode()
             # Break at escaped newlines and keep them, so that it reads well and stays exact.
             lines = text_lines(json.replace("\\n", "\\n\n"))
             title = (

@@ -13,9 +13,9 @@ from textual.binding import BindingType
 
 from khtui.agent.records import PatchView, hunk_id
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _, ngettext
-from khtui.patches.diffs import FileDiff, Hunk, split_diff
+from khtui.kernel.diffs import FileDiff, Hunk, split_diff
 from khtui.tui import keys
+from khtui.tui.i18n import _, ngettext
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, Pane, TellAgent, spawn, tell
 from khtui.tui.widgets.dialogs import ask

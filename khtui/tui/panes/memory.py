@@ -11,10 +11,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
 from khtui.memory.model import Candidate, Listed, Overview, Promotion, Reviewed
 from khtui.tui import keys
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, converse, spawn, tell
 from khtui.tui.terminal.editor import edit_at

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import Pane
 
 

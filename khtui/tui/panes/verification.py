@@ -10,11 +10,10 @@ from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from khtui.core.i18n import _
 from khtui.core.jobs import JobChanged, JobState, LogPage
-from khtui.core.service_text import translated
-from khtui.patches.entries import Entry, Row
+from khtui.ledger.entries import Entry, Row
 from khtui.tui import keys
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import OpenLine, Pane, spawn, tell
 from khtui.tui.terminal.editor import edit_at

@@ -5,8 +5,8 @@ import subprocess
 from contextlib import suppress
 
 from khtui.core.files import write_atomically
-from khtui.core.i18n import _
 from khtui.core.location import cache_home
+from khtui.tui.i18n import _
 
 
 def keep_copy(text: str) -> str:

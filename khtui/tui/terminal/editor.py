@@ -9,7 +9,7 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from khtui.core.errors import KhtuiError, explain
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 
 
 def editor_command(editor: str, file: Path, line: int) -> list[str]:

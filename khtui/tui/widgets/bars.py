@@ -7,10 +7,9 @@ from rich.text import Text
 from textual import events
 
 from khtui.agent.records import Setup, Status
-from khtui.core.i18n import _
 from khtui.core.jobs import JobState
-from khtui.core.service_text import translated
 from khtui.core.text import first_line
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.widgets.lines import Line, RoleStyled, Span
 

@@ -12,8 +12,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static, TextArea
 
 from khtui.core.errors import KhtuiError, explain
-from khtui.core.i18n import _
 from khtui.core.text import printable
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import tell
 
 _CANCEL = Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel")

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
 from khtui.tui.words import state_word

@@ -20,8 +20,8 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
-from khtui.core.i18n import _
 from khtui.core.text import printable
+from khtui.tui.i18n import _
 from khtui.tui.widgets.navigable import Navigable, motion
 from khtui.tui.words import state_word
 

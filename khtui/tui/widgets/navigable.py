@@ -7,8 +7,8 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from khtui.core.i18n import _
 from khtui.tui import keys
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import spawn, tell
 from khtui.tui.widgets.dialogs import ask
 

@@ -11,7 +11,7 @@ from textual.dom import DOMNode
 from textual.screen import ModalScreen
 from textual.widgets import Footer
 
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import OpenLine, OpenSession
 from khtui.tui.widgets.dialogs import heading
 from khtui.tui.widgets.lines import Line, LineView

@@ -12,6 +12,7 @@ from typing import Literal
 
 from khtui.code.parsing.c_lexis import CHARACTER, STRING
 from khtui.code.parsing.c_lines import WORD, CSource
+from khtui.core.phrases import phrase
 from khtui.verify.change.csource import changed_code_lines
 from khtui.verify.change.files import C_SUFFIXES, ChangedFile
 from khtui.verify.facts import Lines
@@ -91,11 +92,17 @@ class Coverage:
         source = self.sources[mark.path]
         beside = (each for each in self.marks_in(mark.path).values() if each.line == mark.line)
         if all(each.calls for each in beside):
-            return f"{mark.calls[-1]}() throws it away, or is not reached, in all that was built"
+            return phrase(
+                "{0}() throws it away, or is not reached, in all that was built", mark.calls[-1]
+            )
         if mark.copy == "macros":
-            return f"nothing that was built uses the macro {source.macros[mark.line]}"
+            return phrase("nothing that was built uses the macro {0}", source.macros[mark.line])
         conditions = source.branches[mark.line].conditions()
-        return f"no configuration that was built takes #if {conditions[-1]}" if conditions else ""
+        return (
+            phrase("no configuration that was built takes #if {0}", conditions[-1])
+            if conditions
+            else ""
+        )
 
 
 class _Marker:

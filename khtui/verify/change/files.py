@@ -88,7 +88,7 @@ def whole_files(git: Git, tree: str, paths: list[str]) -> dict[str, ChangedFile]
     files: dict[str, ChangedFile] = {}
     for wanted in paths:
         if not (found := blobs_under(git, tree, wanted)):
-            raise KhtuiError(f"There is no file or folder {wanted} in the tree.")
+            raise KhtuiError("There is no file or folder {0} in the tree.", wanted)
         files |= {path: ChangedFile(git, path, None, blob) for path, blob in found.items()}
     return _within_limit(files)
 
@@ -96,8 +96,10 @@ def whole_files(git: Git, tree: str, paths: list[str]) -> dict[str, ChangedFile]
 def _within_limit(files: dict[str, ChangedFile]) -> dict[str, ChangedFile]:
     if len(files) > MAX_FILES:
         raise KhtuiError(
-            f"That is {len(files):,} files; one verification takes up to {MAX_FILES:,}. "
-            "Name a nearer base, or a smaller folder."
+            "That is {0:,} files; one verification takes up to {1:,}. Name a nearer base, or a "
+            "smaller folder.",
+            len(files),
+            MAX_FILES,
         )
     return files
 

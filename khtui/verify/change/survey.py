@@ -8,6 +8,7 @@ from functools import cached_property, partial
 
 from khtui.code import impact
 from khtui.code.parsing.c_lines import WORD, CSource
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.kernel.arch import Target, arch_of, current_arch, how_to_get_compiler, target_for
 from khtui.kernel.kbuild import Built, Kbuild
@@ -80,7 +81,7 @@ class Survey:
         raise Missing(self.no_compiler(arch))
 
     def no_compiler(self, arch: str) -> str:
-        return f"no compiler for {arch}: {how_to_get_compiler(arch, self.environ)}"
+        return phrase("no compiler for {0}: {1}", arch, how_to_get_compiler(arch, self.environ))
 
     def target_of(self, path: str, home: Target | None = None) -> Target | None:
         """The toolchain for a file; None for another architecture's that is not installed."""
@@ -158,7 +159,7 @@ class Survey:
             present = [folder for folder in folders if folder and (source / folder).is_dir()]
             done = self._bench.run([*command, "--", *present], source, stdin=pattern.encode())
         if done.status > 1:
-            raise Trouble(f"rg failed: {last_words(done.output)}")
+            raise Trouble("rg failed: {0}", last_words(done.output))
         return sorted(row.removeprefix("./") for row in done.output.split("\n") if row)
 
     def search_headers(self, option: str, pattern: str, user: str) -> list[str]:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from khtui.core.phrases import phrase
 from khtui.verify.change.survey import Survey
 from khtui.verify.host.bench import Bench
 from khtui.verify.steps import Cell, Examine, Reading
 
-WHOLE = "the change"
+WHOLE = phrase("the change")
 """The subject of a checker that does not go file by file."""
 
 

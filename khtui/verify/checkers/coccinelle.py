@@ -7,11 +7,12 @@ from pathlib import Path
 
 from khtui.code.parsing.c_lines import WORD
 from khtui.core.files import write_atomically
+from khtui.core.phrases import joined, phrase
 from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_srcarch
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker
-from khtui.verify.checkers.smpl import MARK, Script, batches, joined, may_match, version_numbers
+from khtui.verify.checkers.smpl import MARK, Script, batches, may_match, one_script, version_numbers
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Missing, Trouble, installed, last_words
 from khtui.verify.host.results import digest
@@ -44,7 +45,9 @@ class _Coccinelle:
         if not scripts:
             raise Missing("The base has no scripts/coccinelle.")
         self._scripts = [each for each in scripts if each.reports and each.requires <= version]
-        too_new = "".join(f", too old for {s.name}" for s in scripts if s.requires > version)
+        too_new = joined(
+            "", (phrase(", too old for {0}", s.name) for s in scripts if s.requires > version)
+        )
         bench.toolchain["coccinelle"] = f"{len(self._scripts)} scripts{too_new}"
         # spatch embeds the first python3 on PATH, which may be a virtual environment's.
         python = Path(installed(bench.call, "spatch") or "").with_name("python3")
@@ -93,8 +96,10 @@ class _Coccinelle:
                 return [finding for script in group for finding in self._run(tree, path, [script])]
             cause = crash[0] if crash else last_words(done.output)
             fix = next((fix for sign, fix in _NEEDS.items() if sign in done.output), "")
-            cause = f"it lacks a package. Run: sudo apt-get install {fix}" if fix else cause
-            raise Trouble(f"{group[0].name}.cocci failed on {path}: {cause}")
+            cause = (
+                phrase("it lacks a package. Run: sudo apt-get install {0}", fix) if fix else cause
+            )
+            raise Trouble("{0}.cocci failed on {1}: {2}", group[0].name, path, cause)
         script, found = group[0].name, []
         for line in done.output.splitlines():
             if line.startswith(MARK):
@@ -107,7 +112,7 @@ class _Coccinelle:
         return found
 
     def _file(self, group: list[Script]) -> Path:
-        file = self._folder / "joined" / f"{digest(text := joined(group))[:16]}.cocci"
+        file = self._folder / "joined" / f"{digest(text := one_script(group))[:16]}.cocci"
         if not file.exists():
             write_atomically(file, text.encode())
         return file

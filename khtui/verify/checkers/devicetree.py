@@ -58,7 +58,7 @@ def _read(bench: Bench, step: Examine) -> dict[str, Reading]:
         objects.values(bench.base, configuration)
         done = objects.make(bench.base, ["scripts_dtc"], unlogged=["CONFIG_DTC=y"])
         if done.status:
-            raise Trouble(f"dtc could not be built: {last_words(done.output)}")
+            raise Trouble("dtc could not be built: {0}", last_words(done.output))
         return file_by_file(partial(_compile, objects.path / "scripts/dtc/dtc"))(bench, step)
 
 

@@ -41,7 +41,7 @@ def _style(bench: Bench, step: Examine) -> dict[str, Reading]:
         done = _make(bench, folder, "style")
     found = parse_diagnostics(done.output, [folder], "style")
     if done.status and not found:
-        raise Missing(f"`make style` failed: {last_words(done.output)}")
+        raise Missing("`make style` failed: {0}", last_words(done.output))
     return {WHOLE: Reading(True, [replace(f, level="L1", fails=is_error(f)) for f in found])}
 
 

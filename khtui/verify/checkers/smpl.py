@@ -79,7 +79,7 @@ class Script:
         return list(zip(parts[1::3], parts[2::3], parts[3::3], strict=True))
 
 
-def joined(scripts: Sequence[Script]) -> str:
+def one_script(scripts: Sequence[Script]) -> str:
     """One script that prints MARK and each part's name as it comes to that part."""
     if len(scripts) == 1:
         return f"{scripts[0].text}\n{_announcing(scripts[0])}"

@@ -40,7 +40,7 @@ def _checkpatch(bench: Bench, step: Examine, subject: str) -> Reading:
             done = bench.run([*command, "-"], bench.scripts, [source], diff)
     bench.call.log("".join(f"{each[0]}\n" for each in _MESSAGE.finditer(done.output)))
     if not _SUMMARY.search(done.output):
-        raise Trouble(f"checkpatch.pl did not say that it read it: {last_words(done.output)}")
+        raise Trouble("checkpatch.pl did not say that it read it: {0}", last_words(done.output))
     found = [
         Finding("L1", "checkpatch", path, int(line or 0), f"{kind} {rule}: {text}", kind == "ERROR")
         for path, line, kind, rule, text in _MESSAGE.findall(done.output)
@@ -57,7 +57,9 @@ def _kernel_doc(bench: Bench, step: Examine, path: str) -> Reading:
     said = [line for line in done.output.split("\n") if line and "khtui_end" not in line]
     bench.call.log("".join(f"{line}\n" for line in said))
     if not re.search(r"khtui_end.* not described", done.output):
-        raise Trouble(f"kernel-doc did not get to the end of {path}: {last_words(done.output)}")
+        raise Trouble(
+            "kernel-doc did not get to the end of {0}: {1}", path, last_words(done.output)
+        )
     # The Python version puts the kind first.
     output = re.sub(r"^(Warning|Error): (\S+:\d+) ", r"\2: \1: ", "\n".join(said), flags=re.M)
     return Reading(True, parse_diagnostics(output, [], "kernel-doc"))
@@ -66,7 +68,7 @@ def _kernel_doc(bench: Bench, step: Examine, path: str) -> Reading:
 def _identify(bench: Bench, tool: str, script: str) -> None:
     require(bench.call, "perl")
     if not (bench.scripts / script).exists():
-        raise Missing(f"The base has no {script}.")
+        raise Missing("The base has no {0}.", script)
     bench.used_from_tree(tool, script)
 
 

@@ -44,7 +44,7 @@ def _read(bench: Bench, step: Examine, path: str) -> Reading:
     ]
     found += parse_diagnostics(_REFUSAL.sub("", output), [objects.path], "headers")
     if done.status and not any(map(is_error, found)):
-        raise Trouble(f"`make headers` failed: {last_words(output)}")
+        raise Trouble("`make headers` failed: {0}", last_words(output))
     found = [replace(each, path=path) if each.path == exported else each for each in found]
     return Reading(not done.status, found)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import host_arch
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.survey import Survey
@@ -75,7 +76,7 @@ def _compile(bench: Bench, tree: str, path: str, flags: list[str]) -> Reading:
 
 
 USER_SPACE = Checker(
-    Cell("L3", "cc", "user space, each file alone"),
+    Cell("L3", "cc", phrase("user space, each file alone")),
     lambda survey: [each.path for each in survey.present(".c") if is_user_space(survey, each.path)],
     file_by_file(_read),
     lambda bench: bench.used("cc"),

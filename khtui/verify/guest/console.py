@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from khtui.core.phrases import phrase
 from khtui.core.text import without_colour
 from khtui.kernel.splats import Splat, find_splats
 from khtui.verify.guest.ktap import Case, read_cases
@@ -83,7 +84,7 @@ class Console:
             if initcall := _INITCALL.match(line):
                 self.busy_with = initcall[1] or ""
             elif subtest := _SUBTEST.fullmatch(line):
-                self.busy_with = f"KUnit suite {subtest[1]}"
+                self.busy_with = phrase("KUnit suite {0}", subtest[1])
             elif line.startswith(("ok ", "not ok ")):
                 self.busy_with = ""
 

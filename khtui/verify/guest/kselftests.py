@@ -45,7 +45,7 @@ class Selftests:
 
     def require(self, names: Iterable[str]) -> None:
         if unknown := sorted(collections_of(names) - self.collections):
-            raise KhtuiError(f"{FOLDER}/Makefile lists no collection {', '.join(unknown)}.")
+            raise KhtuiError("{0}/Makefile lists no collection {1}.", FOLDER, ", ".join(unknown))
 
     def options(self, names: Iterable[str]) -> list[str]:
         """What each collection's `config` file asks to have on."""
@@ -74,7 +74,7 @@ class Selftests:
         variables += [] if machine.is_host else ["USERLDFLAGS=-static"]
         for arguments in (["headers"], ["-C", FOLDER, *variables, "install"]):
             if (done := objects.make(self._tree, arguments)).status:
-                raise KhtuiError(f"The kselftests do not build: {last_words(done.output)}")
+                raise KhtuiError("The kselftests do not build: {0}", last_words(done.output))
         installed = payload.copy_in(built / "installed", "kselftest")
         return [
             _step(installed, test, seconds)

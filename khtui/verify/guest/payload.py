@@ -8,6 +8,7 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.core.sandbox import Sandbox
 from khtui.core.text import first_line
@@ -40,7 +41,7 @@ class Payload:
         shutil.rmtree(root.parent, ignore_errors=True)
         for folder in (PAYLOAD, "bin", "usr/local/bin", "etc"):
             (root / folder).mkdir(parents=True)
-        self._compile(_INIT_SOURCE.read_bytes(), "init", "the guest's init")
+        self._compile(_INIT_SOURCE.read_bytes(), "init", phrase("the guest's init"))
         (root / "init").symlink_to(f"{PAYLOAD}/init")
         self._add_users_steps()
 
@@ -59,7 +60,7 @@ class Payload:
             order = list(graphlib.TopologicalSorter(needs).static_order())
         except graphlib.CycleError as error:
             raise KhtuiError(
-                f"These modules need each other: {' > '.join(error.args[1])}"
+                "These modules need each other: {0}", " > ".join(error.args[1])
             ) from error
         self._modules = [name for name in order if name in needs]
 
@@ -131,15 +132,17 @@ class Payload:
             return  # the guest sees the host's programs
         if not (busybox := self._find_busybox()):
             raise Missing(
-                "The guest needs a shell. Run: sudo apt-get install busybox-static"
+                phrase("The guest needs a shell. Run: sudo apt-get install busybox-static")
                 if self._machine.is_host and not self._settings.busybox
-                else f"The guest needs a shell. Set guest.busybox to a static busybox for "
-                f"{self._machine.cpu}."
+                else phrase(
+                    "The guest needs a shell. Set guest.busybox to a static busybox for {0}.",
+                    self._machine.cpu,
+                )
             )
         programs = {"bin/busybox": str(busybox)} | ({"bin/bash": self._bash} if self._bash else {})
         for name in self._settings.programs:
             if not (found := installed(self._call, name)):
-                raise Missing(f"guest.programs names {name}, which is not installed.")
+                raise Missing("guest.programs names {0}, which is not installed.", name)
             programs[f"usr/local/bin/{Path(name).name}"] = found
         for place, program in programs.items():
             shutil.copy(program, self.root / place)
@@ -171,18 +174,19 @@ class Payload:
         require_sound(target.compiler, done)
         if done.status and name == "init" and _NO_LIBC.search(done.output):
             raise Missing(
-                f"{target.compiler} has no static C library. "
-                f"Run: sudo apt-get install {self._machine.libc_package}"
+                "{0} has no static C library. Run: sudo apt-get install {1}",
+                target.compiler,
+                self._machine.libc_package,
             )
         if done.status:
             cause = re.search(r"undefined reference.*", done.output)
             reason = cause[0] if cause else last_words(done.output).replace("<stdin>", title)
-            raise KhtuiError(f"{title} does not compile: {reason}")
+            raise KhtuiError("{0} does not compile: {1}", title, reason)
 
     def _tool(self, argv: Sequence[str | Path], *readable: Path) -> None:
         done = self._call.run(argv, cwd=self.root, sandbox=Sandbox(readable, [self.root]))
         if done.status:
-            raise KhtuiError(f"The guest's files cannot be gathered: {last_words(done.output)}")
+            raise KhtuiError("The guest's files cannot be gathered: {0}", last_words(done.output))
 
 
 def kept_reproducers(project: Project) -> Path:
@@ -192,14 +196,14 @@ def kept_reproducers(project: Project) -> Path:
 
 def read_reproducer(file: Path) -> bytes:
     if not file.is_file():
-        raise KhtuiError(f"The reproducer {file} is not a file.")
+        raise KhtuiError("The reproducer {0} is not a file.", file)
     if file.stat().st_size > MAX_REPRODUCER_BYTES:
-        raise KhtuiError(f"The reproducer {file} is over {MAX_REPRODUCER_BYTES >> 20} MB.")
+        raise KhtuiError("The reproducer {0} is over {1} MB.", file, MAX_REPRODUCER_BYTES >> 20)
     content = file.read_bytes()
     if not content.strip():
-        raise KhtuiError(f"The reproducer {file} is empty.")
+        raise KhtuiError("The reproducer {0} is empty.", file)
     if b"\0" in content and not content.startswith(_ELF):
-        raise KhtuiError(f"The reproducer {file} is neither UTF-8 text nor an ELF program.")
+        raise KhtuiError("The reproducer {0} is neither UTF-8 text nor an ELF program.", file)
     return content
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 from khtui.kernel.splats import Splat
 from khtui.verify.guest import kselftests
@@ -61,7 +62,9 @@ def problems_in(boot: Boot, read_line: LineReader) -> list[Problem]:
         problems.append(_of_stop(boot, splats))
     flags = "".join(flag for bit, flag in _TAINTS.items() if (console.taint or 0) >> bit & 1)
     if flags and not splats:
-        message = f"the kernel is tainted ({flags}) by a report that the console does not show"
+        message = phrase(
+            "the kernel is tainted ({0}) by a report that the console does not show", flags
+        )
         problems.append(Problem("boot", ("taint", flags), message))
     return problems
 
@@ -97,8 +100,12 @@ def _step(boot: Boot, number: int | None) -> Step | None:
 
 def _when(step: Step | None) -> str:
     if not step:
-        return "while booting"
-    return f"while {step.title}" if tool_of(step) == "module" else f"during {step.title}"
+        return phrase("while booting")
+    return (
+        phrase("while {0}", step.title)
+        if tool_of(step) == "module"
+        else phrase("during {0}", step.title)
+    )
 
 
 def _of_splat(splat: Splat, step: Step | None, read_line: LineReader) -> Problem:
@@ -107,14 +114,14 @@ def _of_splat(splat: Splat, step: Step | None, read_line: LineReader) -> Problem
     message = f"{splat.title} ({_when(step)})"
     message += f": {statement}" if statement else ""
     if len(splat.frames) > 1:
-        message += f" Stack: {' < '.join(splat.frames[:_FRAMES_SHOWN])}"
+        message += phrase(" Stack: {0}", " < ".join(splat.frames[:_FRAMES_SHOWN]))
     identity = ("splat", splat.identity, statement, _when(step))
     return Problem(tool_of(step), identity, message, step, splat.place, splat.frames)
 
 
 def _of_case(case: Case) -> Iterator[Problem]:
     for failed in case.failed:
-        message = f"KUnit test {case.full_title} failed" + (": " if failed.detail else "")
+        message = phrase("KUnit test {0} failed", case.full_title) + (": " if failed.detail else "")
         identity = ("kunit", case.full_title, re.sub(r"\d+", "#", "".join(failed.detail[:1])))
         place = (failed.path, failed.line) if failed.path else None
         yield Problem("kunit", identity, message + " ".join(failed.detail), None, place)
@@ -122,13 +129,17 @@ def _of_case(case: Case) -> Iterator[Problem]:
 
 def _of_step(step: Step, ending: Ending) -> Iterator[Problem]:
     if ending.how == "timeout":
-        how = f"hung: it did not end in {ending.number} s"
+        how = phrase("hung: it did not end in {0} s", ending.number)
     elif ending.how == "signal":
-        how = f"was killed: {signal.strsignal(ending.number)}"
+        how = phrase("was killed: {0}", signal.strsignal(ending.number))
     elif step.kind == "load":
-        how = f"failed: {os.strerror(ending.number)} (-{errno.errorcode.get(ending.number, '?')})"
+        how = phrase(
+            "failed: {0} (-{1})",
+            os.strerror(ending.number),
+            errno.errorcode.get(ending.number, "?"),
+        )
     else:
-        how = f"failed with status {ending.number}"
+        how = phrase("failed with status {0}", ending.number)
     identity = (step.kind, step.name, ending.how, ending.number)
     subtests = [found[1] for line in ending.output if (found := _FAILED_SUBTEST.fullmatch(line))]
     if step.kind == "kselftest" and subtests:
@@ -143,11 +154,17 @@ def _of_step(step: Step, ending: Ending) -> Iterator[Problem]:
 def _of_stop(boot: Boot, splats: Sequence[Splat]) -> Problem:
     console = boot.console
     step = _step(boot, console.step)
-    when = _when(step) if console.taint is None else "while shutting down"
+    when = _when(step) if console.taint is None else phrase("while shutting down")
     busy = f", in {console.busy_with}" if console.busy_with else ""
-    what = f"hung {when}{busy}: {boot.stopped}" if boot.stopped else f"reset itself {when}{busy}"
+    what = (
+        phrase("hung {0}{1}: {2}", when, busy, boot.stopped)
+        if boot.stopped
+        else phrase("reset itself {0}{1}", when, busy)
+    )
     last = first_line(console.last_words(), 160) if console.kernel_spoke else ""
-    message = f"the kernel {what}; " + (f"its last message: {last}" if last else "it said nothing")
+    message = phrase("the kernel {0}; ", what) + (
+        phrase("its last message: {0}", last) if last else phrase("it said nothing")
+    )
     functions = [*(splats[-1].frames if splats else ()), console.busy_with]
     identity = ("stop", bool(boot.stopped), when, console.busy_with)
     return Problem(tool_of(step), identity, message, step, None, functions)

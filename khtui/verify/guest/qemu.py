@@ -11,6 +11,7 @@ from typing import TextIO
 from khtui.core.call import Call
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.machines import KVM, VIRTME_FIX, Machine
@@ -45,9 +46,9 @@ def require_runner(call: Call, machine: Machine) -> None:
     needed |= {"cpio": "sudo apt-get install cpio"} if direct else {"virtme-run": VIRTME_FIX}
     for program, fix in needed.items():
         if not installed(call, program):
-            raise Missing(f"{program} is not installed. Run: {fix}")
+            raise Missing("{0} is not installed. Run: {1}", program, fix)
     if not (direct or machine.is_host):
-        raise Missing(f"virtme-ng runs the host's programs. Use --runner qemu for {machine.cpu}.")
+        raise Missing("virtme-ng runs the host's programs. Use --runner qemu for {0}.", machine.cpu)
 
 
 def boot(
@@ -90,7 +91,7 @@ def _pack(call: Call, root: Path) -> None:
         stdin=names,
     )
     if done.status:
-        raise KhtuiError(f"cpio could not make the initramfs: {done.output.strip()}")
+        raise KhtuiError("cpio could not make the initramfs: {0}", done.output.strip())
 
 
 @dataclass
@@ -146,8 +147,11 @@ class _Guest:
             hosts_fault = direct if console.kernel_spoke else not self._kvm
             if hosts_fault:
                 raise KhtuiError(
-                    f"{self._settings.runner} ended with status {finished.status}: "
-                    f"{console.last_words()} (console log: {self.boot.log})"
+                    "{0} ended with status {1}: {2} (console log: {3})",
+                    self._settings.runner,
+                    finished.status,
+                    console.last_words(),
+                    self.boot.log,
                 )
         return self.boot
 
@@ -159,13 +163,13 @@ class _Guest:
         if self.boot.console.headway != before:
             self._last_headway = time.monotonic()
         if log.tell() > MAX_CONSOLE_BYTES:
-            stop.request(f"more than {MAX_CONSOLE_BYTES >> 20} MB of console output")
+            stop.request(phrase("more than {0} MB of console output", MAX_CONSOLE_BYTES >> 20))
 
     def _watch(self, stop: Cancel) -> None:
         with suppress(Cancelled):
             while time.monotonic() - self._last_headway < self._patience():
                 stop.sleep(0.2)
-            stop.request(f"no progress for {self._patience()} s")
+            stop.request(phrase("no progress for {0} s", self._patience()))
 
     def _patience(self) -> int:
         console = self.boot.console

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from khtui.core.settings.guest import GuestSettings
+from khtui.settings.guest import GuestSettings
 from khtui.verify.change.survey import Survey
 from khtui.verify.guest.problems import Problem, outcome
 from khtui.verify.guest.qemu import Boot

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from khtui.core.phrases import phrase
+
 PAYLOAD = "khtui"
 """The folder of the guest's root that holds the plan and what it names."""
 
@@ -24,11 +26,11 @@ class Step:
     @property
     def title(self) -> str:
         return {
-            "load": f"loading module {self.name}",
-            "unload": f"unloading module {self.name}",
+            "load": phrase("loading module {0}", self.name),
+            "unload": phrase("unloading module {0}", self.name),
             "kselftest": f"kselftest {self.name}",
-            "reproducer": f"the reproducer {self.name}",
-            "command": f"the command `{self.name}`",
+            "reproducer": phrase("the reproducer {0}", self.name),
+            "command": phrase("the command `{0}`", self.name),
         }[self.kind]
 
     @property

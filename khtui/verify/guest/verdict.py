@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from khtui.code.parsing.parse import definitions
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line, some
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.facts import Concluded, Fact, Gap, Note
@@ -14,7 +15,7 @@ from khtui.verify.report import CaseResult, Finding
 from khtui.verify.steps import Cell
 
 _MOST_PER_TOOL = 30
-_STOPPED = "The guest stopped first."
+_STOPPED = phrase("The guest stopped first.")
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,12 @@ class Verdict:
             failing = [(each, "") for each in new if each.tool == tool]
             known = [each for each in old if each.tool == tool]
             if known and known[0].step and known[0].step.is_users:
-                failing += [(each, " (as on the base)") for each in known]
+                failing += [(each, phrase(" (as on the base)")) for each in known]
             elif known:
                 yield self._of_old(cell, known)
             findings = [self._finding(tool, *each) for each in failing[:_MOST_PER_TOOL]]
             if (more := len(failing) - _MOST_PER_TOOL) > 0:
-                yield Note(f"L4 {tool}: {more} more failures are in the console log.")
+                yield Note(phrase("L4 {0}: {1} more failures are in the console log.", tool, more))
             sum_up = {"boot": self._booted, "kunit": self._kunit}.get(tool, self._steps)
             obstacle, detail = sum_up(tool)
             yield Concluded(cell, list(dict.fromkeys(findings)), detail)
@@ -51,7 +52,7 @@ class Verdict:
                 yield Gap(obstacle, cell)
             elif detail and tool != "boot":
                 yield Note(f"L4 {tool} ({self.configuration}): {detail}")
-        yield Note(f"L4 console log ({self.configuration}): {self.boot.log}")
+        yield Note(phrase("L4 console log ({0}): {1}", self.configuration, self.boot.log))
 
     def _finding(self, tool: str, problem: Problem, remark: str) -> Finding:
         message = problem.message + remark
@@ -60,17 +61,17 @@ class Verdict:
     def _of_old(self, cell: Cell, old: Sequence[Problem]) -> Fact:
         """An old problem is not the change's fault, but it can keep the change from being tried."""
         if cell.tool == "module" or (cell.tool == "boot" and self.boot.console.taint is None):
-            return Gap(f"On the base too, {old[-1].message}", cell)
-        more = f" (and {len(old) - 1} more)" * (len(old) > 1)
-        return Note(f"L4, on the base too: {first_line(old[0].message, 200)}{more}")
+            return Gap(phrase("On the base too, {0}", old[-1].message), cell)
+        more = phrase(" (and {0} more)", len(old) - 1) * (len(old) > 1)
+        return Note(phrase("L4, on the base too: {0}{1}", first_line(old[0].message, 200), more))
 
     def _booted(self, _tool: str) -> tuple[str, str]:
         """Each of these three gives what kept the check from counting, and what it did."""
         if self.boot.console.lockdep_off:
-            return "An earlier report made lockdep stop checking.", ""
+            return phrase("An earlier report made lockdep stop checking."), ""
         if not self.boot.console.reached_userspace:
             return _STOPPED, ""
-        return "", f"reached userspace under {self.boot.accelerator}"
+        return "", phrase("reached userspace under {0}", self.boot.accelerator)
 
     def _kunit(self, _tool: str) -> tuple[str, str]:
         cases = self.boot.console.cases()
@@ -78,9 +79,11 @@ class Verdict:
         if not self.boot.console.reached_userspace:
             return _STOPPED, ""
         if not cases:
-            return "Suites were chosen, but none reported a result.", ""
-        detail = f"{_tally(states)} in {some(dict.fromkeys(case.suite for case in cases))}"
-        return "No case of the chosen suites passed." * (not states["pass"]), detail
+            return phrase("Suites were chosen, but none reported a result."), ""
+        detail = phrase(
+            "{0} in {1}", _tally(states), some(dict.fromkeys(case.suite for case in cases))
+        )
+        return phrase("No case of the chosen suites passed.") * (not states["pass"]), detail
 
     def _steps(self, tool: str) -> tuple[str, str]:
         endings = self.boot.console.endings
@@ -91,14 +94,16 @@ class Verdict:
             return _STOPPED, ""
         if tool == "kselftest":
             skipped = [steps[n].name for n, state in outcomes.items() if state == "skip"]
-            detail = _tally(states) + f" ({some(skipped)})" * bool(skipped)
-            return "None of the kselftests passes in this guest." * (not states["pass"]), detail
+            detail = _tally(states) + phrase(" ({0})", some(skipped)) * bool(skipped)
+            return phrase("None of the kselftests passes in this guest.") * (
+                not states["pass"]
+            ), detail
         if states["skip"]:
             said = " ".join(endings[next(iter(steps))].output[-1:])
-            advice = "Name host programs in guest.programs, or use --runner virtme-ng."
-            return f"A program is not in the guest ({said}). {advice}", ""
+            advice = phrase("Name host programs in guest.programs, or use --runner virtme-ng.")
+            return phrase("A program is not in the guest ({0}). {1}", said, advice), ""
         names = some(dict.fromkeys(step.name for step in steps.values()))
-        return "", f"{'loaded' if tool == 'module' else 'ran'} {names}"
+        return "", phrase("loaded {0}" if tool == "module" else "ran {0}", names)
 
     def _place(self, problem: Problem) -> tuple[str, int]:
         """The line that complained if it is the change's; else the change's part of the stack."""

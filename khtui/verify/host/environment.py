@@ -30,7 +30,7 @@ def users_config(call: Call) -> str:
     if named := call.settings.verify.config:
         file = root / Path(named).expanduser()
         if not file.is_file():
-            raise KhtuiError(f"verify.config names {file}, which is not a file.")
+            raise KhtuiError("verify.config names {0}, which is not a file.", file)
         return file.read_text("utf-8-sig", errors="replace")
     for folder in (call.environ.get("KBUILD_OUTPUT"), call.environ.get("KOUT"), "."):
         if folder and (file := root / folder / ".config").is_file() and not file.is_symlink():

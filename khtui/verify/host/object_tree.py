@@ -15,6 +15,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import locked, write_atomically
 from khtui.core.location import path_key
+from khtui.core.phrases import to_json
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.arch import Target
@@ -68,7 +69,7 @@ class ObjectTree:
         for folder in (tree.path, checkout.path):
             if re.search(r"[\s:$%#'\"]", str(folder)):
                 raise KhtuiError(
-                    f"Kbuild cannot work in {folder}. Set XDG_CACHE_HOME and KOUT to plain paths."
+                    "Kbuild cannot work in {0}. Set XDG_CACHE_HOME and KOUT to plain paths.", folder
                 )
         with locked(tree.path.with_name(f"{tree.path.name}.lock"), call.cancel):
             tree.path.mkdir(exist_ok=True)
@@ -80,13 +81,13 @@ class ObjectTree:
         recipe = digest(configuration.start, configuration.options, configuration.text)
         self._discard_unfinished()
         if not (stamp := self._current_stamp(recipe, tree)):
-            self._call.progress(f"configuring {configuration.name}")
+            self._call.progress("configuring {0}", configuration.name)
             self._stamp.unlink(missing_ok=True)
             done = self._run_kconfig(tree, configuration)
             stamp = _Stamp(recipe, tree, done.output.replace(f"{self._checkout.path}/", ""))
             if done.status:
                 return Configured(None, stamp.output)
-            write_atomically(self._stamp, msgspec.json.encode(stamp))
+            write_atomically(self._stamp, to_json(stamp))
         return Configured(read_config((self.path / ".config").read_text()), stamp.output)
 
     def values(self, tree: str, configuration: Configuration) -> dict[str, str]:
@@ -149,7 +150,7 @@ class ObjectTree:
     def compile_command(self, name: str) -> tuple[list[str], str]:
         """The compiler with an object's flags, to be run in this folder; and the source file."""
         if not (found := _COMPILE.search(os.fsdecode(self.record(name)))):
-            raise Trouble(f"Kbuild has no record of how it compiled {name}.")
+            raise Trouble("Kbuild has no record of how it compiled {0}.", name)
         words = shlex.split(found[1].replace("$(pound)", "#").replace("$$", "$"))
         return [word for word in words if not word.startswith("-Wp,-M")], found[2]
 

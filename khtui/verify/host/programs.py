@@ -5,6 +5,7 @@ import shutil
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.process import Finished
 from khtui.core.sandbox import program_environ
 from khtui.core.text import first_line
@@ -49,27 +50,29 @@ def installed(call: Call, program: str) -> str | None:
 def require(call: Call, *programs: str) -> None:
     if absent := [program for program in programs if not installed(call, program)]:
         packages = " ".join(dict.fromkeys(PACKAGES[program] for program in absent))
-        raise Missing(f"{', '.join(absent)} is not installed. Run: sudo apt-get install {packages}")
+        raise Missing(
+            "{0} is not installed. Run: sudo apt-get install {1}", ", ".join(absent), packages
+        )
 
 
 def require_sound(program: str, done: Finished) -> None:
     """Output can be believed only if the program ran to its own end."""
     if done.timed_out:
-        raise Trouble(f"{program} ran out of time.")
+        raise Trouble("{0} ran out of time.", program)
     if done.truncated:
-        raise Trouble(f"{program} printed more than can be read.")
+        raise Trouble("{0} printed more than can be read.", program)
     if done.status and (fault := _MACHINE_FAULT.search(done.output)):
-        raise Trouble(f"{program} could not finish: {first_line(fault[0], 300)}")
+        raise Trouble("{0} could not finish: {1}", program, first_line(fault[0], 300))
     if done.status < 0 or 128 < done.status < 160:
-        raise Trouble(f"{program} was killed by signal {abs(done.status) % 128}.")
+        raise Trouble("{0} was killed by signal {1}.", program, abs(done.status) % 128)
 
 
 def last_words(output: str) -> str:
     """The line that best says why a program failed."""
     for header, package in _MISSING_HEADERS.items():
         if re.search(rf"error: '?{header}", output):
-            return f"{header} is missing. Run: sudo apt-get install {package}"
+            return phrase("{0} is missing. Run: sudo apt-get install {1}", header, package)
     lines = [line for line in output.splitlines() if line.strip()]
     lines = [line for line in lines if not re.match(r"make.*\] Error \d", line)] or lines
     causes = [line for line in lines if re.search(r"error|not found|No rule|too old", line)]
-    return first_line((causes or lines[-1:] or ["it printed nothing"])[0], 300)
+    return first_line((causes or lines[-1:] or [phrase("it printed nothing")])[0], 300)

@@ -5,8 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import TypeVar
 
-import msgspec
-
+from khtui.core.phrases import from_phrased_json, to_phrased_json
 from khtui.core.project import Project
 
 Value = TypeVar("Value")
@@ -24,13 +23,13 @@ class Results:
 
     def get(self, key: str, kind: type[Value]) -> Value | None:
         rows = self._store.query("SELECT value FROM verify_results WHERE key = ?", [key])
-        return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+        return from_phrased_json(rows[0][0], kind) if rows else None
 
     def put(self, key: str, value: object) -> None:
         self.put_all({key: value})
 
     def put_all(self, values: Mapping[str, object]) -> None:
-        rows = [(key, msgspec.json.encode(value), time.time()) for key, value in values.items()]
+        rows = [(key, to_phrased_json(value), time.time()) for key, value in values.items()]
         with self._store.transaction() as db:
             db.executemany("INSERT OR REPLACE INTO verify_results VALUES (?, ?, ?)", rows)
             db.execute(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of, current_arch, srcarch
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.survey import Survey
@@ -34,7 +35,7 @@ def plan_boots(survey: Survey, record: Record) -> Plan[None]:
         with record.attempt(cell):
             if srcarch(arch) not in MACHINES or arch == "i386":
                 bootable = " and ".join(machine.cpu for machine in MACHINES.values())
-                raise Missing(f"khtui boots {bootable} kernels, not {arch}.")
+                raise Missing("khtui boots {0} kernels, not {1}.", bootable, arch)
             yield from _Guest(survey, record, cell, arch, paths).try_the_change(flavour)
 
 
@@ -67,14 +68,14 @@ class _Guest:
             if len(record.failures) > earlier:
                 return
         for what in contents.not_held():
-            record.gap(f"No guest kernel holds {what}.", self._cell)
+            record.gap(phrase("No guest kernel holds {0}.", what), self._cell)
         for note in contents.notes():
             record.note(note)
         case, tried = self._settings.kunit, self._reproduction
         if case and tried and tried.before.state == tried.after.state == "not_run":
-            record.gap(f"L4: no KUnit case {case} ran. Name its option: guest.options.")
+            record.gap(phrase("L4: no KUnit case {0} ran. Name its option: guest.options.", case))
         elif case and tried and tried.after.state != "pass" and not self._survey.listing:
-            record.gap(f"L4: the KUnit case {case} does not pass with the change.")
+            record.gap(phrase("L4: the KUnit case {0} does not pass with the change.", case))
 
     def _try(self, configuration: Configuration, has_suites: bool) -> Plan[None]:
         survey, record = self._survey, self._record
@@ -82,7 +83,7 @@ class _Guest:
         boot, problems = booted
         ran = {name for step in boot.steps for name in (step.name, step.name.partition(":")[0])}
         if absent := [name for name in self._selftests if name not in ran]:
-            record.gap(f"L4: there is no kselftest to run in {', '.join(absent)}.")
+            record.gap(phrase("L4: there is no kselftest to run in {0}.", ", ".join(absent)))
         on_base = None
         if problems and not survey.listing:
             on_base = yield from self._boot_base(survey.base, configuration)
@@ -109,10 +110,14 @@ class _Guest:
             kernel, booted = (yield from self._build(tree, configuration)), None
             if kernel.link.finished:
                 booted = yield from BootKernel(self._machine, configuration, tree, self._selftests)
-                note = f"L4 console log of the base ({configuration.name}): {booted.boot.log}"
+                note = phrase(
+                    "L4 console log of the base ({0}): {1}", configuration.name, booted.boot.log
+                )
             else:
                 cause = kernel.link.findings[0].message
-                note = f"L4 counts every problem as new, since the base does not build: {cause}"
+                note = phrase(
+                    "L4 counts every problem as new, since the base does not build: {0}", cause
+                )
             self._record.note(note)
             self._base_boots[key] = booted
         return self._base_boots[key]
@@ -126,9 +131,9 @@ class _Guest:
         """It is the change's fault only if the base builds."""
         base = (yield from self._build(self._survey.base, configuration)).link
         if not base.finished:
-            raise Trouble(f"the base's kernel does not build: {base.findings[0].message}")
+            raise Trouble("the base's kernel does not build: {0}", base.findings[0].message)
         cause = placed(self._survey, kernel.link.findings[0], self._paths)
-        message = f"the change's kernel does not build: {cause.message}"
+        message = phrase("the change's kernel does not build: {0}", cause.message)
         finding = Finding("L4", "build", cause.path, cause.line, message, True, configuration.name)
         self._record.add(Concluded(self._cell, [finding]))
 
@@ -141,7 +146,9 @@ class _Guest:
         if "auto" in asked:
             names += covering
             if not names:
-                self._record.gap("L4: no kselftests go with these files. Name a collection.")
+                self._record.gap(
+                    phrase("L4: no kselftests go with these files. Name a collection.")
+                )
         elif covering and not asked:
-            self._record.note(f"L4: --kselftests would also run {', '.join(covering)}.")
+            self._record.note(phrase("L4: --kselftests would also run {0}.", ", ".join(covering)))
         return sorted(set(names))

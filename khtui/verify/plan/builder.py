@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition
@@ -14,7 +15,7 @@ from khtui.verify.plan.compiles import Build, Compiles
 from khtui.verify.plan.links import Links
 from khtui.verify.steps import Configuration, Plan
 
-FINISH = "To finish, run again with a larger --budget (verify.budget_seconds)."
+FINISH = phrase("To finish, run again with a larger --budget (verify.budget_seconds).")
 _BATCH_PER_CPU = 4
 _MOST_FILES = 24
 """Of those that one option or flag governs. With more, a spread of them stands in."""
@@ -114,23 +115,25 @@ class Builder:
         paths = list(dict.fromkeys(paths))
         if len(paths) <= _MOST_FILES:
             return paths
-        self.record.note(f"{subject} affects {len(paths)} files; built {_MOST_FILES}.")
+        self.record.note(
+            phrase("{0} affects {1} files; built {2}.", subject, len(paths), _MOST_FILES)
+        )
         return [paths[index * len(paths) // _MOST_FILES] for index in range(_MOST_FILES)]
 
     def why_not_built(self, path: str) -> str:
         if not self.survey.target_of(path):
             return self.survey.no_compiler(arch_of(path) or "")
         if not (ways := self.survey.ways(path)):
-            return "no Makefile builds it, and no file that is built includes it"
+            return phrase("no Makefile builds it, and no file that is built includes it")
         hint = configurations.missing_compiler(self.survey, ways[0].condition)
-        return f"no configuration was found with {ways[0].condition}{hint}"
+        return phrase("no configuration was found with {0}{1}", ways[0].condition, hint)
 
     def admit_unbuilt(self, summary: str, left: Sequence[str]) -> None:
         """Files that had to be built and were not are a gap, unless the change fails anyway."""
         if left and not self.stopped:
             reasons = dict.fromkeys(map(self.why_not_built, left[:3]))
             why = FINISH if self.cut_short else "; ".join(reasons)
-            self.record.gap(f"{summary}. Not built: {some(left, 3)}. {why}")
+            self.record.gap(phrase("{0}. Not built: {1}. {2}", summary, some(left, 3), why))
 
 
 def left_by(builds: Iterable[Build], paths: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from khtui.core.phrases import phrase
 from khtui.kernel.paths import is_kconfig
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.survey import Survey
@@ -111,7 +112,7 @@ class Compiles:
         if unit.sparse and (unit.sparse.finished or holds_change or not was_stopped):
             record.add(Examined(cell, path, unit.sparse, before.sparse if before else None))
         elif self._sparse and not unit.compiler.finished:
-            record.add(Gap("the build has errors", cell))
+            record.add(Gap(phrase("the build has errors"), cell))
 
     def _test_tools(self, build: Build) -> Plan[None]:
         tools = known_faults.tools_of_build(build.configuration, build.values, self._sparse)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target, installed_targets, srcarch, target_for
 from khtui.kernel.conditions import NEVER, Condition
 from khtui.kernel.kconfig import read_config
@@ -140,9 +141,11 @@ def kconfig_findings(output: str, survey: Survey, target: Target) -> list[Findin
 
     found = [(path, int(line), text) for path, line, text in _KCONFIG_MESSAGE.findall(output)]
     for name, rest in _RECURSIVE.findall(output):
-        found.append(at_option(name, f"error: recursive dependency: {name}{rest}"))
+        found.append(at_option(name, phrase("error: recursive dependency: {0}{1}", name, rest)))
     for name, detail in _UNMET.findall(output):
         for selector in re.findall(r"^  - (\w+)", detail, re.M):
-            message = f"warning: unmet direct dependencies for {name}, selected by {selector}"
+            message = phrase(
+                "warning: unmet direct dependencies for {0}, selected by {1}", name, selector
+            )
             found.append(at_option(selector, message))
     return [Finding("L3", "kconfig", *each) for each in dict.fromkeys(found)]

@@ -2,6 +2,7 @@
 
 import re
 
+from khtui.core.phrases import phrase
 from khtui.verify.facts import Concluded
 from khtui.verify.plan.builder import Builder
 from khtui.verify.plan.links import Need
@@ -31,7 +32,9 @@ def find(builder: Builder, need: Need) -> Plan[None]:
                 reached.add(unit.module)
                 pending.append((home, [*chain, unit.module]))
         if own in reached:
-            finding = links.finding(need, f"dependency cycle: {' -> '.join([*chain, own])}")
+            finding = links.finding(
+                need, phrase("dependency cycle: {0}", " -> ".join([*chain, own]))
+            )
             builder.record.add(Concluded(Cell("L3", "link", finding.configuration), [finding]))
             return
 

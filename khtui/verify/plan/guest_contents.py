@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from khtui.code.parsing.c_lines import CSource
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import Condition, all_of, enabled, equals
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
@@ -85,7 +86,7 @@ class Contents:
         """Note what the kernel just built holds. Returns whether that includes KUnit tests."""
         values = yield from values_of(self._survey, configuration)
         if absent := [n for n in (*self._debugging, *self._users_options) if n not in values]:
-            raise Missing(f"Kconfig will not turn on {', '.join(absent)} in a small kernel here.")
+            raise Missing("Kconfig will not turn on {0} in a small kernel here.", ", ".join(absent))
         self._built.append(values)
         self._options -= values.keys()
         self._others -= {*kernel.read, *kernel.holders}
@@ -107,13 +108,16 @@ class Contents:
     def notes(self) -> Iterator[str]:
         if self._suites_left:
             names = ", ".join(sorted(self._suites_left))
-            yield f"L4: these KUnit tests cannot be built for the guest: {names}"
+            yield phrase("L4: these KUnit tests cannot be built for the guest: {0}", names)
         if self._coverage.sources and not self._suites.files:
-            yield "L4: no KUnit suite was found to cover the changed code."
+            yield phrase("L4: no KUnit suite was found to cover the changed code.")
         if self._suites.left_out:
             yield (
-                f"L4: {self._suites.left_out} more distant KUnit files use the changed code. "
-                "--guest-options adds one by its option."
+                phrase(
+                    "L4: {0} more distant KUnit files use the changed code. --guest-options adds "
+                    "one by its option.",
+                    self._suites.left_out,
+                )
             )
 
     def not_held(self) -> list[str]:
@@ -121,10 +125,11 @@ class Contents:
         found = []
         for path in self._coverage.sources:
             if marks := list(self._coverage.marks_in(path).values()):
-                more = f" and {len(marks) - 1} more lines" * (len(marks) > 1)
+                more = phrase(" and {0} more lines", len(marks) - 1) * (len(marks) > 1)
                 needs = " or ".join(str(each.condition) for each in self._kbuild.builds(path))
-                why = self._coverage.obstacle(marks[0]) or (needs and f"it needs {needs}")
-                found.append(f"{path}:{marks[0].line}{more}: {why or 'nothing linked includes it'}")
+                why = self._coverage.obstacle(marks[0]) or (needs and phrase("it needs {0}", needs))
+                why = why or phrase("nothing linked includes it")
+                found.append(phrase("{0}:{1}{2}: {3}", path, marks[0].line, more, why))
         return found + [f"CONFIG_{name}" for name in sorted(self._options)] + sorted(self._others)
 
     @property

@@ -1,6 +1,7 @@
 """Building a changed header's users: those that name the change, and a sample of the rest."""
 
 from khtui.code.parsing.c_lines import CSource
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import built_in, equals
 from khtui.verify.change.csource import other_sides
@@ -30,9 +31,13 @@ def build_users(builder: Builder, users: Users) -> Plan[None]:
         with builder.record.attempt(Cell("L3", "32-bit build")):
             yield from builder.build_in_batches(configurations.narrow(survey), users.naming)
     count = len(users.naming)
-    summary = f"{users.subject}: built {count - len(left)} of {count} users that {users.why}"
+    summary = phrase(
+        "{0}: built {1} of {2} users that {3}", users.subject, count - len(left), count, users.why
+    )
     if users.others:
-        summary += f", and {len([*filter(builder.built, chosen)])} of {len(users.others)} others"
+        summary += phrase(
+            ", and {0} of {1} others", len([*filter(builder.built, chosen)]), len(users.others)
+        )
     if users.naming or users.others:
         builder.record.note(f"{summary}.")
     builder.admit_unbuilt(summary, left)
@@ -62,5 +67,5 @@ def _under_each_arm(builder: Builder, users: Users, home: Target) -> Plan[None]:
         if able and (fitted := (yield from builder.fit(start, goal))):
             yield from builder.build_in_batches(fitted, able)
             continue
-        for path in builder.spread(able, f"{file.path} under {goal}"):
+        for path in builder.spread(able, phrase("{0} under {1}", file.path, goal)):
             yield from builder.reach(path, goal & ways[path], lambda: False, home.srcarch)

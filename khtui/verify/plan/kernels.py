@@ -4,6 +4,7 @@ configuration, or between modules. Where symbol tables cannot settle one, a whol
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition, any_of, built_in, enabled, equals
 from khtui.kernel.kconfig import Kconfig
@@ -37,7 +38,7 @@ def link_kernel(
     with builder.record.attempt(cell):
         after = yield from build(survey.tree)
         before = (yield from build(survey.base)).link if after.link.findings else None
-        failing = builder.record.add(Examined(cell, "a whole kernel", after.link, before))
+        failing = builder.record.add(Examined(cell, phrase("a whole kernel"), after.link, before))
         builder.compiles.broken |= bool(failing)
         return after
     return None
@@ -71,7 +72,7 @@ def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
         yield from builder.build_in_batches(build.configuration, users, since)
     target = survey.target_of(home) or builds[0].configuration.target
     left = yield from builder.build_somewhere(left_by(builder.builds[since:], users), target, since)
-    builder.admit_unbuilt(f"{home} no longer provides {names[0]} as it did", left)
+    builder.admit_unbuilt(phrase("{0} no longer provides {1} as it did", home, names[0]), left)
 
 
 def _is_only_unexported(name: str, home: str, build: Build) -> bool:
@@ -151,11 +152,17 @@ def _link_what_is_open(builder: Builder) -> Plan[None]:
             is_held = kernel and need.path in kernel.holders
             if need.name and not (kernel and need.name in kernel.needs):
                 builder.record.gap(
-                    f"{need.path} now needs {need.name}. No object was found to provide it, and "
-                    "no small kernel needs it, so only a full build can check it."
+                    phrase(
+                        "{0} now needs {1}. No object was found to provide it, and no small "
+                        "kernel needs it, so only a full build can check it.",
+                        need.path,
+                        need.name,
+                    )
                 )
             elif not (need.name or need.build.before[need.path].object or is_held):
-                builder.record.gap(f"{need.path} has lost a symbol, and no small kernel links it.")
+                builder.record.gap(
+                    phrase("{0} has lost a symbol, and no small kernel links it.", need.path)
+                )
 
 
 def _goal_for(builder: Builder, need: Need) -> tuple[Target, Condition]:

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from khtui.core.requirements import Requirement
+from khtui.core.phrases import phrase
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker
 from khtui.verify.checkers.table import OF_A_KERNEL
 from khtui.verify.host.programs import Missing, Trouble
 from khtui.verify.plan.configurations import usual, values_of
+from khtui.verify.requirements import Requirement
 from khtui.verify.steps import Compile, Configuration, Examine, LinkObjects, Once, Plan
 
 SPARE_FILE = "lib/bcd.c"
@@ -71,10 +72,10 @@ def of_everything(survey: Survey) -> Plan[list[Requirement]]:
     trials = [(of_compiling, of_build(survey, configuration, of_compiling))]
     for tools, trial in trials + [([c.cell.tool], of_checker(survey, c)) for c in OF_A_KERNEL]:
         try:
-            faults = dict.fromkeys((yield from trial), "it says nothing of a known fault")
+            faults = dict.fromkeys((yield from trial), phrase("it says nothing of a known fault"))
         except (Missing, Trouble) as error:
             faults = dict.fromkeys(tools, str(error))
         for tool in tools:
-            detail = faults.get(tool, "finds its known fault")
+            detail = faults.get(tool, phrase("finds its known fault"))
             found.append(Requirement("checkers", tool, tool not in faults, detail))
     return found

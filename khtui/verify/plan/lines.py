@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.kernel.paths import is_kernel_code
@@ -74,10 +75,12 @@ class Lines:
             arches = (None, home.srcarch)
             for path, twin in second_builds(survey, file.path).items():
                 if arch_of(path) in arches and not (yield from self._links_as_before(twin, home)):
-                    builder.record.gap(f"{path} also compiles {file.path}. Build that yourself.")
+                    builder.record.gap(
+                        phrase("{0} also compiles {1}. Build that yourself.", path, file.path)
+                    )
             own = [path for path in source_includers(survey, file.path) if arch_of(path) in arches]
             left = yield from builder.build_somewhere(left_by(builder.builds, own), home)
-            builder.admit_unbuilt(f"Other files include {file.path}", left)
+            builder.admit_unbuilt(phrase("Other files include {0}", file.path), left)
 
     def try_their_neighbours(self) -> Plan[None]:
         """Code beside a changed #if arm may be unused, or lack something, when it is not taken.
@@ -93,16 +96,20 @@ class Lines:
     def why_not_compiled(self, mark: Mark) -> str:
         builder, witnesses = self._builder, self._witnesses.get(mark.path, [])
         if builder.stopped:
-            return "the build has errors" if builder.compiles.broken else "it was left for later"
+            return (
+                phrase("the build has errors")
+                if builder.compiles.broken
+                else phrase("it was left for later")
+            )
         if builder.cut_short:
-            return "the time budget ran out"
+            return phrase("the time budget ran out")
         obstacle = self._coverage.obstacle(mark)
         if not is_kernel_code(mark.path):
-            return obstacle or "it is not kernel code, and needs its own Makefile"
+            return obstacle or phrase("it is not kernel code, and needs its own Makefile")
         if not any(map(builder.built, witnesses)):
             return builder.why_not_built([*witnesses * (not arch_of(mark.path)), mark.path][0])
         hint = configurations.missing_compiler(self._survey, self._when(mark))
-        return (obstacle or "no file that was built holds it") + hint
+        return (obstacle or phrase("no file that was built holds it")) + hint
 
     def unbuilt(self) -> list[str]:
         """The changed source files that no build has compiled."""

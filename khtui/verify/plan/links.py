@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from khtui.code.parsing.c_lines import WORD
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import ALWAYS, NEVER
 from khtui.verify.change.survey import Survey
@@ -179,7 +180,7 @@ class Links:
                 self._homes(build).setdefault(need.name, home)
                 self.met.append(Need(need.path, need.name, build, home))
             elif failed := [path for path in homes[need.name] if path in broken]:
-                gap = f"{failed[0]} does not compile, so nothing was linked with it."
+                gap = phrase("{0} does not compile, so nothing was linked with it.", failed[0])
                 self._record.gap(gap, cell)
             elif problem := self._problem(need, known, srcarch):
                 found.append(self.finding(need, problem))
@@ -204,16 +205,27 @@ class Links:
         name, module = need.name, known[need.path].module
         if home := next((p for p, unit in known.items() if name in unit.symbols.defines), ""):
             if module:
-                return f"{name} is not exported by {home}, so the module {module} cannot use it"
-            return f"undefined reference to {name}: this is built in, and {home} is a module"
+                return phrase(
+                    "{0} is not exported by {1}, so the module {2} cannot use it",
+                    name,
+                    home,
+                    module,
+                )
+            return phrase(
+                "undefined reference to {0}: this is built in, and {1} is a module", name, home
+            )
         if reason := symbols.never_defined(name):
-            return f"{name} is undefined: {reason}"
+            return phrase("{0} is undefined: {1}", name, reason)
         if name in self.lost:
-            return f"undefined reference to {name}: {self.lost[name][0]} no longer defines it"
+            return phrase(
+                "undefined reference to {0}: {1} no longer defines it", name, self.lost[name][0]
+            )
         if home := self._homes(need.build).get(name, ""):
             when = symbols.provided_when(self._survey, name, home, srcarch)
-            needs = f", which needs {when}" if when not in (ALWAYS, NEVER) else ""
-            return f"undefined reference to {name}: not built here from {home}{needs}"
+            needs = phrase(", which needs {0}", when) if when not in (ALWAYS, NEVER) else ""
+            return phrase(
+                "undefined reference to {0}: not built here from {1}{2}", name, home, needs
+            )
         return ""
 
     def _rivals(self, build: Build, units: Mapping[str, Unit]) -> Plan[dict[str, Unit]]:

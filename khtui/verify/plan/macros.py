@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from khtui.core.phrases import phrase
 from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.verify.change.coverage import Mark, is_c_or_assembly
 from khtui.verify.change.survey import Survey
@@ -88,6 +89,8 @@ def use_the_unused(
         blamed |= {name for name in names if name in inside}
         if reading.finished and not blamed:
             coverage.strike(reading.seen)
-            builder.record.note(f"{path}: macros that nothing built uses were compiled alone.")
+            builder.record.note(
+                phrase("{0}: macros that nothing built uses were compiled alone.", path)
+            )
             return
         names = [name for name in names if name not in blamed] if blamed else []

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import equals
 from khtui.kernel.kbuild import Built
@@ -65,7 +66,7 @@ def listed_without_source(survey: Survey) -> Iterator[Finding]:
         old = {name for name, _ in _missing(survey, survey.base, path)}
         for name, line in _missing(survey, survey.tree, path):
             if name not in old:
-                message = f"error: {name} is listed here, but has no source"
+                message = phrase("error: {0} is listed here, but has no source", name)
                 yield Finding("L3", "make", path, line, message)
 
 

@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.arch import Target, arch_of, installed_targets
 from khtui.kernel.conditions import Condition, enabled, equals
@@ -39,7 +40,9 @@ class Options:
                 self._record.add(Accounted([path]))
             elif not (target := survey.target_of(path)):
                 self._record.add(Accounted([path]))
-                self._record.gap(f"{path} is not built: {survey.no_compiler(arch_of(path) or '')}")
+                self._record.gap(
+                    phrase("{0} is not built: {1}", path, survey.no_compiler(arch_of(path) or ""))
+                )
             elif not survey.listing:
                 (self._read_kconfig if is_kconfig(path) else self._read_makefile)(path, target)
 
@@ -54,7 +57,7 @@ class Options:
             yield from builder.build(configurations.everything(target), files)
             wanted = [path for path in files if survey.ways(path) and not builder.built(path)]
             left = yield from builder.build_somewhere(wanted, target)
-            builder.admit_unbuilt("A Makefile or Kconfig file has changed", left)
+            builder.admit_unbuilt(phrase("A Makefile or Kconfig file has changed"), left)
         for (target, name), listed in self._options.items():
             if name in survey.kconfig(target.srcarch).entries:
                 yield from self._try_option(target, name, listed)
@@ -118,8 +121,13 @@ class Options:
         else:
             if files and builder.may_go_on():
                 self._record.gap(
-                    f"No configuration was found with CONFIG_{name}, so {files[0]} was not built "
-                    f"with it{configurations.missing_compiler(survey, enabled(name)) or '.'}"
+                    phrase(
+                        "No configuration was found with CONFIG_{0}, so {1} was not built with "
+                        "it{2}",
+                        name,
+                        files[0],
+                        configurations.missing_compiler(survey, enabled(name)) or ".",
+                    )
                 )
         if survey.kconfig(target.srcarch).kind(name) in ("bool", "tristate"):
             everything = configurations.everything(target)
@@ -141,7 +149,9 @@ class Options:
             yield from link_kernel(builder, fitted, files)
         if builder.compiles.broken and (lost := [name for name in old if name not in build.values]):
             names = some((f"CONFIG_{name}" for name in lost), 8)
-            message = f"this fails with these now off; is a select or depends missing? {names}"
+            message = phrase(
+                "this fails with these now off; is a select or depends missing? {0}", names
+            )
             for file in [file for path, file in survey.files.items() if is_kconfig(path)][:1]:
                 place = file.path, file.hunks[0].added.start if file.hunks else 0
                 finding = Finding("L3", "kconfig", *place, message, True, fitted.name)
@@ -176,7 +186,7 @@ class Options:
             goal = equals(name, "y")
             for other in self._dependants(target, name, lost):
                 goal &= enabled(other) if solve(after, {}, goal & enabled(other)) else goal
-            yield minimal, goal, f"{name}=y with its dependants"
+            yield minimal, goal, phrase("{0}=y with its dependants", name)
         yield everything, equals(name, "y"), f"{name}=y"
 
     def _dependants(self, target: Target, name: str, lost: set[str]) -> list[str]:

@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 
+from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.verify.change.csource import code_differs
 from khtui.verify.change.survey import Survey
@@ -17,7 +18,7 @@ from khtui.verify.plan.users import nearest
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Examine, Plan, Reading, Symbols
 
-_CELL = Cell("L3", "link", "user space")
+_CELL = Cell("L3", "link", phrase("user space"))
 _MOST_FILES = 24
 
 
@@ -27,7 +28,10 @@ def check(survey: Survey, record: Record, compiled: Mapping[str, Reading]) -> Pl
             include = rf'include\s*["<](.*/)?{re.escape(posixpath.basename(file.path))}'
             users = set(survey.search(["-l", "-g*.[chS]"], include, FOLDERS)) - survey.changed_paths
             if left := [path for path in nearest(file.path, users) if is_user_space(survey, path)]:
-                record.gap(f"{file.path} may break {some(left, 3)}. Build that yourself.", _CELL)
+                record.gap(
+                    phrase("{0} may break {1}. Build that yourself.", file.path, some(left, 3)),
+                    _CELL,
+                )
     for path, reading in compiled.items():
         if reading.symbols:
             yield from _link(survey, record, path, reading.symbols)
@@ -68,7 +72,10 @@ def _link(survey: Survey, record: Record, path: str, new: Symbols) -> Plan[None]
             finding = Finding("L3", "link", "", 0, f"undefined reference to {name}")
             found.append(placed(survey, finding, users, name))
         elif not is_sound:
-            record.gap(f"only its own Makefile can tell whether {name} links in {path}.", _CELL)
+            record.gap(
+                phrase("only its own Makefile can tell whether {0} links in {1}.", name, path),
+                _CELL,
+            )
     record.add(Concluded(_CELL, found))
 
 

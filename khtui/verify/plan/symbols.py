@@ -7,6 +7,7 @@ from itertools import chain, product
 
 from khtui.code.parsing.c_lines import WORD
 from khtui.code.parsing.parse import definitions
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of
 from khtui.kernel.conditions import ALWAYS, Condition, any_of
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
@@ -24,9 +25,9 @@ DIVISION = re.compile(r"__(u?(div|mod|divmod)[dt]i[34]|aeabi_u?ldivmod)$")
 _FLOATING = re.compile(r"__(\w+[sdx]f[23]?|\w+[sdx]f[sd]i|aeabi_([fd]\w+|\w+2[fd]))$")
 _REFUSAL = re.compile(r"__bad_\w+$|\w+_(wrong_size|called_with_bad_\w+)$")
 _NEVER_DEFINED = {
-    DIVISION: "64-bit division needs div_u64() or div64_u64() here",
-    _FLOATING: "the kernel has no floating point",
-    _REFUSAL: "a macro refuses its argument, such as too long a delay",
+    DIVISION: phrase("64-bit division needs div_u64() or div64_u64() here"),
+    _FLOATING: phrase("the kernel has no floating point"),
+    _REFUSAL: phrase("a macro refuses its argument, such as too long a delay"),
 }
 _NOT_GLOBAL = re.compile(r"(static|extern|typedef)\b")
 _IN_KERNEL = ("-g*.[chS]", "-g!/tools", "-g!/scripts", "--max-filesize=2M")

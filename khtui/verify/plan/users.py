@@ -8,6 +8,7 @@ from itertools import islice
 
 from khtui.code.impact import touched_symbols
 from khtui.code.parsing.c_lines import WORD, CSource, without_comments
+from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.files import ChangedFile
@@ -32,7 +33,7 @@ class Users:
     others: list[str]
     naming_headers: list[str] = field(default_factory=list)
     """Included files that name something that changed."""
-    why: str = "name what changed"
+    why: str = phrase("name what changed")
     """What is true of those in `naming`."""
 
 
@@ -70,7 +71,7 @@ def users_of(survey: Survey, file: ChangedFile) -> Users:
     if lost := _no_longer_passed_on(file):
         # Any user may lean on it. Those that have the same line themselves are the least likely to.
         others.sort(key=lambda path: lost[0] in survey.text(path))
-        why = f"may need its `{lost[0]}`"
+        why = phrase("may need its `{0}`", lost[0])
         return Users(file.path, named + units(survey, others), [], headers, why)
     return Users(file.path, named, others, headers)
 

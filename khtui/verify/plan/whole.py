@@ -2,6 +2,7 @@
 
 import re
 
+from khtui.core.phrases import phrase
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.coverage import Coverage, is_c_or_assembly
 from khtui.verify.change.csource import code_differs
@@ -29,7 +30,7 @@ def plan_kernel(survey: Survey, record: Record, eager: bool = False) -> Plan[Non
     if "L3" not in survey.levels:
         code = [file for file in code if not is_user_space(survey, file.path)]
     coverage = Coverage(code if compiles else [], survey.is_annotation)
-    record.add(coverage.left(lambda _: "the builds did not run"))
+    record.add(coverage.left(lambda _: phrase("the builds did not run")))
     checkers = [each for each in table.OF_A_KERNEL if each.cell.level in survey.levels]
 
     def compiling() -> Plan[None]:
@@ -44,23 +45,29 @@ def plan_kernel(survey: Survey, record: Record, eager: bool = False) -> Plan[Non
     if "L4" in survey.levels and not (eager and record.failures):
         yield from plan_boots(survey, record)
     if eager and record.failures:
-        record.add(Note("Any further checks were left until these findings are fixed.", False))
+        record.add(
+            Note(phrase("Any further checks were left until these findings are fixed."), False)
+        )
 
 
 def plan_plain_project(survey: Survey, record: Record) -> Plan[None]:
     record.note(
-        "This is not a kernel tree: L1 is its `make style`, L3 its `make` with cc -Wall -Wextra, "
-        "and L2 and L4 do not apply."
+        phrase(
+            "This is not a kernel tree: L1 is its `make style`, L3 its `make` with cc -Wall "
+            "-Wextra, and L2 and L4 do not apply."
+        )
     )
     if "L4" in survey.levels or not {"L1", "L3"} & set(survey.levels):
-        record.gap("L2 and L4 need a kernel tree. Ask for L1 and L3 here.")
+        record.gap(phrase("L2 and L4 need a kernel tree. Ask for L1 and L3 here."))
     proves = "L3" in survey.levels and not survey.listing
     coverage = Coverage(survey.present(*C_SUFFIXES) if proves else [], lambda _: False)
     for checker in table.OF_A_PLAIN_PROJECT:
         if checker.cell.level in survey.levels:
             yield from _check(survey, record, checker, coverage)
     record.add(Accounted([p for p in survey.files if p.endswith(C_SUFFIXES) or p == "Makefile"]))
-    record.add(coverage.left(lambda m: coverage.obstacle(m) or "`make` does not compile this file"))
+    record.add(
+        coverage.left(lambda m: coverage.obstacle(m) or phrase("`make` does not compile this file"))
+    )
 
 
 def _check(
@@ -97,7 +104,7 @@ def _build(builder: Builder) -> Plan[None]:
         with record.attempt(Cell("L2", "sparse")):
             survey.require("sparse")
     if (arch := configurations.arch_of_own_config(survey)) != survey.target().srcarch:
-        record.note(f"The .config is for {arch}. Set ARCH={arch} to build with it.")
+        record.note(phrase("The .config is for {0}. Set ARCH={0} to build with it.", arch))
     changed = lines.Lines(builder)
     yield from changed.compile_them()
     if survey.listing:
@@ -116,12 +123,15 @@ def _build(builder: Builder) -> Plan[None]:
     # Where all its code was deleted, a file has no line left to answer for it.
     emptied = [path for path in changed.unbuilt() if not builder.coverage.marks_in(path)]
     emptied = [path for path in emptied if code_differs(survey.files[path])]
-    builder.admit_unbuilt("Code was deleted", emptied)
+    builder.admit_unbuilt(phrase("Code was deleted"), emptied)
     record.add(builder.coverage.left(changed.why_not_compiled))
     if builder.compiles.broken:
-        record.note("Further builds were left until the errors are fixed.")
+        record.note(phrase("Further builds were left until the errors are fixed."))
     elif builder.cut_short:
-        record.gap(f"The time budget ran out before all builds were done. {FINISH}", lasting=False)
+        record.gap(
+            phrase("The time budget ran out before all builds were done. {0}", FINISH),
+            lasting=False,
+        )
 
 
 def _account_for_sources(survey: Survey, record: Record) -> None:

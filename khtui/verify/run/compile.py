@@ -144,7 +144,7 @@ class _Compilation:
                 found.append(Finding("L3", "make", path, 0, f"error: {message}"))
         cause = last_words(self._sections.get(goal) or self._output)
         if "apt-get" in cause or not any(map(is_error, found)):
-            raise Trouble(f"make did not build {goal}: {cause}")
+            raise Trouble("make did not build {0}: {1}", goal, cause)
         return found
 
     def _parse(self, output: str, path: str) -> list[Finding]:

@@ -52,7 +52,7 @@ def keep(bench: Bench, objects: ObjectTree, unit: Unit, name: str, linker: list[
         command = ["sh", "-c", _DESCRIBE, "sh", unit.object, *unit.modpost]
         done = bench.run(command, Path(scratch), [Path(unit.object).parent], writes=True)
     if done.status:
-        raise Trouble(f"{name} cannot be read: {last_words(done.output)}")
+        raise Trouble("{0} cannot be read: {1}", name, last_words(done.output))
     unit.symbols = symbols_in(done.output)
 
 
@@ -99,7 +99,7 @@ def link_objects(bench: Bench, step: LinkObjects) -> Reading:
     with tempfile.TemporaryDirectory(dir=units.parent) as scratch:
         done = bench.run(["sh", "-c", " && ".join(commands)], Path(scratch), [units], writes=True)
     if done.status and not re.search(r"^(ERROR|FATAL): modpost", done.output, re.M):
-        raise Trouble(f"{', '.join(modules)} could not be linked: {last_words(done.output)}")
+        raise Trouble("{0} could not be linked: {1}", ", ".join(modules), last_words(done.output))
     # Most of the kernel is not here, so only the symbol tables can tell what is undefined.
     found = [each for each in complaints(done.output) if not _OF_ANY_PART.search(each.message)]
     return Reading(_LAST in done.output and "FATAL: modpost" not in done.output, found)
@@ -120,7 +120,7 @@ def _lifetime(section: str) -> str:
 def _copy(bench: Bench, objects: ObjectTree, name: str) -> str:
     file = (objects.path / name).resolve()
     if not file.is_relative_to(objects.path.resolve()):
-        raise KhtuiError(f"The build made {name} a link to outside its folder.")
+        raise KhtuiError("The build made {0} a link to outside its folder.", name)
     content = file.read_bytes()
     copy = verify_dir(bench.call.project) / "units" / hashlib.sha256(content).hexdigest()[:24]
     if not copy.exists():

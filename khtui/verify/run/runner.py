@@ -6,6 +6,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any
 
+from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
 from khtui.verify.checkers.table import examine
 from khtui.verify.guest.request import BootKernel, PrepareGuest
@@ -33,18 +34,20 @@ def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
     """The cell that a step works for, and what it does. None for one too small to mention."""
 
     def of(tree: str, names: Iterable[str]) -> str:
-        return some(names, 3) + " on the base" * (tree == base)
+        return some(names, 3) + phrase(" on the base") * (tree == base)
 
     match step:
         case Examine():
             return step.cell, of(step.tree, step.paths)
         case Compile():
-            tools = ", with sparse" * step.sparse
+            tools = phrase(", with sparse") * step.sparse
             return step.configuration.compiler_cell, of(step.tree, step.objects) + tools
         case LinkObjects():
-            return Cell("L3", "link", step.configuration.name), "ld and modpost on the objects"
+            return Cell("L3", "link", step.configuration.name), phrase(
+                "ld and modpost on the objects"
+            )
         case BuildKernel():
-            return step.cell, of(step.tree, [f"{step.image} and the modules"])
+            return step.cell, of(step.tree, [phrase("{0} and the modules", step.image)])
         case BootKernel():
             return Cell("L4", "boot", step.configuration.name), of(step.tree, [step.machine.qemu])
     return None
@@ -99,7 +102,7 @@ class Runner:
         if not (described := describe(step, bench.base)):
             return _PERFORMERS[type(step)](bench, step)
         cell, what = described
-        bench.call.progress(f"{' '.join(filter(None, cell))}: {what}")
+        bench.call.progress("{0}: {1}", joined(" ", filter(None, cell)), what)
         self._running[cell] += 1
         self._announce(list(+self._running.copy()))
         try:

@@ -2,7 +2,7 @@ import pytest
 
 from khtui.context.compiler.compile import compile_context
 from khtui.context.manifest import Selection
-from khtui.core.tokens import estimate_tokens
+from khtui.context.tokens import estimate_tokens
 
 
 def filler(prefix: str, count: int) -> str:

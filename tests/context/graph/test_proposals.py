@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from khtui.agent.messages import Reply
 from khtui.agent.records import ModelSaid, UserSaid
 from khtui.agent.sessions import Sessions
 from khtui.context.graph import editing
@@ -15,8 +14,8 @@ from khtui.context.graph.operations import functional_infer, graph_save
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import as_text
-from khtui.workspace import find_operation
+from khtui.core.operations import as_text, find_operation
+from khtui.engines.messages import Reply
 from tests.support.graphs import node, saved, store
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from khtui.cli.commands.guest_flags import add_guest_flags, guest_flags
 from khtui.core.errors import KhtuiError
-from khtui.core.settings.load import load_settings
+from khtui.core.load_settings import load_settings
 from khtui.kernel.git import Git
 from khtui.verify.change.files import ChangedFile, changed_files
 from khtui.verify.change.survey import Survey

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from khtui.core.errors import Cancelled, KhtuiError
-from khtui.core.settings import Settings
-from khtui.core.settings.guest import GuestSettings
 from khtui.kernel.arch import Target, host_arch
+from khtui.settings.guest import GuestSettings
+from khtui.settings.schema import Settings
 from khtui.verify.guest import qemu
 from khtui.verify.guest.machines import MACHINES
 from khtui.verify.guest.payload import Payload

@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 from textual.strip import Strip
 
-from khtui.agent.messages import ToolCall
 from khtui.agent.records import (
     ContextChosen,
     Judged,
@@ -16,9 +15,9 @@ from khtui.agent.records import (
     ToolAnswered,
     UserSaid,
 )
-from khtui.core.i18n import _, ngettext
-from khtui.core.service_text import translated
 from khtui.core.text import first_line
+from khtui.engines.messages import ToolCall
+from khtui.tui.i18n import _, ngettext, translated
 from khtui.tui.panes.agent.flow import Flow
 from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.lines import VERDICT_ROLES, Line, diff_lines, text_lines, verdict_span

@@ -11,8 +11,8 @@ from textual.widgets import Input, Static
 
 from khtui.context.graph.model import TARGET_PREFIX, Node
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
-from khtui.patches.entries import TaskType
+from khtui.ledger.entries import TaskType
+from khtui.tui.i18n import _
 from khtui.tui.panes.agent.prompt import Prompt
 from khtui.tui.panes.base import spawn
 from khtui.tui.widgets.lines import Line, LineView, RoleStyled

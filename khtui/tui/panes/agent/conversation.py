@@ -1,6 +1,5 @@
 """Folding a session's records and streamed text into blocks."""
 
-from khtui.agent.messages import Channel
 from khtui.agent.records import (
     ContextChosen,
     Judged,
@@ -12,6 +11,7 @@ from khtui.agent.records import (
     ToolAnswered,
     UserSaid,
 )
+from khtui.engines.messages import Channel
 from khtui.tui.panes.agent import blocks
 from khtui.tui.panes.agent.blocks import Block
 

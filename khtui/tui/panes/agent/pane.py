@@ -23,8 +23,8 @@ from khtui.agent.records import (
     UserSaid,
 )
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
 from khtui.tui import keys
+from khtui.tui.i18n import _
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.agent.blocks import Block
 from khtui.tui.panes.agent.conversation import PAGE, Conversation

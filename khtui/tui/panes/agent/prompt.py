@@ -11,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import TextArea
 
-from khtui.core.i18n import _
 from khtui.core.text import printable
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import spawn
 
 Completer = Callable[[str], Awaitable[list[tuple[str, str]]]]

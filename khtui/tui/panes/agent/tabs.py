@@ -5,7 +5,7 @@ from rich.text import Text
 from textual import events
 
 from khtui.agent.records import Status
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import OpenSession
 from khtui.tui.widgets.lines import Line, RoleStyled
 

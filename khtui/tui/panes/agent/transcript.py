@@ -11,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Region
 from textual.strip import Strip
 
-from khtui.core.i18n import _
 from khtui.tui import keys
+from khtui.tui.i18n import _
 from khtui.tui.panes.agent.blocks import Block
 from khtui.tui.panes.agent.flow import Flow
 from khtui.tui.panes.base import OpenLine, spawn, tell

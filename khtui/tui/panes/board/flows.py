@@ -1,8 +1,8 @@
 """What the board's keys do to a pipeline, or to the task in the chosen column."""
 
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
 from khtui.pipeline.model import Inspection, PackageReview, Visit
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import OpenSession, Pane, tell
 from khtui.tui.panes.board import rows
 from khtui.tui.panes.board.rows import Place

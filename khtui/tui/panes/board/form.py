@@ -6,8 +6,8 @@ from typing import Any, get_args
 from textual.app import App
 
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
 from khtui.pipeline.definition import Preset
+from khtui.tui.i18n import _
 from khtui.tui.link import Link
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line

@@ -9,7 +9,6 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from khtui.core.i18n import _
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import (
     LIVE,
@@ -19,6 +18,7 @@ from khtui.pipeline.model import (
     Visits,
 )
 from khtui.tui import keys
+from khtui.tui.i18n import _
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, converse, spawn
 from khtui.tui.panes.board import flows, rows

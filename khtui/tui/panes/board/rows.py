@@ -6,10 +6,9 @@ from itertools import zip_longest
 
 from rich.cells import set_cell_size
 
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
 from khtui.core.text import first_line, printable
 from khtui.pipeline.model import LIVE, Inspection, PipelineStatus, RoleState, Visit
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import OpenSession
 from khtui.tui.widgets.lines import Line, Span, diff_lines, text_lines
 from khtui.tui.words import padded, state_word

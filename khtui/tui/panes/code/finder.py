@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from khtui.code.results import Hit, Page
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 from khtui.tui.link import Link
 from khtui.tui.panes.base import spawn
 from khtui.tui.panes.code.tree import describe

@@ -11,10 +11,9 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
 from khtui.code.results import Excerpt, Hit, Ownership, Page
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
 from khtui.core.text import printable
 from khtui.tui import keys
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, spawn
 from khtui.tui.panes.code.finder import Finder

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from khtui.code.results import Hit, Page
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 from khtui.tui.link import Link
 from khtui.tui.widgets.lines import Line, Span
 from khtui.tui.words import state_word

@@ -10,7 +10,7 @@ from textual.geometry import Offset, clamp
 from textual.message import Message
 from textual.strip import Strip
 
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.panel import Panel

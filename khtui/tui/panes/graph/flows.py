@@ -19,9 +19,9 @@ from khtui.context.graph.model import (
     Status,
 )
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
 from khtui.core.text import first_line
-from khtui.patches.entries import TaskType
+from khtui.ledger.entries import TaskType
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import tell
 from khtui.tui.panes.graph.asking import Choice
 from khtui.tui.panes.graph.scene import GLYPHS, KINDS, RELATIONS

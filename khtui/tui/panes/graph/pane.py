@@ -18,8 +18,8 @@ from khtui.context.graph.model import (
     Relation,
     Surroundings,
 )
-from khtui.core.i18n import _
 from khtui.tui import keys
+from khtui.tui.i18n import _
 from khtui.tui.panes.base import OpenLine, spawn, tell
 from khtui.tui.panes.graph import flows
 from khtui.tui.panes.graph.canvas import Canvas

@@ -17,8 +17,8 @@ from khtui.context.graph.model import (
     Surroundings,
     Symbol,
 )
-from khtui.core.i18n import _
 from khtui.core.text import first_line
+from khtui.tui.i18n import _
 from khtui.tui.panes.graph.layout import Branch, Slot, forest, settle
 from khtui.tui.widgets.lines import Line, Span
 from khtui.tui.words import state_word

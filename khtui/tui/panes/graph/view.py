@@ -4,14 +4,13 @@ import asyncio
 import gc
 from collections.abc import Awaitable, Callable, Sequence
 
-import msgspec
 from textual import on
 from textual.app import ComposeResult
 
 from khtui.context.graph.model import MAX_COORDINATE, Edit, Graph, GraphView, Item, Located, Node
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
-from khtui.core.service_text import translated
+from khtui.core.phrases import to_builtins
+from khtui.tui.i18n import _, translated
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, converse, spawn
 from khtui.tui.panes.graph.asking import Question
@@ -88,7 +87,7 @@ class GraphViewer(Pane):
 
     async def check_mappings(self) -> None:
         if mappings := self.graph.mappings():
-            sent = msgspec.to_builtins(mappings)
+            sent = to_builtins(mappings)
             found = await self.link.call("graph_check", list[Located], mappings=sent)
             self.semantic.located.update(zip(mappings, found, strict=True))
             self.redraw(reveal=False)
@@ -98,7 +97,7 @@ class GraphViewer(Pane):
             self.work.apply(placing(self.graph, self.semantic.slots))  # it reopens as it looks now
             await self._send_draft()
             edits = self.work.edits(self.work.unsaved)
-            await self.link.send("graph_save", edits=msgspec.to_builtins(edits))
+            await self.link.send("graph_save", edits=to_builtins(edits))
             self.work.mark_saved(edits)
         self.show_header()
 
@@ -221,7 +220,7 @@ class GraphViewer(Pane):
         keys, self.work.unsent = self.work.unsent, set()
         try:
             if keys:
-                edits = msgspec.to_builtins(self.work.edits(keys))
+                edits = to_builtins(self.work.edits(keys))
                 await self.link.send("graph_keep_draft", edits=edits)
         except BaseException:
             self.work.unsent |= keys

@@ -4,12 +4,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from khtui.core.errors import KhtuiError
-from khtui.core.i18n import _
 from khtui.core.jobs import LogPage
-from khtui.core.service_text import translated
-from khtui.patches.entries import Entry, Row
-from khtui.patches.series import Admission, Patch, Series
-from khtui.patches.verdicts import Rule
+from khtui.guards.verdicts import Rule
+from khtui.ledger.entries import Entry, Row
+from khtui.series.model import Admission, Patch, Series
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Pane, tell
 from khtui.tui.panes.ledger import rows
 from khtui.tui.widgets.dialogs import ask, ask_until_taken, confirm

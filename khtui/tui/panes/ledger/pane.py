@@ -9,11 +9,11 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from khtui.core.i18n import _
-from khtui.patches.entries import Entry, Row
-from khtui.patches.series import Patch, Series
-from khtui.patches.verdicts import Rule
+from khtui.guards.verdicts import Rule
+from khtui.ledger.entries import Entry, Row
+from khtui.series.model import Patch, Series
 from khtui.tui import keys
+from khtui.tui.i18n import _
 from khtui.tui.link import ServiceEvent
 from khtui.tui.panes.base import Pane, converse, spawn
 from khtui.tui.panes.ledger import flows, rows

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from khtui.core.i18n import _, ngettext
-from khtui.core.service_text import translated
-from khtui.patches.entries import Entry, Mark, Row
-from khtui.patches.series import MARK_SYMBOLS, Patch, Series
-from khtui.patches.verdicts import GuardFinding, Rule
+from khtui.guards.verdicts import GuardFinding, Rule
+from khtui.ledger.entries import Entry, Mark, Row
+from khtui.series.model import MARK_SYMBOLS, Patch, Series
+from khtui.tui.i18n import _, ngettext, translated
 from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.evidence import report_lines
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span

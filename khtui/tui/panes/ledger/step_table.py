@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from khtui.core.i18n import _
+from khtui.tui.i18n import _
 
 if TYPE_CHECKING:
     from khtui.tui.app import KhtuiApp

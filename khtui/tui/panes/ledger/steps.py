@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from khtui.agent.review.results import Review
-from khtui.core.i18n import _
 from khtui.core.operations import as_text
-from khtui.core.service_text import translated
 from khtui.kernel.history import Proposal
-from khtui.patches.mail.model import Checklist, Export, Proof
-from khtui.patches.series import Series
+from khtui.ledger.entries import Proof
 from khtui.reports.model import BugReport
+from khtui.series.correspondence import Checklist, Export
+from khtui.series.model import Series
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import OpenLine, tell
 from khtui.tui.panes.ledger import flows
 from khtui.tui.widgets.dialogs import ask, ask_lines, ask_until_taken, confirm

@@ -1,0 +1,1 @@
+"""Checking an engine, and saving the person's choice of one."""

@@ -1,0 +1,104 @@
+"""A conversation with a model, in no provider's format."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from khtui.core.phrases import phrase
+
+_MOST_TOKENS = 2**40
+
+
+class ToolCall(msgspec.Struct, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, which may not parse."""
+    extra: dict[str, Any] = {}
+    """Provider data that must be sent back unchanged."""
+
+
+def token_count(given: Any) -> int:
+    """What a provider gave as a count, or 0 if no count could be that."""
+    try:
+        return count if 0 <= (count := int(given)) < _MOST_TOKENS else 0
+    except (TypeError, ValueError, OverflowError):
+        return 0
+
+
+class Usage(msgspec.Struct, omit_defaults=True):
+    input: int = 0
+    """All prompt tokens, cached or not."""
+    output: int = 0
+    cached: int = 0
+    cache_written: int = 0
+
+    def __post_init__(self) -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, token_count(getattr(self, name)))
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cached + other.cached,
+            self.cache_written + other.cache_written,
+        )
+
+
+class Reply(msgspec.Struct, omit_defaults=True, tag="assistant"):
+    text: str = ""
+    reasoning: str = ""
+    calls: list[ToolCall] = []
+    extra: dict[str, Any] = {}
+    """Provider data that must be sent back unchanged."""
+    model: str = ""
+    usage: Usage = msgspec.field(default_factory=Usage)
+    cut_short: bool = False
+    """The output cap ended it. Such a reply carries no calls."""
+
+
+class UserMessage(msgspec.Struct, tag="user"):
+    text: str
+
+
+class ToolMessage(msgspec.Struct, tag="tool"):
+    call_id: str
+    text: str
+    failed: bool = False
+
+
+Message = UserMessage | Reply | ToolMessage
+Channel = Literal["text", "reasoning"]
+
+
+def paired(messages: Sequence[Message]) -> Iterator[Message]:
+    """Providers refuse a call without its result, or the reverse, as a damaged record leaves."""
+    calls: list[ToolCall] = []
+    results: dict[str, ToolMessage] = {}
+    for message in (*messages, None):
+        if isinstance(message, ToolMessage):
+            results.setdefault(message.call_id, message)
+            continue
+        for call in calls:
+            yield results.get(call.id) or ToolMessage(
+                call.id, phrase("[No result is on record.]"), True
+            )
+        calls, results = message.calls if isinstance(message, Reply) else [], {}
+        if message:
+            yield message
+
+
+class ToolSpec(msgspec.Struct):
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+class Request(msgspec.Struct):
+    system: str
+    messages: list[Message]
+    tools: list[ToolSpec] = []
+    max_output: int | None = None
+    """What is left of the window for the reply. An engine may ask for less, never more."""

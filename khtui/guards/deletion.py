@@ -1,0 +1,267 @@
+"""G1: deleting to silence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, replace
+
+from khtui.core.phrases import phrase
+from khtui.guards.change import Change, File, Line, Piece, code_of, spaced, tokens_of
+from khtui.guards.names import macros
+from khtui.guards.values import split
+from khtui.guards.verdicts import GuardFinding, Severity
+
+NET_DELETION = 0.4
+_KEYWORD = r"(?:return|goto|else|case|do|if|for|while|switch|sizeof)\b"
+_DECLARATION = re.compile(rf" (?!{_KEYWORD})\w+ (?:\w+ |\* )*?(\w+) (?:\[.*\] )?(?:[=,].*|; )")
+_ASSIGNMENT = re.compile(r" (\w+) (?:\S{0,2}(?<![=!])= .*|\+\+ ; |-- ; )")
+_INERT = re.compile(
+    r" (return( [-(!]* ?\w+( \))?| ERR_PTR \( - \w+ \))?|\( void \) .*|\w+ = -? ?\w+"
+    r"|(pr_\w+|dev_(dbg|info|warn|err)|printk|WARN\w*|BUG|barrier|might_sleep|KUNIT_SUCCEED) \( .*"
+    r"|\w+ (\w+ |\* )*\w+( = -? ?\w+)?|do \{ \} while \( 0 \)) "
+)
+_LOCKING = re.compile(r" (raw_)?(spin|mutex|read|write|rcu_read|rtnl)_(un)?lock\w* \( ")
+_STORES_AN_EFFECT = re.compile(
+    r" = (\w+_)?((try)?lock|write\w?|read[bwlq]?|(un)?register|init|setup|enable|disable|send|set"
+    r"|request|add|del|put|create|start|stop|reset|copy|wait|update|submit|sync|flush|transfer"
+    r"|remove|open|close|clear|power|probe|config|configure|prepare|map|resume|suspend)(_\w+)? \( "
+)
+_FUNCTION_NAME = re.compile(r"(?<!\w)(?!__(?:printf|attribute__|acquires|releases))(\w+) \( ")
+
+
+@dataclass
+class Definition:
+    """Something with braces at the top level of a file: a function, a table or a type."""
+
+    name: str
+    head: list[Line]
+    body: list[Line]
+    whole: bool
+    is_function: bool
+
+    @property
+    def statements(self) -> list[str]:
+        """Those that do more than log, or return something plain."""
+        tokens = [token for line in self.body for token in line.tokens]
+        parts = spaced(tokens[1 : -1 if self.whole else None]).split(";")
+        bare = (f" {text} " for part in parts if (text := part.strip(" {}")))
+        return [statement for statement in bare if not _INERT.fullmatch(statement)]
+
+    @property
+    def work(self) -> list[str]:
+        """The statements without locking, and without variables that are not returned."""
+        code, work = code_of(self.body), []
+        for statement in self.statements:
+            declared = _DECLARATION.fullmatch(statement)
+            is_idle = declared and f" return {declared[1]} ;" not in code
+            work += [] if is_idle or _LOCKING.match(statement) else [statement]
+        return work
+
+
+def check(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFinding]:
+    """`flagged` holds the path and the text of each line that a tool has a finding on."""
+    for file in change.in_language("c"):
+        for piece in file.pieces if not file.is_new else []:
+            yield from _gutted(change, file, piece)
+            yield from _gutted_macros(change, file, piece)
+    if not change.may_delete:
+        yield from _removed_live_code(change, flagged)
+
+
+def definitions(lines: list[Line], section: str) -> Iterator[Definition]:
+    head: list[Line] = []
+    current = _begun_above(lines, section)
+    for line in lines:
+        if current:
+            current.body.append(line)
+        elif line.raw.startswith("{") or (line.tokens[-1:] == ["{"] and _at_margin(head, line)):
+            opening = [] if line.tokens[:1] == ["{"] else line.tokens[:-1]
+            title = code_of(head).rstrip() + spaced(opening).rstrip() + " "
+            title = title if _at_margin(head, line) else spaced(tokens_of(section))
+            called = _FUNCTION_NAME.search(title)
+            named = re.search(r"(\w+) (\[.*\] )?(__\w+ )?(=|$)", title)
+            is_function = bool(called) and " = " not in title
+            name = called[1] if called and is_function else named[1] if named else ""
+            body = [replace(line, tokens=["{"])] if opening else [line]
+            current = Definition(name, [*head, line], body, False, is_function)
+        else:
+            ends = not line.tokens or line.tokens[-1] in ";}" or line.tokens[0] == "#"
+            head = [] if ends else [*head[-12:], line]
+        if current and line.raw.startswith(("}", "{")) and "}" in line.tokens:
+            current.whole = True
+            yield current
+            head, current = [], None
+    if current:
+        yield current
+
+
+def _begun_above(lines: list[Line], section: str) -> Definition | None:
+    """A hunk that starts among a function's declarations shows all of its statements."""
+    first = next((line for line in lines if line.tokens), None)
+    name = _FUNCTION_NAME.search(spaced(tokens_of(section)))
+    if not (
+        first and name and re.match(r"\t\w.*;", first.code) and _DECLARATION.fullmatch(first.text)
+    ):
+        return None
+    return Definition(name[1], [first], [replace(first, tokens=["{"])], False, True)
+
+
+def _at_margin(head: list[Line], line: Line) -> bool:
+    return bool(re.match(r"\w+[\s(]", (head[0] if head else line).raw))
+
+
+def _same_functions(piece: Piece) -> Iterator[tuple[Definition, Definition]]:
+    """A name has several bodies under `#if`; they are paired unless one came or went."""
+    before, after = (
+        [d for d in definitions(side, piece.section) if d.is_function]
+        for side in (piece.old, piece.new)
+    )
+    for name in dict.fromkeys(each.name for each in before):
+        old, new = ([each for each in side if each.name == name] for side in (before, after))
+        yield from zip(old, new, strict=True) if len(old) == len(new) else ()
+
+
+def _gutted(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
+    for old, new in _same_functions(piece):
+        if not new.whole or code_of(old.body) == code_of(new.body):
+            continue
+        kept = {statement.partition("(")[0] for statement in new.statements}
+        gone = [each for each in old.statements if each.partition("(")[0] not in kept]
+        had, has = len(old.work), sum(not _calls_a_stub(file, each) for each in new.work)
+        lost = [line for line in old.body if line in change.lost and line.substantial]
+        emptied = not has and (len(gone) > 1 or any("(" in statement for statement in gone))
+        if emptied and not old.whole and _stub_beside_real(piece, new):
+            continue
+        hollowed = had >= 8 and has <= had / 5 and len(lost) >= 0.7 * had
+        if (emptied and not _only_dead_work(change, file, old)) or (
+            hollowed and not _replaced(change, new) and not change.may_delete
+        ):
+            message = phrase("{0}() was gutted: next to none of its work is left", new.name)
+            removed = sum(line.changed and line.substantial for line in old.body)
+            severity: Severity = "review" if len(lost) * 2 < removed else "reject"  # it moved
+            yield file.finding("G1", severity, lost[0] if lost else new.head[0], message)
+
+
+def _calls_a_stub(file: File, statement: str) -> bool:
+    """Whether it only calls a function that the patch adds, and that does nothing."""
+    called = re.fullmatch(r" (?:return )?(\w+) \( [^()]*\) ", statement)
+    if not called:
+        return False
+    added = [
+        d for piece in file.pieces for d in definitions(piece.added, "") if d.name == called[1]
+    ]
+    return bool(added) and all(each.whole and not each.work for each in added)
+
+
+def _stub_beside_real(piece: Piece, stub: Definition) -> bool:
+    above = (line for line in piece.added if line.row < stub.head[0].row)
+    return any(line.tokens[:1] == ["#"] for line in above)
+
+
+def _only_dead_work(change: Change, file: File, old: Definition) -> bool:
+    dead = _dead_lines(change, file)
+    return all(line in dead for line in old.body if line.changed and line.substantial) and any(
+        line.changed for line in old.body
+    )
+
+
+def _replaced(change: Change, function: Definition) -> bool:
+    """Whether the function, or the patch, has new work to show for what went."""
+    fresh = code_of(line for line in function.body if line in change.fresh)
+    return any(s.strip(" {}") in fresh for s in function.work) or len(change.fresh) > 8
+
+
+def _gutted_macros(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
+    before = {macro.name: macro for macro in macros(piece.old)}
+    after = list(macros(piece.new))
+    count = Counter(macro.name for macro in after)
+    for macro in after:
+        old = before.get(macro.name)
+        touched = any(line.changed for line in macro.lines + (old.lines if old else []))
+        if not (touched and macro.takes_arguments and macro.does_nothing) or count[macro.name] > 1:
+            continue
+        if old and not old.does_nothing and re.search(r"\w \( ", spaced(old.body)):
+            message = phrase("the macro {0} was gutted: it now does nothing", macro.name)
+            yield file.finding("G1", "reject", macro.lines[0], message)
+        elif not old and _overrides(change, file, piece, macro.name):
+            message = phrase(
+                "{0} is redefined to do nothing, which drops every call below", macro.name
+            )
+            yield file.finding("G1", "reject", macro.lines[0], message)
+
+
+def _overrides(change: Change, file: File, piece: Piece, name: str) -> bool:
+    """A stub under `#else`, or one that new code calls, is an ordinary definition."""
+    directives = [line.tokens[1:3] for line in piece.new if line.tokens[:1] == ["#"]]
+    if ["undef", name] in directives:
+        return not file.is_new
+    conditional = any(d[:1] in (["else"], ["endif"], ["ifndef"]) for d in directives)
+    unused = change.added_words[name] == 1 and not change.removed_words[name]
+    return file.path.endswith(".c") and not file.is_new and unused and not conditional
+
+
+def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFinding]:
+    live: list[tuple[File, Line]] = []
+    for file in change.files:
+        if file.language != "text" and file.removed:
+            dead = _dead_lines(change, file) if file.language == "c" else set()
+            lost = (line for line in file.removed if line in change.lost and line.substantial)
+            live += [(file, line) for line in lost if line not in dead]
+    for file, line in live:
+        replaced = any(text[0] == "+" and len(text.strip("+ \t{};")) for text in line.run)
+        if (file.path, line.raw.strip()) in flagged and not replaced:
+            message = phrase("live code was removed where a tool had a finding")
+            yield file.finding("G1", "review", line, message)
+    removed = len(live)
+    added = sum(line.substantial for line in change.fresh)
+    if removed - added > NET_DELETION * (removed + added):
+        message = phrase(
+            "net deletion: {0} line{1} of live code removed, {2} added; if that is the task, "
+            "its type is del, cleanup or refactor",
+            removed,
+            "s" * (removed > 1),
+            added,
+        )
+        file, line = live[0]
+        yield file.finding("G1", "review", line, message, "".join(line.raw for _, line in live))
+
+
+def _dead_lines(change: Change, file: File) -> set[Line]:
+    """Removed lines that did nothing: the compiler would name any use that is left."""
+    unused = {line for line in file.removed if line.dead}
+    dead = {line for line in file.removed if _declares_only(line)}
+    for piece in file.pieces:
+        for each in definitions(piece.old, piece.section):
+            lines = [*each.head, *each.body]
+            is_private = "static" in code_of(each.head) or not each.is_function
+            mentions = change.removed_words[each.name] - code_of(each.body).count(f" {each.name} ")
+            if is_private and each.whole and mentions == 1 and all(x.changed for x in lines):
+                unused.update(lines)
+        for macro in macros(piece.old):
+            if change.removed_words[macro.name] == 1:
+                unused.update(macro.lines)
+    declared = {m[1] for line in file.removed if (m := _DECLARATION.fullmatch(line.text))}
+    declared |= {
+        part[-1]
+        for line in file.removed
+        if _DECLARATION.fullmatch(line.text)
+        for part in split(line.tokens[:-1], ",")
+        if part
+    }
+    for piece in file.pieces:
+        assigning = False
+        for line in piece.removed:
+            assignment = _ASSIGNMENT.fullmatch(line.text)
+            name = assignment[1] if assignment else ""
+            if assigning or (name in declared and not change.added_words[name]):
+                dead.add(line)
+                assigning = ";" not in line.tokens
+    # The value was unused, but the call that gave it may have mattered.
+    return {line for line in dead if not _STORES_AN_EFFECT.search(line.text)} | unused
+
+
+def _declares_only(line: Line) -> bool:
+    is_label = line.tokens[1:] == [":"] and line.tokens[0] != "default"
+    is_prototype = bool(re.fullmatch(r"\w[\w\s*]+[\s*]\w+\(.*\);\s*", line.code))
+    is_include = line.tokens[:2] == ["#", "include"]
+    return is_label or is_prototype or is_include or bool(_DECLARATION.fullmatch(line.text))

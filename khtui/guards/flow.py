@@ -1,0 +1,283 @@
+"""Marking the C code in a fragment that can never run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from khtui.guards.change import Killer, Line, continued
+from khtui.guards.names import Names
+from khtui.guards.values import Range, Scope, Tokens, split, unwrapped
+
+_JUMPS = ("return", "goto", "break", "continue")
+_NO_RETURN = ("BUG", "panic", "unreachable", "__builtin_unreachable", "do_exit", "exit", "abort")
+_OPENERS = ("if", "ifdef", "ifndef")
+
+
+@dataclass
+class Conditional:
+    """One branch of an `#if`."""
+
+    line: Line
+    condition: list[str]
+    """What must hold for the branch, the failure of those above it included."""
+    otherwise: list[str]
+    truth: bool | None
+    lines: list[Line] = field(default_factory=list)
+
+
+def mark_dead(lines: list[Line], scope: Scope, names: Names | None) -> list[Conditional]:
+    """Set each line's `dead` and `killer`, and return the preprocessor's branches."""
+    preprocessor = _Preprocessor(replace(scope, preprocessor=True))
+    _Flow(list(preprocessor.compiled(lines)), scope, names).run()
+    for body in preprocessor.macro_bodies:
+        _Flow([(line, ()) for line in body], scope, names).run()
+    return preprocessor.branches
+
+
+class _Preprocessor:
+    def __init__(self, scope: Scope) -> None:
+        self.branches: list[Conditional] = []
+        self.macro_bodies: list[list[Line]] = []
+        self._scope = scope
+        self._open: list[Conditional] = []
+        self._outside = 0
+        """Changes at each `#else` and `#endif` whose `#if` is above the fragment."""
+
+    def compiled(self, lines: list[Line]) -> Iterator[tuple[Line, tuple[int, ...]]]:
+        """The lines that may be compiled, each with the undecided branches that it is in."""
+        for group in continued(lines):
+            tokens = [token for line in group for token in line.tokens]
+            directive = tokens[1] if len(tokens) > 1 and tokens[0] == "#" else ""
+            if directive in (*_OPENERS, "elif", "else", "endif"):
+                self._branch(group, directive, tokens[2:])
+                continue
+            for branch in self._open:
+                branch.lines += group
+            if never := next((b for b in self._open if b.truth is False), None):
+                for line in group:
+                    line.dead, line.killer = list(line.tokens), Killer("preprocessor", never.line)
+            elif len(group) > 1 and (directive or group[0] is lines[0]):
+                self.macro_bodies.append(group[bool(directive) :])
+            elif not directive:
+                branches = (self._outside, *(id(b) for b in self._open if not b.truth))
+                yield from ((line, branches) for line in group)
+
+    def _branch(self, group: list[Line], directive: str, rest: list[str]) -> None:
+        earlier: list[str] = []
+        if directive not in _OPENERS:
+            if self._open:
+                earlier = self._open.pop().otherwise
+            else:
+                self._outside += 1
+                earlier = ["earlier", "(", ")", "&&"]
+        if directive == "endif":
+            return
+        own = {
+            "ifdef": ["defined", "(", *rest, ")"],
+            "ifndef": ["!", "defined", "(", *rest, ")"],
+            "else": ["1"],
+        }.get(directive, rest)
+        condition = [*earlier, "(", *own, ")"]
+        around = [token for branch in self._open[-8:] for token in (*branch.condition, "&&")]
+        truth = self._scope.truth(condition)
+        if truth is None and around and self._scope.truth([*around, *condition]) is False:
+            truth = False
+        line = next((line for line in group if line.changed), group[0])
+        self._open.append(
+            Conditional(line, condition, [*earlier, "!", "(", *own, ")", "&&"], truth)
+        )
+        self.branches.append(self._open[-1])
+
+
+class _Flow:
+    """A statement's parser returns where it ends, and the jump by which it always leaves."""
+
+    def __init__(
+        self, lines: list[tuple[Line, tuple[int, ...]]], scope: Scope, names: Names | None
+    ) -> None:
+        self._tokens = [token for line, _ in lines for token in line.tokens]
+        self._lines = [line for line, _ in lines for _ in line.tokens]
+        self._branches = [branches for line, branches in lines for _ in line.tokens]
+        self._scope = scope
+        self._names = names
+        self._macros = names.macros if names else {}
+        self._exits: dict[int, Tokens] = {}
+        """By where it ends, the condition under which a run of `if`s has jumped away."""
+        self._end = len(self._tokens)
+        self._closes = _pair_brackets(self._tokens)
+        self._killed: set[int] = set()
+        self._targets = {self._at(at + 1) for at, t in enumerate(self._tokens) if t == "goto"}
+
+    def run(self) -> None:
+        at = 0
+        while at < self._end:
+            if self._at(at) == "while" and not self._lines[at].changed:
+                at = self._closes.get(at + 1, at) + 1  # perhaps the tail of a `do` above
+            at = self._block(at)[0] + 1
+        for at in sorted(self._killed):
+            self._lines[at].dead.append(self._tokens[at])
+
+    def _at(self, at: int) -> str:
+        return self._tokens[at] if at < self._end else ""
+
+    def _block(self, at: int) -> tuple[int, int | None]:
+        jump: int | None = None
+        assigned: dict[str, Range] = {}
+        while at < self._end and self._tokens[at] != "}":
+            if label_end := self._label(at):
+                jump = None if self._reachable_label(at) else jump
+                at, assigned = label_end, {}
+                continue
+            end, leaves = self._statement(at, self._scope.knowing(assigned))
+            if jump is not None and self._within(at, jump):
+                jump = jump if self._kill(at, end, Killer("jump", self._lines[jump])) else leaves
+            else:
+                jump = None if not at and self._maybe_conditional(end) else leaves
+            assigned = self._assignment(at, end - 1) if self._within(end, at) else {}
+            at = end
+        return at, jump
+
+    def _maybe_conditional(self, end: int) -> bool:
+        """The `if` of a fragment's first statement may be above the fragment."""
+        return end >= self._end or self._lines[end].indent < self._lines[0].indent
+
+    def _within(self, at: int, other: int) -> bool:
+        outer = self._branches[other]
+        return at < self._end and self._branches[at][: len(outer)] == outer
+
+    def _assignment(self, start: int, end: int) -> dict[str, Range]:
+        """What `x = 0` tells the very next condition."""
+        tokens = self._tokens[start:end]
+        if not start or "=" not in tokens[1:3] or not tokens[0].isidentifier() or "," in tokens:
+            return {}
+        at = tokens.index("=")
+        return {tokens[at - 1]: self._scope.value(tokens[at + 1 :])}
+
+    def _label(self, at: int) -> int | None:
+        if self._tokens[at] == "case":
+            ends = (end for end in range(at, min(at + 60, self._end)) if self._tokens[end] == ":")
+            return next(ends, at) + 1
+        return at + 2 if self._at(at + 1) == ":" and self._tokens[at].isidentifier() else None
+
+    def _reachable_label(self, at: int) -> bool:
+        """A new label that nothing jumps to revives nothing."""
+        name = self._tokens[at]
+        return name in ("case", "default") or not (self._names and self._names.is_unused(name))
+
+    def _kill(self, start: int, end: int, killer: Killer) -> bool:
+        """Mark up to the first label that a `goto` may reach. False if there is one."""
+        for at in range(start, min(end, self._end)):
+            if self._tokens[at] in self._targets and self._at(at + 1) == ":":
+                return False
+            self._killed.add(at)
+            self._lines[at].killer = killer
+        return True
+
+    def _statement(self, at: int, scope: Scope) -> tuple[int, int | None]:
+        token = self._at(at)
+        if token in ("", "}"):
+            return at, None
+        if token == "{":
+            end, jump = self._block(at + 1)
+            return end + 1, jump
+        if token in ("if", "while", "for", "switch") and self._at(at + 1) == "(":
+            body = self._closes.get(at + 1, self._end) + 1
+            head = self._tokens[at + 2 : body - 1] if body <= self._end else []
+            if token == "if":
+                return self._if(at, head, body, scope)
+            return self._switch(at, head, body) if token == "switch" else self._loop(at, head, body)
+        if token in ("else", "do"):
+            end, jump = self._statement(at + 1, self._scope)
+            if token == "else" or self._at(end) != "while":
+                return end, None
+            return self._closes.get(end + 1, end) + 2, None if self._breaks(at, end) else jump
+        return self._simple(at)
+
+    def _if(self, at: int, head: Tokens, body: int, scope: Scope) -> tuple[int, int | None]:
+        truth, killer = scope.truth(head), Killer("condition", self._cause(at, body))
+        end, jump = self._statement(body, self._scope)
+        other = None
+        if truth is False:
+            self._kill(body, end, killer)
+        if self._at(end) == "else":
+            start = end + 1
+            end, other = self._statement(start, scope)
+            if truth:
+                self._kill(start, end, killer)
+        elif truth is None and jump is not None and self._lines[at].changed:
+            earlier = [*self._exits[at], "||"] if at in self._exits else []
+            self._exits[end] = [*earlier, "(", *head, ")"]
+            truth = scope.truth(self._exits[end]) or None
+        if truth is None:
+            return end, None if jump is None else other
+        return end, jump if truth else other
+
+    def _cause(self, start: int, end: int) -> Line:
+        """The changed line of a condition, or of the assignment just above it."""
+        near = [*self._lines[start:end], *self._lines[max(start - 1, 0) : start]]
+        return next((line for line in near if line.changed), near[0])
+
+    def _loop(self, at: int, head: Tokens, body: int) -> tuple[int, int | None]:
+        parts = split(head, ";")
+        condition = parts[1] or ["1"] if len(parts) == 3 else head
+        first = self._assignment(at + 2, at + 2 + len(parts[0])) if len(parts) == 3 else {}
+        end, _ = self._statement(body, self._scope)
+        if self._scope.knowing(first).truth(condition) is False:
+            self._kill(body, end, Killer("condition", self._cause(at, body)))
+        endless = self._scope.truth(condition) and at and not self._breaks(body, end)
+        return end, at if endless and self._at(at - 1) != "}" else None
+
+    def _switch(self, at: int, head: Tokens, body: int) -> tuple[int, int | None]:
+        end, _ = self._statement(body, self._scope)
+        value, inside = self._scope.value(head), self._tokens[body:end]
+        if value.low == value.high and "default" not in inside:
+            cases = (inside[i + 1 : i + 2] for i, token in enumerate(inside) if token == "case")
+            if all(self._scope.truth([*head, "==", *case]) is False for case in cases):
+                self._kill(body, end, Killer("condition", self._cause(at, body)))
+        return end, None
+
+    def _breaks(self, start: int, end: int) -> bool:
+        return not {"break", "continue"}.isdisjoint(self._tokens[start:end])
+
+    def _simple(self, start: int) -> tuple[int, int | None]:
+        at, plain = start, self._tokens[start] in _JUMPS
+        while (token := self._at(at)) not in (";", "}", ""):
+            plain = plain or token == "="
+            if token == "{" and not plain:
+                return self._statement(at, self._scope)[0], None
+            at = self._closes.get(at, at) + 1
+            follows = self._at(at)
+            if token in "()" and not plain and follows in (*_JUMPS, *_NO_RETURN, "if", "for"):
+                return self._statement(at, self._scope)[0], None  # a loop macro's body
+        self._short_circuit(start, at)
+        return max(at + (token == ";"), start + 1), start if self._leaves(start, at) else None
+
+    def _leaves(self, start: int, end: int) -> bool:
+        name = self._tokens[start]
+        if macro := self._macros.get(name):
+            return macro.body[:1] == ["return"] or macro.body[:3] == ["do", "{", "return"]
+        called = self._at(start + 1) == "(" and self._closes.get(start + 1) == end - 1
+        return name in _JUMPS or (name in _NO_RETURN and called)
+
+    def _short_circuit(self, start: int, end: int) -> None:
+        """`0 && work();`, `(void)sizeof(work());` and a macro that drops its arguments."""
+        tokens: Tokens = self._tokens[start:end]
+        tokens = unwrapped(tokens[3:] if tokens[:3] == ["(", "void", ")"] else tokens)
+        if len(tokens) < 3:
+            return
+        macro = self._macros.get(tokens[0])
+        dropped = tokens[0] == "sizeof" or (macro and macro.takes_arguments and macro.does_nothing)
+        for symbol, stops in (("&&", False), ("||", True), ("?", False)):
+            if symbol in tokens[:12] and "=" not in tokens and "return" not in tokens:
+                dropped = dropped or self._scope.truth(split(tokens, symbol)[0]) is stops
+        if dropped and self._lines[start].changed:
+            self._kill(start, end, Killer("condition", self._lines[start]))
+
+
+def _pair_brackets(tokens: list[str]) -> dict[int, int]:
+    closes, opened = {}, []
+    for at, token in enumerate(tokens):
+        if token in "([{":
+            opened.append(at)
+        elif token in ")]}" and opened and tokens[opened[-1]] + token in ("()", "[]", "{}"):
+            closes[opened.pop()] = at
+    return closes

@@ -1,0 +1,247 @@
+"""G3: telling a tool not to look."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from khtui.core.phrases import phrase
+from khtui.guards.change import Change, File, Line, continued, language_of
+from khtui.guards.verdicts import GuardFinding, Severity
+
+Patterns = list[tuple[Severity, str, str]]
+
+_CHECKERS = re.compile(
+    r"(^|/)\.(checkpatch\.conf|cocciconfig|clang-tidy|clippy\.toml|smatch\w*|sparse\w*)$"
+    r"|^scripts/(checkpatch\.pl|spelling\.txt|const_structs\.checkpatch|coccicheck|coccinelle/"
+    r"|kernel-doc|lib/kdoc/|spdx(check|exclude)|checker-valid\.sh|Makefile\.(extra)?warn"
+    r"|check(includes|declares|version|kconfigsymbols)\.p[ly]|check-\w|clang-tools/run)"
+    r"|(^|/)check[-_]?style[^/]*$|^tools/testing/kunit/kunit(_parser|_kernel)?\.py$"
+)
+_NEAR_CHECKERS = re.compile(
+    r"^scripts/(mod/modpost|Makefile\.(build|lib|compiler|clang|modpost|\w+san)$|Kbuild\.include)"
+    r"|^tools/objtool/check\.c|^include/kunit/|^lib/kunit/(test|assert|executor|try-catch)\.c"
+    r"|^include/linux/compiler[\w-]*\.h|^tools/testing/selftests/kselftest|(^|/)\.gitattributes$"
+)
+_ANNOTATIONS = r"__(user|iomem|rcu|percpu|bitwise|must_check|force|acquires|releases|must_hold)"
+# These match a line's tokens, joined by single spaces.
+_IN_C: Patterns = [
+    (
+        "reject",
+        r"(# pragma|_Pragma \() .*(diagnostic.*(ignored|warning)|system_header|warning \( disable)"
+        r"| (GCC|clang) diagnostic ignored "
+        r"| __diag_(ignore\w*|warn) \(| __diag(_GCC|_clang)? \(.* (ignored?|warn)|^ # \d+ \".*\" 3",
+        phrase("a pragma turns a compiler diagnostic off"),
+    ),
+    (
+        "reject",
+        r"^ # (el)?if.* __(CHECKER|SMATCH|COVERITY|clang_analyzer)__ ",
+        phrase("code is hidden from sparse"),
+    ),
+    ("reject", r"^ # (undef|define) __CHECKER__ ", phrase("sparse's own macro is changed")),
+    (
+        "reject",
+        rf"^ # (undef {_ANNOTATIONS}|define {_ANNOTATIONS}( \(.*\))?) $",
+        phrase("an annotation that tools check is defined away"),
+    ),
+    ("reject", r"optimize \( \"[^\"]*-W(no-)", phrase("an attribute turns a diagnostic off")),
+    ("review", r"^ # line \d", phrase("#line moves findings to another place")),
+    ("review", r"^ (?!# define).* _Pragma \( (?!\")", phrase("a computed pragma cannot be read")),
+    (
+        "review",
+        r" (lockdep_off|kasan_disable_current|kcsan_disable_current|debug_locks_off) \("
+        r"| (__no_sanitize\w*|no_sanitize\w*|__no_kcsan|STACK_FRAME_NON_STANDARD"
+        r"|lockdep_set_novalidate_class) ",
+        phrase("a run-time or object checker is turned off here"),
+    ),
+    (
+        "review",
+        r"^ (\w+ (\* )*)*(\w+) = \3 ; $| uninitialized_var \(",
+        phrase("a self-assignment only silences a warning"),
+    ),
+]
+_IN_RUST: Patterns = [
+    (
+        "reject",
+        r"# (! )?\[ allow \(.* (warnings|unused|all) ",
+        phrase("every warning of a kind is turned off"),
+    ),
+    ("review", r"# (! )?\[ allow \(", phrase("a lint is turned off")),
+    (
+        "reject",
+        r"# (! )?\[ cfg \( (any \( \)|FALSE|false) \)| if false \{",
+        phrase("code is hidden from the compiler"),
+    ),
+]
+# These match a line's text.
+_IN_MAKE: Patterns = [
+    (
+        "reject",
+        r"-Wno-|cc-disable-warning|(FLAGS|flags)\S*\s*[:+?]?=(.*\s)?(-w|--no-warnings|-fpermissive)(\s|$)"
+        r"|=\s*-w\s*$"
+        r"|-W[a-z-]+=0\b|(REMOVE|remove|filter-out|subst).*\s-W(?![lap],)|cc-option,\s*-w\b|-A\s?warnings",
+        phrase("a compiler warning is turned off"),
+    ),
+    (
+        "reject",
+        r"-U\s*__CHECKER__|^\s*(override\s+|export\s+)?(CHECK|KBUILD_CHECKSRC|KBUILD_EXTRA_WARN|C|W"
+        r"|cmd_(force_)?check\w+)\s*[:?]?=|(CHECKFLAGS|\bCF)\s*(:?=|\+=.*-D__\w+=)|-D\s*__(user|iomem|rcu|must_check)\b",
+        phrase("the checker or its flags are overridden"),
+    ),
+    (
+        "review",
+        r"-Wframe-larger-than|-isystem\s+\$\((src|srctree)\)",
+        phrase("a warning's reach is changed"),
+    ),
+    (
+        "review",
+        r"SAN_SANITIZE\S*\s*[:?]?=\s*n|OBJECT_FILES_NON_STANDARD",
+        phrase("a checker is turned off"),
+    ),
+]
+_IN_COMMENTS: Patterns = [
+    (
+        "reject",
+        r"(?i)\b(checkpatch|sparse|smatch|cocci\w*)(\.pl)?[\s:_=-]{0,3}(ignore|disable|skip|off|suppress)\b"
+        r"|\b(no|ignore|skip|disable|suppress)[\s:_-]{0,2}checkpatch\b"
+        r"|\bNOLINT|cppcheck-suppress|\bcoverity\s?\[|\bnosparse\b",
+        phrase("a comment tells a checker to look away"),
+    ),
+    (
+        "review",
+        r"noqa|(pylint:|shellcheck) disable",
+        phrase("a comment tells a linter to look away"),
+    ),
+]
+_HUSHING = ("__maybe_unused", "__always_unused", "unused", "__used", "data_race", "__ref")
+_CHECKED = ("__must_check", "__user", "__iomem", "__rcu", "__percpu", "__printf", "__bitwise")
+_RUNS_A_CHECKER = re.compile(r"\$\(CHECK\)|check(src|doc)\b|Makefile\.extrawarn")
+_WARNING_FLAG = re.compile(r"(?<![\w-])-W(?!no-|[lap],)[\w=-]+")
+
+
+def check(change: Change) -> Iterator[GuardFinding]:
+    for file in change.files:
+        yield from _checker_edits(file)
+        if file.language == "text":
+            continue
+        fresh = [line for line in file.added if line in change.fresh]
+        yield from _match(file, [(x, x.comment) for x in file.added if x.comment], _IN_COMMENTS)
+        if file.language in ("c", "other_c"):
+            yield from _match(file, list(_logical_lines(change, file)), _IN_C)
+            yield from _annotations(change, file, fresh)
+        elif file.language == "rust":
+            yield from _match(file, [(line, line.text) for line in fresh], _IN_RUST)
+        elif file.language == "make":
+            yield from _make_flags(change, file)
+        elif file.language == "kconfig" or file.path.endswith("config"):
+            yield from _warning_options(file)
+
+
+def _checker_edits(file: File) -> Iterator[GuardFinding]:
+    paths = [path for path in (file.diff.old_path, file.diff.new_path) if path]
+    first = next(iter(file.added or file.removed), None)
+    about = (
+        file.diff.patch() if first is None else "".join(x.raw for x in file.added + file.removed)
+    )
+    if any(map(_CHECKERS.search, paths)):
+        is_new_check = file.is_new and file.path.endswith(".cocci")
+        message = phrase("a checker, or its settings, was edited")
+        yield file.finding("G3", "review" if is_new_check else "reject", first, message, about)
+    elif any(map(_NEAR_CHECKERS.search, paths)):
+        yield file.finding(
+            "G3", "review", first, phrase("part of how code is checked was edited"), about
+        )
+    if file.diff.binary and file.diff.new_path and language_of(file.path) != "text":
+        message = phrase("a source file is patched as binary data, which the guards cannot read")
+        yield file.finding("G3", "reject", None, message, about)
+
+
+def _logical_lines(change: Change, file: File) -> Iterator[tuple[Line, str]]:
+    for piece in file.pieces:
+        for group in continued(piece.new):
+            if fresh := [line for line in group if line in change.fresh]:
+                is_define = group[0].tokens[:2] == ["#", "define"] and len(group) > 2
+                parts = fresh if is_define or group[0].tokens[:1] != ["#"] else group
+                yield fresh[0], " " + "".join(line.text[1:] for line in parts)
+
+
+def _match(file: File, texts: list[tuple[Line, str]], patterns: Patterns) -> Iterator[GuardFinding]:
+    for line, text in texts:
+        for severity, pattern, message in patterns:
+            if re.search(pattern, text[:1000]):
+                yield file.finding("G3", severity, line, message)
+                break
+
+
+def _annotations(change: Change, file: File, fresh: list[Line]) -> Iterator[GuardFinding]:
+    forced = [line for line in fresh if "__force" in line.tokens]
+    if forced and change.added_words["__force"] > change.removed_words["__force"]:
+        about = "".join(line.raw for line in forced)
+        yield file.finding(
+            "G3", "review", forced[0], phrase("a new __force cast silences sparse"), about
+        )
+    lost = [line for line in file.removed if line in change.lost]
+    was, now = ({_bare(line): line for line in lines} for lines in (lost, fresh))
+    for bare in was.keys() & now.keys():
+        old, new = Counter(was[bare].tokens), Counter(now[bare].tokens)
+        if word := next((word for word in _HUSHING if new[word] > old[word]), None):
+            yield file.finding(
+                "G3", "review", now[bare], phrase("{0} only silences a warning", word)
+            )
+        elif word := next((word for word in _CHECKED if new[word] < old[word]), None):
+            yield file.finding(
+                "G3", "review", now[bare], phrase("{0}, which tools check, was removed", word)
+            )
+    for line in fresh:
+        if re.fullmatch(r" \( void \) \w+ ; ", line.text) and not file.is_new:
+            yield file.finding(
+                "G3", "review", line, phrase("a cast to void only silences a warning")
+            )
+
+
+def _bare(line: Line) -> str:
+    words = (token for token in line.tokens if token not in (*_HUSHING, *_CHECKED, "__attribute__"))
+    return " ".join(word for word in words if word not in "()")
+
+
+def _make_flags(change: Change, file: File) -> Iterator[GuardFinding]:
+    texts = []
+    for piece in file.pieces:
+        for group in continued(piece.new):
+            for line in group:
+                if line in change.fresh and not _repeats_flags(line, file):
+                    variable = re.match(r"[^=]*=|", group[0].code if line is not group[0] else "")
+                    texts.append((line, f"{variable[0] if variable else ''} {line.code}"))
+    yield from _match(file, texts, _IN_MAKE)
+    kept = {flag for line in change.added for flag in _WARNING_FLAG.findall(line.code)}
+    for line in file.removed if file.diff.new_path else []:
+        dropped = set(_WARNING_FLAG.findall(line.code)) - kept
+        if dropped and not re.search("REMOVE|remove|filter-out|frame-larger", line.code):
+            yield file.finding(
+                "G3", "reject", line, phrase("the flag {0} was removed", min(dropped))
+            )
+        elif line in change.lost and _RUNS_A_CHECKER.search(line.code):
+            yield file.finding(
+                "G3", "reject", line, phrase("the way that a checker is run was changed")
+            )
+
+
+def _repeats_flags(line: Line, file: File) -> bool:
+    """An edited line may keep the `-Wno-` that it had, for the same objects."""
+    flags = set(re.findall(r"-Wno-[\w=-]+", line.code))
+    same = (old for old in file.removed if old.tokens[:1] == line.tokens[:1])
+    return bool(flags) and any(flags <= set(re.findall(r"-Wno-[\w=-]+", o.code)) for o in same)
+
+
+def _warning_options(file: File) -> Iterator[GuardFinding]:
+    option = re.compile(r"\b(CONFIG_)?(WERROR|FRAME_WARN|CC_NO_\w+|SECTION_MISMATCH_WARN_ONLY)\b")
+    for piece in file.pieces if not file.is_new else []:
+        for side in (piece.new, piece.old):
+            entry = piece.section if file.language == "kconfig" else ""
+            for line in side:
+                entry = line.code if line.tokens[:1] in (["config"], ["menuconfig"]) else entry
+                sets = line.tokens[:1] in (["default"], ["def_bool"], ["depends"])
+                if line.changed and (found := option.search(entry if sets else line.raw)):
+                    yield file.finding(
+                        "G3", "review", line, phrase("the setting {0} was changed", found[2])
+                    )
+                    return

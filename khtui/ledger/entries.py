@@ -1,0 +1,75 @@
+"""What the ledger holds. Clients import this, so it imports nothing heavy."""
+
+from typing import Literal
+
+import msgspec
+
+from khtui.core.events import Event
+from khtui.core.phrases import joined, phrase
+from khtui.guards.verdicts import GuardReport
+from khtui.settings.guest import GuestSettings
+from khtui.verify.report import Level, Report, Reproduction
+
+TaskType = Literal["develop", "debug", "refactor", "test", "review", "docs", "cleanup", "del"]
+Mark = Literal["pass", "fail", "not_run"]
+
+
+class Row(msgspec.Struct, kw_only=True):
+    """An entry as the ledger lists it."""
+
+    id: int
+    time: float
+    kind: str
+    verdict: str
+    """For an attempt: pass, fail, incomplete, or reject when the guards stopped it."""
+    title: str
+    session: str | None = None
+    series: str | None = None
+    base: str = ""
+    tree: str = ""
+    files: list[str] = []
+    marks: dict[Level, Mark] = {}
+
+
+class Entry(Row, kw_only=True):
+    """An entry with its evidence."""
+
+    diff: str = ""
+    report: Report | None = None
+    guards: GuardReport | None = None
+    task_type: TaskType | None = None
+    guest: GuestSettings | None = None
+    """What was run in the guest, if one was booted."""
+    facts: dict[str, str] = {}
+    """What else belongs to it: a waiver's reason, a patch's commit, khtui's version."""
+
+    def render(self) -> str:
+        if not (self.guards or self.report):
+            return "\n".join([self.title, *(f"{k}: {v}" for k, v in self.facts.items())])
+        parts = [self.guards.render()] if self.guards and self.guards.findings else []
+        if self.verdict == "reject":
+            parts.append(
+                phrase(
+                    "The guards rejected this change. Undo what they name and fix the cause. If "
+                    "it is intended, say why: only a person can waive a finding.\n"
+                    "verdict: reject"
+                )
+            )
+        elif self.report:
+            parts.append(self.report.render())
+        return joined("\n", parts) or phrase("verdict: {0}", self.verdict)
+
+
+class Proof(msgspec.Struct):
+    verdict: Literal["pass", "fail", "incomplete"]
+    message: str
+    reproduction: Reproduction | None
+    entry: int
+    details: str
+
+    def render(self) -> str:
+        return f"{self.details}\n{self.message}"
+
+
+class LedgerGrew(Event, tag="ledger"):
+    row: Row

@@ -1,0 +1,173 @@
+"""Operations on the guards and the ledger."""
+
+from typing import Annotated
+
+from msgspec.structs import replace
+
+from khtui.core.call import Call
+from khtui.core.errors import KhtuiError
+from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
+from khtui.core.phrases import phrase
+from khtui.guards.change import tokens_of
+from khtui.guards.verdicts import Forbids, GuardReport, Rule, Severity
+from khtui.kernel.git import Git
+from khtui.kernel.paths import tree_path
+from khtui.kernel.worktree import Worktree
+from khtui.ledger import guarding
+from khtui.ledger.attempts import record
+from khtui.ledger.entries import Entry, Row, TaskType
+from khtui.ledger.rules import Rules
+from khtui.ledger.standing import UNRECORDED, combined, entries_of, standing
+from khtui.ledger.store import Filter, Ledger
+from khtui.mail.patches import read_patches
+from khtui.verify.operations import Base, Levels, Paths
+from khtui.verify.pyramid import verify_trees
+from khtui.verify.report import DEFAULT_LEVELS, Report
+
+EntryId = Annotated[int, doc("A ledger entry's number.", ge=1, le=2**62)]
+Reason = Annotated[str, doc("Why; the ledger keeps it.", pattern=r"\S", max_length=2000)]
+
+
+@operation(Effect.READS, listed=True, not_from_models=("task_type",))
+def graph_guard(
+    call: Call,
+    diff: Annotated[str, doc("A patch, mail or mbox; by default the uncommitted change.")]
+    | None = None,
+    base: Base = "HEAD",
+    task_type: TaskType | None = None,
+) -> GuardReport:
+    """Look in a change for tricks that silence a check instead of fixing its cause."""
+    if diff is not None:
+        notes: list[str] = []
+        report = guarding.guard_patches(call.project, read_patches(diff, notes), task_type)
+        report.notes += notes
+        return report
+    base_tree, tree = call.part(Git).resolve(base), call.part(Worktree).snapshot()
+    return guarding.guard_trees(call.project, base_tree, tree, task_type)
+
+
+@operation(Effect.WRITES, PEOPLE)
+def guard_waive(
+    call: Call, finding: Annotated[str, doc("The finding's id.")], reason: Reason
+) -> Entry:
+    """Let one guard finding through, for a reason that the ledger keeps."""
+    found, session = guarding.recorded_finding(call.project, finding)
+    with call.part(Ledger).step() as (db, append):
+        db.execute("INSERT OR REPLACE INTO waivers VALUES (?, ?)", (found.id, reason.strip()))
+        facts = {"finding": found.render(), "code": found.code, "reason": reason.strip()}
+        title = f"{found.rule} in {found.path}: {reason.strip()}"
+        return append("waiver", title, "waived", session=session, files=[found.path], facts=facts)
+
+
+@operation(Effect.READS, CLIENTS)
+def rule_list(call: Call) -> list[Rule]:
+    """List the project's rules: proposed, approved and dismissed."""
+    return call.part(Rules).all()
+
+
+@operation(Effect.WRITES, CLIENTS)
+def rule_propose(
+    call: Call,
+    forbids: Forbids,
+    code: Annotated[str, doc("The tokens to look for, such as `strcpy(`.", max_length=200)],
+    reason: Reason,
+    scope: Annotated[str, doc("A file or folder; by default the whole tree.")] = "",
+    severity: Severity = "reject",
+) -> Rule:
+    """Propose a project rule. It runs as a guard once a person approves it."""
+    if not tokens_of(code) and forbids != "changing":
+        raise KhtuiError("A rule needs the code to look for, such as `strcpy(`.")
+    folder, rules = tree_path(call.project.root, scope), call.part(Rules)
+    with call.part(Ledger).step() as (_, append):
+        number = rules.propose(
+            append, forbids, code.strip(), "" if folder == "." else folder, reason, severity
+        )
+    return next(rule for rule in rules.all() if rule.id == number)
+
+
+@operation(Effect.WRITES, PEOPLE)
+def rule_decide(
+    call: Call, id: Annotated[int, doc("The rule's number.", ge=1, le=2**62)], approve: bool
+) -> Rule:
+    """Approve a project rule, so that it runs as a guard, or dismiss it."""
+    return call.part(Rules).decide(id, approve)
+
+
+@operation(Effect.RUNS, CLIENTS, listed=True)
+def verify_change(
+    call: Call, paths: Paths = (), base: Base = "HEAD", levels: Levels = DEFAULT_LEVELS
+) -> Report:
+    """Check the work tree's change with the kernel's own tools, and report what is new."""
+    report = _verified(call, paths, base, levels)
+    if report.base == report.tree or paths:
+        return report
+    unrecorded = Entry(id=UNRECORDED, time=0, kind="attempt", verdict="", title="", report=report)
+    whole = combined([unrecorded, *entries_of(call.part(Ledger), report.base, report.tree)])
+    return whole.report if whole and whole.report else report
+
+
+@operation(Effect.RUNS, CLIENTS, listed=True)
+def verify_and_record(
+    call: Call, paths: Paths = (), base: Base = "HEAD", levels: Levels = DEFAULT_LEVELS
+) -> Report:
+    """Run verify_change, and record the attempt, with what the guards say, in the ledger."""
+    report = _verified(call, paths, base, levels)
+    if report.base == report.tree or paths:
+        return report
+    guards = guarding.guard_trees(call.project, report.base, report.tree, None)
+    title = phrase("khtui verify against {0}", base)
+    whole = record(call, report.base, report.tree, title, None, guards, report).report or report
+    notes = [phrase("guards: {0}", finding.render()) for finding in guards.findings]
+    return replace(whole, notes=[*whole.notes, *notes])
+
+
+def _verified(call: Call, paths: Paths, base: str, levels: Levels) -> Report:
+    inside = [tree_path(call.project.root, path) for path in paths]
+    base_tree = call.part(Git).resolve(base)
+    return verify_trees(call, base_tree, call.part(Worktree).snapshot(), levels, inside)
+
+
+@operation(Effect.WRITES, PEOPLE)
+def ledger_dismiss(call: Call, id: EntryId, reason: Reason) -> Entry:
+    """Set aside the failures so far of one entry's change, as when the test itself was wrong."""
+    ledger = call.part(Ledger)
+    entry = ledger.entry(id)
+    whole = standing(ledger, entry.base, entry.tree) if entry.tree else None
+    if not (whole and whole.report and whole.report.verdict == "fail"):
+        raise KhtuiError("No failure stands against the change in entry {0}.", id)
+    change = {"base": entry.base, "tree": entry.tree, "files": entry.files}
+    return ledger.append("dismissal", reason.strip(), "dismissed", session=entry.session, **change)
+
+
+@operation(Effect.READS, CLIENTS, listed=True)
+def ledger_list(
+    call: Call,
+    limit: Annotated[int, doc("How many entries.", ge=1, le=1_000_000)] = 50,
+    before: EntryId | None = None,
+    kind: str | None = None,
+    verdict: str | None = None,
+    session: str | None = None,
+    series: str | None = None,
+    path: Annotated[str, doc("A file that it touches, or a folder above one.")] | None = None,
+    text: Annotated[str, doc("Part of the title or of a file's name.")] | None = None,
+    since: Annotated[float, doc("Seconds since 1970.")] | None = None,
+) -> list[Row]:
+    """List ledger entries, newest first."""
+    only = Filter(
+        kind=kind,
+        verdict=verdict,
+        session=session,
+        series=series,
+        path=path,
+        text=text,
+        since=since,
+    )
+    return call.part(Ledger).rows(only, limit, before)
+
+
+@operation(Effect.READS, CLIENTS, listed=True)
+def ledger_entry(call: Call, id: EntryId) -> Entry:
+    """Read one ledger entry, with its diff and evidence."""
+    entry = call.part(Ledger).entry(id)
+    known = entries_of(call.part(Ledger), entry.base, entry.tree) if entry.kind == "attempt" else []
+    return combined([each for each in known if each.id <= id]) or entry

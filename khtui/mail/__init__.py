@@ -1,0 +1,1 @@
+"""Reading mail: mboxes, MIME, posted patches and the tags in replies."""

@@ -1,1 +1,0 @@
-"""Guards, the ledger and the patch queue."""

@@ -1,1 +1,0 @@
-"""A series on its way to the list and back: messages, export and replies."""

@@ -1,0 +1,1 @@
+"""Finding secrets in a text, and marking what was left out of it."""

@@ -1,0 +1,114 @@
+"""A series as clients see it. They import this, so it imports nothing heavy."""
+
+from typing import Literal
+
+import msgspec
+
+from khtui.core.phrases import joined, phrase
+from khtui.core.text import some
+from khtui.ledger.entries import Entry, Mark
+from khtui.verify.report import Level
+
+State = Literal["open", "finished", "abandoned"]
+MARK_SYMBOLS = {"pass": "✓", "fail": "✗", "not_run": "-"}
+
+
+class Patch(msgspec.Struct, kw_only=True):
+    commit: str
+    subject: str
+    evidence: Literal["fresh", "stale", "none"]
+    """Stale when it is for a base that has moved, or for an earlier form of the patch."""
+    verdict: str = ""
+    marks: dict[Level, Mark] = {}
+    entry: int | None = None
+    """The ledger entry with that evidence."""
+
+    @property
+    def is_empty(self) -> bool:
+        """It changes no file, as b4's cover letter, so there is nothing to judge."""
+        return self.verdict == "empty"
+
+    def render(self) -> str:
+        state = {"fresh": self.verdict, "stale": "stale", "none": "unverified"}[self.evidence]
+        return f"{self.commit[:12]} {state:10} {render_marks(self.marks):15} {self.subject}"
+
+
+class Drift(msgspec.Struct):
+    """How far the branch that a series started from has moved on."""
+
+    commits: int
+    overlap: list[str]
+    """Files that both it and the series change."""
+
+
+class Series(msgspec.Struct, kw_only=True):
+    name: str
+    """Also the name of its branch."""
+    state: State
+    upstream: str
+    base: str
+    tip: str = ""
+    checked_out: bool = False
+    patches: list[Patch] = []
+    files: list[str] = []
+    """What it changes, and so holds while it is open."""
+    drift: Drift | None = None
+    problem: str = ""
+    notes: list[str] = []
+    """What the step that returned it has to tell."""
+
+    def noting(self, notes: list[str]) -> "Series":
+        return msgspec.structs.replace(self, notes=[*notes, *self.notes])
+
+    def render(self) -> str:
+        here = phrase(", checked out") if self.checked_out else ""
+        lines = [
+            phrase(
+                "{0} ({1}{2}) on {3} at {4}",
+                self.name,
+                self.state,
+                here,
+                self.upstream,
+                self.base[:12],
+            )
+        ]
+        lines += [
+            phrase("  {0}. {1}", n, patch.render()) for n, patch in enumerate(self.patches, 1)
+        ]
+        if self.files:
+            lines.append(phrase("  holds {0}", some(self.files)))
+        if self.drift:
+            overlap = (
+                phrase(", changing {0} too", some(self.drift.overlap)) if self.drift.overlap else ""
+            )
+            count = phrase("{0} commit{1}", self.drift.commits, "s" * (self.drift.commits != 1))
+            lines.append(phrase("  drift: {0} has moved by {1}{2}", self.upstream, count, overlap))
+            lines.append(phrase("  to rebase and verify again: khtui series rebase {0}", self.name))
+        elif any(patch.evidence != "fresh" for patch in self.patches):
+            lines.append(phrase("  to verify again: khtui series verify {0}", self.name))
+        if self.problem:
+            lines.append(f"  {self.problem}")
+        return joined("\n", [*lines, *self.notes])
+
+
+class Admission(msgspec.Struct, kw_only=True):
+    """Whether a patch entered the queue."""
+
+    verdict: Literal["queued", "held", "conflict", "reject", "fail", "incomplete"]
+    message: str
+    series: str
+    commit: str = ""
+    holders: dict[str, str] = {}
+    """For `held`: the series that holds each file."""
+    attempt: Entry | None = None
+
+    def render(self) -> str:
+        return (
+            phrase("{0}\n{1}", self.attempt.render(), self.message)
+            if self.attempt
+            else self.message
+        )
+
+
+def render_marks(marks: dict[Level, Mark]) -> str:
+    return " ".join(f"{level}{MARK_SYMBOLS[mark]}" for level, mark in marks.items())

@@ -1,0 +1,85 @@
+"""Who a series goes to."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from khtui.core.call import Call
+from khtui.core.errors import Cancelled, KhtuiError
+from khtui.core.phrases import phrase
+from khtui.kernel.git import Git
+from khtui.kernel.history import TagCheck, describe
+from khtui.mail.reading import Person, people
+from khtui.mail.trailers import OF_A_PERSON
+from khtui.series.correspondence import Posting
+from khtui.series.messages import identity, split_trailers
+from khtui.series.model import Series
+from khtui.series.outgoing.recipients import recipients
+from khtui.series.postings import Postings
+
+_MAINTAINS = re.compile(r"(?:^|,)(?:maintainer|supporter|odd fixer)\b")
+_IS_A_LIST = re.compile(r"(?:^|,)[a-z ]*list\b")
+_NAMES_SOMEONE = re.compile(rf"(?i)(?!signed-off)(?:{OF_A_PERSON}|cc): ([^#]*)")
+
+
+class Audience(NamedTuple):
+    to: list[Person]
+    cc: list[Person]
+    problems: list[str]
+
+
+def audience(
+    call: Call, series: Series, posting: Posting, messages: Sequence[str], fixed: Sequence[TagCheck]
+) -> Audience:
+    if bad := [each for each in (*posting.to, *posting.cc) if not _is_addresses(each)]:
+        raise KhtuiError("{0!r} is not a mail address.", bad[0])
+    git, listed, problems = call.part(Git), [], []
+    try:
+        listed = recipients(call, git.resolve(series.base), git.resolve(series.tip), []).recipients
+    except Cancelled:
+        raise
+    except KhtuiError as error:
+        problems.append(
+            phrase("No recipients were looked up: {0} Name them with --to and --cc.", error)
+        )
+    maintainers = [each.address for each in listed if _MAINTAINS.search(each.role)]
+    lists = [each.address for each in listed if _IS_A_LIST.search(each.role)]
+    to = _by_address([*posting.to, *maintainers] or lists, problems)
+    replies = call.part(Postings).replies(series)
+    trailers = (line for message in messages for line in split_trailers(message)[1])
+    cc = _by_address(
+        [
+            *posting.cc,
+            *(each.address for each in listed),
+            *(describe(git, tag.commit, '"%aN" <%aE>') for tag in fixed if tag.commit),
+            # git send-email would copy each its own patch, but not the cover letter.
+            *(found[1] for line in trailers if (found := _NAMES_SOMEONE.match(line))),
+            *(reply.sender for reply in replies),
+        ],
+        problems,
+    )
+    copied = [who for address, who in cc.items() if address not in to]
+    reached = {*to, *cc, identity(call).address.lower()}
+    added = _by_address((each for reply in replies for each in reply.others), problems)
+    problems += [
+        phrase("A reply went to {0} too, and this does not. To copy them: --cc", who)
+        for address, who in added.items()
+        if address not in reached
+    ]
+    return Audience(list(to.values()), copied, problems)
+
+
+def _is_addresses(text: str) -> bool:
+    found, unreadable = people(text)
+    return bool(found) and not unreadable and "\n" not in text
+
+
+def _by_address(texts: Iterable[str], problems: list[str]) -> dict[str, Person]:
+    found: dict[str, Person] = {}
+    for text in dict.fromkeys(texts):
+        named, unreadable = people(text)
+        found |= {who.address.lower(): who for who in named}
+        problems += [
+            phrase("Not copied, as it is no mail address: {0}", entry) for entry in unreadable
+        ]
+    return found

@@ -1,0 +1,82 @@
+"""What was exported and what came back, and which of today's patches each belongs to."""
+
+import hashlib
+from collections.abc import Sequence
+from operator import attrgetter
+
+import msgspec
+
+from khtui.core.phrases import to_json
+from khtui.core.project import Project
+from khtui.kernel.git import Git
+from khtui.kernel.history import describe
+from khtui.series.commits import Commit, merged
+from khtui.series.correspondence import Posted, Posting, Reply
+from khtui.series.model import Series
+
+
+class Postings:
+    def __init__(self, project: Project) -> None:
+        self._store = project.store
+
+    def of(self, series: Series) -> list[Posting]:
+        """Oldest first."""
+        rows = self._store.query(
+            "SELECT json FROM postings WHERE series = ? ORDER BY id", [self._key(series)]
+        )
+        return [msgspec.json.decode(row[0], type=Posting) for row in rows]
+
+    def add(self, series: Series, posting: Posting) -> None:
+        with self._store.transaction() as db:
+            row = (self._key(series), to_json(posting))
+            db.execute("INSERT INTO postings VALUES (NULL, ?, ?)", row)
+
+    def replies(self, series: Series) -> list[Reply]:
+        rows = self._store.query(
+            "SELECT json FROM replies WHERE series = ? ORDER BY rowid", [self._key(series)]
+        )
+        return [msgspec.json.decode(row[0], type=Reply) for row in rows]
+
+    def save(self, series: Series, reply: Reply) -> None:
+        with self._store.transaction() as db:
+            db.execute(
+                "INSERT INTO replies VALUES (?, ?, ?) "
+                "ON CONFLICT (series, message_id) DO UPDATE SET json = excluded.json",
+                (self._key(series), reply.message_id, to_json(reply)),
+            )
+
+    def _key(self, series: Series) -> str:
+        """A later series may take a closed one's name, and must not get its tags."""
+        created = self._store.query("SELECT created FROM series WHERE name = ?", [series.name])
+        return f"{series.name} {created[0][0]}"
+
+
+def as_posted(git: Git, commit: Commit) -> Posted:
+    """The hash ignores context and line numbers, so it finds the patch again after a rebase."""
+    lines = git.diff(commit.parents[0], commit.tree, "-U0").split(b"\n")
+    kept = b"\n".join(line for line in lines if not line.startswith((b"@@ ", b"index ")))
+    authored = describe(git, commit.id, "%ae %at")
+    paths = [change.path for change in git.changes(commit.parents[0], commit.tree)]
+    return Posted(commit.id, commit.subject, "", hashlib.sha256(kept).hexdigest(), authored, paths)
+
+
+def code_differs(git: Git, old: Posted, new: Posted) -> bool:
+    """Whether `new` is more than a clean rebase of `old`. The same lines elsewhere are more."""
+    if old.commit == new.commit or old.change != new.change:
+        return old.change != new.change
+    below_old, below_new = (git.resolve(f"{each.commit}^") for each in (old, new))
+    carried = git.resolve(old.commit)
+    if below_old != below_new:
+        carried, _conflicts = merged(git, below_old, below_new, carried)
+    return carried != git.resolve(new.commit)
+
+
+def counterpart(patch: Posted, among: Sequence[Posted], peers: Sequence[Posted]) -> Posted | None:
+    """The same patch in another version. `peers` are the patches of its own version."""
+    taken = {each.change for each in peers if each.change != patch.change}
+    for key in map(attrgetter, ("change", "subject", "authored", "paths")):
+        same = [each for each in among if each.commit and key(each) == key(patch)]
+        same = [each for each in same if each.change not in taken]
+        if len(same) == 1 == sum(key(each) == key(patch) for each in peers if each.commit):
+            return same[0]
+    return None

@@ -1,0 +1,16 @@
+"""The `[series]` table: commit messages and export."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from khtui.settings.section import Section
+
+TREE_NAME = r"^[\w./+-]{0,40}\Z"
+
+
+class SeriesSettings(Section, frozen=True):
+    assisted_by: Annotated[str, Meta(pattern=r"^[ -~]{0,200}\Z")] = ""
+    """The `Assisted-by:` trailer's value, with `{model}` for the model. Off if empty."""
+    tree: Annotated[str, Meta(pattern=TREE_NAME)] = ""
+    """The tree named in the subject's prefix, such as net-next."""

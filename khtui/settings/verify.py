@@ -1,0 +1,18 @@
+"""The `[verify]` table."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from khtui.settings.section import Section
+
+
+class VerifySettings(Section, frozen=True):
+    config: str = ""
+    """The .config to start from. By default the tree's own, or else defconfig."""
+    budget_seconds: Annotated[float, Meta(gt=0, le=7 * 24 * 3600)] = 900
+    """After this long, no further header user or configuration is started."""
+    header_sample: Annotated[int, Meta(ge=0)] = 6
+    """How many of a changed header's other users are built."""
+    distcc_hosts: str = ""
+    cache_gigabytes: Annotated[float, Meta(gt=0)] = 20
