@@ -10,10 +10,10 @@ from khtui.code.index.segments import Rank
 from khtui.code.index.words import WordIndex
 from khtui.code.parsing.kernel_dialect import spellings
 from khtui.code.parsing.source import Definition, Source
-from khtui.code.paths import is_userspace
 from khtui.code.results import Hit, Place
 from khtui.core.call import Call, Caller
 from khtui.kernel.arch import arch_of, current_srcarch
+from khtui.kernel.paths import is_userspace
 
 Answer = TypeVar("Answer")
 

@@ -1,17 +1,9 @@
-"""Which files hold code, and in what language."""
+"""The former home of these names. Use `khtui.kernel.paths`."""
 
-_LANGUAGES = {
-    "c": "c",
-    "h": "c",
-    "S": "assembly",
-    "py": "python",
-    **dict.fromkeys(("cc", "cpp", "cxx", "hh", "hpp", "hxx"), "cpp"),
-}
-SUFFIXES = tuple(_LANGUAGES)
-MAX_FILE_BYTES = 64 * 2**20
-"""Larger files are left out of the graph. The kernel's largest header has 23 MiB."""
+from khtui.kernel import paths
+
+SUFFIXES = tuple(suffix[1:] for suffix in paths.INDEXED_SUFFIXES)
 
 
 def language_of(path: str) -> str | None:
-    _, dot, suffix = path.rpartition(".")
-    return _LANGUAGES.get(suffix) if dot else None
+    return paths.language_of(path) if paths.is_indexed(path) else None

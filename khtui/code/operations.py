@@ -6,7 +6,6 @@ from typing import Annotated
 from khtui.code.graph import Graph
 from khtui.code.index.builder import Indexer
 from khtui.code.index.reading import read_source
-from khtui.code.languages import language_of
 from khtui.code.queries import calls, finder, modules, symbols
 from khtui.code.queries.call_chains import MOST_FUNCTIONS, shortest_chain
 from khtui.code.queries.diffs import touched_by
@@ -20,7 +19,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import decode
-from khtui.kernel.paths import tree_path
+from khtui.kernel.paths import language_of, tree_path
 
 Symbol = Annotated[str, doc("One name, such as kfree, struct sk_buff or file_operations.open.")]
 Scope = Annotated[str, doc("Look only in this file or folder.")]
@@ -50,7 +49,7 @@ def context_graph_scan(call: Call) -> IndexSummary:
     index = Graph(call).index
     index.check()
     Graph(call)
-    languages = Counter(language_of(path) or "" for path in index.keys)
+    languages = Counter[str](map(language_of, index.keys))
     return IndexSummary(
         languages.total(),
         dict(languages.most_common()),

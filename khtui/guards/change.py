@@ -12,8 +12,8 @@ from typing import Literal
 from khtui.code.parsing.c_lexis import CHARACTER, COMMENT, STRING
 from khtui.guards.verdicts import GuardFinding, Severity
 from khtui.kernel.diffs import FileDiff, Hunk
-
-Language = Literal["c", "rust", "other_c", "make", "kconfig", "script", "text"]
+from khtui.kernel.paths import Language
+from khtui.kernel.paths import language_of as language_of
 
 _LITERAL = f"{STRING}|{CHARACTER}"
 _TOKEN = re.compile(rf"\w+|{_LITERAL}|->|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|[^\s\\]")
@@ -21,15 +21,7 @@ _SLASH_COMMENT = re.compile(f"{_LITERAL}|({COMMENT})")
 _HASH_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|((?<![$\\{])#.*)""")
 _MAKE_COMMENT = re.compile(r"((?<![\\$])#(?:\\\n|.)*)")
 _COMMENT_LINE = re.compile(r"\s+\*(\s|$)")
-_LANGUAGES: list[tuple[Language, str]] = [
-    ("c", r"\.(c|h|cc|cpp|hpp|inc|c_shipped)$"),
-    ("rust", r"\.rs$"),
-    ("other_c", r"\.(S|lds|dts|dtsi|dtso)$"),
-    ("text", r"\.(rst|txt|md)$"),
-    ("make", r"(^|/)(GNUm|M|m)akefile[^/]*$|(^|/)(Kbuild[^/]*|Build|Platform)$|\.(mk|mak)$"),
-    ("kconfig", r"(^|/)Kconfig[^/]*$"),
-    ("script", r"\.(sh|bash|py|pl|awk|tc)$|config$"),
-]
+_READ_LIKE: dict[Language, Language] = {"cpp": "c", "assembly": "other_c", "python": "script"}
 _COMMENTS = {"make": _MAKE_COMMENT, "kconfig": _HASH_COMMENT, "script": _HASH_COMMENT}
 _TEST_PATH = re.compile(r"(^|[/_.-])((self)?tests?|kunit|testing|unittest|kunitconfig)([/_.-]|$)")
 
@@ -43,8 +35,10 @@ def spaced(tokens: Iterable[str]) -> str:
     return f" {' '.join(tokens)} "
 
 
-def language_of(path: str) -> Language:
-    return next((name for name, pattern in _LANGUAGES if re.search(pattern, path)), "text")
+def guarded_as(path: str) -> Language:
+    """The language by whose rules the guards read a file: C++ by those of C, and so on."""
+    language = language_of(path)
+    return _READ_LIKE.get(language, language)
 
 
 @dataclass(eq=False, slots=True)
@@ -121,7 +115,7 @@ class File:
     def __init__(self, diff: FileDiff, hunks: list[Hunk]) -> None:
         self.diff = diff
         self.path = diff.path
-        self.language = language_of(self.path)
+        self.language = guarded_as(self.path)
         self.is_new = diff.old_path is None
         self.is_test = bool(_TEST_PATH.search(self.path))
         self.pieces = [_piece(hunk, self.language) for hunk in hunks]

@@ -7,7 +7,7 @@ import msgspec
 
 from khtui.core.phrases import phrase
 from khtui.guards import build, comments, deletion, disabled, suppression, weakened, whitespace
-from khtui.guards.change import Change, File, language_of, spaced, tokens_of
+from khtui.guards.change import Change, File, guarded_as, spaced, tokens_of
 from khtui.guards.names import Names
 from khtui.guards.tree import Tree, widened
 from khtui.guards.verdicts import GuardFinding, GuardReport, Rule
@@ -47,7 +47,7 @@ def run_guards(
 
 
 def _file(diff: FileDiff, tree: Tree | None) -> File:
-    if tree and diff.old_path and diff.new_path and language_of(diff.path) == "c":
+    if tree and diff.old_path and diff.new_path and guarded_as(diff.path) == "c":
         return File(diff, widened(diff, tree.read(diff.old_path)))
     return File(diff, diff.hunks)
 

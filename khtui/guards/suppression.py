@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, continued, language_of
+from khtui.guards.change import Change, File, Line, continued
 from khtui.guards.verdicts import GuardFinding, Severity
 
 Patterns = list[tuple[Severity, str, str]]
@@ -150,7 +150,7 @@ def _checker_edits(file: File) -> Iterator[GuardFinding]:
         yield file.finding(
             "G3", "review", first, phrase("part of how code is checked was edited"), about
         )
-    if file.diff.binary and file.diff.new_path and language_of(file.path) != "text":
+    if file.diff.binary and file.diff.new_path and file.language != "text":
         message = phrase("a source file is patched as binary data, which the guards cannot read")
         yield file.finding("G3", "reject", None, message, about)
 

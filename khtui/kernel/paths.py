@@ -1,32 +1,100 @@
-"""What a path in the tree holds, and keeping one from a model or a client inside the tree."""
+"""What kind of file a path names, where it lies, and whether it stays inside the tree."""
 
 import os
-import posixpath
+import re
 from pathlib import Path
+from typing import Literal
 
 from khtui.core.errors import Refused
 
+Language = Literal[
+    "c", "cpp", "assembly", "python", "rust", "other_c", "make", "kconfig", "script", "text"
+]
+"""`other_c` is not C but goes through its preprocessor: a device tree or a linker script."""
 
-def is_kernel_code(path: str) -> bool:
-    return not path.startswith(("tools/", "scripts/", "Documentation/"))
+C_SUFFIXES = (".c", ".h")
+C_OR_ASSEMBLY = (*C_SUFFIXES, ".S")
+CODE_SUFFIXES = (*C_OR_ASSEMBLY, ".rs")
+DEVICE_TREES = (".dts", ".dtsi", ".dtso")
+_CPP = (".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")
+INDEXED_SUFFIXES = (*C_OR_ASSEMBLY, ".py", *_CPP)
+_SUFFIXES: dict[Language, tuple[str, ...]] = {
+    "c": (*C_SUFFIXES, ".inc", ".c_shipped"),
+    "cpp": _CPP,
+    "assembly": (".S",),
+    "python": (".py",),
+    "rust": (".rs",),
+    "other_c": (".lds", *DEVICE_TREES),
+    "make": (".mk", ".mak"),
+    "script": (".sh", ".bash", ".pl", ".awk", ".tc"),
+    "text": (".rst", ".txt", ".md"),
+}
+_BY_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
+_READ_BY_MAKE = re.compile(r"(GNUm|M|m)akefile|Kbuild|Build$|Platform$")
+_HOST_SOURCE = re.compile(r"(usr|arch/.*/tools)/.*\.[ch]")
+
+
+def language_of(path: str) -> Language:
+    """The language that a file's name suggests. A list of CONFIG options counts as a script."""
+    name = path.rpartition("/")[2]
+    if known := _BY_SUFFIX.get(name[name.rfind(".") :]):
+        return known
+    if _READ_BY_MAKE.match(name):
+        return "make"
+    return "kconfig" if is_kconfig(name) else "script" if name.endswith("config") else "text"
+
+
+def is_indexed(path: str) -> bool:
+    """Whether the code graph reads a file of this name."""
+    return path.endswith(INDEXED_SUFFIXES)
+
+
+def is_c_or_assembly(path: str) -> bool:
+    """Whether the C compiler reads it. A header among the device trees is one of them instead."""
+    return path.endswith(C_OR_ASSEMBLY) and "/boot/dts/" not in path
 
 
 def is_makefile(path: str) -> bool:
-    return posixpath.basename(path).partition(".")[0] in ("Makefile", "Kbuild")
+    """Whether it has one of the names that Kbuild gives its own Makefiles."""
+    return path.rpartition("/")[2].partition(".")[0] in ("Makefile", "Kbuild")
 
 
 def is_kconfig(path: str) -> bool:
-    return posixpath.basename(path).startswith("Kconfig")
+    return path.rpartition("/")[2].startswith("Kconfig")
 
 
 def is_source(path: str) -> bool:
     """Whether a build might pick up a new file of this name."""
-    endings = (".c", ".h", ".S", ".rs", ".dts", ".dtsi", ".dtso")
-    return path.endswith(endings) or is_makefile(path) or is_kconfig(path)
+    return path.endswith(CODE_SUFFIXES + DEVICE_TREES) or is_makefile(path) or is_kconfig(path)
+
+
+def is_userspace(path: str) -> bool:
+    """Whether it belongs to a program that runs on the build host, or on top of the kernel.
+
+    In usr/ and an architecture's tools/ only the C does: the rest there goes into the kernel.
+    """
+    if path.startswith(("tools/", "scripts/", "Documentation/")):
+        return True
+    return path.startswith(("usr/", "arch/")) and bool(_HOST_SOURCE.fullmatch(path))
+
+
+def is_kernel_code(path: str) -> bool:
+    return not is_userspace(path)
+
+
+def is_under(path: str, scope: str) -> bool:
+    """Whether `path` is `scope` or lies inside it. The empty scope is the whole tree."""
+    return not scope or path == scope or path.startswith(f"{scope}/")
+
+
+def folders_above(path: str) -> list[str]:
+    """The folders that hold `path`, nearest first. The last is the top one, the empty string."""
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(len(parts) - 1, -1, -1)]
 
 
 def tree_path(root: Path, path: str) -> str:
-    """`path` relative to the tree after links are resolved. Outside it, or in .git, is refused."""
+    """Return `path` from the tree's top, with links resolved. Refuse one outside it, or in .git."""
     if "\0" in path:
         raise Refused("A path cannot hold a NUL character.")
     real = Path(os.path.realpath(root / path))

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from khtui.code.index.reading import read_source
 from khtui.code.index.words import WordIndex
-from khtui.code.paths import folders_above, is_userspace
 from khtui.core.project import Project
 from khtui.kernel.arch import arch_of
 from khtui.kernel.kbuild import Kbuild
+from khtui.kernel.paths import folders_above, is_userspace
 
 # What the top Makefile adds to every compilation with -include.
 _FORCED = ("include/linux/kconfig.h", "include/linux/compiler_types.h")

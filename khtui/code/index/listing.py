@@ -10,19 +10,17 @@ from contextlib import suppress
 from khtui.code.index.helper_process import HelperProcess, ProcessLost
 from khtui.code.index.reading import Stamp, read_source, stamp_of
 from khtui.code.index.segments import content_key
-from khtui.code.languages import language_of
-from khtui.code.paths import folders_above
 from khtui.core.errors import KhtuiError
 from khtui.core.location import path_key
 from khtui.core.project import Project
 from khtui.kernel.git import Git, split_paths
+from khtui.kernel.paths import folders_above, is_indexed, is_makefile
 from khtui.kernel.worktree import Worktree
 
 WATCH_FROM_FILES = 2000
 """In a smaller tree, asking git every time is quick enough."""
 _AUDIT_SECONDS = 30
 _SETTLED_NANOSECONDS = 2 * 10**9
-_BUILD_FILES = ("Makefile", "Kbuild")
 
 
 class Listing:
@@ -121,14 +119,14 @@ class Listing:
         return {
             row[start + digits + 1 :]: row[start : start + digits]
             for row in rows
-            if language_of(row) and row.startswith("100")
+            if is_indexed(row) and row.startswith("100")
         }
 
     def _reconcile(self, head: str, committed: dict[str, str], dirty: set[str]) -> None:
-        makefiles = {p: stamp_of(f"{self._root}/{p}") for p in dirty if _is_makefile(p)}
+        makefiles = {p: stamp_of(f"{self._root}/{p}") for p in dirty if is_makefile(p)}
         self.layout += head != self._head or makefiles != self._makefiles
         self._head, self._committed, self._makefiles = head, committed, makefiles
-        suspects = {*filter(language_of, dirty), *(self._edited.keys() & committed.keys())}
+        suspects = {*filter(is_indexed, dirty), *(self._edited.keys() & committed.keys())}
         found = {path: self._key_now(path) for path in suspects}
         self._edited = {path: key for path, key in found.items() if key != committed.get(path)}
         self._publish(committed, self._edited)
@@ -182,7 +180,7 @@ class Listing:
         return changed
 
     def _may_change_listing(self, path: str) -> bool:
-        if language_of(path) or _is_makefile(path) or path.endswith(".gitignore"):
+        if is_indexed(path) or is_makefile(path) or path.endswith(".gitignore"):
             return True
         file = self._project.root / path
         if file.exists():
@@ -196,7 +194,3 @@ class Listing:
             found = {folder for path in one_in_each for folder in folders_above(path)}
             self._folders_at = self.layout, found
         return self._folders_at[1]
-
-
-def _is_makefile(path: str) -> bool:
-    return path.rpartition("/")[2].startswith(_BUILD_FILES)

@@ -4,8 +4,8 @@ import os
 import re
 import stat
 
-from khtui.code.languages import MAX_FILE_BYTES
-
+MAX_FILE_BYTES = 64 * 2**20
+"""Larger files are left out of the graph. The kernel's largest header has 23 MiB."""
 INCLUDE = re.compile(rb'#[ \t]*include(?:_next)?[ \t]*([<"][^>"\n]+)[>"]')
 Stamp = tuple[int, int, int, int]
 

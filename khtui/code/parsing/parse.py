@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from khtui.code.languages import language_of
 from khtui.code.parsing.c_family import AssemblySource, CppSource, CSource
 from khtui.code.parsing.python import PythonSource
 from khtui.code.parsing.source import Definition, Source
+from khtui.kernel.paths import Language, language_of
 
-_SOURCES: dict[str | None, Callable[[bytes], Source]] = {
+_SOURCES: dict[Language, Callable[[bytes], Source]] = {
     "c": CSource,
     "cpp": CppSource,
     "assembly": AssemblySource,

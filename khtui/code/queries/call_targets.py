@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
-from khtui.code.languages import language_of
 from khtui.code.parsing.python import PythonSource
 from khtui.code.parsing.source import Source, Use
-from khtui.code.paths import is_userspace
 from khtui.kernel.arch import arch_of
+from khtui.kernel.paths import is_userspace, language_of
 
 _CALLABLE = ("function", "macro", "tracepoint", "variable", "class")
 _MOST_CANDIDATES = 12

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
-from khtui.code.languages import language_of
 from khtui.code.parsing.kernel_dialect import KEYWORDS, spellings
 from khtui.code.parsing.python import PythonSource
 from khtui.code.parsing.source import Source, Use
-from khtui.code.paths import is_under
 from khtui.code.queries.call_targets import Targets, targets_of
 from khtui.code.queries.members import owner_of
 from khtui.code.queries.paging import Step
@@ -23,6 +21,7 @@ from khtui.code.queries.symbols import (
 )
 from khtui.code.results import Hit
 from khtui.core.errors import KhtuiError
+from khtui.kernel.paths import is_under, language_of
 
 _PYTHON_KEYWORDS = frozenset("and assert elif except in is lambda not or raise with yield".split())  # noqa: SIM905
 

@@ -8,13 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from khtui.code.graph import Found
-from khtui.code.languages import language_of
 from khtui.code.parsing.parse import parse
 from khtui.code.results import Hit
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.text import decode, without_colour
 from khtui.kernel.git import Git
+from khtui.kernel.paths import is_indexed, language_of
 from khtui.kernel.worktree import Worktree
 
 _TOKEN = re.compile(
@@ -66,7 +66,7 @@ def touched_by(call: Call, base: str, diff: str | None) -> Iterator[Hit]:
     git, now = call.part(Git), call.part(Worktree).snapshot()
     before, after = (git.resolve(base), now) if diff is None else _sides_of(call, diff, now)
     for change in git.changes(before, after):
-        if language_of(change.path):
+        if is_indexed(change.path):
             call.cancel.check()
             old, new = (git.read(blob) if blob else b"" for blob in (change.before, change.after))
             for found, how in changed_definitions(old, new, change.path):

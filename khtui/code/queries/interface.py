@@ -5,7 +5,6 @@ from itertools import islice
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
-from khtui.code.languages import language_of
 from khtui.code.parsing.kernel_dialect import (
     KEYWORDS,
     LOCKING,
@@ -16,6 +15,7 @@ from khtui.code.parsing.source import TYPE_KINDS
 from khtui.code.queries.members import aggregate
 from khtui.code.results import Hit, Interface, Place
 from khtui.core.text import decode
+from khtui.kernel.paths import language_of
 
 _ANNOTATED = re.compile(rb"\b" + LOCKING + rb"\s*\(")
 _ASSERTED = re.compile(

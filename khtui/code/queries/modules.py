@@ -6,14 +6,13 @@ from typing import Literal
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.reading import INCLUDE
-from khtui.code.languages import language_of
 from khtui.code.parsing.python import PythonSource
-from khtui.code.paths import is_under
 from khtui.code.queries.paging import Step, file_by_file
 from khtui.code.results import Hit, Ownership, Place
 from khtui.core.errors import KhtuiError
 from khtui.kernel.arch import arch_of
 from khtui.kernel.maintainers import subsystems_of
+from khtui.kernel.paths import is_under, language_of
 
 Section = Literal["outline", "includes", "included_by"]
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.source import Source, Use
-from khtui.code.paths import is_under
 from khtui.code.queries.call_targets import Targets, targets_of
 from khtui.code.queries.members import owner_of, stored_name
 from khtui.code.queries.paging import Step, file_by_file
 from khtui.code.results import Hit
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
+from khtui.kernel.paths import is_under
 
 _NAME = re.compile(
     r"@?(?:(struct|union|enum|class)\s+)?(?:([A-Za-z_]\w*)(?:\.|->|::))?([A-Za-z_]\w*)(?:\(\))?",

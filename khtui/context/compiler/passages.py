@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from khtui.code.index.scanner import Numbers
-from khtui.code.languages import language_of
 from khtui.code.parsing.c_layout import Layout, blank_comments, pieces
 from khtui.code.parsing.parse import definitions
 from khtui.code.parsing.source import TYPE_KINDS, Definition
 from khtui.core.text import decode
+from khtui.kernel.paths import language_of
 
 _RUN_LINES = 12
 """Loose lines are gathered until the first blank line after so many."""

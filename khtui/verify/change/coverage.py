@@ -13,8 +13,10 @@ from typing import Literal
 from khtui.code.parsing.c_lexis import CHARACTER, STRING
 from khtui.code.parsing.c_lines import WORD, CSource
 from khtui.core.phrases import phrase
+from khtui.kernel.paths import C_SUFFIXES
+from khtui.kernel.paths import is_c_or_assembly as is_c_or_assembly
 from khtui.verify.change.csource import changed_code_lines
-from khtui.verify.change.files import C_SUFFIXES, ChangedFile
+from khtui.verify.change.files import ChangedFile
 from khtui.verify.facts import Lines
 from khtui.verify.report import UncompiledLine
 from khtui.verify.steps import Probes, Seen
@@ -26,11 +28,6 @@ _OFTEN_PASTED = re.compile(r"\d|CONFIG_")
 _KEYWORDS = {"if", "for", "while", "switch", "return", "sizeof", "typeof", "case", "else"}
 
 Copy = Literal["code", "macros", "assembly"]
-
-
-def is_c_or_assembly(path: str) -> bool:
-    """A header among the device trees is one of them."""
-    return path.endswith((".c", ".h", ".S")) and "/boot/dts/" not in path
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import cached_property
 from khtui.core.errors import KhtuiError
 from khtui.kernel.git import Blob, Git, Hunk, split_paths
 from khtui.kernel.laying_out import blobs_under
+from khtui.kernel.paths import C_SUFFIXES as C_SUFFIXES
 
 MAX_FILES = 2000
-C_SUFFIXES = (".c", ".h")
 
 
 class ChangedFile:

@@ -13,7 +13,7 @@ from khtui.core.project import Project
 from khtui.kernel.arch import Target, arch_of, current_arch, how_to_get_compiler, target_for
 from khtui.kernel.kbuild import Built, Kbuild
 from khtui.kernel.kconfig import Kconfig
-from khtui.kernel.paths import is_kernel_code
+from khtui.kernel.paths import C_OR_ASSEMBLY, is_kernel_code
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.environment import users_config
@@ -183,7 +183,7 @@ class Survey:
 
     @cached_property
     def _words(self) -> dict[str, set[str]]:
-        return {f.path: set(WORD.findall(f.new_text)) for f in self.present(".c", ".h", ".S")}
+        return {f.path: set(WORD.findall(f.new_text)) for f in self.present(*C_OR_ASSEMBLY)}
 
     @cached_property
     def _annotations(self) -> set[str]:

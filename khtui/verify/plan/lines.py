@@ -8,8 +8,8 @@ from itertools import islice
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition
-from khtui.kernel.paths import is_kernel_code
-from khtui.verify.change.coverage import Mark, is_c_or_assembly
+from khtui.kernel.paths import is_c_or_assembly, is_kernel_code
+from khtui.verify.change.coverage import Mark
 from khtui.verify.change.csource import code_differs, other_sides
 from khtui.verify.facts import Examined
 from khtui.verify.plan import configurations, guarded_names, macros

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from khtui.core.phrases import phrase
 from khtui.kernel.conditions import ALWAYS, Condition
-from khtui.verify.change.coverage import Mark, is_c_or_assembly
+from khtui.kernel.paths import is_c_or_assembly
+from khtui.verify.change.coverage import Mark
 from khtui.verify.change.survey import Survey
 from khtui.verify.plan.builder import Builder
 from khtui.verify.plan.configurations import values_of
