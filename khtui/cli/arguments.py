@@ -7,9 +7,7 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
-
-from khtui.cli.common import add_json_flag
+from typing import get_args
 
 _MOST_BYTES = 64 * 2**20 + 1  # one more than the service takes
 
@@ -17,14 +15,12 @@ _MOST_BYTES = 64 * 2**20 + 1  # one more than the service takes
 def add_actions(
     parser: argparse.ArgumentParser, summaries: Mapping[str, str], *, required: bool = False
 ) -> dict[str, argparse.ArgumentParser]:
-    """A parser for each action. `--json` may stand before or after the action's name."""
-    add_json_flag(parser)
+    """Return a new parser for each action."""
     group = parser.add_subparsers(dest="action", metavar="ACTION", required=required)
-    actions = {}
-    for name, summary in summaries.items():
-        actions[name] = group.add_parser(name, help=summary, description=summary)
-        add_json_flag(actions[name], default=argparse.SUPPRESS)
-    return actions
+    return {
+        name: group.add_parser(name, help=summary, description=summary)
+        for name, summary in summaries.items()
+    }
 
 
 def actions_of(parser: argparse.ArgumentParser) -> dict[str, argparse.ArgumentParser]:
@@ -40,34 +36,34 @@ def add_task_type_flag(
     parser.add_argument("--task-type", type=str.lower, choices=get_args(TaskType), help=meaning)
 
 
-def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    """Those of these arguments that have a value, so that the operation's defaults hold."""
-    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+def names(text: str) -> list[str]:
+    """Split a list that was typed with commas or spaces."""
+    return text.replace(",", " ").split()
 
 
 def full_path(name: str) -> str:
-    """The service has a working folder of its own."""
+    """Return an absolute path, since the service has a working folder of its own."""
     return name and str(Path(name).expanduser().absolute())
 
 
-def from_here(root: Path, paths: Sequence[str]) -> list[str]:
-    """Paths are relative to the tree, but one that the shell completed in a subfolder works too."""
+def from_here(root: Path, paths: Sequence[str]) -> tuple[str, ...]:
+    """Return paths for the service. They start at the top, or here if they exist here."""
     here = Path.cwd()
-    return [
+    return tuple(
         str(here / path) if here.is_relative_to(root) and os.path.lexists(here / path) else path
         for path in paths
-    ]
+    )
 
 
 def read_bytes(name: str) -> bytes:
-    """A file, or standard input for `-`."""
+    """Read a file, or standard input for `-`."""
     with sys.stdin.buffer if name == "-" else Path(name).open("rb") as source:
         return source.read(_MOST_BYTES)
 
 
 @contextmanager
 def as_file(name: str) -> Iterator[str]:
-    """A copy that the service can read, since `name` may be `-` or a pipe of this process."""
+    """Yield a copy that the service can read, since `name` may be `-` or a pipe of this process."""
     with tempfile.NamedTemporaryFile() as copy:
         copy.write(read_bytes(name))
         copy.flush()

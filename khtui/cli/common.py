@@ -51,18 +51,13 @@ def exit_status(verdicts: Iterable[str]) -> int:
     return COULD_NOT_RUN if found - {"pass"} else PASSED
 
 
-def add_json_flag(parser: argparse.ArgumentParser, default: object = False) -> None:
-    parser.add_argument(
-        "--json", action="store_true", default=default, help="print one JSON object"
-    )
-
-
-def respond(options: argparse.Namespace, result: object, text: str) -> None:
-    """Print the result for `--json`, and else the text."""
+def respond(options: argparse.Namespace, result: Any, text: str = "", status: int = PASSED) -> int:
+    """Print the result for `--json`, and else `text` or its `render()`. Return `status`."""
     if options.json:
         show_json(result)
     else:
-        show(text)
+        show(result.render() if not text and hasattr(result, "render") else text)
+    return status
 
 
 def show(text: str) -> None:

@@ -4,13 +4,13 @@ import argparse
 import sys
 from contextlib import suppress
 
+from khtui import api
 from khtui.agent.records import (
     Judged,
     ModelSaid,
     Noted,
     Record,
     SessionView,
-    Setup,
     Stopped,
     ToolAnswered,
     UserSaid,
@@ -30,19 +30,19 @@ def run_task(client: Client, options: argparse.Namespace) -> int:
     text = decode(sys.stdin.buffer.read()) if options.task == "-" else options.task
     if not text.strip():
         raise KhtuiError("The task is empty.")
-    setup = client.call("agent_setup", Setup)
+    setup = client.invoke(api.agent_setup)
     if setup.engine_problem:
         raise KhtuiError(setup.engine_problem)
     if setup.sandbox_problem:
         note(f"khtui: no sandbox: {setup.sandbox_problem}")
-    session = options.resume or client.call("session_new", SessionView).id
-    client.reporting_to(note).send(
-        "context_session_config", session=session, exclude=options.exclude
+    session = options.resume or client.invoke(api.session_new).id
+    client.reporting_to(note).invoke(
+        api.context_session_config, session=session, exclude=options.exclude
     )
     if options.mode:
-        client.send("session_mode", session=session, mode=options.mode)
-    view = client.call("session_open", SessionView, session=session)
-    client.send("session_send", session=view.id, text=text, task_type=options.task_type)
+        client.invoke(api.session_mode, session=session, mode=options.mode)
+    view = client.invoke(api.session_open, session=session)
+    client.invoke(api.session_send, session=view.id, text=text, task_type=options.task_type)
     only_reads = (view.status.mode or setup.mode) == "read-only" or options.task_type == "review"
     return print_run(client, view, options.json, needs_change=not only_reads)
 
@@ -55,10 +55,10 @@ def print_run(client: Client, view: SessionView, as_json: bool, *, needs_change:
                 _print(record, view.id, as_json)
     except (KeyboardInterrupt, BrokenPipeError):
         with suppress(KhtuiError):
-            client.send("session_interrupt", session=view.id)
+            client.invoke(api.session_interrupt, session=view.id)
         raise
     assert isinstance(record, Stopped)
-    client.send("session_end", session=view.id)
+    client.invoke(api.session_end, session=view.id)
     if record.outcome == "error":
         raise KhtuiError(record.summary)
     if needs_change and record.outcome == "done" and not record.passed:

@@ -81,13 +81,18 @@ def parser_for(name: str) -> argparse.ArgumentParser:
 
 def configured(parser: argparse.ArgumentParser, name: str) -> argparse.ArgumentParser:
     _module(name).configure(parser)
-    _end_help_with(parser, examples(name)[:ON_A_COMMANDS_PAGE])
+    _finish(parser, examples(name)[:ON_A_COMMANDS_PAGE], json_default=False)
     for action, its_parser in actions_of(parser).items():
-        _end_help_with(its_parser, examples(name, action))
+        # So that `--json` may stand before or after the action's name.
+        _finish(its_parser, examples(name, action), json_default=argparse.SUPPRESS)
     return parser
 
 
-def _end_help_with(parser: argparse.ArgumentParser, commands: list[str]) -> None:
+def _finish(parser: argparse.ArgumentParser, commands: list[str], json_default: object) -> None:
+    """Add what every command has: `--json`, and examples at the end of its help."""
+    parser.add_argument(
+        "--json", action="store_true", default=json_default, help="print one JSON object"
+    )
     shown = "\n  ".join(["examples:", *commands])
     parser.epilog = f"{parser.epilog}\n\n{shown}" if parser.epilog else shown
     parser.formatter_class = argparse.RawDescriptionHelpFormatter

@@ -8,12 +8,12 @@ from glob import iglob
 from pathlib import Path
 from typing import Any, get_args
 
-from khtui.cli.common import PASSED, add_json_flag
+from khtui.cli.arguments import add_task_type_flag
+from khtui.cli.common import PASSED
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_glob
 from khtui.core.load_settings import load_settings
 from khtui.core.location import cache_home, locate
-from khtui.ledger.entries import TaskType
 from khtui.service.client import Client
 from khtui.settings.schema import Mode
 from khtui.settings.ui import UiSettings
@@ -26,9 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--task", metavar="TEXT", help="do one task headless; - reads it from stdin"
     )
-    parser.add_argument(
-        "--task-type", choices=get_args(TaskType), help="tells the guards what to expect"
-    )
+    add_task_type_flag(parser)
     parser.add_argument("--max-turns", type=int, metavar="N", help="stop after N model replies")
     parser.add_argument("--max-seconds", type=float, metavar="S", help="stop after S seconds")
     parser.add_argument(
@@ -37,7 +35,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--resume", metavar="ID", help="go on in this session")
     parser.add_argument("--mode", choices=get_args(Mode), help="what the agent may do unasked")
     parser.add_argument("--no-mouse", action="store_true", help="leave the mouse to the terminal")
-    add_json_flag(parser)
 
 
 def run(options: argparse.Namespace) -> int:

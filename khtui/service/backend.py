@@ -26,8 +26,12 @@ class Backend(ABC):
         *given: Arguments.args,
         **named: Arguments.kwargs,
     ) -> Result:
-        """Run one of `khtui.api`'s operations. mypy checks the arguments and the result."""
-        answer, kind = self._answer(str(operation), given, named, typed=True)
+        """Run one of `khtui.api`'s operations. mypy checks the arguments and the result.
+
+        A named argument that is None is left out, so that the operation's default holds.
+        """
+        chosen = {name: value for name, value in named.items() if value is not None}
+        answer, kind = self._answer(str(operation), given, chosen, typed=True)
         return cast(Result, msgspec.convert(answer, kind))
 
     def call(self, name: str, result: type[Result], /, **arguments: Any) -> Result:

@@ -77,7 +77,6 @@ class Client(Backend):
         return reply["result"], type_named(reply["type"]) if typed else None
 
     def send(self, name: str, /, **arguments: Any) -> None:
-        """Call an operation for its effect alone."""
         self.call(name, object, **arguments)
 
     def reporting_to(self, on_progress: Callable[[str], object]) -> "Client":

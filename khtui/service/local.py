@@ -1,6 +1,7 @@
 """A workspace in this process, behind the client's interface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from khtui.core.call import Caller
@@ -18,17 +19,20 @@ class LocalClient(Backend):
         environ: Mapping[str, str],
         caller: Caller = Caller.PERSON,
         flags: Mapping[str, Any] | None = None,
+        on_progress: Callable[[str], object] | None = None,
     ) -> None:
         self.workspace = workspace
         self.location = workspace.project.location
-        self._context: dict[str, Any] = {"environ": environ, "caller": caller, "flags": flags}
+        self._call = partial(
+            workspace.call, environ=environ, caller=caller, flags=flags, on_progress=on_progress
+        )
 
     def _answer(
         self, name: str, given: Sequence[object], named: Mapping[str, object], typed: bool
     ) -> tuple[Any, Any]:
         operation = find_operation(name)
         arguments = to_builtins({**operation.by_name(given), **named})
-        answer = self.workspace.call(name, arguments, **self._context)
+        answer = self._call(name, arguments)
         return to_builtins(answer), operation.result_type
 
     def events(self, after: int, wait: float) -> EventBatch:

@@ -1,35 +1,35 @@
 """`khtui code`"""
 
 import argparse
-from typing import Any
 
-from khtui.cli.arguments import (
-    add_actions,
-    given,
-)
-from khtui.cli.common import PASSED, connect, respond
-from khtui.code.results import Module, Ownership, Page
+from khtui import api
+from khtui.cli.arguments import add_actions
+from khtui.cli.common import connect, respond
 
 _QUESTIONS = {
-    "def": ("code_definition", "where a name is defined"),
-    "callers": ("dependency_find_callers", "what calls or registers a function"),
-    "callees": ("dependency_find_callees", "what a function calls"),
-    "refs": ("code_references", "every use of a name"),
-    "interface": ("dependency_extract_interface", "signature, kernel-doc, export and locking"),
-    "chain": ("dependency_call_chain", "how one function reaches another"),
-    "touched": ("code_touched", "the definitions that a change touches"),
-    "modules": ("dependency_discover_modules", "the files under a folder"),
-    "module": ("dependency_analyze_module", "what a file holds and includes"),
-    "owners": ("code_owners", "options and maintainers"),
-    "find": ("code_find", "files and symbols by a few letters"),
+    "def": "where a name is defined",
+    "callers": "what calls or registers a function",
+    "callees": "what a function calls",
+    "refs": "every use of a name",
+    "interface": "signature, kernel-doc, export and locking",
+    "chain": "how one function reaches another",
+    "touched": "the definitions that a change touches",
+    "modules": "the files under a folder",
+    "module": "what a file holds and includes",
+    "owners": "options and maintainers",
+    "find": "files and symbols by a few letters",
 }
-_BY_NAME = ("def", "callers", "callees", "refs", "interface")
-_RESULTS: dict[str, type] = {"module": Module, "owners": Ownership}
+_BY_NAME = {
+    "def": api.code_definition,
+    "callers": api.dependency_find_callers,
+    "callees": api.dependency_find_callees,
+    "refs": api.code_references,
+    "interface": api.dependency_extract_interface,
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    summaries = {name: summary for name, (_, summary) in _QUESTIONS.items()}
-    each = add_actions(parser, summaries, required=True)
+    each = add_actions(parser, _QUESTIONS, required=True)
     for name in (*_BY_NAME, "touched", "modules", "module"):
         each[name].add_argument("--limit", type=int, metavar="N", help="the most results")
         each[name].add_argument("--offset", type=int, metavar="N", help="skip this many")
@@ -52,15 +52,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    arguments = given(options, *(vars(options).keys() - {"action", "json"}))
-    if diff := arguments.get("diff"):
-        from khtui.mail.patches import read_patch_file  # only this question reads a patch
+    return respond(options, _answer(options))
 
-        arguments["diff"] = read_patch_file(diff)
-    if options.action == "owners":
-        path, _, line = options.path.rpartition(":")
-        arguments |= {"path": path, "line": line} if path and line.isdigit() else {}
-    operation, _ = _QUESTIONS[options.action]
-    answer: Any = connect().call(operation, _RESULTS.get(options.action, Page), **arguments)
-    respond(options, answer, answer.render())
-    return PASSED
+
+def _answer(asked: argparse.Namespace) -> object:
+    invoke = connect().invoke
+    match asked.action:
+        case "chain":
+            return invoke(api.dependency_call_chain, asked.start, asked.goal, depth=asked.depth)
+        case "find":
+            return invoke(api.code_find, asked.text)
+        case "owners":
+            path, _, line = asked.path.rpartition(":")
+            place = (path, int(line)) if path and line.isdecimal() else (asked.path, None)
+            return invoke(api.code_owners, *place)
+    limit, offset = asked.limit, asked.offset
+    match asked.action:
+        case "touched":
+            from khtui.mail.patches import read_patch_file  # only this question reads a patch
+
+            diff = asked.diff and read_patch_file(asked.diff)
+            return invoke(api.code_touched, base=asked.base, diff=diff, limit=limit, offset=offset)
+        case "modules":
+            return invoke(
+                api.dependency_discover_modules, path=asked.path, limit=limit, offset=offset
+            )
+        case "module":
+            return invoke(
+                api.dependency_analyze_module,
+                asked.path,
+                section=asked.section,
+                limit=limit,
+                offset=offset,
+            )
+    return invoke(_BY_NAME[asked.action], asked.name, path=asked.path, limit=limit, offset=offset)

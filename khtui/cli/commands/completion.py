@@ -6,10 +6,8 @@ from typing import Any
 
 import shtab
 
-from khtui.cli.arguments import (
-    actions_of,
-)
-from khtui.cli.common import PASSED
+from khtui.cli.arguments import actions_of
+from khtui.cli.common import respond
 from khtui.cli.main import COMMANDS, configured, parser_for
 
 # Arguments are known by the name that `--help` shows for them.
@@ -34,8 +32,8 @@ def run(options: argparse.Namespace) -> int:
             action.complete = shtab.FILE if shown in _FILES else shtab.DIRECTORY
         elif action.dest == "levels":
             action.choices = ["L1", "L1,L2", "L1,L2,L3", "L1,L2,L3,L4"]
-    print(shtab.complete(root, options.shell))
-    return PASSED
+    script = shtab.complete(root, options.shell)
+    return respond(options, {"script": script}, script)
 
 
 def _arguments(parser: argparse.ArgumentParser) -> Iterator[argparse.Action]:

@@ -2,19 +2,10 @@
 
 import argparse
 import os
-import sys
 
-from khtui.cli.arguments import (
-    add_task_type_flag,
-)
-from khtui.cli.common import (
-    PASSED,
-    add_json_flag,
-    connect,
-    note,
-    show,
-    show_json,
-)
+from khtui import api
+from khtui.cli.arguments import add_task_type_flag, read_bytes
+from khtui.cli.common import PASSED, connect, note, respond
 from khtui.context.manifest import Snapshot
 from khtui.core.text import decode
 
@@ -33,14 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ):
         parser.add_argument(flag, action="append", default=[], metavar="SOURCE", help=text)
     parser.add_argument("--show", action="store_true", help="print the text itself")
-    add_json_flag(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    text = sys.stdin.buffer.read() if options.text == "-" else os.fsencode(options.text)
-    snapshot = connect().call(
-        "context_compile",
-        Snapshot,
+    text = read_bytes("-") if options.text == "-" else os.fsencode(options.text)
+    snapshot = connect().invoke(
+        api.context_compile,
         text=decode(text),
         budget=options.budget,
         max_files=options.max_files,
@@ -50,11 +39,8 @@ def run(options: argparse.Namespace) -> int:
         pinned=options.pin,
         dropped=options.drop,
     )
-    if options.json:
-        show_json(snapshot)
-        return PASSED
-    show(snapshot.text.rstrip("\n") if options.show else _account(snapshot))
-    for each in snapshot.notes:
+    respond(options, snapshot, snapshot.text.rstrip("\n") if options.show else _account(snapshot))
+    for each in () if options.json else snapshot.notes:
         note(each)
     return PASSED
 

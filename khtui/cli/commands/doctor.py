@@ -5,15 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from khtui import api
 from khtui.agent.changes.layer import overlay_mounter
-from khtui.cli.common import (
-    COULD_NOT_RUN,
-    PASSED,
-    add_json_flag,
-    connect,
-    show,
-    show_json,
-)
+from khtui.cli.common import COULD_NOT_RUN, PASSED, connect, respond
 from khtui.cli.requirements import for_booting, for_building
 from khtui.core.errors import KhtuiError
 from khtui.core.load_settings import load_settings, settings_files
@@ -26,19 +20,16 @@ from khtui.verify.requirements import Requirement
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_json_flag(parser)
     parser.epilog = "Exits 2 when something needed is missing or broken. No model is called."
 
 
 def run(options: argparse.Namespace) -> int:
     found = list(_requirements())
     ready = all(each.ok or each.optional for each in found)
-    if options.json:
-        show_json({"ready": ready, "checks": found})
-    else:
-        for group in dict.fromkeys(each.group for each in found):
-            show("\n".join([group, *(_line(each) for each in found if each.group == group)]))
-    return PASSED if ready else COULD_NOT_RUN
+    groups = dict.fromkeys(each.group for each in found)
+    lines = [row for g in groups for row in (g, *(_line(e) for e in found if e.group == g))]
+    status = PASSED if ready else COULD_NOT_RUN
+    return respond(options, {"ready": ready, "checks": found}, "\n".join(lines), status)
 
 
 def _line(each: Requirement) -> str:
@@ -78,7 +69,7 @@ def _requirements() -> Iterator[Requirement]:
 
 def _checkers() -> list[Requirement]:
     try:
-        return connect().call("verify_checkers", list[Requirement])
+        return connect().invoke(api.verify_checkers)
     except KhtuiError as error:
         return [Requirement("checkers", "known faults", False, f"not tried: {error}")]
 

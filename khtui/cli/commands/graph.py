@@ -7,18 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from khtui.cli.arguments import (
-    add_actions,
-)
-from khtui.cli.common import (
-    PASSED,
-    confirmed,
-    connect,
-    note,
-    respond,
-    show_json,
-)
-from khtui.context.graph.exchange import MAX_DOCUMENT_BYTES, Document, Exported
+from khtui import api
+from khtui.cli.arguments import add_actions
+from khtui.cli.common import PASSED, confirmed, connect, note, respond, show_json
+from khtui.context.graph.exchange import MAX_DOCUMENT_BYTES, Document
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import to_json
 
@@ -42,9 +34,9 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _export(options: argparse.Namespace) -> int:
-    exported = connect().call("graph_export", Exported)
+    exported = connect().invoke(api.graph_export)
     if exported.withheld and confirmed(f"Export the {exported.withheld} excluded items too?"):
-        exported = connect(person=True).call("graph_export", Exported)
+        exported = connect(person=True).invoke(api.graph_export)
     if exported.withheld:
         note(f"Left out {exported.withheld} excluded items, which only a person can export.")
     data = msgspec.json.format(to_json(exported.document)) + b"\n"
@@ -63,11 +55,10 @@ def _import(options: argparse.Namespace) -> int:
     question = f"Accept these {count:,} nodes with their modes? If not, they become proposals."
     if options.replace:
         question = f"Replace the whole graph, exclusions too, with these {count:,} nodes?"
-    said = connect(person=confirmed(question)).call(
-        "graph_import", str, document=document, replace=options.replace
+    said = connect(person=confirmed(question)).invoke(
+        api.graph_import, document=document, replace=options.replace
     )
-    respond(options, {"message": said}, said)
-    return PASSED
+    return respond(options, {"message": said}, said)
 
 
 def _read(file: Path) -> Document:

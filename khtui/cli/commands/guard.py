@@ -4,25 +4,19 @@ import argparse
 import os
 from pathlib import Path
 
-from khtui.cli.arguments import (
-    add_task_type_flag,
-)
+from khtui import api
+from khtui.cli.arguments import add_task_type_flag
 from khtui.cli.common import (
     FAILED,
-    PASSED,
-    add_json_flag,
     confirmed,
     connect,
     respond,
-    show,
-    show_json,
 )
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.location import locate
 from khtui.core.project import Project
 from khtui.guards.verdicts import GuardReport
 from khtui.kernel.git import Git
-from khtui.ledger.entries import Entry
 from khtui.mail.patches import read_patch_file, read_patches
 
 
@@ -39,7 +33,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--waive", metavar="ID", help="let a finding through; needs --reason")
     parser.add_argument("--reason", metavar="TEXT", help="why the finding is waived")
     add_task_type_flag(parser)
-    add_json_flag(parser)
     parser.epilog = "exit status: 0 pass or review, 1 reject, 2 no patch"
 
 
@@ -50,18 +43,15 @@ def run(options: argparse.Namespace) -> int:
         report = _guard_file(options)
     else:
         report = _guard_staged(options) if options.staged else _guard_work_tree(options)
-    if options.json:
-        show_json(report)
-    else:
-        show(report.render())
-        if report.verdict == "reject":
-            show("If it is intended, a person can waive it: khtui guard --waive ID --reason TEXT")
-    return FAILED if report.verdict == "reject" else PASSED
+    if report.verdict != "reject":
+        return respond(options, report)
+    hint = "If it is intended, a person can waive it: khtui guard --waive ID --reason TEXT"
+    return respond(options, report, f"{report.render()}\n{hint}", FAILED)
 
 
 def _guard_file(options: argparse.Namespace) -> GuardReport:
     from khtui.guards.run import Knowledge, run_guards
-    from khtui.ledger import guarding as repository
+    from khtui.ledger import guarding
 
     notes: list[str] = []
     patches = read_patches(read_patch_file(options.diff), notes)
@@ -72,20 +62,20 @@ def _guard_file(options: argparse.Namespace) -> GuardReport:
         cause = explain(error).partition(". ")[0]
         report.notes += [*notes, f"Only the diff was read, with no project rules: {cause}."]
         return report
-    report = repository.guard_patches(project, patches, options.task_type)
+    report = guarding.guard_patches(project, patches, options.task_type)
     report.notes += notes
     name = options.diff.encode(errors="replace").decode()
-    repository.remember(project, report, f"khtui guard --diff {name}")
+    guarding.remember(project, report, f"khtui guard --diff {name}")
     return report
 
 
 def _guard_staged(options: argparse.Namespace) -> GuardReport:
-    from khtui.ledger import guarding as repository
+    from khtui.ledger import guarding
 
     project, index = Project(locate()), os.environ.get("GIT_INDEX_FILE")
     env = {"GIT_INDEX_FILE": str(Path(index).absolute())} if index else {}
-    report = repository.guard_staged(project, env, options.task_type)
-    repository.remember(project, report, "staged change")
+    report = guarding.guard_staged(project, env, options.task_type)
+    guarding.remember(project, report, "staged change")
     return report
 
 
@@ -97,21 +87,20 @@ def _guard_work_tree(options: argparse.Namespace) -> GuardReport:
     project = Project(locate())
     with ThreadPoolExecutor(1) as pool:  # the guards load while git looks at every file
         snapshot = pool.submit(project.part(Worktree).snapshot)
-        from khtui.ledger import guarding as repository
+        from khtui.ledger import guarding
 
         base = project.part(Git).resolve(options.base)
-    report = repository.guard_trees(project, base, snapshot.result(), options.task_type)
-    repository.remember(project, report, "khtui guard")
+    report = guarding.guard_trees(project, base, snapshot.result(), options.task_type)
+    guarding.remember(project, report, "khtui guard")
     return report
 
 
 def _waive(options: argparse.Namespace) -> int:
-    from khtui.ledger import guarding as repository
+    from khtui.ledger import guarding
 
     if not (options.reason or "").strip():
         raise KhtuiError("A waiver needs a reason: add --reason TEXT.")
-    finding, _ = repository.recorded_finding(Project(locate()), options.waive)
+    finding, _ = guarding.recorded_finding(Project(locate()), options.waive)
     client = connect(person=confirmed(f"{finding.render()}\nWaive this?"))
-    entry = client.call("guard_waive", Entry, finding=finding.id, reason=options.reason)
-    respond(options, entry, f"Waived, as ledger entry {entry.id}.")
-    return PASSED
+    entry = client.invoke(api.guard_waive, finding=finding.id, reason=options.reason)
+    return respond(options, entry, f"Waived, as ledger entry {entry.id}.")

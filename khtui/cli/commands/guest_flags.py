@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from khtui.cli.arguments import full_path
+from khtui.cli.arguments import full_path, names
 
 _PREFIX = "guest."
 
@@ -29,14 +29,12 @@ def add_guest_flags(parser: argparse.ArgumentParser) -> None:
         metavar="NAMES",
         nargs="?",
         const=["auto"],
-        type=_names,
+        type=names,
         help="run these kselftest collections; with no names, the changed subsystem's",
     )
     add("--kasan", sets="kasan", action=argparse.BooleanOptionalAction, help="build with KASAN")
     add("--lockdep", sets="lockdep", action=argparse.BooleanOptionalAction, help="prove locking")
-    add(
-        "--guest-options", sets="options", metavar="NAMES", type=_names, help="more Kconfig options"
-    )
+    add("--guest-options", sets="options", metavar="NAMES", type=names, help="more Kconfig options")
     add("--runner", sets="runner", choices=("qemu", "virtme-ng"), help="what boots it")
     add(
         "--guest-timeout",
@@ -54,7 +52,3 @@ def guest_flags(options: argparse.Namespace) -> dict[str, Any]:
         for name, value in vars(options).items()
         if name.startswith(_PREFIX) and value is not None
     }
-
-
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()

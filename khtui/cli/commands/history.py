@@ -2,18 +2,9 @@
 
 import argparse
 
-from khtui.cli.arguments import (
-    add_actions,
-    from_here,
-)
-from khtui.cli.common import (
-    COULD_NOT_RUN,
-    PASSED,
-    connect,
-    exit_status,
-    respond,
-)
-from khtui.kernel.history import Proposal, TagCheck
+from khtui import api
+from khtui.cli.arguments import add_actions, from_here
+from khtui.cli.common import COULD_NOT_RUN, PASSED, connect, exit_status, respond
 
 _ACTIONS = {
     "log": "the commits that changed a function or some lines",
@@ -40,20 +31,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     client = connect()
     if options.action == "fixes":
-        proposal = client.call("fixes_propose", Proposal, commit=options.commit)
-        respond(options, proposal, proposal.render())
-        return PASSED if proposal.candidates else COULD_NOT_RUN
+        proposal = client.invoke(api.fixes_propose, commit=options.commit)
+        return respond(options, proposal, status=PASSED if proposal.candidates else COULD_NOT_RUN)
     if options.action == "check":
-        checks = client.call("fixes_check", list[TagCheck], message=options.tag)
+        checks = client.invoke(api.fixes_check, message=options.tag)
         text = "\n".join(each.render() for each in checks)
-        respond(options, {"tags": checks}, text)
-        return exit_status(each.verdict for each in checks)
-    asked = {"text": options.text}
-    if options.action != "search" and options.text[:1].isdigit():
-        first, _, last = options.text.partition(",")
-        asked = {"start_line": first, "end_line": last or first}
+        return respond(
+            options, {"tags": checks}, text, exit_status(each.verdict for each in checks)
+        )
     [path] = from_here(client.location.root, [options.path]) if options.path else ["."]
-    asked |= {"kind": options.action, "path": path, "limit": options.limit}
-    text = client.call("history", str, **asked)
-    respond(options, {"text": text}, text)
-    return PASSED
+    first, _, last = options.text.partition(",")
+    if options.action != "search" and first[:1].isdigit():
+        text = client.invoke(
+            api.history,
+            options.action,
+            path,
+            start_line=first,
+            end_line=last or first,
+            limit=options.limit,
+        )
+    else:
+        text = client.invoke(api.history, options.action, path, options.text, limit=options.limit)
+    return respond(options, {"text": text}, text)

@@ -3,11 +3,11 @@
 import argparse
 import time
 from datetime import datetime
+from typing import Any
 
-from khtui.cli.arguments import (
-    full_path,
-)
-from khtui.cli.common import PASSED, add_json_flag, confirmed, connect, respond
+from khtui import api
+from khtui.cli.arguments import full_path
+from khtui.cli.common import confirmed, connect, respond
 from khtui.core.errors import KhtuiError
 from khtui.ledger.entries import Entry, Row
 from khtui.series.model import render_marks
@@ -35,35 +35,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=full_path, metavar="DIR", help="for export; default: in .git/khtui"
     )
-    add_json_flag(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    client, only = connect(), {name: getattr(options, name) for name in (*_FILTERS, "since")}
-    result: object
+    client, limit = connect(), options.limit
     if options.action in ("show", "dismiss") and options.id is None:
         raise KhtuiError(f"Give the entry's number: khtui ledger {options.action} ID")
     if options.action == "dismiss":
         if not (options.reason or "").strip():
             raise KhtuiError("Setting a failure aside needs a reason: add --reason TEXT.")
         client = connect(person=confirmed(f"Set aside the failure in entry {options.id}?"))
-        result = client.call("ledger_dismiss", Entry, id=options.id, reason=options.reason)
-        text = "Set aside. Verify the change again."
-    elif options.action == "show":
-        result = entry = client.call("ledger_entry", Entry, id=options.id)
-        text = _whole(entry)
-    elif options.action == "export":
-        folder = options.output or None
-        paths = client.call("ledger_export", list[str], folder=folder, only=only)
-        result, text = {"files": paths}, "\n".join(paths)
-    else:
-        page = {"limit": options.limit, "before": options.before}
-        rows = client.call("ledger_list", list[Row], **page, **only)
-        result, text = {"entries": rows}, "\n".join(map(_line, rows)) or "No entries."
-        if len(rows) == options.limit:
-            text += f"\nFor older ones, add --before {rows[-1].id}"
-    respond(options, result, text)
-    return PASSED
+        entry = client.invoke(api.ledger_dismiss, options.id, options.reason)
+        return respond(options, entry, "Set aside. Verify the change again.")
+    if options.action == "show":
+        entry = client.invoke(api.ledger_entry, options.id)
+        return respond(options, entry, _whole(entry))
+    if options.action == "export":
+        only: Any = {name: getattr(options, name) for name in (*_FILTERS, "since")}
+        paths = client.invoke(api.ledger_export, folder=options.output or None, only=only)
+        return respond(options, {"files": paths}, "\n".join(paths))
+    rows = client.invoke(
+        api.ledger_list,
+        limit=limit,
+        before=options.before,
+        kind=options.kind,
+        verdict=options.verdict,
+        session=options.session,
+        series=options.series,
+        path=options.path,
+        text=options.text,
+        since=options.since,
+    )
+    older = f"\nFor older ones, add --before {rows[-1].id}" if len(rows) == limit else ""
+    return respond(options, {"entries": rows}, "\n".join(map(_line, rows)) + older or "No entries.")
 
 
 def _date(text: str) -> float:

@@ -4,9 +4,7 @@ import argparse
 import os
 import sys
 
-from khtui.cli.arguments import (
-    add_actions,
-)
+from khtui.cli.arguments import add_actions
 from khtui.cli.common import PASSED, note, respond
 from khtui.core.location import locate
 from khtui.service.mcp_setup import AGENTS, contract, steps

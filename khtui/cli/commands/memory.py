@@ -7,22 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from khtui.cli.arguments import (
-    add_actions,
-)
-from khtui.cli.common import (
-    FAILED,
-    PASSED,
-    confirmed,
-    connect,
-    note,
-    respond,
-    show,
-    show_json,
-)
+from khtui import api
+from khtui.cli.arguments import add_actions
+from khtui.cli.common import FAILED, PASSED, confirmed, connect, note, respond, show, show_json
 from khtui.core.errors import KhtuiError, Refused, explain
 from khtui.core.phrases import to_json
-from khtui.memory.model import Candidate, Promotion, Reviewed
 
 _ACTIONS = {
     "init": "create what is missing of the memory folder",
@@ -53,37 +42,36 @@ def run(options: argparse.Namespace) -> int:
     if options.action == "hook":
         return _hook(options.settings)
     result, text = _act(options)
-    respond(options, result, text)
-    return FAILED if result.get("problems") else PASSED
+    return respond(options, result, text, FAILED if result.get("problems") else PASSED)
 
 
 def _act(options: argparse.Namespace) -> tuple[dict[str, object], str]:
     client = connect(person=sys.stdin.isatty())
     match options.action:
         case "init" | "path":
-            made = client.call("memory_init", list[str]) if options.action == "init" else []
+            made = client.invoke(api.memory_init) if options.action == "init" else []
             for name in made:
                 note(f"created {name}")
-            path = client.call("memory_path", str)
+            path = client.invoke(api.memory_path)
             return {"path": path, "created": made}, path
         case "check":
-            found = client.call("memory_check", list[str])
+            found = client.invoke(api.memory_check)
             return {"problems": found}, "\n".join(found) or "Memory is in order."
         case "skills":
-            skills = client.call("skill_list", dict[str, str])
-            for problem in client.call("memory_check", list[str]):
+            skills = client.invoke(api.skill_list)
+            for problem in client.invoke(api.memory_check):
                 if "skill.md" in problem.lower():
                     note(problem)
             return {"skills": skills}, "\n".join(f"{k:22} {v}" for k, v in skills.items())
         case "review":
-            reviewed = client.call("memory_review", Reviewed)
+            reviewed = client.invoke(api.memory_review)
             return msgspec.structs.asdict(reviewed), reviewed.render()
         case "inbox":
-            waiting = client.call("memory_inbox", list[Candidate])
+            waiting = client.invoke(api.memory_inbox)
             text = "\n".join(f"==> {each.id} <==\n{each.text}" for each in waiting)
             return {"candidates": waiting}, text or "The inbox is empty."
         case "export":
-            files = client.call("memory_export", list[str], month=options.month)
+            files = client.invoke(api.memory_export, month=options.month)
             return {"files": files}, "\n".join(files) or "There are no such events."
     return _decide(options)
 
@@ -92,13 +80,13 @@ def _decide(options: argparse.Namespace) -> tuple[dict[str, object], str]:
     client, written = connect(person=sys.stdin.isatty()), []
     if options.action == "discard":
         _require(f"Discard {options.id}?")
-        client.send("memory_discard", id=options.id)
+        client.invoke(api.memory_discard, id=options.id)
     else:
         if options.rule:
-            client.send("memory_amend", id=options.id, rule=options.rule)
-        change = client.call("memory_promotion", Promotion, id=options.id)
+            client.invoke(api.memory_amend, id=options.id, rule=options.rule)
+        change = client.invoke(api.memory_promotion, id=options.id)
         _require(f"{change.diff}Promote it?")
-        written = client.call("memory_promote", list[str], id=options.id, digest=change.digest)
+        written = client.invoke(api.memory_promote, id=options.id, digest=change.digest)
     return {"written": written}, "\n".join(f"wrote {name}" for name in written) or "Discarded."
 
 

@@ -2,58 +2,47 @@
 
 import argparse
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
-import msgspec
-
-from khtui.cli.arguments import (
-    add_actions,
-    add_task_type_flag,
-    full_path,
-    given,
-)
-from khtui.cli.common import PASSED, confirmed, connect, note, respond
+from khtui import api
+from khtui.cli.arguments import add_actions, add_task_type_flag, full_path
+from khtui.cli.common import confirmed, connect, note, respond
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import to_builtins
 from khtui.pipeline.definition import Definition, read_definition
 from khtui.pipeline.model import (
-    Claim,
-    Inspection,
-    Overview,
-    PackageReview,
-    Visit,
-    Visits,
     VisitState,
 )
 
-# Each action: what it does, its first argument, and the type of its result.
-_ACTIONS: dict[str, tuple[str, str, Any]] = {
-    "status": ("show roles, tasks, figures and alerts (the default)", "", Overview),
-    "define": ("check and store a TOML or JSON definition", "", Definition),
-    "deploy": ("start it, or go on after a pause", "pipeline_id", Overview),
-    "seed": ("create the roles' sessions", "pipeline_id", dict[str, str]),
-    "pause": ("start no more work", "pipeline_id", object),
-    "archive": ("put it away, deleting nothing", "pipeline_id", object),
-    "push": ("add a task", "pipeline_id", Visit),
-    "list": ("list its tasks", "pipeline_id", Visits),
-    "inspect": ("show a task's route, gates, artifacts and diff", "task_id", Inspection),
-    "claim": ("take a task, as an outside agent", "task_id", Claim),
-    "worktree": ("print the folder of a claimed task's files", "task_id", str),
-    "done": ("finish a claimed task", "task_id", Visit),
-    "approve": ("answer a task's approval gate", "task_id", Visit),
-    "retry": ("give a failed task one more attempt", "task_id", Visit),
-    "pack": ("write it as a package", "pipeline_id", str),
-    "import": ("define a pipeline from a package", "", Definition),
+# Each action: what it does, and its first argument.
+_ACTIONS = {
+    "status": ("show roles, tasks, figures and alerts (the default)", ""),
+    "define": ("check and store a TOML or JSON definition", ""),
+    "deploy": ("start it, or go on after a pause", "pipeline_id"),
+    "seed": ("create the roles' sessions", "pipeline_id"),
+    "pause": ("start no more work", "pipeline_id"),
+    "archive": ("put it away, deleting nothing", "pipeline_id"),
+    "push": ("add a task", "pipeline_id"),
+    "list": ("list its tasks", "pipeline_id"),
+    "inspect": ("show a task's route, gates, artifacts and diff", "task_id"),
+    "claim": ("take a task, as an outside agent", "task_id"),
+    "worktree": ("print the folder of a claimed task's files", "task_id"),
+    "done": ("finish a claimed task", "task_id"),
+    "approve": ("answer a task's approval gate", "task_id"),
+    "retry": ("give a failed task one more attempt", "task_id"),
+    "pack": ("write it as a package", "pipeline_id"),
+    "import": ("define a pipeline from a package", ""),
 }
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = add_actions(parser, {name: summary for name, (summary, _, _) in _ACTIONS.items()})
+    actions = add_actions(parser, {name: summary for name, (summary, _) in _ACTIONS.items()})
     add = {name: action.add_argument for name, action in actions.items()}
-    for name, (_, first, _) in _ACTIONS.items():
+    for name, (_, first) in _ACTIONS.items():
         if first:
             add[name](first)
     add["status"]("pipeline_id", nargs="?")
+    parser.set_defaults(pipeline_id=None)
     add["define"]("file", type=Path)
     add["archive"]("--undo", action="store_true", help="bring it back, paused")
     add["push"]("title", help="it becomes the patch's subject")
@@ -77,39 +66,89 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    action = options.action or "status"
-    arguments = given(options, *(vars(options).keys() - {"action", "json"}))
-    person = False
-    if action == "define":
-        definition = read_definition(arguments["file"])
-        arguments, person = to_builtins(definition), _may_drop_gates(definition)
-    elif action == "approve":
-        arguments["approve"] = "reason" not in arguments
-        task = connect().call("pipeline_inspect", Inspection, task_id=options.task_id)
-        if (state := task.visits[-1].state) != "waiting":
-            raise KhtuiError(f"Task {options.task_id} is not waiting for approval: it is {state}.")
-        note(task.render())
-        person = confirmed("Approve this task?" if arguments["approve"] else "Send it back?")
-    elif action == "import":
-        review = connect().call("pipeline_review_package", PackageReview, package=options.package)
-        arguments["approved"] = review.digest
-        person = bool(review.needs_approval) and confirmed(f"{review.needs_approval}\nImport it?")
-    result = connect(person=person).call(f"pipeline_{action}", _ACTIONS[action][2], **arguments)
-    is_object = isinstance(result, msgspec.Struct | dict)
-    respond(options, result if is_object else {"result": result}, _text(result))
-    return PASSED
+    asking = _ASKING.get(options.action)
+    result = (
+        asking(options) if asking else (_on_task if "task_id" in options else _on_pipeline)(options)
+    )
+    if isinstance(result, Definition):
+        return respond(
+            options, result, f"Defined. Start it with: khtui pipeline deploy {result.id}"
+        )
+    if isinstance(result, dict):
+        return respond(options, result, "\n".join(f"{k}: {v}" for k, v in result.items()))
+    if isinstance(result, str | None):
+        return respond(options, {"result": result}, result or "Done.")
+    return respond(options, result)
 
 
-def _may_drop_gates(definition: Definition) -> bool:
-    known = (each.definition for each in connect().call("pipeline_status", Overview).pipelines)
+def _on_pipeline(asked: argparse.Namespace) -> object:
+    invoke, name = connect().invoke, asked.pipeline_id
+    match asked.action:
+        case "deploy":
+            return invoke(api.pipeline_deploy, name)
+        case "seed":
+            return invoke(api.pipeline_seed, name)
+        case "pause":
+            return invoke(api.pipeline_pause, name)
+        case "archive":
+            return invoke(api.pipeline_archive, name, asked.undo)
+        case "push":
+            return invoke(
+                api.pipeline_push,
+                name,
+                asked.title,
+                description=asked.description,
+                tags=asked.tags,
+                task_type=asked.task_type,
+            )
+        case "list":
+            return invoke(
+                api.pipeline_list, name, states=asked.states, role=asked.role, limit=asked.limit
+            )
+        case "pack":
+            return invoke(api.pipeline_pack, name, asked.to, asked.run)
+    return invoke(api.pipeline_status, name)
+
+
+def _on_task(asked: argparse.Namespace) -> object:
+    invoke, task = connect().invoke, asked.task_id
+    match asked.action:
+        case "claim":
+            return invoke(api.pipeline_claim, task, claimant=asked.claimant)
+        case "worktree":
+            return invoke(api.pipeline_worktree, task)
+        case "done":
+            return invoke(api.pipeline_done, task, asked.result, artifacts=asked.artifacts)
+        case "retry":
+            return invoke(api.pipeline_retry, task)
+    return invoke(api.pipeline_inspect, task)
+
+
+def _define(asked: argparse.Namespace) -> Definition:
+    definition = read_definition(asked.file)
+    known = (each.definition for each in connect().invoke(api.pipeline_status).pipelines)
     gates = next((each.gates for each in known if each.id == definition.id), ())
     dropped = ", ".join(gate.name for gate in gates if gate not in definition.gates)
-    return bool(dropped) and confirmed(f"Remove or change these gates: {dropped}?")
+    person = bool(dropped) and confirmed(f"Remove or change these gates: {dropped}?")
+    return connect(person=person).invoke(api.pipeline_define, **to_builtins(definition))
 
 
-def _text(result: Any) -> str:
-    if isinstance(result, Definition):
-        return f"Defined. Start it with: khtui pipeline deploy {result.id}"
-    if isinstance(result, dict):
-        return "\n".join(f"{role}: {session}" for role, session in result.items())
-    return str(result.render() if hasattr(result, "render") else result or "Done.")
+def _approve(asked: argparse.Namespace) -> object:
+    task, approve = connect().invoke(api.pipeline_inspect, asked.task_id), asked.reason is None
+    if (state := task.visits[-1].state) != "waiting":
+        raise KhtuiError(f"Task {asked.task_id} is not waiting for approval: it is {state}.")
+    note(task.render())
+    client = connect(person=confirmed("Approve this task?" if approve else "Send it back?"))
+    return client.invoke(api.pipeline_approve, asked.task_id, approve, reason=asked.reason)
+
+
+def _import(asked: argparse.Namespace) -> Definition:
+    review = connect().invoke(api.pipeline_review_package, asked.package)
+    person = bool(review.needs_approval) and confirmed(f"{review.needs_approval}\nImport it?")
+    return connect(person=person).invoke(
+        api.pipeline_import, asked.package, review.digest, id=asked.id, folder=asked.folder
+    )
+
+
+_ASKING = {"define": _define, "approve": _approve, "import": _import}
+"""The actions that may need a person's yes."""

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from khtui import api
 from khtui.cli.arguments import add_actions, full_path
-from khtui.cli.common import PASSED, connect, respond
+from khtui.cli.common import connect, respond
 from khtui.core.location import locate
-from khtui.kernel.replaced import Replacement
 
 _ACTIONS = {"restore": "bring back files as they were before a step"}
 
@@ -25,20 +25,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     client = connect()
     if options.action == "restore":
-        paths = list(map(_from_here, options.paths))
-        done = client.call(
-            "recover_restore", str, step=options.step, paths=paths, to=options.output
-        )
-        respond(options, {"message": done}, done)
-    else:
-        path = options.path and _from_here(options.path)
-        steps = client.call("recover_list", list[Replacement], under=path, limit=options.limit)
-        text = "\n".join(each.render() for each in steps)
-        hint = "\nTo bring files back as they were before a step: khtui recover restore STEP"
-        respond(options, {"steps": steps}, text + hint if steps else "Nothing has been replaced.")
-    return PASSED
+        paths = tuple(map(_from_here, options.paths))
+        done = client.invoke(api.recover_restore, step=options.step, paths=paths, to=options.output)
+        return respond(options, {"message": done}, done)
+    path = options.path and _from_here(options.path)
+    steps = client.invoke(api.recover_list, under=path, limit=options.limit)
+    text = "\n".join(each.render() for each in steps)
+    hint = "\nTo bring files back as they were before a step: khtui recover restore STEP"
+    return respond(
+        options, {"steps": steps}, text + hint if steps else "Nothing has been replaced."
+    )
 
 
 def _from_here(path: str) -> str:
-    """The file may be gone, so its being there cannot tell which folder is meant."""
+    """Return a path from the current folder. The file may be gone, so `from_here` cannot tell."""
     return str(Path.cwd() / path) if Path.cwd().is_relative_to(locate().root) else path

@@ -3,14 +3,10 @@
 import argparse
 from pathlib import Path
 
-from khtui.agent.records import SessionView
-from khtui.cli.arguments import (
-    as_file,
-    full_path,
-)
-from khtui.cli.common import PASSED, add_json_flag, connect, exit_status, respond
+from khtui import api
+from khtui.cli.arguments import as_file, full_path, names
+from khtui.cli.common import connect, exit_status, respond
 from khtui.core.errors import KhtuiError
-from khtui.ledger.entries import Proof
 from khtui.reports.model import BugReport
 from khtui.service.client import Client
 
@@ -31,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="attach a script or C program",
     )
     add("--kunit", default="", metavar="SUITE.CASE", help="attach a KUnit case")
-    add("--guest-options", default="", metavar="NAMES", help="Kconfig options that it needs")
+    add("--guest-options", type=names, metavar="NAMES", help="Kconfig options that it needs")
     add("--reporter", default="", metavar="ADDRESS", help="for Reported-by:")
     add("--link", default="", metavar="URL", help="for Closes:")
     then = parser.add_mutually_exclusive_group().add_argument
@@ -44,16 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="run the reproducer before and after a commit, or the uncommitted change; "
         "with no change, only reproduce the bug",
     )
-    add_json_flag(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     client, number = connect(), options.id
     if options.list:
-        found = client.call("report_list", list[BugReport])
+        found = client.invoke(api.report_list)
         text = "\n".join(f"{each.id:4} {each.title}" for each in found) or "There is no report."
-        respond(options, {"reports": found}, text)
-        return PASSED
+        return respond(options, {"reports": found}, text)
     if options.vmlinux and not options.file:
         raise KhtuiError("Frames are resolved when a report is read, so give its FILE too.")
     if options.splat is not None and not options.file:
@@ -64,32 +58,30 @@ def run(options: argparse.Namespace) -> int:
         Path(options.reproducer).stat()  # or each mistyped name would leave one more report
     if options.file:
         with as_file(options.file) as file:
-            number = client.call(
-                "report_import",
-                BugReport,
-                file=file,
-                vmlinux=options.vmlinux,
-                splat=options.splat or 1,
+            number = client.invoke(
+                api.report_import, file=file, vmlinux=options.vmlinux, splat=options.splat
             ).id
-    attached = {
-        name: getattr(options, name) for name in ("reproducer", "kunit", "reporter", "link")
-    }
-    attached["options"] = options.guest_options.replace(",", " ").split()
-    report = client.call("report_attach", BugReport, report=number, **attached)
+    report = client.invoke(
+        api.report_attach,
+        number,
+        reproducer=options.reproducer,
+        kunit=options.kunit,
+        options=options.guest_options,
+        reporter=options.reporter,
+        link=options.link,
+    )
     if options.debug:
         return _debug(client, report, options.json)
     if options.prove is not None:
-        proof = client.call("report_prove", Proof, report=report.id, commit=options.prove)
-        respond(options, proof, proof.render())
-        return exit_status([proof.verdict])
+        proof = client.invoke(api.report_prove, report=report.id, commit=options.prove)
+        return respond(options, proof, status=exit_status([proof.verdict]))
     start = f"To start its debug task: khtui report --id {report.id} --debug"
-    respond(options, report, f"{report.render()}\n{start}")
-    return PASSED
+    return respond(options, report, f"{report.render()}\n{start}")
 
 
 def _debug(client: Client, report: BugReport, as_json: bool) -> int:
     from khtui.cli.headless import print_run
 
-    view = client.call("session_open", SessionView, session=report.session)
-    client.send("report_debug", report=report.id)
+    view = client.invoke(api.session_open, session=report.session)
+    client.invoke(api.report_debug, report=report.id)
     return print_run(client, view, as_json, needs_change=True)

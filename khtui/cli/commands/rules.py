@@ -3,18 +3,11 @@
 import argparse
 from typing import get_args
 
-from khtui.cli.arguments import (
-    add_actions,
-    given,
-)
-from khtui.cli.common import (
-    PASSED,
-    confirmed,
-    connect,
-    respond,
-)
+from khtui import api
+from khtui.cli.arguments import add_actions
+from khtui.cli.common import confirmed, connect, respond
 from khtui.core.errors import KhtuiError
-from khtui.guards.verdicts import Forbids, Rule, Severity
+from khtui.guards.verdicts import Forbids, Severity
 
 _ACTIONS = {
     "approve": "run a rule as a guard",
@@ -38,16 +31,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    rules = connect().call("rule_list", list[Rule])
+    rules = connect().invoke(api.rule_list)
     if options.action == "propose":
-        arguments = given(options, "forbids", "code", "reason", "scope", "severity")
-        rules = [connect().call("rule_propose", Rule, **arguments)]
+        rules = [
+            connect().invoke(
+                api.rule_propose,
+                options.forbids,
+                options.code,
+                options.reason,
+                options.scope,
+                options.severity,
+            )
+        ]
     elif options.action:
         rule = next((r for r in rules if str(r.id) == options.rule.upper().removeprefix("R")), None)
         if not rule:
             raise KhtuiError(f"There is no rule {options.rule}. `khtui rules` lists them.")
         client = connect(person=confirmed(f"{rule.render()}\n{options.action.title()} it?"))
-        rules = [client.call("rule_decide", Rule, id=rule.id, approve=options.action == "approve")]
+        rules = [client.invoke(api.rule_decide, id=rule.id, approve=options.action == "approve")]
     text = "\n".join(rule.render() for rule in rules) or "The project has no rules yet."
-    respond(options, {"rules": rules}, text)
-    return PASSED
+    return respond(options, {"rules": rules}, text)

@@ -3,24 +3,12 @@
 import argparse
 from pathlib import Path
 
-from khtui.cli.arguments import (
-    add_actions,
-    add_task_type_flag,
-    from_here,
-    given,
-)
+from khtui import api
+from khtui.cli.arguments import add_actions, add_task_type_flag, from_here
 from khtui.cli.commands import series_mail
-from khtui.cli.common import (
-    COULD_NOT_RUN,
-    FAILED,
-    PASSED,
-    confirmed,
-    connect,
-    exit_status,
-    respond,
-)
+from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, confirmed, connect, exit_status, respond
 from khtui.core.errors import KhtuiError
-from khtui.series.model import Admission, Series
+from khtui.series.model import Series
 
 _ACTIONS = {
     "list": "show the series, their evidence and their drift (the default)",
@@ -67,22 +55,29 @@ def run(options: argparse.Namespace) -> int:
         return _commit(options)
     if options.action in (None, "list"):
         closed_too = getattr(options, "all", False)
-        found = connect().call("series_list", list[Series], closed_too=closed_too)
+        found = connect().invoke(api.series_list, closed_too=closed_too)
         text = "\n".join(each.render() for each in found)
-        respond(options, {"series": found}, text or "No series is open: khtui series new NAME")
-        return PASSED
-    arguments = {"series": options.name}
-    if options.action == "new":
-        arguments = {"name": options.name, "base": options.base, "switch": not options.no_switch}
-    elif options.action == "adopt":
-        arguments = {"branch": options.name, "base": options.base, "verify": not options.no_verify}
-    elif options.action == "rebase":
-        arguments |= {"onto": options.onto, "verify": not options.no_verify}
-    series = connect().call(f"series_{options.action}", Series, **arguments)
-    respond(options, series, series.render())
-    if options.action == "verify" or arguments.get("verify"):
-        return exit_status(patch.verdict for patch in series.patches if not patch.is_empty)
-    return PASSED
+        return respond(
+            options, {"series": found}, text or "No series is open: khtui series new NAME"
+        )
+    series = _changed(options)
+    verified = options.action == "verify" or not getattr(options, "no_verify", True)
+    verdicts = [patch.verdict for patch in series.patches if verified and not patch.is_empty]
+    return respond(options, series, status=exit_status(verdicts))
+
+
+def _changed(asked: argparse.Namespace) -> Series:
+    invoke = connect().invoke
+    match asked.action:
+        case "new":
+            return invoke(api.series_new, asked.name, asked.base, switch=not asked.no_switch)
+        case "adopt":
+            return invoke(api.series_adopt, asked.name, asked.base, verify=not asked.no_verify)
+        case "rebase":
+            return invoke(api.series_rebase, asked.name, asked.onto, verify=not asked.no_verify)
+        case "verify":
+            return invoke(api.series_verify, asked.name)
+    return invoke(api.series_finish if asked.action == "finish" else api.series_abandon, asked.name)
 
 
 def _commit(options: argparse.Namespace) -> int:
@@ -91,13 +86,18 @@ def _commit(options: argparse.Namespace) -> int:
     message = series_mail.message_of(options)
     question = "Queue it even if the evidence is incomplete?"
     client = connect(person=bool(options.accept_incomplete) and confirmed(question))
-    admission = client.call(
-        "series_commit",
-        Admission,
+    admission = client.invoke(
+        api.series_commit,
         message=message,
         paths=from_here(client.location.root, options.paths),
         leave_out=str(Path(options.file).resolve()) if options.file else "",
-        **given(options, "series", "entry", "task_type", "accept_incomplete"),
+        series=options.series,
+        entry=options.entry,
+        task_type=options.task_type,
+        accept_incomplete=options.accept_incomplete,
     )
-    respond(options, admission, admission.render())
-    return {"queued": PASSED, "incomplete": COULD_NOT_RUN}.get(admission.verdict, FAILED)
+    return respond(
+        options,
+        admission,
+        status={"queued": PASSED, "incomplete": COULD_NOT_RUN}.get(admission.verdict, FAILED),
+    )

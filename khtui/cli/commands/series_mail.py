@@ -2,21 +2,13 @@
 
 import argparse
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
-from khtui.agent.records import SessionView
-from khtui.cli.arguments import (
-    as_file,
-    from_here,
-    full_path,
-    given,
-    read_bytes,
-)
-from khtui.cli.common import PASSED, confirmed, connect, exit_status, respond
+from khtui import api
+from khtui.cli.arguments import as_file, from_here, full_path, read_bytes
+from khtui.cli.common import confirmed, connect, exit_status, respond
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import as_text
-from khtui.series.correspondence import Checklist, Export
+from khtui.series.correspondence import Export
 from khtui.series.model import Series
 
 ACTIONS = {
@@ -96,47 +88,76 @@ def message_of(options: argparse.Namespace) -> str:
 def run(options: argparse.Namespace) -> int:
     if options.action == "address":
         return _address(options)
-    result = _HANDLERS[options.action](options)
-    text = as_text(result).removesuffix("\n")
-    respond(options, {"text": result} if isinstance(result, str) else result, text)
-    return exit_status([result.verdict]) if isinstance(result, Export) else PASSED
+    result = _ASKING.get(options.action, _act)(options)
+    if isinstance(result, str):
+        return respond(options, {"text": result}, result.removesuffix("\n"))
+    return respond(
+        options, result, status=exit_status([result.verdict] if isinstance(result, Export) else [])
+    )
 
 
-def _forward(result: type, options: argparse.Namespace, person: bool = False) -> object:
-    """Call the action's operation, whose arguments are named as its flags are."""
-    client = connect(person=person)
-    arguments = given(options, *(vars(options).keys() - {"action", "json"}))
-    if "paths" in arguments:
-        arguments["paths"] = from_here(client.location.root, options.paths)
-    return client.call(f"series_{options.action}", result, **arguments)
-
-
-def _draft(options: argparse.Namespace) -> str:
+def _act(asked: argparse.Namespace) -> object:
     client = connect()
-    arguments = given(options, "summary", "why", "report", "fixes", "entry")
-    paths = from_here(client.location.root, options.paths)
-    return client.call("series_draft", str, paths=paths, **arguments)
+    invoke, series = client.invoke, asked.series
+    match asked.action:
+        case "reorder":
+            return invoke(api.series_reorder, asked.order, series)
+        case "fixup":
+            if asked.patch and not asked.patch.isdecimal():  # paths were given without N
+                asked.patch, asked.paths = None, [asked.patch, *asked.paths]
+            return invoke(
+                api.series_fixup, asked.patch, series, from_here(client.location.root, asked.paths)
+            )
+        case "export":
+            return invoke(
+                api.series_export,
+                folder=asked.folder,
+                series=series,
+                version=asked.version,
+                tree=asked.tree,
+                title=asked.title,
+                blurb=asked.blurb,
+                to=asked.to,
+                cc=asked.cc,
+                rfc=asked.rfc,
+                cover=asked.cover,
+            )
+        case "import":
+            with as_file(asked.file) as file:
+                return invoke(api.series_import, file=file, series=series)
+        case "answer":
+            return invoke(api.series_answer, asked.comment, asked.state, asked.answer, series)
+        case "replies":
+            files = invoke(api.series_replies, folder=asked.folder, series=series)
+            return "\n".join(
+                [*files, "Read and edit each draft, then send it with your own mailer."]
+            )
+    return invoke(api.series_comments, series)
+
+
+def _draft(asked: argparse.Namespace) -> str:
+    client, entry = connect(), getattr(asked, "entry", None)
+    paths = from_here(client.location.root, asked.paths)
+    return client.invoke(
+        api.series_draft, asked.summary, asked.why, entry, paths, asked.report, asked.fixes
+    )
 
 
 def _reword(options: argparse.Namespace) -> Series:
     from khtui.series.messages import persons_tags  # slow to import
 
-    message, patch = message_of(options), given(options, "patch", "series")
-    added = persons_tags(message) - persons_tags(connect().call("series_message", str, **patch))
+    message, patch, series = message_of(options), options.patch, options.series
+    added = persons_tags(message) - persons_tags(
+        connect().invoke(api.series_message, patch, series)
+    )
     person = bool(added) and confirmed("\n".join([*sorted(added), "Do you vouch for adding this?"]))
-    return connect(person=person).call("series_reword", Series, message=message, **patch)
-
-
-def _fix_up(options: argparse.Namespace) -> object:
-    if options.patch and not options.patch.isdecimal():  # paths were given without N
-        options.patch, options.paths = None, [options.patch, *options.paths]
-    return _forward(Series, options)
+    return connect(person=person).invoke(api.series_reword, message, patch, series)
 
 
 def _sign_off(options: argparse.Namespace) -> object:
     if not confirmed("Have you read the patches, and do you certify the DCO for them?"):
         raise Refused("Not signed off: only a person at a terminal can, by answering yes.")
-    return _forward(Series, options, person=True)
+    return connect(person=True).invoke(api.series_signoff, options.series, options.patches)
 
 
 def _tags(options: argparse.Namespace) -> object:
@@ -145,38 +166,23 @@ def _tags(options: argparse.Namespace) -> object:
         "Add the sign-offs that came by mail?": options.signoffs_too,
     }
     asked = [question for question, wanted in questions.items() if wanted]
-    return _forward(Checklist, options, person=bool(asked) and all(map(confirmed, asked)))
-
-
-def _import(options: argparse.Namespace) -> Checklist:
-    with as_file(options.file) as file:
-        return connect().call("series_import", Checklist, file=file, series=options.series)
-
-
-def _replies(options: argparse.Namespace) -> str:
-    files = connect().call("series_replies", list[str], **given(options, "folder", "series"))
-    return "\n".join([*files, "Read and edit each draft, then send it with your own mailer."])
+    client = connect(person=bool(asked) and all(map(confirmed, asked)))
+    return client.invoke(api.series_tags, options.series, options.changed_too, options.signoffs_too)
 
 
 def _address(options: argparse.Namespace) -> int:
     from khtui.cli.headless import print_run
 
     client = connect()
-    view = client.call("session_new", SessionView)
-    client.send("series_address", session=view.id, series=options.series)
+    view = client.invoke(api.session_new)
+    client.invoke(api.series_address, session=view.id, series=options.series)
     return print_run(client, view, options.json, needs_change=False)
 
 
-_HANDLERS: dict[str, Callable[[argparse.Namespace], object]] = {
+_ASKING: dict[str, Callable[[argparse.Namespace], object]] = {
     "draft": _draft,
     "reword": _reword,
-    "reorder": partial(_forward, Series),
-    "fixup": _fix_up,
     "signoff": _sign_off,
-    "export": partial(_forward, Export),
-    "import": _import,
-    "comments": partial(_forward, Checklist),
-    "answer": partial(_forward, str),
-    "replies": _replies,
     "tags": _tags,
 }
+"""The actions that may ask a person or a model."""

@@ -3,12 +3,10 @@
 import argparse
 import time
 
-from khtui.agent.records import SessionRow, SessionView
-from khtui.cli.arguments import (
-    add_actions,
-    full_path,
-)
-from khtui.cli.common import PASSED, connect, respond
+from khtui import api
+from khtui.agent.records import SessionRow
+from khtui.cli.arguments import add_actions, full_path
+from khtui.cli.common import connect, respond
 
 _ACTIONS = {
     "rename": "give a session another title",
@@ -30,19 +28,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     client = connect()
     if options.action == "rename":
-        client.send("session_rename", session=options.id, title=options.title)
-        respond(options, {"id": options.id, "title": options.title}, "Renamed.")
-    elif options.action == "fork":
-        copy = client.call("session_fork", SessionView, session=options.id).id
-        respond(options, {"id": copy}, copy)
-    elif options.action == "export":
-        file = client.call("session_export", str, session=options.id, to=options.output)
-        respond(options, {"file": file}, file)
-    else:
-        rows = client.call("session_list", list[SessionRow], text=options.search)
-        text = "\n".join(map(_line, rows)) or "No session was found."
-        respond(options, {"sessions": rows}, text)
-    return PASSED
+        client.invoke(api.session_rename, options.id, options.title)
+        return respond(options, {"id": options.id, "title": options.title}, "Renamed.")
+    if options.action == "fork":
+        copy = client.invoke(api.session_fork, options.id).id
+        return respond(options, {"id": copy}, copy)
+    if options.action == "export":
+        file = client.invoke(api.session_export, options.id, to=options.output)
+        return respond(options, {"file": file}, file)
+    rows = client.invoke(api.session_list, text=options.search)
+    return respond(
+        options, {"sessions": rows}, "\n".join(map(_line, rows)) or "No session was found."
+    )
 
 
 def _line(row: SessionRow) -> str:

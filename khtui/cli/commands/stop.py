@@ -2,7 +2,7 @@
 
 import argparse
 
-from khtui.cli.common import PASSED, connect, show
+from khtui.cli.common import connect, respond
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -10,5 +10,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    show("Stopped." if connect().stop() else "No service is running for this tree.")
-    return PASSED
+    message = "Stopped." if connect().stop() else "No service is running for this tree."
+    return respond(options, {"message": message}, message)

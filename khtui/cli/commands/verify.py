@@ -3,20 +3,11 @@
 import argparse
 from typing import get_args
 
-from khtui.cli.arguments import (
-    from_here,
-    full_path,
-)
+from khtui import api
+from khtui.cli.arguments import from_here, full_path, names
 from khtui.cli.commands.guest_flags import add_guest_flags, guest_flags
-from khtui.cli.common import (
-    COULD_NOT_RUN,
-    PASSED,
-    add_json_flag,
-    connect,
-    exit_status,
-    respond,
-)
-from khtui.verify.report import DEFAULT_LEVELS, DryRun, Level, Report
+from khtui.cli.common import COULD_NOT_RUN, PASSED, connect, exit_status, respond
+from khtui.verify.report import DEFAULT_LEVELS, Level
 
 _ROWS_SHOWN = 500
 
@@ -42,7 +33,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and build nothing")
     add_guest_flags(parser)
-    add_json_flag(parser)
     parser.epilog = "exit status: 0 pass, 1 fail, 2 incomplete"
 
 
@@ -56,18 +46,17 @@ def run(options: argparse.Namespace) -> int:
         flags["verify.budget_seconds"] = options.budget
     client = connect(flags)
     paths = from_here(client.location.root, options.paths)
-    asked = {"paths": paths, "base": options.base, "levels": options.levels}
     if options.dry_run:
-        plan = client.call("verify_plan", DryRun, **asked)
-        respond(options, plan, plan.render())
-        return PASSED if plan.steps and not plan.gaps else COULD_NOT_RUN
-    report = client.call("verify_and_record", Report, **asked)
-    respond(options, report, report.render(_ROWS_SHOWN))
-    return exit_status([report.verdict])
+        plan = client.invoke(api.verify_plan, paths, options.base, options.levels)
+        return respond(
+            options, plan, status=PASSED if plan.steps and not plan.gaps else COULD_NOT_RUN
+        )
+    report = client.invoke(api.verify_and_record, paths, options.base, options.levels)
+    return respond(options, report, report.render(_ROWS_SHOWN), exit_status([report.verdict]))
 
 
 def _levels(text: str) -> list[str]:
-    levels = text.upper().replace(",", " ").split()
+    levels = names(text.upper())
     if not levels or set(levels) - set(get_args(Level)):
         raise argparse.ArgumentTypeError(f"{text!r} is not a list of L1, L2, L3 and L4")
     return levels
