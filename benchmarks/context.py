@@ -39,17 +39,17 @@ class Tally:
         places = list(method(text))
         self.seconds.append(time.perf_counter() - started)
         self.files += any(path in case.paths for path, _, _ in places)
-        self.lines += any(
-            first <= line <= last
-            for path, first, last in places
-            for line in case.lines.get(path, ())
-        )
+        self.lines += any(case.changed(*place) for place in places)
+
+    @property
+    def found(self) -> str:
+        count = len(self.seconds)
+        return f"line {self.lines / count:6.1%}  file {self.files / count:6.1%}  of {count}"
 
     def __str__(self) -> str:
         count, times = len(self.seconds), sorted(self.seconds)
         return (
-            f"line {self.lines / count:6.1%}  file {self.files / count:6.1%}  of {count}  "
-            f"median {statistics.median(times) * 1000:.0f} ms, "
+            f"{self.found}  median {statistics.median(times) * 1000:.0f} ms, "
             f"95% under {times[count * 95 // 100] * 1000:.0f} ms"
         )
 

@@ -35,6 +35,9 @@ class Case:
     def text(self) -> str:
         return f"{self.subject}\n\n{self.description}"
 
+    def changed(self, path: str, first: int, last: int) -> bool:
+        return any(first <= line <= last for line in self.lines.get(path, ()))
+
 
 def read_case(patch: Path) -> Case:
     text = patch.read_text(errors="replace")

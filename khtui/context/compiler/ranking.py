@@ -10,7 +10,7 @@ from khtui.context.compiler.message import Message
 from khtui.context.compiler.passages import Document
 from khtui.context.compiler.terms import Hits, Kind, rarity, saturated
 from khtui.context.compiler.tree import Candidate
-from khtui.context.compiler.weights import FILE, IN_BODY, PASSAGE, shares, weighed
+from khtui.context.compiler.weights import FILE, IN_BODY, PASSAGE, Features, shares, weighed
 from khtui.core.phrases import joined, phrase
 
 NAMED = phrase("named in the message")
@@ -33,6 +33,15 @@ def rank_files(message: Message, listed: Mapping[Document, float]) -> list[Match
     """The likeliest first. `listed` holds the scores from the shortlist."""
     if not listed:
         return []
+    features, hits = file_features(message, listed)
+    found = shares(weighed(features, FILE))
+    return sorted(map(Match, listed, hits, found.tolist()), key=lambda each: -each.share)
+
+
+def file_features(
+    message: Message, listed: Mapping[Document, float]
+) -> tuple[Features, list[Hits]]:
+    """What `FILE` weighs, and where each file holds the message's terms."""
     hits = [message.vocabulary.hits_in(each.data) for each in listed]
     counts = np.array([np.bincount(each.terms, minlength=len(message.vocabulary)) for each in hits])
     sizes = np.array([len(each.data) for each in listed])
@@ -43,36 +52,41 @@ def rank_files(message: Message, listed: Mapping[Document, float]) -> list[Match
         "together": _against_the_best(np.array([_best_window(each, weights) for each in hits])),
         "size": np.log(sizes + 500),
     }
-    found = shares(weighed(features, FILE))
-    return sorted(map(Match, listed, hits, found.tolist()), key=lambda each: -each.share)
+    return features, hits
 
 
 def rank_passages(message: Message, match: Match, least: float) -> Iterator[Candidate]:
-    """The file's share is divided among its passages. Its best comes whatever it is worth."""
-    text, spans = match.document, match.document.spans
-    if not spans:
+    """Yield the passages that get `least` or more of the file's share, and always its best."""
+    if not (spans := match.document.spans):
         return
-    first, last = np.array([span[:2] for span in spans]).T
-    starts, ends = text.line_starts[first - 1], text.line_starts[last]
-    head_starts, head_ends = np.array([span.head for span in spans]).T
-    size = len(message.vocabulary)
-    counts = match.hits.counts(starts, ends, size)
-    matched = saturated(counts, ends - starts, _USUAL_PASSAGE) * _weights(message, counts)
-    in_head = match.hits.counts(np.maximum(starts, head_starts), head_ends, size) > 0
-    said = {w.text: 1 if w.in_subject else IN_BODY for w in message.words if w.is_code}
-    features = {
-        "text": _against_the_best(matched.sum(1)),
-        "named": np.array([said.get(span.name, 0) for span in spans]),
-        "head": (in_head * _rarity(in_head)) @ (message.in_subject * (message.kinds == Kind.WORD)),
-        "size": np.log(ends - starts),
-    }
+    features, matched = passage_features(message, match.document, match.hits)
     values = match.share * shares(weighed(features, PASSAGE))
     glimpse = min(match.share * _GLIMPSE, _MOST_FOR_A_GLIMPSE)
-    values[np.argmax(values / (ends - starts + _USUAL_PASSAGE / 3))] += glimpse
+    values[np.argmax(values / (features["bytes"] + _USUAL_PASSAGE / 3))] += glimpse
     matched[:, message.kinds == Kind.PAIR] = 0
     for at in np.flatnonzero(values >= min(least, values.max())):
         reason = NAMED if features["named"][at] else _why(message, match, matched[at])
-        yield Candidate(text, spans[at], float(values[at]), reason)
+        yield Candidate(match.document, spans[at], float(values[at]), reason)
+
+
+def passage_features(message: Message, text: Document, hits: Hits) -> tuple[Features, Numbers]:
+    """What `PASSAGE` weighs, and what each term adds to each passage's text score."""
+    first, last = np.array([span[:2] for span in text.spans]).T
+    starts, ends = text.line_starts[first - 1], text.line_starts[last]
+    head_starts, head_ends = np.array([span.head for span in text.spans]).T
+    size = len(message.vocabulary)
+    counts = hits.counts(starts, ends, size)
+    matched = saturated(counts, ends - starts, _USUAL_PASSAGE) * _weights(message, counts)
+    in_head = hits.counts(np.maximum(starts, head_starts), head_ends, size) > 0
+    said = {w.text: 1 if w.in_subject else IN_BODY for w in message.words if w.is_code}
+    features = {
+        "text": _against_the_best(matched.sum(1)),
+        "named": np.array([said.get(span.name, 0) for span in text.spans]),
+        "head": (in_head * _rarity(in_head)) @ (message.in_subject * (message.kinds == Kind.WORD)),
+        "size": np.log(ends - starts),
+        "bytes": ends - starts,
+    }
+    return features, matched
 
 
 def _why(message: Message, match: Match, telling: Numbers) -> str:

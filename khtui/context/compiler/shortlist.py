@@ -29,18 +29,24 @@ _BUILD_FILES = ("Kconfig", "Makefile", "Kbuild")
 
 def shortlist(tree: Tree, message: Message, favoured: Numbers) -> dict[str, float]:
     """Paths with their scores, the best first. `favoured` adds to each path's score."""
-    scores = weighed({**_in_paths(tree, message), **_in_contents(tree, message)}, PATH) + favoured
+    scores = weighed(path_features(tree, message), PATH) + favoured
     found = np.flatnonzero(scores > 0)
     found = found[np.argsort(-scores[found], kind="stable")[:_LOOKED_AT]]
     paths = [tree.paths.paths[number] for number in found]
-    features = _traits(tree, message, paths)
+    features = traits(tree, message, paths)
     scores = scores[found] + weighed(features, TRAITS)
     order = np.argsort(-scores, kind="stable")
     order = order[features["size"][order] <= np.log(_LARGEST)][:_FILES_READ]
     return {paths[at]: float(scores[at]) for at in order}
 
 
-def _traits(tree: Tree, message: Message, paths: list[str]) -> Features:
+def path_features(tree: Tree, message: Message) -> Features:
+    """What `PATH` weighs, for every path of the tree."""
+    return {**_in_paths(tree, message), **_in_contents(tree, message)}
+
+
+def traits(tree: Tree, message: Message, paths: list[str]) -> Features:
+    """What `TRAITS` weighs. It needs a look at each file, so only the best paths get it."""
     stamps = [stamp_of(f"{tree.call.project.root}/{path}") for path in paths]
     building = bool(_ABOUT_BUILDING.search(f"{message.subject}\n{message.body}"))
     names = [path.rpartition("/")[2] for path in paths]
