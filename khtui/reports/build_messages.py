@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from khtui.kernel.tool_messages import KUNIT_FAILURE, LD_SAYS, MODPOST, NO_RULE, UNMET
 from khtui.mail.reading import one_line
 from khtui.reports.logs import LONGEST_LINE, QUOTING
 from khtui.reports.model import Frame
@@ -14,16 +15,16 @@ _PATH = (
     r"(?![\w/]|\.\w)"
 )
 _PLACE = re.compile(rf"(?P<path>{_PATH})(?:: ?(?P<line>\d{{1,8}})\b)?")
-_LINKER_SAYS = r"undefined\sreference\sto|relocation\struncated|multiple\sdefinition\sof"
+_LINKER_SAYS = rf"{LD_SAYS}|relocation\struncated"
 _MESSAGE = re.compile(
     rf"""{_PATH}(?::[\d.:-]+)?:?\ ?(?:sparse:|\[?(?i:(?:fatal\ |syntax\ )?error|warning)\b[:\]\ ]
         |syntax\ error$)                                        # compilers, dtc, yamllint, objtool
     |{_PATH}:\d+\ \w+\(\)(?:\ (?:warn|error):|$)                # smatch
     |{_PATH}:\d+:\d+(?:-\d+)?:\ |{_PATH}(?<=\.dtb):\ .+:\       # Coccinelle, dtbs_check
-    |\#\ \w+:\ \w+\ FAILED\ at\                                 # KUnit
+    |\#\ \w+:\ {KUNIT_FAILURE}                                  # KUnit
     |\b(?:Warning|Error):\ {_PATH}                              # kernel-doc
-    |\b(?:ERROR|WARNING|FATAL):\ (?:modpost:|"\w+"\ \[|unmet\ direct)
-    |\bld\.lld:\ error:|\ objtool:\ |\*\*\*\ No\ rule\ to\ make
+    |\b(?:{MODPOST}|{UNMET}|(?:ERROR|WARNING|FATAL):\ "\w+"\ \[)
+    |\bld\.lld:\ error:|\ objtool:\ |\*\*\*\ {NO_RULE}
     |(?:[\w+./-]*ld:\ )?(?<!\S)(?:\S+:\ )?(?:{_LINKER_SAYS})""",
     re.VERBOSE,
 )

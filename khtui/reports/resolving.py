@@ -1,7 +1,6 @@
 """Finding each frame's place in the tree."""
 
 import re
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -32,8 +31,6 @@ def resolve(call: Call, report: BugReport, vmlinux: str) -> None:
     if image.is_file():
         report.frames, note = lines_from(call, image, report.frames)
         report.notes += filter(None, [note])
-    if report.architecture:
-        call = replace(call, environ={**call.environ, "ARCH": report.architecture})
     placed = _Placing(call, report).frames()
     report.frames = [frame for frame in _without_repeats(placed) if not call.hides(frame.path)]
     if not report.suspects:
@@ -44,6 +41,7 @@ def resolve(call: Call, report: BugReport, vmlinux: str) -> None:
 class _Placing:
     def __init__(self, call: Call, report: BugReport) -> None:
         self._call, self._report, self._graph = call, report, Graph(call)
+        self._graph.arch = srcarch(report.architecture) or self._graph.arch
         names = {frame.function for frame in report.frames}
         self._named = {name: functions_named(self._graph, name) for name in names}
         files = [[each.path for each in self._named[f.function]] for f in report.frames]

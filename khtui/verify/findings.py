@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from khtui.kernel.tool_messages import LD_SAYS, LLD_SAYS, MODPOST
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.report import Finding
 
@@ -20,6 +21,10 @@ _OBJTOOL = re.compile(r"(?P<path>\S+)\.o: (?P<message>(?:warning|error): objtool
 _UNPLACED = re.compile(r"(?:\S.*?: )??(?P<message>(?:fatal )?(?:error|warning):.*)", re.I)
 _INLINED = re.compile(r"\s+inlined from .* at (?P<path>[^:]+):(?P<line>\d+)")
 _LEADS_TO_CALLER = re.compile(r"note: in expansion of macro")
+_MODPOST = re.compile(rf"^{MODPOST} (.*)", re.M)
+_LINKER = re.compile(rf"({LD_SAYS}) [`']([^']+)'|({LLD_SAYS}): (\S+)")
+# Offsets, and the suffixes of a function's optimised copies, change with any edit.
+_INCIDENTAL = re.compile(r"\+0x[0-9a-f]+|\.(?:isra|constprop|part|cold|llvm)\b[.\d]*|(?<=\w)\.\d+")
 # Numbers in a message that follow the line it is on, or the place in the object.
 _POSITION = re.compile(
     r"(?:(?<=line )|(?<=lines )|(?<=lines: )|(?<=line: ))\d+(?:\s*(?:,|and|-)\s*\d+)*"
@@ -73,6 +78,13 @@ def _take(
     elif found and match["sparse"] and message.startswith(("expected ", "got ")):
         last, column = found[-1]
         found[-1] = replace(last, message=f"{last.message}; {message}"), column
+
+
+def link_complaints(output: str) -> list[Finding]:
+    """Return what ld and modpost said, without what differs from build to build."""
+    said = [("link", " ".join(filter(None, found))) for found in _LINKER.findall(output)]
+    said += [("modpost", _INCIDENTAL.sub("", text)) for text in _MODPOST.findall(output)]
+    return [Finding("L3", tool, "", 0, message) for tool, message in dict.fromkeys(said)]
 
 
 def is_error(finding: Finding) -> bool:

@@ -8,18 +8,9 @@ from khtui.core.phrases import phrase
 from khtui.core.text import printable
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
-from khtui.verify.facts import (
-    Accounted,
-    Concluded,
-    Examined,
-    Fact,
-    Gap,
-    Lines,
-    Note,
-    Silent,
-    findings_in,
-)
+from khtui.verify.facts import Accounted, Concluded, Examined, Fact, Gap, Lines, Note, Silent
 from khtui.verify.findings import is_error
+from khtui.verify.record import findings_in
 from khtui.verify.report import WORST_FIRST, CaseResult, Check, Finding, Report, Reproduction
 from khtui.verify.steps import Cell
 
@@ -70,7 +61,7 @@ def _implied(
     """The gaps that follow from what the facts do not show."""
     for fact in facts:
         if isinstance(fact, Examined) and not fact.after.finished:
-            if not any(each.fails for each in fact.new(files)):
+            if not any(each.fails for each in findings_in(fact, files)):
                 yield Gap(_unfinished(fact), fact.cell)
         elif isinstance(fact, Silent):
             yield Gap(

@@ -12,7 +12,6 @@ import msgspec
 
 from khtui.core.errors import KhtuiError
 from khtui.kernel.arch import Target
-from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding, Level
 
 Result = TypeVar("Result")
@@ -78,13 +77,6 @@ class Configured(msgspec.Struct):
     values: dict[str, str] | None
     """What Kconfig settled on, without the prefix or what is off. None if it failed."""
     output: str = ""
-
-    def required(self, configuration: Configuration) -> dict[str, str]:
-        if self.values is None:
-            raise Trouble(
-                "{0} cannot be configured: {1}", configuration.name, last_words(self.output)
-            )
-        return self.values
 
 
 @dataclass(frozen=True)

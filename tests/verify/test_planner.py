@@ -7,9 +7,9 @@ import pytest
 from khtui.kernel.git import Git
 from khtui.kernel.laying_out import blobs_under, write_files
 from khtui.kernel.worktree import Worktree
+from khtui.settings.guest import GuestSettings
 from khtui.verify.change.files import changed_files
 from khtui.verify.change.survey import Survey
-from khtui.verify.facts import Record
 from khtui.verify.findings import parse_diagnostics
 from khtui.verify.guest.request import BootKernel
 from khtui.verify.host.bench import Bench
@@ -17,6 +17,7 @@ from khtui.verify.host.checkout import Checkout
 from khtui.verify.judge import judged
 from khtui.verify.plan.known_faults import SPARE_FILE
 from khtui.verify.plan.whole import plan_kernel
+from khtui.verify.record import Record
 from khtui.verify.report import Finding, Report
 from khtui.verify.run.rehearsal import Rehearsal
 from khtui.verify.steps import BuildKernel, Compile, Configured, Reading, Symbols, drive
@@ -112,7 +113,7 @@ def plan(repo, call_in):
         stage.base, stage.git, record = base, git, Record(files)
         with Checkout.open(call) as checkout:
             survey = Survey(Bench(call, checkout, base, tree), blank, files)
-            drive(plan_kernel(survey, record, eager), stage.perform)
+            drive(plan_kernel(survey, record, GuestSettings(), eager), stage.perform)
         stage.report = judged(blank, files, record.facts)
         stage.said = " ".join(finding.message for finding in stage.report.findings)
         return stage

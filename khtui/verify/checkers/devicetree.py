@@ -11,8 +11,8 @@ from khtui.verify.checkers.checker import Checker, file_by_file
 from khtui.verify.findings import is_error
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Trouble, last_words
+from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
-from khtui.verify.run.marks import marks_seen
 from khtui.verify.steps import Cell, Configuration, Examine, Reading
 
 SUFFIXES = (".dts", ".dtsi", ".dtso")

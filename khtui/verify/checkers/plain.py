@@ -15,13 +15,12 @@ from khtui.core.sandbox import Sandbox
 from khtui.kernel.laying_out import blobs_under, write_files
 from khtui.verify.change.files import C_SUFFIXES
 from khtui.verify.checkers.checker import WHOLE, Checker
-from khtui.verify.findings import is_error, parse_diagnostics
+from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.programs import Missing, last_words, require, require_sound
+from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
-from khtui.verify.run.link import complaints
-from khtui.verify.run.marks import marks_seen
 from khtui.verify.steps import Cell, Examine, Reading
 
 _MAKE_SECONDS = 1800
@@ -60,7 +59,7 @@ def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
                 command = ["env", "-C", cwd, "cc", *flags]
                 seen = marks_seen(bench, step.probes, folder, command, file, folder)
                 reading.seen.as_code |= seen.as_code | seen.quoted
-    causes = [each.message for each in complaints(done.output)]
+    causes = [each.message for each in link_complaints(done.output)]
     if done.status and not (causes or any(map(is_error, reading.findings))):
         causes = [last_words(done.output)]
     reading.findings = [each for each in reading.findings if each.path or not causes]

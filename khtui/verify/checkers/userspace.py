@@ -17,8 +17,8 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.run.link import symbols_in
-from khtui.verify.run.marks import marks_seen
+from khtui.verify.host.symbol_tables import symbols_in
+from khtui.verify.marks import marks_seen
 from khtui.verify.steps import Cell, Examine, Reading
 
 FOLDERS = ("tools/", "scripts/", "samples/")

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from khtui.kernel.tool_messages import KUNIT_FAILURE
+
 _PLAN_FOLLOWS = re.compile(r"K?TAP version \d+")
 _SUBTEST = re.compile(r"( *)# Subtest: (.*)")
 _RESULT = re.compile(r"( *)(ok|not ok) \d+(?: -)? ?(.*?)( # SKIP\b.*)?")
-_FAILURE = re.compile(r" *# .*?: (?:EXPECTATION|ASSERTION) FAILED at (?:\.{0,2}/)*(\S+):(\d+)")
+_FAILURE = re.compile(rf" *# .*?: {KUNIT_FAILURE}(?:\.{{0,2}}/)*(\S+):(\d+)")
 _REMARK = re.compile(r" *# .*?: (.*(?:fault|timed out|failed|internal error).*)")
 _DETAIL_LINES = 4
 

@@ -13,6 +13,8 @@ from khtui.core.project import Project
 from khtui.core.sandbox import Sandbox
 from khtui.core.text import first_line
 from khtui.kernel.arch import Target
+from khtui.kernel.tool_messages import LD_SAYS
+from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.steps import PAYLOAD, Step, plan
 from khtui.verify.host.programs import Missing, installed, last_words, require_sound
@@ -28,11 +30,14 @@ _NO_LIBC = re.compile(r"errno\.h|crt1\.o|cannot find -lc\b")
 class Payload:
     """What a build made is only ever copied inside the sandbox: it could be a link to a key."""
 
-    def __init__(self, call: Call, machine: Machine, target: Target, root: Path) -> None:
+    def __init__(
+        self, call: Call, settings: GuestSettings, machine: Machine, target: Target, root: Path
+    ) -> None:
         self.root = root
         self.folder = root / PAYLOAD
         self._call = call
-        self._settings = call.settings.guest
+        self._settings = settings
+        self._seconds = settings.timeout_seconds
         self._machine = machine
         self._target = target
         self._modules: list[str] = []
@@ -77,13 +82,12 @@ class Payload:
     def finish(self) -> list[Step]:
         if self._tests and not self._users and self._find_busybox():
             self._add_shell()
-        seconds = self._settings.timeout_seconds
         steps = [
-            *(Step("load", name, f"modules/{name}.ko", seconds) for name in self._modules),
+            *(Step("load", name, f"modules/{name}.ko", self._seconds) for name in self._modules),
             *self._tests,
             *self._users,
             *(
-                Step("unload", name, name.replace("-", "_"), seconds)
+                Step("unload", name, name.replace("-", "_"), self._seconds)
                 for name in self._modules[::-1]
             ),
         ]
@@ -113,10 +117,6 @@ class Payload:
             text = script.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").lstrip()
             shell = b"#!/bin/bash\n" if self._bash else b"#!/bin/sh\n"
             self._write(name, text if text.startswith(b"#!") else shell + text)
-
-    @property
-    def _seconds(self) -> int:
-        return self._settings.timeout_seconds
 
     @property
     def _bash(self) -> str | None:
@@ -179,7 +179,7 @@ class Payload:
                 self._machine.libc_package,
             )
         if done.status:
-            cause = re.search(r"undefined reference.*", done.output)
+            cause = re.search(rf"(?:{LD_SAYS}).*", done.output)
             reason = cause[0] if cause else last_words(done.output).replace("<stdin>", title)
             raise KhtuiError("{0} does not compile: {1}", title, reason)
 

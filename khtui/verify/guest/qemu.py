@@ -13,6 +13,7 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
+from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.machines import KVM, VIRTME_FIX, Machine
 from khtui.verify.guest.steps import PAYLOAD, Step
@@ -40,8 +41,8 @@ class Boot:
     """Why khtui had to end the guest; empty if it ended itself."""
 
 
-def require_runner(call: Call, machine: Machine) -> None:
-    direct = call.settings.guest.runner == "qemu"
+def require_runner(call: Call, settings: GuestSettings, machine: Machine) -> None:
+    direct = settings.runner == "qemu"
     needed = {machine.qemu: f"sudo apt-get install {machine.qemu_package}"}
     needed |= {"cpio": "sudo apt-get install cpio"} if direct else {"virtme-run": VIRTME_FIX}
     for program, fix in needed.items():
@@ -52,21 +53,27 @@ def require_runner(call: Call, machine: Machine) -> None:
 
 
 def boot(
-    call: Call, machine: Machine, image: Path, root: Path, steps: list[Step], log: Path
+    call: Call,
+    settings: GuestSettings,
+    machine: Machine,
+    image: Path,
+    root: Path,
+    steps: list[Step],
+    log: Path,
 ) -> Boot:
     """Boot with `root` as the initramfs. Nothing the guest does reaches the host but its log."""
-    if call.settings.guest.runner == "qemu":
+    if settings.runner == "qemu":
         _pack(call, root)
     # Inside another virtual machine /dev/kvm often opens, and then runs nothing.
     distrust = call.project.cache_dir / "kvm-does-not-run"
-    tried_kvm = call.settings.guest.kvm and _kvm_worth_trying(machine, distrust)
-    if tried_kvm:
-        result = _Guest(call, machine, image, root, Boot(Console(), steps, log, "KVM")).run()
+    tried_kvm = settings.kvm and _kvm_worth_trying(machine, distrust)
+    for accelerator in ("KVM", "TCG") if tried_kvm else ("TCG",):
+        result = Boot(Console(), steps, log, accelerator)
+        _Guest(call, settings, machine, image, root, result).run()
         if result.console.kernel_spoke:
-            return result
-    result = _Guest(call, machine, image, root, Boot(Console(), steps, log, "TCG")).run()
-    if tried_kvm and result.console.kernel_spoke:
-        distrust.touch()
+            if tried_kvm and accelerator == "TCG":
+                distrust.touch()
+            break
     return result
 
 
@@ -97,18 +104,18 @@ def _pack(call: Call, root: Path) -> None:
 @dataclass
 class _Guest:
     call: Call
+    settings: GuestSettings
     machine: Machine
     image: Path
     root: Path
     boot: Boot
 
     def __post_init__(self) -> None:
-        self._settings = self.call.settings.guest
         self._kvm = self.boot.accelerator == "KVM"
         self._last_headway = time.monotonic()
 
-    def run(self) -> Boot:
-        direct = self._settings.runner == "qemu"
+    def run(self) -> None:
+        direct = self.settings.runner == "qemu"
         sandbox = Sandbox(
             readable=[
                 self.image.parent,
@@ -121,7 +128,7 @@ class _Guest:
         finished = None
         with (
             # The wait for CPUs must not count as a hang, so they are taken before the clock starts.
-            self.call.project.jobs.holding_cpus(self._settings.cpus, self.call.cancel),
+            self.call.project.jobs.holding_cpus(self.settings.cpus, self.call.cancel),
             self.call.cancel.child() as stop,
             self.boot.log.open("w", encoding="utf-8") as log,
         ):
@@ -148,12 +155,11 @@ class _Guest:
             if hosts_fault:
                 raise KhtuiError(
                     "{0} ended with status {1}: {2} (console log: {3})",
-                    self._settings.runner,
+                    self.settings.runner,
                     finished.status,
                     console.last_words(),
                     self.boot.log,
                 )
-        return self.boot
 
     def _hear(self, text: str, log: TextIO, stop: Cancel) -> None:
         log.write(text.replace("\r", ""))
@@ -178,8 +184,8 @@ class _Guest:
         if (step := console.step) is not None and step < len(self.boot.steps):
             return self.boot.steps[step].seconds + _GRACE_SECONDS  # init ends a slow step itself
         if not console.kernel_spoke:
-            return max(self._settings.timeout_seconds, _GRACE_SECONDS)
-        return self._settings.timeout_seconds
+            return max(self.settings.timeout_seconds, _GRACE_SECONDS)
+        return self.settings.timeout_seconds
 
     def _qemu(self) -> list[str | Path]:
         machine = self.machine
@@ -188,7 +194,7 @@ class _Guest:
             *("-nic", "none", "-display", "none", "-serial", "stdio"),
             *("-accel", self.boot.accelerator.lower()),
             *("-cpu", "host" if self._kvm else machine.emulated_cpu),
-            *("-smp", str(self._settings.cpus), "-m", str(self._settings.memory_mb)),
+            *("-smp", str(self.settings.cpus), "-m", str(self.settings.memory_mb)),
             *("-kernel", self.image, "-initrd", _archive(self.root)),
             *("-append", " ".join([*machine.command_line, *_COMMAND_LINE])),
         ]
@@ -200,7 +206,7 @@ class _Guest:
         return [
             *("virtme-run", "--kimg", self.image, "--mods", "none", "--show-boot-console"),
             *("--force-9p", "--disable-microvm", *([] if self._kvm else ["--disable-kvm"])),
-            *("--cpus", str(self._settings.cpus), "--memory", f"{self._settings.memory_mb}M"),
+            *("--cpus", str(self.settings.cpus), "--memory", f"{self.settings.memory_mb}M"),
             *("--rodir", f"/mnt={self.root / PAYLOAD}"),
             # Without the block layer, the kernel mounts a 9p root only if it is named.
             *(f"--kopt={word}" for word in (*_COMMAND_LINE, "root=/dev/root")),

@@ -14,9 +14,9 @@ def reproducer_name(settings: GuestSettings) -> str:
     return settings.reproducer.rpartition("/")[2] or settings.kunit
 
 
-def base_with_case(survey: Survey) -> str:
+def base_with_case(survey: Survey, settings: GuestSettings) -> str:
     """A KUnit case that comes with the fix is tried on the base's code."""
-    case = survey.settings.guest.kunit.rpartition(".")[2]
+    case = settings.kunit.rpartition(".")[2]
     tests = {
         file.path: file.after
         for file in survey.present(".c")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from khtui.kernel.arch import Target
+from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.problems import Problem
 from khtui.verify.guest.qemu import Boot
@@ -20,6 +21,7 @@ class Booted(NamedTuple):
 class PrepareGuest(Step[object]):
     """Try all but the kernel, since a bad reproducer is better found before a build than after."""
 
+    settings: GuestSettings
     machine: Machine
     target: Target
 
@@ -28,6 +30,7 @@ class PrepareGuest(Step[object]):
 class BootKernel(Step[Booted]):
     """Boot `tree`'s kernel, which must be the one built last in this configuration."""
 
+    settings: GuestSettings
     machine: Machine
     configuration: Configuration
     tree: str

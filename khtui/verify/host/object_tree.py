@@ -22,7 +22,7 @@ from khtui.kernel.arch import Target
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
 from khtui.verify.host.checkout import Checkout, verify_dir
-from khtui.verify.host.programs import Trouble, installed, require_sound
+from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
 from khtui.verify.host.results import digest
 from khtui.verify.steps import Configuration, Configured
 
@@ -45,6 +45,14 @@ def objects_dir(call: Call) -> Path:
         name = f"khtui-{path_key(call.project.location.common_dir)}"
         return (call.project.root / kout).resolve() / name
     return verify_dir(call.project) / "objects"
+
+
+def required_values(configured: Configured, configuration: Configuration) -> dict[str, str]:
+    """Return the options that Kconfig settled on. Raises Trouble if it failed."""
+    if configured.values is None:
+        cause = last_words(configured.output)
+        raise Trouble("{0} cannot be configured: {1}", configuration.name, cause)
+    return configured.values
 
 
 class ObjectTree:
@@ -92,7 +100,7 @@ class ObjectTree:
 
     def values(self, tree: str, configuration: Configuration) -> dict[str, str]:
         """Configure, where that has to work."""
-        return self.configure(tree, configuration).required(configuration)
+        return required_values(self.configure(tree, configuration), configuration)
 
     def make(
         self,

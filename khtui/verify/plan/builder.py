@@ -9,10 +9,10 @@ from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.survey import Survey
-from khtui.verify.facts import Record
 from khtui.verify.plan import configurations
 from khtui.verify.plan.compiles import Build, Compiles
 from khtui.verify.plan.links import Links
+from khtui.verify.record import Record
 from khtui.verify.steps import Configuration, Plan
 
 FINISH = phrase("To finish, run again with a larger --budget (verify.budget_seconds).")
@@ -133,7 +133,7 @@ class Builder:
         if left and not self.stopped:
             reasons = dict.fromkeys(map(self.why_not_built, left[:3]))
             why = FINISH if self.cut_short else "; ".join(reasons)
-            self.record.gap(phrase("{0}. Not built: {1}. {2}", summary, some(left, 3), why))
+            self.record.gap("{0}. Not built: {1}. {2}", summary, some(left, 3), why)
 
 
 def left_by(builds: Iterable[Build], paths: Sequence[str]) -> list[str]:

@@ -7,10 +7,11 @@ from khtui.core.phrases import phrase
 from khtui.kernel.paths import is_kconfig
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.survey import Survey
-from khtui.verify.facts import Examined, Gap, Record, Silent
+from khtui.verify.facts import Examined, Gap, Silent
 from khtui.verify.findings import is_error
 from khtui.verify.plan import known_faults
 from khtui.verify.plan.configurations import kconfig_findings, values_of
+from khtui.verify.record import Record
 from khtui.verify.steps import Cell, Compile, Configuration, Configure, Plan, Reading, Seen, Unit
 
 

@@ -9,7 +9,9 @@ from khtui.kernel.arch import Target, installed_targets, srcarch, target_for
 from khtui.kernel.conditions import NEVER, Condition
 from khtui.kernel.kconfig import read_config
 from khtui.kernel.kconfig_solver import solve
+from khtui.kernel.tool_messages import UNMET
 from khtui.verify.change.survey import Survey
+from khtui.verify.host.object_tree import required_values
 from khtui.verify.host.programs import Missing
 from khtui.verify.report import Finding
 from khtui.verify.steps import Configuration, Configure, Plan
@@ -21,7 +23,7 @@ _SMALLEST = dict.fromkeys(("EXPERT", "64BIT", "PRINTK", "BUG", "MODULES"), "y")
 _ROUNDS = 3
 _DEBUG_SWITCH = re.compile(r"defined\W+(\w*(?:DEBUG|VERBOSE)\w*)|(\w*DEBUG\w*)$")
 _KCONFIG_MESSAGE = re.compile(r"^(\S*Kconfig\S*?):(\d+): ?(.*)", re.M)
-_UNMET = re.compile(r"^WARNING: unmet direct dependencies detected for (\w+)\n((?:  .*\n?)*)", re.M)
+_UNMET = re.compile(rf"^{UNMET} dependencies detected for (\w+)\n((?:  .*\n?)*)", re.M)
 _RECURSIVE = re.compile(r"^error: recursive dependency detected!\n\s*symbol (\w+)(.*)", re.M)
 
 
@@ -67,7 +69,9 @@ def starts(survey: Survey, arch: str | None) -> list[Configuration]:
 
 
 def values_of(survey: Survey, configuration: Configuration, tree: str = "") -> Plan[dict[str, str]]:
-    return (yield from Configure(configuration, tree or survey.tree)).required(configuration)
+    return required_values(
+        (yield from Configure(configuration, tree or survey.tree)), configuration
+    )
 
 
 def is_plausible(survey: Survey, target: Target, goal: Condition) -> bool:

@@ -11,6 +11,7 @@ from khtui.kernel.arch import Target
 from khtui.kernel.conditions import Condition, all_of, enabled, equals
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
 from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
+from khtui.settings.guest import GuestSettings
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
@@ -29,11 +30,23 @@ _CODE = (*SOURCE_SUFFIXES, ".h")
 
 class Contents:
     def __init__(
-        self, survey: Survey, machine: Machine, paths: Iterable[str], test_options: Iterable[str]
+        self,
+        survey: Survey,
+        settings: GuestSettings,
+        machine: Machine,
+        paths: Iterable[str],
+        test_options: Iterable[str],
     ) -> None:
-        self._survey = survey
+        self._survey, self._settings = survey, settings
         self._machine = machine
         self._test_options = list(test_options)
+        self._debugging = [
+            *machines.KASAN_OPTIONS * settings.kasan,
+            *["PROVE_LOCKING"] * settings.lockdep,
+        ]
+        self._users_options = dict(
+            text.removeprefix("CONFIG_").partition("=")[::2] for text in settings.options
+        )
         self._kbuild = survey.kbuild(machine.srcarch)
         present = [file for path in paths if (file := survey.files[path]).after]
         self._files = {f.path: f for f in present if is_kernel_code(f.path) and not is_inert(f)}
@@ -59,7 +72,7 @@ class Contents:
 
     def configuration(self, flavour: str, target: Target) -> Plan[Configuration | None]:
         """The first holds all it can. Another follows only if it could hold some of the rest."""
-        survey, settings = self._survey, self._survey.settings.guest
+        survey, settings = self._survey, self._settings
         if self._built and not self.not_held():
             return None
         essential = [*machines.ESSENTIAL_OPTIONS, *self._machine.options, *self._debugging]
@@ -131,16 +144,6 @@ class Contents:
                 why = why or phrase("nothing linked includes it")
                 found.append(phrase("{0}:{1}{2}: {3}", path, marks[0].line, more, why))
         return found + [f"CONFIG_{name}" for name in sorted(self._options)] + sorted(self._others)
-
-    @property
-    def _debugging(self) -> list[str]:
-        settings = self._survey.settings.guest
-        return [*machines.KASAN_OPTIONS * settings.kasan, *["PROVE_LOCKING"] * settings.lockdep]
-
-    @property
-    def _users_options(self) -> dict[str, str]:
-        given = self._survey.settings.guest.options
-        return dict(text.removeprefix("CONFIG_").partition("=")[::2] for text in given)
 
     def _wishes_of_user(self) -> Iterator[Wish]:
         for name, value in self._users_options.items():

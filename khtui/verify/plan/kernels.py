@@ -152,16 +152,14 @@ def _link_what_is_open(builder: Builder) -> Plan[None]:
             is_held = kernel and need.path in kernel.holders
             if need.name and not (kernel and need.name in kernel.needs):
                 builder.record.gap(
-                    phrase(
-                        "{0} now needs {1}. No object was found to provide it, and no small "
-                        "kernel needs it, so only a full build can check it.",
-                        need.path,
-                        need.name,
-                    )
+                    "{0} now needs {1}. No object was found to provide it, and no small "
+                    "kernel needs it, so only a full build can check it.",
+                    need.path,
+                    need.name,
                 )
             elif not (need.name or need.build.before[need.path].object or is_held):
                 builder.record.gap(
-                    phrase("{0} has lost a symbol, and no small kernel links it.", need.path)
+                    "{0} has lost a symbol, and no small kernel links it.", need.path
                 )
 
 

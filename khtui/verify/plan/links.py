@@ -13,11 +13,12 @@ from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import ALWAYS, NEVER
 from khtui.verify.change.survey import Survey
-from khtui.verify.facts import Concluded, Examined, Record
+from khtui.verify.facts import Concluded, Examined
 from khtui.verify.plan import symbols
 from khtui.verify.plan.compiles import Build, Compiles
 from khtui.verify.plan.configurations import everything, values_of
 from khtui.verify.plan.placing import placed
+from khtui.verify.record import Record, findings_in
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, LinkObjects, Plan, Reading, Symbols, Unit
 
@@ -180,8 +181,9 @@ class Links:
                 self._homes(build).setdefault(need.name, home)
                 self.met.append(Need(need.path, need.name, build, home))
             elif failed := [path for path in homes[need.name] if path in broken]:
-                gap = phrase("{0} does not compile, so nothing was linked with it.", failed[0])
-                self._record.gap(gap, cell)
+                self._record.gap(
+                    "{0} does not compile, so nothing was linked with it.", failed[0], cell=cell
+                )
             elif problem := self._problem(need, known, srcarch):
                 found.append(self.finding(need, problem))
             else:
@@ -251,7 +253,7 @@ class Links:
     def _modpost(self, build: Build, units: dict[str, Unit]) -> Plan[None]:
         """Part of a module draws complaints that the rest answers, so new ones bring that in."""
         fact = yield from self._linked(build, units)
-        if fact.new(self._survey.files):
+        if findings_in(fact, self._survey.files):
             for path in [path for path, unit in units.items() if unit.module]:
                 rest = self.module_of(build, path)
                 if len(rest) > _SMALL_MODULE:

@@ -41,7 +41,7 @@ class Options:
             elif not (target := survey.target_of(path)):
                 self._record.add(Accounted([path]))
                 self._record.gap(
-                    phrase("{0} is not built: {1}", path, survey.no_compiler(arch_of(path) or ""))
+                    "{0} is not built: {1}", path, survey.no_compiler(arch_of(path) or "")
                 )
             elif not survey.listing:
                 (self._read_kconfig if is_kconfig(path) else self._read_makefile)(path, target)
@@ -121,13 +121,10 @@ class Options:
         else:
             if files and builder.may_go_on():
                 self._record.gap(
-                    phrase(
-                        "No configuration was found with CONFIG_{0}, so {1} was not built with "
-                        "it{2}",
-                        name,
-                        files[0],
-                        configurations.missing_compiler(survey, enabled(name)) or ".",
-                    )
+                    "No configuration was found with CONFIG_{0}, so {1} was not built with it{2}",
+                    name,
+                    files[0],
+                    configurations.missing_compiler(survey, enabled(name)) or ".",
                 )
         if survey.kconfig(target.srcarch).kind(name) in ("bool", "tristate"):
             everything = configurations.everything(target)

@@ -12,9 +12,10 @@ from khtui.core.text import some
 from khtui.verify.change.csource import code_differs
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.userspace import FOLDERS, USER_SPACE, is_user_space
-from khtui.verify.facts import Concluded, Record
+from khtui.verify.facts import Concluded
 from khtui.verify.plan.placing import placed
 from khtui.verify.plan.users import nearest
+from khtui.verify.record import Record
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Examine, Plan, Reading, Symbols
 
@@ -29,8 +30,7 @@ def check(survey: Survey, record: Record, compiled: Mapping[str, Reading]) -> Pl
             users = set(survey.search(["-l", "-g*.[chS]"], include, FOLDERS)) - survey.changed_paths
             if left := [path for path in nearest(file.path, users) if is_user_space(survey, path)]:
                 record.gap(
-                    phrase("{0} may break {1}. Build that yourself.", file.path, some(left, 3)),
-                    _CELL,
+                    "{0} may break {1}. Build that yourself.", file.path, some(left, 3), cell=_CELL
                 )
     for path, reading in compiled.items():
         if reading.symbols:
@@ -73,8 +73,7 @@ def _link(survey: Survey, record: Record, path: str, new: Symbols) -> Plan[None]
             found.append(placed(survey, finding, users, name))
         elif not is_sound:
             record.gap(
-                phrase("only its own Makefile can tell whether {0} links in {1}.", name, path),
-                _CELL,
+                "only its own Makefile can tell whether {0} links in {1}.", name, path, cell=_CELL
             )
     record.add(Concluded(_CELL, found))
 

@@ -4,6 +4,7 @@ import re
 
 from khtui.core.phrases import phrase
 from khtui.kernel.paths import is_kernel_code
+from khtui.settings.guest import GuestSettings
 from khtui.verify.change.coverage import Coverage, is_c_or_assembly
 from khtui.verify.change.csource import code_differs
 from khtui.verify.change.files import C_SUFFIXES
@@ -11,19 +12,22 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.checkers import devicetree, table
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.checkers.userspace import USER_SPACE, is_user_space
-from khtui.verify.facts import Accounted, Examined, Lines, Note, Record, Silent
+from khtui.verify.facts import Accounted, Examined, Lines, Note, Silent
 from khtui.verify.plan import configurations, headers, kernels, known_faults, lines, programs
 from khtui.verify.plan.boots import plan_boots
 from khtui.verify.plan.builder import FINISH, Builder
 from khtui.verify.plan.known_faults import SPARE_FILE
 from khtui.verify.plan.options import Options
+from khtui.verify.record import Record
 from khtui.verify.report import UncompiledLine
 from khtui.verify.steps import Cell, Examine, Plan, Together
 
 _BUILD_TOOL = re.compile(r"(scripts|tools/(objtool|lib|include|arch))/.*\.[ch]$")
 
 
-def plan_kernel(survey: Survey, record: Record, eager: bool = False) -> Plan[None]:
+def plan_kernel(
+    survey: Survey, record: Record, guest: GuestSettings, eager: bool = False
+) -> Plan[None]:
     """When `eager`, nothing further starts once the change is known to fail."""
     compiles = bool({"L2", "L3"} & set(survey.levels)) and not survey.listing
     code = [file for file in survey.present("") if is_c_or_assembly(file.path)]
@@ -43,7 +47,7 @@ def plan_kernel(survey: Survey, record: Record, eager: bool = False) -> Plan[Non
     readers = (_check(survey, record, each) for each in checkers if not each.proves_lines)
     yield from Together([compiling(), *readers])
     if "L4" in survey.levels and not (eager and record.failures):
-        yield from plan_boots(survey, record)
+        yield from plan_boots(survey, record, guest)
     if eager and record.failures:
         record.add(
             Note(phrase("Any further checks were left until these findings are fixed."), False)
@@ -58,7 +62,7 @@ def plan_plain_project(survey: Survey, record: Record) -> Plan[None]:
         )
     )
     if "L4" in survey.levels or not {"L1", "L3"} & set(survey.levels):
-        record.gap(phrase("L2 and L4 need a kernel tree. Ask for L1 and L3 here."))
+        record.gap("L2 and L4 need a kernel tree. Ask for L1 and L3 here.")
     proves = "L3" in survey.levels and not survey.listing
     coverage = Coverage(survey.present(*C_SUFFIXES) if proves else [], lambda _: False)
     for checker in table.OF_A_PLAIN_PROJECT:
@@ -129,8 +133,7 @@ def _build(builder: Builder) -> Plan[None]:
         record.note(phrase("Further builds were left until the errors are fixed."))
     elif builder.cut_short:
         record.gap(
-            phrase("The time budget ran out before all builds were done. {0}", FINISH),
-            lasting=False,
+            "The time budget ran out before all builds were done. {0}", FINISH, lasting=False
         )
 
 

@@ -12,15 +12,15 @@ from khtui.verify.run.kernel import module_files
 
 
 def prepare_guest(bench: Bench, step: PrepareGuest) -> Payload:
-    qemu.require_runner(bench.call, step.machine)
+    qemu.require_runner(bench.call, step.settings, step.machine)
     bench.used(step.machine.qemu)
     root = verify_dir(bench.call.project) / "guest" / "root"
-    return Payload(bench.call, step.machine, step.target, root)
+    return Payload(bench.call, step.settings, step.machine, step.target, root)
 
 
 def boot_kernel(bench: Bench, step: BootKernel) -> Booted:
     call, configuration = bench.call, step.configuration
-    payload = prepare_guest(bench, PrepareGuest(step.machine, configuration.target))
+    payload = prepare_guest(bench, PrepareGuest(step.settings, step.machine, configuration.target))
     side = "change" if step.tree == bench.tree else "base"
     assert call.job
     log = call.project.jobs.log_path(call.job.state.id)
@@ -28,11 +28,13 @@ def boot_kernel(bench: Bench, step: BootKernel) -> Booted:
     with bench.objects(configuration.folder, configuration.target) as objects:
         payload.add_modules(objects.path, module_files(objects))
         if step.selftests:
-            seconds, names = call.settings.guest.timeout_seconds, list(step.selftests)
+            seconds, names = step.settings.timeout_seconds, list(step.selftests)
             tests = Selftests(bench.git, step.tree)
             payload.add_tests(tests.install(objects, step.machine, payload, names, seconds))
         image = objects.path / step.machine.image
-        boot = qemu.boot(call, step.machine, image, payload.root, payload.finish(), log)
+        boot = qemu.boot(
+            call, step.settings, step.machine, image, payload.root, payload.finish(), log
+        )
 
     def read_line(path: str, line: int) -> str:
         text = decode(bench.git.read_at(step.tree, path) or b"")

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from khtui.kernel.tool_messages import NO_RULE
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
+from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
 from khtui.verify.run import link
-from khtui.verify.run.marks import marks_seen
 from khtui.verify.steps import Compile, Reading, Unit
 
 # make compiles whatever it is asked for, so it is also asked whether the Makefile lists the object.
@@ -32,7 +33,7 @@ _OBJTOOL_AT_ONCE = (
 _ONE_MORE_EDIT = ("MAKE=make -o prepare", "CCACHE_DEPEND=1")
 _SPARSE = Path(__file__).with_name("sparse.sh")
 _RECIPE = re.compile(r"^  (?!CHECK )[A-Z][A-Z0-9_]+ +(?:\[M\] +)?([\w/.,+-]+)$", re.M)
-_NO_RULE = re.compile(r"\*\*\* (No rule to make target .*?)\.(?:  Stop\.)?$", re.M)
+_NO_RULE = re.compile(rf"\*\*\* ({NO_RULE} target .*?)\.(?:  Stop\.)?$", re.M)
 _BAD_MAKEFILE = re.compile(r"^(\S+):(\d+): \*\*\* (.*?)\.  Stop\.", re.M)
 _SHARED = re.compile(r"(\S+) is added to multiple modules: .*")
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from khtui.verify.findings import is_error, parse_diagnostics
+from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
+from khtui.verify.host.symbol_tables import symbols_in
+from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
-from khtui.verify.run import link
-from khtui.verify.run.marks import marks_seen
 from khtui.verify.steps import BuildKernel, Kernel, Preprocess, Reading, Seen, Symbols
 
 _MEMBER = re.compile(rb"([\w./+,-]+\.o)/\n")
@@ -32,7 +32,7 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
         for list_of_exports in objects.path.glob("*.symvers"):
             list_of_exports.unlink()  # or modpost, with nothing new to read, would not speak
         done, inputs = objects.make_noting(step.tree, goals, ["vmlinux"], _INPUTS)
-        found = link.complaints(done.output)
+        found = link_complaints(done.output)
         if not done.status:
             linked = _Linked(bench, objects, " ".join(inputs).split(), has_modules)
             return linked.kernel(Reading(True, found), step.asked_about)
@@ -118,4 +118,4 @@ class _Linked:
 
     def _symbols(self, *names: str) -> Symbols:
         done = self._bench.run(["readelf", "-sW", "--", *names], self._folder)
-        return link.symbols_in(done.output)
+        return symbols_in(done.output)

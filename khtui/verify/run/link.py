@@ -8,12 +8,13 @@ from pathlib import Path
 
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
+from khtui.verify.findings import link_complaints
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
-from khtui.verify.report import Finding
-from khtui.verify.steps import LinkObjects, Reading, Symbols, Unit
+from khtui.verify.host.symbol_tables import symbols_in
+from khtui.verify.steps import LinkObjects, Reading, Unit
 
 _KERNEL = "vmlinux"
 # modpost lists an object's exports if it takes it for the kernel, which needs no licence.
@@ -21,25 +22,10 @@ _DESCRIBE = """ln -s "$1" vmlinux.o && readelf -SsrW vmlinux.o >table || exit
 sed '/^Relocation section .*debug/,/^$/d' table
 readelf -p .modinfo vmlinux.o 2>/dev/null
 shift; "$@" -o exports vmlinux.o >/dev/null 2>&1; cat exports 2>/dev/null; true"""
-_SECTION = re.compile(r"^ +\[ *(\d+)\] (\S+)", re.M)
-_GLOBAL = re.compile(r"^ *\d+: .* (GLOBAL|WEAK) .* (\w+) ([A-Za-z_]\w*)$", re.M)
-_RELOCATIONS = re.compile(r"^Relocation section '\.rela?(\S+)'(.*?)(?:\n\n|\Z)", re.M | re.S)
-_EXPORT = re.compile(r"^0x\w+\t(\w+)\t\S+\tEXPORT_\w+\t(.*)$", re.M)
-_EXPORTING = re.compile(r" __(?:export_symbol|ksymtab)_(?!strings$)(\w+)$", re.M)
-_TAG = re.compile(r"^ +\[ *\w+\]  ((?:license|import_ns)=.*)", re.M)
-# Every module has its own of these, or they come with another symbol.
-_PRIVATE = re.compile(r"(init|cleanup)_module$|__(mod|pfx|cfi|kcfi|crc|UNIQUE_ID)_")
 # fatal() prints what error() does, and after either modpost writes no file. So it is given a last
 # object that does not exist, which under -n it names and skips, if it gets that far.
 _LAST = "khtui-end-of-input.o"
-_MODPOST = re.compile(r"^(?:ERROR|WARNING|FATAL): modpost: (.*)", re.M)
-_LINKER = re.compile(
-    r"(multiple definition of|undefined reference to) [`']([^']+)'"
-    r"|(duplicate symbol|undefined symbol): (\S+)"
-)
 _OF_ANY_PART = re.compile(r"undefined|unresolved symbol", re.I)
-# Offsets, and the suffixes of a function's optimised copies, change with any edit.
-_INCIDENTAL = re.compile(r"\+0x[0-9a-f]+|\.(?:isra|constprop|part|cold|llvm)\b[.\d]*|(?<=\w)\.\d+")
 
 
 def keep(bench: Bench, objects: ObjectTree, unit: Unit, name: str, linker: list[str]) -> None:
@@ -64,25 +50,6 @@ def is_kept(unit: Unit) -> bool:
     return kept
 
 
-def symbols_in(description: str) -> Symbols:
-    """From readelf's tables, and modpost's list of exports."""
-    sections, symbols = dict(_SECTION.findall(description)), Symbols()
-    for binding, section, name in _GLOBAL.findall(description):
-        if section == "UND" and binding == "GLOBAL":
-            symbols.needs[name] = set()
-        elif section != "UND" and not _PRIVATE.match(name):
-            symbols.defines[name] = _lifetime(sections.get(section, ""))
-            symbols.weak.update([name] if binding == "WEAK" else [])
-    for section, rows in _RELOCATIONS.findall(description):
-        for name in symbols.needs.keys() & rows.split():
-            symbols.needs[name].add(_lifetime(section))
-    # modpost lists nothing after an error, which the link then reports.
-    symbols.exports = dict.fromkeys(_EXPORTING.findall(description), "")
-    symbols.exports |= dict(_EXPORT.findall(description))
-    symbols.tags = set(_TAG.findall(description))
-    return symbols
-
-
 def link_objects(bench: Bench, step: LinkObjects) -> Reading:
     modules: dict[str, list[str]] = {}
     for unit in step.units:  # an object that several modules share counts for the first
@@ -101,20 +68,8 @@ def link_objects(bench: Bench, step: LinkObjects) -> Reading:
     if done.status and not re.search(r"^(ERROR|FATAL): modpost", done.output, re.M):
         raise Trouble("{0} could not be linked: {1}", ", ".join(modules), last_words(done.output))
     # Most of the kernel is not here, so only the symbol tables can tell what is undefined.
-    found = [each for each in complaints(done.output) if not _OF_ANY_PART.search(each.message)]
+    found = [each for each in link_complaints(done.output) if not _OF_ANY_PART.search(each.message)]
     return Reading(_LAST in done.output and "FATAL: modpost" not in done.output, found)
-
-
-def complaints(output: str) -> list[Finding]:
-    """What ld and modpost said, without what differs from build to build."""
-    said = [("link", " ".join(filter(None, found))) for found in _LINKER.findall(output)]
-    said += [("modpost", _INCIDENTAL.sub("", text)) for text in _MODPOST.findall(output)]
-    return [Finding("L3", tool, "", 0, message) for tool, message in dict.fromkeys(said)]
-
-
-def _lifetime(section: str) -> str:
-    found = re.match(r"\.(?:mem)?(init|exit)\.", section)
-    return found[1] if found else ""
 
 
 def _copy(bench: Bench, objects: ObjectTree, name: str) -> str:

@@ -1,6 +1,5 @@
 """The guest's files and the watch on QEMU. A script plays QEMU, so no kernel is needed."""
 
-import dataclasses
 import os
 import subprocess
 
@@ -9,7 +8,6 @@ import pytest
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.kernel.arch import Target, host_arch
 from khtui.settings.guest import GuestSettings
-from khtui.settings.schema import Settings
 from khtui.verify.guest import qemu
 from khtui.verify.guest.machines import MACHINES
 from khtui.verify.guest.payload import Payload
@@ -19,26 +17,23 @@ BOOTS = "echo '[ 0.1] khtui: userspace'; echo '[ 0.2] khtui: done 0'"
 
 
 @pytest.fixture
-def guest_call(make_repo, call_in):
-    call = call_in(make_repo({"a": ""}))
-    return lambda **given: dataclasses.replace(
-        call, settings=Settings(guest=GuestSettings(**given))
-    )
+def call(make_repo, call_in):
+    return call_in(make_repo({"a": ""}))
 
 
 @pytest.fixture
-def boot_with(guest_call, tmp_path, monkeypatch):
+def boot_with(call, tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     (tmp_path / "stage/root").mkdir(parents=True)
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     monkeypatch.setattr(qemu, "KVM", tmp_path / "kvm")
 
-    def boot(script, call=None):
+    def boot(script, seconds=1):
         (tmp_path / "bin" / MACHINE.qemu).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "bin" / MACHINE.qemu).chmod(0o755)
-        call = call or guest_call(timeout_seconds=1)
+        settings = GuestSettings(timeout_seconds=seconds)
         root = tmp_path / "stage/root"
-        return qemu.boot(call, MACHINE, root / "image", root, [], tmp_path / "log")
+        return qemu.boot(call, settings, MACHINE, root / "image", root, [], tmp_path / "log")
 
     return boot
 
@@ -82,20 +77,19 @@ def test_a_failure_of_qemu_is_not_blamed_on_the_kernel(boot_with, script):
         boot_with(script)
 
 
-def test_cancelling_is_not_a_hang(boot_with, guest_call, monkeypatch):
-    call = guest_call()
+def test_cancelling_is_not_a_hang(boot_with, call, monkeypatch):
     monkeypatch.setattr(qemu.Console, "feed", lambda *_: call.cancel.request())
     with pytest.raises(Cancelled):
-        boot_with("echo up; exec sleep 600", call)
+        boot_with("echo up; exec sleep 600", 60)
 
 
 @pytest.fixture
-def payload_with(guest_call, tmp_path):
+def payload_with(call, tmp_path):
     def make(name, content):
         if content is not None:
             (tmp_path / name).write_bytes(content)
-        call = guest_call(reproducer=str(tmp_path / name), runner="virtme-ng")
-        return Payload(call, MACHINE, Target(host_arch()), tmp_path / "stage/root")
+        settings = GuestSettings(reproducer=str(tmp_path / name), runner="virtme-ng")
+        return Payload(call, settings, MACHINE, Target(host_arch()), tmp_path / "stage/root")
 
     return make
 
