@@ -15,14 +15,14 @@ from khtui.agent.session import Session
 from khtui.agent.tools.verification import judge_patch, patch_under_test, verdict_for_model
 from khtui.agent.turns import Turns
 from khtui.core.call import Call, Caller
-from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError, explain
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.engines.messages import Reply, ToolCall
 from khtui.kernel.git import FileChange, Git
 
 _log = logging.getLogger(__name__)
 _TIME_LIMIT = phrase("the time limit")
+_CLOSING = phrase("khtui was stopped")
 _MAX_EMPTY_REPLIES = 2
 _MAX_VERIFICATIONS = 3
 """Of a patch that someone else keeps editing meanwhile."""
@@ -30,17 +30,16 @@ _MAX_VERIFICATIONS = 3
 
 def start(call: Call, session: Session, approved: ToolCall | None = None) -> None:
     """Work in the background until nothing is left to answer, beginning with `approved`."""
-    session.run_cancel = Cancel()
+    recorder = call.part(Recorder)
     agent_call = replace(
         call,
         caller=Caller.MODEL,
         session=session.id,
-        cancel=session.run_cancel,
+        cancel=session.begin_run(),
         on_progress=lambda text: session.update(activity=text),
         ask=session.ask if call.caller == Caller.PERSON else None,
     )
-    call.part(Recorder).run_started(agent_call, session)
-    session.update(running=True, activity="starting")
+    recorder.run_started(agent_call, session)
     threading.Thread(target=_Run(agent_call, session).main, args=[approved], daemon=True).start()
 
 
@@ -48,21 +47,19 @@ class _Run:
     def __init__(self, call: Call, session: Session) -> None:
         self._call = call
         self._session = session
-        self._recorder = call.part(Recorder)
+        self._limits = session.allowance(call).limits
         self._handed_back: list[list[FileChange]] = []
         self._empty_replies = 0
         self._first_record = len(session.records)
 
     def main(self, approved: ToolCall | None) -> None:
         call, session = self._call, self._session
-        timer = threading.Timer(call.settings.agent.max_seconds, call.cancel.request, [_TIME_LIMIT])
+        timer = threading.Timer(self._limits.max_seconds, call.cancel.request, [_TIME_LIMIT])
         timer.daemon = True
         timer.start()
         try:
             with (
-                call.project.closing.waking(
-                    lambda: call.cancel.request(phrase("khtui was stopped"))
-                ),
+                call.project.closing.waking(lambda: call.cancel.request(_CLOSING)),
                 call.project.jobs.start("agent", session.title, call.cancel, session.id) as job,
                 job.cancel.waking(lambda: call.cancel.request(job.cancel.reason)),
                 self._ending_on_error(),
@@ -81,23 +78,27 @@ class _Run:
         try:
             yield
         except Cancelled:
-            self._end_early(self._call.cancel.reason or phrase("the verification was cancelled"))
+            reason = self._call.cancel.reason or phrase("the verification was cancelled")
+            if reason == _TIME_LIMIT:
+                self._stop_at_limit(phrase("{0} of {1:g} s", reason, self._limits.max_seconds))
+            else:
+                self._stop("interrupted", phrase("Stopped: {0}.", reason))
         except Exception as error:
             if not isinstance(error, KhtuiError | OSError):
                 _log.exception("session %s failed", self._session.id)
             self._stop("error", explain(error))
 
     def _work(self, turns: Turns, approved: ToolCall | None) -> None:
-        session, limits = self._session, self._call.settings.agent
+        session, limits = self._session, self._limits
         for answer in turns.toolbox.answers([approved] if approved else []):
-            note = phrase(
+            session.add_note(
                 "The developer has now allowed your {0} call. It gave:\n{1}",
                 answer.name,
                 answer.text,
+                for_model=True,
             )
-            session.add(Noted(note, for_model=True))
         for _ in range(limits.max_turns):
-            if reached := session.limit_reached(limits):
+            if reached := session.limit_reached(self._call):
                 self._stop_at_limit(reached)
                 return
             reply = turns.ask()
@@ -107,7 +108,7 @@ class _Run:
                     session.add(answer)
             elif reply.cut_short or not reply.text.strip():
                 self._nudge(reply)
-            elif not session.has_unanswered_message() and self._conclude(turns):
+            elif not session.unseen_messages() and self._conclude(turns):
                 return
         self._stop_at_limit(phrase("the limit of {0} turns", limits.max_turns))
 
@@ -143,15 +144,14 @@ class _Run:
                 return self._finish("done", phrase("{0} {1}", said, where), passed=True)
             if tries > 1:  # edited meanwhile, so the evidence is stale
                 return self._conclude(turns, tries - 1)
-            return self._finish(
-                "incomplete", phrase("Not verified: the patch's files keep changing.")
-            )
+            summary = phrase("Not verified: the patch's files keep changing.")
+            return self._finish("incomplete", summary)
         if changes in self._handed_back:
             outcome: Outcome = "incomplete" if entry.verdict == "incomplete" else "failed"
             summary = phrase(
                 "Not verified: the verdict is {0} (ledger entry {1}).", entry.verdict, entry.id
             )
-            return self._finish(outcome, f"{summary} {said}".strip())
+            return self._finish(outcome, joined(" ", filter(None, [summary, said])))
         self._handed_back.append(changes)
         note = phrase(
             "Verification did not pass, so the work is not done.\n"
@@ -164,18 +164,10 @@ class _Run:
 
     def _finish(self, outcome: Outcome, summary: str, passed: bool = False) -> bool:
         with self._session.lock:
-            if self._session.has_unanswered_message():
+            if self._session.unseen_messages():
                 return False
             self._stop(outcome, summary, passed)
             return True
-
-    def _end_early(self, reason: str) -> None:
-        if reason == _TIME_LIMIT:
-            self._stop_at_limit(
-                phrase("{0} of {1:g} s", reason, self._call.settings.agent.max_seconds)
-            )
-        else:
-            self._stop("interrupted", phrase("Stopped: {0}.", reason))
 
     def _stop_at_limit(self, limit: str) -> None:
         summary = phrase("Stopped at {0}, with the work unfinished.", limit)
@@ -184,16 +176,6 @@ class _Run:
         self._stop("limit", summary)
 
     def _stop(self, outcome: Outcome, summary: str, passed: bool = False) -> None:
-        session = self._session
         with suppress(KhtuiError, OSError):  # the event log's fault must not keep it running
-            self._recorder.stopped(self._call, outcome, summary)
-        with session.lock:
-            try:
-                if partial := session.drop_stream():
-                    session.add(
-                        Noted(phrase("The reply broke off after:\n{0}", partial)), ending=True
-                    )
-                session.close_open_calls(phrase("the run ended ({0})", outcome))
-                session.add(Stopped(outcome, summary, passed), ending=True)
-            finally:
-                session.update(running=False, activity="")
+            self._call.part(Recorder).stopped(self._call, outcome, summary)
+        self._session.end_run(Stopped(outcome, summary, passed))

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from khtui.agent import loop
 from khtui.agent.changes.journal import Journal
-from khtui.agent.changes.kept import require_kept
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.records import ModeChosen, Setup
 from khtui.agent.sending import scan_in_background, send
@@ -16,7 +15,7 @@ from khtui.agent.tools.policy import AuditLine, audit_lines
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, OPERATORS, PEOPLE, Effect, doc, operation
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.core.sandbox import program_environ, sandbox_problem
 from khtui.engines.endpoint import model_name, resolve_endpoint
 from khtui.kernel.git import Git
@@ -81,7 +80,7 @@ def session_answer(call: Call, session: str, question: str, allow: bool) -> None
 def session_mode(call: Call, session: str, mode: Mode) -> None:
     """Choose whether the agent asks, edits freely, or only reads."""
     opened = call.part(Sessions).get(session)
-    now, freest_last = opened.status.mode or call.settings.agent.mode, ("read-only", "ask", "edit")
+    now, freest_last = opened.mode(call), ("read-only", "ask", "edit")
     if call.caller != Caller.PERSON and freest_last.index(mode) > freest_last.index(now):
         raise Refused("This session's mode is {0}. Only a person can loosen it, with /mode.", now)
     opened.add(ModeChosen(mode))
@@ -95,8 +94,7 @@ def session_undo(call: Call, session: str, turn: int | None = None) -> str:
         if opened.status.running:
             raise KhtuiError("The agent is working. Interrupt it first.")
         account_for_changes(call, opened)
-        require_kept(call.part(Git), opened, turn)
-        return f"{Journal(call, opened).undo(turn)}\n{opened.warning}".strip()
+        return joined("\n", filter(None, [Journal(call, opened).undo(turn), opened.warning]))
 
 
 @operation(Effect.RUNS, OPERATORS)

@@ -72,6 +72,11 @@ class Rebased(_Record, tag="rebased"):
     excluded: list[str] = []
     """The exclusions that the history has been screened for."""
 
+    def sealed(self, end: int, excluded: list[str]) -> "Rebased":
+        """The history that holds nothing from before record `end` but the person's messages."""
+        cuts = dict.fromkeys(("dropped_before", "trimmed_before", "sealed_before"), end)
+        return msgspec.structs.replace(self, preface="", excluded=excluded, **cuts)
+
 
 class PlanStep(msgspec.Struct):
     text: str

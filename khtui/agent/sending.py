@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from khtui.agent import loop
-from khtui.agent.changes.kept import forget_if_lost
+from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.records import Noted, Rebased, UserSaid
 from khtui.agent.requests.gateway import window_for
@@ -34,7 +34,7 @@ def send(
     background: str = "",
 ) -> None:
     """`background` is not the person's words, so a later exclusion can withhold it."""
-    _require_sendable(call, text)
+    _require_sendable(call, session, text)
     call = screened(call, session)
     text = clean(call, text)
     with session.lock:
@@ -42,12 +42,13 @@ def send(
             start_prompt(call, session)
         if not session.status.running:
             session.withdraw_question()
-            forget_if_lost(call.part(Git), session)
+            Journal(call, session).forget_if_lost()
             account_for_changes(call, session)
             history = session.config.history or call.settings.context.history
             if new_task or task_type or history == "snapshot":
                 start_prompt(call, session)
-                session.add(_fresh_start(call, len(session.records)))
+                now = len(session.records)
+                session.add(Rebased(start=now, task_start=now).sealed(now, chosen_exclusions(call)))
         for message in (*(f"/{name}" for name in skills), text):
             load_if_typed(call, session, message)
         if background:
@@ -65,22 +66,11 @@ def scan_in_background(call: Call) -> None:
             code_index_start(call)
 
 
-def _fresh_start(call: Call, now: int) -> Rebased:
-    return Rebased(
-        start=now,
-        dropped_before=now,
-        trimmed_before=now,
-        sealed_before=now,
-        task_start=now,
-        excluded=chosen_exclusions(call),
-    )
-
-
-def _require_sendable(call: Call, text: str) -> None:
+def _require_sendable(call: Call, session: Session, text: str) -> None:
     """Refused now, a message stays in the person's hands; later it would clog the history."""
     if not text.strip():
         raise KhtuiError("The message is empty.")
-    room = window_for(call) // 2
+    room = window_for(call, session.allowance(call).model) // 2
     if (tokens := estimate_tokens(text)) > room:
         raise KhtuiError(
             "The message is about {0:,} tokens, and the model has room for {1:,}. Save the long "

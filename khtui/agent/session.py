@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -24,8 +24,10 @@ from khtui.agent.records import (
     Record,
     RecordAdded,
     RecordPage,
+    SessionChanged,
     SessionConfig,
     SessionView,
+    SkillLoaded,
     Spent,
     Started,
     Status,
@@ -37,6 +39,7 @@ from khtui.agent.records import (
     UserSaid,
 )
 from khtui.agent.transcript import LOST, Transcript
+from khtui.core.call import Call
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
 from khtui.core.events import Events
@@ -45,13 +48,27 @@ from khtui.core.text import some
 from khtui.engines.conforming import whole_characters
 from khtui.engines.messages import Channel, Reply, ToolCall, Usage
 from khtui.ledger.entries import TaskType
-from khtui.settings.schema import AgentSettings
+from khtui.settings.model import ModelSettings
+from khtui.settings.schema import AgentSettings, Mode
 
 Kind = TypeVar("Kind")
+_SKILLS_AT_ONCE = 3
+
+
+class Allowance(NamedTuple):
+    """The model that a session works with, and its limits: the settings', or a pipeline's."""
+
+    model: ModelSettings
+    limits: AgentSettings
+    held_up: Callable[[], str | None] = lambda: None
+    """Names a limit outside the session that has been reached."""
 
 
 class Session:
-    """Changes and their events happen under one lock, so a view and its cursor agree."""
+    """One conversation. Others read its fields, and change them only through its methods.
+
+    Changes and their events happen under one lock, so a view and its cursor agree.
+    """
 
     def __init__(self, session_id: str, title: str, folder: Path, events: Events) -> None:
         self.id = session_id
@@ -63,15 +80,15 @@ class Session:
         self.base = Rebased()
         self.config = SessionConfig()
         self.task_type: TaskType | None = None
-        self.learnt_windows: dict[str, int] = {}
         self.assignment = Assigned()
         self.edits_from = 0
         """Earlier edits were made for another task, in another worktree."""
-        self.outer_limit: Callable[[], str | None] = lambda: None
         self.last_reply = 0.0
         self.run_cancel = Cancel()
         self.turn = 0
         """The turn that the agent is working on: that of the last message it was sent."""
+        self._allowance: Allowance | None = None
+        self._learnt_windows: dict[str, int] = {}
         self._events = events
         self._transcript = Transcript(folder)
         self._by_kind: dict[type, list[Any]] = {}
@@ -95,10 +112,41 @@ class Session:
         """The records of one kind, newest first."""
         return reversed(cast(list[Kind], self._by_kind.get(kind, [])))
 
-    def edits(self) -> list[Edited]:
-        """Newest first, and only those whose content is still kept."""
-        start = max(self.edits_from, self._transcript.expired_before())
+    def edits(self, expired_too: bool = False) -> list[Edited]:
+        """The present task's edits, newest first. An expired one's content is no longer kept."""
+        start = max(self.edits_from, 0 if expired_too else self._transcript.expired_before())
         return [each for each in self.records[start:][::-1] if isinstance(each, Edited)]
+
+    def skills_in_use(self) -> list[SkillLoaded]:
+        """The latest few skills, from the transcript, so that they outlast a restart."""
+        latest: dict[str, SkillLoaded] = {}
+        for loaded in self.latest(SkillLoaded):
+            latest.setdefault(loaded.name, loaded)
+        return list(latest.values())[:_SKILLS_AT_ONCE][::-1]
+
+    def mode(self, call: Call) -> Mode:
+        return self.status.mode or call.settings.agent.mode
+
+    def allowance(self, call: Call) -> Allowance:
+        return self._allowance or Allowance(call.settings.model, call.settings.agent)
+
+    def assign(self, task: Assigned, mode: Mode, allowance: Allowance | None = None) -> None:
+        """Put the session to a pipeline's task, or with an empty `task` take that away."""
+        self._allowance = allowance
+        self.add(task)
+        self.add(ModeChosen(mode))
+
+    def configure(self, **changes: Any) -> SessionConfig:
+        if (config := msgspec.structs.replace(self.config, **changes)) != self.config:
+            self.add(Configured(config))
+        return config
+
+    def rename(self, title: str) -> None:
+        self.title = title
+        self._events.emit(SessionChanged(self.id, title))
+
+    def warn(self, warning: str) -> None:
+        self.warning = warning
 
     def forget_edits(self) -> None:
         self._transcript.expire()
@@ -125,6 +173,36 @@ class Session:
             if self.warning and isinstance(record, UserSaid):
                 self.add(Noted(self.warning), ending=True)
                 self.warning = ""
+
+    def add_note(self, template: str, *values: object, for_model: bool = False) -> None:
+        """Add a note of khtui's own for the person, and perhaps for the model too."""
+        self.add(Noted(phrase(template, *values), for_model))
+
+    def begin_run(self) -> Cancel:
+        """Mark the session as running, and return the flag that stops this run."""
+        self.run_cancel = Cancel()
+        self.update(running=True, activity="starting")
+        return self.run_cancel
+
+    def end_run(self, stopped: Stopped) -> None:
+        with self.lock:
+            try:
+                if partial := self.drop_stream():
+                    self.add(Noted(phrase("The reply broke off after:\n{0}", partial)), ending=True)
+                self._close(stopped, phrase("the run ended ({0})", stopped.outcome))
+            finally:
+                self.update(running=False, activity="")
+
+    def wait_for_end(self, seconds: float | None = None) -> None:
+        with self.lock:
+            self.lock.wait_for(lambda: not self.status.running, seconds)
+
+    def fit_window(self, model: str, offered: int, learnt: int | None = None) -> int:
+        """Return the window to use: the one `offered`, or a smaller one that `model` has shown."""
+        if learnt:
+            self._learnt_windows[model] = min(offered, learnt)
+        self.update(window=min(offered, self._learnt_windows.get(model, offered)))
+        return self.status.window
 
     def update(self, **status: Any) -> None:
         with self.lock:
@@ -195,57 +273,52 @@ class Session:
     def spend(self, usage: Usage, cost: float | None) -> None:
         self.add(Spent(usage, cost))
 
-    def limit_reached(self, limits: AgentSettings) -> str | None:
-        usage = self.status.usage
-        if limits.max_tokens and usage.input + usage.output >= limits.max_tokens:
+    def limit_reached(self, call: Call) -> str | None:
+        _, limits, held_up = self.allowance(call)
+        if limits.max_tokens and self.status.usage.total >= limits.max_tokens:
             return phrase("the limit of {0:,} tokens (`agent.max_tokens`)", limits.max_tokens)
         if limits.max_cost and (self.status.cost or 0) >= limits.max_cost:
             return phrase("the cost limit of {0:g} (`agent.max_cost`)", limits.max_cost)
-        return self.outer_limit() if self.assignment.prompt else None
+        return held_up()
 
-    def unseen_messages(self) -> list[int]:
-        """The indexes of the person's messages that no request has been prepared for."""
+    def unseen_messages(self) -> dict[int, UserSaid]:
+        """The person's messages that no request has been prepared for, by their indexes."""
         unseen = []
         for index in range(len(self.records) - 1, self.base.start - 1, -1):
             if isinstance(said := self.records[index], UserSaid):
                 if said.turn <= self.turn:
                     break
-                unseen.append(index)
-        return unseen[::-1]
+                unseen.append((index, said))
+        return dict(unseen[::-1])
 
-    def has_unanswered_message(self) -> bool:
-        return bool(self.unseen_messages())
+    def take_up(self, said: UserSaid) -> None:
+        self.turn = said.turn
 
-    def close_open_calls(self, reason: str) -> None:
-        """Providers refuse a history in which a call has no result."""
+    def recover(self) -> None:
+        """Mark a run that a crash or a reboot ended. Nothing of it runs again."""
+        steps = (r for r in reversed(self.records) if isinstance(r, UserSaid | ModelSaid | Stopped))
+        if isinstance(next(steps, None), UserSaid | ModelSaid):
+            summary = phrase("khtui was stopped. Send a message to go on.")
+            self._close(Stopped("interrupted", summary), phrase("khtui was stopped"))
+
+    def _close(self, stopped: Stopped, reason: str) -> None:
+        """Answer the open calls, since providers refuse one with no result, and add `stopped`."""
+        asked = self.status.question
+        for call in self._open_calls():
+            text = phrase("Not finished: {0}. Check what it did before you run it again.", reason)
+            if asked and asked.about == call:
+                text = phrase("Not allowed yet: {0} while the person was being asked.", reason)
+            self.add(ToolAnswered(call.id, call.name, text, failed=True), ending=True)
+        self.add(stopped, ending=True)
+
+    def _open_calls(self) -> list[ToolCall]:
         answered = set()
         for record in reversed(self.records):
             if isinstance(record, ToolAnswered):
                 answered.add(record.call_id)
             elif isinstance(record, ModelSaid):
-                asked = self.status.question
-                for call in record.reply.calls:
-                    text = phrase(
-                        "Not finished: {0}. Check what it did before you run it again.", reason
-                    )
-                    if asked and asked.about == call:
-                        text = phrase(
-                            "Not allowed yet: {0} while the person was being asked.", reason
-                        )
-                    if call.id not in answered:
-                        self.add(ToolAnswered(call.id, call.name, text, failed=True), ending=True)
-                return
-
-    def recover(self) -> None:
-        """Mark a run that a crash or a reboot ended. Nothing of it runs again."""
-        kinds = UserSaid | ModelSaid | Stopped
-        last = next(
-            (record for record in reversed(self.records) if isinstance(record, kinds)), None
-        )
-        if last and not isinstance(last, Stopped):
-            self.close_open_calls(phrase("khtui was stopped"))
-            summary = phrase("khtui was stopped. Send a message to go on.")
-            self.add(Stopped("interrupted", summary), ending=True)
+                return [call for call in record.reply.calls if call.id not in answered]
+        return []
 
     def _damage_not_yet_told(self) -> str:
         if not (lines := self._transcript.damaged_lines):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from khtui.agent.records import Record, SessionChanged, SessionRow
+from khtui.agent.records import Record, SessionRow
 from khtui.agent.session import Session
 from khtui.agent.transcript import Transcript
 from khtui.core.call import Call
@@ -58,7 +58,7 @@ class Sessions:
             return self.get(rows[0].id)
         except (KhtuiError, OSError) as error:
             fresh = self.create()
-            fresh.warning = phrase("Session {0} cannot be opened: {1}", rows[0].id, explain(error))
+            fresh.warn(phrase("Session {0} cannot be opened: {1}", rows[0].id, explain(error)))
             return fresh
 
     def rows(self) -> list[SessionRow]:
@@ -76,17 +76,15 @@ class Sessions:
         return sorted(rows, key=lambda row: not row.running)
 
     def touch(self, session: Session, title: str) -> None:
-        session.title = title
         with self._project.store.transaction() as db:
             row = (title, time.time(), session.id)
             db.execute("UPDATE sessions SET title = ?, updated = ? WHERE id = ?", row)
-        self._project.events.emit(SessionChanged(session.id, title))
+        session.rename(title)
 
     def close(self) -> None:
         """Give cancelled runs a moment to record how they ended."""
         for session in list(self._open.values()):
-            with session.lock:
-                session.lock.wait_for(lambda: not session.status.running, 5)  # noqa: B023
+            session.wait_for_end(5)
 
     def _folder(self, session_id: str) -> Path:
         return self._project.state_dir / "sessions" / session_id

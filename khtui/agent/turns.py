@@ -1,7 +1,7 @@
 """One request to the model: screened, given its context, and fitted to the window."""
 
-from khtui.agent.records import ModelSaid, Noted, UserSaid
-from khtui.agent.requests.compaction import THRESHOLD, Compactor
+from khtui.agent.records import ModelSaid, Noted
+from khtui.agent.requests.compaction import THRESHOLD, compact
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.history import build_request
 from khtui.agent.requests.injection import inject
@@ -21,9 +21,9 @@ class Turns:
     def __init__(self, call: Call, session: Session) -> None:
         self._call = call
         self._session = session
-        self._gateway = Gateway(call)
+        self._gateway = Gateway(call, session.allowance(call).model)
         self.toolbox = Toolbox(call, session, self._gateway.window)
-        self._set_window(session.learnt_windows.get(self._gateway.endpoint.model))
+        self._fit_window()
 
     def ask(self) -> Reply:
         session, gateway, shrinks = self._session, self._gateway, 0
@@ -31,7 +31,7 @@ class Turns:
             request, manifest, saw = self._prepare()
             used = gateway.cautious(manifest.tokens)
             if max(used, session.status.window_used) > gateway.window * THRESHOLD:
-                Compactor(session, gateway, request.tools).compact()
+                compact(session, gateway, request.tools)
                 request, manifest, saw = self._prepare()
             session.update(activity="thinking", window_used=manifest.tokens)
             try:
@@ -43,7 +43,7 @@ class Turns:
                     raise
                 self._retrying(phrase("{0} Shortening the history.", error))
                 # Even a window named rightly needs a margin, since our estimate fell short.
-                self._set_window(min(error.window or used, gateway.cautious(manifest.tokens)))
+                self._fit_window(min(error.window or used, gateway.cautious(manifest.tokens)))
             else:
                 session.add(ModelSaid(reply, saw, gateway.endpoint.cost(reply.usage)))
                 return reply
@@ -60,23 +60,17 @@ class Turns:
             with session.lock:
                 unseen = session.unseen_messages()
                 if not unseen:
-                    base, tools = session.base, self.toolbox.specs()
-                    built = build_request(session.system, session.records, base, tools)
+                    built = build_request(session, session.base, self.toolbox.specs())
                     return *built, len(session.records)
-            for index in unseen:
+            for index, said in unseen.items():
                 session.update(activity=phrase("choosing context"))
-                inject(call, session, index, self._gateway.window)
-                said = session.records[index]
-                assert isinstance(said, UserSaid)
-                session.turn = said.turn
+                inject(call, session, index, said, self._gateway.window)
+                session.take_up(said)
 
-    def _set_window(self, window: int | None) -> None:
+    def _fit_window(self, learnt: int | None = None) -> None:
         gateway = self._gateway
-        if window:
-            gateway.window = min(gateway.window, window)
-            self._session.learnt_windows[gateway.endpoint.model] = gateway.window
-        self.toolbox.window = gateway.window
-        self._session.update(window=gateway.window)
+        window = self._session.fit_window(gateway.endpoint.model, gateway.window, learnt)
+        gateway.window = self.toolbox.window = window
 
     def _retrying(self, why: str) -> None:
         self._session.drop_stream()

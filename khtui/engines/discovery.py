@@ -7,8 +7,6 @@ from urllib.parse import urlencode
 import httpx2
 import msgspec
 
-from khtui.engines.endpoint import Endpoint
-
 Answer = TypeVar("Answer", bound=msgspec.Struct)
 _WAIT_SECONDS = 2
 _FRESH_SECONDS = 60
@@ -41,20 +39,19 @@ class _Props(msgspec.Struct):
     default_generation_settings: _Slot = msgspec.field(default_factory=_Slot)
 
 
-def ask_server(endpoint: Endpoint, wanted: str) -> tuple[str, int | None]:
+def ask_server(
+    url: str, wanted: str, headers: dict[str, str], proxy: str | None
+) -> tuple[str, int | None]:
     """The model (`wanted`, or else the first listed) and its window, as far as they are told."""
-    asked = (endpoint.base_url, wanted)
+    asked = (url, wanted)
     if asked in _known and time.monotonic() < _known[asked][0]:
         return _known[asked][1:]
-    headers = {"Authorization": f"Bearer {endpoint.api_key or 'none'}"} | {**endpoint.headers}
     try:
+        transport = httpx2.HTTPTransport(proxy=proxy)
         with httpx2.Client(
-            headers=headers,
-            trust_env=False,
-            timeout=_WAIT_SECONDS,
-            transport=httpx2.HTTPTransport(proxy=endpoint.proxy),
+            headers=headers, trust_env=False, timeout=_WAIT_SECONDS, transport=transport
         ) as client:
-            model, window = _ask(client, endpoint.base_url, wanted)
+            model, window = _ask(client, url, wanted)
     except (httpx2.HTTPError, httpx2.InvalidURL, ValueError):
         return wanted, None  # the first real request will say what is wrong
     if window:  # Ollama knows it only once the model is loaded, so ask again until then

@@ -1,6 +1,7 @@
 """Which server and model the settings name, and with which key."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from urllib.parse import urlsplit
@@ -104,6 +105,13 @@ def resolve_endpoint(
     return replace(endpoint, headers=_openai_headers(endpoint, environ) | settings.headers)
 
 
+def usable_endpoint(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint | None:
+    """The endpoint that the settings name, or None if they lack its address or its key."""
+    with suppress(KhtuiError):
+        return resolve_endpoint(settings, environ)
+    return None
+
+
 def key_variables(endpoint: Endpoint, environ: Mapping[str, str]) -> list[str]:
     """A provider's variable goes to its own hosts, or to a loopback proxy named as that engine."""
     provider = _provider_at(endpoint.base_url, environ)
@@ -119,7 +127,9 @@ def discover(endpoint: Endpoint) -> Endpoint:
         return endpoint
     from khtui.engines.discovery import ask_server  # imports an HTTP client
 
-    model, window = ask_server(endpoint, endpoint.model if named else "")
+    headers = {"Authorization": f"Bearer {endpoint.api_key or 'none'}", **endpoint.headers}
+    wanted = endpoint.model if named else ""
+    model, window = ask_server(endpoint.base_url, wanted, headers, endpoint.proxy)
     return replace(endpoint, model=model or endpoint.model, served_window=window)
 
 
@@ -165,12 +175,10 @@ def _model(settings: ModelSettings, engine: Dialect, thinker: bool) -> str:
 
 def _checked(url: str) -> str:
     url = url.strip().rstrip("/").removesuffix("/chat/completions")
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url
-    except ValueError:
-        pass
     raise KhtuiError("The base URL {0!r} must start with http:// or https:// and name a host.", url)
 
 

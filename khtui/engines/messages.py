@@ -38,6 +38,10 @@ class Usage(msgspec.Struct, omit_defaults=True):
         for name in self.__struct_fields__:
             setattr(self, name, token_count(getattr(self, name)))
 
+    @property
+    def total(self) -> int:
+        return self.input + self.output
+
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.input + other.input,

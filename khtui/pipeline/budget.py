@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
-import msgspec
-
-from khtui.agent.sessions import Sessions
+from khtui.agent.records import Assigned
+from khtui.agent.session import Allowance
+from khtui.agent.sessions import Sessions, session_of
 from khtui.agent.tasks.briefing import fresh_agent
 from khtui.core.call import Call
 from khtui.core.phrases import phrase
 from khtui.pipeline.board import REVIEW_GATES, Board
 from khtui.pipeline.definition import Definition
+from khtui.settings.schema import AgentSettings
 
 
 def spending(call: Call, definition: Definition) -> tuple[int, float | None]:
     ids = call.part(Board).accounts(definition.id).values()
     statuses = [call.part(Sessions).get(session).status for session in ids]
     costs = [status.cost for status in statuses if status.cost is not None]
-    return sum(s.usage.input + s.usage.output for s in statuses), sum(costs) if costs else None
+    return sum(status.usage.total for status in statuses), sum(costs) if costs else None
 
 
 def overspent(call: Call, definition: Definition) -> str | None:
@@ -38,16 +38,14 @@ def paid_reviewer(call: Call, definition: Definition) -> Iterator[Call]:
         if REVIEW_GATES not in board.accounts(definition.id):
             board.register(definition.id, REVIEW_GATES, sessions.create(for_role=True).id)
     tokens, cost = spending(call, definition)
-    left = msgspec.structs.replace(
-        call.settings.agent,
+    left = AgentSettings(
         max_tokens=definition.max_tokens and max(definition.max_tokens - tokens, 1),
         max_cost=definition.max_cost and definition.max_cost - (cost or 0),
     )
-    limited = replace(call, settings=msgspec.structs.replace(call.settings, agent=left))
-    reviewer = fresh_agent(limited, call.session)
-    assert reviewer.session
+    reviewer = fresh_agent(call, call.session)
+    session_of(reviewer).assign(Assigned(), "read-only", Allowance(call.settings.model, left))
     try:
         yield reviewer
     finally:
-        spent = sessions.get(reviewer.session).status
+        spent = session_of(reviewer).status
         sessions.get(board.accounts(definition.id)[REVIEW_GATES]).spend(spent.usage, spent.cost)

@@ -14,7 +14,7 @@ from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain
 from khtui.core.phrases import phrase
 from khtui.core.project import Project
-from khtui.engines.endpoint import resolve_endpoint
+from khtui.engines.endpoint import usable_endpoint
 from khtui.pipeline import budget, gates, pool, roles, routing, watchdog
 from khtui.pipeline.board import Board, Pipeline
 from khtui.pipeline.model import Visit
@@ -42,7 +42,8 @@ class Conductor:
         with self._lock:
             for pipeline in self._board.pipelines():
                 known = self._calls.get(pipeline.id)
-                if not known or pipeline.id == deploying or _lacks_engine(known):
+                has_engine = known and usable_endpoint(known.settings.model, known.environ)
+                if pipeline.id == deploying or not has_engine:
                     own = Call(self._project, Caller.PROGRAM, call.settings, call.environ)
                     self._calls[pipeline.id] = replace(own, cancel=self._project.closing)
             self._changed.set()
@@ -162,11 +163,3 @@ class Conductor:
                 self._changed.set()
 
         threading.Thread(target=guarded, daemon=True).start()
-
-
-def _lacks_engine(call: Call) -> bool:
-    try:
-        resolve_endpoint(call.settings.model, call.environ)
-    except KhtuiError:
-        return True
-    return False

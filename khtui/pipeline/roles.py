@@ -1,7 +1,6 @@
 """A role's session, and one visit's work in it."""
 
 import tomllib
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ import msgspec
 
 from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.side_effects import account_for_changes
-from khtui.agent.records import Assigned, ModeChosen, ModelSaid, Stopped
+from khtui.agent.records import Assigned, ModelSaid, Stopped
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.sending import send
-from khtui.agent.session import Session
+from khtui.agent.session import Allowance, Session
 from khtui.agent.sessions import Sessions
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
@@ -26,6 +25,7 @@ from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, Role
 from khtui.pipeline.model import Visit
+from khtui.settings.schema import AgentSettings
 
 _DIFF_CHARACTERS = 20_000
 
@@ -75,8 +75,7 @@ def collect(call: Call, visit: Visit, session: Session) -> str:
 
 def park(session: Session) -> None:
     """Between tasks a person may still question a role, but it can change nothing."""
-    session.add(Assigned())
-    session.add(ModeChosen("read-only"))
+    session.assign(Assigned(), "read-only")
 
 
 def visible_diff(call: Call, visit: Visit) -> str:
@@ -114,7 +113,7 @@ def instructions(definition: Definition, name: str) -> str:
 def work(call: Call, definition: Definition, visit: Visit) -> None:
     """Run a claimed visit in its role's session, then finish it or put it back."""
     board, session = call.part(Board), call.part(Sessions).get(visit.claimant)
-    before = session.status.usage
+    before = session.status.usage.total
     try:
         stopped = _run(call, definition, visit, session)
     except (KhtuiError, OSError) as error:
@@ -123,7 +122,7 @@ def work(call: Call, definition: Definition, visit: Visit) -> None:
         tree = collect(call, visit, session)
     except KhtuiError as error:
         tree, stopped = visit.tree, Stopped("limit", str(error))
-    used = session.status.usage.input + session.status.usage.output - before.input - before.output
+    used = session.status.usage.total - before
     saved: dict[str, Any] = {"tree": tree, "tokens": visit.tokens + used}
     held_up = stopped.outcome == "limit" and _held_up(call, definition)
     if stopped.outcome in ("error", "interrupted") or held_up:
@@ -155,30 +154,25 @@ def _held_up(call: Call, definition: Definition) -> str | None:
 def _run(call: Call, definition: Definition, visit: Visit, session: Session) -> Stopped:
     role = with_preset(definition.roles[visit.role])
     # A report to the supervisor has no stage and no work of its own.
-    inside = _with_limits(pool.lease(call, visit) if visit.stage else call, role, session)
+    inside = pool.lease(call, visit) if visit.stage else call
     root = str(inside.project.root) if visit.stage else ""
-    session.add(Assigned(root, instructions(definition, visit.role), list(role.tools), visit.title))
-    session.add(ModeChosen("read-only" if role.read_only or not visit.stage else "edit"))
-    session.outer_limit = lambda: _held_up(call, definition)
+    task = Assigned(root, instructions(definition, visit.role), list(role.tools), visit.title)
+    allowance = _allowance(call, definition, role, spent=session.status.usage.total)
+    session.assign(task, "read-only" if role.read_only or not visit.stage else "edit", allowance)
     text, so_far = request(definition, visit), background(call, visit)
     send(
         inside, session, text, visit.task_type, new_task=True, skills=role.skills, background=so_far
     )
-    with session.lock:
-        session.lock.wait_for(lambda: not session.status.running)
+    session.wait_for_end()
     return next(session.latest(Stopped))
 
 
-def _with_limits(call: Call, role: Role, session: Session) -> Call:
-    settings, usage = call.settings, session.status.usage
-    agent = msgspec.structs.replace(
-        settings.agent,
-        max_turns=role.max_turns or settings.agent.max_turns,
-        max_seconds=role.max_seconds or settings.agent.max_seconds,
-        max_tokens=role.max_tokens and usage.input + usage.output + role.max_tokens,
-        max_cost=None,
+def _allowance(call: Call, definition: Definition, role: Role, spent: int) -> Allowance:
+    usual, model = call.settings.agent, call.settings.model
+    limits = AgentSettings(
+        max_turns=role.max_turns or usual.max_turns,
+        max_seconds=role.max_seconds or usual.max_seconds,
+        max_tokens=role.max_tokens and spent + role.max_tokens,
     )
-    model = msgspec.structs.replace(
-        settings.model, loop_model=role.model or settings.model.loop_model
-    )
-    return replace(call, settings=msgspec.structs.replace(settings, agent=agent, model=model))
+    model = msgspec.structs.replace(model, loop_model=role.model or model.loop_model)
+    return Allowance(model, limits, lambda: _held_up(call, definition))

@@ -210,7 +210,9 @@ def test_a_request_that_departs_from_its_manifest_is_blocked(agent, call_in, tam
     call = replace(call_in(agent.repo), settings=load_settings(None, agent.environ))
     chosen = {"system": "system", "messages": [UserMessage("hello")]}
     with pytest.raises(Refused, match=reason):
-        Gateway(call).send(Request(**chosen | tamper), manifest=manifest_of(Request(**chosen), "t"))
+        Gateway(call, call.settings.model).send(
+            Request(**chosen | tamper), manifest=manifest_of(Request(**chosen), "t")
+        )
     assert agent.server.requests == []
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from khtui.agent.changes import private_copy
 from khtui.agent.records import PatchView, hunk_id
+from khtui.agent.sessions import Sessions
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.demo.server import calling
@@ -136,6 +137,19 @@ def test_undo_waits_for_edits_that_are_stashed(agent):
     agent.repo.git("stash", "pop", "-q")
     agent.call("session_undo")
     assert not agent.repo.git("status", "--short")
+
+
+def test_an_expired_turn_does_not_keep_a_later_one_from_being_undone(agent):
+    agent.results(calling("write_file", path="OLD", content="Old.\n"))
+    agent.client.workspace.project.part(Sessions).get(agent.session).forget_edits()
+    agent.results(MEND, calling("write_file", path="NOTES", content="Why.\n"))
+    agent.repo.git("stash", "-q")
+    agent.call("session_undo")
+    agent.repo.git("stash", "pop", "-q")
+    assert agent.call("session_undo", str) == "Turn 2 was undone in ring.c."
+    with pytest.raises(KhtuiError, match="Turn 1 can no longer be undone"):
+        agent.call("session_undo")
+    assert agent.repo.git("status", "--short") == "?? OLD\n"
 
 
 @pytest.mark.parametrize(

@@ -108,8 +108,13 @@ class Journal:
         turn = turn or (edits[0].turn if edits else None)
         by_path = _by_path(edit for edit in edits if edit.turn == turn)
         if not turn or not by_path:
+            raise KhtuiError("That turn has no edits to undo." if turn else "Nothing to undo.")
+        if lost := self._lost(by_path):
             raise KhtuiError(
-                phrase("That turn has no edits to undo.") if turn else phrase("Nothing to undo.")
+                "Turn {0} can no longer be undone: the earlier version of {1} has been removed, as "
+                "happens 30 days after a session's last use. Revert it with git.",
+                turn,
+                some(lost),
             )
         now = self._worktree.store_files(by_path)
         results = self._reversed(by_path, now)
@@ -152,11 +157,30 @@ class Journal:
         self._writer.write_blobs({each.path: each.after for each in changes}, why, expected)
         self.record(changes, PERSONS_TURN)
 
+    def forget_if_lost(self) -> None:
+        """Drop the edits if `git gc` has pruned what 0.2.0 did not copy, so that work can go on."""
+        ids = {side.id for side in _versions(self._session.edits())}
+        if ids != self._git.blobs_among(ids):
+            self._session.forget_edits()
+            note = phrase("The earlier edits can no longer be told from yours, and count as yours.")
+            self._session.add(Noted(note))
+
+    def _lost(self, by_path: Mapping[str, list[Edited]]) -> list[str]:
+        """The files whose version from before these edits has expired or been pruned."""
+        kept = set(map(id, self._session.edits()))
+        ids = {path: chain[-1].before[1] for path, chain in by_path.items() if chain[-1].before}
+        found = {None, *self._git.blobs_among(ids.values())}
+        return sorted(
+            p for p in by_path if id(by_path[p][-1]) not in kept or ids.get(p) not in found
+        )
+
     def _undoable(self) -> list[Edited]:
-        """Newest first. An edit that was out of the tree at its undo counts once it is back."""
+        """The edits not yet undone, newest first. One that an undo missed counts once back."""
         left = {each.turn: each.left for each in reversed([*self._session.latest(Undone)])}
-        edits = [edit for edit in self._session.edits() if edit.turn != PERSONS_TURN]
-        waiting = _by_path(edit for edit in edits if edit.path in left.get(edit.turn, ()))
+        edits = [
+            edit for edit in self._session.edits(expired_too=True) if edit.turn != PERSONS_TURN
+        ]
+        waiting = _by_path(e for e in self._session.edits() if e.path in left.get(e.turn, ()))
         now = self._worktree.store_files(waiting)
         results = self._reversed(waiting, now)
         back = {id(e) for p in waiting if results[p].blob != now[p] for e in waiting[p]}
@@ -169,8 +193,8 @@ class Journal:
             self.record((FileChange(path, None, blobs[path]) for path in made), self._session.turn)
 
     def _conversion(self, by_path: Mapping[str, list[Edited]]) -> Conversion:
-        sides = (side for chain in by_path.values() for e in chain for side in (e.before, e.after))
-        return Conversion(self._git, by_path).expect(map(_blob, sides))
+        edits = (edit for chain in by_path.values() for edit in chain)
+        return Conversion(self._git, by_path).expect(_versions(edits))
 
     def _reversed(
         self, by_path: Mapping[str, list[Edited]], now: Mapping[str, Blob | None]
@@ -251,6 +275,10 @@ def _joined(newest_first: list[Edited]) -> list[FileChange]:
 def _converted(change: FileChange, as_added: Conversion) -> FileChange:
     path, before, after = change
     return FileChange(path, as_added(path, before), as_added(path, after))
+
+
+def _versions(edits: Iterable[Edited]) -> list[Blob]:
+    return [Blob(*side) for edit in edits for side in (edit.before, edit.after) if side]
 
 
 def _blob(version: FileVersion | None) -> Blob | None:

@@ -9,6 +9,7 @@ import msgspec
 from khtui.agent.requests.alternation import alternating
 from khtui.agent.requests.history import extended, manifest_of
 from khtui.agent.requests.patience import Patience
+from khtui.agent.session import Session
 from khtui.context.firewall import Firewall, Manifest
 from khtui.core.call import Call
 from khtui.core.phrases import phrase
@@ -16,10 +17,13 @@ from khtui.engines.base import EngineError, OnText, TryAgain
 from khtui.engines.endpoint import Endpoint, discover, open_engine, resolve_endpoint
 from khtui.engines.messages import Reply, Request, Usage, UserMessage
 from khtui.engines.written_calls import Written, written_call
+from khtui.settings.model import ModelSettings
 
+OnRetry = Callable[[str], object]
 _SMALLEST_REPLY_TOKENS = 256
 _MOST_CORRECTIONS = 2
 _QUOTED_CHARACTERS = 1000
+_ASKING_AGAIN = phrase("The model wrote a tool call as text, which was not run. Asking again.")
 _CORRECTION = (
     "[khtui] That reply held a tool call as text, and that call was not run. Make the call through "
     "the tool interface, if you have one. If you only meant to quote it, give your whole answer "
@@ -27,9 +31,9 @@ _CORRECTION = (
 )
 
 
-def window_for(call: Call) -> int:
+def window_for(call: Call, model: ModelSettings | None = None) -> int:
     """The tokens that khtui uses of the loop model's window."""
-    return _window(call, discover(resolve_endpoint(call.settings.model, call.environ)))
+    return _window(call, discover(resolve_endpoint(model or call.settings.model, call.environ)))
 
 
 def _window(call: Call, endpoint: Endpoint) -> int:
@@ -37,10 +41,9 @@ def _window(call: Call, endpoint: Endpoint) -> int:
 
 
 class Gateway:
-    def __init__(self, call: Call, *, thinker: bool = False) -> None:
+    def __init__(self, call: Call, model: ModelSettings, *, thinker: bool = False) -> None:
         self.call = call
         """Replace it when the exclusions change."""
-        model = call.settings.model
         self.endpoint = discover(resolve_endpoint(model, call.environ, thinker=thinker))
         self.window = _window(call, self.endpoint)
         self._engine = open_engine(self.endpoint)
@@ -55,7 +58,7 @@ class Gateway:
         self,
         request: Request,
         on_text: OnText = lambda _channel, _text: None,
-        on_retry: Callable[[str], object] | None = None,
+        on_retry: OnRetry | None = None,
         manifest: Manifest | None = None,
         on_discarded: Callable[[Usage, float | None], object] = lambda _usage, _cost: None,
     ) -> Reply:
@@ -80,18 +83,19 @@ class Gateway:
                     "--tool-call-parser; llama.cpp needs --jinja. Or use another model.",
                     self.endpoint.model,
                 )
-            on_retry(
-                phrase("The model wrote a tool call as text, which was not run. Asking again.")
-            )
+            on_retry(_ASKING_AGAIN)
             written = Reply(reply.text[:_QUOTED_CHARACTERS])
             request, manifest = extended(request, manifest, [written, UserMessage(_CORRECTION)])
 
+    def send_aside(self, request: Request, purpose: str, session: Session) -> Reply:
+        """Send a request that is no part of the conversation, and charge it to `session`."""
+        manifest = manifest_of(request, purpose)
+        reply = self.send(request, manifest=manifest, on_discarded=session.spend)
+        session.spend(reply.usage, self.endpoint.cost(reply.usage))
+        return reply
+
     def _deliver(
-        self,
-        request: Request,
-        manifest: Manifest,
-        on_text: OnText,
-        on_retry: Callable[[str], object],
+        self, request: Request, manifest: Manifest, on_text: OnText, on_retry: OnRetry
     ) -> Reply:
         if self.endpoint.dialect.alternates:
             request, manifest = alternating(request, manifest)
@@ -99,7 +103,7 @@ class Gateway:
         room = max(self.window - manifest.tokens, _SMALLEST_REPLY_TOKENS)
         caps = (request.max_output or room, room, self.call.settings.context.output_reserve)
         request = msgspec.structs.replace(request, max_output=min(caps))
-        patience = Patience(self.call.settings.model)
+        patience = Patience(self.endpoint.settings)
         while True:
             body = self._engine.body(request)  # an engine may have learnt from the last attempt
             self._firewall.audit(self.call, body, manifest, self.window - _SMALLEST_REPLY_TOKENS)

@@ -1,6 +1,5 @@
 """From a transcript to the next request and its manifest. Pure: between rebases it only grows."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -10,11 +9,11 @@ from khtui.agent.records import (
     ModelSaid,
     Noted,
     Rebased,
-    Record,
     SkillLoaded,
     ToolAnswered,
     UserSaid,
 )
+from khtui.agent.session import Session
 from khtui.context.firewall import Manifest
 from khtui.context.manifest import Snapshot
 from khtui.context.tokens import estimate_tokens
@@ -34,14 +33,14 @@ _WORTH_TRIMMING = 300
 
 
 def build_request(
-    system: str, records: Sequence[Record], base: Rebased, tools: list[ToolSpec]
+    session: Session, base: Rebased, tools: list[ToolSpec]
 ) -> tuple[Request, Manifest]:
     messages: list[Message] = [UserMessage(base.preface)] if base.preface else []
     snapshots: list[Snapshot] = []
     # A message typed ahead waits, so that it never parts a call from its result.
     waiting: list[tuple[int, UserMessage]] = []
-    for index in range(base.start, len(records)):
-        match record := records[index]:
+    for index, record in enumerate(session.records[base.start :], base.start):
+        match record:
             case UserSaid():
                 waiting.append((index, UserMessage(record.text)))
             case _ if index < base.dropped_before:
@@ -59,7 +58,7 @@ def build_request(
                     messages.append(record.reply)
             case ToolAnswered():
                 messages.append(_result(record, index, trimmed=index < base.trimmed_before))
-    request = Request(system, [*paired(messages), *(message for _, message in waiting)], tools)
+    request = Request(session.system, [*paired(messages), *(each for _, each in waiting)], tools)
     return request, replace(
         manifest_of(request, "turn"),
         snapshots=[snapshot_text(each) for each in snapshots],
@@ -99,10 +98,10 @@ def snapshot_text(snapshot: Snapshot) -> str:
     return f"[khtui] Context snapshot, chosen for the next message:\n{snapshot.text}"
 
 
-def as_prose(messages: Sequence[Message], characters: int) -> str:
+def as_prose(session: Session, base: Rebased, characters: int) -> str:
     """The latest of a conversation as plain text, for a model that was not part of it."""
     lines = []
-    for message in messages:
+    for message in build_request(session, base, [])[0].messages:
         if isinstance(message, Reply):
             calls = (f"{call.name}({call.arguments[:500]})" for call in message.calls)
             lines.append(f"AGENT: {' '.join([message.text, *calls])}")
@@ -114,10 +113,9 @@ def as_prose(messages: Sequence[Message], characters: int) -> str:
 
 
 def _result(answer: ToolAnswered, index: int, trimmed: bool) -> ToolMessage:
-    if trimmed and len(answer.text) > _WORTH_TRIMMING:
-        reference = f'[Removed to save room. read_output(id="r{index}") has it.]'
-        return ToolMessage(answer.call_id, reference, answer.failed)
-    return ToolMessage(answer.call_id, answer.text, answer.failed)
+    reference = f'[Removed to save room. read_output(id="r{index}") has it.]'
+    text = reference if trimmed and len(answer.text) > _WORTH_TRIMMING else answer.text
+    return ToolMessage(answer.call_id, text, answer.failed)
 
 
 def _own_words(reply: Reply) -> list[str]:

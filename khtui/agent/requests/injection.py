@@ -4,14 +4,13 @@ import logging
 
 import msgspec
 
-from khtui.agent.records import ContextChosen, Noted, UserSaid
+from khtui.agent.records import ContextChosen, UserSaid
 from khtui.agent.session import Session
 from khtui.context.compiler.compile import compile_context
 from khtui.context.manifest import Selection, Snapshot
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
-from khtui.core.phrases import phrase
 
 _log = logging.getLogger(__name__)
 _SHARE_OF_WINDOW = 8
@@ -35,10 +34,8 @@ def snapshot_for(
     return msgspec.structs.replace(snapshot, text=clean(call, snapshot.text))
 
 
-def inject(call: Call, session: Session, index: int, window: int) -> None:
+def inject(call: Call, session: Session, index: int, said: UserSaid, window: int) -> None:
     """Give the message at `index` its snapshot. The message goes through even if that fails."""
-    said = session.records[index]
-    assert isinstance(said, UserSaid)
     if not (call.settings.context.auto_inject or said.target):
         return
     try:
@@ -47,7 +44,7 @@ def inject(call: Call, session: Session, index: int, window: int) -> None:
         call.cancel.check()
         if not isinstance(error, KhtuiError | OSError):
             _log.exception("compiling context failed")
-        session.add(Noted(phrase("No context was added: {0}", explain(error))))
+        session.add_note("No context was added: {0}", explain(error))
         return
     base = session.base
     in_history = session.records[max(base.start, base.dropped_before, base.trimmed_before) :]

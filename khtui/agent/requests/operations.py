@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-import msgspec
-
-from khtui.agent.records import Configured, ContextChosen, Preview, SessionConfig
+from khtui.agent.records import ContextChosen, Preview, SessionConfig
 from khtui.agent.requests.injection import snapshot_for
 from khtui.agent.requests.screening import chosen_exclusions, note_unmatched, screened
 from khtui.agent.sessions import Sessions, enter
@@ -47,14 +45,11 @@ def context_select(
     opened = call.part(Sessions).get(session)
     with opened.lock:
         old = opened.config
-        config = msgspec.structs.replace(
-            old,
+        return opened.configure(
             target=old.target if target is None else target or None,
             pinned=_amended(old.pinned, pin, (*drop, *release)),
             dropped=_amended(old.dropped, drop, (*pin, *release)),
         )
-        opened.add(Configured(config))
-    return config
 
 
 @operation(Effect.WRITES, OPERATORS)
@@ -82,13 +77,10 @@ def context_session_config(
     }
     with opened.lock:
         old = opened.config
-        config = msgspec.structs.replace(
-            old,
+        config = opened.configure(
             excluded=_amended(old.excluded, normalised(call, exclude), normalised(call, lift)),
             **{name: value for name, value in given.items() if value is not None},
         )
-        if config != old:
-            opened.add(Configured(config))
         for text in note_unmatched(screened(call, opened), opened):
             call.progress(text)
     return config

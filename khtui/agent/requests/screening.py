@@ -21,7 +21,7 @@ from khtui.context.exclusions import mentions_excluded, project_exclusions, unma
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.exclusions import KEY_FILES, without_key_files
-from khtui.core.phrases import phrase, to_builtins
+from khtui.core.phrases import to_builtins
 
 # Their results name every file that they quote. Any other tool may have read anything.
 _TRANSPARENT_TOOLS = ("read_file", "search", "edit_file", "write_file", "update_plan", "verify")
@@ -68,20 +68,8 @@ def withhold_newly_excluded(call: Call, session: Session) -> None:
     ):
         session.add(msgspec.structs.replace(base, excluded=now))
     else:
-        session.add(
-            Noted(phrase("The history may quote {0}, so it is no longer sent.", ", ".join(added)))
-        )
-        end = len(session.records)
-        session.add(
-            msgspec.structs.replace(
-                base,
-                dropped_before=end,
-                trimmed_before=end,
-                sealed_before=end,
-                preface="",
-                excluded=now,
-            )
-        )
+        session.add_note("The history may quote {0}, so it is no longer sent.", ", ".join(added))
+        session.add(base.sealed(len(session.records), now))
         preface = "[khtui] A path was excluded, so your earlier steps are not shown.\n"
         preface += clean(call, standing(call, session))
         session.add(msgspec.structs.replace(session.base, preface=preface))

@@ -2,8 +2,6 @@
 
 import stat
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -13,7 +11,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
 from khtui.core.load_settings import ENVIRONMENT, settings_files
-from khtui.engines.endpoint import Endpoint, key_variables, resolve_endpoint
+from khtui.engines.endpoint import key_variables, resolve_endpoint, usable_endpoint
 from khtui.engines.keys import save_key
 from khtui.settings.model import ENGINE_CHOICE, ModelSettings
 
@@ -21,8 +19,8 @@ Choice = Mapping[str, str]
 """Values for `engine`, `base_url`, `loop_model` and `api_key`."""
 
 
-def with_choice(call: Call, choice: Choice) -> Call:
-    """The call as it would be once `choice` is saved. Refuses a choice that would not hold."""
+def chosen_settings(call: Call, choice: Choice) -> ModelSettings:
+    """The model's settings once `choice` is saved. Refuses a choice that would not hold."""
     fields, stale = msgspec.structs.asdict(call.settings.model), _stale(call, choice)
     fields = {name: value for name, value in fields.items() if name not in stale}
     fields |= {name: value for name, value in choice.items() if value}
@@ -37,7 +35,7 @@ def with_choice(call: Call, choice: Choice) -> Call:
             raise KhtuiError(
                 "{0} is set, and would override this choice. Unset it first.", variable
             )
-    return replace(call, settings=msgspec.structs.replace(call.settings, model=model))
+    return model
 
 
 def save_choice(call: Call, choice: Choice) -> Path:
@@ -45,14 +43,14 @@ def save_choice(call: Call, choice: Choice) -> Path:
     path = _deciding_file(call)
     document = _document(path)
     table = document.setdefault("model", tomlkit.table())
-    before = _current(call)
+    before = usable_endpoint(call.settings.model, call.environ)
     if "api_key" in table and before:  # it belongs to the server that it was written for
         save_key(call.environ, before.host, str(table["api_key"]))
     for name in ("api_key", *_stale(call, choice)):
         table.pop(name, None)
     table.update({name: value for name, value in choice.items() if value and name != "api_key"})
     if choice["api_key"]:
-        chosen = resolve_endpoint(with_choice(call, choice).settings.model, call.environ)
+        chosen = resolve_endpoint(chosen_settings(call, choice), call.environ)
         save_key(call.environ, chosen.host, chosen.api_key)
     mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
     write_atomically(path.resolve(), tomlkit.dumps(document).encode(), mode)  # it may be a link
@@ -70,14 +68,8 @@ def _document(path: Path) -> tomlkit.TOMLDocument:
     return tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
 
 
-def _current(call: Call) -> Endpoint | None:
-    with suppress(KhtuiError):
-        return resolve_endpoint(call.settings.model, call.environ)
-    return None
-
-
 def _stale(call: Call, choice: Choice) -> tuple[str, ...]:
     """The settings that the choice puts an end to."""
-    current = _current(call)
+    current = usable_endpoint(call.settings.model, call.environ)
     same_server = current and current.base_url == choice["base_url"].rstrip("/")
     return ("loop_model",) if same_server else ENGINE_CHOICE

@@ -7,10 +7,9 @@ import msgspec
 from khtui.agent.setup.probe import probe
 from khtui.agent.setup.results import EngineChoice, ProbeReport
 from khtui.core.call import Call
-from khtui.core.errors import KhtuiError
 from khtui.core.operations import OPERATORS, PEOPLE, Effect, doc, operation
 from khtui.core.phrases import phrase
-from khtui.engines.endpoint import host_of, resolve_endpoint
+from khtui.engines.endpoint import host_of, usable_endpoint
 from khtui.engines.keys import saved_keys
 from khtui.engines.registry import dialects
 
@@ -27,12 +26,9 @@ def engine_probe(
 def engine_list(call: Call) -> list[EngineChoice]:
     """List the engines, each with its address, its model and where its key was found."""
     saved = saved_keys(call.environ)
-    try:  # a missing key must not hide the rest of the settings
-        current = resolve_endpoint(
-            msgspec.structs.replace(call.settings.model, api_key="-"), call.environ
-        )
-    except KhtuiError:
-        current = None
+    # A missing key must not hide the rest of the settings.
+    with_key = msgspec.structs.replace(call.settings.model, api_key="-")
+    current = usable_endpoint(with_key, call.environ)
     choices = []
     for name, each in dialects().items():
         url, model = next(iter(each.urls), ""), each.loop_model
@@ -53,14 +49,11 @@ def engine_choose(
     call: Call, engine: str, base_url: str = "", model: str = "", api_key: str = ""
 ) -> ProbeReport:
     """Probe an engine, and save it as the one to use if it passes."""
-    from khtui.agent.setup.choice import (
-        save_choice,  # imports tomlkit
-        with_choice,
-    )
+    from khtui.agent.setup.choice import chosen_settings, save_choice  # imports tomlkit
 
     given = {"engine": engine, "base_url": base_url, "loop_model": model, "api_key": api_key}
     choice = {name: value.strip() for name, value in given.items()}
-    report = probe(with_choice(call, choice))
+    report = probe(call, chosen_settings(call, choice))
     if report.verdict == "pass":
         save_choice(call, choice)
     return report

@@ -2,8 +2,8 @@
 
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import replace
 
 import msgspec
 
@@ -14,7 +14,9 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 from khtui.engines.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
+from khtui.settings.model import ModelSettings
 
+_Found = tuple[State, str]
 _RETRIES, _IDLE_SECONDS, _THROTTLE_SECONDS, _REPLY_TOKENS = 1, 120, 65, 4096
 _SYSTEM = "You are a careful assistant. Use a tool when you are asked to. Answer briefly."
 _READ_FILE = ToolSpec(
@@ -30,17 +32,17 @@ _CACHEABLE_TOKENS = 2500
 """Providers cache nothing shorter than one or two thousand tokens."""
 
 
-def probe(call: Call, *, thinker: bool = False) -> ProbeReport:
-    model = call.settings.model
+def probe(call: Call, model: ModelSettings | None = None, *, thinker: bool = False) -> ProbeReport:
+    """Check the model that `model` names, by default that of the call's settings."""
+    model = model or call.settings.model
     brief = msgspec.structs.replace(
         model,
         retries=min(model.retries, _RETRIES),
         idle_seconds=min(model.idle_seconds, _IDLE_SECONDS),
         throttle_seconds=min(model.throttle_seconds, _THROTTLE_SECONDS),
     )
-    call = replace(call, settings=msgspec.structs.replace(call.settings, model=brief))
-    with closing(Gateway(call, thinker=thinker)) as gateway:
-        checks, endpoint = _Probe(call, gateway).run(), gateway.endpoint
+    with closing(Gateway(call, brief, thinker=thinker)) as gateway:
+        checks, endpoint = _Probe(gateway).run(), gateway.endpoint
     return ProbeReport(
         "pass" if checks[0].state == checks[1].state == "pass" else "fail",
         endpoint.engine.name,
@@ -53,28 +55,29 @@ def probe(call: Call, *, thinker: bool = False) -> ProbeReport:
 
 
 class _Probe:
-    def __init__(self, call: Call, gateway: Gateway) -> None:
-        self._call = call
+    def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._replies: list[Reply] = []
         self._most_pieces = 0
 
     def run(self) -> list[ProbeCheck]:
-        steps = {"chat": self._chat, "tools": self._tools}
-        checks: list[ProbeCheck] = []
-        for name, step in steps.items():
-            self._call.progress("checking {0}", name)
-            if checks and not self._replies:
-                checks.append(ProbeCheck(name, "not run", phrase("the server did not answer")))
-                return checks
-            try:
-                checks.append(ProbeCheck(name, "pass", step()))
-            except KhtuiError as error:
-                self._call.cancel.check()
-                checks.append(ProbeCheck(name, "fail", str(error)))
-        self._call.progress("checking caching")
-        caching = self._caching()
-        return [*checks, self._streaming(), self._reasoning(), caching, self._window()]
+        chat = self._attempt("chat", self._chat, "fail")
+        if not self._replies:
+            self._gateway.call.progress("checking {0}", "tools")
+            return [chat, ProbeCheck("tools", "not run", phrase("the server did not answer"))]
+        tools = self._attempt("tools", self._tools, "fail")
+        caching = self._attempt("caching", self._caching, "not run")
+        streaming = ProbeCheck("streaming", *self._streaming())
+        reasoning = ProbeCheck("reasoning", *self._reasoning())
+        return [chat, tools, streaming, reasoning, caching, ProbeCheck("window", *self._window())]
+
+    def _attempt(self, name: str, check: Callable[[], _Found], on_error: State) -> ProbeCheck:
+        self._gateway.call.progress("checking {0}", name)
+        try:
+            return ProbeCheck(name, *check())
+        except KhtuiError as error:
+            self._gateway.call.cancel.check()
+            return ProbeCheck(name, on_error, str(error))
 
     def _ask(self, messages: list[Message], tools: list[ToolSpec], system: str = _SYSTEM) -> Reply:
         pieces: list[str] = []
@@ -86,14 +89,14 @@ class _Probe:
             self._most_pieces = max(self._most_pieces, len(pieces))
         return reply
 
-    def _chat(self) -> str:
+    def _chat(self) -> _Found:
         started = time.monotonic()
         reply = self._ask([UserMessage("Say hello in one short sentence.")], [])
         if not reply.text.strip():
             raise KhtuiError("The reply {0}.", _described(reply))
-        return phrase("answered in {0:.1f} s", time.monotonic() - started)
+        return "pass", phrase("answered in {0:.1f} s", time.monotonic() - started)
 
-    def _tools(self) -> str:
+    def _tools(self) -> _Found:
         """The number is new each time, so only a model that saw the result can repeat it."""
         number = str(1000 + secrets.randbelow(9000))
         task = "Use read_file to read VERSION.txt, then tell me the build number in it."
@@ -121,53 +124,44 @@ class _Probe:
             caveat = phrase(", but only once the tool was taken away: expect this model to loop")
         if number not in answer.text:
             raise KhtuiError("The tool's result was not used: the reply {0}.", _described(answer))
-        return phrase("called a tool, and used its result{0}", caveat)
+        return "pass", phrase("called a tool, and used its result{0}", caveat)
 
-    def _streaming(self) -> ProbeCheck:
+    def _streaming(self) -> _Found:
         if self._most_pieces:
-            return ProbeCheck(
-                "streaming", "yes", phrase("a reply came in {0} pieces", self._most_pieces)
-            )
-        return ProbeCheck("streaming", "no", phrase("each reply came whole"))
+            return "yes", phrase("a reply came in {0} pieces", self._most_pieces)
+        return "no", phrase("each reply came whole")
 
-    def _reasoning(self) -> ProbeCheck:
+    def _reasoning(self) -> _Found:
         interface = self._gateway.endpoint.interface
         if any(reply.reasoning for reply in self._replies):
-            return ProbeCheck("reasoning", "yes", phrase("its text is shown"))
+            return "yes", phrase("its text is shown")
         parts = (part for reply in self._replies for part in reply.extra.get(interface, ()))
         signed = any(call.extra for reply in self._replies for call in reply.calls)
         if signed or any(isinstance(part, dict) for part in parts):
-            return ProbeCheck("reasoning", "yes", phrase("kept between turns, but not readable"))
-        return ProbeCheck("reasoning", "no", phrase("none came with these replies"))
+            return "yes", phrase("kept between turns, but not readable")
+        return "no", phrase("none came with these replies")
 
-    def _caching(self) -> ProbeCheck:
+    def _caching(self) -> _Found:
         if not any(reply.usage.cached for reply in self._replies):
             lines = min(_CACHEABLE_TOKENS, self._gateway.window // 4) // 8
             system = _SYSTEM + "".join(f"\nNote {n}: this line is padding." for n in range(lines))
-            try:
-                for _ in range(2):
-                    self._ask([UserMessage("Say OK.")], [], system)
-            except KhtuiError as error:
-                self._call.cancel.check()
-                return ProbeCheck("caching", "not run", str(error))
+            for _ in range(2):
+                self._ask([UserMessage("Say OK.")], [], system)
         usage = max((reply.usage for reply in self._replies), key=lambda each: each.cached)
         if usage.cached:
-            return ProbeCheck(
-                "caching", "yes", phrase("{0} of {1} prompt tokens", usage.cached, usage.input)
-            )
-        return ProbeCheck("caching", "no", phrase("a repeated prompt was not reported as cached"))
+            return "yes", phrase("{0} of {1} prompt tokens", usage.cached, usage.input)
+        return "no", phrase("a repeated prompt was not reported as cached")
 
-    def _window(self) -> ProbeCheck:
+    def _window(self) -> _Found:
         endpoint = self._gateway.endpoint
         known = endpoint.served_window or endpoint.settings.window
-        state: State = "yes" if known else "not run"
         source = "" if known else phrase(" assumed; set model.window if the model has another")
-        return ProbeCheck("window", state, phrase("{0:,} tokens{1}", endpoint.window, source))
+        return "yes" if known else "not run", phrase("{0:,} tokens{1}", endpoint.window, source)
 
 
 def _described(reply: Reply) -> str:
     if reply.cut_short:
         return phrase("hit the output limit")
     if reply.text.strip():
-        return f"was {first_line(reply.text)!r}"
+        return phrase("was {0!r}", first_line(reply.text))
     return phrase("was another call") if reply.calls else phrase("was empty")

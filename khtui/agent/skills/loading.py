@@ -14,7 +14,6 @@ from khtui.memory.documents import read_text
 from khtui.memory.folder import Memory
 from khtui.memory.skills import Skill, discover
 
-_SKILLS_AT_ONCE = 3
 _COMMAND = re.compile(r"\s*/([\w-]+)(?:\s+(.*))?\Z", re.S)
 
 
@@ -30,7 +29,7 @@ def skill(
     if not (found := skills.get(name.removeprefix("/"))):
         offered = ", ".join(each.name for each in skills.values() if each.for_model)
         raise KhtuiError("There is no skill {0!r}. There are: {1}.", name, offered)
-    if not found.for_model and found.name not in (each.name for each in _in_use(session)):
+    if not found.for_model and found.name not in (each.name for each in session.skills_in_use()):
         raise Refused("Only the developer starts {0}, with /{0}.", found.name)
     if file:
         resource = found.resource(file)
@@ -52,21 +51,3 @@ def _load(call: Call, session: Session, found: Skill, arguments: str, typed: boo
     text = screen(call, found.instructions(arguments).encode(errors="replace").decode())
     session.add(SkillLoaded(found.name, text, list(found.tools), typed))
     return text
-
-
-def _in_use(session: Session) -> list[SkillLoaded]:
-    """The latest few, from the transcript, so that they outlast a restart and a compaction."""
-    latest: dict[str, SkillLoaded] = {}
-    for loaded in session.latest(SkillLoaded):
-        latest.setdefault(loaded.name, loaded)
-    return list(latest.values())[:_SKILLS_AT_ONCE][::-1]
-
-
-def brought_tools(session: Session) -> list[str]:
-    return [name for loaded in _in_use(session) for name in loaded.tools]
-
-
-def reminder(session: Session) -> str:
-    """For a model whose history was shortened."""
-    names = ", ".join(loaded.name for loaded in _in_use(session))
-    return f"\nSkills in use: {names}. `skill` shows their instructions again." if names else ""

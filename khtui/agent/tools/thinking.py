@@ -8,7 +8,7 @@ from typing import Annotated
 from khtui.agent.records import Planned, PlanStep
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.handoff import standing
-from khtui.agent.requests.history import as_prose, build_request, manifest_of
+from khtui.agent.requests.history import as_prose, manifest_of
 from khtui.agent.requests.screening import screened
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.catalogue import READING_TOOLS
@@ -17,7 +17,6 @@ from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import MODEL, Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.engines.base import CutShort
 from khtui.engines.messages import Reply, Request, ToolMessage, UserMessage
 
@@ -40,37 +39,34 @@ def update_plan(
 ) -> str:
     """Show the developer your plan for a task of several steps, and keep it up to date."""
     session_of(call).add(Planned(steps))
-    return phrase("The plan is shown.")
+    return "The plan is shown."
 
 
 @operation(Effect.READS, MODEL)
 def deep_plan(call: Call, question: Annotated[str, doc("What is hard, and why.")]) -> str:
     """Ask a stronger, slower model for a plan. It sees the task, your steps and your diff."""
     session = session_of(call)
-    with closing(Gateway(call, thinker=True)) as gateway:
-        history, _ = build_request("", session.records, session.base, [])
+    with closing(Gateway(call, session.allowance(call).model, thinker=True)) as gateway:
         parts = (
             standing(call, session, characters=gateway.window // 2),
-            f"## Recent steps\n{as_prose(history.messages, min(gateway.window, 200_000))}",
+            f"## Recent steps\n{as_prose(session, session.base, min(gateway.window, 200_000))}",
             f"## The question\n{question}",
         )
         request = Request(_THINKER, [UserMessage(clean(call, "\n".join(parts)))])
-        return _ask(gateway, request, phrase("deep plan")).text or phrase(
-            "The thinker gave no answer."
-        )
+        return _ask(gateway, request, "deep plan").text or "The thinker gave no answer."
 
 
 @operation(Effect.READS, MODEL)
 def scout(call: Call, question: Annotated[str, doc("It sees nothing else.")]) -> str:
     """Have a read-only helper explore the tree and answer briefly, sparing your own window."""
     answer = explore(call, _SCOUT, question, "scout", READING_TOOLS)
-    return answer[:_SCOUT_ANSWER_CHARACTERS] or phrase("The scout gave no answer.")
+    return answer[:_SCOUT_ANSWER_CHARACTERS] or "The scout gave no answer."
 
 
 def explore(call: Call, system: str, question: str, who: str, tools: Sequence[str]) -> str:
     """Let a model with a context of its own read the tree, and return its answer."""
     session = session_of(call)
-    with closing(Gateway(call)) as gateway:
+    with closing(Gateway(call, session.allowance(call).model)) as gateway:
         toolbox = Toolbox(replace(call, ask=None), session, gateway.window, tools)
         request = Request(system, [UserMessage(clean(call, question))], toolbox.specs())
         for turn in range(_SCOUT_TURNS):
@@ -84,22 +80,17 @@ def explore(call: Call, system: str, question: str, who: str, tools: Sequence[st
                 return reply.text
             if crowded:
                 break
-            answers = toolbox.answers(reply.calls, for_scout=True)
-            request.messages += [
-                reply,
-                *(ToolMessage(a.call_id, a.text, a.failed) for a in answers),
-            ]
+            answers = (
+                ToolMessage(a.call_id, a.text, a.failed) for a in toolbox.answers(reply.calls)
+            )
+            request.messages += [reply, *answers]
     raise KhtuiError("The {0} ran out of room. Ask it something narrower, or look yourself.", who)
 
 
 def _ask(gateway: Gateway, request: Request, purpose: str) -> Reply:
     session = session_of(gateway.call)
-    if reached := session.limit_reached(gateway.call.settings.agent):
+    if reached := session.limit_reached(gateway.call):
         raise KhtuiError("The session has reached {0}.", reached)
     if screened(gateway.call, session).excluded != gateway.call.excluded:
         raise KhtuiError("The exclusions changed meanwhile. Ask again.")
-    reply = gateway.send(
-        request, manifest=manifest_of(request, purpose), on_discarded=session.spend
-    )
-    session.spend(reply.usage, gateway.endpoint.cost(reply.usage))
-    return reply
+    return gateway.send_aside(request, purpose, session)

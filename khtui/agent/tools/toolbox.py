@@ -14,7 +14,6 @@ from khtui.agent.memory.recorder import Recorder
 from khtui.agent.records import Noted, ToolAnswered
 from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
-from khtui.agent.skills.loading import brought_tools
 from khtui.agent.tools.catalogue import (
     BASIC_TOOLS,
     FURTHER_CODE_TOOLS,
@@ -54,20 +53,19 @@ class Toolbox:
 
     def specs(self) -> list[ToolSpec]:
         """A small window has no room to describe more than the basic tools."""
-        essential = {*BASIC_TOOLS, *brought_tools(self._session)}
+        essential = {*BASIC_TOOLS, *self._brought()}
         return [
             ToolSpec(tool.name, tool.description, tool.schema)
             for tool in self._offered().values()
             if self.window >= _SMALL_WINDOW or tool.name in essential
         ]
 
-    def answers(self, calls: Sequence[ToolCall], for_scout: bool = False) -> Iterator[ToolAnswered]:
+    def answers(self, calls: Sequence[ToolCall]) -> Iterator[ToolAnswered]:
         """Answer each call, in order. Reads that stand together run at the same time."""
-        answer = partial(self._answer, for_scout=for_scout)
         for reads, group in groupby(calls, self._only_reads):
             with ThreadPoolExecutor(_PARALLEL_READS) as pool:
                 each = pool.map if reads else map
-                yield from each(answer, group)
+                yield from each(self._answer, group)
 
     def fitted(self, text: str) -> str:
         """Text as the model may be given it: screened, and short enough."""
@@ -80,7 +78,10 @@ class Toolbox:
         if self._only:
             return self._fixed
         memory = MEMORY_TOOLS if Memory(self._call).exists else ()
-        return {**self._fixed, **model_tools("skill", *memory, *brought_tools(self._session))}
+        return {**self._fixed, **model_tools("skill", *memory, *self._brought())}
+
+    def _brought(self) -> list[str]:
+        return [name for skill in self._session.skills_in_use() for name in skill.tools]
 
     def _find(self, name: str) -> Tool | None:
         return self._offered().get(name) or self._undescribed.get(name)
@@ -89,12 +90,12 @@ class Toolbox:
         tool = self._find(asked.name)
         return tool is not None and tool.effect == Effect.READS
 
-    def _answer(self, asked: ToolCall, for_scout: bool) -> ToolAnswered:
+    def _answer(self, asked: ToolCall) -> ToolAnswered:
         self._call.cancel.check()
         self._session.update(activity=asked.name)
         self._recorder.before_tool(self._call, asked)
         try:
-            text, failed = self._invoke(asked, for_scout), False
+            text, failed = self._invoke(asked), False
         except Exception as error:
             self._call.cancel.check()
             if not isinstance(error, KhtuiError | OSError):
@@ -104,7 +105,7 @@ class Toolbox:
         self._recorder.after_tool(self._call, asked, answer)
         return answer
 
-    def _invoke(self, asked: ToolCall, for_scout: bool) -> str:
+    def _invoke(self, asked: ToolCall) -> str:
         if not (tool := self._find(asked.name)):
             offered = ", ".join(self._offered())
             raise KhtuiError("There is no tool {0!r}. Use: {1}.", asked.name, offered)
@@ -119,14 +120,13 @@ class Toolbox:
             ) from None
         call = permit(self._as_of_now(asked), tool, tool.validate(arguments))
         # What a scout reads does not count as read by the agent.
-        result = tool.invoke(replace(call, session=None) if for_scout else call, arguments)
+        result = tool.invoke(replace(call, session=None) if self._only else call, arguments)
         return result if isinstance(result, str) else as_text(screen(call, result))
 
     def _as_of_now(self, asked: ToolCall) -> Call:
         """The person may change the mode and the exclusions in mid-run."""
         call, session = screened(self._call, self._session), self._session
-        mode = session.status.mode or call.settings.agent.mode
-        agent = msgspec.structs.replace(call.settings.agent, mode=mode)
+        agent = msgspec.structs.replace(call.settings.agent, mode=session.mode(call))
         return replace(
             call,
             settings=msgspec.structs.replace(call.settings, agent=agent),

@@ -14,7 +14,6 @@ from khtui.agent.sessions import session_of
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.engines.endpoint import model_name
 from khtui.kernel.git import Git
 from khtui.ledger.attempts import judge
@@ -38,7 +37,7 @@ def verify(
     """
     session = session_of(call)
     if not (patch := patch_under_test(call, session)):
-        return phrase("You have changed nothing, so there is nothing to verify.")
+        return "You have changed nothing, so there is nothing to verify."
     if not (boot or command or sanitizers):
         return verdict_for_model(call, judge_patch(call, session, patch))
     asked = {"command": command, "kasan": sanitizers, "lockdep": sanitizers}
@@ -77,7 +76,7 @@ def judge_patch(
         title=session.assignment.title or session.title,
         task_type=session.task_type,
         levels=levels,
-        model=model_name(call.settings.model),
+        model=model_name(session.allowance(call).model),
     )
     judged = Judged(entry.id, entry.verdict, *patch)
     if judged != next(session.latest(Judged), None):

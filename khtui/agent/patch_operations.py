@@ -1,4 +1,4 @@
-"""The person's review of the agent's patch, hunk by hunk."""
+"""Operations with which the person reviews the agent's patch, hunk by hunk."""
 
 import os
 
