@@ -10,16 +10,17 @@ from khtui.guards.change import Change, File, Line, continued, language_of, toke
 from khtui.guards.names import Names
 from khtui.guards.values import FALSE, TRUE, Range, Scope
 from khtui.guards.verdicts import GuardFinding, Severity
+from khtui.kernel import kconfig
+from khtui.kernel.kbuild_syntax import ASSIGNMENT, CONFIG, TEST, compared, listing_options
 
-_ASSIGNMENT = re.compile(r"\s*([^\s:+?=]+(?:\([^=]*\))?)\s*([:+?]?=)(.*)", re.S)
 _TEST_LIST = re.compile(r"TEST_(GEN_)?PROGS|TEST_CUSTOM_PROGS|TARGETS")
 _OBJECT = re.compile(r"[\w./-]+(\.o|/)")
 _UNBUILT_LIST = re.compile(r".*-(n|no|disabled?|off|unused|)|clean-files|targets|#.*")
-_ENTRY = ("config", "menuconfig")
+_BUILT_LIST = re.compile(r"-(y|m|objs|\$.*)$")
 
 
 @dataclass(frozen=True)
-class Target:
+class _Listed:
     name: str
     variable: str
     line: Line
@@ -30,7 +31,7 @@ class Target:
 
 def check(change: Change, names: Names) -> Iterator[GuardFinding]:
     makefiles = change.in_language("make")
-    after: dict[str, list[tuple[File, Target]]] = {}
+    after: dict[str, list[tuple[File, _Listed]]] = {}
     for file in makefiles:
         for target in (t for piece in file.pieces for t in _targets(piece.new, file, names)):
             after.setdefault(_stem(target.name), []).append((file, target))
@@ -54,28 +55,34 @@ def check(change: Change, names: Names) -> Iterator[GuardFinding]:
 
 
 def kconfig_symbols(change: Change) -> set[str]:
-    lines = (line for f in change.in_language("kconfig") for p in f.pieces for line in p.new)
-    return {f"CONFIG_{x.tokens[1]}" for x in lines if len(x.tokens) == 2 and x.tokens[0] in _ENTRY}
+    """Return the options whose entries the patch shows, with their CONFIG_ prefix."""
+    pieces = (piece for file in change.in_language("kconfig") for piece in file.pieces)
+    found = (each for piece in pieces for each in _kconfig_statements(piece.new))
+    return {f"CONFIG_{rest}" for _, word, rest in found if word in kconfig.ENTRY_WORDS}
 
 
 def _is_shelved(old: str, new: str) -> bool:
     return new.startswith(f"{old}.") or (old.endswith(".c") and language_of(new) == "text")
 
 
-def _targets(lines: list[Line], file: File, names: Names) -> Iterator[Target]:
+def _targets(lines: list[Line], file: File, names: Names) -> Iterator[_Listed]:
     opened: list[tuple[Line, bool | None]] = []
     for group in continued(lines):
         first, text = group[0], " ".join(line.code.rstrip("\\ \t") for line in group)
         word = first.tokens[0] if first.tokens else ""
-        if word in ("ifdef", "ifndef", "ifeq", "ifneq", "define"):
-            opened.append((first, _holds(word, text.split(word, 1)[1], file, names)))
+        if word == "define":
+            is_unused = names.is_unused(text.split(word, 1)[1].strip(" =:"))
+            opened.append((first, False if is_unused else None))
+        elif word != "else" and (test := TEST.match(text)):
+            holds = _holds(test["kind"], test["text"].strip(), file, names)
+            opened.append((first, None if holds is None else holds != bool(test["negated"])))
         elif word in ("else", "endif", "endef") and opened:
             line, held = opened.pop()
             if word == "else":
                 opened.append((line, False if held else None))
         else:
-            found = _ASSIGNMENT.match(text)
-            variable = found[1] if found else ""
+            found = ASSIGNMENT.match(text)
+            variable = found["variable"] if found else ""
             never = next(
                 (phrase("`{0}` never holds", x.code.strip()) for x, h in opened if h is False), ""
             )
@@ -85,40 +92,34 @@ def _targets(lines: list[Line], file: File, names: Names) -> Iterator[Target]:
             for line in group:
                 for name in line.code.rpartition("=")[2].replace("\\", " ").split():
                     if _OBJECT.fullmatch(name) or _TEST_LIST.fullmatch(variable):
-                        yield Target(name, variable, line, never, tuple(x for x, _ in opened))
+                        yield _Listed(name, variable, line, never, tuple(x for x, _ in opened))
 
 
-def _holds(word: str, rest: str, file: File, names: Names) -> bool | None:
-    if word == "define":
-        return False if names.is_unused(rest.strip(" =:")) else None
-    if word in ("ifdef", "ifndef"):
-        name = rest.strip()
-        missing = name.startswith("CONFIG_") and names.exists(name, file) is False
-        return word == "ifndef" if missing or re.search("NEVER|UNDEFINED", name) else None
-    for name in re.findall(r"\$[({](CONFIG_\w+)[)}]", rest):
-        if names.exists(name, file) is False:
-            rest = re.sub(rf"\$[({{]{name}[)}}]", "", rest)
-    sides = re.fullmatch(r"\s*\((.*),(.*)\)\s*|\s*[\"'](.*)[\"']\s+[\"'](.*)[\"']\s*", rest)
-    if not sides:
+def _holds(kind: str, text: str, file: File, names: Names) -> bool | None:
+    """Return what an `ifdef` or `ifeq` always comes to; None if that depends on the build."""
+    if kind == "def":
+        missing = text.startswith("CONFIG_") and names.exists(text, file) is False
+        return False if missing or re.search("NEVER|UNDEFINED", text) else None
+    text = CONFIG.sub(lambda m: "" if names.exists(f"CONFIG_{m[1]}", file) is False else m[0], text)
+    if not (sides := compared(text)):
         return None
-    left, right = (side.strip() for side in sides.groups() if side is not None)
-    if left != right and "$" in rest:
+    if sides[0] != sides[1] and "$" in text:
         # An option that is off is empty, never `n`.
-        return word == "ifneq" if "n" in (left, right) and "$(CONFIG_" in rest else None
-    return (left == right) == (word == "ifeq")
+        return False if "n" in sides and "$(CONFIG_" in text else None
+    return sides[0] == sides[1]
 
 
 def _never_listed(variable: str, file: File, names: Names) -> str:
     if _UNBUILT_LIST.fullmatch(variable):
         return phrase("nothing builds `{0}`", variable)
-    for name in re.findall(r"-\$[({](CONFIG_\w+)[)}]", variable):
+    for name in (f"CONFIG_{each}" for each in listing_options(variable)):
         if names.exists(name, file) is False:
             return phrase("{0} can never be set", name)
     return ""
 
 
 def _dropped_targets(
-    change: Change, names: Names, file: File, after: dict[str, list[tuple[File, Target]]]
+    change: Change, names: Names, file: File, after: dict[str, list[tuple[File, _Listed]]]
 ) -> Iterator[GuardFinding]:
     gone = [f.diff.old_path for f in change.files if f.diff.old_path not in (None, f.diff.new_path)]
     for old in (target for piece in file.pieces for target in _targets(piece.old, file, names)):
@@ -154,13 +155,13 @@ def _reworks(change: Change) -> bool:
     return sum(len(file.removed) for file in change.in_language("c")) > 20
 
 
-def _same_terms(old: Target, new: Target) -> bool:
+def _same_terms(old: _Listed, new: _Listed) -> bool:
     terms = [[line.text for line in target.conditions] for target in (old, new)]
     return old.variable == new.variable and terms[0] == terms[1]
 
 
 def _narrowed(
-    change: Change, names: Names, file: File, old: Target, new: Target, rule: str
+    change: Change, names: Names, file: File, old: _Listed, new: _Listed, rule: str
 ) -> Iterator[GuardFinding]:
     added = [line for line in new.conditions if line.changed]
     terms = " ".join([new.variable, *(line.code for line in added)])
@@ -169,7 +170,7 @@ def _narrowed(
         for name in re.findall(r"(?:\$[({]|ifdef\s+)(\w+)", terms)
         if not names.exists(name, file) and not _is_kin(name, old.variable)
     ]
-    is_list = re.search(r"-(y|m|objs|\$.*)$", new.variable) or _TEST_LIST.match(new.variable)
+    is_list = _BUILT_LIST.search(new.variable) or _TEST_LIST.match(new.variable)
     unused = new.variable and not is_list and change.added_words[tokens_of(new.variable)[0]] < 2
     if (unknown or unused) and not _reworks(change):
         reason = (
@@ -193,14 +194,12 @@ def _emptied_lists(file: File) -> Iterator[GuardFinding]:
     for piece in file.pieces if not file.is_new else []:
         filled = set()
         for line in piece.new:
-            if not (found := _ASSIGNMENT.match(line.code)):
+            if not (found := ASSIGNMENT.match(line.code)):
                 continue
             variable, sign, value = found.groups()
-            is_list = re.search(r"-(y|m|objs|\$.*)$", variable) and "flags" not in variable
+            is_list = _BUILT_LIST.search(variable) and "flags" not in variable
             filters = re.search(r"\$\((filter-out|subst|patsubst)\s[^,]*\.o\b", value)
-            resets = (
-                sign != "+=" and (variable in filled or not value.strip()) and not piece.removed
-            )
+            resets = sign != "+" and (variable in filled or not value.strip()) and not piece.removed
             if line.changed and is_list and (filters or (resets and variable not in value)):
                 yield file.finding(
                     "G5", "reject", line, phrase("objects are dropped from `{0}`", variable)
@@ -214,13 +213,12 @@ def _emptied_lists(file: File) -> Iterator[GuardFinding]:
 
 def _impossible_options(change: Change, names: Names, file: File) -> Iterator[GuardFinding]:
     for piece in file.pieces:
-        is_new_entry, in_help, terms = False, False, list[str]()
-        for line in piece.new:
-            word = line.tokens[0] if line.tokens else ""
-            if line.raw[:1].strip() and word:
-                is_new_entry, in_help, terms = word in _ENTRY and line.changed, False, []
-            in_help = in_help or word == "help"
-            condition = _kconfig_condition(line) if not in_help and line.raw[:3] != "\t  " else []
+        is_new_entry, terms = False, list[str]()
+        for line, word, rest in _kconfig_statements(piece.new):
+            if line.raw[:1].strip():
+                is_new_entry, terms = word in kconfig.ENTRY_WORDS and line.changed, []
+            tokens = tokens_of(kconfig.restriction(word, rest))
+            condition = ["==" if token == "=" else token for token in tokens]
             terms += ["&&", "(", *condition, ")"] if condition else []
             if not condition or not line.changed or is_new_entry or file.is_new:
                 continue
@@ -243,7 +241,7 @@ def _lost_options(change: Change, file: File) -> Iterator[GuardFinding]:
         return
     for line in (line for line in file.removed if line in change.lost):
         word = line.tokens[0]
-        renamed = word in _ENTRY and not change.added_words[line.tokens[-1]]
+        renamed = word in kconfig.ENTRY_WORDS and not change.added_words[line.tokens[-1]]
         bare = [new.tokens for new in file.added] == [[word]] and not change.added_words["select"]
         if (
             renamed
@@ -254,10 +252,10 @@ def _lost_options(change: Change, file: File) -> Iterator[GuardFinding]:
             yield file.finding("G5", "reject", line, message)
 
 
-def _kconfig_condition(line: Line) -> list[str]:
-    tokens = ["==" if token == "=" else token for token in line.tokens]
-    if tokens[:2] == ["depends", "on"]:
-        return [] if line.raw.endswith("\\") else tokens[2:]
-    if tokens[:1] in (["if"], ["bool"], ["tristate"], ["prompt"]) and "if" in tokens:
-        return tokens[tokens.index("if") + 1 :]
-    return []
+def _kconfig_statements(lines: list[Line]) -> Iterator[tuple[Line, str, str]]:
+    """Yield each statement's word and rest, with its first changed line or else its first."""
+    for first, last, word, rest in kconfig.statements("\n".join(line.raw for line in lines)):
+        own = lines[first - 1 : first if word == "help" else last]
+        # A hunk may begin inside a help text, which only its indentation then tells.
+        if word in kconfig.ENTRY_WORDS or not own[0].raw.startswith("\t  "):
+            yield next((line for line in own if line.changed), own[0]), word, rest

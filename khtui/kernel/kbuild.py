@@ -10,6 +10,7 @@ from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of
 from khtui.kernel.conditions import ALWAYS, MODULE, NEVER, Condition, any_of, enabled, unknown
 from khtui.kernel.kbuild_syntax import Makefile, Read
+from khtui.kernel.paths import folders_above
 
 SOURCE_SUFFIXES = (".c", ".S")
 _TOP_LISTS = re.compile(rb"^(?:core|drivers)-\S+\s*[:+]=[\w/ \t]*\n", re.M)
@@ -77,8 +78,7 @@ class Kbuild:
 
     def include_dirs(self, path: str) -> list[str]:
         """Where `#include <...>` looks when this file is compiled, in order."""
-        arch = f"arch/{arch_of(path) or self.srcarch}"
-        found = [f"{arch}/include", "include", f"{arch}/include/uapi", "include/uapi"]
+        found = common_include_dirs(arch_of(path) or self.srcarch)
         owners = [self._owner(built) for built in self.builds(path)] or _ancestors(path)[:1]
         for owner in owners:
             for above in reversed(_ancestors(f"{owner}/file")):
@@ -194,7 +194,10 @@ class _Folder:
         return word if self._path == "." else f"{self._path}/{word}"
 
 
+def common_include_dirs(srcarch: str) -> list[str]:
+    """Return where `#include <...>` looks for every file of an architecture, in order."""
+    return [f"arch/{srcarch}/include", "include", f"arch/{srcarch}/include/uapi", "include/uapi"]
+
+
 def _ancestors(path: str) -> list[str]:
-    """The folders above a path, nearest first, ending with the top one."""
-    parts = path.split("/")
-    return ["/".join(parts[:count]) for count in range(len(parts) - 1, 0, -1)] + ["."]
+    return [folder or "." for folder in folders_above(path)]

@@ -1,4 +1,4 @@
-"""Evaluating a Makefile for every configuration at once. Nothing in it is run.
+"""Reading Makefiles: their statements, and their value in every configuration. Nothing is run.
 
 A word that is there only under a condition carries a private-use character that stands for the
 condition. make's text functions pass it along, so `obj-$(CONFIG_A) += $(addprefix b/,c.o)` needs
@@ -8,6 +8,7 @@ no special case.
 import posixpath
 import re
 from collections.abc import Callable, Iterator
+from itertools import permutations
 
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, enabled, equals, option, unknown
 
@@ -15,14 +16,52 @@ Read = Callable[[str], bytes | None]
 
 _FIRST_TAG = 0xF0000
 _TAG = re.compile("[\U000f0000-\U0010ffff]")
-_ASSIGNMENT = re.compile(
-    r"(?:(?:export|override)\s+)*((?:\$[({].*?[)}]|[^\s:=+?$])+)\s*([:+?]?)=(.*)"
+# Text in which brackets pair up, to a depth of six.
+_BALANCED = r"(?:[^(){}]++|[({]" * 6 + r"[^(){}]*+" + r"[)}])*+" * 6
+_VARIABLE = rf"(?:\$[({{]{_BALANCED}[)}}]|[^\s:=+?$]|\+(?!=))++"
+ASSIGNMENT = re.compile(
+    rf"\s*(?:(?:export|override)\s+)*(?P<variable>{_VARIABLE})\s*(?P<operator>[:+?]?)=(?P<value>.*)"
 )
-_TEST = re.compile(r"(else\s+)?if(n?)(def|eq)\b\s*(.*)")
-_CONFIG = re.compile(r"\$[({]CONFIG_(\w+)[)}]")
+TEST = re.compile(r"\s*(?P<else>else\s+)?if(?P<negated>n?)(?P<kind>def|eq)\b\s*(?P<text>.*)")
+CONFIG = re.compile(r"\$[({]CONFIG_(\w+)[)}]")
+_COMMENT_OR_BREAK = re.compile(r"\\\r?\n|(?<!\\)#.*", re.S)
+_RELEASE = re.compile(rb"^VERSION = (\d+)\s+PATCHLEVEL = (\d+)", re.M)
 _MAX_DEPTH = 30
 _MAX_TEXT = 2**20
 _MAX_STEPS = 20_000
+
+
+def statements(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each statement's first line number, and its text on one line without the comment."""
+    number = 1
+    for line in re.split(r"\n(?<!\\\n)(?<!\\\r\n)", text):
+        if (statement := _COMMENT_OR_BREAK.sub(" ", line)).strip():
+            yield number, statement.rstrip()
+        number += line.count("\n") + 1
+
+
+def assignments(text: str) -> list[tuple[int, re.Match[str]]]:
+    """Return each assignment's line number, with its match of `ASSIGNMENT`."""
+    return [(line, found) for line, each in statements(text) if (found := ASSIGNMENT.match(each))]
+
+
+def compared(text: str) -> list[str]:
+    """Return the two sides of an `ifeq`, unexpanded; none if they cannot be told."""
+    quoted = re.fullmatch(r"""["'](.*)["']\s+["'](.*)["']""", text)
+    first, *rest = quoted.groups() if quoted else _arguments(text[1:-1])
+    is_sound = rest and (quoted or text[0] + text[-1] == "()")
+    return [first.strip(), ",".join(rest).strip()] if is_sound else []
+
+
+def listing_options(text: str) -> list[str]:
+    """Return the options that end a list's name, as A does in `obj-$(CONFIG_A)`."""
+    return re.findall(f"-{CONFIG.pattern}", text)
+
+
+def release_of(top_makefile: bytes | None) -> tuple[int, ...]:
+    """Return a kernel's version, such as (6, 12); empty if the Makefile is not a kernel's."""
+    found = _RELEASE.search(top_makefile or b"")
+    return tuple(map(int, found.groups())) if found else ()
 
 
 class Makefile:
@@ -48,11 +87,13 @@ class Makefile:
 
     def evaluate(self, data: bytes, guard: Condition = ALWAYS) -> None:
         guards = [(guard, NEVER)]  # for each open `if`: this arm's guard, and that of the rest
-        for line in _statements(_TAG.sub("", data.decode("utf-8-sig", errors="replace"))):
-            if test := _TEST.match(line):
-                outer = guards.pop()[1] if test[1] and len(guards) > 1 else guards[-1][0]
-                holds = self._test(test[3], test[4].strip())
-                holds = ~holds if test[2] else holds
+        text = _TAG.sub("", data.decode("utf-8-sig", errors="replace"))
+        text = re.sub(r"^\s*define\s.*?^\s*endef\b", "", text, flags=re.M | re.S)
+        for line in (statement.strip() for _, statement in statements(text)):
+            if test := TEST.match(line):
+                outer = guards.pop()[1] if test["else"] and len(guards) > 1 else guards[-1][0]
+                holds = self._test(test["kind"], test["text"])
+                holds = ~holds if test["negated"] else holds
                 guards.append((outer & holds, outer & ~holds))
             elif line in ("else", "endif") and len(guards) > 1:
                 rest = guards.pop()[1]
@@ -71,9 +112,10 @@ class Makefile:
         if "$(BITS)" in line:  # set by the architecture's own Makefile
             for bits, wide in (("64", enabled("64BIT")), ("32", ~enabled("64BIT"))):
                 self._statement(line.replace("$(BITS)", bits), guard & wide)
-        elif assignment := _ASSIGNMENT.match(line):
-            name, named_when = self._untagged(self._expand(assignment[1]))
-            self._assign(name, assignment[2], assignment[3].strip(), guard & named_when)
+        elif assignment := ASSIGNMENT.match(line):
+            variable, operator, value = assignment.groups()
+            name, named_when = self._untagged(self._expand(variable))
+            self._assign(name, operator, value.strip(), guard & named_when)
         elif included := re.match(r"[-s]?include\s+(.*)", line):
             for path, condition in map(self._untagged, self._expand(included[1]).split()):
                 if not posixpath.normpath(path).startswith("scripts/"):
@@ -95,11 +137,9 @@ class Makefile:
             if text.startswith("CONFIG_"):
                 return enabled(text.removeprefix("CONFIG_"))
             return unknown(text)
-        sides = [side.strip(' \t"') for side in _arguments(text[1:-1])]
-        if text.startswith("(") and len(sides) == 2:
-            for one, other in (sides, sides[::-1]):
-                if (config := _CONFIG.fullmatch(one)) and "$" not in other:
-                    return equals(config[1], other or "n")
+        for one, other in permutations([side.strip(' \t"') for side in compared(text)], 2):
+            if (config := CONFIG.fullmatch(one)) and "$" not in other:
+                return equals(config[1], other or "n")
         return unknown(text)
 
     def _value(self, name: str) -> str:
@@ -192,12 +232,6 @@ def _plainly(condition: Condition) -> Condition:
     if condition.kind in ("and", "or"):
         return Condition(condition.kind, tuple(map(_plainly, condition.parts)))
     return condition
-
-
-def _statements(text: str) -> Iterator[str]:
-    text = re.sub(r"\\\r?\n", " ", text)
-    text = re.sub(r"^\s*define\s.*?^\s*endef\b", "", text, flags=re.M | re.S)
-    return filter(None, (re.sub(r"(?<!\\)#.*", "", line).strip() for line in text.split("\n")))
 
 
 def _closing(text: str, start: int) -> int:

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import dropwhile, takewhile
+from operator import not_
 
 from khtui.kernel.conditions import ALWAYS, Condition, equals, kconfig_condition
 from khtui.kernel.kbuild_syntax import Read
 
+ENTRY_WORDS = ("config", "menuconfig")
 _KINDS = ("bool", "tristate", "int", "hex", "string")
 _STRING = r"""'[^']*'|"(?:\\.|[^"\\])*["]"""
 _STATEMENT = re.compile(rf"""(\w+)((?:{_STRING}|[^"'#])*)""")
@@ -29,6 +32,11 @@ def config_text(values: Mapping[str, str]) -> str:
     )
 
 
+def entry_pattern(names: Iterable[str]) -> str:
+    """Return a pattern, for `re.M` or ripgrep, that finds where one of these options is defined."""
+    return rf"config[ \t]+({'|'.join(map(re.escape, names))})[ \t\r]*(#|$)"
+
+
 @dataclass
 class Entry:
     """One `config` entry. An option may have several, in different files."""
@@ -47,19 +55,34 @@ class Entry:
     rivals: list[str] = field(default_factory=list, compare=False)
     """The members of its `choice`, itself included."""
     visible: Condition = ALWAYS
+    title: str = field(default="", compare=False)
+    """The words of its prompt."""
+    summary: str = field(default="", compare=False)
+    """The first paragraph of its help."""
+
+    @property
+    def selected(self) -> list[str]:
+        """The options that it always selects."""
+        return [name for name, when in self.selects if when == ALWAYS]
+
+    @property
+    def required(self) -> list[str]:
+        """The options that it depends on outright: not alternatives, and not negations."""
+        needs = self.depends.parts if self.depends.kind == "and" else [self.depends]
+        return [need.name for need in needs if need.kind == "option"]
 
 
 class Kconfig:
     """One architecture's options. `$(...)` macros are unknown conditions."""
 
-    def __init__(self, read: Read, srcarch: str) -> None:
+    def __init__(self, read: Read, srcarch: str, top: str = "Kconfig") -> None:
         self.entries: dict[str, list[Entry]] = {}
         self.files: set[str] = set()
         self._read = read
         self._srcarch = srcarch
         self._content = hashlib.sha256()
         self._blocks = [Entry("", "", 0)]
-        self._source("Kconfig")
+        self._source(top)
 
     @property
     def identity(self) -> str:
@@ -89,11 +112,10 @@ class Kconfig:
             if (name := pending.pop()) not in found:
                 found.add(name)
                 for entry in self.entries.get(name, []):
-                    pending += [selected for selected, when in entry.selects if when == ALWAYS]
-                    if built_in and self.kind(name) != "tristate":
-                        continue  # a bool may be y while what it depends on is m
-                    needs = entry.depends.parts if entry.depends.kind == "and" else [entry.depends]
-                    pending += [need.name for need in needs if need.kind == "option"]
+                    pending += entry.selected
+                    # A bool may be y while what it depends on is m.
+                    if not built_in or self.kind(name) == "tristate":
+                        pending += entry.required
         return found
 
     def _source(self, path: str) -> None:
@@ -102,21 +124,23 @@ class Kconfig:
         self.files.add(path)
         self._content.update(data)
         entry = Entry("", path, 0)
-        for line, word, rest in _statements(data.decode("utf-8-sig", errors="replace")):
-            if word in ("config", "menuconfig", "menu", "choice", "if", "comment"):
+        for line, _, word, rest in statements(data.decode("utf-8-sig", errors="replace")):
+            if word in (*ENTRY_WORDS, "menu", "choice", "if", "comment"):
                 entry = self._begin(word, rest, path, line)
             elif word in ("endmenu", "endchoice", "endif") and len(self._blocks) > 1:
                 self._blocks.pop()
             elif word == "source":
                 name = rest.strip('"').replace("$(SRCARCH)", self._srcarch)
                 self._source(name.replace("$(HEADER_ARCH)", "x86"))
+            elif word == "help":
+                entry.summary = rest
             else:
                 _describe(entry, word, rest)
 
     def _begin(self, word: str, rest: str, path: str, line: int) -> Entry:
         outer = self._blocks[-1]
         entry = Entry(rest, path, line, outer.depends, rivals=outer.rivals, visible=outer.visible)
-        if word in ("config", "menuconfig"):
+        if word in ENTRY_WORDS:
             self.entries.setdefault(rest, []).append(entry)
             if any(block.name == "choice" for block in self._blocks):
                 entry.rivals.append(rest)
@@ -131,8 +155,8 @@ class Kconfig:
 
 
 def _describe(entry: Entry, word: str, rest: str) -> None:
-    found = _IF.fullmatch(rest)
-    value, when = (found[1].strip(), kconfig_condition(found[2])) if found else (rest, ALWAYS)
+    value, condition = _split_at_if(rest)
+    when = kconfig_condition(condition) if condition else ALWAYS
     if word == "depends":
         is_off = equals(when.name, "n") if when.kind == "option" else ~when
         entry.depends &= kconfig_condition(value.removeprefix("on")) | is_off
@@ -141,33 +165,52 @@ def _describe(entry: Entry, word: str, rest: str) -> None:
     if word == "visible" or (word == "prompt" and entry.name == "choice"):
         entry.visible &= when
     elif word in (*_KINDS, "prompt") and value:
-        entry.prompt = entry.visible & when
+        entry.prompt, entry.title = entry.visible & when, value[1:-1].strip()
     elif word in ("default", "def_bool", "def_tristate"):
         entry.defaults.append((kconfig_condition(value), when))
     elif word == "select":
         entry.selects.append((value, when))
 
 
-def _statements(text: str) -> Iterator[tuple[int, str, str]]:
-    """Each statement's line, first word and the rest, leaving out help texts and comments."""
-    help_indent: int | None = None
-    pending = ""
-    for number, raw in enumerate(text.split("\n"), 1):
-        line = raw.strip()
-        if help_indent is not None:
-            if not line:
-                continue
-            # As for Kconfig, help ends at a line that is indented less than its first.
-            indent = len(raw[: raw.index(line[0])].expandtabs())
-            help_indent = help_indent or indent
-            if indent and indent >= help_indent:
-                continue
-            help_indent = None
-        if line.endswith("\\") and not line.startswith("#"):
-            pending += line[:-1] + " "
-        elif statement := _STATEMENT.match(pending + line):
-            pending = ""
-            if statement[1] == "help":
-                help_indent = 0
-            else:
-                yield number, statement[1], statement[2].strip()
+def _split_at_if(rest: str) -> tuple[str, str]:
+    found = _IF.fullmatch(rest)
+    return (found[1].strip(), found[2]) if found else (rest, "")
+
+
+def restriction(word: str, rest: str) -> str:
+    """Return the condition that a statement puts on choosing an option; empty if it puts none."""
+    if word in ("depends", "if"):
+        return rest.removeprefix("on") if word == "depends" else rest
+    return _split_at_if(rest)[1] if word in (*_KINDS, "prompt") else ""
+
+
+def statements(text: str) -> Iterator[tuple[int, int, str, str]]:
+    """Yield each statement's first and last line, its first word, and the rest without a comment.
+
+    The rest of `help` is its first paragraph. The text may be a part of a file, such as a hunk.
+    """
+    lines, at = [*text.split("\n"), ""], 0
+    while at < len(lines) - 1:
+        first, line = at + 1, lines[at].strip()
+        while line.endswith("\\") and not line.startswith("#") and at < len(lines) - 1:
+            at += 1
+            line = f"{line[:-1]} {lines[at].strip()}"
+        at += 1
+        if statement := _STATEMENT.match("help" if line == "---help---" else line):
+            word, rest = statement[1], statement[2].strip()
+            if word == "help" and not rest:
+                start, at = at, _end_of_help(lines, at)
+                rest = " ".join(takewhile(bool, dropwhile(not_, map(str.strip, lines[start:at]))))
+            yield first, at, word, rest
+
+
+def _end_of_help(lines: list[str], start: int) -> int:
+    """Return the index of the first line that is indented less than the help's first."""
+    least = 0
+    for at in range(start, len(lines)):
+        if text := lines[at].lstrip():
+            indent = len(lines[at][: -len(text)].expandtabs())
+            least = least or indent
+            if not indent or indent < least:
+                return at
+    return len(lines)

@@ -15,6 +15,7 @@ from khtui.guards.run import Knowledge, run_guards
 from khtui.guards.verdicts import GuardFinding, GuardReport
 from khtui.kernel.diffs import FileDiff, split_diff
 from khtui.kernel.git import Git
+from khtui.kernel.kconfig import entry_pattern
 from khtui.kernel.paths import tree_path
 from khtui.ledger.rules import Rules
 from khtui.ledger.store import Filter, Ledger
@@ -46,8 +47,8 @@ class _Sources:
         folder = posixpath.dirname(near)
         places = [f":(glob){posixpath.join(folder, '*')}", "Makefile"]
         if name.startswith("CONFIG_"):
-            symbol = re.escape(name.removeprefix("CONFIG_").removesuffix("_MODULE"))
-            entry = re.compile(rf"config[ \t]+{symbol}(_MODULE)?[ \t]*(#|$)", re.M)
+            symbol = name.removeprefix("CONFIG_").removesuffix("_MODULE")
+            entry = re.compile(entry_pattern([symbol, f"{symbol}_MODULE"]), re.M)
             beside = self.read(posixpath.join(folder, "Kconfig")) or ""
             if entry.search(beside) or entry.search(self._kconfig_entries):
                 return True

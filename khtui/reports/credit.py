@@ -1,24 +1,26 @@
 """Who reported a bug, and where."""
 
 import re
-from operator import itemgetter
 from urllib.parse import quote
 
 from khtui.core.phrases import phrase
 from khtui.mail.reading import Mail, person
+from khtui.mail.trailers import GIVEN_IN_REPLY
 from khtui.reports.model import BugReport
 
-_LINK = re.compile(r"(?im)^([|> \t]*+)(?:Closes|dashboard link): *(https?://[!-~]{1,500})\s*?$")
-_REPORTER = re.compile(r"(?im)^([|> \t]*+)Reported-by: *(.*)")
+_TAG = re.compile(rf"(?im)^([|> \t]*+)({GIVEN_IN_REPLY}|dashboard link): *(.*)")
+_URL = re.compile(r"(?i)https?://[!-~]{1,500}")
 
 
 def credit(report: BugReport, mail: Mail, heading: str) -> None:
     """Robots say how they want to be credited. Otherwise it is the sender, and the mail itself."""
-    asked = person(_own_tag(_REPORTER, mail.body, heading))
+    tags = _own_tags(mail.body, heading)
+    asked = person(next((value for name, value in tags if name == "reported-by"), ""))
+    links = (value for name, value in tags if name in ("closes", "dashboard link"))
     lists = any(re.search(r"@(vger\.kernel\.org|lists\.)", who.address) for who in mail.others)
     public = mail.on_a_list or lists
     report.reporter = str(asked or mail.sender or "")
-    report.link = _own_tag(_LINK, mail.body, heading)
+    report.link = next(filter(_URL.fullmatch, links), "")
     if mail.id and public and not report.link:
         report.link = archive_link(mail.id)
     if mail.sender and not (asked or public):
@@ -27,11 +29,14 @@ def credit(report: BugReport, mail: Mail, heading: str) -> None:
         )
 
 
-def _own_tag(pattern: re.Pattern[str], body: str, heading: str) -> str:
-    """One that is quoted or indented apart from the report is some other commit's."""
-    found = [(lead.partition("|")[0], value) for lead, value in pattern.findall(body)]
-    own = [(len(lead), value) for lead, value in found if heading.startswith(lead)]
-    return str(min(own, key=itemgetter(0))[1]) if own else ""
+def _own_tags(body: str, heading: str) -> list[tuple[str, str]]:
+    """Return each tag's name and value, the least quoted first.
+
+    One that is quoted or indented apart from the report's heading is some other commit's.
+    """
+    found = [(lead.partition("|")[0], name, value) for lead, name, value in _TAG.findall(body)]
+    found.sort(key=lambda tag: len(tag[0]))
+    return [(name.lower(), text.strip()) for lead, name, text in found if heading.startswith(lead)]
 
 
 def archive_link(message_id: str) -> str:

@@ -5,20 +5,20 @@ from itertools import pairwise
 from pathlib import Path
 
 from khtui.code.graph import Found, Graph
-from khtui.code.languages import language_of
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import srcarch
 from khtui.kernel.kbuild import Kbuild
+from khtui.kernel.kbuild_syntax import release_of
 from khtui.kernel.machinery import is_machinery
+from khtui.kernel.paths import C_SUFFIXES
 from khtui.reports.architecture import architecture_of_files
 from khtui.reports.model import BugReport, Frame
 from khtui.reports.namesakes import Namesakes, functions_named, is_weak, source_name
 from khtui.reports.tree_files import first_use, in_tree
 from khtui.reports.vmlinux import lines_from
 
-_RELEASE = re.compile(rb"^VERSION = (\d+)\nPATCHLEVEL = (\d+)$", re.M)
 # A link of many objects names none of their sources.
 _LINKED = ("vmlinux.o", ".ko", "built-in.o")
 _OTHER_LINES = phrase("Some of the report's line numbers are for another version of the tree.")
@@ -101,7 +101,7 @@ class _Placing:
         frame.line, frame.found_by = 0, "file" if frame.path else ""
         if found:
             self._place_at_definition(frame, found, [])
-        is_c = language_of(frame.path) == "c" if frame.path else written.endswith(".ko")
+        is_c = frame.path.endswith(C_SUFFIXES) if frame.path else written.endswith(".ko")
         if frame.symbol and is_c and (use := first_use(self._graph, self._kbuild, frame, written)):
             (frame.path, frame.line), frame.found_by = use, "use"
             frame.function = self._function_at(frame)
@@ -115,7 +115,7 @@ class _Placing:
     def _is_at_its_line(self, frame: Frame) -> bool:
         if not 0 < frame.line <= len(self._lines(frame.path)):
             return False
-        if language_of(frame.path) == "c":
+        if frame.path.endswith(C_SUFFIXES):
             holder = self._function_at(frame)
             frame.function = frame.function or holder
             frame.machinery |= not frame.message and is_machinery(frame.function)
@@ -146,8 +146,7 @@ class _Placing:
             report.notes.append(
                 phrase("The module {0} was built outside a tree, so it may differ.", module)
             )
-        ours = _RELEASE.search(self._read("Makefile") or b"")
-        release = b".".join(ours.groups()).decode() if ours else report.release
+        release = ".".join(map(str, release_of(self._read("Makefile")))) or report.release
         if report.release not in ("", release) and any(f.found_by == "report" for f in frames):
             report.notes.append(
                 phrase(
@@ -159,7 +158,7 @@ class _Placing:
             )
 
     def _function_at(self, frame: Frame) -> str:
-        if language_of(frame.path) != "c":
+        if not frame.path.endswith(C_SUFFIXES):
             return ""
         holders = (
             each.name

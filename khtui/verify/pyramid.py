@@ -1,6 +1,5 @@
 """Verifying a pair of git trees: plan, run, judge, and remember the report."""
 
-import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -31,7 +30,6 @@ if TYPE_CHECKING:  # the planner is slow to import, and most commands verify not
     from khtui.verify.change.survey import Survey
 
 _OLDEST = (5, 10)
-_VERSION = re.compile(rb"^VERSION = (\d+)\s+PATCHLEVEL = (\d+)", re.M)
 
 
 def verify_trees(
@@ -163,11 +161,12 @@ def _plan(call: Call, survey: "Survey", record: Record, guest: GuestSettings) ->
 def _bench(
     call: Call, blank: Report, files: dict[str, ChangedFile]
 ) -> Iterator[tuple[Bench, "Survey"]]:
+    from khtui.kernel.kbuild_syntax import release_of
     from khtui.verify.change.survey import Survey
 
-    found = _VERSION.search(call.part(Git).read_at(blank.base, "Makefile") or b"")
-    if found and (version := (int(found[1]), int(found[2]))) < _OLDEST:
-        number = f"{version[0]}.{version[1]}"
+    release = release_of(call.part(Git).read_at(blank.base, "Makefile"))
+    if release and release < _OLDEST:
+        number = ".".join(map(str, release))
         raise Missing("khtui verifies Linux 5.10 and later, and this tree is {0}.", number)
     call = call.cleared_to_run(phrase("Verification, which runs the tree's Makefiles and scripts"))
     with Checkout.open(call) as checkout:

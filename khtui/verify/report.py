@@ -6,6 +6,7 @@ import msgspec
 
 from khtui.core.events import Event
 from khtui.core.phrases import joined, phrase
+from khtui.kernel.paths import C_SUFFIXES
 
 Level = Literal["L1", "L2", "L3", "L4"]
 Verdict = Literal["pass", "fail", "incomplete"]
@@ -153,7 +154,7 @@ class Report(msgspec.Struct, kw_only=True):
         if failing:
             facts.append(phrase("{0} failing", failing))
         if self.changed_lines and {"L2", "L3"} & set(self.levels):
-            left = sum(each.path.endswith((".c", ".h")) for each in self.not_compiled)
+            left = sum(each.path.endswith(C_SUFFIXES) for each in self.not_compiled)
             compiled = self.changed_lines - left
             facts.append(
                 phrase("{0} of {1} changed C lines compiled", compiled, self.changed_lines)

@@ -1,42 +1,29 @@
 """Capabilities, from what Kconfig offers, what Kbuild builds for it and who maintains the rest."""
 
 import posixpath
-import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
 
 from khtui.code.graph import Graph as CodeGraph
 from khtui.code.index.listing import Listing
 from khtui.code.index.reading import read_source
-from khtui.code.paths import folders_above, is_under
 from khtui.context.graph.model import MAX_TITLE, Item, Node, Origin, Relation, slug
 from khtui.context.graph.places import anchored, head_commit
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
-from khtui.core.text import decode, first_line
+from khtui.core.text import first_line
 from khtui.kernel.arch import arch_of, current_srcarch
 from khtui.kernel.kbuild import Kbuild
+from khtui.kernel.kconfig import Entry, Kconfig
 from khtui.kernel.maintainers import subsystems_of
+from khtui.kernel.paths import folders_above, is_under
 
 MAX_FILES = 2000
 _ENTRY_POINTS = 3
 _FILES_PARSED = 6
 _HELP_CHARACTERS = 400
-_ENTRY = re.compile(r"^(?:menu)?config[ \t]+(\w+).*\n((?:[ \t].*\n?|#.*\n|\n)*)", re.M)
-_PROMPT = re.compile(r'^\s*(?:bool|tristate|prompt)\s+"((?:\\.|[^"\\])+)"', re.M)
-_HELP = re.compile(r"^\s*(?:---)?help(?:---)?[ \t]*\n", re.M)
-_NEEDS = re.compile(r"^\s*(?:depends on|select)\s+([^#\n]*)", re.M)
-
-
-class _Option(NamedTuple):
-    path: str
-    prompt: str
-    help: str
-    needs: list[str]
 
 
 @dataclass
@@ -71,27 +58,25 @@ class _Inference:
         # An option far away, such as DEBUG_FS, says less about a driver's file than its own.
         if owner and path.count("/") > 1:
             known = [pair for pair in known if _is_near(pair[1].path, path)]
-        known = [pair for pair in known if pair[1].prompt] or known
+        known = [pair for pair in known if pair[1].title] or known
         if not known:
             return None
         name, option = known[-1]
-        facts = [
-            phrase("Built by CONFIG_{0}.", name),
-            phrase("Maintained under {0}.", owner) * bool(owner),
-        ]
-        text = " ".join(filter(None, [option.help, *facts]))
-        capability = self._get(_option_id(name), option.prompt or _plain(name), text, option.path)
+        summary = textwrap.shorten(option.summary, _HELP_CHARACTERS, placeholder="…")
+        text = f"{summary} Built by CONFIG_{name}.".lstrip()
+        text += f" Maintained under {owner}." if owner else ""
+        capability = self._get(_option_id(name), option.title or _plain(name), text, option.path)
         own = capability.node.id
         outer = {_option_id(each) for each, _ in known[-2:-1]}
         capability.links |= {Relation(each, "contains", own) for each in outer}
-        needed = set(map(_option_id, option.needs)) - outer - {own}
+        needed = set(map(_option_id, option.required + option.selected)) - outer - {own}
         capability.links |= {Relation(own, "depends_on", each) for each in needed}
         return capability
 
     def _by_maintainer(self, path: str) -> _Capability | None:
         if not (name := self._maintainer(path)):
             return None
-        text = phrase("Maintained under {0}.", name)
+        text = f"Maintained under {name}."
         return self._get(f"part.{slug(name)}", _plain(name), text, "MAINTAINERS")
 
     def _by_name(self, stem: str) -> _Capability:
@@ -109,23 +94,17 @@ class _Inference:
             self.capabilities[name] = _Capability(node)
         return self.capabilities[name]
 
-    def _option(self, name: str, path: str) -> _Option | None:
+    def _option(self, name: str, path: str) -> Entry | None:
         folders = (*folders_above(path), "init", "lib")
         found = (self._options_in(folder).get(name) for folder in folders)
         return next(filter(None, found), None)
 
-    def _read_options(self, folder: str) -> dict[str, _Option]:
-        options: dict[str, _Option] = {}
+    def _read_options(self, folder: str) -> dict[str, Entry]:
+        options: dict[str, Entry] = {}
         for file in sorted((self._root / folder).glob("Kconfig*")):
             path = str(file.relative_to(self._root))
-            text = decode(self._read(path) or b"").replace("\r\n", "\n").removeprefix("\ufeff")
-            for name, body in _ENTRY.findall(text):
-                rules, about = [*_HELP.split(body, maxsplit=1), ""][:2]
-                prompt = _PROMPT.search(rules)
-                summary = re.split(r"\n\s*\n", about.strip())[0]
-                summary = textwrap.shorten(summary, _HELP_CHARACTERS, placeholder="…")
-                option = _Option(path, prompt[1].strip() if prompt else "", summary, _needs(rules))
-                options.setdefault(name, option)
+            alone = Kconfig({path: self._read(path)}.get, "", path)
+            options = {name: entries[0] for name, entries in alone.entries.items()} | options
         return options
 
     def _read(self, path: str) -> bytes | None:
@@ -180,13 +159,6 @@ def _entry_points(code: CodeGraph, files: list[str]) -> list[tuple[str, str | No
 def _is_near(kconfig: str, path: str) -> bool:
     folder = posixpath.dirname(kconfig)
     return is_under(path, folder) and path.count("/") - kconfig.count("/") <= 2
-
-
-def _needs(rules: str) -> list[str]:
-    """Options that it cannot do without: not alternatives, negations or conditional selects."""
-    certain = [line for line in _NEEDS.findall(rules) if not re.search(r"\|\||\bif\b|\(", line)]
-    terms = (term.strip() for line in certain for term in line.split("&&"))
-    return [term for term in terms if re.fullmatch(r"\w+", term)]
 
 
 def _option_id(name: str) -> str:

@@ -10,6 +10,8 @@ from khtui.core.files import write_atomically
 from khtui.core.phrases import joined, phrase
 from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_srcarch
+from khtui.kernel.kbuild import common_include_dirs
+from khtui.kernel.paths import C_SUFFIXES
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker
 from khtui.verify.checkers.smpl import MARK, Script, batches, may_match, one_script, version_numbers
@@ -31,7 +33,7 @@ _CRASH = re.compile(r"^(EXN: .*|Fatal error.*|Python error.*|Traceback.*)", re.M
 
 def _subjects(survey: Survey) -> list[str]:
     # Register headers run to 20 MB, with nothing but #define lines for a script to match.
-    return [file.path for file in survey.present(".c", ".h") if _CODE.search(file.new_text)]
+    return [file.path for file in survey.present(*C_SUFFIXES) if _CODE.search(file.new_text)]
 
 
 class _Coccinelle:
@@ -83,8 +85,7 @@ class _Coccinelle:
     def _run(self, tree: str, path: str, group: list[Script]) -> list[Finding]:
         """Raises Trouble unless each script said that it ran."""
         bench = self._bench
-        arch = f"arch/{arch_of(path) or current_srcarch(bench.call.environ)}"
-        folders = (f"{arch}/include", "include", f"{arch}/include/uapi", "include/uapi")
+        folders = common_include_dirs(arch_of(path) or current_srcarch(bench.call.environ))
         command = [*self._command, "--very-quiet", "--no-show-diff", "--cocci-file"]
         command += [str(self._file(group)), "--timeout", str(_SCRIPT_SECONDS), *group[0].options]
         command += [word for folder in folders for word in ("-I", folder)]

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from khtui.kernel.arch import Target, host_arch
+from khtui.kernel.paths import DEVICE_TREES
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
 from khtui.verify.findings import is_error
@@ -15,7 +16,6 @@ from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Configuration, Examine, Reading
 
-SUFFIXES = (".dts", ".dtsi", ".dtso")
 BINDINGS = "include/dt-bindings/"
 _PREFIXES = "scripts/dtc/include-prefixes"
 # As scripts/Makefile.dtbs does it under W=1.
@@ -33,7 +33,7 @@ _MESSAGE = re.compile(
 
 
 def is_device_tree(path: str) -> bool:
-    return path.endswith(SUFFIXES) or ("/boot/dts/" in path and path.endswith(".h"))
+    return path.endswith(DEVICE_TREES) or ("/boot/dts/" in path and path.endswith(".h"))
 
 
 def boards_with(survey: Survey, path: str) -> list[str]:

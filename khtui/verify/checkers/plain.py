@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.laying_out import blobs_under, write_files
-from khtui.verify.change.files import C_SUFFIXES
+from khtui.kernel.paths import C_SUFFIXES
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
 from khtui.verify.host.bench import Bench

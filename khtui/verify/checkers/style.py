@@ -4,6 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from khtui.kernel.paths import C_SUFFIXES
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import WHOLE, Checker, file_by_file
 from khtui.verify.findings import parse_diagnostics
@@ -81,7 +82,7 @@ CHECKPATCH = Checker(
 )
 KERNEL_DOC = Checker(
     Cell("L3", "kernel-doc"),
-    lambda survey: [file.path for file in survey.present(".c", ".h") if "/**" in file.new_text],
+    lambda survey: [file.path for file in survey.present(*C_SUFFIXES) if "/**" in file.new_text],
     file_by_file(_kernel_doc),
     lambda bench: _identify(bench, "kernel-doc", kernel_doc_path(bench.git, bench.base)),
     {"lib/khtui_fault.c": "/**\n * fault() - a fault\n */\nvoid fault(int undescribed);\n"},

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from khtui.core.phrases import phrase
 from khtui.core.text import without_colour
 from khtui.kernel.splats import Splat, find_splats
-from khtui.verify.guest.ktap import Case, read_cases
+from khtui.verify.guest.ktap import SUBTEST, Case, read_cases
 
 # The time, and the caller's number with CONFIG_PRINTK_CALLER.
 _STAMP = re.compile(r"\[ *\d+\.\d+\](?:\[ *[TC]\d+\])? ?")
@@ -18,7 +18,6 @@ _MARK = re.compile(
 _OUTPUT = "khtui| "
 _INITCALL = re.compile(r"calling  (\w+)\S* (?:\[\w+\] )?@ \d+|initcall \S+ (?:\[\w+\] )?returned")
 _HEADWAY = re.compile(r"khtui: |initcall \S+ .*returned| *(?:not )?ok \d+ ")
-_SUBTEST = re.compile(r" *# Subtest: (.*)")
 
 
 @dataclass
@@ -83,8 +82,8 @@ class Console:
             self.panicked |= line.startswith("Kernel panic -")
             if initcall := _INITCALL.match(line):
                 self.busy_with = initcall[1] or ""
-            elif subtest := _SUBTEST.fullmatch(line):
-                self.busy_with = phrase("KUnit suite {0}", subtest[1])
+            elif subtest := SUBTEST.fullmatch(line):
+                self.busy_with = phrase("KUnit suite {0}", subtest[2])
             elif line.startswith(("ok ", "not ok ")):
                 self.busy_with = ""
 

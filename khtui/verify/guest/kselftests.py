@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from khtui.core.errors import KhtuiError
 from khtui.core.text import decode
 from khtui.kernel.git import Git
+from khtui.kernel.kbuild_syntax import assignments
 from khtui.kernel.kconfig import read_config
 from khtui.kernel.maintainers import file_patterns, subsystems_of
 from khtui.verify.guest.machines import Machine
@@ -19,7 +20,6 @@ from khtui.verify.host.programs import last_words
 FOLDER = "tools/testing/selftests"
 SKIPPED = 4
 """The exit status of a test that could not run here."""
-_TARGET = re.compile(r"^\s*TARGETS(?:_HOTPLUG)? *\+?= *([\w/-]+)$", re.M)
 _TIMEOUT = re.compile(r"^timeout=(\d+)", re.M)
 
 
@@ -29,7 +29,12 @@ class Selftests:
     def __init__(self, git: Git, tree: str) -> None:
         self._git = git
         self._tree = tree
-        self.collections = set(_TARGET.findall(self._read(f"{FOLDER}/Makefile")))
+        self.collections = {
+            found["value"].strip()
+            for _, found in assignments(self._read(f"{FOLDER}/Makefile"))
+            if found["variable"] in ("TARGETS", "TARGETS_HOTPLUG")
+            if re.fullmatch(r" *[\w/-]+", found["value"])
+        }
 
     def holding(self, path: str) -> str | None:
         """The collection that a file of the selftests belongs to."""

@@ -8,7 +8,7 @@ from typing import Literal
 from khtui.kernel.tool_messages import KUNIT_FAILURE
 
 _PLAN_FOLLOWS = re.compile(r"K?TAP version \d+")
-_SUBTEST = re.compile(r"( *)# Subtest: (.*)")
+SUBTEST = re.compile(r"( *)# Subtest: (.*)")
 _RESULT = re.compile(r"( *)(ok|not ok) \d+(?: -)? ?(.*?)( # SKIP\b.*)?")
 _FAILURE = re.compile(rf" *# .*?: {KUNIT_FAILURE}(?:\.{{0,2}}/)*(\S+):(\d+)")
 _REMARK = re.compile(r" *# .*?: (.*(?:fault|timed out|failed|internal error).*)")
@@ -50,7 +50,7 @@ def read_cases(messages: Iterable[str]) -> list[Case]:
     failed: list[Expectation] = []
     in_kunit = False  # a suite that cannot start has a result, and opens no subtest
     for line in messages:
-        if found := _SUBTEST.fullmatch(line):
+        if found := SUBTEST.fullmatch(line):
             # Its results are indented like this line, and its own result one level less.
             nest[max(len(found[1]) // 4 - 1, 0) :] = [(found[2], len(cases))]
         elif _PLAN_FOLLOWS.fullmatch(line):

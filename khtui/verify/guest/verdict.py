@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from khtui.code.parsing.parse import definitions
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line, some
+from khtui.kernel.paths import C_OR_ASSEMBLY
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.facts import Concluded, Fact, Gap, Note
 from khtui.verify.guest.problems import Problem, outcome, split_new, tool_of
@@ -109,7 +110,7 @@ class Verdict:
         """The line that complained if it is the change's; else the change's part of the stack."""
         if problem.place and problem.place[0] in self.files:
             return problem.place
-        code = [f for f in self.files.values() if f.after and f.path.endswith((".c", ".h", ".S"))]
+        code = [f for f in self.files.values() if f.after and f.path.endswith(C_OR_ASSEMBLY)]
         known = {
             each.name: (file.path, min(file.added & {*lines}, default=each.line))
             for file in (code if problem.functions else ())

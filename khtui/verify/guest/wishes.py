@@ -29,7 +29,7 @@ def grant(
             granted += [way] * wish.as_module
     # What was off is made a module where it can be, so that loading and unloading are tried too.
     for way in granted:
-        tristates = [name for name in way.options() if kconfig.kind(name) == "tristate"]
+        tristates = kconfig.tristates(way.options())
         if tristates and tristates[-1] not in start:
             modular = equals(tristates[-1], "m") & goal
             if (values := solve(kconfig, start, modular)) is not None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target, installed_targets, srcarch, target_for
 from khtui.kernel.conditions import NEVER, Condition
-from khtui.kernel.kconfig import read_config
+from khtui.kernel.kconfig import entry_pattern, read_config
 from khtui.kernel.kconfig_solver import solve
 from khtui.kernel.tool_messages import UNMET
 from khtui.verify.change.survey import Survey
@@ -125,8 +125,7 @@ def missing_compiler(survey: Survey, condition: Condition) -> str:
     names = condition.options()
     names += [n for name in names for e in entries.get(name, []) for n in e.depends.options()]
     if foreign := [name for name in names if name not in entries]:
-        pattern = f"^(menu)?config ({'|'.join(foreign)})$"
-        for path in survey.search(["-l", "-gKconfig*"], pattern, ["arch"]):
+        for path in survey.search(["-l", "-gKconfig*"], entry_pattern(foreign), ["arch"]):
             if not survey.target_of(path) and path.count("/") > 1:
                 return f"; {survey.no_compiler(path.split('/')[1])}"
     return ""

@@ -9,8 +9,8 @@ from khtui.code.parsing.c_lines import CSource
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import Condition, all_of, enabled, equals
-from khtui.kernel.kbuild import SOURCE_SUFFIXES
-from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
+from khtui.kernel.kbuild_syntax import listing_options
+from khtui.kernel.paths import C_OR_ASSEMBLY, is_kconfig, is_kernel_code, is_makefile
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.files import ChangedFile
@@ -25,7 +25,6 @@ from khtui.verify.plan.users import nearest, users_of
 from khtui.verify.steps import Configuration, Kernel, Plan, Preprocess, Seen
 
 _USERS_WEIGHED, _USERS_PREPROCESSED = 12, 6
-_CODE = (*SOURCE_SUFFIXES, ".h")
 
 
 class Contents:
@@ -50,9 +49,11 @@ class Contents:
         self._kbuild = survey.kbuild(machine.srcarch)
         present = [file for path in paths if (file := survey.files[path]).after]
         self._files = {f.path: f for f in present if is_kernel_code(f.path) and not is_inert(f)}
-        code = [file for file in self._files.values() if file.path.endswith(_CODE)]
+        code = [file for file in self._files.values() if file.path.endswith(C_OR_ASSEMBLY)]
         self._coverage = Coverage([] if survey.listing else code)
-        self._others = {path for path in self._files if survey.listing or not path.endswith(_CODE)}
+        self._others = {
+            path for path in self._files if survey.listing or not path.endswith(C_OR_ASSEMBLY)
+        }
         """Files that only have to be in a kernel, and not line by line."""
         self._options: set[str] = set()
         """Those that changed Kconfig files and Makefiles are about, until one kernel has them."""
@@ -155,7 +156,7 @@ class Contents:
             ways = self._ways_into(path) if marks else []
             for guard in dict.fromkeys(source.branches[mark.line].when for mark in marks):
                 yield Wish(tuple(way & guard for way in ways), as_module=True)
-        for path in sorted(each for each in self._others if each.endswith(_CODE)):
+        for path in sorted(each for each in self._others if each.endswith(C_OR_ASSEMBLY)):
             yield Wish(tuple(self._ways_into(path)), as_module=True)
         yield from (Wish((enabled(name),), as_module=True) for name in sorted(self._options))
 
@@ -192,6 +193,6 @@ def _options_in(survey: Survey, file: ChangedFile, srcarch: str) -> set[str]:
     """The entries that a Kconfig file's change is to, or those that a Makefile's lines name."""
     if is_makefile(file.path):
         added = (file.new_text.split("\n")[number - 1].partition("#")[0] for number in file.added)
-        return set(re.findall(r"-\$\(CONFIG_(\w+)\)", " ".join(added)))
+        return set(listing_options(" ".join(added)))
     new, old = survey.kconfig(srcarch).entries, survey.kconfig(srcarch, survey.base).entries
     return {name for name in new if new[name] != old.get(name) and new[name][0].path == file.path}

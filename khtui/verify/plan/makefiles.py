@@ -9,6 +9,7 @@ from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import equals
 from khtui.kernel.kbuild import Built
+from khtui.kernel.kbuild_syntax import ASSIGNMENT, TEST, assignments, statements
 from khtui.kernel.paths import is_makefile
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.survey import Survey
@@ -16,37 +17,40 @@ from khtui.verify.plan import configurations
 from khtui.verify.report import Finding
 from khtui.verify.steps import Plan
 
-_ASSIGNMENT = re.compile(r"^(?:obj|subdir|dtb)-\S*\s*[+:]?=((?:.*\\\n)*.*)", re.M)
+_FOLDER_OR_BOARD = re.compile(r"(?<!\S)[\w./,+-]+(?:/|\.dtbo?)(?!\S)")
 _SOURCES = {"/": ("/Makefile", "/Kbuild"), ".dtb": (".dts",), ".dtbo": (".dtso", ".dts")}
 # These decide how everything is compiled and checked, so no sample of builds can vouch for them.
 _MACHINERY = re.compile(r"(arch/[^/]+/)?Makefile[^/]*|Kbuild")
-FLAGS = re.compile(
-    r"\S*(flags|FLAGS|SANITIZE|KCOV_|GCOV_|CONTEXT_ANALYSIS|OBJECT_FILES_)\S*\s*[+:?]?=.*"
-)
-_LIST = re.compile(r"(?!targets|extra-|always-|hostprogs|userprogs|cmd_)\S[^=]*=(.*)")
+_FLAGS = re.compile(r"flags|FLAGS|SANITIZE|KCOV_|GCOV_|CONTEXT_ANALYSIS|OBJECT_FILES_")
+_OWN_RULES = ("targets", "extra-", "always-", "hostprogs", "userprogs", "cmd_")
 _LISTED = re.compile(r"\S+(\.o|\.dtbo?|/)\)*|\$\(add\w+|\$\([\w-]+\)+|\S*,")
-_TEST = re.compile(r"(else\s+)?ifn?(def|eq)\b.*|else|endif")
 
 
 def changed_statements(file: ChangedFile) -> list[str]:
     """Those that were removed or added, each on one line, without comments."""
 
-    def statements(text: str) -> list[str]:
-        lines = (line.partition("#")[0] for line in re.sub(r"\\\r?\n", " ", text).split("\n"))
-        return ["\t" * line.startswith("\t") + " ".join(line.split()) for line in lines]
+    def normalised(text: str) -> list[str]:
+        return ["\t" * s.startswith("\t") + " ".join(s.split()) for _, s in statements(text)]
 
-    old, new = statements(file.old_text), statements(file.new_text)
+    old, new = normalised(file.old_text), normalised(file.new_text)
     edits = (edit for edit in SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal")
-    return [s.strip() for _, a, b, c, d in edits for s in (*old[a:b], *new[c:d]) if s.strip()]
+    return [s.strip() for _, a, b, c, d in edits for s in (*old[a:b], *new[c:d])]
+
+
+def sets_flags(statement: str) -> bool:
+    found = ASSIGNMENT.match(statement)
+    return bool(found and found.start("variable") == 0 and _FLAGS.search(found["variable"]))
 
 
 def is_understood(file: ChangedFile) -> bool:
     """Whether the change is only to lists of objects, flags and conditions, and not to a rule."""
 
     def is_plain(statement: str) -> bool:
-        listed = _LIST.fullmatch(statement)
-        is_list = listed and all(map(_LISTED.fullmatch, listed[1].split()))
-        return bool(is_list or FLAGS.fullmatch(statement) or _TEST.fullmatch(statement))
+        found = ASSIGNMENT.match(statement)
+        if not found or sets_flags(statement):
+            return bool(found or TEST.match(statement) or statement in ("else", "endif"))
+        lists = all(map(_LISTED.fullmatch, found["value"].split()))
+        return lists and not found["variable"].startswith(_OWN_RULES)
 
     return all(
         is_plain(s) and not _MACHINERY.fullmatch(file.path) for s in changed_statements(file)
@@ -95,12 +99,15 @@ def name_conflicts(
 
 
 def _missing(survey: Survey, tree: str, path: str) -> Iterator[tuple[str, int]]:
-    text = re.sub(r"#.*", "", survey.text(path, tree))
-    for assignment in _ASSIGNMENT.finditer(text):
-        for name in re.findall(r"(?<!\S)[\w./,+-]+(?:/|\.dtbo?)(?![^\s\\])", assignment[1]):
+    text = survey.text(path, tree)
+    read = assignments(text)
+    variables = " ".join(found["variable"] for _, found in read)
+    for line, found in read:
+        is_list = found["variable"].startswith(("obj-", "subdir-", "dtb-"))
+        for name in _FOLDER_OR_BOARD.findall(found["value"]) if is_list else ():
             ending = next(each for each in _SOURCES if name.endswith(each))
             stem = name.removesuffix(ending)
             full = posixpath.normpath(posixpath.join(posixpath.dirname(path), stem))
-            composed = f"{stem}-dtbs" in text
+            composed = f"{stem}-dtbs" in variables
             if not composed and all(survey.read(tree, full + s) is None for s in _SOURCES[ending]):
-                yield name, text.count("\n", 0, text.index(name, assignment.start())) + 1
+                yield name, line + text.split("\n", line - 1)[-1].partition(name)[0].count("\n")

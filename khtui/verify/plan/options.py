@@ -97,7 +97,7 @@ class Options:
         regrouped = [*moved, *(built for built in after if built.module in shrunk)]
         for built in (built for built in regrouped if built.options):
             self._options.setdefault((target, built.options[-1]), []).append(self._source(built))
-        flags = " ".join(filter(makefiles.FLAGS.fullmatch, makefiles.changed_statements(file)))
+        flags = " ".join(filter(makefiles.sets_flags, makefiles.changed_statements(file)))
         own = [built for built in after if built.target.startswith(posixpath.dirname(path))]
         named = [built for built in own if posixpath.basename(built.target) in flags]
         chosen = self._builder.spread([*map(self._source, own if flags else own[:1])], path)

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from khtui.core.phrases import phrase
 from khtui.core.text import some
+from khtui.kernel.paths import is_userspace
 from khtui.verify.change.csource import code_differs
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.userspace import FOLDERS, USER_SPACE, is_user_space
@@ -25,9 +26,9 @@ _MOST_FILES = 24
 
 def check(survey: Survey, record: Record, compiled: Mapping[str, Reading]) -> Plan[None]:
     for file in survey.present(".h"):
-        if file.path.startswith(FOLDERS) and code_differs(file):
+        if (is_userspace(file.path) or file.path.startswith(FOLDERS)) and code_differs(file):
             include = rf'include\s*["<](.*/)?{re.escape(posixpath.basename(file.path))}'
-            users = set(survey.search(["-l", "-g*.[chS]"], include, FOLDERS)) - survey.changed_paths
+            users = set(_files_matching(survey, include, file.path)) - survey.changed_paths
             if left := [path for path in nearest(file.path, users) if is_user_space(survey, path)]:
                 record.gap(
                     "{0} may break {1}. Build that yourself.", file.path, some(left, 3), cell=_CELL
@@ -48,7 +49,7 @@ def _link(survey: Survey, record: Record, path: str, new: Symbols) -> Plan[None]
     # Only a definition, which is not indented, can clash with a new one.
     words = "|".join(r"^(\w.*)?" * (name in new.defines) + rf"\b{name}\b" for name in names)
     is_local = is_main and names.isdisjoint(new.needs)
-    named = survey.search(["-l", "-g*.[chS]"], words, folder if is_local else FOLDERS)
+    named = _files_matching(survey, words, path, only_beside=is_local)
     # `##` hides a name from that search, so the rest of its folder is compiled too.
     is_whole = is_main and not old.needs
     beside = [] if is_whole else survey.search(["-l", "--max-depth=1", "-g*.c"], ".", folder)
@@ -76,6 +77,15 @@ def _link(survey: Survey, record: Record, path: str, new: Symbols) -> Plan[None]
                 "only its own Makefile can tell whether {0} links in {1}.", name, path, cell=_CELL
             )
     record.add(Concluded(_CELL, found))
+
+
+def _files_matching(
+    survey: Survey, pattern: str, path: str, only_beside: bool = False
+) -> list[str]:
+    """Search the folder of `path`, and unless `only_beside`, those of all user-space programs."""
+    is_beside = only_beside or not path.startswith(FOLDERS)
+    folders = [posixpath.dirname(path)] * is_beside + [*FOLDERS] * (not only_beside)
+    return survey.search(["-l", "-g*.[chS]"], pattern, folders)
 
 
 def _may_be_a_library_s(survey: Survey, name: str) -> bool:

@@ -3,11 +3,10 @@
 import re
 
 from khtui.core.phrases import phrase
-from khtui.kernel.paths import is_kernel_code
+from khtui.kernel.paths import C_SUFFIXES, is_c_or_assembly, is_kernel_code
 from khtui.settings.guest import GuestSettings
-from khtui.verify.change.coverage import Coverage, is_c_or_assembly
+from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.csource import code_differs
-from khtui.verify.change.files import C_SUFFIXES
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers import devicetree, table
 from khtui.verify.checkers.checker import WHOLE, Checker

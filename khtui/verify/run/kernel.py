@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from khtui.kernel.kbuild import SOURCE_SUFFIXES
 from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import ObjectTree
@@ -83,7 +84,7 @@ class _Linked:
         self._own_rules = tuple(f"{arch}/{folder}/" for folder in _BESIDE_VMLINUX)
 
     def kernel(self, reading: Reading, paths: Sequence[str]) -> Kernel:
-        own = {p: object_of(p) for p in paths if p.endswith((".c", ".S")) and self._holds(p)}
+        own = {p: object_of(p) for p in paths if p.endswith(SOURCE_SUFFIXES) and self._holds(p)}
         kernel = Kernel(reading, {path: [name] for path, name in own.items()})
         if own:
             kernel.needs = set(self._symbols(*own.values()).needs)
