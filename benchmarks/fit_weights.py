@@ -32,7 +32,7 @@ from khtui.context.compiler.compile import compile_context
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.ranking import file_features, passage_features
 from khtui.context.compiler.shortlist import path_features, shortlist, traits
-from khtui.context.compiler.tree import Tree
+from khtui.context.compiler.tree import TreeView
 from khtui.context.manifest import Selection
 from khtui.core.call import Call, Caller
 from khtui.core.location import locate
@@ -97,7 +97,7 @@ def fit(choices: Sequence[Choice], names: Sequence[str]) -> dict[str, float]:
     raise ArithmeticError("the fit did not converge")
 
 
-def among_paths(tree: Tree, message: Message, case: Case) -> Iterator[Choice]:
+def among_paths(tree: TreeView, message: Message, case: Case) -> Iterator[Choice]:
     """The paths with any signal: the strongest, the right ones, and a sample of the others."""
     features = path_features(tree, message)
     strength = sum(each / (each.max() or 1) for each in features.values())
@@ -115,14 +115,14 @@ def among_paths(tree: Tree, message: Message, case: Case) -> Iterator[Choice]:
     )
 
 
-def among_files(tree: Tree, message: Message, case: Case) -> Iterator[Choice]:
+def among_files(tree: TreeView, message: Message, case: Case) -> Iterator[Choice]:
     scores = shortlist(tree, message, np.zeros(len(tree.paths.paths)))
     if listed := {text: score for path, score in scores.items() if (text := tree.read(path))}:
         right = np.array([text.path in case.paths for text in listed])
         yield Choice(file_features(message, listed)[0], right)
 
 
-def among_passages(tree: Tree, message: Message, case: Case) -> Iterator[Choice]:
+def among_passages(tree: TreeView, message: Message, case: Case) -> Iterator[Choice]:
     for text in filter(None, map(tree.read, sorted(case.lines))):
         if text.spans:
             features, _ = passage_features(message, text, message.vocabulary.hits_in(text.data))
@@ -136,14 +136,14 @@ def each_undone(call: Call, cases: list[Case]) -> Iterator[Case]:
 
 
 def gathered(
-    call: Call, cases: list[Case], among: Callable[[Tree, Message, Case], Iterator[Choice]]
+    call: Call, cases: list[Case], among: Callable[[TreeView, Message, Case], Iterator[Choice]]
 ) -> list[Choice]:
     """The choices that have a right rival, for each case's whole text and for its subject alone."""
     return [
         choice
         for case in each_undone(call, cases)
         for given in _GIVEN
-        for choice in among(Tree(call, wait=True), Message(getattr(case, given)), case)
+        for choice in among(TreeView(call, wait=True), Message(getattr(case, given)), case)
         if choice.right.any()
     ]
 

@@ -9,6 +9,7 @@ from khtui.ledger.operations import *
 from khtui.series.operations import *
 from khtui.series.posting_operations import *
 from khtui.memory.operations import *
+from khtui.memory.inbox import *
 from khtui.context.operations import *
 from khtui.context.exclusions import *
 from khtui.context.compiler.operations import *

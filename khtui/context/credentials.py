@@ -40,7 +40,7 @@ def in_git_settings(settings: Iterable[tuple[str, str]]) -> set[str]:
 
 
 def in_key_file(content: bytes) -> set[str]:
-    """Most of a `.env` is ordinary, such as a compiler's name, and must stay readable elsewhere."""
+    """The secrets in a key file. Its ordinary values, such as a compiler's name, stay readable."""
     if b"\0" in content:
         return set()
     text = decode(content)
@@ -49,11 +49,6 @@ def in_key_file(content: bytes) -> set[str]:
     # A password too plain to be masked alone is still masked with its name.
     found += [line for line, value in _SECRET_LINE.findall(text) if not _is_distinct(value)]
     return {each for each in found if _is_distinct(each) and redact(each) == each}
-
-
-def longest_first(values: Iterable[str]) -> tuple[str, ...]:
-    """The order in which to mask them, since one may hold another."""
-    return tuple(sorted(values, key=lambda each: (-len(each), each)))
 
 
 def _assigned(text: str) -> Iterator[str]:
@@ -79,7 +74,7 @@ def _looks_made_up(word: str) -> bool:
 
 
 def _is_distinct(value: str) -> bool:
-    """Masking a plain word would spoil the source, and give the word away."""
+    """Whether it can be masked: masking a plain word spoils the source, and gives it away."""
     plain = re.fullmatch(r"[a-z_]+|[A-Z_]+|[A-Z][a-z]+|\d+", value)
     ordinary = is_placeholder(value) and re.fullmatch(r"\$\w+|\$?[{(<].*|[\w*-]+", value)
     return len(value) >= (10 if plain else 6) and not (ordinary or _FILE_OR_CODE.match(value))

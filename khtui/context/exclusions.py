@@ -24,13 +24,13 @@ def project_exclusions(call: Call) -> set[str]:
 
 
 def normalised(call: Call, patterns: Iterable[str]) -> list[str]:
-    """As the tree names them: no `./`, no trailing slash, and links resolved."""
+    """The patterns as the tree names them: no `./`, no trailing slash, and links resolved."""
     paths = [tree_path(call.project.root, pattern.strip()) for pattern in patterns]
     return ["*" if path == "." else path for path in paths]
 
 
 def unmatched(call: Call, patterns: Iterable[str]) -> dict[str, str]:
-    """What to say of each that matches nothing. It holds all the same: the file may come later."""
+    """A warning for each pattern that matches nothing. It still holds: the file may come later."""
     return {
         pattern: phrase(
             "The exclusion {0} matches nothing in the tree. Check its spelling, and that it "

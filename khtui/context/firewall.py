@@ -38,7 +38,7 @@ class Manifest:
 
 
 class Firewall:
-    """It remembers what it has cleared, so a turn costs only what the turn added."""
+    """Audits each request. It remembers what it cleared, so a turn costs only what it added."""
 
     def __init__(self, call: Call, destination: str, *keys: str) -> None:
         self._destination = destination
@@ -75,10 +75,7 @@ class Firewall:
         with call.project.store.transaction() as db:
             if not leak:
                 db.executemany("INSERT OR IGNORE INTO request_parts VALUES (?, ?)", new.items())
-            values = (
-                *msgspec.structs.astuple(row)[1:],
-                to_json({} if leak else outline),
-            )
+            values = (*msgspec.structs.astuple(row)[1:], to_json({} if leak else outline))
             added = db.execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
         row.id = added.lastrowid or 0
         call.project.events.emit(RequestAudited(row))

@@ -50,7 +50,7 @@ class KeyHistory:
         self._filled: dict[str, bool] = {}
 
     def blobs(self, repository: Repository) -> list[str] | None:
-        """Those staged, stashed or committed; None until all commits have been looked at.
+        """The blobs of staged, stashed or committed key files; None until all commits are read.
 
         What they hold joins the known secrets.
         """
@@ -102,7 +102,7 @@ class KeyHistory:
                 write_atomically(self._file(location), to_json(read))
 
     def _releases(self, location: Location) -> list[str]:
-        """What a release of Linux holds is public, and is over a million commits."""
+        """Linux's release tags, whose million commits are public and need no reading."""
         if not (location.root / KERNEL_SIGN).exists():
             return []
         tags = self._ask(location, "for-each-ref", "--format=%(refname)", "refs/tags").split()
@@ -127,7 +127,7 @@ class KeyHistory:
                 self._project.part(Survey).learn(credentials.in_key_file(content))
 
     def _ask(self, location: Location, *arguments: str, lines: list[str] | None = None) -> str:
-        """What git could read: a partial clone lacks objects, and so does the shell."""
+        """git's output, even if it failed: a partial clone lacks objects, and so does the shell."""
         stdin = "".join(f"{line}\n" for line in lines or ()).encode()
         done = self._git.attempt(
             *arguments, stdin=stdin, env=_AS_STORED, cwd=location.root, private=False

@@ -1,8 +1,9 @@
 """What was chosen for a turn, and why. Clients import this, so it imports nothing heavy."""
 
+from typing import NamedTuple
+
 import msgspec
 
-from khtui.core.phrases import phrase
 from khtui.ledger.entries import TaskType
 
 NO_CONTEXT = "context.none"
@@ -21,6 +22,17 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
     """Sources that go in whatever their rank."""
     dropped: tuple[str, ...] = ()
     """Sources that stay out whatever their rank."""
+
+
+class Remark(NamedTuple):
+    """Prose that goes with the code: a statement of the semantic graph, or an entry of memory."""
+
+    source: str
+    kind: str
+    text: str
+    reason: str
+    forced: bool
+    """Whether a person chose it. The others get only a share of the budget."""
 
 
 class Item(msgspec.Struct, omit_defaults=True):
@@ -43,8 +55,8 @@ class Snapshot(msgspec.Struct, kw_only=True):
     included: list[Item] = []
     excluded: list[Item] = []
     notes: list[str] = []
-    """For the person, such as that the index is not ready."""
+    """What the person should know, such as that the index is not ready."""
 
     def render(self) -> str:
-        text = self.text or phrase("Nothing matches. Name a function, a file or a subsystem.\n")
+        text = self.text or "Nothing matches. Name a function, a file or a subsystem.\n"
         return (text + "\n".join(self.notes)).rstrip("\n")

@@ -6,10 +6,10 @@ checks of its own.
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 
 import msgspec
@@ -19,6 +19,7 @@ from khtui.context.survey import Survey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_excluded, without_key_files
+from khtui.core.phrases import Phrase, phrase
 from khtui.core.text import without_colour
 from khtui.kernel.history import unquoted
 from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT
@@ -57,19 +58,19 @@ def admit(call: Call, arguments: Mapping[str, Any]) -> None:
 
 def clean(call: Call, text: str) -> str:
     """Text without secrets, as it may enter a transcript and so a request."""
-    return _clean(text, _known_secrets(call))
+    return _throughout(partial(_clean, _known_secrets(call)), text)
 
 
 def cut_line(call: Call, line: str, width: int) -> str:
-    """Cleaned first, since half a secret is not recognised."""
+    """`line` within `width`. It is cleaned first, since half a secret is not recognised."""
     if len(line) > width:
         line = clean(call, line)
     return line if len(line) <= width else line[:width] + LINE_CUT
 
 
-def _known_secrets(call: Call) -> tuple[str, ...]:
+def _known_secrets(call: Call) -> set[str]:
     own = credentials.in_environment(call.environ, call.settings.model.api_key)
-    return credentials.longest_first(own | call.part(Survey).secrets())
+    return own | call.part(Survey).secrets()
 
 
 def screen(call: Call, result: Result) -> Result:
@@ -77,9 +78,18 @@ def screen(call: Call, result: Result) -> Result:
     return cast(Result, _Screen(call).value(result))
 
 
-def _clean(text: str, secrets: tuple[str, ...]) -> str:
-    cleaned = redact(text.encode(errors="replace").decode(), secrets)
-    return text if cleaned == text else cleaned
+def _clean(secrets: set[str], text: str) -> str:
+    return redact(text.encode(errors="replace").decode(), secrets)
+
+
+def _throughout(mask: Callable[[str], str], text: str) -> str:
+    """`text` masked, and a phrase's values too: they are stored, whatever its English shows."""
+    if (masked := mask(text)) != text:
+        return masked
+    if not isinstance(text, Phrase):
+        return text
+    values = (_throughout(mask, each) if isinstance(each, str) else each for each in text.values)
+    return phrase(text.template, *values)
 
 
 def _is_text(value: object) -> bool:
@@ -95,14 +105,14 @@ def _choices(kind: type[msgspec.Struct]) -> set[str]:
 
 class _Screen:
     def __init__(self, call: Call) -> None:
-        self._secrets = _known_secrets(call)
+        self._clean = cache(partial(_clean, _known_secrets(call)))
         self._hides = cache(call.hides)
         self._root, self._chosen = call.project.root, without_key_files(call.excluded)
-        self._text = cache(self._screened_text)
+        self._unquoted = cache(lambda text: "\n".join(self._lines(text)))
 
     def value(self, value: Any) -> Any:
-        if _is_text(value):  # a phrase that needs no change keeps its template
-            return value if (screened := self._text(value)) == value else screened
+        if _is_text(value):
+            return _throughout(self._clean, _throughout(self._unquoted, value))
         if isinstance(value, msgspec.Struct):
             record, fixed = msgspec.structs.asdict(value), _choices(type(value))
             free = {name: each for name, each in record.items() if name not in fixed}
@@ -119,7 +129,7 @@ class _Screen:
         return value
 
     def _fields(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
-        """A record about a hidden file is emptied, not dropped: a failure must stay a failure."""
+        """Screened fields. Those about a hidden file are emptied, so that a failure stays one."""
         path = record.get("path")
         hidden = isinstance(path, str) and path != "" and self._hides(path)
         return {
@@ -129,11 +139,8 @@ class _Screen:
             for name, value in record.items()
         }
 
-    def _screened_text(self, text: str) -> str:
-        return _clean("\n".join(self._lines(text)), self._secrets)
-
     def _lines(self, text: str) -> Iterator[str]:
-        """Leaves out a hidden file's part of a diff, and its lines as tools quote them."""
+        """The lines, without a hidden file's part of a diff, or its lines as tools quote them."""
         goes_on = None
         for line in text.split("\n"):
             plain = without_colour(line) if "\x1b" in line else line
@@ -150,7 +157,7 @@ class _Screen:
                 yield line
 
     def _in_header(self, names: str) -> bool:
-        """Settings choose the prefixes, and git does not quote a name for its spaces."""
+        """Whether a diff's header names a hidden file, with any prefix or unquoted spaces."""
         halves = names[: len(names) // 2], names[len(names) // 2 + 1 :]
         paths = map(unquoted, (*_DIFF_PATH.findall(names), *halves, *names.split(" b/")))
         return any(self._hides(path) or self._hides(path.partition("/")[2]) for path in paths)

@@ -1,10 +1,10 @@
 """Memory as a model may be given it: always L1 and L2, and from L3 what matches the task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from khtui.context import reader
 from khtui.context.exclusions import without_excluded_lines
-from khtui.context.manifest import Item, Selection
-from khtui.context.reader import clean
+from khtui.context.manifest import Item, Remark, Selection
 from khtui.context.tokens import estimate_tokens
 from khtui.core.call import Call
 from khtui.core.exclusions import without_key_files
@@ -23,12 +23,12 @@ _HEADINGS = {
 
 
 def screen(call: Call, text: str) -> str:
-    """Without secrets, and without the lines that are about excluded files."""
-    return clean(call, without_excluded_lines(text, without_key_files(call.excluded)))
+    """Prose as the reader screens it, and also without any line that mentions an excluded file."""
+    return without_excluded_lines(reader.screen(call, text), without_key_files(call.excluded))
 
 
 def hidden(memory: Memory, name: str) -> bool:
-    """Exclusions name paths of the tree, and a memory folder may lie in it."""
+    """Whether a file of memory is excluded, as it can be when the folder lies in the tree."""
     call, file = memory.call, real(memory.root / name)
     inside = file.is_relative_to(call.project.root)
     return call.hides(str(file.relative_to(call.project.root)) if inside else str(file))
@@ -46,7 +46,7 @@ def standing_texts(call: Call) -> list[tuple[tiers.Tier, str]]:
 
 
 def standing_items(call: Call, system: str) -> list[Item]:
-    """For the preview. `system` is the session's prompt, once it has one."""
+    """The preview's rows for L1 and L2. `system` is the session's prompt, once it has one."""
     return [
         Item(
             SOURCE_PREFIX + tier.name,
@@ -59,21 +59,15 @@ def standing_items(call: Call, system: str) -> list[Item]:
     ]
 
 
-def recalled(
-    call: Call, text: str, paths: Sequence[str], selection: Selection
-) -> list[tuple[str, str, str]]:
-    """The source, text and reason of each L3 entry to send. Together they leave room for code."""
+def recalled(call: Call, text: str, paths: Sequence[str], selection: Selection) -> Iterator[Remark]:
+    """The L3 entries to send, cut so that together they leave room for code."""
     memory = Memory(call)
     pins = (each for each in selection.pinned if each.startswith(SOURCE_PREFIX))
     chosen = [each.removeprefix(SOURCE_PREFIX) for each in pins]
     matches = [m for m in tiers.matching(memory, text, paths, chosen) if not hidden(memory, m.name)]
     matches = matches[: _MOST_ENTRIES + len(chosen)]
-    found = []
     for match in matches:
         body, room = screen(call, match.text), selection.budget // _SHARE_OF_BUDGET // len(matches)
         if (tokens := estimate_tokens(body)) > room:
-            body = phrase(
-                "{0}\n{1} memory_read shows all of it.", body[: len(body) * room // tokens], CUT
-            )
-        found.append((SOURCE_PREFIX + match.name, body, match.reason))
-    return found
+            body = f"{body[: len(body) * room // tokens]}\n{CUT} memory_read shows all of it."
+        yield Remark(SOURCE_PREFIX + match.name, "memory", body, match.reason, match.name in chosen)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from khtui.code.index.reading import Stamp, stamp_of
 from khtui.context import credentials
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded, is_glob, is_key_file, matcher
@@ -19,12 +20,12 @@ from khtui.kernel.git import SUBMODULE, Git, GitError, split_paths
 _REST_PER_SECOND = 200
 """Listing a kernel tree takes a while, so readers share a survey for this many times as long."""
 _LONGEST_REST_SECONDS = 30
-Stamp = tuple[int, int, int] | None
 
 
 class Tracked(NamedTuple):
-    stamp: Stamp
-    """The index's, when it was read."""
+    """What a repository's index lists."""
+
+    stamp: Stamp | None
     paths: list[str]
     key_files: list[str]
     key_blobs: set[str]
@@ -33,7 +34,7 @@ class Tracked(NamedTuple):
 
 @dataclass(frozen=True)
 class Repository:
-    """The tree's own, a submodule, or a clone inside the tree. Paths start at its own top."""
+    """The tree's repository, a submodule, or a clone inside it. Paths start at its own top."""
 
     location: Location
     settings: list[tuple[str, str]]
@@ -51,13 +52,13 @@ class Survey:
         self._lock = threading.RLock()
         self._tracked: dict[Path, Tracked] = {}
         self._found: list[Repository] = []
-        self._watched: dict[Path, Stamp] = {}
+        self._watched: dict[Path, Stamp | None] = {}
         self._good_until = 0.0
         self._matched: dict[str, bool] = {}
         self._secrets: frozenset[str] = frozenset()
 
     def repositories(self) -> list[Repository]:
-        """As they are now, the outermost first."""
+        """List the repositories afresh, the outermost first."""
         with self._lock:
             began = time.monotonic()
             self._found, self._matched = list(self._within(self._location)), {}
@@ -69,7 +70,7 @@ class Survey:
             return self._found
 
     def secrets(self) -> frozenset[str]:
-        """All that were ever found: one that was removed may still be valid."""
+        """Every secret that was ever found: one that was removed may still be valid."""
         self._refresh()
         return self._secrets
 
@@ -97,7 +98,7 @@ class Survey:
 
     def _refresh(self) -> None:
         with self._lock:
-            changed = any(stamp(path) != was for path, was in self._watched.items())
+            changed = any(_stamp(path) != was for path, was in self._watched.items())
             if changed or time.monotonic() > self._good_until:
                 with suppress(GitError):  # whatever needs git will report it
                     self.repositories()
@@ -118,7 +119,7 @@ class Survey:
                     yield from self._within(found)
 
     def _index(self, location: Location) -> Tracked:
-        now, known = stamp(location.git_dir / "index"), self._tracked.get(location.root)
+        now, known = _stamp(location.git_dir / "index"), self._tracked.get(location.root)
         if not known or known.stamp != now:
             rows = self._list(location.root, "ls-files", "-z", "--stage")
             paths = [row.partition("\t")[2] for row in rows]
@@ -133,7 +134,7 @@ class Survey:
         location = repository.location
         files = [location.root / path for path in repository.key_files]
         for path in (location.root, location.common_dir / "config", *files):
-            self._watched[path] = stamp(path)
+            self._watched[path] = _stamp(path)
         for file in files:
             if is_excluded(str(file), ["*.agents/inbox", "*/.env/*"]):  # prose; a Python venv
                 continue
@@ -145,9 +146,6 @@ class Survey:
         return split_paths(self._git.run(*arguments, cwd=root, private=False))
 
 
-def stamp(path: Path) -> Stamp:
-    try:
-        about = path.stat()
-    except OSError:
-        return None
-    return about.st_ino, about.st_size, about.st_mtime_ns
+def _stamp(path: Path) -> Stamp | None:
+    """The stamp of what `path` leads to, since a key file may be a link."""
+    return stamp_of(os.path.realpath(path) if os.path.islink(path) else path)  # noqa: PTH114

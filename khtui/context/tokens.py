@@ -2,6 +2,6 @@
 
 
 def estimate_tokens(text: str) -> int:
-    """A quarter of a token for an ASCII character, and about one for a CJK character."""
+    """Count a quarter of a token for an ASCII character, and about one for a CJK character."""
     extra_bytes = 0 if text.isascii() else len(text.encode(errors="replace")) - len(text)
     return (len(text) + 3) // 4 + extra_bytes * 3 // 8

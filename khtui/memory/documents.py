@@ -18,7 +18,9 @@ _HEADING = re.compile(r"^#+[ \t]+(.+)", re.M)
 
 
 @dataclass(frozen=True)
-class Document:
+class Markdown:
+    """A text, and the fields of its front matter."""
+
     body: str
     fields: dict[str, Any] = field(default_factory=dict)
 
@@ -51,14 +53,14 @@ def read_text(file: Path) -> str:
         raise KhtuiError(explain(error)) from None
 
 
-def read_document(file: Path) -> Document:
+def read_document(file: Path) -> Markdown:
     return parse(read_text(file), str(file))
 
 
 @lru_cache(maxsize=16_384)
-def parse(text: str, name: str) -> Document:
+def parse(text: str, name: str) -> Markdown:
     if not (front := _FRONT.match(text)):
-        return Document(text)
+        return Markdown(text)
     import yaml  # slow to import
 
     opening = front[1].count("\n") + 1
@@ -76,7 +78,7 @@ def parse(text: str, name: str) -> Document:
         raise KhtuiError("{0}:{1}: broken front matter: {2}.", name, line, why) from None
     if not isinstance(fields, dict):
         raise KhtuiError("{0}:{1}: front matter must be `name: value` lines.", name, opening + 1)
-    return Document(text[front.end() :].lstrip("\n"), {k.lower(): v for k, v in fields.items()})
+    return Markdown(text[front.end() :].lstrip("\n"), {k.lower(): v for k, v in fields.items()})
 
 
 def compose(fields: dict[str, Any], body: str) -> str:

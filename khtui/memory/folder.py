@@ -11,6 +11,7 @@ from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.phrases import phrase
 from khtui.core.project import Project
+from khtui.kernel.paths import is_under
 from khtui.kernel.writing import Writer
 from khtui.memory.documents import read_text
 from khtui.memory.model import MemoryChanged
@@ -47,7 +48,7 @@ def real(path: Path) -> Path:
 
 
 def _under(name: str, *folders: str) -> bool:
-    return any(name == folder or name.startswith(f"{folder}/") for folder in folders)
+    return any(is_under(name, folder) for folder in folders)
 
 
 class Memory:
@@ -90,7 +91,7 @@ class Memory:
         return name
 
     def trusted(self, name: str) -> Path:
-        """A file that may reach a model unasked, so no link may lead it past the gate."""
+        """The path of a file that may reach a model unasked. No link may lead it past the gate."""
         if self.access(self.resolve(name)) != Access.PROTECTED:
             raise Refused("{0} is a link to a file that nobody approved.", self.root / name)
         return self.root / name
@@ -121,7 +122,7 @@ class Memory:
         self.call.project.events.emit(MemoryChanged())
 
     def keep_unshared(self) -> None:
-        """In a repository, candidates and events are not committed by chance."""
+        """Write a .gitignore, so that candidates and events are not committed by chance."""
         if not os.path.lexists(self.root / ".agents/.gitignore"):
             self.write(".agents/.gitignore", _UNSHARED)
 
@@ -140,7 +141,7 @@ class Memory:
         return made
 
     def checkpoint(self, session: str) -> str:
-        """Copy `current/` to where no agent can change it. Empty when there is nothing in it."""
+        """Copy `current/` to where no agent can change it. Return that place, if it held a file."""
         saved, target = "", f"{EVENTS}/checkpoints/{datetime.now(UTC):%Y%m%dT%H%M%S.%f}-{session}"
         for name in self.names(CURRENT):
             if not (self.root / name).is_symlink():

@@ -15,7 +15,7 @@ from khtui.memory.documents import read_text
 from khtui.memory.folder import GATE_LIST, Access, Memory, real
 
 GUIDES = ("agents.md", "claude.md")
-"""At the top of the tree and in any letter case, these go into the prompt."""
+"""The files, at the top of the tree and in any letter case, that go into the prompt."""
 INBOX_CLOSED = phrase("The inbox is closed during ordinary work: candidates are not conclusions.")
 
 
@@ -72,9 +72,8 @@ class Gate:
             )
         if not reason.strip():
             raise Refused("{0} is protected. Call again with a `reason` for the developer.", name)
-        detail = phrase(
-            "Reason: {0}\n{1}", first_line(" ".join(reason.split()), 600), diff(name, before, after)
-        )
+        reason = first_line(" ".join(reason.split()), 600)
+        detail = phrase("Reason: {0}\n{1}", reason, diff(name, before, after))
         detail += phrase("Change {0}", fingerprint((name, before, after)))
         if not call.ask(phrase("Change the protected file {0}?", name), detail):
             raise Refused("The developer said no. Do not retry it, or look for another way.")

@@ -23,12 +23,12 @@ class UsersCommands:
         self._room = threading.Semaphore(_MOST_WAITING)
         self._cancel = Cancel()
         self.problems: dict[str, str] = {}
-        """By command: how its last run failed."""
+        """How the last run of each command failed."""
 
     def start(self, call: Call, event: Happening) -> None:
         for command in getattr(call.settings.memory.hooks, event.point):
             if not self._room.acquire(blocking=False):
-                self._note(command, phrase("was skipped, as {0} runs are waiting", _MOST_WAITING))
+                self._command_failed(command, "was skipped, as {0} runs are waiting", _MOST_WAITING)
                 continue
             with suppress(RuntimeError):  # khtui is shutting down
                 self._pool.submit(self._run, call, command, event)
@@ -52,19 +52,18 @@ class UsersCommands:
                 stdin=to_json(event) + b"\n",
             )
         except (KhtuiError, OSError) as error:
-            self._note(command, phrase("did not run: {0}", error))
+            self._command_failed(command, "did not run: {0}", error)
             return
         finally:
             self._room.release()
         if done.timed_out:
-            self._note(command, phrase("was killed after {0:g} s", seconds))
+            self._command_failed(command, "was killed after {0:g} s", seconds)
         elif done.status:
-            self._note(
-                command,
-                phrase("ended with status {0}: {1}", done.status, first_line(done.output, 200)),
-            )
+            said = first_line(done.output, 200)
+            self._command_failed(command, "ended with status {0}: {1}", done.status, said)
         else:
             self.problems.pop(command, None)
 
-    def _note(self, command: str, what: str) -> None:
+    def _command_failed(self, command: str, template: str, *values: object) -> None:
+        what = phrase(template, *values)
         self.problems[command] = phrase("Your command `{0}` {1}", first_line(command), what)

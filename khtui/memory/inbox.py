@@ -3,18 +3,22 @@
 import codecs
 import re
 from itertools import count
+from typing import Annotated, Literal
 
+from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.operations import PEOPLE, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.ledger.store import Ledger
 from khtui.memory import skills
-from khtui.memory.documents import Document, compose, read_document, read_text
+from khtui.memory.documents import Markdown, compose, read_document, read_text
 from khtui.memory.folder import INBOX, L2, SKILL_FOLDERS, Memory, Writes
 from khtui.memory.gate import diff, fingerprint
 from khtui.memory.model import Candidate, MemoryChanged, Promotion
 from khtui.memory.tiers import sent_form
 
 EVIDENCE = "## Evidence"
+_Id = Annotated[str, doc("The candidate's id.", max_length=255)]
 _Change = tuple[str, bytes | None, bytes]
 
 
@@ -23,52 +27,69 @@ def slug(text: str) -> str:
 
 
 def candidates(memory: Memory) -> tuple[list[Candidate], list[str]]:
-    """Those that can be read, and what is wrong with the others."""
+    """The candidates that can be read, and what is wrong with the others."""
     found, problems = [], []
     for file in sorted((memory.root / INBOX).glob("*.md")):
         try:
             draft = read_document(file)
-            found.append(
-                Candidate(
-                    file.stem,
-                    "skill" if draft.value("kind") == "skill" else "pitfall",
-                    draft.title or file.stem,
-                    draft.value("rule"),
-                    read_text(file),
-                )
-            )
+            title, rule, text = draft.title or file.stem, draft.value("rule"), read_text(file)
+            found.append(Candidate(file.stem, _kind(draft), title, rule, text))
         except KhtuiError as error:
             problems.append(str(error))
     return found, problems
 
 
-def set_rule(memory: Memory, candidate: str, rule: str) -> None:
-    draft = read_document(memory.root / (name := _name(memory, candidate)))
+def _kind(draft: Markdown) -> Literal["pitfall", "skill"]:
+    return "skill" if draft.value("kind") == "skill" else "pitfall"
+
+
+@operation(Effect.READS, PEOPLE)
+def memory_inbox(call: Call) -> list[Candidate]:
+    """List the candidates that wait for a decision."""
+    return candidates(Memory(call))[0]
+
+
+@operation(Effect.WRITES, PEOPLE)
+def memory_amend(
+    call: Call, id: _Id, rule: Annotated[str, doc("One line.", max_length=1000)]
+) -> None:
+    """Set a candidate's rule, or a skill draft's description."""
+    memory = Memory(call)
+    draft = read_document(memory.root / (name := _name(memory, id)))
     memory.write(name, compose(draft.fields | {"rule": rule.strip()}, draft.body).encode())
 
 
-def preview(memory: Memory, candidate: str) -> Promotion:
-    changes = _changes(memory, candidate)
+@operation(Effect.READS, PEOPLE)
+def memory_promotion(call: Call, id: _Id) -> Promotion:
+    """Show what promoting a candidate would change."""
+    changes = _changes(Memory(call), id)
     return Promotion("".join(diff(*each) for each in changes), fingerprint(*changes))
 
 
-def promote(memory: Memory, candidate: str, digest: str) -> list[str]:
-    with memory.call.part(Writes).lock:
-        changes = _changes(memory, candidate)
+@operation(Effect.WRITES, PEOPLE)
+def memory_promote(
+    call: Call, id: _Id, digest: Annotated[str, doc("From memory_promotion.")]
+) -> list[str]:
+    """Make a candidate a pitfall with its line in the index, or a skill."""
+    memory = Memory(call)
+    with call.part(Writes).lock:
+        changes = _changes(memory, id)
         if fingerprint(*changes) != digest:
             raise KhtuiError("The candidate or the index changed since it was shown. Look again.")
         for name, _, after in reversed(changes):  # an entry before the line that points to it
             memory.write(name, after)
-        _decided(memory, candidate, "promoted")
+        _decided(memory, id, "promoted")
     return [name for name, _, _ in changes]
 
 
-def discard(memory: Memory, candidate: str) -> None:
-    _decided(memory, candidate, "discarded")
+@operation(Effect.WRITES, PEOPLE)
+def memory_discard(call: Call, id: _Id) -> None:
+    """Take a candidate out of the inbox. The ledger keeps its text."""
+    _decided(Memory(call), id, "discarded")
 
 
 def _decided(memory: Memory, candidate: str, verdict: str) -> None:
-    """The ledger keeps the candidate's text, so a slip of the finger loses nothing."""
+    """Move a candidate from the inbox to the ledger, so that a slip of the finger loses nothing."""
     file = memory.root / _name(memory, candidate)
     facts = {"candidate": file.read_text(encoding="utf-8-sig", errors="replace")}
     memory.call.part(Ledger).append("memory", candidate, verdict, facts=facts)
@@ -84,7 +105,7 @@ def _name(memory: Memory, candidate: str) -> str:
 
 def _changes(memory: Memory, candidate: str) -> list[_Change]:
     draft = read_document(memory.root / _name(memory, candidate))
-    is_skill = draft.value("kind") == "skill"
+    is_skill = _kind(draft) == "skill"
     if not draft.value("rule"):
         what = (
             phrase("say when to use the skill") if is_skill else phrase("say what to do about it")
@@ -102,7 +123,7 @@ def _changes(memory: Memory, candidate: str) -> list[_Change]:
     return [_indexed(memory, line), (name, None, entry.encode())]
 
 
-def _as_skill(memory: Memory, draft: Document) -> _Change:
+def _as_skill(memory: Memory, draft: Markdown) -> _Change:
     fields = {"name": draft.value("name"), "description": draft.value("rule")}
     if problem := skills.header_problem(**fields):
         raise KhtuiError("Edit the draft: {0}", problem)

@@ -15,7 +15,7 @@ from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.memory.folder import EVENTS, Memory
 from khtui.memory.model import Happening
-from khtui.memory.symptoms import digest, steps_of, symptom, telling_line
+from khtui.memory.symptoms import command_step, digest, steps_of, symptom, telling_line
 
 _log = logging.getLogger(__name__)
 _BATCH_SECONDS = 0.5
@@ -65,7 +65,7 @@ class EventLog:
         self.flush()
 
     def count(self) -> int:
-        """No row is ever deleted, so the last number is the count."""
+        """The number of events. No row is ever deleted, so it is the last one's id."""
         self.flush()
         return int(self._store.query("SELECT ifnull(max(id), 0) FROM memory_events")[0][0])
 
@@ -81,7 +81,7 @@ class EventLog:
         return sorted(months)
 
     def _rows(self, memory: Memory) -> Iterator[sqlite3.Row]:
-        """A page at a time, so that no turn waits for the store."""
+        """Each event's month and JSON, a page at a time so that no turn waits for the store."""
         for after in range(0, self.count(), _PAGE):
             memory.call.cancel.check()
             yield from self._store.query(
@@ -132,7 +132,5 @@ def _run_before(db: sqlite3.Connection, session: str) -> tuple[list[str], bool]:
             calls.append(row)
     calls.reverse()
     steps = steps_of((row["tool"], row["subject"]) for row in calls)
-    last_tries = {
-        phrase("Run `{0}`.", " ".join(row["subject"].split())): row["failure"] for row in calls
-    }
+    last_tries = {command_step(row["subject"]): row["failure"] for row in calls}
     return steps, any(last_tries.get(step) for step in steps)

@@ -5,7 +5,6 @@ from typing import Literal
 import msgspec
 
 from khtui.core.events import Event
-from khtui.core.phrases import joined, phrase
 
 Point = Literal[
     "session_start", "before_tool", "after_tool", "before_compaction", "stop", "session_end"
@@ -28,7 +27,7 @@ class Happening(msgspec.Struct):
 
 class Listed(msgspec.Struct):
     path: str
-    """Within the memory folder; absolute for a skill from elsewhere."""
+    """A path within the memory folder, or an absolute one for a skill from elsewhere."""
     group: str
     title: str
     line: int = 1
@@ -46,7 +45,7 @@ class Candidate(msgspec.Struct):
     kind: Literal["pitfall", "skill"]
     title: str
     rule: str
-    """For a skill draft, its description."""
+    """What to do about a pitfall, or a skill draft's description."""
     text: str
 
 
@@ -58,29 +57,21 @@ class Reviewed(msgspec.Struct):
 
     def render(self) -> str:
         lines = [
-            phrase(
-                "Reviewed {0:,} events and the ledger: {1} new, {2} in the inbox.",
-                self.events,
-                len(self.added),
-                len(self.waiting),
-            ),
+            f"Reviewed {self.events:,} events and the ledger: {len(self.added)} new, "
+            f"{len(self.waiting)} in the inbox.",
             *(f"  {each.id}  {each.title}" for each in self.waiting),
         ]
         if not all(each.title for each in self.waiting):
-            lines.append(
-                phrase("Only a person reads them: run `khtui memory inbox` at a terminal.")
-            )
+            lines.append("Only a person reads them: run `khtui memory inbox` at a terminal.")
         if self.held_back:
-            lines.append(
-                phrase("{0:,} weaker candidates wait for the next review.", self.held_back)
-            )
-        return joined("\n", lines)
+            lines.append(f"{self.held_back:,} weaker candidates wait for the next review.")
+        return "\n".join(lines)
 
 
 class Promotion(msgspec.Struct):
     diff: str
     digest: str
-    """Names this exact change: promoting takes it, and refuses any other."""
+    """The fingerprint of this exact change. Promoting takes it, and refuses any other."""
 
 
 class MemoryChanged(Event, tag="memory"):

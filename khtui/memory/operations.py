@@ -19,9 +19,7 @@ from khtui.memory.folder import (
 )
 from khtui.memory.hooks import UsersCommands
 from khtui.memory.log import EventLog
-from khtui.memory.model import Candidate, Listed, Overview, Promotion, Reviewed
-
-_Id = Annotated[str, doc("The candidate's id.", max_length=255)]
+from khtui.memory.model import Candidate, Listed, Overview, Reviewed
 
 
 @operation(Effect.READS, CLIENTS)
@@ -68,9 +66,8 @@ def memory_show(call: Call, path: Annotated[str, doc("As memory_browse lists it.
     if not path.startswith(INBOX):
         return read_text(file)
     draft = read_document(file)
-    return phrase("Rule: {0}\n", draft.value("rule") or phrase("(none yet)")) + draft.body.replace(
-        "\n\n", "\n"
-    )
+    rule = draft.value("rule") or phrase("(none yet)")
+    return phrase("Rule: {0}\n", rule) + draft.body.replace("\n\n", "\n")
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -89,40 +86,6 @@ def memory_review(call: Call) -> Reviewed:
     if call.caller not in PEOPLE:  # a program may well be an agent at its ordinary work
         reviewed.waiting = [Candidate(c.id, c.kind, "", "", "") for c in reviewed.waiting]
     return reviewed
-
-
-@operation(Effect.READS, PEOPLE)
-def memory_inbox(call: Call) -> list[Candidate]:
-    """List the candidates that wait for a decision."""
-    return inbox.candidates(Memory(call))[0]
-
-
-@operation(Effect.WRITES, PEOPLE)
-def memory_amend(
-    call: Call, id: _Id, rule: Annotated[str, doc("One line.", max_length=1000)]
-) -> None:
-    """Set a candidate's rule, or a skill draft's description."""
-    inbox.set_rule(Memory(call), id, rule)
-
-
-@operation(Effect.READS, PEOPLE)
-def memory_promotion(call: Call, id: _Id) -> Promotion:
-    """Show what promoting a candidate would change."""
-    return inbox.preview(Memory(call), id)
-
-
-@operation(Effect.WRITES, PEOPLE)
-def memory_promote(
-    call: Call, id: _Id, digest: Annotated[str, doc("From memory_promotion.")]
-) -> list[str]:
-    """Make a candidate a pitfall with its line in the index, or a skill."""
-    return inbox.promote(Memory(call), id, digest)
-
-
-@operation(Effect.WRITES, PEOPLE)
-def memory_discard(call: Call, id: _Id) -> None:
-    """Take a candidate out of the inbox. The ledger keeps its text."""
-    inbox.discard(Memory(call), id)
 
 
 @operation(Effect.READS, CLIENTS)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 from khtui.ledger.entries import Entry
 from khtui.ledger.store import Filter, Ledger
@@ -45,7 +44,7 @@ class _Rejection:
 
 
 def is_due(call: Call) -> bool:
-    """A week has passed since the last review, or the first event, and there is news."""
+    """Whether there is news, and a week has passed since the last review or the first event."""
     try:
         since, news = _since_last_review(call)
     except KhtuiError:
@@ -63,7 +62,7 @@ def _since_last_review(call: Call) -> sqlite3.Row:
 
 
 def review(call: Call) -> Reviewed:
-    """A candidate that was decided comes back only once its evidence has doubled."""
+    """Put new candidates in the inbox. A decided one returns only when its evidence has doubled."""
     memory, store = Memory(call), call.project.store
     events = call.part(EventLog).count()
     proposed = {row["key"]: row["weight"] for row in store.query("SELECT * FROM memory_proposed")}
@@ -121,18 +120,8 @@ def _failure(call: Call, key: str, sessions: int, times: int) -> str:
     last = rows[-1]
     named = {path for row in rows for path in _FILE.findall(f"{row['subject']} {row['detail']}")}
     evidence = [
-        phrase("Seen {0:,} times in {1:,} sessions.\n", times, sessions),
-        *(
-            phrase(
-                "- {0}, session {1}, event {2}: {3} {4}",
-                _day(row["time"]),
-                row["session"],
-                row["id"],
-                row["tool"],
-                first_line(row["subject"], 120),
-            )
-            for row in rows
-        ),
+        f"Seen {times:,} times in {sessions:,} sessions.\n",
+        *(f"{_cited(row)}: {row['tool']} {first_line(row['subject'], 120)}" for row in rows),
         "",
         *(f"    {line[:200]}" for line in last["detail"].strip().split("\n")[-12:]),
     ]
@@ -149,20 +138,13 @@ def _rejections(call: Call) -> Iterator[_Found]:
             for said, rule, paths in _complaints(entry):
                 group = groups.setdefault(digest(said), _Rejection(said, rule))
                 group.files.update(paths)
-                session = phrase(", session {0}", entry.session) if entry.session else ""
-                group.entries[entry.session or entry.tree or str(entry.id)] = phrase(
-                    "- {0}{1}, ledger entry {2}: {3}",
-                    _day(entry.time),
-                    session,
-                    entry.id,
-                    entry.title,
-                )
+                session = f", session {entry.session}" if entry.session else ""
+                line = f"- {_day(entry.time)}{session}, ledger entry {entry.id}: {entry.title}"
+                group.entries[entry.session or entry.tree or str(entry.id)] = line
     for key, group in groups.items():
         if (count := len(group.entries)) >= _SESSIONS_TO_REPEAT:
-            lines = [
-                phrase("Seen in {0:,} sessions.\n", count),
-                *[*group.entries.values()][-_EVIDENCE_SHOWN:],
-            ]
+            latest = [*group.entries.values()][-_EVIDENCE_SHOWN:]
+            lines = [f"Seen in {count:,} sessions.\n", *latest]
             write = partial(_pitfall, call, group.symptom, group.rule, group.files, lines)
             yield _Found(f"rejection-{key}", count, write)
 
@@ -172,11 +154,7 @@ def _complaints(entry: Entry) -> Iterator[tuple[str, str, list[str]]]:
     if entry.kind == "turned_down":
         explained = entry.title != "reverted by a person"
         what = entry.title if explained else ", ".join(entry.files)
-        yield (
-            phrase("A change was reverted: {0}", what),
-            entry.title if explained else "",
-            entry.files,
-        )
+        yield f"A change was reverted: {what}", entry.title if explained else "", entry.files
     for guarded in entry.guards.findings if entry.guards else ():
         if guarded.severity == "reject" and not guarded.waiver:
             yield first_line(f"{guarded.rule} {guarded.message}", 200), "", [guarded.path]
@@ -215,14 +193,15 @@ def _skill_draft(call: Call, key: str, streak: int) -> str:
     title = first_line(", then ".join(commands), 200)
     body = [
         *(f"{number}. {step}" for number, step in enumerate(steps, 1)),
-        phrase("\n{0}\n\nSucceeded {1:,} times in a row.\n", inbox.EVIDENCE, streak),
-        *(
-            phrase("- {0}, session {1}, event {2}", _day(row["time"]), row["session"], row["id"])
-            for row in rows
-        ),
+        f"\n{inbox.EVIDENCE}\n\nSucceeded {streak:,} times in a row.\n",
+        *map(_cited, rows),
     ]
     fields = {"kind": "skill", "title": title, "name": inbox.slug(title) or f"procedure-{key}"}
     return compose(fields | {"rule": ""}, "\n".join(body))
+
+
+def _cited(event: sqlite3.Row) -> str:
+    return f"- {_day(event['time'])}, session {event['session']}, event {event['id']}"
 
 
 def _day(moment: float) -> str:

@@ -21,8 +21,8 @@ def check(call: Call) -> None:
         call.part(EventLog).record(failure)
     found = review.review(call).waiting
     expect(len(found) == 1, f"one failure in three sessions gave {len(found)} candidates")
-    inbox.set_rule(memory, found[0].id, "Run make test.")
-    inbox.promote(memory, found[0].id, inbox.preview(memory, found[0].id).digest)
+    inbox.memory_amend(call, found[0].id, "Run make test.")
+    inbox.memory_promote(call, found[0].id, inbox.memory_promotion(call, found[0].id).digest)
     expect("Run make test." in tiers.standing(memory)[1].text, "the rule is not in the index")
     expect(not tiers.problems(memory), "the promotion left memory broken")
     shipped, problems = skills.discover(memory)

@@ -1,7 +1,6 @@
 """Finding and reading skills, in the Agent Skills format: a folder with a SKILL.md."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,11 +55,11 @@ def header_problem(name: str, description: str) -> str:
 
 
 def discover(memory: Memory) -> tuple[dict[str, Skill], list[str]]:
-    """The project's skills take the place of the user's, and those of the shipped ones."""
+    """The skills, and what is wrong with any. The project's beat the user's, then the shipped."""
     own = settings_files(None, memory.call.environ)[0].with_name("skills")
     found, problems = {}, []
     for folder in (_SHIPPED, own, *(memory.root / each for each in reversed(SKILL_FOLDERS))):
-        for file in _skill_files(folder):
+        for file in sorted(each for each in folder.glob("*/*") if each.name.lower() == "skill.md"):
             try:
                 if folder not in (_SHIPPED, own):
                     memory.trusted(str(file.relative_to(memory.root)))
@@ -69,10 +68,6 @@ def discover(memory: Memory) -> tuple[dict[str, Skill], list[str]]:
             except KhtuiError as error:
                 problems.append(str(error))
     return dict(sorted(found.items())), problems
-
-
-def _skill_files(folder: Path) -> Iterator[Path]:
-    return (file for file in sorted(folder.glob("*/*")) if file.name.lower() == "skill.md")
 
 
 def _read(file: Path) -> Skill:

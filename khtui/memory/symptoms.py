@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
-from khtui.core.phrases import phrase
 from khtui.core.text import first_line, without_colour
 
 SHELLS = ("shell", "Bash")
@@ -31,7 +30,7 @@ _QUOTES = str.maketrans(dict.fromkeys('\u2018\u2019`"', "'"))
 
 
 def generalised(text: str) -> str:
-    """Without what differs between two showings of one symptom, such as numbers and addresses."""
+    """`text` without what differs between showings of a symptom, such as numbers and addresses."""
     return " ".join(_VARYING.sub("#", text.casefold().translate(_QUOTES)).split())
 
 
@@ -48,18 +47,22 @@ def telling_line(output: str) -> str:
 
 
 def symptom(tool: str, subject: str, detail: str) -> str:
-    """Empty for a search that found nothing, which is no failure."""
+    """One line that names a failure; empty for a search that found nothing."""
     line = telling_line(detail).removeprefix("Error: ")
     if line or (tool in SHELLS and _LOOKING.match(subject)):
         return line
-    return phrase("`{0}` fails", first_line(subject or tool, 150))
+    return f"`{first_line(subject or tool, 150)}` fails"
 
 
 def is_khtuis_own(agent: str, tool: str, detail: str) -> bool:
-    """khtui turned the call down, which says nothing about the project."""
+    """Whether khtui turned the call down, which says nothing about the project."""
     if agent != "khtui":
         return tool.startswith("mcp__khtui__")
     return detail.startswith("Error: ") and not (tool == "shell" and BAD_EXIT.search(detail))
+
+
+def command_step(command: str) -> str:
+    return f"Run `{' '.join(command.split())}`."
 
 
 def steps_of(calls: Iterable[tuple[str, str]]) -> list[str]:
@@ -67,11 +70,11 @@ def steps_of(calls: Iterable[tuple[str, str]]) -> list[str]:
     steps, commands = [], 0
     for tool, subject in calls:
         if tool in SHELLS and not _LOOKING.match(subject):
-            steps.append(phrase("Run `{0}`.", " ".join(subject.split())))
+            steps.append(command_step(subject))
             commands += 1
         elif tool in _EDITS:
-            steps.append(phrase("Edit the files."))
+            steps.append("Edit the files.")
         elif tool in _CHECKS:
-            steps.append(phrase("Call `{0}`.", tool))
+            steps.append(f"Call `{tool}`.")
     steps = [step for step, _ in groupby(steps)]
     return steps if commands and (len(steps) > 1 or "&&" in steps[0]) else []

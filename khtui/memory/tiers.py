@@ -11,10 +11,11 @@ from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line
-from khtui.memory.documents import COMMENT, Document, read_document, read_text
+from khtui.memory.documents import COMMENT, Markdown, read_document, read_text
 from khtui.memory.folder import ENTRY_FOLDERS, GATE_LIST, L1, L2, Memory
 from khtui.memory.model import Listed
 from khtui.memory.symptoms import generalised
+from khtui.privacy.marks import CUT
 
 _EXAMPLE = re.compile(r"^```.*?^```", re.S | re.M)
 _POINTER = re.compile(r"\]\(<?([^)#>\n]+)[^)\n]*\)|(?<![\w./:*<>\[-])([\w./-]+\.md)(?![\w\]])")
@@ -27,11 +28,13 @@ class Tier(NamedTuple):
     level: str
     name: str
     text: str
-    """Without comments, and within the limit."""
+    """What is sent: no comments, and no more than the limit."""
     problem: str = ""
 
 
-class Match(NamedTuple):
+class Recalled(NamedTuple):
+    """An L3 entry that bears on a task."""
+
     name: str
     text: str
     reason: str
@@ -39,7 +42,7 @@ class Match(NamedTuple):
 
 
 def standing(memory: Memory) -> list[Tier]:
-    """L1 and L2."""
+    """The tiers that are always sent: L1 and L2."""
     limits = memory.call.settings.memory
     return [
         _tier(memory, "L1", L1, limits.l1_characters),
@@ -67,10 +70,10 @@ def _tier(memory: Memory, level: str, name: str, limit: int) -> Tier:
         limit,
         level.lower(),
     )
-    return Tier(level, name, f"{kept}\n[Cut at the size limit. {name} has the rest.]", problem)
+    return Tier(level, name, f"{kept}\n{CUT} {name} has the rest.", problem)
 
 
-def entries(memory: Memory) -> tuple[dict[str, Document], list[str]]:
+def entries(memory: Memory) -> tuple[dict[str, Markdown], list[str]]:
     """The approved L3 entries, and why any could not be read."""
     found, problems = {}, []
     for name in memory.names(*ENTRY_FOLDERS):
@@ -119,7 +122,9 @@ def _target(memory: Memory, name: str, pointer: str) -> Path | None:
     return None
 
 
-def matching(memory: Memory, text: str, paths: Sequence[str], pinned: Sequence[str]) -> list[Match]:
+def matching(
+    memory: Memory, text: str, paths: Sequence[str], pinned: Sequence[str]
+) -> list[Recalled]:
     """The entries whose symptoms are in a task's text, or whose files it is about; best first."""
     found = entries(memory)[0]
     if not found:
@@ -137,26 +142,24 @@ def matching(memory: Memory, text: str, paths: Sequence[str], pinned: Sequence[s
         files = [each.removeprefix("./").rstrip("/") for each in entry.values("files")]
         path = next((each for each in paths if is_excluded(each, files)), "") if files else ""
         if name in pinned:
-            matches.append(Match(name, entry.body, "chosen", 4))
-        elif symptom or path:
-            reason = (
-                phrase("symptom: {0}", first_line(symptom, 60))
-                if symptom
-                else phrase("about {0}", path)
-            )
-            matches.append(Match(name, entry.body, reason, 2 * bool(symptom) + bool(path)))
+            matches.append(Recalled(name, entry.body, phrase("chosen"), 4))
+        elif symptom:
+            reason = phrase("symptom: {0}", first_line(symptom, 60))
+            matches.append(Recalled(name, entry.body, reason, 2 + bool(path)))
+        elif path:
+            matches.append(Recalled(name, entry.body, phrase("about {0}", path), 1))
     return sorted(matches, key=lambda match: -match.score)
 
 
 def _words(text: str) -> set[str]:
-    """Chinese has no spaces, so each pair of characters counts as a word."""
+    """The words of `text`. Chinese has no spaces, so each pair of characters counts as one."""
     return {found[1] or found[0] for found in _WORD.finditer(text)}
 
 
 def _shows(symptom: str, task: str, words: set[str]) -> bool:
-    phrase = generalised(symptom).strip("`\"' .")
-    wanted = _words(phrase)
-    if wanted and wanted <= words and phrase in task:
+    wording = generalised(symptom).strip("`\"' .")
+    wanted = _words(wording)
+    if wanted and wanted <= words and wording in task:
         return True
     return len(wanted) >= 3 and len(wanted & words) >= _SHARE_OF_WORDS * len(wanted)
 

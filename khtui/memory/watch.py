@@ -85,10 +85,9 @@ class Watch:
         if not changed:
             return ""
         names = ", ".join(os.path.relpath(path, self._root) for path in changed[:20])
-        return phrase(
-            "[Protected, so khtui put back: {0}. Ask with edit_file, write_file or "
-            "memory_write. The developer can see what was taken out with `khtui recover`.]",
-            names,
+        return (
+            f"[Protected, so khtui put back: {names}. Ask with edit_file, write_file or "
+            "memory_write. The developer can see what was taken out with `khtui recover`.]"
         )
 
     def _reachable(self, path: Path) -> bool:
@@ -153,7 +152,7 @@ def _state(path: Path) -> _State | None:
 
 
 def _walk(path: Path, only_shared: bool) -> Iterator[Path]:
-    """With `only_shared`, what lies below is left out unless it has a second name."""
+    """`path` and what lies below it; with `only_shared`, only what has a second name there."""
     yield path
     if not path.is_symlink():
         for folder, folders, files in os.walk(path):

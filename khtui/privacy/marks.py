@@ -10,3 +10,8 @@ EXCLUDED_LINE = "[a line about an excluded file]"
 NOT_UTF_8 = "\ufffd"
 
 ALL = (SECRET, LINE_CUT, CUT, START_CUT, MORE_LINES, MORE_CHARACTERS, EXCLUDED_LINE, NOT_UTF_8)
+
+
+def gained(before: bytes, after: bytes) -> str:
+    """The first mark that `after` holds more often than `before`; empty if there is none."""
+    return next((m for m in ALL if after.count(m.encode()) > before.count(m.encode())), "")

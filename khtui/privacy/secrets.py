@@ -8,7 +8,7 @@ from string import hexdigits
 from khtui.privacy.marks import SECRET
 
 _UNMISTAKABLE = 12
-"""A shorter value is masked only where it is a whole word."""
+"""The length below which a known value is masked only where it is a whole word."""
 _PEM_EDGE = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----")
 _PEM_REACH = 20_000
 _PEM_BODY = re.compile(r"[A-Za-z0-9+/]{16,}={0,2}|[A-Za-z0-9+/]+={1,2}|[A-Za-z0-9+/]{4,}(?=\s*$)")
@@ -38,11 +38,12 @@ _WORD = re.compile(r"[A-Z]?[a-z]{4,}")
 
 
 def redact(text: str, values: Iterable[str] = ()) -> str:
-    """`text` without its secrets. Every line stays where it was."""
-    for value in values:
+    """`text` without its secrets, of which `values` are known. Every line stays where it was."""
+    # The longest go first, since one may hold another.
+    for value in sorted((v for v in values if v in text), key=lambda each: (-len(each), each)):
         if len(value) >= _UNMISTAKABLE:
             text = text.replace(value, SECRET)
-        elif value in text:
+        else:
             text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(value)}(?![A-Za-z0-9])", SECRET, text)
     text = without_key_blocks(text)
     text = _TOKEN.sub(SECRET, text)
@@ -53,7 +54,7 @@ def redact(text: str, values: Iterable[str] = ()) -> str:
 
 
 def without_key_blocks(text: str) -> str:
-    """Only a block that has a body counts: source code names these markers too."""
+    """`text` with the bodies of PEM keys masked. Source that only names the markers stays."""
     if "PRIVATE KEY" not in text:
         return text
     done, at = [], 0
@@ -77,7 +78,7 @@ def _is_password(user: str, password: str) -> bool:
 
 
 def _is_assigned(name: str, value: str) -> bool:
-    """Not a C name such as `TOKEN_TYPE_V2_RESERVED`, whose words are short."""
+    """Whether `value` is a secret, and not a C name such as `TOKEN_TYPE_V2_RESERVED`."""
     if _UUID.fullmatch(value):  # drivers call many an identifier a token
         return not name.lower().startswith("token")
     longest = max(re.split(r"[_/]", value), key=len)
@@ -86,13 +87,13 @@ def _is_assigned(name: str, value: str) -> bool:
 
 
 def _is_key_line(found: re.Match[str]) -> bool:
-    """Data with a name of its own, such as a test's digest, is a key only if the name says so."""
+    """Whether it is a key's line. Named data, such as a digest, is one only if the name says so."""
     named = _NAMED_OTHERWISE.search(found.string[max(found.start() - 80, 0) : found.start()])
     return _is_random(found[2]) and not (named and not _KEY_WORD.search(named[0]))
 
 
 def _is_random(run: str) -> bool:
-    """Base64 of random bytes, unlike hex numbers, a path, an alphabet or CamelCase names."""
+    """Whether it is base64 of random bytes, and not hex, a path, an alphabet or CamelCase."""
     upper, lower = sum(map(str.isupper, run)), sum(map(str.islower, run))
     in_order = sum(ord(b) - ord(a) == 1 for a, b in pairwise(run))
     in_words = sum(map(len, _WORD.findall(run)))

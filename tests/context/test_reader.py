@@ -8,9 +8,11 @@ import textwrap
 import pytest
 
 from khtui.agent.records import Noted, Preview
+from khtui.context.reader import clean, screen
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.exclusions import is_key_file
-from khtui.core.operations import REGISTRY, Effect, operation
+from khtui.core.operations import REGISTRY, Effect, operation, operations
+from khtui.core.phrases import joined, phrase
 from khtui.demo.server import calling
 from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT, SECRET
 from khtui.privacy.secrets import redact
@@ -182,3 +184,46 @@ def test_an_exclusion_on_the_command_line_starts_at_the_current_folder(agent):
         "typo",
     ]
     assert (done.stderr.count("matches nothing"), "sub/typo" in done.stderr) == (2, True)
+
+
+TOKEN = "ghp_" + "a1B2" * 9
+QUOTED = "vendor/a.c:1: int kestrel;"
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        phrase("It said {0}.", TOKEN),
+        phrase("It said {0:.12}.", TOKEN),
+        phrase("It said {0}.", "nothing", TOKEN),
+        phrase("It said {0!r}.", PEM),
+        phrase("It said {0!r}.", "made\\up\\by'the\"person"),
+        phrase("It said: {0}", QUOTED),
+        phrase("It said {0!r} and {1}.", f"one\n{QUOTED}", TOKEN),
+        phrase("Then {0}", phrase("it said {0:.3}", f"one\n{QUOTED}\n{TOKEN}")),
+        joined("\n", [phrase("It said:"), "vendor/a.c:1: error", "    1 | kestrel"]),
+    ],
+)
+def test_a_phrases_values_reach_neither_the_model_nor_the_transcript(agent, monkeypatch, said):
+    def memory_read(call) -> str:
+        raise KhtuiError(said)
+
+    monkeypatch.setitem(REGISTRY, "memory_read", operations()["memory_read"])
+    operation(Effect.READS)(memory_read)
+    agent.repo.git("config", "sendemail.smtpPass", "made\\up\\by'the\"person")
+    agent.client.call("memory_init", object)
+    agent.client.call("exclusion_add", object, pattern="vendor")
+    (result,) = agent.results(calling("memory_read"))
+    assert "t said" in result.text
+    (transcript,) = (agent.repo.root / ".git").rglob("transcript.jsonl")
+    for seen in (agent.last_request, transcript.read_text()):
+        assert [
+            each for each in ("kestrel", "ghp_a1", "by'the", "by\\\\'", *LINES) if each in seen
+        ] == []
+
+
+def test_a_screened_phrase_can_still_be_translated(project, call_in):
+    call = call_in(project)
+    for mask in (clean, screen):
+        kept = mask(call, phrase("It said {0:.3} {1:,} times.", TOKEN, 1000))
+        assert (kept.template, kept.values) == ("It said {0:.3} {1:,} times.", (SECRET, 1000))

@@ -11,6 +11,7 @@ from khtui.context.manifest import Snapshot
 from khtui.core.errors import KhtuiError
 from khtui.memory.documents import compose, parse
 from khtui.memory.symptoms import digest, symptom
+from khtui.privacy import marks
 from tests.support.agent import DONE
 
 ENTRY = "---\ntitle: 环形缓冲区\nsymptoms:\n  - 缓冲区溢出\nfiles: [ring.h]\n---\n\n先检查计数。\n"
@@ -141,3 +142,26 @@ def test_any_front_matter_is_read_or_explained(text):
 def test_what_is_composed_reads_back(title):
     document = parse(compose({"title": title}, "body"), "f")
     assert (document.value("title"), document.body) == (" ".join(title.split()), "body\n")
+
+
+@pytest.mark.parametrize("mark", marks.ALL)
+def test_no_mark_of_what_was_left_out_is_written_back(agent, folder, mark):
+    with pytest.raises(KhtuiError, match="not shown"):
+        agent.client.call("memory_write", str, file="notes/a.md", content=f"One {mark}\n")
+    (folder / ".agents/notes/a.md").write_text(f"{mark}\n")
+    agent.client.call("memory_write", str, file="notes/a.md", content=f"{mark}\nIt was there.\n")
+
+
+def test_a_tier_that_was_cut_cannot_be_written_back(agent, folder):
+    agent.flags["memory.l1_characters"] = 1000
+    (folder / "CLAUDE.md").write_text("A principle.\n" * 100)
+    agent.run(DONE)
+    assert f"{marks.CUT} CLAUDE.md has the rest." in agent.last_request
+
+
+def test_a_diff_of_an_excluded_file_in_memory_stays_out_of_the_prompt(agent, folder):
+    diff = "diff --git a/ring.h b/ring.h\n--- a/ring.h\n+++ b/ring.h\n@@ -1 +1 @@\n-a\n+kestrel\n"
+    (folder / "CLAUDE.md").write_text(f"Once we did this:\n{diff}It went well.\n")
+    agent.client.call("exclusion_add", object, pattern="ring.h")
+    agent.run(DONE)
+    assert ("kestrel" in agent.last_request, "It went well." in agent.last_request) == (False, True)

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from khtui.context.credentials import in_environment, longest_first
+from khtui.context.credentials import in_environment
 from khtui.core.call import Call
 from khtui.memory.folder import ENTRY_FOLDERS, INBOX, Access, Memory, real
 from khtui.memory.gate import INBOX_CLOSED, Gate
@@ -68,7 +68,7 @@ def settings_snippet() -> dict[str, Any]:
 
 
 def decision(given: HookInput, verdict: str, reason: str) -> dict[str, Any]:
-    """Never `allow`, which would skip the person's own permission rules."""
+    """The answer `ask` or `deny`. `allow` would skip the person's own permission rules."""
     if given.permission_mode in _UNATTENDED:
         verdict = "deny"
     return _output(given, permissionDecision=verdict, permissionDecisionReason=reason)
@@ -81,7 +81,7 @@ def answer(call: Call, given: HookInput) -> dict[str, Any] | None:
     if given.hook_event_name == "PreCompact":
         subject = Memory(call).checkpoint(re.sub(r"\W", "-", given.session_id)[:64])
     error = _error(given)
-    secrets = longest_first(in_environment(call.environ, call.settings.model.api_key))
+    secrets = in_environment(call.environ, call.settings.model.api_key)
     call.part(EventLog).record(
         Happening(
             time.time(),

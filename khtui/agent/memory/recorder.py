@@ -54,16 +54,15 @@ class Recorder:
         )
 
     def before_compaction(self, call: Call, session: Session) -> str:
-        """Returns what the model should be told of the checkpoint."""
+        """Save a checkpoint of current/, and return what the model should be told of it."""
         saved = ""
         try:
             saved = Memory(call).checkpoint(session.id)
         except OSError as error:
-            session.add(
-                Noted(phrase("current/ was not saved as a checkpoint: {0}", explain(error)))
-            )
+            note = phrase("current/ was not saved as a checkpoint: {0}", explain(error))
+            session.add(Noted(note))
         self._record(call, "before_compaction", subject=saved)
-        return phrase("\nWork in progress is noted in current/: see memory_read.") if saved else ""
+        return "\nWork in progress is noted in current/: see memory_read." if saved else ""
 
     def stopped(self, call: Call, outcome: Outcome, summary: str) -> None:
         self._record(call, "stop", "", outcome, outcome != "done", summary)
@@ -75,7 +74,7 @@ class Recorder:
     def close(self) -> None:
         self._project.part(Sessions).close()  # so that each stop comes before its end
         for session in list(self._open):
-            self.ended(session, phrase("khtui stopped"))
+            self.ended(session, "khtui stopped")
 
     def _record(
         self,

@@ -8,12 +8,12 @@ from khtui.context.recall import hidden, screen
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import MODEL, OPERATORS, Effect, doc, operation
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import phrase
 from khtui.memory import review, tiers
 from khtui.memory.documents import MAX_BYTES, read_text
 from khtui.memory.folder import ENTRY_FOLDERS, FREE_FOLDERS, L1, L2, Access, Memory
 from khtui.memory.gate import INBOX_CLOSED, Gate
-from khtui.privacy.marks import CUT, EXCLUDED_LINE, SECRET
+from khtui.privacy import marks
 
 _MOST_LISTED = 100
 
@@ -26,13 +26,9 @@ def memory_read(
 ) -> str:
     """Read, list or search the project's memory."""
     memory = Memory(call)
-    name = memory.resolve(file) if file else ".agents"
-    if memory.access(name) == Access.CLOSED:
-        raise Refused(INBOX_CLOSED)
-    if hidden(memory, name):
-        raise Refused("{0} is excluded by the developer.", name)
+    name = _opened(memory, file or ".agents")
     if file and not (memory.root / name).is_dir():
-        return screen(call, read_text(memory.root / name)) or phrase("{0} is empty.", name)
+        return screen(call, read_text(memory.root / name)) or f"{name} is empty."
     everything = [*filter(memory.bytes_of, (L1, L2)), *memory.names(*ENTRY_FOLDERS, *FREE_FOLDERS)]
     rows = [
         f"{row.path}: {row.title}".removesuffix(": ")
@@ -40,13 +36,23 @@ def memory_read(
         if _open_to_agents(memory, each) and (row := tiers.listed(memory, each, query))
     ]
     if len(rows) > _MOST_LISTED:
-        rows[_MOST_LISTED:] = [phrase("[{0} more. Narrow the query.]", len(rows) - _MOST_LISTED)]
-    return screen(call, "\n".join(rows)) or phrase("Memory holds nothing like that.")
+        rows[_MOST_LISTED:] = [f"[{len(rows) - _MOST_LISTED} more. Narrow the query.]"]
+    return screen(call, "\n".join(rows)) or "Memory holds nothing like that."
+
+
+def _opened(memory: Memory, file: str) -> str:
+    """Memory's name for `file`, which is refused if no agent may see it."""
+    name = memory.resolve(file)
+    if memory.access(name) == Access.CLOSED:
+        raise Refused(INBOX_CLOSED)
+    if hidden(memory, name):
+        raise Refused("{0} is excluded by the developer.", name)
+    return name
 
 
 def _open_to_agents(memory: Memory, name: str) -> bool:
     try:
-        return memory.access(memory.resolve(name)) != Access.CLOSED and not hidden(memory, name)
+        return bool(_opened(memory, name))
     except Refused:
         return False
 
@@ -62,11 +68,7 @@ def memory_write(
     """Write a file of the project's memory. Outside notes/ and current/, the developer decides."""
     gate = Gate(call)
     memory = gate.memory
-    name = memory.resolve(file)
-    if memory.access(name) == Access.CLOSED:
-        raise Refused(INBOX_CLOSED)
-    if hidden(memory, name):
-        raise Refused("{0} is excluded by the developer.", name)
+    name = _opened(memory, file)
     if call.settings.agent.mode == "read-only" and memory.access(name) != Access.FREE:
         raise Refused("This session is read only. Write a note, or describe the change.")
     if (memory.root / name).is_dir():
@@ -74,30 +76,25 @@ def memory_write(
     before, after = memory.bytes_of(name), content.encode(errors="replace")
     if before and b"\r\n" in before and b"\r" not in after:
         after = after.replace(b"\n", b"\r\n")
-    for mark in map(str.encode, (SECRET, EXCLUDED_LINE, CUT)):
-        if after.count(mark) > (before or b"").count(mark):
-            raise KhtuiError(
-                "That would write {0} over text that you were not shown.", mark.decode()
-            )
+    if mark := marks.gained(before or b"", after):
+        raise KhtuiError("That would write {0} over text that you were not shown.", mark)
     if after != before:
         gate.admit(memory.root / name, before, after, reason)
         memory.write(name, after)
     problems = [each for each in tiers.problems(memory) if name in each]
-    return screen(call, joined("\n", [phrase("Wrote {0}.", name), *problems]))
+    return screen(call, "\n".join([f"Wrote {name}.", *problems]))
 
 
 @operation(Effect.RUNS, MODEL)
 def memory_candidates(call: Call) -> str:
     """Run the weekly review and show the inbox, if the developer agrees."""
     question = phrase("Run the memory review, and let the agent read the inbox?")
-    if not (
-        call.ask
-        and call.ask(question, phrase("Candidates are unapproved. Only you can promote one."))
-    ):
+    detail = phrase("Candidates are unapproved. Only you can promote one.")
+    if not (call.ask and call.ask(question, detail)):
         raise Refused(INBOX_CLOSED)
     reviewed = review.review(call)
     texts = [f"==> {each.id} <==\n{each.text}" for each in reviewed.waiting]
-    return screen(call, joined("\n", [reviewed.render(), *texts]))
+    return screen(call, "\n".join([reviewed.render(), *texts]))
 
 
 @operation(Effect.WRITES, OPERATORS)

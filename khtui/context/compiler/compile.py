@@ -9,12 +9,11 @@ from khtui.context.compiler.named import Named, look_up, look_up_path
 from khtui.context.compiler.packing import Packer, code_tokens
 from khtui.context.compiler.passages import Document, Span
 from khtui.context.compiler.related import INTERESTS, related
-from khtui.context.compiler.remarks import Remark, remarks, statements
-from khtui.context.compiler.tree import Candidate, Tree
+from khtui.context.compiler.tree import Passage, TreeView
 from khtui.context.graph.model import TARGET_PREFIX, place_of
 from khtui.context.graph.selection import GraphSelection, guarded, relevant
-from khtui.context.manifest import Item, Selection, Snapshot
-from khtui.context.recall import SOURCE_PREFIX
+from khtui.context.manifest import Item, Remark, Selection, Snapshot
+from khtui.context.recall import SOURCE_PREFIX, recalled
 from khtui.core.call import Call
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line
@@ -27,33 +26,33 @@ _FOR_CODE = 0.5
 _MOST_ANCHORS = 3
 _LIKELY = 0.15
 _ITEM_TOKENS = 60
-"""Counted against each item when ranking: its heading, and the cost of scattered reading."""
+"""What each item costs in ranking beside its code: its heading, and scattered reading."""
 _LEAST_WORTH = 6
 """Divided by the budget, the value below which code is padding: 0.001 for 6,000 tokens."""
 _SMALL_BUDGET = 3000
 _MOST_REFUSED = 8
-_MENTIONED = "mentioned"
+_MENTIONED, _PINNED = phrase("mentioned"), phrase("pinned")
 _INDEXING = phrase(
     "The tree is not fully indexed yet, so code may be missing. `khtui index` finishes it."
 )
 
 
 def compile_context(call: Call, text: str, selection: Selection, *, wait: bool = False) -> Snapshot:
-    """Without `wait`, an unfinished index is used as far as it goes, and a note says so."""
+    """The snapshot for `text`. Without `wait`, an unfinished index is used, and a note says so."""
     return _Compilation(guarded(call), text, selection, wait).run()
 
 
 class _Compilation:
     def __init__(self, call: Call, text: str, selection: Selection, wait: bool) -> None:
         self._call, self._selection = call, selection
-        self._tree, self._message = Tree(call, wait), Message(text)
+        self._tree, self._message = TreeView(call, wait), Message(text)
         self._focus = Focus(self._tree, self._message)
         self._graph = self._ask_graph(selection.target, [])
         self._task_type = selection.task_type or self._graph.task_type or "develop"
-        barred = {
-            place_of(*each): phrase("excluded in the graph") for each in self._graph.excluded_code
-        }
-        self._packer = Packer(selection, barred | dict.fromkeys(selection.dropped, "dropped"))
+        in_graph = (place_of(*each) for each in self._graph.excluded_code)
+        barred = dict.fromkeys(in_graph, phrase("excluded in the graph"))
+        barred |= dict.fromkeys(selection.dropped, phrase("dropped"))
+        self._packer = Packer(selection, barred)
         self._least = _LEAST_WORTH / max(selection.budget, _SMALL_BUDGET)
         self._notes: list[str] = []
         self._too_large: list[Document] = []
@@ -78,7 +77,7 @@ class _Compilation:
 
         graph = self._ask_graph(selection.target, near) if near else self._graph
         about = [*near, *(path for path, _ in self._message.files)]
-        said = list(remarks(self._call, self._message.excerpt, about, selection, graph))
+        said = [*graph.statements, *recalled(self._call, self._message.excerpt, about, selection)]
         self._add_remarks(each for each in said if each.forced)
         mapped = list(self._mapped(graph))
         found = self._focus.candidates(near, selection.max_files, self._least, narrowed)
@@ -94,24 +93,25 @@ class _Compilation:
         best = filter(None, map(packer.holder, found))
         return packer.snapshot(selection.target or next(best, ""), self._notes)
 
+    def _add_note(self, template: str, *values: object) -> None:
+        self._notes.append(phrase(template, *values))
+
     def _ask_graph(self, target: str | None, paths: list[str]) -> GraphSelection:
         text, depth = self._message.excerpt, self._selection.depth
         return relevant(self._call, text, target=target, depth=depth, paths=paths)
 
     def _aims(self) -> dict[str, str]:
         """The code that a person says the turn is about, each with the reason."""
-        aims = (
-            {self._selection.target: phrase("the chosen target")} if self._selection.target else {}
-        )
+        target = self._selection.target
+        aims = {target: phrase("the chosen target")} if target else {}
         aims |= {each: _MENTIONED for each in self._message.mentions if each not in aims}
         return {source: why for source, why in aims.items() if not source.startswith(TARGET_PREFIX)}
 
     def _find_files(self, aims: dict[str, str]) -> list[str]:
-        pins = dict.fromkeys(self._selection.pinned, "pinned")
+        pins = dict.fromkeys(self._selection.pinned, _PINNED)
         for source, reason in (pins | aims).items():
-            self._focus.favour(
-                look_up_path(self._tree, source), 1, phrase("in {0}, {1}", source, reason)
-            )
+            named = look_up_path(self._tree, source)
+            self._focus.favour(named, 1, phrase("in {0}, {1}", source, reason))
         for each in self._graph.code:
             if not each.symbol:
                 named = look_up_path(self._tree, each.path)
@@ -121,11 +121,11 @@ class _Compilation:
     def _pin(self, source: str, near: list[str]) -> None:
         if source.startswith(TARGET_PREFIX):
             graph = self._ask_graph(source, [])
-            own = (each for each in statements(graph) if each.source == source)
-            self._add_remarks(each._replace(reason="pinned") for each in own)
+            own = (each for each in graph.statements if each.source == source)
+            self._add_remarks(each._replace(reason=_PINNED) for each in own)
             self._notes += graph.notes
         elif not source.startswith(SOURCE_PREFIX):
-            self._take(source, self._look_up(source, "pinned", near), "pinned")
+            self._take(source, self._look_up(source, _PINNED, near), _PINNED)
 
     def _aim(self, source: str, reason: str, near: list[str]) -> Named:
         named = self._look_up(source, reason, near)
@@ -139,12 +139,10 @@ class _Compilation:
         named = look_up(self._tree, source, reason, near)
         # Kernel prose writes @size for a parameter, and many files define such a name.
         if reason == _MENTIONED and any(each.value < 1 / 3 for each in named.code):
-            self._notes.append(
-                phrase("Many files define {0}. Write @path:{0} for one of them.", source)
-            )
+            self._add_note("Many files define {0}. Write @path:{0} for one of them.", source)
             return Named()
         if not named and refused == len(self._tree.refused) and source not in self._tree.refused:
-            self._notes.append(phrase("Nothing called {0} was found.", first_line(source)))
+            self._add_note("Nothing called {0} was found.", first_line(source))
         return named
 
     def _take(self, source: str, named: Named, reason: str) -> None:
@@ -152,16 +150,14 @@ class _Compilation:
             if not (self._packer.add(each, chosen=True) or self._packer.why_barred(*each[:2])):
                 self._packer.add(_signature(each), chosen=True)
                 place = f"{each.path}:{each.span.first}-{each.span.last}"
-                self._notes.append(
-                    phrase("{0} ({1}) does not fit in the budget.", first_line(source), place)
-                )
+                self._add_note("{0} ({1}) does not fit in the budget.", first_line(source), place)
         for text in named.files:
-            whole = Candidate(text, Span(1, text.line_count, "file"), 1, reason)
+            whole = Passage(text, Span(1, text.line_count, "file"), 1, reason)
             if not self._packer.add(whole, chosen=True):
                 self._too_large.append(text)
-                self._notes.append(phrase("{0} is not included whole.", text.path))
+                self._add_note("{0} is not included whole.", text.path)
 
-    def _add_best_of(self, text: Document, found: list[Candidate]) -> None:
+    def _add_best_of(self, text: Document, found: list[Passage]) -> None:
         for each in found:
             if each.path == text.path and self._packer.add(each, chosen=True):
                 return
@@ -171,8 +167,8 @@ class _Compilation:
         for each in said:
             self._packer.add_remark(each, keep_free=0 if each.forced else int(start * _FOR_CODE))
 
-    def _mapped(self, graph: GraphSelection) -> Iterator[Candidate]:
-        """What a person forced in the graph goes in at once. The rest competes."""
+    def _mapped(self, graph: GraphSelection) -> Iterator[Passage]:
+        """The code that the graph maps, to be ranked. What a person forced goes in at once."""
         for each in graph.code:
             source = place_of(each.path, each.symbol)
             if each.forced:
@@ -183,8 +179,8 @@ class _Compilation:
                 found = look_up(self._tree, source, each.reason).code
                 yield from (candidate._replace(value=_MAPPED) for candidate in found)
 
-    def _with_related(self, found: list[Candidate]) -> list[Candidate]:
-        """Each step of depth after the first follows the relations of the best that it has."""
+    def _with_related(self, found: list[Passage]) -> list[Passage]:
+        """`found`, and for each step of depth after the first the neighbours of the best so far."""
         interest = INTERESTS[self._task_type]
         if self._message.frames:  # they say which callers matter
             interest = interest._replace(callers=0)
@@ -200,10 +196,10 @@ class _Compilation:
             found, least = _merged([*found, *fresh]), least / 10
         return found
 
-    def _fill(self, found: list[Candidate]) -> None:
-        """The likely ones by their value, then the rest by value for their tokens."""
+    def _fill(self, found: list[Passage]) -> None:
+        """Pack the likely ones by their value, then the rest by value for their tokens."""
 
-        def order(each: Candidate) -> tuple[float, float]:
+        def order(each: Passage) -> tuple[float, float]:
             worth = each.value / (code_tokens(each) + _ITEM_TOKENS)
             return -each.value * (each.value >= 2 * _LIKELY), -worth
 
@@ -212,13 +208,13 @@ class _Compilation:
                 self._packer.add(_signature(each))
 
 
-def _signature(candidate: Candidate) -> Candidate:
+def _signature(candidate: Passage) -> Passage:
     return candidate._replace(span=candidate.document.interface(candidate.span))
 
 
-def _merged(candidates: Iterable[Candidate]) -> list[Candidate]:
-    """The most valuable first. Reasons for one passage add up, and the weightiest is shown."""
-    found: dict[tuple[str, int, int], Candidate] = {}
+def _merged(candidates: Iterable[Passage]) -> list[Passage]:
+    """Each passage once, the best first. Its values add up, and its weightiest reason is shown."""
+    found: dict[tuple[str, int, int], Passage] = {}
     for each in sorted(candidates, key=lambda each: -each.value):
         place = (each.path, each.span.first, each.span.last)
         known = found.get(place)

@@ -10,9 +10,9 @@ from khtui.context.compiler.message import Message
 from khtui.context.compiler.named import Named, look_inside, look_up_path, look_up_symbol
 from khtui.context.compiler.passages import Document
 from khtui.context.compiler.pointing import is_symbol, points_at_code
-from khtui.context.compiler.ranking import NAMED, Match, rank_files, rank_passages
+from khtui.context.compiler.ranking import NAMED, Ranked, rank_files, rank_passages
 from khtui.context.compiler.shortlist import shortlist
-from khtui.context.compiler.tree import Candidate, Tree
+from khtui.context.compiler.tree import Passage, TreeView
 from khtui.core.phrases import phrase
 from khtui.ledger.entries import TaskType
 
@@ -35,11 +35,11 @@ _LARGEST_CUT = 4 * 2**20
 
 
 class Focus:
-    def __init__(self, tree: Tree, message: Message) -> None:
+    def __init__(self, tree: TreeView, message: Message) -> None:
         self._tree, self._message = tree, message
         self._folders: dict[str, float] = {}
         self._files: dict[Document, tuple[float, str]] = {}
-        self._ranked: list[Match] = []
+        self._ranked: list[Ranked] = []
 
     def favour(self, named: Named, value: float, reason: str) -> None:
         """Give files and folders a `value` of their own, whatever their words."""
@@ -63,15 +63,15 @@ class Focus:
 
     def candidates(
         self, near: list[str], most_files: int, least: float, narrowed: bool
-    ) -> list[Candidate]:
-        """Those worth `least` or more. `narrowed` says that a person has named the target."""
+    ) -> list[Passage]:
+        """The passages worth `least` or more. `narrowed` says that a person named the target."""
         weight = _BESIDE_A_CHOICE if narrowed and not self._folders else 1
         matches = self._matches(weight)[: max(most_files, len(self._files))]
         passages = [e for match in matches for e in rank_passages(self._message, match, least)]
         return [*self._frames(near), *self._lines(), *self._names(near), *passages]
 
     def _readable(self, listed: dict[str, float]) -> dict[Document, float]:
-        """Only a hidden file that would have been among the first is worth reporting."""
+        """The listed files that can be read. A hidden one is reported only if it ranks high."""
         tree, found = self._tree, {}
         for rank, (path, score) in enumerate(listed.items()):
             if rank >= _MOST_REFUSED and tree.call.hides(path):
@@ -91,23 +91,23 @@ class Focus:
             favoured[paths.tests] += _SUITS_THE_TASK
         return favoured
 
-    def _matches(self, weight: float) -> list[Match]:
+    def _matches(self, weight: float) -> list[Ranked]:
         found = {e.document.path: e._replace(share=e.share * weight) for e in self._ranked}
         for text, (value, reason) in self._files.items():
             if known := found.get(text.path):
                 found[text.path] = known._replace(share=known.share + value, reason=reason)
             elif len(text.data) <= _LARGEST_CUT:
                 hits = self._message.vocabulary.hits_in(text.data)
-                found[text.path] = Match(text, hits, value, reason)
+                found[text.path] = Ranked(text, hits, value, reason)
         likely = (each for each in found.values() if each.share >= _UNLIKELY_FILE)
         return sorted(likely, key=lambda each: -each.share)
 
-    def _frames(self, near: list[str]) -> Iterable[Candidate]:
+    def _frames(self, near: list[str]) -> Iterable[Passage]:
         for depth, name in enumerate(self._message.frames[:_MOST_FRAMES], 1):
             found = look_up_symbol(self._tree, Name(name), phrase("stack frame {0}", depth), near)
             yield from _worth(found, _INNERMOST_FRAME / depth)
 
-    def _lines(self) -> Iterable[Candidate]:
+    def _lines(self) -> Iterable[Passage]:
         places = [(written, line) for written, line in self._message.files if line]
         for rank, (written, line) in enumerate(places, 1):
             for text in look_up_path(self._tree, written).files:
@@ -115,8 +115,8 @@ class Focus:
                     found = look_inside(self._tree, text, str(line), phrase("holds line {0}", line))
                     yield from _worth(found, _LINE_IN_MESSAGE / rank)
 
-    def _names(self, near: list[str]) -> Iterable[Candidate]:
-        """A patch's subject often names a bystander. A question names what it asks about."""
+    def _names(self, near: list[str]) -> Iterable[Passage]:
+        """What the subject names. In a patch, unlike a question, that is often a bystander."""
         message = self._message
         is_question = not (message.topic or message.body.strip())
         words = [word for word in message.words if word.in_subject and word.is_specific]
@@ -128,5 +128,5 @@ class Focus:
             yield from _worth(found, _NAME_IN_QUESTION if is_question else _NAME_IN_SUBJECT)
 
 
-def _worth(found: list[Candidate], value: float) -> Iterable[Candidate]:
+def _worth(found: list[Passage], value: float) -> Iterable[Passage]:
     return (each._replace(value=each.value * value) for each in found)

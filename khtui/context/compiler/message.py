@@ -15,7 +15,7 @@ from khtui.kernel.frames import OFFSET, UNSURE, sites_anywhere
 from khtui.kernel.machinery import is_machinery, runs_threads
 from khtui.reports.namesakes import source_name
 
-Named = TypeVar("Named")
+_Each = TypeVar("_Each")
 _HEAD, _TAIL = 6000, 2000
 """Of a longer message, the middle is searched only for mentions and stack frames."""
 _SUBJECT_CHARACTERS = 300
@@ -54,7 +54,7 @@ class Word:
     text: str
     in_subject: bool
     is_code: bool = False
-    """Written as only a name would be: with `_`, `()`, backquotes or `struct`."""
+    """Whether it is written as only a name would be: with `_`, `()`, backquotes or `struct`."""
     tag: str = ""
 
     @property
@@ -118,7 +118,7 @@ class Message:
         return "\n".join(lines)
 
 
-def _first(found: list[Named]) -> list[Named]:
+def _first(found: list[_Each]) -> list[_Each]:
     return list(islice(dict.fromkeys(found), _MOST_NAMED))
 
 
@@ -135,7 +135,7 @@ def _split(text: str) -> tuple[str, str]:
 
 
 def _frames(text: str) -> list[str]:
-    """Innermost first, without the guesses marked `?` and the functions that only report."""
+    """A stack trace's functions, innermost first, without `?` guesses and those that report."""
     sites = islice(sites_anywhere(text), _MOST_SITES)
     names = (site.function for site in sites if site.role != "unsure")
     return _first([source_name(name) for name in names if not _is_bystander(name)])
@@ -151,7 +151,7 @@ def _empty_words() -> Numbers:
 
 
 def _informative(text: bytes) -> list[Terms]:
-    """A pair may hold one empty word, as `out of` does in a quoted log line, but not two."""
+    """The terms without empty words. A pair may hold one, as `out of` does in a quoted log line."""
     words, pairs, names = terms_of(text)
     kept = ~np.isin(words.hashes, _empty_words())
     either = kept[:-1] | kept[1:]

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from khtui.code.graph import Found
-from khtui.code.languages import language_of
-from khtui.code.paths import is_userspace
 from khtui.code.queries.symbols import WEAK_KINDS, Name, definitions, read_name
 from khtui.context.compiler.passages import Document, Span
-from khtui.context.compiler.tree import Candidate, Tree
+from khtui.context.compiler.tree import Passage, TreeView
 from khtui.core.errors import KhtuiError
+from khtui.kernel.paths import is_indexed, is_userspace
 
 _LINES = re.compile(r"(\d{1,8})(?:-(\d{1,8}))?")
 _MOST_NAMESAKES = 3
@@ -20,7 +19,9 @@ _ENOUGH_FILES_TRIED, _MOST_FILES_TRIED = 8, 32
 
 @dataclass
 class Named:
-    code: list[Candidate] = field(default_factory=list)
+    """What a name stands for."""
+
+    code: list[Passage] = field(default_factory=list)
     files: list[Document] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
 
@@ -33,8 +34,8 @@ def line_range(written: str) -> tuple[int, int] | None:
     return (int(found[1]), int(found[2] or found[1])) if found else None
 
 
-def look_up(tree: Tree, source: str, reason: str, near: Sequence[str] = ()) -> Named:
-    """A bare name means its definition in the first of `near` that has one, if any does."""
+def look_up(tree: TreeView, source: str, reason: str, near: Sequence[str] = ()) -> Named:
+    """What `source` names. A bare name means its definition in the first of `near` with one."""
     if named := look_up_path(tree, source):
         return named
     path, _, inside = source.rpartition(":")
@@ -47,8 +48,8 @@ def look_up(tree: Tree, source: str, reason: str, near: Sequence[str] = ()) -> N
         return Named()
 
 
-def look_up_path(tree: Tree, written: str) -> Named:
-    """A name that many files have, such as `core.c`, names none of them."""
+def look_up_path(tree: TreeView, written: str) -> Named:
+    """The files or the folder that a path names. One as common as `core.c` names none."""
     if (path := tree.resolve(written)) and tree.is_folder(path):
         return Named(folders=[path])
     paths = [path] if path else tree.paths.ending(written) if re.search("[./]", written) else []
@@ -57,18 +58,18 @@ def look_up_path(tree: Tree, written: str) -> Named:
     return Named(files=list(filter(None, map(tree.read, paths))))
 
 
-def look_inside(tree: Tree, text: Document, inside: str, reason: str) -> list[Candidate]:
-    """One line stands for the whole function or type that holds it."""
+def look_inside(tree: TreeView, text: Document, inside: str, reason: str) -> list[Passage]:
+    """A symbol or lines of a file. One line stands for the function or type that holds it."""
     if not (lines := line_range(inside)):
         found = tree.graph.defined_in(text.path, inside)
         return list(tree.candidates(_strong(found) or found, 1, reason))
     first, last = lines[0], min(lines[1], text.line_count)
     span = Span(first, last) if "-" in inside else text.span_at(first)
-    return [Candidate(text, span, 1, reason)] if span and 1 <= first <= last else []
+    return [Passage(text, span, 1, reason)] if span and 1 <= first <= last else []
 
 
-def look_up_symbol(tree: Tree, name: Name, reason: str, near: Sequence[str]) -> list[Candidate]:
-    """Files that each define the name share a value of 1."""
+def look_up_symbol(tree: TreeView, name: Name, reason: str, near: Sequence[str]) -> list[Passage]:
+    """A name's nearest definitions, whose files share a value of 1."""
     found = _definitions(tree, name, near)
     nearest = min((tree.graph.remoteness(each.path) for each in found), default=0)
     found = [each for each in found if tree.graph.remoteness(each.path) <= max(nearest, 1)]
@@ -76,8 +77,8 @@ def look_up_symbol(tree: Tree, name: Name, reason: str, near: Sequence[str]) -> 
     return list(tree.candidates(found[:_MOST_NAMESAKES], value, reason))
 
 
-def _definitions(tree: Tree, name: Name, near: Sequence[str]) -> list[Found]:
-    """A tool's namesake, however near, never hides the kernel's own definition."""
+def _definitions(tree: TreeView, name: Name, near: Sequence[str]) -> list[Found]:
+    """Definitions in `near`, or else anywhere. A tool's namesake never hides the kernel's own."""
     nearby = [] if name.owner else _defined_near(tree, name, near)
     if nearby and not is_userspace(nearby[0].path):
         return nearby
@@ -89,8 +90,8 @@ def _definitions(tree: Tree, name: Name, near: Sequence[str]) -> list[Found]:
     return nearby if nearby and all(is_userspace(each.path) for each in found) else found
 
 
-def _defined_near(tree: Tree, name: Name, near: Sequence[str]) -> list[Found]:
-    for path in filter(language_of, near):
+def _defined_near(tree: TreeView, name: Name, near: Sequence[str]) -> list[Found]:
+    for path in filter(is_indexed, near):
         if (text := tree.read(path)) and name.word.encode() in text.data:
             own = _strong(tree.graph.defined_in(path, name.word))
             if own := [each for each in own if name.tag in ("", each.definition.kind)]:

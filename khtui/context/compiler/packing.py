@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from khtui.context.compiler.named import line_range
 from khtui.context.compiler.passages import Document, Span
-from khtui.context.compiler.remarks import Remark
-from khtui.context.compiler.tree import Candidate
-from khtui.context.manifest import Item, Selection, Snapshot
+from khtui.context.compiler.tree import Passage
+from khtui.context.manifest import Item, Remark, Selection, Snapshot
 from khtui.context.tokens import estimate_tokens
 from khtui.core.exclusions import is_excluded
 from khtui.core.phrases import phrase
@@ -24,8 +23,8 @@ class _Block(NamedTuple):
     span: Span = Span(0, 0)
 
 
-def code_tokens(candidate: Candidate) -> int:
-    """The least that it can cost, without decoding it."""
+def code_tokens(candidate: Passage) -> int:
+    """The fewest tokens that it can cost, found without decoding it."""
     starts, span = candidate.document.line_starts, candidate.span
     return int(starts[span.last] - starts[span.first - 1] - (span.last - span.first)) // 4
 
@@ -46,7 +45,7 @@ class Packer:
             self._excluded = {item.source: item} | self._excluded
         self._excluded.setdefault(item.source, item)
 
-    def holder(self, candidate: Candidate) -> str:
+    def holder(self, candidate: Passage) -> str:
         """The source under which it has gone in, if it has."""
         blocks = self._code.get(candidate.path, [])
         return next((e.item.source for e in blocks if _contains(e.span, candidate.span)), "")
@@ -62,8 +61,8 @@ class Packer:
             self.room -= item.tokens
             self._remarks[item.source] = _Block(item, text)
 
-    def add(self, candidate: Candidate, *, chosen: bool = False) -> bool:
-        """Whether it is in, now or already. What is `chosen` is not held to the number of files."""
+    def add(self, candidate: Passage, *, chosen: bool = False) -> bool:
+        """Try to add it, and say whether it is in. What is `chosen` may exceed `max_files`."""
         text, span, path = candidate.document, candidate.span, candidate.path
         if self.holder(candidate):
             return True
@@ -82,7 +81,7 @@ class Packer:
         why = self.why_barred(text, span) or self._why_not_fit(block.item.tokens, freed)
         if why or crowded:
             why = why or phrase("over the limit of {0} files", self._selection.max_files)
-            block.item.reason = f"{why}; {candidate.reason}"
+            block.item.reason = phrase("{0}; {1}", why, candidate.reason)
             self._near_misses += not chosen
             self.exclude(block.item)
             return False
@@ -100,7 +99,7 @@ class Packer:
         return ""
 
     def snapshot(self, name: str, notes: list[str]) -> Snapshot:
-        """The text is in the order of the tree, so that a change of rank alone leaves it alone."""
+        """What was packed. The text is in the tree's order, so a change of rank leaves it alone."""
         code = [each for blocks in self._code.values() for each in blocks]
         ordered = [
             *(block for _, block in sorted(self._remarks.items())),
@@ -132,7 +131,7 @@ def _source(text: Document, span: Span) -> str:
     return f"{text.path}:{text.name_of(span) or f'{span.first}-{span.last}'}"
 
 
-def _block(candidate: Candidate) -> _Block:
+def _block(candidate: Passage) -> _Block:
     document, span, _, reason = candidate
     lines = decode(document.lines(span.first, span.last).removeprefix(codecs.BOM_UTF8))
     body = lines.replace("\r\n", "\n").removesuffix("\n")
@@ -140,18 +139,17 @@ def _block(candidate: Candidate) -> _Block:
     path = _shown(document.path)
     text = f"==> {path}:{span.first}-{span.last}{label} <==\n{body}\n\n"
     source = _shown(_source(document, span))
-    return _Block(
-        Item(source, reason + label, _tokens(text), path, span.first, span.last), text, span
-    )
+    item = Item(source, reason + label, _tokens(text), path, span.first, span.last)
+    return _Block(item, text, span)
 
 
 def _shown(path: str) -> str:
-    """A file's name need not be UTF-8, but JSON must be."""
+    """`path` as UTF-8, which JSON must be and a file's name need not."""
     return path.encode(errors="replace").decode()
 
 
 def _tokens(block: str) -> int:
-    """Rounded up, so that the parts never add up to less than the whole."""
+    """A block's tokens, rounded up so that the parts never add up to less than the whole."""
     return estimate_tokens(block) + (not block.isascii())
 
 

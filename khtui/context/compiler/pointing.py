@@ -7,7 +7,7 @@ from khtui.code.index.scanner import Numbers
 from khtui.code.index.segments import Rank
 from khtui.context.compiler.message import Message, Word
 from khtui.context.compiler.terms import Kind, terms_of
-from khtui.context.compiler.tree import Tree
+from khtui.context.compiler.tree import TreeView
 
 _MOST_WORDS = 12
 _ENOUGH_WORDS = 3
@@ -16,7 +16,7 @@ _MENTIONS_PER_PATH = 25
 _MOST_DEFINERS = 30
 
 
-def points_at_code(tree: Tree, message: Message) -> bool:
+def points_at_code(tree: TreeView, message: Message) -> bool:
     words = [word for word in message.words if word.is_specific][:_MOST_WORDS]
     paths = [_paths_with(tree, word) for word in words]
     in_paths = [(word, found) for word, found in zip(words, paths, strict=True) if len(found)]
@@ -29,13 +29,13 @@ def points_at_code(tree: Tree, message: Message) -> bool:
     )
 
 
-def _paths_with(tree: Tree, word: Word) -> Numbers:
+def _paths_with(tree: TreeView, word: Word) -> Numbers:
     stems = terms_of(word.text.encode())[Kind.WORD].hashes
     return tree.paths.holding(stems[0]) if len(stems) == 1 else stems[:0]
 
 
-def is_symbol(tree: Tree, word: Word) -> bool:
-    """Written as code and in the tree, or a plain word such as kfree that is a global function."""
+def is_symbol(tree: TreeView, word: Word) -> bool:
+    """Whether it is code that the tree holds, or a plain word that is a global such as kfree."""
     graph = tree.graph
     if word.is_code:
         return bool(graph.holding(word.text))
@@ -46,7 +46,7 @@ def is_symbol(tree: Tree, word: Word) -> bool:
     )
 
 
-def _is_subsystem(tree: Tree, word: Word, paths: Numbers) -> bool:
+def _is_subsystem(tree: TreeView, word: Word, paths: Numbers) -> bool:
     name = word.text.lower()
     count = sum(name in tree.paths.paths[number].lower() for number in paths)
     return count > 0 and len(tree.graph.holding(name)) <= count * _MENTIONS_PER_PATH

@@ -9,7 +9,7 @@ from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.passages import Document
 from khtui.context.compiler.terms import Hits, Kind, rarity, saturated
-from khtui.context.compiler.tree import Candidate
+from khtui.context.compiler.tree import Passage
 from khtui.context.compiler.weights import FILE, IN_BODY, PASSAGE, Features, shares, weighed
 from khtui.core.phrases import joined, phrase
 
@@ -21,21 +21,21 @@ _GLIMPSE, _MOST_FOR_A_GLIMPSE = 0.3, 0.03
 _WORDS_SHOWN = 3
 
 
-class Match(NamedTuple):
+class Ranked(NamedTuple):
     document: Document
     hits: Hits
     share: float
     reason: str = ""
-    """Empty when it is the file's words that match."""
+    """Why the file counts; empty when it is its words that match."""
 
 
-def rank_files(message: Message, listed: Mapping[Document, float]) -> list[Match]:
-    """The likeliest first. `listed` holds the scores from the shortlist."""
+def rank_files(message: Message, listed: Mapping[Document, float]) -> list[Ranked]:
+    """Each file's share, the likeliest first. `listed` holds the scores from the shortlist."""
     if not listed:
         return []
     features, hits = file_features(message, listed)
     found = shares(weighed(features, FILE))
-    return sorted(map(Match, listed, hits, found.tolist()), key=lambda each: -each.share)
+    return sorted(map(Ranked, listed, hits, found.tolist()), key=lambda each: -each.share)
 
 
 def file_features(
@@ -55,7 +55,7 @@ def file_features(
     return features, hits
 
 
-def rank_passages(message: Message, match: Match, least: float) -> Iterator[Candidate]:
+def rank_passages(message: Message, match: Ranked, least: float) -> Iterator[Passage]:
     """Yield the passages that get `least` or more of the file's share, and always its best."""
     if not (spans := match.document.spans):
         return
@@ -66,7 +66,7 @@ def rank_passages(message: Message, match: Match, least: float) -> Iterator[Cand
     matched[:, message.kinds == Kind.PAIR] = 0
     for at in np.flatnonzero(values >= min(least, values.max())):
         reason = NAMED if features["named"][at] else _why(message, match, matched[at])
-        yield Candidate(match.document, spans[at], float(values[at]), reason)
+        yield Passage(match.document, spans[at], float(values[at]), reason)
 
 
 def passage_features(message: Message, text: Document, hits: Hits) -> tuple[Features, Numbers]:
@@ -84,12 +84,12 @@ def passage_features(message: Message, text: Document, hits: Hits) -> tuple[Feat
         "named": np.array([said.get(span.name, 0) for span in text.spans]),
         "head": (in_head * _rarity(in_head)) @ (message.in_subject * (message.kinds == Kind.WORD)),
         "size": np.log(ends - starts),
-        "bytes": ends - starts,
+        "bytes": ends - starts,  # not weighed
     }
     return features, matched
 
 
-def _why(message: Message, match: Match, telling: Numbers) -> str:
+def _why(message: Message, match: Ranked, telling: Numbers) -> str:
     best = np.argsort(-telling, kind="stable")[:_WORDS_SHOWN]
     words = ", ".join(message.spellings[term] for term in best if telling[term])
     parts = [match.reason, words and phrase("matches {0}", words)]
@@ -109,10 +109,10 @@ def _weights(message: Message, counts: Numbers) -> Numbers:
 
 
 def _rarity(counts: Numbers) -> Numbers:
-    """Among these rivals, not in the whole tree: what they all say cannot tell them apart."""
+    """Each term's rarity among these rivals: what they all say cannot tell them apart."""
     return rarity((counts > 0).sum(0), len(counts))
 
 
 def _against_the_best(scores: Numbers) -> Numbers:
-    """From 0 to 1, so that a long message weighs no more than a short one."""
+    """The scores scaled from 0 to 1, so that a long message weighs no more than a short one."""
     return np.asarray(scores / (scores.max() + 2))

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from khtui.code.graph import Found
 from khtui.code.index.segments import Rank
-from khtui.code.paths import is_userspace
 from khtui.context.compiler.catalogue import is_test
-from khtui.context.compiler.tree import Candidate, Tree
+from khtui.context.compiler.tree import Passage, TreeView
 from khtui.core.phrases import phrase
+from khtui.kernel.paths import is_userspace
 from khtui.ledger.entries import TaskType
 
 _TYPE = re.compile(rb"\b(?:struct|union|enum)\s+(\w+)")
 _FAMILIAR = 400
-"""What so many files use, such as kfree or struct device, the model knows already."""
+"""The number of files above which the model knows a name already, as it does kfree."""
 _MOST_SUSPECTS = 3
 _MOST_TYPES = 3
 _MOST_CALLEES = 4
@@ -44,19 +44,19 @@ INTERESTS: dict[TaskType, Interest] = {
 }
 
 
-def related(tree: Tree, anchor: Candidate, interest: Interest) -> Iterator[Candidate]:
+def related(tree: TreeView, anchor: Passage, interest: Interest) -> Iterator[Passage]:
     name = anchor.document.name_of(anchor.span)
     span = anchor.span
     named = tree.graph.defined_in(anchor.path, name) if name else []
     found = next((e for e in named if span.first <= e.definition.line <= span.last), None)
     if not found:
         return
-    verb = "calls" if found.definition.kind == "function" else "uses"
+    use = phrase("calls {0}" if found.definition.kind == "function" else "uses {0}", name)
     users = _users(tree, found, interest.caller_files, interest.tests_first)
     types = islice(_types(tree, found), _MOST_TYPES)
     callees = islice(_callees(tree, found), _MOST_CALLEES)
     for share, neighbours, reason, whole in (
-        (interest.callers, users, f"{verb} {name}", True),
+        (interest.callers, users, use, True),
         (interest.types, types, phrase("a type in {0}", name), True),
         (interest.callees, callees, phrase("called by {0}", name), False),
     ):
@@ -67,8 +67,8 @@ def related(tree: Tree, anchor: Candidate, interest: Interest) -> Iterator[Candi
             yield each if beside else each._replace(span=each.document.interface(each.span))
 
 
-def _users(tree: Tree, found: Found, most_files: int, tests_first: bool) -> Iterator[Found]:
-    """In its own file, and in the few others nearest to it."""
+def _users(tree: TreeView, found: Found, most_files: int, tests_first: bool) -> Iterator[Found]:
+    """The definitions that use it, in its own file and in the few others nearest to it."""
     graph, name, kind = tree.graph, found.definition.name, found.definition.kind
     others = [] if _is_private(found) else graph.index.files_holding(name, most=_FAMILIAR)
 
@@ -92,7 +92,7 @@ def _users(tree: Tree, found: Found, most_files: int, tests_first: bool) -> Iter
         yield from (Found(path, source, holder) for holder in holders.values())
 
 
-def _types(tree: Tree, found: Found) -> Iterator[Found]:
+def _types(tree: TreeView, found: Found) -> Iterator[Found]:
     each = found.definition
     names = dict.fromkeys(_TYPE.findall(found.source.code, each.start, each.end))
     names.pop(each.name.encode(), None)
@@ -100,7 +100,7 @@ def _types(tree: Tree, found: Found) -> Iterator[Found]:
         yield from _only_definition(tree, found.path, name.decode(), ("struct", "union", "enum"))
 
 
-def _callees(tree: Tree, found: Found) -> Iterator[Found]:
+def _callees(tree: TreeView, found: Found) -> Iterator[Found]:
     path, source, caller = found
     calls = {use.name: use for use in source.uses_in(caller) if use.role == "call"}
     for use in islice(calls.values(), _MOST_CALLEES * 4):
@@ -108,8 +108,8 @@ def _callees(tree: Tree, found: Found) -> Iterator[Found]:
             yield from _only_definition(tree, path, use.name, ("function", "macro"))
 
 
-def _only_definition(tree: Tree, path: str, name: str, kinds: tuple[str, ...]) -> list[Found]:
-    """The file's own, or the only one that it could mean. Following includes takes too long."""
+def _only_definition(tree: TreeView, path: str, name: str, kinds: tuple[str, ...]) -> list[Found]:
+    """The file's own definition, or the only one it could mean. Following includes is too slow."""
     graph = tree.graph
     if own := [each for each in graph.defined_in(path, name) if each.definition.kind in kinds]:
         return own[:1]
@@ -128,5 +128,5 @@ def _is_private(found: Found) -> bool:
 
 
 def _same_world(one: str, other: str) -> bool:
-    """tools/ has its own copies of many kernel names."""
+    """Whether both are kernel or both userspace: tools/ has its own copies of many names."""
     return is_userspace(one) == is_userspace(other)

@@ -7,16 +7,16 @@ import numpy as np
 from khtui.code.index.reading import stamp_of
 from khtui.code.index.scanner import Numbers
 from khtui.code.index.segments import Rank
-from khtui.code.paths import is_userspace
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.terms import Kind, rarity
-from khtui.context.compiler.tree import Tree
+from khtui.context.compiler.tree import TreeView
 from khtui.context.compiler.weights import IN_BODY, PATH, TRAITS, Features, weighed
+from khtui.kernel.paths import is_kconfig, is_makefile, is_userspace
 
 _FILES_READ = 64
 _LOOKED_AT = 500
 _LARGEST = 2**20
-"""Larger files are generated tables. They are read only when named."""
+"""The size above which a file is a generated table, and is read only when named."""
 _RESEMBLANCE = 0.85
 _MOST_LOOKUPS = 32
 _COMMON = 2500
@@ -24,10 +24,9 @@ _COMMON = 2500
 _ABOUT_BUILDING = re.compile(
     r"Kconfig|Makefile|CONFIG_|\b(?:select|depend|buil[dt])|undefined reference", re.I
 )
-_BUILD_FILES = ("Kconfig", "Makefile", "Kbuild")
 
 
-def shortlist(tree: Tree, message: Message, favoured: Numbers) -> dict[str, float]:
+def shortlist(tree: TreeView, message: Message, favoured: Numbers) -> dict[str, float]:
     """Paths with their scores, the best first. `favoured` adds to each path's score."""
     scores = weighed(path_features(tree, message), PATH) + favoured
     found = np.flatnonzero(scores > 0)
@@ -40,25 +39,24 @@ def shortlist(tree: Tree, message: Message, favoured: Numbers) -> dict[str, floa
     return {paths[at]: float(scores[at]) for at in order}
 
 
-def path_features(tree: Tree, message: Message) -> Features:
+def path_features(tree: TreeView, message: Message) -> Features:
     """What `PATH` weighs, for every path of the tree."""
     return {**_in_paths(tree, message), **_in_contents(tree, message)}
 
 
-def traits(tree: Tree, message: Message, paths: list[str]) -> Features:
+def traits(tree: TreeView, message: Message, paths: list[str]) -> Features:
     """What `TRAITS` weighs. It needs a look at each file, so only the best paths get it."""
     stamps = [stamp_of(f"{tree.call.project.root}/{path}") for path in paths]
     building = bool(_ABOUT_BUILDING.search(f"{message.subject}\n{message.body}"))
-    names = [path.rpartition("/")[2] for path in paths]
     return {
         "size": np.log([500 + (stamp[1] if stamp else 0) for stamp in stamps]),
-        "header": np.array([name.endswith(".h") for name in names]),
+        "header": np.array([path.endswith(".h") for path in paths]),
         "userspace": np.array([is_userspace(path) for path in paths]),
-        "builds": np.array([building and name.startswith(_BUILD_FILES) for name in names]),
+        "builds": np.array([building and (is_kconfig(p) or is_makefile(p)) for p in paths]),
     }
 
 
-def _in_paths(tree: Tree, message: Message) -> Features:
+def _in_paths(tree: TreeView, message: Message) -> Features:
     topic, subject, said = np.zeros((3, len(tree.paths.paths)), np.float32)
     for number in np.flatnonzero(message.kinds == Kind.WORD).tolist():
         holders = tree.paths.holding(message.vocabulary.hashes[number])
@@ -74,7 +72,7 @@ def _in_paths(tree: Tree, message: Message) -> Features:
     return {"topic": topic, "subject": subject, "spelled_out": said / tree.paths.word_counts}
 
 
-def _in_contents(tree: Tree, message: Message) -> Features:
+def _in_contents(tree: TreeView, message: Message) -> Features:
     numbers = tree.paths.numbers
     words, names, defined = np.zeros((3, len(numbers)), np.float32)
     for word in [each for each in message.words if each.is_specific][:_MOST_LOOKUPS]:

@@ -60,7 +60,7 @@ def terms_of(data: bytes) -> tuple[Terms, Terms, Terms]:
 
 
 def _stem_lengths(tails: Numbers, lengths: Numbers) -> Numbers:
-    """Without a last "ing", "ed", "es", "e" or "s". `tails` holds each word's last eight bytes."""
+    """Lengths without a last "ing", "ed", "es", "e" or "s". `tails` are the last eight bytes."""
     endings = _ENDINGS.take((tails >> np.uint64(48)).view(np.int64))
     endings[tails >> np.uint64(40) == int.from_bytes(b"ing", "little")] = 3
     stems = lengths - endings

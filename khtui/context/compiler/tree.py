@@ -18,7 +18,9 @@ HIDDEN = phrase("excluded from the model")
 _LARGEST_KEPT = 2**19
 
 
-class Candidate(NamedTuple):
+class Passage(NamedTuple):
+    """Lines of a file that may go into the snapshot."""
+
     document: Document
     span: Span
     value: float
@@ -30,7 +32,7 @@ class Candidate(NamedTuple):
         return self.document.path
 
 
-class Tree:
+class TreeView:
     def __init__(self, call: Call, wait: bool) -> None:
         self.call = call
         self._wait = wait
@@ -48,11 +50,11 @@ class Tree:
 
     @property
     def partly_indexed(self) -> bool:
-        """A message such as "thanks" never consults the index, and need not hear of it."""
+        """Whether the index was consulted, which for "thanks" it is not, and is unfinished."""
         return "graph" in vars(self) and not self.graph.whole
 
     def read(self, path: str) -> Document | None:
-        """None for what is hidden, missing, empty or not text."""
+        """A file's text; None for what is hidden, missing, empty or not text."""
         if path not in self._documents:
             self.call.cancel.check()
             self._documents[path] = self._read(path)
@@ -78,12 +80,12 @@ class Tree:
     def is_folder(self, path: str) -> bool:
         return (self.call.project.root / path).is_dir()
 
-    def candidates(self, found: Iterable[Found], value: float, reason: str) -> Iterator[Candidate]:
+    def candidates(self, found: Iterable[Found], value: float, reason: str) -> Iterator[Passage]:
         for path, source, definition in found:
             if definition.kind in ("member", "enumerator"):
                 definition = next(iter(source.around(definition.at)), definition)
             if (text := self.read(path)) and definition.end_line <= text.line_count:
-                yield Candidate(text, text.span_of(definition), value, reason)
+                yield Passage(text, text.span_of(definition), value, reason)
 
     def _read(self, written: str) -> Document | None:
         path = self.resolve(written)

@@ -1,7 +1,7 @@
 """What each signal is worth. A score is a weighted sum, read as the logarithm of the odds.
 
 The weights are maximum-likelihood fits to upstream patches, rounded. None of the benchmark's
-held-out fixes was among them.
+held-out fixes was among them. `python -m benchmarks.fit_weights` fits them afresh.
 """
 
 from collections.abc import Mapping

@@ -26,7 +26,7 @@ _AnyItem = TypeVar("_AnyItem", bound=Item)
 
 
 def new_node(graph: Graph, kind: NodeKind, words: str, **fields: Any) -> Node:
-    """The first line becomes the title. Longer words are kept whole as the text."""
+    """A node whose title is the first line. Longer words are kept whole as its text."""
     title = first_line(words, TITLE_WIDTH)
     if not title:
         raise KhtuiError("A node needs a title.")
@@ -47,7 +47,7 @@ def add(graph: Graph, *items: Item) -> list[Edit]:
 
 
 def change(graph: Graph, item: Item, **fields: Any) -> list[Edit]:
-    """A person's change accepts the item, and makes it theirs so that analysis leaves it alone."""
+    """Set fields. That accepts the item and makes it the person's, so analysis leaves it alone."""
     _checked(fields.get("text", ""))
     changed = replace(_by_hand(item), **fields)
     edits = [edit for edit in accept(graph, [item]) if edit.key != item.key]
@@ -66,7 +66,7 @@ def remove(graph: Graph, item: Item) -> list[Edit]:
 
 
 def accept(graph: Graph, items: Iterable[Item]) -> list[Edit]:
-    """A node brings its mappings, and its relations to accepted nodes. A link brings its ends."""
+    """Accept proposals, with a link's ends, and a node's mappings and links to accepted nodes."""
     chosen = {item.key: item for item in items if item.proposed}
     nodes = [item for item in chosen.values() if isinstance(item, Node)]
     chosen |= {end: graph.nodes[end] for item in list(chosen.values()) for end in item.ends}
@@ -80,7 +80,7 @@ def accept(graph: Graph, items: Iterable[Item]) -> list[Edit]:
 
 
 def merge(graph: Graph, kept: Node, other: Node) -> list[Edit]:
-    """`kept` takes the other's words, relations and mappings. The stronger mode wins each time."""
+    """Give `kept` the other's words, relations and mappings. The stronger mode wins each time."""
     if kept.id == other.id:
         raise KhtuiError("A node cannot be merged with itself.")
     if (kept.mode == "FORCE_EXCLUDE") != (other.mode == "FORCE_EXCLUDE"):
@@ -99,7 +99,7 @@ def merge(graph: Graph, kept: Node, other: Node) -> list[Edit]:
 
 
 def split(graph: Graph, whole: Node, title: str, moving: Collection[str]) -> list[Edit]:
-    """A new node, first in the list, takes the items in `moving`. The rest stay put."""
+    """Move the items in `moving` to a new node, which the first edit adds."""
     kept = _by_hand(whole)
     part = new_node(
         graph, whole.kind, title, mode=kept.mode, task_type=whole.task_type, origin=whole.origin

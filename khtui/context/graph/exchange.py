@@ -22,7 +22,7 @@ class Document(msgspec.Struct, forbid_unknown_fields=True):
         return cls(1, list(graph.nodes.values()), graph.relations(), graph.mappings())
 
     def checked_items(self, beside: Graph) -> list[Item]:
-        """Its relations and mappings may also refer to the nodes of `beside`."""
+        """The items, if all are sound. They may also refer to the nodes of `beside`."""
         items: list[Item] = [*self.nodes, *self.relations, *self.mappings]
         known = {node.id for node in self.nodes} | beside.nodes.keys()
         counts = Counter(item.key for item in items)

@@ -54,7 +54,7 @@ class Said(NamedTuple):
 
 
 def extract(call: Call, graph: Graph, session: str, messages: Iterable[Said]) -> Iterator[Item]:
-    """The same sentence always gives the same id, so nothing is proposed twice."""
+    """Yield a node and its links for each rule or decision. One sentence always gets one id."""
     commit = head_commit(call)
     statements = [
         (node, keywords(node.statement))
@@ -84,7 +84,7 @@ def extract(call: Call, graph: Graph, session: str, messages: Iterable[Said]) ->
 
 
 def sentences(text: str) -> Iterator[str]:
-    """Of the prose only: code, diffs, logs and quoted mail are nobody's instructions."""
+    """The sentences of the prose: code, diffs, logs and quoted mail are nobody's instructions."""
     paragraphs: list[list[str]] = [[]]
     in_diff = False
     for line in _FENCED.sub("\n", text.replace("\u2019", "'")).splitlines():
@@ -102,7 +102,7 @@ def sentences(text: str) -> Iterator[str]:
 
 
 def classify(sentence: str, speaker: str) -> NodeKind | None:
-    """A model's words can record a decision, but cannot lay down a rule."""
+    """What a sentence states, if anything. A model can record a decision, but not set a rule."""
     plain = re.sub(r'"[^"]*"|`[^`]*`', "it", sentence)
     if plain.endswith(("?", "\uff1f")):
         return None

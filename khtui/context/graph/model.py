@@ -8,7 +8,6 @@ import msgspec
 from msgspec import Meta, structs
 
 from khtui.core.events import Event
-from khtui.core.phrases import phrase
 from khtui.ledger.entries import TaskType
 
 MAX_ITEMS = 200_000
@@ -47,7 +46,7 @@ class _Item(
 ):
     mode: Mode = "MANUAL"
     proposed: bool = False
-    """A proposal has no effect until a person accepts it."""
+    """Whether it waits for a person to accept it. Until then it has no effect."""
 
 
 class Node(_Item, frozen=True, tag="node"):
@@ -101,7 +100,7 @@ class Mapping(_Item, frozen=True, tag="mapping"):
     path: Annotated[str, Meta(min_length=1, max_length=4096)]
     symbol: str | None = None
     digest: str = ""
-    """Of the code when it was last confirmed. Folders have none."""
+    """A hash of the code when it was last confirmed. Folders have none."""
     commit: Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,64}\Z")] = ""
     """HEAD at that time, from which git can follow a renamed file."""
 
@@ -224,12 +223,8 @@ class Proposed(msgspec.Struct):
     note: str = ""
 
     def render(self) -> str:
-        lines = [
-            phrase(
-                "{0} new proposals wait for a person in the graph pane. {1}", self.total, self.note
-            )
-        ]
-        return "\n".join([lines[0].strip(), *map(describe, self.items)])
+        heading = f"{self.total} new proposals wait for a person in the graph pane. {self.note}"
+        return "\n".join([heading.strip(), *map(describe, self.items)])
 
 
 class GraphChanged(Event, tag="graph"):

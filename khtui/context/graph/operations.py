@@ -29,7 +29,6 @@ from khtui.context.graph.words import keywords
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.kernel.paths import tree_path
 from khtui.ledger.entries import TaskType
 
@@ -59,7 +58,7 @@ def graph_propose(
     """Propose a node for the semantic graph. It counts only once a person accepts it."""
     graph = call.part(GraphStore).saved()
     if any(each.statement == text.strip() for each in visible(call, proposals=True).nodes.values()):
-        return Proposed([], 0, phrase("The graph already says this."))
+        return Proposed([], 0, "The graph already says this.")
     node = editing.new_node(graph, kind, text)
     return propose(call, [node, *_aimed(guarded(call), visible(call), node, about)])
 
@@ -79,7 +78,7 @@ def graph_search(
         if kind in (None, node.kind) and target_of(text) in ("", node.id)
     }
     found = [name for name in scores if scores[name] or not wanted or target_of(text)]
-    lines = [phrase("nodes found: {0}", len(found))]
+    lines = [f"nodes found: {len(found)}"]
     for name in sorted(found, key=lambda name: -scores[name])[:limit]:
         node, attached = graph.nodes[name], graph.attached(name)
         lines += [f"{describe(node)} [{node.status}]", node.text[:_TEXT_SHOWN]]
@@ -87,7 +86,7 @@ def graph_search(
             state = f" ({places.locate(call, item).state})" if isinstance(item, Mapping) else ""
             lines.append(f"  {item.key}{state}")
         if len(attached) > _LINKS_SHOWN:
-            lines.append(phrase("  and {0} more", len(attached) - _LINKS_SHOWN))
+            lines.append(f"  and {len(attached) - _LINKS_SHOWN} more")
     return "\n".join(filter(None, lines))
 
 
@@ -120,11 +119,10 @@ def _aimed(call: Call, graph: Graph, node: Node, target: str) -> list[Item]:
             raise KhtuiError("{0} is excluded. Lift that in the graph pane first.", target)
         return [Relation(node.id, "targets" if node.kind == "task" else "applies_to", name)]
     found = [each for each in places.resolve(call, node.id, target) if not call.hides(each.path)]
-    if len(found) != 1:
-        choices = ", ".join(each.place for each in found[:8])
-        raise KhtuiError(
-            phrase("Choose one of: {0}", choices) if found else phrase("{0} is excluded.", target)
-        )
+    if not found:
+        raise KhtuiError("{0} is excluded.", target)
+    if len(found) > 1:
+        raise KhtuiError("Choose one of: {0}", ", ".join(each.place for each in found[:8]))
     return [*found]
 
 
@@ -208,10 +206,10 @@ def graph_import(call: Call, document: Document, replace: bool = False) -> str:
     if call.caller != Caller.PERSON:
         if replace:
             raise KhtuiError("Only a person at a terminal can replace the graph.")
-        return phrase("{0:,} new proposals wait in the graph pane.", propose(call, items).total)
+        return f"{propose(call, items).total:,} new proposals wait in the graph pane."
     with store.editing() as graph:
         for key in list(graph.items) if replace else ():
             graph.put(key, None)
         for item in items:
             graph.put(item.key, item)
-    return phrase("Imported {0:,} nodes, relations and mappings.", len(items))
+    return f"Imported {len(items):,} nodes, relations and mappings."

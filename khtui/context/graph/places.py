@@ -11,14 +11,13 @@ from khtui.code.index.reading import Stamp, read_source, stamp_of
 from khtui.context.graph.model import Located, Mapping
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.project import Project
 from khtui.kernel.git import Git, split_paths
 from khtui.kernel.paths import tree_path
 
 _MOST_NAMESAKES = 30
 
 
-class _Symbol(NamedTuple):
+class _Code(NamedTuple):
     digest: str
     line: int
 
@@ -27,46 +26,33 @@ def anchored(call: Call, node: str, path: str, symbol: str | None, commit: str) 
     """A mapping to this code as it stands."""
     root = call.project.root
     path = tree_path(root, path)
-    digest = ""
     if path == ".":
         raise KhtuiError("Name a file or folder inside the tree, not the whole tree.")
     if not stamp_of(root / path):
         raise KhtuiError("There is no {0} in the tree.", path)
-    if symbol:
-        if not (found := _symbols(root / path).get(symbol)):
-            raise KhtuiError("{0} does not define {1}.", path, symbol)
-        digest = found.digest
-    elif (root / path).is_file():
-        digest = _file_digest(root / path, stamp_of(root / path))
-    return Mapping(node, path, symbol, digest, commit)
+    if not (found := _code(root / path, symbol)):
+        raise KhtuiError("{0} does not define {1}.", path, symbol)
+    return Mapping(node, path, symbol, found.digest, commit)
 
 
 def locate(call: Call, mapping: Mapping) -> Located:
-    path = current_path(call, mapping)
-    file, symbol = call.project.root / path, mapping.symbol
-    gone = Located("gone", mapping.path, symbol)
-    if symbol:
-        symbols = _symbols(file)
-        if symbol not in symbols:
-            twins = [name for name, each in symbols.items() if each.digest == mapping.digest]
-            if len(twins) == 1:
-                symbol = twins[0]
-            elif elsewhere := _new_home(call, symbol, mapping):
-                path = elsewhere
-            else:
-                return gone
-        digest, line = _symbols(call.project.root / path)[symbol]
-    elif stamp_of(file):
-        digest, line = _file_digest(file, stamp_of(file)) if file.is_file() else "", 1
-    else:
-        return gone
+    root, path, symbol = call.project.root, current_path(call, mapping), mapping.symbol
+    if symbol and symbol not in (symbols := _symbols(root / path)):
+        twins = [name for name, each in symbols.items() if each.digest == mapping.digest]
+        if len(twins) == 1:
+            symbol = twins[0]
+        else:
+            path = _new_home(call, symbol, mapping) or path
+    if not (found := _code(root / path, symbol)):
+        return Located("gone", mapping.path, mapping.symbol)
+    digest, line = found
     if (path, symbol) != (mapping.path, mapping.symbol):
         return Located("moved", path, symbol, line)
     return Located("fresh" if mapping.digest in ("", digest) else "changed", path, symbol, line)
 
 
 def _new_home(call: Call, symbol: str, mapping: Mapping) -> str | None:
-    """A namesake is the same symbol only if its code is the same, or it alone is in that folder."""
+    """The file to which a symbol moved: it has the same code, or the only namesake nearby."""
     digests = {
         path: found.digest
         for path in defining_files(call, symbol)
@@ -110,7 +96,8 @@ def current_path(call: Call, mapping: Mapping) -> str:
     """The mapping's file or folder, under its new name if git knows of a rename."""
     if stamp_of(call.project.root / mapping.path) or not mapping.commit:
         return mapping.path
-    renames = call.part(_Renames).since(mapping.commit)
+    index = call.project.location.git_dir / "index"
+    renames = _renames(call.part(Git), mapping.commit, stamp_of(index))
     folders = {
         new.removesuffix(rest)
         for old, new in renames.items()
@@ -119,24 +106,23 @@ def current_path(call: Call, mapping: Mapping) -> str:
     return folders.pop() if len(folders) == 1 else renames.get(mapping.path, mapping.path)
 
 
-class _Renames:
-    def __init__(self, project: Project) -> None:
-        self._git = project.part(Git)
-        self._index = project.location.git_dir / "index"
-        self._known: dict[str, tuple[Stamp | None, dict[str, str]]] = {}
+@lru_cache(maxsize=256)
+def _renames(git: Git, commit: str, _when: Stamp | None) -> dict[str, str]:
+    """Each renamed file's name in the index, by its name in `commit`."""
+    options = ("--cached", "-M", "--diff-filter=R", "--name-status", "-z")
+    try:
+        fields = split_paths(git.run("diff-index", *options, "--end-of-options", commit, "--"))
+    except KhtuiError:  # an imported graph names another repository's commits
+        return {}
+    return dict(zip(fields[1::3], fields[2::3], strict=True))
 
-    def since(self, commit: str) -> dict[str, str]:
-        stamp = stamp_of(self._index)
-        if commit not in self._known or self._known[commit][0] != stamp:
-            options = ("--cached", "-M", "--diff-filter=R", "--name-status", "-z")
-            try:
-                fields = split_paths(
-                    self._git.run("diff-index", *options, "--end-of-options", commit, "--")
-                )
-            except KhtuiError:  # an imported graph names another repository's commits
-                fields = []
-            self._known[commit] = (stamp, dict(zip(fields[1::3], fields[2::3], strict=True)))
-        return self._known[commit][1]
+
+def _code(file: Path, symbol: str | None) -> _Code | None:
+    """A symbol, a file or a folder as it is now; None if it is not there."""
+    if symbol:
+        return _symbols(file).get(symbol)
+    stamp = stamp_of(file)
+    return stamp and _Code(_file_digest(file, stamp) if file.is_file() else "", 1)
 
 
 def _digest(code: bytes) -> str:
@@ -148,13 +134,13 @@ def _file_digest(file: Path, _when: Stamp | None) -> str:
     return _digest(read_source(str(file)) or b"")
 
 
-def _symbols(file: Path) -> dict[str, _Symbol]:
+def _symbols(file: Path) -> dict[str, _Code]:
     return _parsed(file, stamp_of(file))
 
 
 @lru_cache(maxsize=2000)
-def _parsed(file: Path, _when: Stamp | None) -> dict[str, _Symbol]:
-    """A digest leaves out the symbol's own name, so that it is recognised after a renaming."""
+def _parsed(file: Path, _when: Stamp | None) -> dict[str, _Code]:
+    """The file's symbols. A digest leaves out the name, so that a renamed one is recognised."""
     from khtui.code.parsing.parse import definitions  # tree-sitter is slow to import
 
     data = read_source(str(file)) or b""
@@ -167,6 +153,6 @@ def _parsed(file: Path, _when: Stamp | None) -> dict[str, _Symbol]:
             code = before + re.sub(rb"^\w+", b"", after)
             by_name.setdefault(each.name, []).append((each.line, code))
     return {
-        name: _Symbol(_digest(b" ".join(code for _, code in each)), each[0][0])
+        name: _Code(_digest(b" ".join(code for _, code in each)), each[0][0])
         for name, each in by_name.items()
     }

@@ -15,7 +15,7 @@ _LISTED = 40
 
 
 def propose(call: Call, items: Iterable[Item], note: str = "") -> Proposed:
-    """Nothing that a person has changed, forced or removed is touched."""
+    """Add items as proposals. Nothing that a person has changed, forced or removed is touched."""
     store, new = call.part(GraphStore), []
     with store.editing() as graph:
         dismissed = store.dismissed()

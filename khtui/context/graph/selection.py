@@ -4,47 +4,28 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
-from khtui.code.paths import folders_above
-from khtui.context.graph.model import (
-    TARGET_PREFIX,
-    Graph,
-    Mapping,
-    Node,
-    NodeKind,
-    Relation,
-    target_of,
-)
+from khtui.context.graph.model import TARGET_PREFIX, Graph, Mapping, Node, Relation, target_of
 from khtui.context.graph.places import current_path, locate
 from khtui.context.graph.store import GraphStore
 from khtui.context.graph.words import keywords
+from khtui.context.manifest import Remark
 from khtui.core.call import Call
 from khtui.core.exclusions import is_excluded
 from khtui.core.phrases import phrase
+from khtui.kernel.paths import folders_above
 from khtui.ledger.entries import TaskType
-
-if TYPE_CHECKING:
-    import networkx as nx  # type: ignore[import-untyped]
 
 MAX_STATEMENTS = 12
 MAX_CODE = 24
-"""Both count only what nobody forced."""
+"""The most statements and mappings in a turn, beside those that a person forced."""
 _MOST_NAMED = 4
 _KIND_ORDER = ("task", "constraint", "requirement", "decision", "function", "issue", "note")
 _FORWARDS = ("depends_on", "contains", "targets", "related_to", "conflicts_with")
 _BACKWARDS = ("applies_to", "related_to", "conflicts_with", "supersedes")
-
-
-class Statement(msgspec.Struct, frozen=True):
-    id: str
-    kind: NodeKind
-    text: str
-    reason: str
-    forced: bool
-    """The chosen target, or pinned by a person."""
 
 
 class MappedCode(msgspec.Struct, frozen=True):
@@ -56,13 +37,12 @@ class MappedCode(msgspec.Struct, frozen=True):
 
 
 class GraphSelection(msgspec.Struct):
-    statements: list[Statement] = []
+    statements: list[Remark] = []
     code: list[MappedCode] = []
     """Both lists have the most relevant first."""
-    excluded_nodes: list[str] = []
     excluded_code: list[tuple[str, str | None]] = []
     task_type: TaskType | None = None
-    """Of the target, when that is a task."""
+    """The target's type, when the target is a task."""
     notes: list[str] = []
 
 
@@ -79,10 +59,7 @@ def relevant(
     """What bears on the message, on a chosen `node:ID`, or on `paths`. Nothing is remembered."""
     saved = call.part(GraphStore).saved()
     chosen = target_of(target or "")
-    selection = GraphSelection(
-        excluded_nodes=[each.id for each in saved.nodes.values() if each.mode == "FORCE_EXCLUDE"],
-        excluded_code=excluded_code(call),
-    )
+    selection = GraphSelection(excluded_code=_excluded_code(call))
     call = guarded(call)
     graph = visible(call)
     if chosen in graph.nodes:
@@ -106,23 +83,20 @@ def relevant(
     ranked = ranked[: MAX_STATEMENTS + sum(reach.forced for reach in reached.values())]
     for name, reach in ranked:
         node = graph.nodes[name]
-        selection.statements.append(
-            Statement(name, node.kind, node.statement, reach.reason, reach.forced)
-        )
+        remark = Remark(TARGET_PREFIX + name, node.kind, node.statement, reach.reason, reach.forced)
+        selection.statements.append(remark)
     _add_code(call, graph, ranked, keywords(text), selection)
     return selection
 
 
-def excluded_code(call: Call) -> list[tuple[str, str | None]]:
+def _excluded_code(call: Call) -> list[tuple[str, str | None]]:
     """Excluded mappings, and all that an excluded capability maps to, under old and new names."""
-    places: dict[tuple[str, str | None], None] = {
-        (path, None): None for path in excluded_paths(call)
-    }
+    places: list[tuple[str, str | None]] = [(path, None) for path in excluded_paths(call)]
     for mapping in _excluded_mappings(call.part(GraphStore).saved()):
         if mapping.symbol:
             now = locate(call, mapping)
-            places[mapping.path, mapping.symbol] = places[now.path, now.symbol] = None
-    return list(places)
+            places += [(mapping.path, mapping.symbol), (now.path, now.symbol)]
+    return places
 
 
 def excluded_paths(call: Call) -> list[str]:
@@ -214,7 +188,7 @@ def _seed_mapped(graph: Graph, seeds: dict[str, _Reach], text: str, paths: Seque
 
 
 def _is_open(node: Node) -> bool:
-    """Another task is never this turn's business."""
+    """Whether it can bear on a turn: it is active, and is not another task."""
     return node.status == "active" and node.kind != "task"
 
 
@@ -235,21 +209,22 @@ def _title_words(graph: Graph) -> list[tuple[str, frozenset[str]]]:
 
 
 def _walk(graph: Graph, seeds: dict[str, _Reach], depth: int) -> dict[str, _Reach]:
-    if not any(graph.relations(seed) for seed in seeds):
-        return seeds
-    import networkx as nx  # slow to import, and most turns meet no relation
-
-    steps = _steps(graph)
+    """The seeds, and the nodes within `depth` relations of those that the turn is about."""
     reached = dict(seeds)
     barred: set[str] = set()
     for seed, start in seeds.items():
-        hops = {seed: 0}
-        for near, far in nx.bfs_edges(steps, seed, depth_limit=0 if start.hops else depth):
-            hops[far] = hops[near] + 1
-            if far not in reached or (hops[far] < reached[far].hops and not reached[far].forced):
-                reason = _sentence(graph, steps[near][far]["relation"])
-                brings_code = start.brings_code and graph.nodes[far].kind == "function"
-                reached[far] = _Reach(hops[far], reason, brings_code=brings_code)
+        hops, queue = {seed: 0}, [] if start.hops else [seed]
+        for near in queue:
+            for far, relation in _steps(graph, near).items() if hops[near] < depth else ():
+                if far in hops:
+                    continue
+                hops[far] = hops[near] + 1
+                queue.append(far)
+                if far not in reached or (
+                    hops[far] < reached[far].hops and not reached[far].forced
+                ):
+                    brings_code = start.brings_code and graph.nodes[far].kind == "function"
+                    reached[far] = _Reach(hops[far], _sentence(graph, relation), False, brings_code)
     _add_inherited(graph, reached)
     for name in list(reached):
         for relation in graph.relations(name):
@@ -259,9 +234,8 @@ def _walk(graph: Graph, seeds: dict[str, _Reach], depth: int) -> dict[str, _Reac
             if relation.mode == "FORCE_EXCLUDE":
                 barred.add(far)
             elif relation.mode == "FORCE_INCLUDE" and not (far in reached and reached[far].forced):
-                reached[far] = _Reach(
-                    1, phrase("pinned: {0}", _sentence(graph, relation)), forced=True
-                )
+                reason = phrase("pinned: {0}", _sentence(graph, relation))
+                reached[far] = _Reach(1, reason, forced=True)
     return {
         name: reach
         for name, reach in reached.items()
@@ -273,23 +247,14 @@ def _leads(relation: Relation, name: str) -> bool:
     return relation.kind in (_FORWARDS if relation.source == name else _BACKWARDS)
 
 
-@lru_cache(maxsize=4)
-def _steps(graph: Graph) -> "nx.DiGraph[str]":
-    """The ways in which relevance spreads. A rule on two capabilities does not join them."""
-    import networkx as nx
-
-    steps: nx.DiGraph[str] = nx.DiGraph()
-    steps.add_nodes_from(graph.nodes)
-    for relation in graph.relations():
-        for near in relation.ends if relation.mode != "FORCE_EXCLUDE" else ():
-            far = relation.other(near)
-            if _leads(relation, near) and _is_open(graph.nodes[far]):
-                steps.add_edge(near, far, relation=relation)
-    return steps
+def _steps(graph: Graph, near: str) -> dict[str, Relation]:
+    """The nodes to which relevance spreads. A rule on two capabilities does not join them."""
+    leading = (r for r in graph.relations(near) if r.mode != "FORCE_EXCLUDE" and _leads(r, near))
+    return {far: each for each in leading if _is_open(graph.nodes[far := each.other(near)])}
 
 
 def _add_inherited(graph: Graph, reached: dict[str, _Reach]) -> None:
-    """What applies to a whole applies to the parts that the turn is about."""
+    """Add the rules of each whole that contains a part that the turn is about."""
     parts = [name for name, reach in reached.items() if reach.hops == 0 or not reach.brings_code]
     seen = set(parts)
     for part in parts:

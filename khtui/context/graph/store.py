@@ -21,7 +21,7 @@ class GraphStore:
         self._cached = (0, Graph())
 
     def saved(self) -> Graph:
-        """Shared between threads: never change it."""
+        """The saved graph. Threads share it, so never change it."""
         revision = self._revision()
         if revision != self._cached[0]:
             rows = self._store.query(
@@ -77,7 +77,7 @@ class GraphStore:
         return [msgspec.json.decode(row[0], type=Edit) for row in rows]
 
     def keep_draft(self, edits: Iterable[Edit]) -> None:
-        """Each edit replaces the earlier one of its item. One that changes nothing clears it."""
+        """Store each edit over its item's earlier one. One that changes nothing clears it."""
         with self._store.transaction() as db:
             for edit in edits:
                 where = (self._worktree, edit.key)
@@ -91,7 +91,7 @@ class GraphStore:
 
 
 def _encoded(item: Item) -> bytes:
-    """Checked on the way in, since one unreadable row would lock the whole graph away."""
+    """An item's JSON, checked, since one unreadable row would lock the whole graph away."""
     data = to_json(item)
     try:
         _ITEM.decode(data)

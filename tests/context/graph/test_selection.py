@@ -1,13 +1,11 @@
 """What the graph gives a turn, and how mappings follow the code."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
 from msgspec.structs import replace as changed
 
-from khtui.context.graph.model import Mapping, Relation
+from khtui.context.graph.model import Mapping, Relation, target_of
 from khtui.context.graph.operations import task_create
 from khtui.context.graph.places import locate, resolve
 from khtui.context.graph.selection import MAX_STATEMENTS, excluded_paths, relevant
@@ -20,7 +18,7 @@ def select(call, text="", target=None, depth=2, paths=()):
 
 
 def ids(*arguments, **options):
-    return [each.id for each in select(*arguments, **options).statements]
+    return [target_of(each.source) for each in select(*arguments, **options).statements]
 
 
 @pytest.fixture
@@ -45,7 +43,7 @@ def wired(call):
 
 def test_a_message_brings_its_capability_with_rules_and_code_and_nothing_sticks(wired):
     found = select(wired, "the wire transport drops items")
-    assert [each.id for each in found.statements] == ["wire", "fast", "seal", "keys"]
+    assert [target_of(each.source) for each in found.statements] == ["wire", "fast", "seal", "keys"]
     assert [(each.path, each.symbol) for each in found.code] == [
         ("net/queue.c", None),
         ("net/seal.c", "seal_key"),
@@ -56,7 +54,7 @@ def test_a_message_brings_its_capability_with_rules_and_code_and_nothing_sticks(
 
 def test_ranked_files_bring_their_rules_but_no_more_code(wired):
     found = select(wired, paths=["net/queue.c"])
-    assert [each.id for each in found.statements] == ["wire", "fast"]
+    assert [target_of(each.source) for each in found.statements] == ["wire", "fast"]
     assert found.code == []
 
 
@@ -68,7 +66,12 @@ def test_a_rule_for_the_whole_binds_a_part(wired):
 def test_a_task_stands_for_its_target(wired):
     task = task_create(wired, "Stop the leak", "debug", "node:wire")
     found = select(wired, target=f"node:{task.id}", depth=1)
-    assert [each.id for each in found.statements] == [task.id, "wire", "fast", "seal"]
+    assert [target_of(each.source) for each in found.statements] == [
+        task.id,
+        "wire",
+        "fast",
+        "seal",
+    ]
     assert (found.task_type, found.statements[0].forced) == ("debug", True)
     at_code = task_create(wired, "Stop the leak", "del", "wire_pop")
     assert [e.symbol for e in select(wired, target=f"node:{at_code.id}").code] == ["wire_pop"]
@@ -116,7 +119,7 @@ def test_excluding_a_capability_hides_its_code_even_where_it_is_pinned(wired):
     )
     found = select(wired, "wire", target="node:seal")
     assert excluded_paths(wired) == ["net/queue.c"]
-    assert found.excluded_nodes == ["wire", "fast"]
+    assert {"node:wire", "node:fast"}.isdisjoint(each.source for each in found.statements)
     assert [each.path for each in found.code] == ["net/seal.c"]
     assert select(replace(wired, excluded=["net"]), target="node:seal").code == []
 
@@ -127,9 +130,11 @@ def test_many_rules_do_not_bloat_a_turn(wired):
     assert len(ids(wired, target="node:wire")) == MAX_STATEMENTS + 1
 
 
-def test_networkx_is_not_imported_up_front():
-    script = "import sys, khtui.context.graph.operations; sys.exit('networkx' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+def test_a_node_is_reached_by_its_shortest_way_and_a_circle_ends(wired):
+    circle = [Relation(near, "depends_on", far) for near, far in ("ab", "bc", "ca", "cd", "ac")]
+    store(wired, *map(node, "abcd"), *circle)
+    assert ids(wired, target="node:a", depth=1) == ["a", "b", "c"]
+    assert ids(wired, target="node:a", depth=2) == ["a", "b", "c", "d"]
 
 
 @pytest.mark.parametrize(
