@@ -21,14 +21,14 @@ from benchmarks.mail_archive import as_mbox, header, patch_threads
 from khtui.core.errors import KhtuiError
 from khtui.kernel.diffs import FileDiff, NotAPatch
 from khtui.mail.bodies import read_body
-from khtui.mail.headings import has_diff, heading
+from khtui.mail.headings import has_diff, heading, is_posting
 from khtui.mail.patches import diffs_in
 from khtui.mail.reading import Mail, read_mails
 from khtui.mail.versions import Version, versions_in
 from khtui.reports.reading import read_report
 from khtui.series.correspondence import Posted, Posting
 from khtui.series.incoming.comments import comments_in
-from khtui.series.incoming.threads import Thread, is_posting
+from khtui.series.incoming.threads import Thread
 
 Answer = list[tuple[str, list[str]]]
 """Each patch's Message-ID, in order, with the tags that replies add to it."""

@@ -7,6 +7,7 @@ from khtui.code.operations import *
 from khtui.verify.operations import *
 from khtui.ledger.operations import *
 from khtui.series.operations import *
+from khtui.series.rewriting import *
 from khtui.series.posting_operations import *
 from khtui.memory.operations import *
 from khtui.memory.inbox import *

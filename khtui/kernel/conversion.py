@@ -1,12 +1,10 @@
 """What git makes of a file's bytes when it adds them: line ends, filters and modes."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 
-from khtui.core.text import decode
-from khtui.kernel.git import Blob, Git, split_paths
+from khtui.kernel.git import Blob, Git, join_paths
 from khtui.kernel.merge import merge
 
 _FILTERS = ("filter", "ident", "working-tree-encoding")
@@ -16,17 +14,14 @@ _NAMED_AT_ONCE = 1000
 
 
 class Conversion:
-    """For versions of these paths that are not on disk. Most trees convert nothing."""
+    """Converts versions of these paths that are not on disk. Most trees convert nothing."""
 
     def __init__(self, git: Git, paths: Collection[str]) -> None:
         self._git, self._paths = git, list(paths)
-        self._settings = git.attempt(
-            "config", "--type=bool-or-str", "--get-regexp", _SETTINGS
-        ).stdout
-        settings = dict(line.partition(" ")[::2] for line in decode(self._settings).splitlines())
+        self._settings = git.answer("config", "--type=bool-or-str", "--get-regexp", _SETTINGS)
+        settings = dict(line.partition(" ")[::2] for line in self._settings.splitlines())
         self._modes_count = settings.get("core.filemode") != "false"
-        listing = os.fsencode("\0".join(paths))
-        fields = split_paths(git.run("check-attr", "-z", "--stdin", *_ATTRIBUTES, stdin=listing))
+        fields = git.fields("check-attr", "-z", "--stdin", *_ATTRIBUTES, stdin=join_paths(paths))
         self._attributes = defaultdict[str, dict[str, str]](dict)
         for path, name, state in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
             if state != "unspecified":
@@ -62,7 +57,7 @@ class Conversion:
         found = defaultdict[str, list[str]](list)
         for start in range(0, len(self._paths), _NAMED_AT_ONCE):
             some = self._paths[start : start + _NAMED_AT_ONCE]
-            for row in split_paths(self._git.run("ls-files", "-zs", "--eol", "--", *some)):
+            for row in self._git.fields("ls-files", "-zs", "--eol", "--", *some):
                 *about, path = row.split("\t", 2)
                 found[path] = " ".join(about).split()
         return found
@@ -78,7 +73,7 @@ class Conversion:
         return direct.blob and self._git.store(self._git.read(direct.blob), direct.blob.mode)
 
     def checked_out(self, path: str, blob: Blob | None) -> Blob | None:
-        """The other way: the bytes that git would write for this version."""
+        """The bytes that git would write on disk for this version."""
         if not blob or not blob.mode.startswith("100") or path not in self._converted:
             return blob
         data = self._git.run("cat-file", "--filters", f"--path={path}", blob.id)

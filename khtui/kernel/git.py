@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 from khtui.core.cancel import IN_FORCE
 from khtui.core.errors import KhtuiError
@@ -43,7 +43,7 @@ class FileChange(NamedTuple):
 
 
 class Hunk(NamedTuple):
-    """Line numbers, from 1. An empty range starts at the line that follows the place."""
+    """The line numbers of a change, from 1. An empty range starts at the line after the place."""
 
     removed: range
     added: range
@@ -53,8 +53,15 @@ class GitError(KhtuiError):
     pass
 
 
+class _How(TypedDict, total=False):
+    stdin: bytes
+    env: Mapping[str, str] | None
+    cwd: Path | None
+    private: bool
+
+
 class Git:
-    """Objects made here go to khtui's own folder, where the user's `git gc` never prunes them."""
+    """Runs git. Objects go to khtui's own folder, where the user's `git gc` never prunes them."""
 
     def __init__(self, project: Project) -> None:
         self.root = project.root
@@ -74,9 +81,8 @@ class Git:
         environ = git_environ(os.environ) | {"GIT_LITERAL_PATHSPECS": "1"}
         if private:
             shared = str(self.location.common_dir / "objects")
-            quoted = shared.replace("\\", "\\\\").replace('"', '\\"')
             environ["GIT_OBJECT_DIRECTORY"] = str(self._own_objects)
-            environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{quoted}"'
+            environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = _quoted(shared)
         config = [word for setting in _SAFE_CONFIG for word in ("-c", setting)]
         if arguments[0] in _COMPARING:
             arguments = (arguments[0], "--ignore-submodules=none", *arguments[1:])
@@ -84,41 +90,45 @@ class Git:
         # Stopping a call that changes the person's repository could leave it half changed.
         return _finished(command, cwd or self.root, environ, stdin, may_cancel=private)
 
-    def run(
-        self,
-        *arguments: str,
-        stdin: bytes = b"",
-        env: Mapping[str, str] | None = None,
-        cwd: Path | None = None,
-        private: bool = True,
-    ) -> bytes:
-        done = self.attempt(*arguments, stdin=stdin, env=env, cwd=cwd, private=private)
+    def run(self, *arguments: str, **how: Unpack[_How]) -> bytes:
+        done = self.attempt(*arguments, **how)
         if done.returncode:
             name = next(word for word in arguments if word != "-c" and "=" not in word)
             raise GitError("git {0} failed: {1}", name, decode(done.stderr).strip())
         return done.stdout
 
-    def line(self, *arguments: str, stdin: bytes = b"") -> str:
-        return decode(self.run(*arguments, stdin=stdin)).strip()
+    def line(self, *arguments: str, **how: Unpack[_How]) -> str:
+        return decode(self.run(*arguments, **how)).strip()
+
+    def fields(self, *arguments: str, **how: Unpack[_How]) -> list[str]:
+        """What a command prints with `-z`."""
+        return split_paths(self.run(*arguments, **how))
+
+    def answer(self, *arguments: str, **how: Unpack[_How]) -> str:
+        """What a command prints, or "" if it fails, as git does to say that it found nothing."""
+        done = self.attempt(*arguments, **how)
+        return "" if done.returncode else decode(done.stdout).strip()
 
     def resolve(self, revision: str, kind: str = "tree") -> str:
-        found = self.attempt("rev-parse", "-q", "--verify", "--end-of-options", revision)
-        if not found.returncode:
-            found = self.attempt("rev-parse", "-q", f"{decode(found.stdout).strip()}^{{{kind}}}")
-        if found.returncode:
-            if revision == "HEAD":
-                raise GitError("This repository has no commit yet. Commit the tree first.")
-            raise GitError("{0!r} does not name a {1} in this repository.", revision, kind)
-        return decode(found.stdout).strip()
+        named = self.answer("rev-parse", "-q", "--verify", "--end-of-options", revision)
+        if found := named and self.answer("rev-parse", "-q", f"{named}^{{{kind}}}"):
+            return found
+        if revision == "HEAD":
+            raise GitError("This repository has no commit yet. Commit the tree first.")
+        raise GitError("{0!r} does not name a {1} in this repository.", revision, kind)
 
     def branch(self) -> str:
         """The checked-out branch, or the short hash of a detached HEAD."""
-        name = decode(self.attempt("symbolic-ref", "-q", "--short", "HEAD").stdout).strip()
+        name = self.answer("symbolic-ref", "-q", "--short", "HEAD")
         return name or self.line("rev-parse", "--short", "HEAD")
 
     def blob_at(self, tree: str, path: str) -> Blob | None:
-        found = self._entries(tree, path).get(path)
-        return found if found and found.mode != _FOLDER else None
+        return self.blobs_at(tree, [path]).get(path)
+
+    def blobs_at(self, tree: str, paths: Iterable[str], *options: str) -> dict[str, Blob]:
+        """The files that `git ls-tree` lists for these paths. With `-r`, all below them too."""
+        listed = self._entries(*options, tree, "--", *paths)
+        return {path: blob for path, blob in listed.items() if blob.mode != _FOLDER}
 
     def read(self, blob: Blob) -> bytes:
         return self.run("cat-file", "blob", blob.id)
@@ -146,13 +156,10 @@ class Git:
 
     def keep(self, base: str, tree: str) -> None:
         """Copy into khtui's own folder each object that comparing the two trees reads."""
-        rows = split_paths(self.run("diff-tree", "-r", "-t", "-z", "--no-renames", base, tree))
-        sides = (row[1:].split() for row in rows[::2])
-        blobs = (Blob(side[n], side[n + 2]) for side in sides for n in (0, 1))
-        ids = {blob.id for blob in blobs if int(blob.mode) and blob.mode != SUBMODULE}
-        self.keep_objects(
-            ids.union(self.line("rev-parse", f"{base}^{{tree}}", f"{tree}^{{tree}}").split())
-        )
+        changes = self.changes(base, tree, "-t")
+        blobs = (blob for each in changes for blob in (each.before, each.after) if blob)
+        tops = self.line("rev-parse", f"{base}^{{tree}}", f"{tree}^{{tree}}").split()
+        self.keep_objects({blob.id for blob in blobs if blob.mode != SUBMODULE}.union(tops))
 
     def keep_objects(self, ids: Iterable[str]) -> None:
         known = self._about(ids, "--batch-check", OWN_OBJECTS_ONLY)
@@ -161,7 +168,7 @@ class Git:
             self.run(*DURABLY, "unpack-objects", "-q", stdin=pack, env=OWN_OBJECTS_ONLY)
 
     def blobs_among(self, ids: Iterable[str]) -> set[str]:
-        """Those that name a blob, in either store."""
+        """The ids that name a blob, in either store."""
         known = self._about(ids, "--batch-check", {"GIT_NO_LAZY_FETCH": "1"})
         return set(re.findall(r"(?m)^(\w+) blob ", decode(known)))
 
@@ -173,9 +180,9 @@ class Git:
         command = (*DURABLY, "hash-object", "-w", "--no-filters", source)
         return decode(self.run(*command, stdin=stdin, env=OWN_OBJECTS_ONLY)).split()
 
-    def changes(self, base: str, tree: str) -> list[FileChange]:
+    def changes(self, base: str, tree: str, *options: str) -> list[FileChange]:
         """The files that differ between two trees; a rename is a deletion and an addition."""
-        fields = split_paths(self.run("diff-tree", "-r", "-z", "--no-renames", base, tree))
+        fields = self.fields("diff-tree", "-r", "-z", "--no-renames", *options, base, tree)
         changes = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = header[1:].split()
@@ -183,6 +190,9 @@ class Git:
             after = Blob(new_mode, new_id) if int(new_mode) else None
             changes.append(FileChange(path, before, after))
         return changes
+
+    def changed_paths(self, base: str, tree: str) -> list[str]:
+        return [change.path for change in self.changes(base, tree)]
 
     def diff(self, base: str, tree: str, *options: str) -> bytes:
         """A patch that `git apply` takes, whatever the user's diff settings are."""
@@ -224,9 +234,9 @@ class Git:
             return None
         return self.line("mktree", "-z", "--missing", stdin=os.fsencode(listing))
 
-    def _entries(self, tree: str, *paths: str) -> dict[str, Blob]:
+    def _entries(self, *arguments: str) -> dict[str, Blob]:
         entries = {}
-        for row in split_paths(self.run("ls-tree", "-z", tree, "--", *paths)):
+        for row in self.fields("ls-tree", "-z", *arguments):
             header, _, name = row.partition("\t")
             mode, _, object_id = header.split()
             entries[name] = Blob(mode, object_id)
@@ -270,12 +280,6 @@ def index_info(blobs: Mapping[str, Blob | None], hash_length: int) -> bytes:
     return os.fsencode("".join(f"{blob.mode} {blob.id}\t{path}\0" for path, blob in rows))
 
 
-def staged_blobs(listing: bytes) -> dict[str, Blob]:
-    """What `git ls-files -z --stage` printed."""
-    rows = (row.partition("\t") for row in split_paths(listing))
-    return {path: Blob(*header.split()[:2]) for header, _, path in rows}
-
-
 def hunk_span(first: int, count: int) -> slice:
     """The lines that a hunk header names. An empty range is numbered by the line before it."""
     start = first - 1 if count else first
@@ -290,3 +294,8 @@ def _lines(first: bytes, count: bytes) -> range:
 def split_paths(output: bytes) -> list[str]:
     """The fields of git's `-z` output."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_paths(paths: Iterable[str]) -> bytes:
+    """Input for a command that is given `-z --stdin`."""
+    return os.fsencode("".join(f"{path}\0" for path in paths))

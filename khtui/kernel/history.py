@@ -15,6 +15,7 @@ from khtui.core.location import git_environ
 from khtui.core.phrases import joined, phrase
 from khtui.core.process import run_process
 from khtui.core.text import decode, first_line
+from khtui.kernel.commits import is_ancestor, read_commit
 from khtui.kernel.git import SUBMODULE, Git, GitError
 
 SHALLOW = phrase("This clone is shallow, so khtui cannot tell. Run: git fetch --unshallow")
@@ -22,6 +23,7 @@ PARTIAL = phrase(
     "This is a partial clone, and lacks the old files that would tell. Run: git fetch "
     "--refetch --no-filter"
 )
+_EXCLUDED = "(about an excluded file)"
 _SECONDS = 120
 _MOST_FILES, _MOST_CANDIDATES = 20, 5
 _CONFIG = ("core.quotepath=off", "i18n.logOutputEncoding=UTF-8", "log.follow=false")
@@ -52,7 +54,9 @@ class Blamed(NamedTuple):
     subject: str
 
 
-class Candidate(msgspec.Struct):
+class Culprit(msgspec.Struct):
+    """A commit that may have brought the bug that a change fixes."""
+
     commit: str
     subject: str
     lines: int
@@ -66,24 +70,16 @@ class Candidate(msgspec.Struct):
         return f'Fixes: {self.commit[:12]} ("{self.subject}")'
 
     def render(self) -> str:
-        which = (
-            phrase("that the change alters")
-            if self.direct
-            else phrase("beside what the change adds")
-        )
+        altered, beside = phrase("that the change alters"), phrase("beside what the change adds")
+        which, plural = altered if self.direct else beside, "s" * (self.lines != 1)
         first = phrase("; history begins there, and the bug may be older") * self.first_commit
         return phrase(
-            "{0}\n    wrote {1} line{2} {3}{4}",
-            self.tag,
-            self.lines,
-            "s" * (self.lines != 1),
-            which,
-            first,
+            "{0}\n    wrote {1} line{2} {3}{4}", self.tag, self.lines, plural, which, first
         )
 
 
 class Proposal(msgspec.Struct):
-    candidates: list[Candidate]
+    candidates: list[Culprit]
     """The likeliest first."""
     note: str = ""
 
@@ -129,7 +125,7 @@ def recent_subjects(call: Call, revision: str, paths: Sequence[str]) -> list[str
 
 
 def file_at(git: Git, revision: str, path: str) -> bytes | None:
-    """None only if the revision has no such file."""
+    """A file's content at a revision; None only if the revision has no such file."""
     content = git.read_at(revision, path)
     if content is None and _is_partial(git):
         try:
@@ -158,7 +154,7 @@ def render_blame(call: Call, rows: Sequence[Blamed]) -> str:
     cut = _shallow_commits(call)
     lines = [f"{row.commit[:12]} {row.line}|{row.text}" for row in rows]
     for commit, row in {row.commit: row for row in rows}.items():
-        subject = phrase("(about an excluded file)") if call.hides(row.path) else row.subject
+        subject = _EXCLUDED if call.hides(row.path) else row.subject
         lines.append(f"{commit[:12]}: {SHALLOW if commit in cut else subject}")
     return "\n".join(lines)
 
@@ -176,14 +172,12 @@ def propose_fixes(call: Call, parent: str, tree: str) -> Proposal:
 def _proposal(call: Call, parent: str, tree: str) -> Proposal:
     git, cut = call.part(Git), _shallow_commits(call)
     scores: Counter[tuple[bool, str]] = Counter()
-    files = [each for each in git.changes(parent, tree) if each.before and each.after]
-    files = [each for each in files if not call.hides(each.path)]
-    for file in files[:_MOST_FILES]:
-        assert file.before
-        assert file.after
-        old = decode(git.read(file.before)).removesuffix("\n").split("\n")
-        lines = dict(_suspects([hunk.removed for hunk in git.hunks(file.before, file.after)], old))
-        for row in blame(call, parent, file.path, [(n, n) for n in lines]) if lines else []:
+    changes = (each for each in git.changes(parent, tree) if not call.hides(each.path))
+    files = [(path, before, after) for path, before, after in changes if before and after]
+    for path, before, after in files[:_MOST_FILES]:
+        old = decode(git.read(before)).removesuffix("\n").split("\n")
+        lines = dict(_suspects([hunk.removed for hunk in git.hunks(before, after)], old))
+        for row in blame(call, parent, path, [(n, n) for n in lines]) if lines else []:
             if not call.hides(row.path):
                 scores[lines[row.line], row.commit] += 1
     if not scores:
@@ -198,8 +192,8 @@ def _proposal(call: Call, parent: str, tree: str) -> Proposal:
     candidates = []
     for commit, (direct, count) in list(ranked.items())[:_MOST_CANDIDATES]:
         if commit not in cut:
-            first = not describe(git, commit, "%P")
-            candidates.append(Candidate(commit, describe(git, commit, "%s"), count, direct, first))
+            found = read_commit(git, commit)
+            candidates.append(Culprit(commit, found.subject, count, direct, not found.parents))
     note = phrase("Blame finds the last commit to touch a line. Check that it brought the bug.")
     if cut & ranked.keys():
         note += phrase(" Some lines are older than this shallow clone.")
@@ -209,25 +203,21 @@ def _proposal(call: Call, parent: str, tree: str) -> Proposal:
 
 
 def check_fixes(call: Call, message: str, tip: str) -> list[TagCheck]:
-    """Each `Fixes:` line of a message, for a patch on top of `tip`."""
+    """Check each `Fixes:` line of a message, for a patch on top of `tip`."""
     tags = re.findall(r"(?im)^[ \t]*(fixes:.*?)\s*$", message)
     return [_check_tag(call, tag, tip) for tag in tags]
 
 
-def describe(git: Git, commit: str, placeholders: str) -> str:
-    shown = git.run("rev-list", "-1", "--encoding=UTF-8", f"--format={placeholders}", commit, "--")
-    return decode(shown).partition("\n")[2].rstrip("\n")
-
-
 def unquoted(name: str) -> str:
-    """A path as git prints it, which is as a C string if it holds anything unusual."""
+    """The path that git printed, as a C string if it holds anything unusual."""
     if not re.fullmatch(r'"(?:[^"\\]|\\[abtnvfr"\\]|\\[0-3][0-7]{2})*"', name):
         return name
     return os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]))[0])
 
 
 def _check_tag(call: Call, tag: str, tip: str) -> TagCheck:
-    git, shallow = call.part(Git), bool(_shallow_commits(call))
+    git = call.part(Git)
+    cannot_tell = TagCheck(tag, "incomplete", SHALLOW) if _shallow_commits(call) else None
     parts = _TAG.fullmatch(tag)
     if not parts or len(parts[1]) < 12:
         return TagCheck(
@@ -236,15 +226,13 @@ def _check_tag(call: Call, tag: str, tip: str) -> TagCheck:
     try:
         commit = git.resolve(parts[1], "commit")
     except GitError:
-        if shallow:
-            return TagCheck(tag, "incomplete", SHALLOW)
-        return TagCheck(tag, "fail", phrase("this repository has no such commit"))
-    if (subject := describe(git, commit, "%s")) != parts[2]:
+        return cannot_tell or TagCheck(tag, "fail", phrase("this repository has no such commit"))
+    if (subject := read_commit(git, commit).subject) != parts[2]:
         return TagCheck(tag, "fail", phrase('that commit\'s subject is "{0}"', subject))
-    if git.attempt("merge-base", "--is-ancestor", commit, tip).returncode:
-        if shallow:
-            return TagCheck(tag, "incomplete", SHALLOW)
-        return TagCheck(tag, "fail", phrase("that commit is not an ancestor of the patch"))
+    if not is_ancestor(git, commit, tip):
+        return cannot_tell or TagCheck(
+            tag, "fail", phrase("that commit is not an ancestor of the patch")
+        )
     return TagCheck(tag, "pass", phrase("it exists, is an ancestor, and has that subject"), commit)
 
 
@@ -263,21 +251,16 @@ def _suspects(removed: list[range], old: list[str]) -> Iterator[tuple[int, bool]
 
 
 def _without_hidden(call: Call, entry: str) -> str:
-    """The lines may have come from a file that is excluded."""
+    """A log entry, or only its hash if its lines came from a file that is excluded."""
     names = re.findall(r'^(?:---|\+\+\+) ("?[ab]/.*?)\t?$', entry, re.M)
     paths = (unquoted(name)[2:] for name in names)
-    return (
-        phrase("{0} (about an excluded file)", entry[:12]) if any(map(call.hides, paths)) else entry
-    )
+    return f"{entry[:12]} {_EXCLUDED}" if any(map(call.hides, paths)) else entry
 
 
 def _with_horizon(call: Call, entries: list[str]) -> str:
     if _shallow_commits(call):
-        entries = [
-            *entries,
-            phrase("This clone is shallow: the oldest commit may not be the origin."),
-        ]
-    return "\n\n".join(entries) or phrase("No commit matches.")
+        entries = [*entries, "This clone is shallow: the oldest commit may not be the origin."]
+    return "\n\n".join(entries) or "No commit matches."
 
 
 def _shallow_commits(call: Call) -> set[str]:
@@ -291,12 +274,12 @@ def _is_partial(git: Git) -> bool:
 
 
 def _lacks_object(call: Call, complaint: str) -> bool:
-    """Its wording differs between commands and versions, but git names the object."""
+    """Whether git missed an object of a partial clone. Its words vary, but it names the object."""
     return bool(_ABOUT_AN_OBJECT.search(complaint)) and _is_partial(call.part(Git))
 
 
 def _git(call: Call, *arguments: str) -> str:
-    """Walking the kernel's history can take minutes, so unlike `Git.run` this can be stopped."""
+    """Run git with a time limit, since walking the kernel's history can take minutes."""
     done = run_process(
         ["git", *(word for setting in _CONFIG for word in ("-c", setting)), *arguments],
         cwd=call.project.root,

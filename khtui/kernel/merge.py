@@ -1,9 +1,14 @@
-"""Taking one edit back out of a file that has changed since."""
+"""Three-way merges: khtui's own of one file, and git's of trees."""
 
 import re
 from typing import NamedTuple
 
-from khtui.kernel.git import Blob, Git
+from khtui.core.text import decode
+from khtui.kernel.git import Blob, Git, GitError, split_paths
+
+_SCAFFOLD = {
+    f"GIT_{who}_{what}": "khtui" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+}
 
 
 class Merged(NamedTuple):
@@ -38,6 +43,25 @@ def merge(git: Git, ancestor: Blob | None, ours: Blob | None, theirs: Blob | Non
         lines[change.start : change.end] = change.lines
     mode = ours.mode if theirs.mode == ancestor.mode else theirs.mode
     return Merged(git.store(b"".join(lines), mode), clean=kept == others)
+
+
+def merge_trees(git: Git, ancestor: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """git's three-way merge of trees, and the files that conflict in it."""
+
+    def scaffold(tree: str, *parent: str) -> str:
+        return git.line("commit-tree", tree, *parent, "-m", ".", env=_SCAFFOLD)
+
+    if ours == ancestor:
+        return theirs, []
+    root = scaffold(ancestor)
+    sides = [scaffold(tree, "-p", root) for tree in (ours, theirs)]
+    done = git.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
+    if done.returncode not in (0, 1) or not done.stdout:
+        raise GitError(
+            "git merge-tree failed (it needs git 2.38): {0}", decode(done.stderr).strip()
+        )
+    tree, *conflicts = split_paths(done.stdout)
+    return tree, conflicts or ["(a folder)"] * done.returncode
 
 
 def _changes(git: Git, old: Blob, new: Blob) -> list[_Change]:

@@ -62,17 +62,14 @@ def recover_restore(
         )
         for name, blob in files.items()
     }
-    call.part(Writer).write(wanted, phrase("recovery from step {0}", step))
-    return phrase("Brought back {0}.", decode(os.fsencode(some(wanted))))
+    call.part(Writer).write(wanted, f"recovery from step {step}")
+    return phrase("Brought back {0}.", some(decode(os.fsencode(name)) for name in wanted))
 
 
 def _kept(call: Call, step: int, path: str) -> dict[str, Blob]:
     file, root = Path(os.path.normpath(call.project.root / path)), call.project.root
-    name = (
-        b""
-        if file == root
-        else bytes(file.relative_to(root) if file.is_relative_to(root) else file)
-    )
+    inside = file.relative_to(root) if file.is_relative_to(root) else file
+    name = b"" if file == root else bytes(inside)
     rows = call.project.store.query(
         f"SELECT * FROM replaced_files WHERE {_UNDER} AND replacement = ?3 ORDER BY path",
         (name, name + b"/", step),

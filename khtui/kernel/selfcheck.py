@@ -1,4 +1,4 @@
-"""This feature's part of `khtui --self-test`."""
+"""The part of `khtui --self-test` that removes a file and recovers it."""
 
 from khtui.core.call import Call
 from khtui.core.selfcheck import expect

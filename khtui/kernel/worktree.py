@@ -3,11 +3,9 @@
 import os
 import shutil
 import stat
-import tempfile
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from pathlib import Path
@@ -20,7 +18,8 @@ from khtui.core.location import path_key
 from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.core.text import decode
-from khtui.kernel.git import SUBMODULE, Blob, Git, GitError, index_info, split_paths, staged_blobs
+from khtui.kernel.git import SUBMODULE, Blob, Git, GitError, join_paths
+from khtui.kernel.indexes import marked_files, small_index, staged_blobs
 from khtui.kernel.paths import is_source
 from khtui.privacy.secrets import redact
 
@@ -33,6 +32,7 @@ _BLANKET_RULES = ("/*", "/**", "*", "**")
 _SCREENED_BYTES = 2**16
 """A file that is kept for its key is small, and the screen is too slow for every log."""
 HOLDS_A_KEY = phrase("it may hold a key")
+IS_A_CLONE = phrase("it is a repository of its own")
 
 
 class _Status(NamedTuple):
@@ -44,7 +44,7 @@ class _Status(NamedTuple):
 
 
 class Worktree:
-    """Reads only: the user's files, index and object store are never written.
+    """Reads the work tree. The user's files, index and object store are never written.
 
     A snapshot holds each file as git would commit it, after line-end conversion and filters.
     `store_files` gives the bytes themselves, which undo needs.
@@ -65,8 +65,12 @@ class Worktree:
         further = set(also) - status.edited - set(status.untracked)
         further -= self.tracked(further)
         new = [*status.untracked, *(path for path in further if not is_key_file(path))]
-        added = self._added([*status.edited, *new], status.staged, len(head))
+        added = self._added([*status.edited, *new], status.staged)
         return self._git.edit_tree(head, status.staged | added)
+
+    def change_since(self, base: str = "HEAD") -> tuple[str, str]:
+        """The trees of `base` and of the files as they are, whatever a commit would take."""
+        return self._git.resolve(base), self.snapshot()
 
     def dirty_paths(self) -> set[str]:
         """Every path that may differ from HEAD: edited, staged, deleted or new."""
@@ -80,11 +84,15 @@ class Worktree:
 
     def untracked(self) -> list[str]:
         """The new files that a snapshot holds."""
-        return [path for path in self._others() if not self.objection(path)]
+        return [path for path, why in self.new_files().items() if not why]
+
+    def new_files(self) -> dict[str, str]:
+        """Each untracked path that is not ignored, with why a snapshot lacks it, or else ""."""
+        return self._with_objections(*self._with_index(self._listing_others()))
 
     def left_out(self) -> dict[str, str]:
         """The new files that are not ignored, and that a snapshot lacks, each with the reason."""
-        return {path: why for path in self._others() if (why := self.objection(path))}
+        return {path: why for path, why in self.new_files().items() if why not in ("", IS_A_CLONE)}
 
     def tracked(self, paths: Collection[str]) -> set[str]:
         """Those of the paths that the index has."""
@@ -96,10 +104,9 @@ class Worktree:
         """Those of the paths that are untracked and ignored, whether or not they exist yet."""
         if not paths:
             return set()
-        digits = len(self._git.resolve("HEAD"))
-        with self._small_index(dict.fromkeys(paths, Blob("100644", "1" * digits)), digits) as env:
-            listing = self._git.run("ls-files", "-zci", *self._ignore_options(), env=env)
-        found = set(split_paths(listing))
+        stand_in = Blob("100644", "1" * len(self._git.resolve("HEAD")))
+        with small_index(self._git, dict.fromkeys(paths, stand_in)) as env:
+            found = set(self._git.fields("ls-files", "-zci", *self._ignore_options(), env=env))
         return found - self.tracked(found)
 
     def in_other_repositories(self, paths: Collection[str]) -> set[str]:
@@ -123,16 +130,15 @@ class Worktree:
                 modes[path] = "100755" if mode & stat.S_IXUSR else "100644"
             else:
                 blobs[path] = None
-        for (path, git_mode), blob_id in zip(
-            modes.items(), self._git.store_files(modes), strict=True
-        ):
-            blobs[path] = Blob(git_mode, blob_id)
-        return blobs
+        stored = map(Blob, modes.values(), self._git.store_files(modes))
+        return blobs | dict(zip(modes, stored, strict=True))
 
     def _status(self) -> _Status:
         options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty")
         rows, others = self._with_index(("status", *options), self._listing_others())
-        status = _Status({}, set(), [path for path in _files(others) if not self.objection(path)])
+        status = _Status(
+            {}, set(), [path for path, why in self._with_objections(others).items() if not why]
+        )
         for row in (row for row in rows if row[0] in "1u"):
             unmerged = row[0] == "u"  # its second stage is then our side
             *fields, path = row.split(" ", 10 if unmerged else 8)
@@ -142,9 +148,7 @@ class Worktree:
                 status.edited.add(path)
         return status
 
-    def _added(
-        self, paths: list[str], staged: Mapping[str, Blob | None], digits: int
-    ) -> dict[str, Blob | None]:
+    def _added(self, paths: list[str], staged: Mapping[str, Blob | None]) -> dict[str, Blob | None]:
         """What `git add` makes of these paths. The staged entries bear on line ends and modes."""
         entries = {path: blob for path in paths if (blob := staged.get(path))}
         linked = {path for path, blob in entries.items() if blob.mode == SUBMODULE}
@@ -156,30 +160,11 @@ class Worktree:
         ]
         if not present:
             return dict.fromkeys(paths)
-        with self._small_index({path: entries.get(path) for path in present}, digits) as env:
-            add = (
-                "-c",
-                "core.safecrlf=false",
-                "update-index",
-                "--add",
-                "--remove",
-                "-z",
-                "--stdin",
-            )
-            self._git.run(*add, stdin=os.fsencode("\0".join(present)), env=env)
-            added = staged_blobs(self._git.run("ls-files", "-z", "--stage", env=env))
+        with small_index(self._git, {p: entries[p] for p in present if p in entries}) as env:
+            add = ("update-index", "--add", "--remove", "-z", "--stdin")
+            self._git.run("-c", "core.safecrlf=false", *add, stdin=join_paths(present), env=env)
+            added = staged_blobs(self._git, env)
         return {path: added.get(path) for path in paths}
-
-    @contextmanager
-    def _small_index(
-        self, entries: Mapping[str, Blob | None], digits: int
-    ) -> Iterator[dict[str, str]]:
-        """The whole tree's index takes a tenth of a second to write."""
-        with tempfile.TemporaryDirectory() as folder:
-            env = {"GIT_INDEX_FILE": f"{folder}/index"}
-            listing = index_info(entries, digits)
-            self._git.run("update-index", "-z", "--index-info", stdin=listing, env=env)
-            yield env
 
     def _mode(self, path: str) -> int:
         file = self.root / path
@@ -196,11 +181,20 @@ class Worktree:
     def _listing_others(self) -> tuple[str, ...]:
         return ("ls-files", "-z", "--others", *self._ignore_options())
 
-    def _others(self) -> list[str]:
-        return _files(*self._with_index(self._listing_others()))
+    def _with_objections(self, others: list[str]) -> dict[str, str]:
+        if len(others) > MAX_UNTRACKED_FILES:
+            raise KhtuiError(
+                "The tree has {0:,} untracked files; the limit is {1:,}. Commit them, or name "
+                "their folder in .git/info/exclude.",
+                len(others),
+                MAX_UNTRACKED_FILES,
+            )
+        return {path.removesuffix("/"): self.objection(path) for path in others}
 
     def objection(self, path: str) -> str:
         """Why a snapshot leaves out this untracked file; "" if it does not."""
+        if path.endswith("/"):  # git lists a nested clone so
+            return IS_A_CLONE
         if is_key_file(path):
             return HOLDS_A_KEY
         if is_source(path) or not stat.S_ISREG(self._mode(path)):
@@ -215,7 +209,7 @@ class Worktree:
         return self._objections[path][1]
 
     def _rules_lifting_blanket(self) -> list[str]:
-        """Debian's .gitignore ends with `/*`. Undo such a rule, and keep the specific ones."""
+        """Rules that undo a blanket one, such as Debian's `/*`, and keep the specific ones."""
         rules = _ignore_rules(self.root / ".gitignore")
         blanket = next((rule for rule in rules if rule in _BLANKET_RULES), None)
         if not blanket:
@@ -238,13 +232,13 @@ class Worktree:
 
     def _on_copy(self, commands: Iterable[tuple[str, ...]]) -> list[list[str]]:
         env = self._index_env()
-        run = partial(self._git.run, env=env)
+        run = partial(self._git.fields, env=env)
         with ThreadPoolExecutor() as pool:
             started = [pool.submit(copy_context().run, run, *command) for command in commands]
         # git takes a missing index for an empty one, in which every file is removed.
         if not Path(env.get("GIT_INDEX_FILE", self.root)).exists():
             raise GitError("khtui's cache was cleared meanwhile. Try again.")
-        return [split_paths(each.result()) for each in started]
+        return [each.result() for each in started]
 
     def _index_env(self) -> dict[str, str]:
         """A copy of the index, which `git status` may refresh without taking the user's lock."""
@@ -263,11 +257,8 @@ class Worktree:
         return {"GIT_INDEX_FILE": str(copy)}
 
     def _unhide_edits(self, env: dict[str, str]) -> None:
-        """An edit to a file marked assume-unchanged or skip-worktree is still an edit."""
-        rows = split_paths(self._git.run("ls-files", "-z", "-v", env=env))
-        hidden = [row[2:] for row in rows if row[0] in "hsS" and (self.root / row[2:]).exists()]
-        if hidden:
-            listing = os.fsencode("\0".join(hidden))
+        """Lift the marks assume-unchanged and skip-worktree: an edit there is still an edit."""
+        if listing := join_paths(marked_files(self._git, env)):
             for option in ("--no-assume-unchanged", "--no-skip-worktree"):
                 self._git.run("update-index", option, "-z", "--stdin", stdin=listing, env=env)
 
@@ -280,17 +271,6 @@ def _objection_to(file: Path, size: int) -> str:
         return HOLDS_A_KEY
     limit = MAX_UNTRACKED_BINARY_BYTES if is_binary else MAX_UNTRACKED_TEXT_BYTES
     return phrase("it is over {0} MiB", limit >> 20) if size > limit else ""
-
-
-def _files(untracked: list[str]) -> list[str]:
-    if len(untracked) > MAX_UNTRACKED_FILES:
-        raise KhtuiError(
-            "The tree has {0:,} untracked files; the limit is {1:,}. Commit them, or name their "
-            "folder in .git/info/exclude.",
-            len(untracked),
-            MAX_UNTRACKED_FILES,
-        )
-    return [path for path in untracked if not path.endswith("/")]  # not a nested clone
 
 
 def _ignore_rules(path: Path) -> list[str]:

@@ -15,7 +15,7 @@ _MAIN = "."
 
 
 def worktree_key(project: Project) -> str:
-    """Its `Location.name`. What 0.2.0 stored under a full path is first given such a name."""
+    """The work tree's `Location.name`. What 0.2.0 stored under a full path is first renamed."""
     query = " UNION ".join(f"SELECT worktree FROM {table} {_BY_PATH}" for table in _TABLES)
     paths = {row[0] for row in project.store.query(query)}
     names = _names(project.location, paths) if paths else {}
@@ -36,7 +36,7 @@ def unsent_file(project: Project, key: str) -> Path:
 
 
 def _names(location: Location, paths: Collection[str]) -> dict[str, str]:
-    """A path that gets no name was a linked worktree that has been removed."""
+    """The name of the work tree that was at each path. A linked one that was removed has none."""
     linked = {
         str(Path(os.fsdecode(file.read_bytes())).parent): f"worktrees/{file.parent.name}"
         for file in location.common_dir.glob("worktrees/*/gitdir")

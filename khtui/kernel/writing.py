@@ -38,9 +38,9 @@ class ChangedMeanwhile(KhtuiError):
 
 
 class Writer:
-    """A path is given from the top of the tree, or in full with its links resolved.
+    """Writes files, and keeps what they replace for `khtui recover`.
 
-    `khtui recover` lists what was kept, and brings it back.
+    A path is given from the top of the tree, or in full with its links resolved.
     """
 
     def __init__(self, project: Project) -> None:
@@ -86,11 +86,8 @@ class Writer:
         why: str,
         expected: Mapping[str, Blob | None] | None = None,
     ) -> None:
-        self.write(
-            {path: each and self._content(path, each) for path, each in blobs.items()},
-            why,
-            expected,
-        )
+        wanted = {path: each and self._content(path, each) for path, each in blobs.items()}
+        self.write(wanted, why, expected)
 
     def keep(self, paths: Collection[str], why: str) -> None:
         """Keep files that git, or another program, is about to write over."""
@@ -115,7 +112,7 @@ class Writer:
         return os.fsencode(name), mode, blob.id
 
     def _content(self, path: str, blob: Blob) -> Content:
-        """A private file comes back private, which git's modes cannot say."""
+        """A blob as a file's content. One that was private is so again, unlike in git."""
         kept = self._project.store.query(
             "SELECT mode FROM replaced_files WHERE path = ? AND blob = ? ORDER BY replacement DESC",
             (os.fsencode(path), blob.id),
@@ -179,7 +176,7 @@ def obstructed(root: Path, wanted: Placements) -> list[str]:
 
 
 def walk(folder: Path) -> Iterator[Path]:
-    """Parents first, and never through a link."""
+    """Everything below a folder, parents first, and never through a link."""
     for entry in sorted(folder.iterdir()) if is_folder(folder) else ():
         yield entry
         yield from walk(entry)
@@ -194,7 +191,7 @@ def is_folder(path: Path) -> bool:
 
 
 def _permissions(file: Path, wanted: int) -> int:
-    """Of a file that exists only the execute bits change: a patch or an undo knows no others."""
+    """The mode to write with. A patch or an undo changes only a file's execute bits."""
     if file.is_symlink() or not file.exists():
         return wanted & 0o755
     present = file.stat().st_mode & 0o777

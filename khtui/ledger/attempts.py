@@ -1,7 +1,8 @@
 """Judging a change, and recording the attempt."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import msgspec
 
@@ -12,7 +13,7 @@ from khtui.core.text import decode, first_line
 from khtui.guards.verdicts import GuardReport
 from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git, GitError
-from khtui.ledger.entries import Entry, TaskType
+from khtui.ledger.entries import Entry, Facts, TaskType
 from khtui.ledger.guarding import guard_trees
 from khtui.ledger.rules import Rules
 from khtui.ledger.standing import UNRECORDED, combined, entries_of, marks_of, standing
@@ -34,45 +35,42 @@ def judge(
     levels: Sequence[Level] = DEFAULT_LEVELS,
     bug: BugReport | None = None,
     model: str = "",
+    session: str | msgspec.UnsetType | None = msgspec.UNSET,
 ) -> Entry:
     """Guard the change between two trees, verify it unless it is rejected, and record it.
 
     The fix for a bug report is always put to its reproducer. `model` is the one that wrote it.
-    Returns the standing record, of which this attempt is the newest part.
+    The attempt belongs to `session`, by default the caller's. Returns the standing record, of
+    which this attempt is the newest part.
     """
-    bug = bug or call.part(Reports).of_session(call.session) or bug_behind(call, base, tree)
-    facts = {"model": model} if model else {}
-    if bug:
-        facts["report"] = str(bug.id)
+    session = call.session if session is msgspec.UNSET else session
+    bug = bug or call.part(Reports).of_session(session) or bug_behind(call, base, tree)
     if bug and (bug.reproducer or bug.kunit):
         call, levels = reproducing(call, bug), sorted({*levels, "L4"})
     elif failed := _failed_elsewhere(call, base, tree):
         call, levels = with_guest(call, **to_builtins(failed)), sorted({*levels, "L4"})
     guards = guard_trees(call.project, base, tree, task_type)
-    report = None if guards.verdict == "reject" else verify_trees(call, base, tree, levels)
+    labelled = replace(call, session=session)  # the IDE lists the job under that session
+    report = None if guards.verdict == "reject" else verify_trees(labelled, base, tree, levels)
     tried = report.reproduction if report else None
     if report and bug and not tried:
         report.notes.append(
             phrase("No reproducer was run, so nothing shows that report {0} is fixed.", bug.id)
         )
-    if bug and tried and (doubt := symptom_differs(bug, tried.before)):
-        facts["symptom"] = doubt
-    return record(call, base, tree, title, task_type, guards, report, facts)
+    doubt = symptom_differs(bug, tried.before) if bug and tried else ""
+    facts = Facts(model=model, report=str(bug.id) if bug else "", symptom=doubt)
+    return record(call, base, tree, title, task_type, guards, report, session, facts.stored())
 
 
 def bug_of(call: Call, entry: Entry) -> BugReport | None:
-    return call.part(Reports).get(int(entry.facts["report"])) if "report" in entry.facts else None
+    return call.part(Reports).get(int(entry.known.report)) if entry.known.report else None
 
 
 def bug_behind(call: Call, base: str, tree: str) -> BugReport | None:
     """The report that this very change was last tried against."""
-    return next(filter(None, (bug_of(call, each) for each in _attempts(call, base, tree))), None)
-
-
-def _attempts(call: Call, base: str, tree: str) -> Iterator[Entry]:
     ledger = call.part(Ledger)
-    rows = ledger.rows(Filter(kind="attempt", tree=tree), limit=100)
-    return (ledger.entry(row.id) for row in rows if row.base == base)
+    attempts = (ledger.entry(row.id) for row in ledger.rows_of_change(base, tree, "attempt"))
+    return next(filter(None, (bug_of(call, each) for each in attempts)), None)
 
 
 def _failed_elsewhere(call: Call, base: str, tree: str) -> GuestSettings | None:
@@ -96,6 +94,7 @@ def record(
     task_type: TaskType | None,
     guards: GuardReport,
     report: Report | None,
+    session: str | None,
     facts: Mapping[str, str] = {},
 ) -> Entry:
     """Append the attempt, unless the last one says the same. Returns the standing record."""
@@ -107,17 +106,16 @@ def record(
     facts = {name: value for name, value in (tried | dict(facts)).items() if value}
     call.part(Git).keep(base, tree)  # now, as copying a large file would hold the store up
     diff = decode(call.part(Git).diff(base, tree))
-    paths = (path for file in split_diff(diff) for path in (file.old_path, file.new_path))
     attempt = Entry(
         id=UNRECORDED,
         time=0,
         kind="attempt",
         verdict="reject",
         title=first_line(title, 200),
-        session=call.session,
+        session=session,
         base=base,
         tree=tree,
-        files=sorted(set(filter(None, paths))),
+        files=sorted({path for file in split_diff(diff) for path in file.paths}),
         marks=marks,
         diff=diff,
         report=report,
@@ -129,7 +127,7 @@ def record(
     with ledger.step() as (_, append):
         earlier = entries_of(ledger, base, tree)
         last = next((each for each in earlier if each.kind in ("attempt", "dismissal")), None)
-        if not (last and _repeats(attempt, last) and facts.items() <= last.facts.items()):
+        if not (last and _gist(attempt) == _gist(last) and facts.items() <= last.facts.items()):
             call.part(Rules).learn_from_rejection(guards, append)
             attempt.verdict = (combined([attempt, *earlier]) or attempt).verdict
             fields = msgspec.structs.asdict(attempt)
@@ -142,16 +140,18 @@ def record(
     return whole
 
 
-def _repeats(attempt: Entry, last: Entry) -> bool:
-    def gist(entry: Entry) -> object:
-        return entry.session, entry.marks, entry.guards, entry.guest, _outcome(entry.report)
-
-    return gist(attempt) == gist(last)
-
-
-def _outcome(report: Report | None) -> object:
-    if not report:
-        return None
-    configurations = {check.configuration for check in report.checks}
-    tried = report.reproduction and report.reproduction.render()
-    return report.verdict, report.findings, report.gaps, report.toolchain, configurations, tried
+def _gist(entry: Entry) -> list[object]:
+    """What two attempts share if the later one only repeats the earlier."""
+    gist: list[object] = [entry.session, entry.marks, entry.guards, entry.guest]
+    if report := entry.report:
+        configurations = {check.configuration for check in report.checks}
+        tried = report.reproduction and report.reproduction.render()
+        gist += (
+            report.verdict,
+            report.findings,
+            report.gaps,
+            report.toolchain,
+            configurations,
+            tried,
+        )
+    return gist

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from khtui.core.events import Event
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import joined, phrase, to_builtins
 from khtui.guards.verdicts import GuardReport
 from khtui.settings.guest import GuestSettings
 from khtui.verify.report import Level, Report, Reproduction
@@ -31,6 +31,29 @@ class Row(msgspec.Struct, kw_only=True):
     marks: dict[Level, Mark] = {}
 
 
+class Facts(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """The facts of an entry that code reads back. Each is "" where the entry lacks it."""
+
+    model: str = ""
+    """The model that wrote, drafted or reviewed it."""
+    report: str = ""
+    """The number of the bug report that it is about."""
+    symptom: str = ""
+    """Why its reproducer's failure may not be the reported bug."""
+    outcome: str = ""
+    from_base: str = ""
+    from_tree: str = ""
+    """With `from_base`, the change as it was offered to a series."""
+    accepted: str = msgspec.field(default="", name="incomplete, accepted by a person")
+    authored: str = ""
+    reason: str = ""
+    test: str = ""
+
+    def stored(self, **only_shown: str) -> dict[str, str]:
+        """These facts as `Entry.facts` holds them, followed by others that no code reads."""
+        return {**to_builtins(self), **only_shown}
+
+
 class Entry(Row, kw_only=True):
     """An entry with its evidence."""
 
@@ -42,6 +65,10 @@ class Entry(Row, kw_only=True):
     """What was run in the guest, if one was booted."""
     facts: dict[str, str] = {}
     """What else belongs to it: a waiver's reason, a patch's commit, khtui's version."""
+
+    @property
+    def known(self) -> Facts:
+        return msgspec.convert(self.facts, Facts)
 
     def render(self) -> str:
         if not (self.guards or self.report):
@@ -68,7 +95,7 @@ class Proof(msgspec.Struct):
     details: str
 
     def render(self) -> str:
-        return f"{self.details}\n{self.message}"
+        return joined("\n", [self.details, self.message])
 
 
 class LedgerGrew(Event, tag="ledger"):

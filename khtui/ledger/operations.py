@@ -10,12 +10,11 @@ from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.guards.change import tokens_of
 from khtui.guards.verdicts import Forbids, GuardReport, Rule, Severity
-from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.ledger import guarding
 from khtui.ledger.attempts import record
-from khtui.ledger.entries import Entry, Row, TaskType
+from khtui.ledger.entries import Entry, Facts, Row, TaskType
 from khtui.ledger.rules import Rules
 from khtui.ledger.standing import UNRECORDED, combined, entries_of, standing
 from khtui.ledger.store import Filter, Ledger
@@ -42,8 +41,7 @@ def graph_guard(
         report = guarding.guard_patches(call.project, read_patches(diff, notes), task_type)
         report.notes += notes
         return report
-    base_tree, tree = call.part(Git).resolve(base), call.part(Worktree).snapshot()
-    return guarding.guard_trees(call.project, base_tree, tree, task_type)
+    return guarding.guard_trees(call.project, *call.part(Worktree).change_since(base), task_type)
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -54,7 +52,8 @@ def guard_waive(
     found, session = guarding.recorded_finding(call.project, finding)
     with call.part(Ledger).step() as (db, append):
         db.execute("INSERT OR REPLACE INTO waivers VALUES (?, ?)", (found.id, reason.strip()))
-        facts = {"finding": found.render(), "code": found.code, "reason": reason.strip()}
+        facts = {"finding": found.render(), "code": found.code}
+        facts |= Facts(reason=reason.strip()).stored()
         title = f"{found.rule} in {found.path}: {reason.strip()}"
         return append("waiver", title, "waived", session=session, files=[found.path], facts=facts)
 
@@ -77,12 +76,10 @@ def rule_propose(
     """Propose a project rule. It runs as a guard once a person approves it."""
     if not tokens_of(code) and forbids != "changing":
         raise KhtuiError("A rule needs the code to look for, such as `strcpy(`.")
-    folder, rules = tree_path(call.project.root, scope), call.part(Rules)
+    folder = tree_path(call.project.root, scope)
+    scope = "" if folder == "." else folder
     with call.part(Ledger).step() as (_, append):
-        number = rules.propose(
-            append, forbids, code.strip(), "" if folder == "." else folder, reason, severity
-        )
-    return next(rule for rule in rules.all() if rule.id == number)
+        return call.part(Rules).propose(append, forbids, code.strip(), scope, reason, severity)
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -115,16 +112,16 @@ def verify_and_record(
     if report.base == report.tree or paths:
         return report
     guards = guarding.guard_trees(call.project, report.base, report.tree, None)
-    title = phrase("khtui verify against {0}", base)
-    whole = record(call, report.base, report.tree, title, None, guards, report).report or report
+    title = f"khtui verify against {base}"
+    entry = record(call, report.base, report.tree, title, None, guards, report, call.session)
+    whole = entry.report or report
     notes = [phrase("guards: {0}", finding.render()) for finding in guards.findings]
     return replace(whole, notes=[*whole.notes, *notes])
 
 
 def _verified(call: Call, paths: Paths, base: str, levels: Levels) -> Report:
     inside = [tree_path(call.project.root, path) for path in paths]
-    base_tree = call.part(Git).resolve(base)
-    return verify_trees(call, base_tree, call.part(Worktree).snapshot(), levels, inside)
+    return verify_trees(call, *call.part(Worktree).change_since(base), levels, inside)
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -153,15 +150,7 @@ def ledger_list(
     since: Annotated[float, doc("Seconds since 1970.")] | None = None,
 ) -> list[Row]:
     """List ledger entries, newest first."""
-    only = Filter(
-        kind=kind,
-        verdict=verdict,
-        session=session,
-        series=series,
-        path=path,
-        text=text,
-        since=since,
-    )
+    only = Filter(kind, verdict, session, series, path=path, text=text, since=since)
     return call.part(Ledger).rows(only, limit, before)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 import msgspec
 
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.core.text import first_line
 from khtui.guards.change import File, Line, tokens_of
@@ -52,21 +51,22 @@ class Rules:
         scope: str,
         reason: str,
         severity: Severity,
-    ) -> int:
-        """A rule that was proposed before, even one dismissed since, is not proposed again."""
+    ) -> Rule:
+        """Propose a rule, unless it was proposed before, even if it was then dismissed."""
         key = (forbids, code, scope)
         with self._store.transaction() as db:
-            known = "SELECT id FROM rules WHERE (forbids, code, scope) = (?, ?, ?)"
-            if found := db.execute(known, key).fetchone():
-                return int(found[0])
+            if known := [
+                each for each in self.all() if (each.forbids, each.code, each.scope) == key
+            ]:
+                return known[0]
             values = (*key, severity, reason)
             db.execute("INSERT INTO rules VALUES (NULL, 'proposed', ?, ?, ?, ?, ?)", values)
             rule = self.all()[-1]
             append("rule", f"R{rule.id} {rule.sentence}", rule.state)
-            return rule.id
+            return rule
 
     def learn_from_rejection(self, guards: GuardReport, append: Append) -> None:
-        """The same line, rejected again and again, is forbidden; else its file is watched."""
+        """Propose to forbid a line that is rejected again and again, or else to watch its file."""
         offences = [f for f in guards.findings if f.severity == "reject" and not f.waiver]
         change = "".join(sorted(finding.id for finding in offences))
         with self._store.transaction() as db:
@@ -80,9 +80,7 @@ class Rules:
             rows = self._store.query(f"SELECT * FROM rejections WHERE {column} = ?", [value])
             if len({row["change"] for row in rows}) < REPEATS:
                 continue
-            reason = phrase(
-                "rejected again and again ({0})", ", ".join(sorted({r["rule"] for r in rows}))
-            )
+            reason = f"rejected again and again ({', '.join(sorted({r['rule'] for r in rows}))})"
             if column == "path":
                 self.propose(append, "changing", "", path, reason, "review")
             elif code[:1] in "+-" and any(map(_is_telling, tokens_of(code[1:]))):
@@ -94,7 +92,7 @@ class Rules:
     def learn_from_turn_down(self, diff: FileDiff, reason: str, append: Append) -> None:
         file = File(diff, diff.hunks)
         if found := _what_was_unwanted(file, reason):
-            why = first_line(reason, 200) or phrase("a person turned this down")
+            why = first_line(reason, 200) or "a person turned this down"
             self.propose(append, *found, posixpath.dirname(file.path), why, "reject")
 
 

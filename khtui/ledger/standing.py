@@ -14,12 +14,12 @@ UNRECORDED = 2**62
 
 
 def standing(ledger: Ledger, base: str, tree: str) -> Entry | None:
-    """None if this change was never judged."""
+    """The record that stands for a change; None if it was never judged."""
     return combined(entries_of(ledger, base, tree))
 
 
 def entries_of(ledger: Ledger, base: str, tree: str) -> list[Entry]:
-    """Newest first."""
+    """Every entry about exactly this change, newest first."""
     return [each for each in ledger.entries(Filter(tree=tree)) if each.base == base][::-1]
 
 
@@ -55,9 +55,7 @@ def combined(entries: Sequence[Entry]) -> Entry | None:
     )
     passed = {level for level, (_, run) in latest.items() if run.verdict == "pass"}
     if report.verdict == "pass" and passed >= {*DEFAULT_LEVELS}:
-        is_sure = (
-            reproduced and reproduced[1].verdict == "pass" and "symptom" not in reproduced[0].facts
-        )
+        is_sure = reproduced and reproduced[1].verdict == "pass" and not reproduced[0].known.symptom
         proves = is_sure and report.reproduction and report.reproduction.proves
         report.evidence = "proved" if proves else "built"
     marks = {level: marks_of(run)[level] for level, (_, run) in sorted(latest.items())}
@@ -70,7 +68,7 @@ def combined(entries: Sequence[Entry]) -> Entry | None:
 
 
 def whole_verdict(record: Entry | None) -> str:
-    """For a patch as a whole, which a pass at only some levels does not clear."""
+    """The verdict on a patch as a whole, which a pass at only some levels does not clear."""
     if not record:
         return "unverified"
     is_partial = record.verdict == "pass" and not (record.report and record.report.evidence)
@@ -103,7 +101,7 @@ def _shown(report: Report, passed: set[Level]) -> str:
         return phrase("Proved: it builds, and {0} fails without it and passes with it.", test)
     if "L4" in passed:
         tests = [c for c in report.checks if c.level == "L4" and c.detail and c.tool != "boot"]
-        ran = "".join(f"; {check.tool}: {check.detail}" for check in tests)
+        ran = joined("", (phrase("; {0}: {1}", check.tool, check.detail) for check in tests))
         return phrase(
             "It builds, and boots in QEMU{0}. No test shows that the change makes a difference.",
             ran,

@@ -24,7 +24,7 @@ _PAGE = 500
 Append = Callable[..., Entry]
 
 
-class Filter(msgspec.Struct, kw_only=True):
+class Filter(msgspec.Struct):
     kind: str | None = None
     verdict: str | None = None
     session: str | None = None
@@ -88,13 +88,17 @@ class Ledger:
             return append(kind, title, verdict, **fields)
 
     def rows(self, only: Filter, limit: int, before: int | None = None) -> list[Row]:
-        """Newest first."""
+        """The entries that match, without their evidence, newest first."""
         where, values = only.where()
         found = self._store.query(
             f"SELECT * FROM ledger WHERE {where} AND id < ? ORDER BY id DESC LIMIT ?",
             [*values, before or 2**63 - 1, limit],
         )
         return msgspec.convert([_fields(row) for row in found], list[Row])
+
+    def rows_of_change(self, base: str, tree: str, kind: str | None = None) -> list[Row]:
+        """The recent entries about exactly this change, newest first."""
+        return [row for row in self.rows(Filter(kind=kind, tree=tree), 100) if row.base == base]
 
     def entry(self, number: int) -> Entry:
         found = self._entries("id = ?", [number])
@@ -103,7 +107,7 @@ class Ledger:
         return found[0]
 
     def entries(self, only: Filter) -> Iterator[Entry]:
-        """Oldest first, a page at a time, so that writers are never kept waiting."""
+        """The entries that match, oldest first, read in pages so that no writer has to wait."""
         where, values = only.where()
         after = 0
         while page := self._entries(f"{where} AND id > ?", [*values, after]):
@@ -120,7 +124,7 @@ class Ledger:
 
 
 def without_keys(diff: str) -> str:
-    """A change to a key file that git tracks is named, and not quoted."""
+    """The diff with each change to a tracked key file only named, and not quoted."""
 
     def shown(part: str) -> str:
         header = re.split(r"(?m)^(?:GIT binary patch$|--- )", part, maxsplit=1)[0]

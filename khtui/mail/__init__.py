@@ -1,1 +1,1 @@
-"""Reading mail: mboxes, MIME, posted patches and the tags in replies."""
+"""Reading mail: mboxes, MIME, posted patches, their commit messages and the tags in replies."""

@@ -37,17 +37,20 @@ _COURTESIES = "hi hello hey dear all many thank thanks you a lot best kind regar
 _TELLING_LENGTH, _FEW_WORDS = 20, 4
 
 
-class Body(NamedTuple):
+class ReplyBody(NamedTuple):
     lines: list[str]
     """Without the signature, and tags that need no look. Each quoted line begins with `>`."""
     tags: list[str]
     notes: list[str]
     """On each tag that was not taken, or that deserves a look."""
 
+    def remark(self, template: str, *values: object) -> None:
+        self.notes.append(phrase(template, *values))
 
-def read_body(mail: Mail, sender: Person, answered: Callable[[], str]) -> Body:
-    """`answered` gives the text that it replies to, for a mailer that quotes without marks."""
-    body, lines = Body([], [], []), _marked(mail.body, answered)
+
+def read_body(mail: Mail, sender: Person, answered: Callable[[], str]) -> ReplyBody:
+    """Read a reply. `answered` gives the text above it, for a mailer that marks no quotes."""
+    body, lines = ReplyBody([], [], []), _marked(mail.body, answered)
     tags, in_signature = _Tags(lines, sender), False
     for at, line in enumerate(lines):
         if line == _SIGNATURE:
@@ -62,20 +65,16 @@ def read_body(mail: Mail, sender: Person, answered: Callable[[], str]) -> Body:
             in_signature = in_signature and not _POSTSCRIPT.match(line[:200])
             shown = one_line(line[:200])
             if looks_like_a_tag(line):
-                body.notes.append(
-                    phrase("Not taken, as it is not a tag on a line of its own: {0}", shown)
-                )
+                body.remark("Not taken, as it is not a tag on a line of its own: {0}", shown)
             if not in_signature:
                 body.lines.append(line.rstrip())
             elif _SENTENCE.search(shown):
-                body.notes.append(
-                    phrase("Left out, as it is in {0}'s signature: {1}", sender.address, shown)
-                )
+                body.remark("Left out, as it is in {0}'s signature: {1}", sender.address, shown)
     return body._replace(tags=list(dict.fromkeys(body.tags)))
 
 
 def is_courtesy(text: str, names: str) -> bool:
-    """It holds only greetings, thanks and these names."""
+    """Whether it holds only greetings, thanks and these names."""
     return {*words_in(f"{_COURTESIES} {names}")}.issuperset(words_in(_GREETING.sub("", text)))
 
 
@@ -110,20 +109,18 @@ class _Tags:
             if goes_on and at not in self._pasted and _REFUSAL.search(lines[at][:1000]):
                 self._refused_at = max(self._refused_at, at)
 
-    def take(self, at: int, body: Body) -> bool:
-        """Whether it was taken, and leaves nothing to read."""
+    def take(self, at: int, body: ReplyBody) -> bool:
+        """Take the tag at this line, if it counts. Returns whether that leaves nothing to read."""
         trailer, sender = self.starting[at], self._sender
         said = f"{trailer.text} {trailer.rest}".strip()
         if reason := self._why_not(at):
-            body.notes.append(phrase("Not taken, as {0}: {1}", reason, said))
+            body.remark("Not taken, as {0}: {1}", reason, said)
             return False
         body.tags.append(trailer.text)
-        if trailer.who and trailer.who.address.lower() != sender.address.lower():
-            body.notes.append(
-                phrase("Taken, though it came from {0}: {1}", sender.address, trailer.text)
-            )
+        if trailer.who and not sender.has_address_of(trailer.who):
+            body.remark("Taken, though it came from {0}: {1}", sender.address, trailer.text)
         if goes_on := bool(trailer.rest) or at in self._prose_follows:
-            body.notes.append(phrase("Taken, but read what follows it for a condition: {0}", said))
+            body.remark("Taken, but read what follows it for a condition: {0}", said)
         return not goes_on
 
     def _why_not(self, at: int) -> str:
@@ -133,7 +130,7 @@ class _Tags:
         if at > self._signed_at:
             return phrase("it is below the signature")
         if at in self._pasted:
-            return f"it is {self._pasted[at]}"
+            return phrase("it is {0}", self._pasted[at])
         if not trailer.is_plain:
             return phrase("its name may deny or hedge it")
         if self._is_in_a_sentence(at):
@@ -141,7 +138,7 @@ class _Tags:
         return phrase("a NAK follows it") if at < self._refused_at else ""
 
     def _is_in_a_sentence(self, at: int) -> bool:
-        """A sentence that runs into it denies it or goes on in its line, or many words follow."""
+        """Whether a sentence from above denies it or runs on past it, or many words follow."""
         rest = self.starting[at].rest
         above = self._lines[at - 1].rstrip() if at and self._is_prose(at - 1) else ""
         is_remark = rest.startswith(("(", "[", "//"))
@@ -170,14 +167,14 @@ def _marked(text: str, answered: Callable[[], str]) -> list[str]:
 
 
 def _remarks_among(headers: str) -> Iterator[str]:
-    """In any language the sender and the date come first, and then recipients and the subject."""
+    """The sender's own lines among copied headers, which begin with a sender and a date."""
     for field in re.split(rf"(?m)^(?={_FIELD})", headers)[3:]:
         if not _IS_A_HEADER.match(field):
             yield from field.splitlines()
 
 
 def _marked_copy(lines: list[str], original: str) -> Iterator[str]:
-    """What the original holds is quoted, however it was wrapped again. The rest is the sender's."""
+    """The lines, with `>` before those that the original holds, however they were wrapped."""
     known = {squeezed(line) for line in original.split("\n")}
     whole, above = squeezed(original), ""
     # A mailer that marks its quotes marks them all, and its sender may repeat a line.

@@ -52,6 +52,14 @@ def has_diff(mail: Mail) -> bool:
 
 
 def is_patch(mail: Mail) -> bool:
-    """A cover letter's diff compares versions, and a reply's is a suggestion."""
+    """Whether it posts a patch. A cover letter's diff compares, and a reply's suggests."""
     said = heading(mail.subject)
     return not (said.is_reply or said.is_cover) and has_diff(mail)
+
+
+def is_posting(mail: Mail) -> bool:
+    """Whether it is a patch or a cover letter, and not a reply, which may lack its `Re:`."""
+    said = heading(mail.subject)
+    if said.is_reply or not (said.names_a_patch or said.total):
+        return False
+    return not mail.parents or has_diff(mail) or "\nbase-commit: " in mail.body

@@ -30,8 +30,8 @@ _SAYS_NOTHING_MORE = ("html", "pgp-signature", "pkcs7-signature", "x-pkcs7-signa
 
 
 @dataclass
-class Content:
-    """Text without headers has only one part."""
+class Decoded:
+    """One mail's headers and text. Text without headers has only one part."""
 
     parts: list[str]
     """A CR is left where it is a patched file's own."""
@@ -42,8 +42,8 @@ class Content:
     problem: str = ""
 
 
-def read_contents(data: bytes) -> list[Content]:
-    """Those of an mbox, of one mail, or of plain text."""
+def read_contents(data: bytes) -> list[Decoded]:
+    """Decode each mail of an mbox, or one mail, or plain text."""
     data = data.removeprefix(b"\xef\xbb\xbf")
     data = _unix_lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
     if _head(data.lstrip())[0]:  # a lone mail may hold a pasted patch, with its separator
@@ -57,7 +57,7 @@ def read_contents(data: bytes) -> list[Content]:
 
 
 def decoded_words(header: str) -> str:
-    """RFC 2047. What cannot be decoded is left as it came."""
+    """A header with its RFC 2047 words decoded. What cannot be decoded is left as it came."""
     if "=?" not in header:
         return header
     from email.errors import HeaderParseError
@@ -75,7 +75,7 @@ def decoded_words(header: str) -> str:
 
 
 def _unix_lines(data: bytes) -> bytes:
-    """Where only the hunks' lines end in CR, that is the patched file's own content."""
+    """The data with LF line ends. A CR in only the hunks' lines is the patched file's own."""
     is_crlf = b"\r" in data and _CRLF_STRUCTURE.search(data)
     if not is_crlf:
         return data
@@ -96,27 +96,27 @@ def _head(data: bytes) -> tuple[dict[str, str], int]:
     return (headers, block.end()) if _ONLY_IN_MAIL & headers.keys() else ({}, 0)
 
 
-def _content(data: bytes) -> Content:
+def _content(data: bytes) -> Decoded:
     mail = data.lstrip()
     headers, end = _head(mail)
     if not headers:
-        return Content([decode(data)])
+        return Decoded([decode(data)])
     head, body = mail[:end], re.sub(rb"\A[ \t]*\n", b"", mail[end:], count=1)
     kind = headers.get("content-type", "text/plain").lower()
     encoding = headers.get("content-transfer-encoding", "8bit").lower()
     if kind.startswith("text/plain") and encoding in ("7bit", "8bit"):
-        return Content([_text(body, kind)], headers)
+        return Decoded([_text(body, kind)], headers)
     return _decoded_content(head + b"\n" + body, headers)
 
 
-def _decoded_content(mail: bytes, headers: dict[str, str]) -> Content:
+def _decoded_content(mail: bytes, headers: dict[str, str]) -> Decoded:
     import email
 
     try:
         leaves = [part for part in email.message_from_bytes(mail).walk() if not part.is_multipart()]
     except RecursionError:
         raise KhtuiError("A mail's parts are nested too deeply. Save its text alone.") from None
-    content = Content([], headers)
+    content = Decoded([], headers)
     for part in leaves:
         if encoding := part["content-transfer-encoding"]:  # `email` minds spaces around it
             part.replace_header("content-transfer-encoding", str(encoding).strip())
@@ -133,7 +133,7 @@ def _decoded_content(mail: bytes, headers: dict[str, str]) -> Content:
 
 
 def _is_text(part: "Message", payload: bytes) -> bool:
-    """Mailers attach logs and patches under any type."""
+    """Whether a part is text. Mailers attach logs and patches under any type."""
     if (part.get_filename() or "").lower().endswith(_TEXT_FILES):
         return True
     if part.get_content_maintype() == "text":
@@ -157,7 +157,7 @@ def _in_charset(data: bytes, charset: str) -> str:
 
 
 def _unflowed(text: str, delete_space: bool) -> str:
-    """RFC 3676: a leading space is stuffing; a trailing one joins the next line of its depth.
+    """Undo RFC 3676: a leading space is stuffing; a trailing one joins lines of one depth.
 
     People leave a space after a line by chance, so a trailer always starts a line.
     """

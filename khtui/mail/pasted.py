@@ -12,7 +12,7 @@ _PATCH = re.compile(r"From [0-9a-f]{40,64} Mon |Subject: \[PATCH")  # git indent
 
 
 def pasted_lines(lines: Sequence[str], is_text: Callable[[int], bool]) -> dict[int, str]:
-    """Where each is, by its place. `is_text` tells whether a line is more than a tag or thanks."""
+    """What each pasted line is part of, by its index. `is_text` is false for a tag or thanks."""
     places: dict[int, str] = {}
     for is_indented, run in groupby(range(len(lines)), lambda at: not lines[at][:1].strip()):
         block = list(run)

@@ -15,7 +15,7 @@ _NEXT_COMMIT = re.compile(r"^commit [0-9a-f]{40}.*\n", re.M)
 
 
 def read_patch_file(name: str) -> str:
-    """`-` is standard input."""
+    """The text of a file, or of standard input for `-`."""
     with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -45,7 +45,7 @@ def read_patches(text: str, notes: list[str] | None = None) -> list[list[FileDif
 
 
 def patch_mails(mails: Sequence[Mail]) -> list[Mail]:
-    """Where there is no other patch, the diff in a reply is what the person means."""
+    """The mails that post a patch, or failing that the replies that hold a diff."""
     if broken := next((mail for mail in mails if "base64" in mail.problem), None):
         raise NotAPatch("The mail `{0}` {1}. Save it again.", broken.subject, broken.problem)
     replies = (mail for mail in mails if heading(mail.subject).is_reply and has_diff(mail))
@@ -53,7 +53,7 @@ def patch_mails(mails: Sequence[Mail]) -> list[Mail]:
 
 
 def diffs_in(mail: Mail) -> list[list[FileDiff]]:
-    """Each attachment is a patch of its own."""
+    """The files of each patch in a mail. Each attachment is a patch of its own."""
     return [files for part in mail.parts if (files := split_diff(part))]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from khtui.core.errors import KhtuiError
 from khtui.core.text import printable, without_colour
-from khtui.mail.mime import Content, decoded_words, read_contents
+from khtui.mail.mime import Decoded, decoded_words, read_contents
 
 MAX_BYTES = 64 * 2**20
 ADDRESS = re.compile(r"[\w.+=%'~-][\w.+=%'~/&-]{0,127}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}", re.A)
@@ -25,15 +25,18 @@ class Person:
     address: str
 
     def __str__(self) -> str:
-        """As a trailer spells it."""
+        """The name and address as a trailer spells them."""
         name = f'"{self.name}"' if re.search(r"[,;@.()]", self.name) else self.name
         return f"{name} <{self.address}>" if name else self.address
 
+    def has_address_of(self, other: "Person | None") -> bool:
+        return other is not None and self.address.lower() == other.address.lower()
+
 
 class Mail:
-    """Text without headers is a mail that has only a body. Each header is one printable line."""
+    """One mail, with each header as one printable line. Text without headers has only a body."""
 
-    def __init__(self, content: Content) -> None:
+    def __init__(self, content: Decoded) -> None:
         self._headers = content.headers
         self.parts = [without_colour(part) for part in content.parts]
         self.unread = list(map(one_line, content.unread))
@@ -75,14 +78,11 @@ class Mail:
 
     @property
     def others(self) -> list[Person]:
-        return self._recipients[0]
-
-    @property
-    def unreadable_recipients(self) -> list[str]:
-        return self._recipients[1]
+        return self.recipients[0]
 
     @cached_property
-    def _recipients(self) -> tuple[list[Person], list[str]]:
+    def recipients(self) -> tuple[list[Person], list[str]]:
+        """Those in To and Cc, and the entries there that hold no address."""
         to, cc = people(self._header("to")), people(self._header("cc"))
         return to[0] + cc[0], to[1] + cc[1]
 
@@ -121,7 +121,7 @@ def person(text: str) -> Person | None:
 
 
 def people(text: str) -> tuple[list[Person], list[str]]:
-    """Those in a list of addresses, and the entries that hold none that can be used.
+    """The people in a list of addresses, and the entries that hold none that can be used.
 
     `email` splits `Kim, Bo <bo@example.org>` in two, and drops a whole list for one such entry.
     Here a comma ends an entry only once it has an address.

@@ -1,7 +1,7 @@
-"""The tags in a reply's own words, and which of them its sender can give."""
+"""Reading a tag as people write it in a reply, and telling when two tags or people are one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from khtui.mail.reading import ADDRESS, Person, one_line, person
@@ -30,12 +30,12 @@ class Trailer(NamedTuple):
 
     @property
     def is_plain(self) -> bool:
-        """Unlike `Not-yet-reviewed-by`."""
+        """Whether its name neither denies nor hedges, as `Not-yet-reviewed-by` does."""
         return bool(_PLAIN_NAME.fullmatch(self.text.partition(":")[0]))
 
 
 def trailer_at(lines: Sequence[str], at: int) -> Trailer | None:
-    """It may be indented, or wrapped over the next lines."""
+    """The tag that starts at this line. It may be indented, or wrapped over the next lines."""
     if not (found := _TAG.match(lines[at][:_LONGEST])):
         return None
     name, value = found[1].capitalize(), found[2]
@@ -59,7 +59,7 @@ def looks_like_a_tag(line: str) -> bool:
 
 
 def is_same_person(named: Person, sender: Person) -> bool:
-    """People write from one address and sign with another, so the name is enough."""
+    """Whether a tag names its sender. People have several addresses, so the name is enough."""
     words, senders_words = _name_words(named), _name_words(sender)
     # A company's mailer puts the family name first, and adds a middle name or a department.
     is_padded = "," in sender.name and len(words) > 1 and words < senders_words
@@ -71,7 +71,12 @@ def is_same_person(named: Person, sender: Person) -> bool:
     return (user == senders_user and is_one_site) or is_one_name
 
 
-def tag_key(line: str) -> str:
+def is_carried(tag: str, lines: Iterable[str]) -> bool:
+    """Whether one of the lines is this tag, however it spells the name."""
+    return _key(tag) in map(_key, lines)
+
+
+def _key(line: str) -> str:
     """What two spellings of one tag share."""
     trailer = trailer_at([line], 0)
     name, _, value = (trailer.text if trailer else line).lower().partition(": ")
@@ -99,7 +104,7 @@ def _complete(name: str, value: str, lines: int) -> Trailer | None:
 
 
 def _fixes(value: str, lines: int) -> Trailer:
-    """The commit's subject is in brackets or quotes."""
+    """A `Fixes:` tag, which ends with the commit's subject in brackets or quotes."""
     whole = re.match(r"""\w+(?:[\s:,]*(?:\(.*\)|".*"|'.*'|[("].*))?""", value)
     return _ending_at(whole.end() if whole else 0, "Fixes", value, lines)
 

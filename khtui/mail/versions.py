@@ -26,6 +26,12 @@ class Version:
         total = max((each.total or 0 for each in said), default=0)
         return sorted({*range(1, total + 1)} - {each.number or 1 for each in said})
 
+    @property
+    def base_commit(self) -> str:
+        """The commit that it says it applies to, if it names one."""
+        said = "\n".join(mail.body for mail in [*self.patches, self.cover] if mail)
+        return "".join(re.findall(r"(?m)^base-commit: ([0-9a-f]{12,64})$", said)[-1:])
+
 
 def series_in(mails: Sequence[Mail]) -> list[Version]:
     """The newest version of each series, in the order in which they come."""
@@ -56,7 +62,7 @@ def _topics(mail: Mail) -> list[tuple[str, str]]:
 
 
 def _related(mails: Sequence[Mail]) -> list[list[Mail]]:
-    """Linked by thread, by their numbers, or by a summary and a file."""
+    """The mails in groups, linked by thread, by their numbers, or by a summary and a file."""
     leaders: dict[object, object] = {}
 
     def leader(key: object) -> object:
@@ -92,7 +98,7 @@ def _related(mails: Sequence[Mail]) -> list[list[Mail]]:
 
 
 def versions_in(mails: Sequence[Mail]) -> list[Version]:
-    """Oldest first."""
+    """The versions of one series, oldest first."""
     thread = {mail.id: mail for mail in reversed(mails)}  # of two with one id, the first
     unique = [mail for mail in mails if not mail.id or thread[mail.id] is mail]
     sent: dict[int, list[Mail]] = {}
@@ -108,7 +114,7 @@ def versions_in(mails: Sequence[Mail]) -> list[Version]:
 
 
 def _version_of(patch: Mail, thread: Mapping[str, Mail]) -> int:
-    """People mark only the cover letter or the first patch, or forget to mark the next version."""
+    """A patch's version. People mark only the cover or the first patch, or forget the mark."""
     said = heading(patch.subject)
     if said.version is not None:
         return said.version
@@ -135,11 +141,11 @@ def _cover(patches: Sequence[Mail], version: int, thread: Mapping[str, Mail]) ->
 
 
 def _in_order(patches: Sequence[Mail]) -> list[Mail]:
-    """One that was sent again takes the place of the first. Unnumbered ones keep their order."""
+    """The patches by number, or else as they came. One sent again replaces the first."""
     totals = Counter(heading(mail.subject).total for mail in patches)
 
     def fit(mail: Mail) -> tuple[int, bool]:
-        """A stray file that was sent along has another total, or no version."""
+        """How well it fits. A stray file that was sent along has another total, or no version."""
         said = heading(mail.subject)
         return totals[said.total], said.version is not None
 
@@ -169,7 +175,7 @@ def _in_order(patches: Sequence[Mail]) -> list[Mail]:
 
 
 def _not_sent_again(earlier: Version, later: Version) -> Iterator[Mail]:
-    """A few patches, each sent in reply to the one that it replaces, stand for a whole version."""
+    """The earlier patches, if each later one was sent in reply to the one that it replaces."""
     by_place = {heading(mail.subject)[-2:]: mail.id for mail in earlier.patches}
     if all(by_place.get(heading(mail.subject)[-2:]) in mail.parents for mail in later.patches):
         yield from earlier.patches

@@ -1,6 +1,6 @@
 """Letting a patch into a series, and keeping a series' evidence fresh."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, cast
@@ -10,22 +10,17 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
 from khtui.guards.hook import not_run
+from khtui.kernel.commits import commits_between
 from khtui.kernel.git import Blob, Git, GitError
 from khtui.kernel.history import check_fixes
+from khtui.kernel.indexes import DoesNotApply, applied
+from khtui.kernel.merge import merge_trees
 from khtui.ledger.attempts import bug_behind, bug_of, judge
-from khtui.ledger.entries import Entry, TaskType
+from khtui.ledger.entries import Entry, Facts, TaskType
 from khtui.ledger.store import Filter, Ledger
 from khtui.reports.model import BugReport
 from khtui.series.branches import advance_branch, carry_notes, require_movable, switch_branch
-from khtui.series.commits import (
-    DoesNotApply,
-    applied,
-    commits_between,
-    merged,
-    new_commit,
-    recommit,
-    tidy,
-)
+from khtui.series.commits import new_commit, recommit, tidy
 from khtui.series.model import Admission, Series
 from khtui.series.queue import Queue
 from khtui.series.selection import require_resolved
@@ -59,7 +54,7 @@ class Offer:
 
 def admit(call: Call, name: str | None, offer: Offer) -> Admission:
     git, queue = call.part(Git), call.part(Queue)
-    series = usable(queue.get(name))
+    series = queue.usable(name)
     require_movable(git, series.name)
     message = tidy(call, offer.message)
     subject = " ".join(message.strip().partition("\n\n")[0].split("\n")).strip()
@@ -68,62 +63,48 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
         raise KhtuiError("There is nothing to queue: no change, or it is in the series already.")
     require_resolved(git, start, offer.tree)
     try:
-        tree = applied(git, below, start, offer.tree)
+        tree = offer.tree if below == start else applied(git, below, git.diff(start, offer.tree))
     except DoesNotApply as error:
-        holders = queue.holders(series.name, start, offer.tree)
         text = phrase(
             "Not queued: it does not apply to {0}. git apply --check says:\n{1}", series.name, error
         )
-        return _held(series, holders) or Admission(
-            verdict="conflict", message=text, series=series.name
-        )
-    if refusal := _held(series, queue.holders(series.name, below, tree)):
+        return _held(queue, series, start, offer.tree) or Admission("conflict", text, series.name)
+    if refusal := _held(queue, series, below, tree):
         return refusal
-    bug, as_offered = bug_behind(call, offer.base, offer.tree), replace(call, session=offer.session)
     levels = [*offer.levels, *_levels_run(call, offer.base, offer.tree)]
-    attempt = _judged(as_offered, below, tree, subject, offer.task_type, levels, bug)
-    accepted = attempt.verdict == "incomplete" and offer.accept_incomplete
+    placed = replace(offer, base=below, tree=tree, message=subject, levels=levels)
+    attempt = _judged(call, placed, bug_behind(call, offer.base, offer.tree))
+    accepted = offer.accept_incomplete if attempt.verdict == "incomplete" else ""
     if attempt.verdict != "pass" and not accepted:
         verdict = cast(Refusal, attempt.verdict)
-        text = _REFUSALS[verdict]
-        return Admission(verdict=verdict, message=text, series=series.name, attempt=attempt)
+        return Admission(verdict, _REFUSALS[verdict], series.name, attempt=attempt)
     with queue.changing(call):  # verification is slow, so look again
         queue.get(series.name)
-        if refusal := _held(series, queue.holders(series.name, below, tree)):
+        if refusal := _held(queue, series, below, tree):
             return refusal
         commit = new_commit(call, tree, series.tip, message)
         git.keep(offer.base, offer.tree)
         notes = advance_branch(
             call, series.name, series.tip, commit, subject, supersedes=offer.from_files
         )
-        facts = {"commit": commit, "from_base": offer.base, "from_tree": offer.tree}
-        if accepted:
-            facts[phrase("incomplete, accepted by a person")] = offer.accept_incomplete
-        record_queued(call, series.name, subject, attempt, facts)
-    text = phrase(
-        "Queued as patch {0} of {1}: {2} {3}",
-        len(series.patches) + 1,
-        series.name,
-        commit[:12],
-        subject,
-    )
+        offered = Facts(from_base=offer.base, from_tree=offer.tree, accepted=accepted)
+        record_queued(call, series.name, subject, attempt, commit, offered.stored())
+    number = len(series.patches) + 1
+    text = phrase("Queued as patch {0} of {1}: {2} {3}", number, series.name, commit[:12], subject)
     text += phrase("\nIt changes {0}.", some(attempt.files))
     for checked in check_fixes(call, message, series.tip):
         if checked.verdict != "pass":
             text += phrase("\nReword it before export. {0}", checked.render())
     if hooks := not_run(git):
         notes.append(phrase("Your git hooks were not run: {0}.", ", ".join(hooks)))
-    text = joined("\n", [text, *notes])
-    return Admission(
-        verdict="queued", message=text, series=series.name, commit=commit, attempt=attempt
-    )
+    return Admission("queued", joined("\n", [text, *notes]), series.name, commit, attempt=attempt)
 
 
 def rebase(call: Call, name: str | None, onto: str | None) -> Series:
-    """All of it or nothing: on a conflict the branch stays where it is."""
+    """Move a series onto another base. On a conflict the branch stays where it is."""
     git, queue = call.part(Git), call.part(Queue)
     with queue.changing(call):
-        series = usable(queue.get(name))
+        series = queue.usable(name)
         require_movable(git, series.name)
         tip = base = git.resolve(onto or series.upstream, "commit")
         upstream = queue.followed(onto) if onto else series.upstream
@@ -137,7 +118,7 @@ def rebase(call: Call, name: str | None, onto: str | None) -> Series:
                     "{0} is a merge. Rebase {1} with git.", commit.id[:12], series.name
                 )
             parent, below = git.resolve(commit.parents[0]), git.resolve(tip)
-            tree, conflicts = merged(git, parent, below, commit.tree)
+            tree, conflicts = merge_trees(git, parent, below, commit.tree)
             if conflicts:
                 raise KhtuiError(
                     "`{0}` conflicts with {1} in {2}. Nothing was changed. Resolve it with `git "
@@ -155,14 +136,12 @@ def rebase(call: Call, name: str | None, onto: str | None) -> Series:
                 tip = rewritten[commit.id] = recommit(call, commit.id, tree, tip)
         if base != series.base:
             carry_notes(call, rewritten)
-            notes = switch_branch(
-                call, series.name, series.tip, tip, phrase("rebase onto {0}", upstream)
-            )
+            notes = switch_branch(call, series.name, series.tip, tip, f"rebase onto {upstream}")
         if (base, upstream) != (series.base, series.upstream):
             with call.part(Ledger).step() as (db, append):
                 queue.record_base(db, series.name, upstream, base)
-                facts = {phrase("old tip"): series.tip, "dropped": "; ".join(dropped) or "none"}
-                title = phrase("{0} onto {1}", series.name, upstream)
+                facts = {"old tip": series.tip, "dropped": "; ".join(dropped) or "none"}
+                title = f"{series.name} onto {upstream}"
                 append("series", title, "rebased", series=series.name, base=base, facts=facts)
     return queue.get(series.name).noting(notes)
 
@@ -170,7 +149,7 @@ def rebase(call: Call, name: str | None, onto: str | None) -> Series:
 def verify_again(call: Call, name: str | None) -> Series:
     """Judge each patch on its own parent, as deeply as it was judged before."""
     git, queue, ledger = call.part(Git), call.part(Queue), call.part(Ledger)
-    series = usable(queue.get(name))
+    series = queue.usable(name)
     below = git.resolve(series.base)
     for number, patch in enumerate(series.patches, 1):
         if patch.is_empty:
@@ -180,76 +159,71 @@ def verify_again(call: Call, name: str | None) -> Series:
         last = ledger.entry(patch.entry) if patch.entry else None
         attempt = judge_again(call, last, below, tree, patch.subject)
         if not last or (last.kind, last.tree, last.verdict) != ("queued", tree, attempt.verdict):
-            record_queued(call, series.name, patch.subject, attempt, {"commit": patch.commit})
+            record_queued(call, series.name, patch.subject, attempt, patch.commit)
         below = tree
     return queue.get(series.name)
 
 
 def judge_again(call: Call, last: Entry | None, base: str, tree: str, title: str) -> Entry:
-    """As deeply as `last` was judged, and with the same reproducer."""
+    """Judge a patch as deeply as `last` was judged, and with the same reproducer."""
     if not last:
-        return _judged(replace(call, session=None), base, tree, title, None, [])
-    as_before, bug = replace(call, session=last.session), bug_of(call, last)
-    return _judged(as_before, base, tree, title, last.task_type, list(last.marks), bug)
-
-
-def usable(series: Series) -> Series:
-    if series.problem:
-        raise KhtuiError("{0}: {1}", series.name, series.problem)
-    return series
+        return _judged(call, Offer(base, tree, title, None), None)
+    as_before = Offer(base, tree, title, last.task_type, last.session, list(last.marks))
+    return _judged(call, as_before, bug_of(call, last))
 
 
 def _not_yet_queued(call: Call, series: Series, offer: Offer) -> str:
-    """A session's change grows from one base; what the series took of it is not offered twice."""
+    """The offer's base with what the series took of it before: a session's change only grows."""
     git, ledger = call.part(Git), call.part(Ledger)
     subjects = {patch.subject for patch in series.patches}
     taken: dict[str, Blob | None] = {}
     for row in reversed(ledger.rows(Filter(kind="queued", series=series.name), 100)):
-        facts = ledger.entry(row.id).facts
-        if facts.get("from_base") == offer.base and row.title in subjects:
+        facts = ledger.entry(row.id).known
+        if facts.from_base == offer.base and row.title in subjects:
             with suppress(GitError):  # 0.2.0 let `git gc` prune these trees
-                changes = git.changes(offer.base, facts["from_tree"])
+                changes = git.changes(offer.base, facts.from_tree)
                 taken |= {each.path: each.after for each in changes}
-    offered = {change.path for change in git.changes(offer.base, offer.tree)}
+    offered = set(git.changed_paths(offer.base, offer.tree))
     return git.edit_tree(offer.base, {path: taken[path] for path in offered & taken.keys()})
 
 
-def _held(series: Series, holders: dict[str, str]) -> Admission | None:
-    if not holders:
+def _held(queue: Queue, series: Series, base: str, tree: str) -> Admission | None:
+    if not (holders := queue.holders(series.name, base, tree)):
         return None
     held = joined(
         "; ", (phrase("{0} is held by series {1}", path, name) for path, name in holders.items())
     )
     text = phrase("Not queued: {0}. Queue it there, or finish or abandon that series.", held)
-    return Admission(verdict="held", message=text, series=series.name, holders=holders)
+    return Admission("held", text, series.name, holders=holders)
 
 
-def _judged(
-    call: Call,
-    base: str,
-    tree: str,
-    title: str,
-    task_type: TaskType | None,
-    levels: Sequence[Level],
-    bug: BugReport | None = None,
-) -> Entry:
-    """A level that this very change has failed, such as a boot, cannot be left out."""
-    wanted = sorted({*DEFAULT_LEVELS, *levels, *_levels_run(call, base, tree)})
-    return judge(call, base, tree, title=title, task_type=task_type, levels=wanted, bug=bug)
+def _judged(call: Call, offer: Offer, bug: BugReport | None) -> Entry:
+    """Judge an offer, also at each level that this very change ran at, such as a failed boot."""
+    levels = sorted({*DEFAULT_LEVELS, *offer.levels, *_levels_run(call, offer.base, offer.tree)})
+    return judge(
+        call,
+        offer.base,
+        offer.tree,
+        title=offer.message,
+        task_type=offer.task_type,
+        levels=levels,
+        bug=bug,
+        session=offer.session,
+    )
 
 
 def _levels_run(call: Call, base: str, tree: str) -> set[Level]:
-    rows = call.part(Ledger).rows(Filter(kind="attempt", tree=tree), 100)
-    marks = (each for row in rows if row.base == base for each in row.marks.items())
+    rows = call.part(Ledger).rows_of_change(base, tree, "attempt")
+    marks = (each for row in rows for each in row.marks.items())
     return {level for level, mark in marks if mark != "not_run"}
 
 
 def record_queued(
-    call: Call, series: str, subject: str, attempt: Entry, facts: dict[str, str]
+    call: Call, series: str, subject: str, attempt: Entry, commit: str, more: Mapping[str, str] = {}
 ) -> None:
     kept = ("session", "base", "tree", "files", "marks", "diff", "report", "guards", "task_type")
     evidence = {name: getattr(attempt, name) for name in kept}
-    facts = attempt.facts | facts | {"attempt": str(attempt.id)}
+    facts = {**attempt.facts, "commit": commit, **more, "attempt": str(attempt.id)}
     call.part(Ledger).append(
         "queued", subject, attempt.verdict, series=series, facts=facts, **evidence
     )

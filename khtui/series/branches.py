@@ -8,7 +8,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.phrases import phrase
-from khtui.core.text import decode, some
+from khtui.core.text import some
 from khtui.kernel.git import SUBMODULE, Git
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Writer, files_below, is_folder
@@ -36,7 +36,7 @@ def require_at_rest(git: Git) -> None:
 def require_movable(git: Git, name: str) -> bool:
     """Refuse a branch that git or another work tree is using. Returns whether it is HEAD here."""
     ref, common = f"refs/heads/{name}", git.location.common_dir
-    if decode(git.attempt("symbolic-ref", "-q", "HEAD").stdout).strip() == ref:
+    if git.answer("symbolic-ref", "-q", "HEAD") == ref:
         require_at_rest(git)
         return True
     for folder in (common, *common.glob("worktrees/*")):
@@ -74,14 +74,14 @@ def advance_branch(
         if lost := {path: b for path, b in displaced.items() if b and b.mode != SUBMODULE}:
             git = call.part(Git)
             own = {path: git.store(git.read(blob), blob.mode) for path, blob in lost.items()}
-            call.part(Writer).keep_blobs(own, phrase("staged before: {0}", why))
+            call.part(Writer).keep_blobs(own, f"staged before: {why}")
             notes.append(phrase("`khtui recover` has the form of {0} that was staged.", some(lost)))
         if not supersedes and (behind := _files_lacking(call, old, new)):
             notes.append(
                 phrase("Your files lack this patch. To get it, `git restore` {0}.", some(behind))
             )
         restage(call, entries, new)
-    _update(call, name, old, new, why)
+    set_branch(call, name, old, new, why)
     return notes
 
 
@@ -96,7 +96,7 @@ def switch_branch(call: Call, name: str, old: str, new: str, why: str) -> list[s
             call.part(Writer).keep(in_the_way, why)
             notes.append(phrase("`khtui recover` has your earlier {0}.", some(in_the_way)))
         git.run(*switch, old, new, env=env, private=False)
-    _update(call, name, old, new, why)
+    set_branch(call, name, old, new, why)
     return notes
 
 
@@ -112,7 +112,7 @@ def _operations(git: Git) -> Iterator[str]:
     folder = git.location.git_dir
     yield from (name for file, name in _OPERATION_FILES.items() if (folder / file).exists())
     for ref, name in _OPERATION_REFS.items():
-        if not git.attempt("rev-parse", "-q", "--verify", ref).returncode:
+        if git.answer("rev-parse", "-q", "--verify", ref):
             yield name
     if (steps := folder / "sequencer" / "todo").is_file():  # between the commits of a range
         yield "revert" if steps.read_bytes().startswith(b"revert") else "cherry-pick"
@@ -126,16 +126,17 @@ def _is_head_at(call: Call, name: str, old: str) -> bool:
     return is_head
 
 
-def _update(call: Call, name: str, old: str, new: str, why: str) -> None:
+def set_branch(call: Call, name: str, old: str, new: str, why: str) -> None:
+    """Point a branch at `new`, if it is still at `old`. An `old` of "" creates it."""
     update = ("update-ref", "-m", f"khtui: {why}", f"refs/heads/{name}", new, old)
     call.part(Git).run(*update, env=git_environ(call.environ), private=False)
 
 
 def _files_lacking(call: Call, old: str, new: str) -> list[str]:
-    """Those still as in `old`, which the next commit of every edit would take back to that."""
+    """The files still as in `old`, which the next commit of every edit would take back to that."""
     git = call.part(Git)
-    paths = [change.path for change in git.changes(old, new)]
-    edited = {change.path for change in git.changes(old, call.part(Worktree).snapshot(paths))}
+    paths = git.changed_paths(old, new)
+    edited = set(git.changed_paths(old, call.part(Worktree).snapshot(paths)))
     return [path for path in paths if path not in edited]
 
 

@@ -1,4 +1,4 @@
-"""A series' exports and replies, as clients see them. They import this, so it is light."""
+"""A series' exports, recipients and replies. Clients import this, so it is light."""
 
 from typing import Literal
 
@@ -21,11 +21,13 @@ class Posted(msgspec.Struct):
 
 
 class Posting(msgspec.Struct, kw_only=True):
+    """One export, as it is stored."""
+
     version: int
     base: str
     tip: str
-    mails: list[Posted]
-    files: dict[str, str]
+    mails: list[Posted] = []
+    files: dict[str, str] = {}
     """Each path, with a hash of what was written there."""
     title: str = ""
     blurb: str = ""
@@ -50,10 +52,7 @@ class Export(msgspec.Struct, kw_only=True):
     def render(self) -> str:
         lines = [*self.files, *(f"To: {who}" for who in self.to), *(f"Cc: {w}" for w in self.cc)]
         if self.problems:
-            lines += [
-                phrase("Before you send:"),
-                *(phrase("  {0}", each) for each in self.problems),
-            ]
+            lines += [phrase("Before you send:"), *("  " + each for each in self.problems)]
         lines += [phrase("khtui sends nothing. To send it yourself:"), f"  {self.command}"]
         return joined("\n", [*lines, phrase("To read the replies:"), f"  {self.fetch_replies}"])
 
@@ -72,7 +71,7 @@ class Comment(msgspec.Struct, kw_only=True):
     by_model: bool = False
 
 
-class Reply(msgspec.Struct, kw_only=True):
+class MailReply(msgspec.Struct, kw_only=True):
     message_id: str
     sender: str
     subject: str
@@ -96,7 +95,7 @@ class Reply(msgspec.Struct, kw_only=True):
 
 class Checklist(msgspec.Struct):
     series: str
-    replies: list[Reply]
+    replies: list[MailReply]
     notes: list[str] = []
 
     def render(self) -> str:
@@ -116,6 +115,4 @@ class Recipients(msgspec.Struct):
     recipients: list[Recipient]
 
     def render(self) -> str:
-        return "\n".join(f"{each.address} ({each.role})" for each in self.recipients) or phrase(
-            "Nobody."
-        )
+        return "\n".join(f"{each.address} ({each.role})" for each in self.recipients) or "Nobody."

@@ -1,4 +1,4 @@
-"""The ledger as files: one for programs and one for people."""
+"""The ledger and each series' state as files: one for programs and one for people."""
 
 import hashlib
 import os
@@ -28,7 +28,7 @@ _SEAL = b"<!-- khtui ledger export "
 
 
 def export(call: Call, folder: Path, only: Filter) -> list[str]:
-    """It replaces only an earlier export, and keeps that."""
+    """Write both files, and return their paths. Only an earlier export is replaced, and kept."""
     folder = folder.resolve()
     data, page = folder / "patch_ledger.jsonl", folder / "progress.md"
     for file, is_ours in ((data, _is_our_data), (page, _is_our_page)):
@@ -38,9 +38,8 @@ def export(call: Call, folder: Path, only: Filter) -> list[str]:
     verdicts: Counter[str] = Counter()
     rows = []
     with tempfile.TemporaryDirectory(dir=folder, prefix=".khtui-") as scratch:
-        with (draft := Path(scratch, data.name)).open(
-            "wb"
-        ) as lines_out:  # it may not fit in memory
+        draft = Path(scratch, data.name)
+        with draft.open("wb") as lines_out:  # it may not fit in memory
             for entry in call.part(Ledger).entries(only):
                 call.cancel.check()
                 lines_out.write(to_json(_unabridged(call, entry)) + b"\n")
@@ -71,7 +70,7 @@ def _sealed(page: bytes) -> bytes:
 
 
 def _is_our_page(file: Path) -> bool:
-    """0.2.0 wrote no seal."""
+    """Whether it is an unedited export. 0.2.0 wrote no seal."""
     content = file.read_bytes()
     page, seal, _ = content.rpartition(_SEAL)
     return content == _sealed(page) if seal else content.startswith(_PAGE_START)
@@ -100,20 +99,11 @@ def _entry_row(entry: Entry) -> str:
         details += report.gaps
         configurations = {check.configuration for check in report.checks} - {""}
         details.append(", ".join([*sorted(configurations), *report.toolchain.values()]))
-    details += [entry.facts[key] for key in entry.facts if key == "reason" or "accepted" in key]
+    details += filter(None, [entry.known.reason, entry.known.accepted])
     when = time.strftime("%Y-%m-%d %H:%M", time.gmtime(entry.time))
     said = "; ".join(detail[:200] for detail in details[:8] if detail)
-    marks = render_marks(entry.marks)
-    return _row(
-        str(entry.id),
-        when,
-        entry.kind,
-        entry.verdict,
-        marks,
-        entry.title,
-        entry.session or "",
-        said,
-    )
+    marks, session = render_marks(entry.marks), entry.session or ""
+    return _row(str(entry.id), when, entry.kind, entry.verdict, marks, entry.title, session, said)
 
 
 def _row(*cells: str) -> str:

@@ -25,7 +25,7 @@ class Patch(msgspec.Struct, kw_only=True):
 
     @property
     def is_empty(self) -> bool:
-        """It changes no file, as b4's cover letter, so there is nothing to judge."""
+        """Whether it changes no file, as b4's cover letter, so there is nothing to judge."""
         return self.verdict == "empty"
 
     def render(self) -> str:
@@ -62,36 +62,27 @@ class Series(msgspec.Struct, kw_only=True):
 
     def render(self) -> str:
         here = phrase(", checked out") if self.checked_out else ""
+        base = self.base[:12]
         lines = [
-            phrase(
-                "{0} ({1}{2}) on {3} at {4}",
-                self.name,
-                self.state,
-                here,
-                self.upstream,
-                self.base[:12],
-            )
+            phrase("{0} ({1}{2}) on {3} at {4}", self.name, self.state, here, self.upstream, base)
         ]
-        lines += [
-            phrase("  {0}. {1}", n, patch.render()) for n, patch in enumerate(self.patches, 1)
-        ]
+        lines += [f"  {number}. {patch.render()}" for number, patch in enumerate(self.patches, 1)]
         if self.files:
             lines.append(phrase("  holds {0}", some(self.files)))
         if self.drift:
-            overlap = (
-                phrase(", changing {0} too", some(self.drift.overlap)) if self.drift.overlap else ""
-            )
+            shared = self.drift.overlap
+            overlap = phrase(", changing {0} too", some(shared)) if shared else ""
             count = phrase("{0} commit{1}", self.drift.commits, "s" * (self.drift.commits != 1))
             lines.append(phrase("  drift: {0} has moved by {1}{2}", self.upstream, count, overlap))
             lines.append(phrase("  to rebase and verify again: khtui series rebase {0}", self.name))
         elif any(patch.evidence != "fresh" for patch in self.patches):
             lines.append(phrase("  to verify again: khtui series verify {0}", self.name))
         if self.problem:
-            lines.append(f"  {self.problem}")
+            lines.append("  " + self.problem)
         return joined("\n", [*lines, *self.notes])
 
 
-class Admission(msgspec.Struct, kw_only=True):
+class Admission(msgspec.Struct):
     """Whether a patch entered the queue."""
 
     verdict: Literal["queued", "held", "conflict", "reject", "fail", "incomplete"]
@@ -103,11 +94,7 @@ class Admission(msgspec.Struct, kw_only=True):
     attempt: Entry | None = None
 
     def render(self) -> str:
-        return (
-            phrase("{0}\n{1}", self.attempt.render(), self.message)
-            if self.attempt
-            else self.message
-        )
+        return self.attempt.render() + "\n" + self.message if self.attempt else self.message
 
 
 def render_marks(marks: dict[Level, Mark]) -> str:

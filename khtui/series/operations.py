@@ -1,4 +1,4 @@
-"""Operations on a series' queue."""
+"""Operations on a series' queue, its maintainers, and the ledger's export."""
 
 from typing import Annotated
 
@@ -13,16 +13,14 @@ from khtui.kernel.worktree import Worktree
 from khtui.ledger.entries import TaskType
 from khtui.ledger.operations import EntryId
 from khtui.ledger.store import Filter, Ledger
+from khtui.mail.messages import persons_tags
 from khtui.series import admission, selection, signoffs
 from khtui.series.correspondence import Recipients
 from khtui.series.ledger_export import export
-from khtui.series.messages import persons_tags
 from khtui.series.model import Admission, Series
 from khtui.series.outgoing.recipients import recipients
-from khtui.series.queue import Queue
+from khtui.series.queue import Queue, SeriesName
 from khtui.verify.operations import Base
-
-SeriesName = Annotated[str, doc("By default the checked-out series, or the only open one.")] | None
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -62,6 +60,18 @@ def series_new(
     return call.part(Queue).start(call, name, base, switch)
 
 
+@operation(Effect.RUNS, CLIENTS)
+def series_adopt(
+    call: Call,
+    branch: Annotated[str, doc("By default the checked-out one.")] = "",
+    base: Annotated[str, doc("What it grew from; by default its upstream, main or master.")] = "",
+    verify: bool = True,
+) -> Series:
+    """Make an existing branch a series, and verify each of its commits."""
+    adopted = call.part(Queue).adopt(call, branch or call.part(Git).branch(), base)
+    return admission.verify_again(call, adopted.name) if verify else adopted
+
+
 @operation(Effect.RUNS, CLIENTS, listed=True, not_from_models=("task_type",))
 def series_commit(
     call: Call,
@@ -80,12 +90,7 @@ def series_commit(
     if call.caller.is_model and (tags := persons_tags(message)):
         raise Refused("Only the person adds `{0}`. Leave it out of the message.", min(tags))
     source = call.part(Ledger).entry(entry) if entry else None
-    taken = (
-        selection.from_entry(call, source, paths)
-        if source
-        else selection.from_work_tree(call, paths, leave_out)
-    )
-    taken.require_change(phrase("There is nothing to queue."))
+    taken = selection.select(call, source, paths, phrase("There is nothing to queue."), leave_out)
     offer = admission.Offer(
         taken.base,
         taken.tree,
@@ -144,9 +149,4 @@ def get_maintainer(
 ) -> Recipients:
     """List the maintainers and mailing lists for the change, from scripts/get_maintainer.pl."""
     inside = [tree_path(call.project.root, path) for path in paths]
-    return recipients(call, call.part(Git).resolve(base), call.part(Worktree).snapshot(), inside)
-
-
-def uncommitted(call: Call) -> tuple[str, str]:
-    """HEAD's tree, and that of the files as they are, whatever a commit would take of them."""
-    return call.part(Git).resolve("HEAD"), call.part(Worktree).snapshot()
+    return recipients(call, *call.part(Worktree).change_since(base), inside)

@@ -1,4 +1,4 @@
-"""This feature's part of `khtui --self-test`."""
+"""The part of `khtui --self-test` that exports a series as mail."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from khtui.core.call import Call
 from khtui.core.selfcheck import expect
 from khtui.kernel.git import Git
-from khtui.series import posting_operations as operations
+from khtui.series import operations, posting_operations
 
 _IDENTITY = {
     f"GIT_{who}_{what}": value
@@ -23,7 +23,7 @@ def check(call: Call) -> None:
         file.write("More.\n")
     git.run("commit", "-qam", "docs: say more", env=_IDENTITY, private=False)
     operations.series_adopt(call, base=base, verify=False)
-    exported = operations.series_export(call)
+    exported = posting_operations.series_export(call)
     mail = "".join(Path(file).read_text() for file in exported.files)
     expect(exported.verdict == "incomplete" and "Not built." in mail, "it claims a build")
     expect(f"base-commit: {base}" in mail, "the base is missing")

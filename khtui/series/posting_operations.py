@@ -1,87 +1,30 @@
-"""Operations that take a series to the list and back."""
+"""Operations that take a series to the list and back, and those on `Fixes:` tags."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
+from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.core.phrases import phrase
+from khtui.core.text import printable
 from khtui.kernel import history
 from khtui.kernel.git import Git
 from khtui.kernel.history import Proposal, TagCheck
+from khtui.kernel.worktree import Worktree
+from khtui.mail.messages import defused
 from khtui.mail.reading import read_input
-from khtui.series import admission, rewriting, selection
 from khtui.series.correspondence import Checklist, Export
 from khtui.series.incoming import drafts, replies, tags
 from khtui.series.model import Series
-from khtui.series.operations import SeriesName, uncommitted
 from khtui.series.outgoing.export import Wishes, export
-from khtui.series.queue import Queue
+from khtui.series.postings import Postings
+from khtui.series.queue import Queue, SeriesName
 from khtui.settings.series import TREE_NAME
 
-Number = Annotated[int, doc("The patch's place, from 1; by default the last.")] | None
 Folder = Annotated[str, doc("By default, khtui/outgoing/SERIES in the git folder.")]
 Pasted = Annotated[str, doc("The text itself.")]
 Saved = Annotated[str, doc("Or a file that holds it, by its full path.")]
-
-
-@operation(Effect.RUNS, CLIENTS)
-def series_adopt(
-    call: Call,
-    branch: Annotated[str, doc("By default the checked-out one.")] = "",
-    base: Annotated[str, doc("What it grew from; by default its upstream, main or master.")] = "",
-    verify: bool = True,
-) -> Series:
-    """Make an existing branch a series, and verify each of its commits."""
-    adopted = call.part(Queue).adopt(call, branch or call.part(Git).branch(), base)
-    return admission.verify_again(call, adopted.name) if verify else adopted
-
-
-@operation(Effect.READS, CLIENTS)
-def series_message(call: Call, patch: Number = None, series: SeriesName = None) -> str:
-    """Read a patch's commit message."""
-    picks = rewriting.picks_of(call, series)[1]
-    return rewriting.message_of(call, picks[rewriting.place_of(picks, patch)])
-
-
-@operation(Effect.WRITES, CLIENTS)
-def series_reword(
-    call: Call, message: str, patch: Number = None, series: SeriesName = None
-) -> Series:
-    """Give a patch another message. Only a person can add a sign-off or a review tag."""
-    return rewriting.reword(call, series, patch, message)
-
-
-@operation(Effect.RUNS, CLIENTS)
-def series_reorder(
-    call: Call,
-    order: Annotated[list[int], doc("Every patch's number, in the new order.")],
-    series: SeriesName = None,
-) -> Series:
-    """Reorder the patches, if each still passes on its new parent."""
-    return rewriting.reorder(call, series, order)
-
-
-@operation(Effect.RUNS, CLIENTS, listed=True)
-def series_fixup(
-    call: Call,
-    patch: Number = None,
-    series: SeriesName = None,
-    paths: Annotated[tuple[str, ...], doc("Take these files or folders, not what is staged.")] = (),
-) -> Series:
-    """Fold the uncommitted change into a patch, if it and the later ones still pass."""
-    return rewriting.fix_up(call, series, patch, selection.from_work_tree(call, paths))
-
-
-@operation(Effect.WRITES, PEOPLE)
-def series_signoff(
-    call: Call,
-    series: SeriesName = None,
-    patches: Annotated[tuple[int, ...], doc("By default all.")] = (),
-) -> Series:
-    """Add your Signed-off-by, which certifies the Developer's Certificate of Origin."""
-    return rewriting.sign_off(call, series, patches)
 
 
 @operation(Effect.RUNS, CLIENTS)
@@ -101,8 +44,7 @@ def series_export(
 ) -> Export:
     """Write a series as mail, with its recipients and a cover letter. Nothing is sent."""
     place = _folder(call, call.part(Queue).get(series), folder)
-    wishes = Wishes(place, version, tree, title, blurb, to, cc, rfc, cover)
-    return export(call, series, wishes)
+    return export(call, series, Wishes(place, version, tree, title, blurb, to, cc, rfc, cover))
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -128,9 +70,19 @@ def series_answer(
     series: SeriesName = None,
 ) -> str:
     """Tick a reviewer's comment off, and draft its answer for the developer to send."""
-    found = call.part(Queue).get(series)
-    replies.answer(call, found, comment, state, answer, call.caller is Caller.MODEL)
-    return phrase("Comment {0} is {1}.", comment, state)
+    found, postings = call.part(Queue).get(series), call.part(Postings)
+    with call.project.store.transaction():
+        for reply in postings.replies(found):
+            for ticked in (each for each in reply.comments if each.id == comment):
+                ticked.state = state
+                if answer.strip():
+                    ticked.by_model = call.caller is Caller.MODEL
+                    ticked.answer = printable(
+                        defused(answer) if ticked.by_model else answer
+                    ).strip()
+                postings.save(found, reply)
+                return phrase("Comment {0} is {1}.", comment, state)
+    raise KhtuiError("{0} has no comment {1}. See: khtui series comments", found.name, comment)
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -162,7 +114,7 @@ def fixes_propose(
     """Propose a Fixes: tag from who wrote the lines that a change alters."""
     git = call.part(Git)
     parent = git.resolve(f"{git.resolve(commit, 'commit')}^" if commit else "HEAD", "commit")
-    tree = git.resolve(commit) if commit else uncommitted(call)[1]
+    tree = git.resolve(commit) if commit else call.part(Worktree).snapshot()
     if tree == git.resolve(parent):
         raise KhtuiError("Nothing has changed. Make the fix first, or name its commit.")
     return history.propose_fixes(call, parent, tree)

@@ -8,10 +8,10 @@ import msgspec
 
 from khtui.core.phrases import to_json
 from khtui.core.project import Project
+from khtui.kernel.commits import Commit
 from khtui.kernel.git import Git
-from khtui.kernel.history import describe
-from khtui.series.commits import Commit, merged
-from khtui.series.correspondence import Posted, Posting, Reply
+from khtui.kernel.merge import merge_trees
+from khtui.series.correspondence import MailReply, Posted, Posting
 from khtui.series.model import Series
 
 
@@ -20,7 +20,7 @@ class Postings:
         self._store = project.store
 
     def of(self, series: Series) -> list[Posting]:
-        """Oldest first."""
+        """The exports of a series, oldest first."""
         rows = self._store.query(
             "SELECT json FROM postings WHERE series = ? ORDER BY id", [self._key(series)]
         )
@@ -31,13 +31,13 @@ class Postings:
             row = (self._key(series), to_json(posting))
             db.execute("INSERT INTO postings VALUES (NULL, ?, ?)", row)
 
-    def replies(self, series: Series) -> list[Reply]:
+    def replies(self, series: Series) -> list[MailReply]:
         rows = self._store.query(
             "SELECT json FROM replies WHERE series = ? ORDER BY rowid", [self._key(series)]
         )
-        return [msgspec.json.decode(row[0], type=Reply) for row in rows]
+        return [msgspec.json.decode(row[0], type=MailReply) for row in rows]
 
-    def save(self, series: Series, reply: Reply) -> None:
+    def save(self, series: Series, reply: MailReply) -> None:
         with self._store.transaction() as db:
             db.execute(
                 "INSERT INTO replies VALUES (?, ?, ?) "
@@ -46,18 +46,20 @@ class Postings:
             )
 
     def _key(self, series: Series) -> str:
-        """A later series may take a closed one's name, and must not get its tags."""
+        """A series' key. A later one may take a closed one's name, and must not get its tags."""
         created = self._store.query("SELECT created FROM series WHERE name = ?", [series.name])
         return f"{series.name} {created[0][0]}"
 
 
 def as_posted(git: Git, commit: Commit) -> Posted:
-    """The hash ignores context and line numbers, so it finds the patch again after a rebase."""
+    """A commit as a mail. Its hash ignores context and line numbers, to outlast a rebase."""
     lines = git.diff(commit.parents[0], commit.tree, "-U0").split(b"\n")
     kept = b"\n".join(line for line in lines if not line.startswith((b"@@ ", b"index ")))
-    authored = describe(git, commit.id, "%ae %at")
-    paths = [change.path for change in git.changes(commit.parents[0], commit.tree)]
-    return Posted(commit.id, commit.subject, "", hashlib.sha256(kept).hexdigest(), authored, paths)
+    digest, paths = (
+        hashlib.sha256(kept).hexdigest(),
+        git.changed_paths(commit.parents[0], commit.tree),
+    )
+    return Posted(commit.id, commit.subject, "", digest, commit.authored, paths)
 
 
 def code_differs(git: Git, old: Posted, new: Posted) -> bool:
@@ -65,9 +67,7 @@ def code_differs(git: Git, old: Posted, new: Posted) -> bool:
     if old.commit == new.commit or old.change != new.change:
         return old.change != new.change
     below_old, below_new = (git.resolve(f"{each.commit}^") for each in (old, new))
-    carried = git.resolve(old.commit)
-    if below_old != below_new:
-        carried, _conflicts = merged(git, below_old, below_new, carried)
+    carried, _conflicts = merge_trees(git, below_old, below_new, git.resolve(old.commit))
     return carried != git.resolve(new.commit)
 
 

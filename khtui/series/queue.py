@@ -4,20 +4,24 @@ import re
 import sqlite3
 import time
 from contextlib import AbstractContextManager, suppress
+from typing import Annotated
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import locked
+from khtui.core.operations import doc
 from khtui.core.phrases import phrase
 from khtui.core.project import Project
+from khtui.kernel.commits import Commit, commits_between, fork_point, is_ancestor
 from khtui.kernel.git import Git, GitError
+from khtui.kernel.merge import merge_trees
 from khtui.ledger.entries import Row
 from khtui.ledger.standing import standing, whole_verdict
 from khtui.ledger.store import Filter, Ledger
-from khtui.series.branches import require_at_rest
-from khtui.series.commits import Commit, commits_between, fork_point, is_ancestor, merged
+from khtui.series.branches import require_at_rest, set_branch
 from khtui.series.model import Drift, Patch, Series, State
 
+SeriesName = Annotated[str, doc("By default the checked-out series, or the only open one.")] | None
 MAX_PATCHES = 1000
 _SHARED_LIST = re.compile(r"(^|/)(MAINTAINERS|CREDITS|\.mailmap|(Kconfig|Makefile|Kbuild)[^/]*)$")
 
@@ -30,16 +34,12 @@ class Queue:
         self._ledger = project.part(Ledger)
 
     def changing(self, call: Call) -> AbstractContextManager[None]:
-        """Held, across processes, from looking at who holds a file to moving a branch."""
+        """A lock across processes, from looking at who holds a file to moving a branch."""
         return locked(self._lock_path, call.cancel)
 
     def start(self, call: Call, name: str, base: str, switch: bool) -> Series:
         git, branch = self._git, f"refs/heads/{name}"
-        if (
-            name.startswith("-")
-            or name == "HEAD"
-            or git.attempt("check-ref-format", branch).returncode
-        ):
+        if name[:1] == "-" or name == "HEAD" or git.attempt("check-ref-format", branch).returncode:
             raise KhtuiError("{0!r} cannot name a git branch. Try a name like net-leak-fix.", name)
         commit = git.resolve(base, "commit")
         if switch := switch and commit == git.resolve("HEAD", "commit"):
@@ -48,7 +48,7 @@ class Queue:
             if not git.attempt("show-ref", "-q", "--verify", branch).returncode:
                 raise KhtuiError("A branch named {0} exists already. Choose another name.", name)
             upstream = self.followed(base)
-            git.run("update-ref", "-m", "khtui: new series", branch, commit, "", private=False)
+            set_branch(call, name, "", commit, "new series")
             self._open(name, upstream, commit, "started")
             if switch:
                 git.run(
@@ -95,18 +95,11 @@ class Queue:
     def close_series(self, call: Call, name: str | None, state: State) -> Series:
         with self.changing(call):
             series = self.get(name)
+            name, facts = series.name, {"tip": series.tip, "patches": str(len(series.patches))}
             with self._ledger.step() as (db, append):
-                db.execute("UPDATE series SET state = ? WHERE name = ?", (state, series.name))
-                facts = {"tip": series.tip, "patches": str(len(series.patches))}
-                append(
-                    "series",
-                    series.name,
-                    state,
-                    series=series.name,
-                    files=series.files,
-                    facts=facts,
-                )
-        return Series(name=series.name, state=state, upstream=series.upstream, base=series.base)
+                db.execute("UPDATE series SET state = ? WHERE name = ?", (state, name))
+                append("series", name, state, series=name, files=series.files, facts=facts)
+        return Series(name=name, state=state, upstream=series.upstream, base=series.base)
 
     def record_base(self, db: sqlite3.Connection, name: str, upstream: str, base: str) -> None:
         db.execute(
@@ -123,20 +116,24 @@ class Queue:
         if not name:
             name = next(iter(rows)) if len(rows) == 1 else self._git.branch()
             if name not in rows:
-                choice = (
-                    phrase("Name one of {0}.", ", ".join(rows))
-                    if rows
-                    else phrase("Start one: khtui series new NAME")
-                )
-                raise KhtuiError("No series is checked out. {0}", choice)
+                choice = phrase("Name one of {0}.", ", ".join(rows))
+                start = phrase("Start one: khtui series new NAME")
+                raise KhtuiError("No series is checked out. {0}", choice if rows else start)
         if name not in rows:
             raise KhtuiError("There is no open series {0}. `khtui series` lists them.", name)
         return self._describe(rows[name])
 
+    def usable(self, name: str | None) -> Series:
+        """The series that `get` gives, refused if it has a problem."""
+        series = self.get(name)
+        if series.problem:
+            raise KhtuiError("{0}: {1}", series.name, series.problem)
+        return series
+
     def holders(self, name: str, base: str, tree: str) -> dict[str, str]:
         """The files of this change that another open series holds, each with that series."""
         git, held = self._git, {}
-        paths = {change.path for change in git.changes(base, tree)}
+        paths = set(git.changed_paths(base, tree))
         for row in self._open_rows():
             span = self._span(row) if row["name"] != name else None
             for change in git.changes(*span) if span else []:
@@ -145,7 +142,7 @@ class Queue:
                 if _SHARED_LIST.search(change.path):
                     theirs = git.edit_tree(base, {change.path: change.after})
                     ours = git.edit_tree(base, {change.path: git.blob_at(tree, change.path)})
-                    if not merged(git, base, ours, theirs)[1]:
+                    if not merge_trees(git, base, ours, theirs)[1]:
                         continue
                 held[change.path] = row["name"]
         return held
@@ -154,7 +151,7 @@ class Queue:
         return self._store.query("SELECT * FROM series WHERE state = 'open' ORDER BY created")
 
     def _span(self, row: sqlite3.Row) -> tuple[str, str] | None:
-        """Its base and tip. The base follows a rebase that was done with plain git."""
+        """A series' base and tip. The base follows a rebase that was done with plain git."""
         git, base = self._git, row["base"]
         try:
             tip = git.resolve(f"refs/heads/{row['name']}", "commit")
@@ -182,7 +179,7 @@ class Queue:
         git = self._git
         series.base, series.tip = span
         series.checked_out = git.branch() == series.name
-        series.files = [change.path for change in git.changes(*span)]
+        series.files = git.changed_paths(*span)
         series.drift = self._drift(series)
         commits = commits_between(git, *span)
         if len(commits) > MAX_PATCHES:
@@ -201,26 +198,19 @@ class Queue:
         with suppress(GitError):  # the branch that it followed may be gone
             now = self._git.resolve(series.upstream, "commit")
             if count := int(self._git.line("rev-list", "--count", now, f"^{series.base}")):
-                moved = {change.path for change in self._git.changes(series.base, now)}
+                moved = set(self._git.changed_paths(series.base, now))
                 return Drift(count, [path for path in series.files if path in moved])
         return None
 
     def _patch(self, commit: Commit, below: str, earlier: list[Row], drifted: bool) -> Patch:
+        patch = Patch(commit=commit.id, subject=commit.subject, evidence="none")
         if commit.tree == below:
-            return Patch(
-                commit=commit.id, subject=commit.subject, evidence="fresh", verdict="empty"
-            )
-        rows = self._ledger.rows(Filter(tree=commit.tree), 100)
-        exact = [row for row in rows if row.base == below and row.kind in ("attempt", "queued")]
-        known = exact or [row for row in earlier if row.title == commit.subject][:1]
-        if not known:
-            return Patch(commit=commit.id, subject=commit.subject, evidence="none")
-        record = standing(self._ledger, known[0].base, known[0].tree)
-        return Patch(
-            commit=commit.id,
-            subject=commit.subject,
-            evidence="fresh" if exact and not drifted else "stale",
-            verdict=whole_verdict(record),
-            marks=record.marks if record else {},
-            entry=known[0].id,
-        )
+            patch.evidence, patch.verdict = "fresh", "empty"
+            return patch
+        rows = self._ledger.rows_of_change(below, commit.tree)
+        exact = [row for row in rows if row.kind in ("attempt", "queued")]
+        if known := exact or [row for row in earlier if row.title == commit.subject]:
+            record = standing(self._ledger, known[0].base, known[0].tree)
+            patch.evidence, patch.entry = "fresh" if exact and not drifted else "stale", known[0].id
+            patch.verdict, patch.marks = whole_verdict(record), record.marks if record else {}
+        return patch

@@ -1,26 +1,32 @@
-"""Rewording, reordering and fixing up. The branch moves once, or not at all."""
+"""Operations that reword, reorder, fix up and sign off. The branch moves once, or not at all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Annotated
 
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
+from khtui.core.operations import CLIENTS, PEOPLE, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import some
+from khtui.kernel.commits import Commit, commits_between, read_commit
 from khtui.kernel.git import Git
-from khtui.kernel.history import describe
+from khtui.kernel.merge import merge_trees
 from khtui.ledger.entries import Entry
 from khtui.ledger.store import Ledger
+from khtui.mail.messages import is_signed_last_by, persons_tags, signed
 from khtui.series import admission, signoffs
 from khtui.series.branches import advance_branch, carry_notes, require_movable
-from khtui.series.commits import Commit, commits_between, merged, recommit, tidy
-from khtui.series.messages import identity, persons_tags
+from khtui.series.commits import recommit, tidy
+from khtui.series.messages import identity
 from khtui.series.model import Patch, Series
-from khtui.series.queue import Queue
-from khtui.series.selection import Selection, require_resolved
+from khtui.series.queue import Queue, SeriesName
+from khtui.series.selection import require_resolved, select
+
+Number = Annotated[int, doc("The patch's place, from 1; by default the last.")] | None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pick:
     """A patch of the series as it is to become."""
 
@@ -32,7 +38,7 @@ class Pick:
 
 
 def picks_of(call: Call, name: str | None) -> tuple[Series, list[Pick]]:
-    series = admission.usable(call.part(Queue).get(name))
+    series = call.part(Queue).usable(name)
     commits = commits_between(call.part(Git), series.base, series.tip)
     if not commits:
         raise KhtuiError("{0} has no patch yet. Add one: khtui series commit", series.name)
@@ -41,61 +47,86 @@ def picks_of(call: Call, name: str | None) -> tuple[Series, list[Pick]]:
     return series, [Pick(*pair) for pair in zip(series.patches, commits, strict=True)]
 
 
-def message_of(call: Call, pick: Pick) -> str:
-    return describe(call.part(Git), pick.commit.id, "%B") + "\n"
-
-
-def place_of(picks: Sequence[Pick], number: int | None) -> int:
-    """By default the last."""
+def _place_of(picks: Sequence[Pick], number: int | None) -> int:
+    """The index of the patch with this number, or of the last."""
     if number is not None and not 1 <= number <= len(picks):
         raise KhtuiError("There is no patch {0}: the series has {1}.", number, len(picks))
     return (number or len(picks)) - 1
 
 
-def reword(call: Call, name: str | None, number: int | None, message: str) -> Series:
-    series, picks = picks_of(call, name)
-    at = place_of(picks, number)
-    added = persons_tags(message) - persons_tags(message_of(call, picks[at]))
+@operation(Effect.READS, CLIENTS)
+def series_message(call: Call, patch: Number = None, series: SeriesName = None) -> str:
+    """Read a patch's commit message."""
+    picks = picks_of(call, series)[1]
+    return picks[_place_of(picks, patch)].commit.message + "\n"
+
+
+@operation(Effect.WRITES, CLIENTS)
+def series_reword(
+    call: Call, message: str, patch: Number = None, series: SeriesName = None
+) -> Series:
+    """Give a patch another message. Only a person can add a sign-off or a review tag."""
+    found, picks = picks_of(call, series)
+    at = _place_of(picks, patch)
+    added = persons_tags(message) - persons_tags(picks[at].commit.message)
     if added and call.caller is not Caller.PERSON:
         raise Refused("Only a person at a terminal can add `{0}`.", min(added))
-    picks[at] = replace(picks[at], message=message)
-    return rewrite(call, series, picks, phrase("reworded patch {0}", at + 1))
+    picks[at].message = message
+    return rewrite(call, found, picks, f"reworded patch {at + 1}")
 
 
-def reorder(call: Call, name: str | None, order: Sequence[int]) -> Series:
-    series, picks = picks_of(call, name)
+@operation(Effect.RUNS, CLIENTS)
+def series_reorder(
+    call: Call,
+    order: Annotated[list[int], doc("Every patch's number, in the new order.")],
+    series: SeriesName = None,
+) -> Series:
+    """Reorder the patches, if each still passes on its new parent."""
+    found, picks = picks_of(call, series)
     if sorted(order) != list(range(1, len(picks) + 1)):
         raise KhtuiError("Name each of the patches 1 to {0} once, in the new order.", len(picks))
-    return rewrite(call, series, [picks[number - 1] for number in order], "reordered")
+    return rewrite(call, found, [picks[number - 1] for number in order], "reordered")
 
 
-def fix_up(call: Call, name: str | None, number: int | None, taken: Selection) -> Series:
-    series, picks = picks_of(call, name)
-    taken.require_change(phrase("There is no uncommitted change to fold in."))
-    base, tree, notes = taken
-    require_resolved(call.part(Git), base, tree)
-    at = place_of(picks, number)
-    paths = [change.path for change in call.part(Git).changes(base, tree)]
-    call.progress("folding {0} into patch {1}", some(paths), at + 1)
-    picks[at] = replace(picks[at], fix=(base, tree))
-    return rewrite(call, series, picks, phrase("fixed up patch {0}", at + 1)).noting(notes)
+@operation(Effect.RUNS, CLIENTS, listed=True)
+def series_fixup(
+    call: Call,
+    patch: Number = None,
+    series: SeriesName = None,
+    paths: Annotated[tuple[str, ...], doc("Take these files or folders, not what is staged.")] = (),
+) -> Series:
+    """Fold the uncommitted change into a patch, if it and the later ones still pass."""
+    git, nothing = call.part(Git), phrase("There is no uncommitted change to fold in.")
+    base, tree, notes = select(call, None, paths, nothing)
+    found, picks = picks_of(call, series)
+    require_resolved(git, base, tree)
+    at = _place_of(picks, patch)
+    call.progress("folding {0} into patch {1}", some(git.changed_paths(base, tree)), at + 1)
+    picks[at].fix = base, tree
+    return rewrite(call, found, picks, f"fixed up patch {at + 1}").noting(notes)
 
 
-def sign_off(call: Call, name: str | None, numbers: Sequence[int]) -> Series:
-    series, picks = picks_of(call, name)
+@operation(Effect.WRITES, PEOPLE)
+def series_signoff(
+    call: Call,
+    series: SeriesName = None,
+    patches: Annotated[tuple[int, ...], doc("By default all.")] = (),
+) -> Series:
+    """Add your Signed-off-by, which certifies the Developer's Certificate of Origin."""
+    found, picks = picks_of(call, series)
     me = identity(call)
-    places = {place_of(picks, number) for number in numbers} or range(len(picks))
-    for at in places:
-        if not signoffs.ends_with(message := message_of(call, picks[at]), me):
-            picks[at] = replace(picks[at], message=signoffs.signed(message, me))
-    series = rewrite(call, series, picks, phrase("signed off"))
+    places = {_place_of(picks, number) for number in patches} or range(len(picks))
+    for pick in (picks[at] for at in places):
+        if not is_signed_last_by(pick.commit.message, me):
+            pick.message = signed(pick.commit.message, me)
+    found = rewrite(call, found, picks, "signed off")
     if len(places) == len(picks):
-        signoffs.record_confirmed(call, series)
-    return series
+        signoffs.record_confirmed(call, found)
+    return found
 
 
 def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Series:
-    """Each patch whose content or parent's content changed is verified before anything moves."""
+    """Make the series `picks`, after verifying each patch whose content or parent's changed."""
     git, queue = call.part(Git), call.part(Queue)
     require_movable(git, series.name)
     trees = _trees(git, series, picks)
@@ -118,10 +149,10 @@ def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Ser
         notes = advance_branch(call, series.name, series.tip, tip, what, supersedes=True)
         for pick, commit, entry in zip(picks, made, evidence, strict=True):
             if entry and commit != pick.commit.id:
-                subject = describe(git, commit, "%s")
-                admission.record_queued(call, series.name, subject, entry, {"commit": commit})
-        facts = {phrase("old tip"): series.tip, "tip": tip}
-        title = phrase("{0}: {1}", series.name, what)
+                subject = read_commit(git, commit).subject
+                admission.record_queued(call, series.name, subject, entry, commit)
+        facts = {"old tip": series.tip, "tip": tip}
+        title = f"{series.name}: {what}"
         call.part(Ledger).append("series", title, "rewritten", series=series.name, facts=facts)
     return queue.get(series.name).noting(notes)
 
@@ -148,9 +179,7 @@ def _trees(git: Git, series: Series, picks: Sequence[Pick]) -> list[str]:
 
 
 def _carried(git: Git, series: Series, pick: Pick, change: tuple[str, str], onto: str) -> str:
-    if onto == change[0]:
-        return change[1]
-    tree, conflicts = merged(git, change[0], onto, change[1])
+    tree, conflicts = merge_trees(git, change[0], onto, change[1])
     if conflicts:
         raise KhtuiError(
             "Nothing was changed: `{0}` would conflict in {1}. Resolve it with `git rebase -i {2} "

@@ -1,44 +1,24 @@
-"""Who signed a patch off, and whether a person has stood behind it."""
-
-import re
+"""Whether a person has stood behind the sign-offs in a series."""
 
 from khtui.core.call import Call
-from khtui.core.phrases import phrase
+from khtui.kernel.commits import commits_between, read_commit
 from khtui.kernel.git import Git
-from khtui.kernel.history import describe
+from khtui.ledger.entries import Facts
 from khtui.ledger.store import Filter, Ledger
-from khtui.mail.reading import Person, person
-from khtui.series.messages import split_trailers
+from khtui.mail.messages import signers
 from khtui.series.model import Series
 
-_SIGN_OFF = re.compile(r"(?im)^\W*signed-off-by\s*:(.*)$")
-_SUPPLIED, _CONFIRMED = "sign-off given", phrase("signed off")
+_SUPPLIED, _CONFIRMED = "sign-off given", "signed off"
 _STEPS_SEARCHED = 10_000
-_AUTHORED = "%ae %at"
-"""It stays the same through every rewrite, whichever branch the patch is on."""
-
-
-def ends_with(message: str, who: Person) -> bool:
-    """Sign-offs record a patch's route, so the last must be its sender's."""
-    signers = _SIGN_OFF.findall("\n".join(split_trailers(message)[1]))
-    last = person(signers[-1]) if signers else None
-    return last is not None and last.address.lower() == who.address.lower()
-
-
-def signed(message: str, who: Person) -> str:
-    """Spelt as by `git commit -s`, which quotes no name."""
-    text, trailers = split_trailers(message)
-    return "\n".join([text, "", *trailers, f"Signed-off-by: {who.name} <{who.address}>"])
 
 
 def record_supplied(call: Call, series: str, commit: str) -> bool:
     """Note a sign-off in a message that may be a script's. Returns whether it has one."""
-    git = call.part(Git)
-    if signers := _SIGN_OFF.findall(describe(git, commit, "%B")):
-        facts = {"by": ",".join(signers), "authored": describe(git, commit, _AUTHORED)}
-        subject = describe(git, commit, "%s")
-        call.part(Ledger).append("series", subject, _SUPPLIED, series=series, facts=facts)
-    return bool(signers)
+    made = read_commit(call.part(Git), commit)
+    if names := signers(made.message):
+        facts = {"by": ",".join(names)} | Facts(authored=made.authored).stored()
+        call.part(Ledger).append("series", made.subject, _SUPPLIED, series=series, facts=facts)
+    return bool(names)
 
 
 def record_confirmed(call: Call, series: Series) -> None:
@@ -52,7 +32,7 @@ def unconfirmed(call: Call, series: Series) -> list[str]:
     Finishing a series and adopting its commits again, under any name, confirms nothing.
     """
     git, ledger = call.part(Git), call.part(Ledger)
-    authored = {describe(git, patch.commit, _AUTHORED) for patch in series.patches}
+    authored = {each.authored for each in commits_between(git, series.base, series.tip)}
     subjects, settled, same_series = [], set(), True
     for step in ledger.rows(Filter(kind="series"), _STEPS_SEARCHED):
         is_own = same_series and step.series == series.name
@@ -64,10 +44,7 @@ def unconfirmed(call: Call, series: Series) -> list[str]:
             settled.add(step.series)
         elif step.verdict == _SUPPLIED and (
             is_own
-            or (
-                step.series not in settled
-                and ledger.entry(step.id).facts.get("authored") in authored
-            )
+            or (step.series not in settled and ledger.entry(step.id).known.authored in authored)
         ):
             subjects.append(step.title)
     return subjects[::-1]

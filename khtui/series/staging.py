@@ -1,18 +1,15 @@
 """The person's index: reading what is staged, and keeping it staged when the branch moves."""
 
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
-from khtui.core.text import decode, some
-from khtui.kernel.git import DURABLY, SUBMODULE, Blob, Git, index_info, split_paths
+from khtui.core.text import some
+from khtui.kernel.git import DURABLY, SUBMODULE, Blob, Git, index_info, join_paths
+from khtui.kernel.indexes import copied_index
 from khtui.kernel.merge import merge
 
 _MARKS = {"--assume-unchanged": "hs", "--skip-worktree": "Ss"}
@@ -25,27 +22,17 @@ class Restaging(NamedTuple):
     """Staged versions that cannot stand beside the new commit's."""
 
 
-@contextmanager
-def scratch_index(call: Call) -> Iterator[dict[str, str]]:
-    """The environment in which git works on a copy of the index."""
-    with tempfile.TemporaryDirectory() as folder:
-        index = call.project.location.git_dir / "index"
-        if index.exists():
-            shutil.copy2(index, folder)  # git tells by its time which entries to doubt
-        yield git_environ(call.environ) | {"GIT_INDEX_FILE": f"{folder}/index"}
-
-
 def tree_of(git: Git, env: Mapping[str, str]) -> str:
-    if rows := split_paths(git.run("ls-files", "-z", "--unmerged", env=env)):
+    if rows := git.fields("ls-files", "-z", "--unmerged", env=env):
         paths = dict.fromkeys(row.partition("\t")[2] for row in rows)
         raise KhtuiError("There is a conflict in {0}. Resolve it, and `git add` that.", some(paths))
-    return decode(git.run("write-tree", "--missing-ok", env=env)).strip()
+    return git.line("write-tree", "--missing-ok", env=env)
 
 
 def restaging(call: Call, old: str, new: str) -> Restaging:
     """The index's entries once HEAD goes from `old` to `new`, with what is staged still staged."""
     git = call.part(Git)
-    with scratch_index(call) as env:
+    with copied_index(git, call.environ) as env:
         staged = {each.path: each.after for each in git.changes(old, tree_of(git, env))}
     plan = Restaging({}, {})
     for path, before, after in git.changes(old, new):
@@ -73,11 +60,11 @@ def restage(call: Call, entries: Mapping[str, Blob | None], new: str) -> None:
     if not entries:
         return
     copy_out(git, [blob.id for blob in entries.values() if blob and blob.mode != SUBMODULE])
-    rows = [row for row in split_paths(git.run("ls-files", "-z", "-v")) if entries.get(row[2:])]
+    rows = [row for row in git.fields("ls-files", "-z", "-v") if entries.get(row[2:])]
     update("--index-info", listing=index_info(entries, len(new)))
     for option, letters in _MARKS.items():  # a replaced entry loses them
         if marked := [row[2:] for row in rows if row[0] in letters]:
-            update(option, "--stdin", listing=os.fsencode("\0".join(marked)))
+            update(option, "--stdin", listing=join_paths(marked))
     git.attempt("update-index", "-q", "--refresh", env=env, private=False)
 
 

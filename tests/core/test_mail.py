@@ -110,6 +110,6 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES)))
 def test_scrambled_mail_gives_printable_headers(pieces):
     for mail in read_mails(b"".join(pieces)):
-        shown = [mail.subject, mail.sender, *mail.others, *mail.unreadable_recipients]
+        shown = [mail.subject, mail.sender, *mail.others, *mail.recipients[1]]
         assert "".join(map(str, shown)).isprintable()
         assert "\r" not in mail.body

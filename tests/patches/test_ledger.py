@@ -9,9 +9,11 @@ from dataclasses import replace
 
 import pytest
 
+from khtui.core.phrases import Phrase, phrase
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
 from khtui.ledger.attempts import judge
+from khtui.ledger.entries import Facts
 from khtui.ledger.operations import ledger_list
 from khtui.ledger.store import Ledger
 from tests.patches.specimens import function
@@ -89,3 +91,13 @@ def test_kill_9_loses_no_acknowledged_entry(small, call_in):
     assert set(acknowledged) <= {row.id for row in ledger_list(call, limit=100_000)}
     assert all(len(call.part(Ledger).entry(number).diff) == 50_000 for number in acknowledged)
     assert call.project.store.query("PRAGMA integrity_check")[0][0] == "ok"
+
+
+def test_typed_facts_keep_their_stored_names_and_leave_others_alone(make_repo, call_in):
+    ledger = call_in(make_repo({"a.c": ""})).part(Ledger)
+    facts = Facts(model="m", accepted=phrase("no {0}", "compiler")).stored(note="n")
+    entry = ledger.entry(ledger.append("queued", "t", facts=facts).id)
+    stored = {"model": "m", "incomplete, accepted by a person": "no compiler", "note": "n"}
+    assert list(entry.facts.items()) == list(stored.items())
+    assert entry.known == Facts(model="m", accepted="no compiler")
+    assert isinstance(entry.known.accepted, Phrase)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from khtui.core.errors import KhtuiError, Refused
 from khtui.demo.server import calling
-from khtui.series.messages import compose, persons_tags, with_trailers
+from khtui.mail.messages import compose, persons_tags, with_trailers
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.mail import as_person
 from tests.support.repos import Repo

@@ -21,15 +21,8 @@ class ReviewFinding(msgspec.Struct, kw_only=True):
 
     def render(self) -> str:
         later = phrase(", changed by a later patch") * self.gone_later
-        heading = phrase(
-            "patch {0}, {1}:{2} [{3}{4}; {5}]",
-            self.patch,
-            self.path,
-            self.line,
-            self.origin,
-            later,
-            self.topic,
-        )
+        place = self.patch, self.path, self.line
+        heading = phrase("patch {0}, {1}:{2} [{3}{4}; {5}]", *place, self.origin, later, self.topic)
         return phrase("{0} {1}\n    {2}", heading, self.message, self.code)
 
 

@@ -21,9 +21,11 @@ from khtui.engines.base import CutShort
 from khtui.engines.endpoint import model_name
 from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
+from khtui.kernel.worktree import Worktree
+from khtui.ledger.entries import Facts
 from khtui.ledger.store import Ledger
+from khtui.mail.bodies import squeezed
 from khtui.mail.reading import one_line, read_input
-from khtui.series.operations import uncommitted
 from khtui.series.posting_operations import Pasted, Saved
 
 _MOST_FINDINGS = 50
@@ -66,14 +68,14 @@ def review_patches(
     elif text or file:
         subjects = of_mail(call, read_input(text, file), base)
     else:
-        subjects = [Subject(phrase("The uncommitted change"), *uncommitted(call))]
+        subjects = [Subject("The uncommitted change", *call.part(Worktree).change_since())]
         if subjects[0].base == subjects[0].tree:
             raise KhtuiError("Nothing has changed. Name a commit, a range or an mbox.")
     return review(call, subjects, lambda: fresh_agent(call, session))
 
 
 def review(call: Call, subjects: Sequence[Subject], reviewer: Callable[[], Call]) -> Review:
-    """`reviewer` gives the agent for one patch."""
+    """Review each subject, and record that. `reviewer` gives the agent for one patch."""
     git, findings, gaps = call.part(Git), [], []
     for number, subject in enumerate(subjects, 1):
         title = first_line(subject.message, 200)
@@ -87,11 +89,10 @@ def review(call: Call, subjects: Sequence[Subject], reviewer: Callable[[], Call]
             then = decode(git.read_at(subject.tree, finding.path) or b"")
             finding.gone_later = final.count(finding.code) < then.count(finding.code)
         new = sum(finding.origin == "new" for finding in one.findings)
-        outcome = phrase("{0} new finding{1}", new, "s" * (new != 1)) + phrase(
-            ", review incomplete"
-        ) * bool(one.gaps)
-        facts = {"model": model_name(call.settings.model), "outcome": outcome}
-        facts["review"] = one.render()
+        outcome = phrase("{0} new finding{1}", new, "s" * (new != 1))
+        outcome += phrase(", review incomplete") * bool(one.gaps)
+        known = Facts(model=model_name(call.settings.model), outcome=outcome)
+        facts = known.stored(review=one.render())
         change = {"base": subject.base, "tree": subject.tree}
         diff = decode(git.diff(subject.base, subject.tree))
         call.part(Ledger).append("review", title, one.verdict, diff=diff, facts=facts, **change)
@@ -108,10 +109,8 @@ def _settled(findings: list[ReviewFinding], gaps: list[str]) -> Review:
 
 def _review_one(call: Call, subject: Subject, number: int) -> Review:
     diff, absent = numbered_diff(call, subject.base, subject.tree)
-    gaps = [phrase("Not reviewed, as excluded or too large: {0}", ", ".join(absent[:10]))] * bool(
-        absent
-    )
-    gaps += subject.gaps
+    unseen = phrase("Not reviewed, as excluded or too large: {0}", ", ".join(absent[:10]))
+    gaps = [unseen, *subject.gaps] if absent else list(subject.gaps)
     if not diff:
         return _settled([], gaps)
     briefing = (
@@ -149,7 +148,7 @@ def _ask(call: Call, briefing: str) -> list[_Claim] | None:
 
 
 def _claims(answer: str) -> list[_Claim] | None:
-    """Prose around an empty array may hold the findings, so only a bare `[]` means none."""
+    """The findings in an answer. Prose may hold some, so only a bare `[]` means none."""
     bare = re.sub(r"\A```\w*|```\Z", "", answer.strip()).strip()
     listed = re.search(r"\[\s*\{.*\}\s*\]", bare, re.S)
     try:
@@ -159,12 +158,12 @@ def _claims(answer: str) -> list[_Claim] | None:
 
 
 def _checked(call: Call, subject: Subject, claim: _Claim, number: int) -> ReviewFinding | None:
-    """Models miscount, so a quotation that is on another line moves the finding there."""
+    """The finding, if the file holds its quotation. Models miscount, so its line may move."""
     git, path = call.part(Git), one_line(claim.path)
     hidden = call.hides(path) or not re.fullmatch(r"[^./][^:]*", path) or "/." in path
     content = None if hidden else git.read_at(subject.tree, path)
-    lines, quoted = decode(content or b"").split("\n"), _squeezed(first_line(claim.code, 1000))
-    places = [n for n, line in enumerate(lines, 1) if quoted and quoted in _squeezed(line)]
+    lines, quoted = decode(content or b"").split("\n"), squeezed(first_line(claim.code, 1000))
+    places = [n for n, line in enumerate(lines, 1) if quoted and quoted in squeezed(line)]
     line = min(places, key=lambda place: abs(place - claim.line), default=0)
     if not content or not line or (len(places) > 1 and abs(line - claim.line) > 5):
         return None
@@ -180,24 +179,20 @@ def _checked(call: Call, subject: Subject, claim: _Claim, number: int) -> Review
 
 
 def _is_new(git: Git, subject: Subject, claim: _Claim, content: bytes, line: int) -> bool:
-    """An added line is new. An old one needs the model's word, and a tie to the change."""
+    """Whether it is new: on an added line, or by the model's word and tied to the change."""
     added, touched, changed = set(), set(), set()
     for file in split_diff(decode(git.diff(subject.base, subject.tree, "-U0"))):
         for hunk in file.hunks:
-            changed |= {_squeezed(text[1:]) for text in hunk.lines}
+            changed |= {squeezed(text[1:]) for text in hunk.lines}
             if file.path == one_line(claim.path):
                 added |= {new for _, new, _ in hunk.numbered() if new}
                 touched.add(hunk.new_start)
     if line in added or not claim.new:
         return line in added
-    cause = _squeezed(claim.cause.lstrip("+-"))
+    cause = squeezed(claim.cause.lstrip("+-"))
     return bool(cause and any(cause in each for each in changed)) or any(
         each.start_line <= place <= each.end_line
         for each in definitions(content, claim.path)
         if each.start_line <= line <= each.end_line
         for place in added | touched
     )
-
-
-def _squeezed(code: str) -> str:
-    return "".join(code.split())

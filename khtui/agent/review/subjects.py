@@ -1,21 +1,19 @@
 """What is to be reviewed, as pairs of trees. Nothing is applied to the person's files."""
 
-import re
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
-from khtui.core.text import decode, some
+from khtui.core.text import some
+from khtui.kernel.commits import commits_between
 from khtui.kernel.git import Git, GitError
-from khtui.kernel.history import describe
+from khtui.kernel.indexes import DoesNotApply, applied
+from khtui.mail.messages import END_OF_MESSAGE
 from khtui.mail.patches import diffs_in, passed_over, patch_mails
 from khtui.mail.reading import read_mails
 from khtui.mail.versions import Version, series_in
-from khtui.series.commits import commits_between
 
 MOST_PATCHES = 100
 
@@ -35,10 +33,7 @@ def of_commits(call: Call, revisions: str) -> list[Subject]:
     base = git.resolve((old or "HEAD") if dots else f"{tip}^", "commit")
     commits = commits_between(git, base, tip)
     _require_few(len(commits))
-    return [
-        Subject(describe(git, each.id, "%B"), git.resolve(f"{each.id}^"), each.tree)
-        for each in commits
-    ]
+    return [Subject(each.message, git.resolve(f"{each.id}^"), each.tree) for each in commits]
 
 
 def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
@@ -53,7 +48,7 @@ def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
     subjects: list[Subject] = []
     start = ""
     for series in every:
-        named = _base_commit(series)
+        named = series.base_commit
         if not start or (named and not base):
             try:
                 start = git.resolve(base or named or "HEAD")
@@ -73,37 +68,26 @@ def of_mail(call: Call, data: bytes, base: str) -> list[Subject]:
     return subjects
 
 
-def _base_commit(series: Version) -> str:
-    said = "\n".join(mail.body for mail in [*series.patches, series.cover] if mail)
-    return "".join(re.findall(r"(?m)^base-commit: ([0-9a-f]{12,64})$", said)[-1:])
-
-
 def _applied(git: Git, series: Version, below: str) -> list[Subject]:
     subjects = []
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
-        git.run("read-tree", below, env=env)
-        for mail in series.patches:
-            diff = "".join(file.patch() for files in diffs_in(mail) for file in files).encode()
-            done = git.attempt("apply", "--cached", "--whitespace=nowarn", stdin=diff, env=env)
-            if done.returncode:
-                raise KhtuiError(
-                    "`{0}` does not apply: {1}\nName the commit that it is for: --base",
-                    mail.subject or phrase("The patch"),
-                    decode(done.stderr).strip(),
-                )
-            tree = decode(git.run("write-tree", env=env)).strip()
-            prose = re.split(r"(?m)^(?:---|diff )", mail.body)[0]
-            subjects.append(Subject(f"{mail.subject}\n\n{prose}".strip(), below, tree))
-            below = tree
+    for mail in series.patches:
+        diff = "".join(file.patch() for files in diffs_in(mail) for file in files).encode()
+        try:
+            tree = applied(git, below, diff)
+        except DoesNotApply as error:
+            name = mail.subject or phrase("The patch")
+            raise KhtuiError(
+                "`{0}` does not apply: {1}\nName the commit that it is for: --base", name, error
+            ) from None
+        prose = END_OF_MESSAGE.split(mail.body, maxsplit=1)[0]
+        subjects.append(Subject(f"{mail.subject}\n\n{prose}".strip(), below, tree))
+        below = tree
     gaps = [
         phrase("Not reviewed, and not replaced: `{0}`.", mail.subject[:80])
         for mail in series.unreplaced
     ]
-    if missing := series.missing:
-        gaps.append(
-            phrase("The input lacks these patches of its series: {0}.", some(map(str, missing)))
-        )
+    if missing := some(map(str, series.missing)):
+        gaps.append(phrase("The input lacks these patches of its series: {0}.", missing))
     subjects[0] = subjects[0]._replace(gaps=tuple(gaps))
     return subjects
 

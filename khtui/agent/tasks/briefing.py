@@ -29,12 +29,12 @@ def room(call: Call) -> int:
 
 
 def as_data(text: str) -> str:
-    """No line of it can pass for the end of the quotation."""
+    """The text as a quotation, in which no line can pass for the end of it."""
     return "\n".join(f"| {line}" for line in text.splitlines())
 
 
 def numbered_diff(call: Call, base: str, tree: str) -> tuple[str, list[str]]:
-    """With whole functions if they fit. Also returns the files that are not shown."""
+    """The diff with line numbers, and whole functions if they fit; and the files not shown."""
     for options in (["--function-context"], []):
         left, shown, absent = room(call), [], []
         for file in split_diff(decode(call.part(Git).diff(base, tree, *options))):

@@ -16,7 +16,8 @@ from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 from khtui.kernel.git import Git
-from khtui.ledger.entries import Proof
+from khtui.kernel.worktree import Worktree
+from khtui.ledger.entries import Facts, Proof
 from khtui.ledger.proof import prove
 from khtui.ledger.store import Ledger
 from khtui.mail.reading import person, read_input
@@ -24,7 +25,6 @@ from khtui.reports.model import BugReport
 from khtui.reports.reading import read_report
 from khtui.reports.resolving import resolve
 from khtui.reports.store import Reports, reproducing
-from khtui.series.operations import uncommitted
 from khtui.series.posting_operations import Pasted, Saved
 
 ReportId = Annotated[int, doc("By default the newest report.", ge=1, le=2**62)] | None
@@ -45,14 +45,12 @@ def report_import(
     session = sessions.create()
     report.session = session.id
     call.part(Reports).save(report)
-    sessions.touch(
-        session, first_line(phrase("Debug report {0}: {1}", report.id, report.title), 200)
-    )
+    sessions.touch(session, first_line(f"Debug report {report.id}: {report.title}", 200))
     session.add(
         Noted(clean(call, phrase("{0}\n/debug {1} starts the agent.", report.render(), report.id)))
     )
     files = list(dict.fromkeys(frame.path for frame in report.suspects[:3]))
-    facts = {"report": str(report.id), "details": report.render()}
+    facts = Facts(report=str(report.id)).stored(details=report.render())
     call.part(Ledger).append(
         "report", report.title, "reported", session=session.id, files=files, facts=facts
     )
@@ -98,8 +96,8 @@ def report_prove(
     commit: Annotated[str, doc("The fix; by default the uncommitted change.")] = "",
 ) -> Proof:
     """Boot the base and the fix with the reproducer. With no change, only reproduce the bug."""
-    git = call.part(Git)
-    trees = (git.resolve(f"{commit}^"), git.resolve(commit)) if commit else uncommitted(call)
+    git, worktree = call.part(Git), call.part(Worktree)
+    trees = (git.resolve(f"{commit}^"), git.resolve(commit)) if commit else worktree.change_since()
     return prove(call, call.part(Reports).get(report), *trees)
 
 

@@ -13,18 +13,20 @@ from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, OPERATORS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.engines.endpoint import model_name
+from khtui.kernel.commits import read_commit
 from khtui.kernel.git import Git
-from khtui.kernel.history import Candidate, describe, propose_fixes
+from khtui.kernel.history import Culprit, propose_fixes
 from khtui.ledger.attempts import bug_behind
+from khtui.ledger.entries import Facts
 from khtui.ledger.operations import EntryId
 from khtui.ledger.store import Ledger
+from khtui.mail.messages import compose
 from khtui.reports.model import BugReport
 from khtui.reports.store import Reports
 from khtui.series import messages, selection
 from khtui.series.incoming import replies
-from khtui.series.operations import SeriesName
 from khtui.series.outgoing.cover import authors
-from khtui.series.queue import Queue
+from khtui.series.queue import Queue, SeriesName
 
 _DRAFTER = (
     "You write the commit message for a Linux kernel patch. Answer with only the message: an "
@@ -47,28 +49,22 @@ def series_draft(
     """Draft a commit message: the usual prefix, 75 columns, and trailers in order."""
     git, ledger = call.part(Git), call.part(Ledger)
     source = ledger.entry(entry) if entry else None
-    taken = (
-        selection.from_entry(call, source, paths)
-        if source
-        else selection.from_work_tree(call, paths)
-    )
-    taken.require_change(phrase("There is no change to describe."))
-    base, tree, _ = taken
+    base, tree, _ = selection.select(call, source, paths, phrase("There is no change to describe."))
     head = git.resolve("HEAD", "commit")
     bug = call.part(Reports).get(report) if report else bug_behind(call, base, tree)
     trailers = [*_fixes(call, fixes or ("auto" if bug else "none"), head, base, tree)]
     trailers += bug.trailers if bug else []
     wrote = [each for each, _, _ in authors(call, base, tree)]
     if template := call.settings.series.assisted_by:
-        trailers += [f"Assisted-by: {template.replace('{model}', e.facts['model'])}" for e in wrote]
-    prefix = messages.usual_prefix(call, head, [each.path for each in git.changes(base, tree)])
+        trailers += [f"Assisted-by: {template.replace('{model}', e.known.model)}" for e in wrote]
+    prefix = messages.usual_prefix(call, head, git.changed_paths(base, tree))
     if summary.strip():
-        return messages.compose(prefix, summary, why, trailers)
+        return compose(prefix, summary, why, trailers)
     beside = next((each.session for each in (source, *wrote) if each), None)
     said = _ask_model(fresh_agent(call, beside), base, tree, why, bug)
     subject, _, body = said.partition("\n")
-    message = messages.compose(prefix, subject, body, trailers)
-    facts = {"model": model_name(call.settings.model), "message": message}
+    message = compose(prefix, subject, body, trailers)
+    facts = Facts(model=model_name(call.settings.model)).stored(message=message)
     ledger.append("drafted", message.partition("\n")[0], "drafted", facts=facts)
     return message
 
@@ -90,13 +86,13 @@ def series_address(call: Call, session: str, series: SeriesName = None) -> str:
 
 
 def _fixes(call: Call, which: str, head: str, base: str, tree: str) -> list[str]:
-    """Unasked, only a commit that wrote the very lines, and that is not where history begins."""
+    """The `Fixes:` tag. `auto` takes only a commit that wrote the very lines, and not the first."""
     git = call.part(Git)
     if which == "none":
         return []
     if which != "auto":
         commit = git.resolve(which, "commit")
-        return [Candidate(commit, describe(git, commit, "%s"), 0, True).tag]
+        return [Culprit(commit, read_commit(git, commit).subject, 0, True).tag]
     edits = {change.path: change.after for change in git.changes(base, tree)}
     best = propose_fixes(call, head, git.edit_tree(git.resolve(head), edits)).candidates[:1]
     return [each.tag for each in best if each.direct and not each.first_commit]

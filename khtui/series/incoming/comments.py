@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from khtui.core.phrases import phrase
 from khtui.kernel.diffs import FileDiff
 from khtui.mail.bodies import is_courtesy, squeezed, words_in
 from khtui.mail.reading import ADDRESS
@@ -40,16 +39,14 @@ def comments_in(
             text = _without_attribution(text, f"{names} {others}").strip("\n")
         if not is_courtesy(text, names):
             if (cut := len(text) - _LONGEST_COMMENT) > 0:
-                text = phrase(
-                    "{0}\n[{1} more characters are in the mail]", text[:_LONGEST_COMMENT], cut
-                )
+                text = f"{text[:_LONGEST_COMMENT]}\n[{cut} more characters are in the mail]"
             comment = Comment(id=next(numbers), text=text, quoted=quoted[-_QUOTED_LINES:])
             quotable.tie(comment, quoted[-_LINES_MATCHED:])
             yield comment
 
 
 def _without_attribution(text: str, names: str) -> str:
-    """One has a date or an address, or only a participant's name. It may be wrapped once."""
+    """The text without a last `X wrote:` that has a date, an address or only a known name."""
     lines = text.rstrip().split("\n")
     above = "".join(lines[-2:-1])
     is_wrapped = above.startswith("On ") and _DATE.search(above) and lines[-1][:3] != "On "
@@ -72,7 +69,7 @@ class _Quotable:
             self._places.setdefault(text, []).append(at)
 
     def tie(self, comment: Comment, quoted: list[str]) -> None:
-        """To the line at which the longest run of the quotation ends."""
+        """Tie a comment to the line at which the longest run of its quotation ends."""
         wanted, best = [squeezed(line) for line in reversed(quoted)], 0
         for end in self._places.get(wanted[0], []) if wanted else []:
             run = 0

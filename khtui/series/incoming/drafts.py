@@ -9,11 +9,11 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
 from khtui.kernel.writing import Writer
+from khtui.mail.messages import wrapped
 from khtui.mail.reading import Person, person
-from khtui.series.correspondence import Comment, Reply
-from khtui.series.messages import identity, wrapped
+from khtui.series.correspondence import Comment, MailReply
+from khtui.series.messages import identity
 from khtui.series.model import Series
 from khtui.series.postings import Postings
 
@@ -28,18 +28,17 @@ def draft_answers(call: Call, series: Series, folder: Path) -> list[str]:
             content, stem = _mail(me, reply).as_bytes(), f"reply-{reply.comments[0].id}"
             names = (folder / (f"{stem}.{n}.eml" if n > 1 else f"{stem}.eml") for n in count(1))
             file = next(each for each in names if not each.exists() or each.read_bytes() == content)
-            call.part(Writer).write_file(file, content, phrase("a draft of a reply"))
+            call.part(Writer).write_file(file, content, "a draft of a reply")
             written.append(str(file))
     if not written:
         raise KhtuiError("No comment has an answer yet. Give one: khtui series answer N TEXT")
     return written
 
 
-def _mail(me: Person, reply: Reply) -> EmailMessage:
+def _mail(me: Person, reply: MailReply) -> EmailMessage:
     mail = EmailMessage(default.clone(max_line_length=998))
     mail["From"], mail["To"] = _address(me), _address(person(reply.sender) or me)
-    others = [who for who in map(person, reply.others) if who]
-    if copied := [who for who in others if who.address.lower() != me.address.lower()]:
+    if copied := [who for who in map(person, reply.others) if who and not me.has_address_of(who)]:
         mail["Cc"] = list(map(_address, copied))
     mail["Subject"] = "Re: " + _inert(re.sub(r"(?i)^re:\s*", "", reply.subject))
     mail["In-Reply-To"] = f"<{reply.message_id}>"
@@ -62,5 +61,5 @@ def _address(who: Person) -> Address:
 
 
 def _inert(header: str) -> str:
-    """The library would decode an encoded word that the mail hid inside another."""
+    """The header with no encoded word left in it, which the library would decode again."""
     return header.replace("=?", "= ?")

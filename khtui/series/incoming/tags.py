@@ -1,18 +1,17 @@
 """Review tags that came by mail, and which of today's patches each is for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.phrases import phrase
 from khtui.kernel.git import Git
-from khtui.mail.reply_tags import tag_key
+from khtui.mail.messages import with_trailers
+from khtui.mail.reply_tags import is_carried
 from khtui.series.correspondence import Checklist, Posted
-from khtui.series.messages import with_trailers
 from khtui.series.model import Series
 from khtui.series.postings import Postings, as_posted, code_differs, counterpart
-from khtui.series.rewriting import message_of, picks_of, rewrite
+from khtui.series.rewriting import picks_of, rewrite
 
 
 class Tag(NamedTuple):
@@ -27,13 +26,8 @@ class Tag(NamedTuple):
         return self.text.startswith("Signed-off-by:")
 
 
-def is_carried(tag: str, message: str) -> bool:
-    """However the message spells the name."""
-    return tag_key(tag) in map(tag_key, message.split("\n"))
-
-
 def tags_given(call: Call, series: Series, now: Sequence[Posted]) -> Iterator[Tag]:
-    """A tag on the cover letter is for each patch of that version."""
+    """The tags in the replies. One on the cover letter is for each patch of that version."""
     postings = call.part(Postings)
     by_id = {mail.message_id: each for each in postings.of(series) for mail in each.mails}
     for reply in postings.replies(series):
@@ -48,25 +42,22 @@ def take_tags(call: Call, name: str | None, changed_too: bool, signoffs_too: boo
     series, picks = picks_of(call, name)
     now, notes = [as_posted(call.part(Git), pick.commit) for pick in picks], []
     for tag in tags_given(call, series, now):
-        pick = picks[tag.patch]
-        message = pick.message or message_of(call, pick)
-        if is_carried(tag.text, message):
+        pick, number = picks[tag.patch], tag.patch + 1
+        message = pick.message or pick.commit.message
+        if is_carried(tag.text, message.split("\n")):
             continue
         if tag.is_sign_off and not signoffs_too:
-            notes.append(
-                phrase(
-                    "Not taken: only a person can add patch {0}'s {1}, with: khtui series tags "
-                    "--signoffs-too",
-                    tag.patch + 1,
-                    tag.text,
-                )
+            note = phrase(
+                "Not taken: only a person can add patch {0}'s {1}, with: khtui series tags "
+                "--signoffs-too",
+                number,
+                tag.text,
             )
         elif tag.changed and not changed_too:
-            notes.append(
-                phrase("Not taken: patch {0} changed after its {1}", tag.patch + 1, tag.text)
-            )
+            note = phrase("Not taken: patch {0} changed after its {1}", number, tag.text)
         else:
-            picks[tag.patch] = replace(pick, message=with_trailers(message, [tag.text]))
-            notes.append(phrase("Patch {0} gets {1}", tag.patch + 1, tag.text))
-    rewrite(call, series, picks, phrase("took review tags"))
+            pick.message = with_trailers(message, [tag.text])
+            note = phrase("Patch {0} gets {1}", number, tag.text)
+        notes.append(note)
+    rewrite(call, series, picks, "took review tags")
     return Checklist(series.name, [], notes or [phrase("There is no new tag to take.")])

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from khtui.mail.headings import has_diff, heading
+from khtui.mail.headings import heading, is_posting
 from khtui.mail.reading import Mail, Person
 from khtui.series.correspondence import Posted, Posting
 
 _DEEPEST = 300
 
 
-class Target(NamedTuple):
+class SentMail(NamedTuple):
     version: int
     mail: Posted
 
@@ -20,16 +20,16 @@ class Thread:
 
     def __init__(self, mails: Sequence[Mail], sent: Sequence[Posting]) -> None:
         self.mails = {mail.id: mail for mail in mails}
-        self._ours = {each.message_id: Target(p.version, each) for p in sent for each in p.mails}
+        self._ours = {each.message_id: SentMail(p.version, each) for p in sent for each in p.mails}
 
     def is_ours(self, mail: Mail, author: Person | None) -> bool:
-        """A fetched thread holds the series too, perhaps under ids that a mailer gave it."""
+        """Whether it is one of the exported mails, perhaps under an id that a mailer gave it."""
         if mail.id in self._ours:
             return True
         is_authors = mail.sender and author and mail.sender.address == author.address
         return bool(is_authors and is_posting(mail) and self._named(mail.subject))
 
-    def target_of(self, reply: Mail) -> Target | None:
+    def target_of(self, reply: Mail) -> SentMail | None:
         """The nearest patch or cover letter above it, unless that is someone else's."""
         mail = reply
         for _ in range(_DEEPEST):
@@ -44,28 +44,20 @@ class Thread:
             mail = parent
         return self._named(reply.subject) if reply.parents else None
 
-    def _across_a_gap(self, reply: Mail, above: Sequence[str]) -> Target | None:
-        """A missing mail may be someone else's patch, so the subject must not name another."""
+    def _across_a_gap(self, reply: Mail, above: Sequence[str]) -> SentMail | None:
+        """The mail above a missing one, which may be another's patch: so the subject must fit."""
         nearest = next((self._ours[each] for each in above if each in self._ours), None)
         is_about_a_patch = heading(reply.subject).names_a_patch
         if nearest and (not is_about_a_patch or _is_named(nearest, reply.subject, in_thread=True)):
             return nearest
         return self._named(reply.subject)
 
-    def _named(self, subject: str) -> Target | None:
+    def _named(self, subject: str) -> SentMail | None:
         newest_first = reversed(self._ours.values())
         return next((each for each in newest_first if _is_named(each, subject)), None)
 
 
-def is_posting(mail: Mail) -> bool:
-    """A patch or a cover letter. A reply may lack its `Re:`."""
-    said = heading(mail.subject)
-    if said.is_reply or not (said.names_a_patch or said.total):
-        return False
-    return not mail.parents or has_diff(mail) or "\nbase-commit: " in mail.body
-
-
-def _is_named(target: Target, subject: str, in_thread: bool = False) -> bool:
+def _is_named(target: SentMail, subject: str, in_thread: bool = False) -> bool:
     said = heading(subject)
     if (said.version or 1) != target.version or said.is_cover == bool(target.mail.commit):
         return False

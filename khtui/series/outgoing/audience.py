@@ -7,19 +7,19 @@ from typing import NamedTuple
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.phrases import phrase
+from khtui.kernel.commits import read_commit
 from khtui.kernel.git import Git
-from khtui.kernel.history import TagCheck, describe
+from khtui.kernel.history import TagCheck
+from khtui.mail.messages import named_in_trailers
 from khtui.mail.reading import Person, people
-from khtui.mail.trailers import OF_A_PERSON
 from khtui.series.correspondence import Posting
-from khtui.series.messages import identity, split_trailers
+from khtui.series.messages import identity
 from khtui.series.model import Series
 from khtui.series.outgoing.recipients import recipients
 from khtui.series.postings import Postings
 
 _MAINTAINS = re.compile(r"(?:^|,)(?:maintainer|supporter|odd fixer)\b")
 _IS_A_LIST = re.compile(r"(?:^|,)[a-z ]*list\b")
-_NAMES_SOMEONE = re.compile(rf"(?i)(?!signed-off)(?:{OF_A_PERSON}|cc): ([^#]*)")
 
 
 class Audience(NamedTuple):
@@ -46,14 +46,13 @@ def audience(
     lists = [each.address for each in listed if _IS_A_LIST.search(each.role)]
     to = _by_address([*posting.to, *maintainers] or lists, problems)
     replies = call.part(Postings).replies(series)
-    trailers = (line for message in messages for line in split_trailers(message)[1])
     cc = _by_address(
         [
             *posting.cc,
             *(each.address for each in listed),
-            *(describe(git, tag.commit, '"%aN" <%aE>') for tag in fixed if tag.commit),
+            *(read_commit(git, tag.commit).author for tag in fixed if tag.commit),
             # git send-email would copy each its own patch, but not the cover letter.
-            *(found[1] for line in trailers if (found := _NAMES_SOMEONE.match(line))),
+            *(who for message in messages for who in named_in_trailers(message)),
             *(reply.sender for reply in replies),
         ],
         problems,

@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from khtui.core.call import Call
+from khtui.kernel.commits import read_commit
 from khtui.kernel.git import Git
-from khtui.kernel.history import describe
+from khtui.mail.messages import filled, split_trailers
 from khtui.mail.reading import person
+from khtui.mail.reply_tags import is_carried
 from khtui.reports.credit import archive_link
-from khtui.series.correspondence import Posted, Posting, Reply
-from khtui.series.incoming.tags import is_carried, tags_given
-from khtui.series.messages import filled, split_trailers
+from khtui.series.correspondence import MailReply, Posted, Posting
+from khtui.series.incoming.tags import tags_given
 from khtui.series.model import Series
 from khtui.series.postings import Postings, code_differs, counterpart
 
 
 def candidates_for_previous(
-    earlier: Sequence[Posting], replies: Sequence[Reply], posting: Posting
+    earlier: Sequence[Posting], replies: Sequence[MailReply], posting: Posting
 ) -> list[Posting]:
     """The exports of the last version that may be the one that was sent, the likeliest first.
 
@@ -42,7 +43,7 @@ def changes_since(call: Call, series: Series, previous: Posting, now: list[Poste
 
 def _of_patches(git: Git, previous: Posting, now: list[Posted]) -> Iterator[str]:
     def prose(patch: Posted) -> str:
-        return split_trailers(describe(git, patch.commit, "%B"))[0]
+        return split_trailers(read_commit(git, patch.commit).message)[0]
 
     then = [mail for mail in previous.mails if mail.commit]
     olds = [counterpart(patch, then, now) for patch in now]
@@ -73,7 +74,8 @@ def _of_tags(call: Call, series: Series, version: int, now: list[Posted]) -> Ite
     for tag in tags_given(call, series, now):
         if tag.version != version:
             continue
-        kept = is_carried(tag.text, describe(call.part(Git), now[tag.patch].commit, "%B"))
+        message = read_commit(call.part(Git), now[tag.patch].commit).message
+        kept = is_carried(tag.text, message.split("\n"))
         if tag.changed:
             fate = "kept" if kept else "left out"
             yield f"Patch {tag.patch + 1} changed after its {tag.text}, which is {fate}."

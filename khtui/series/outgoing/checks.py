@@ -10,16 +10,17 @@ from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git
+from khtui.mail.messages import END_OF_MESSAGE, WIDTH, is_signed_last_by, split_trailers
+from khtui.mail.reply_tags import is_carried
 from khtui.series import signoffs
 from khtui.series.correspondence import Posted, Posting
-from khtui.series.incoming.tags import is_carried, tags_given
-from khtui.series.messages import WIDTH, identity, split_trailers
+from khtui.series.incoming.tags import tags_given
+from khtui.series.messages import identity
 from khtui.series.model import Series
 from khtui.verify.host.base_scripts import checker_folder
 from khtui.verify.host.programs import last_words, require, require_sound
 
 _REVIEW_TAG = re.compile(r"(?i)(?:reviewed|acked|tested)-by:")
-_ENDS_A_MESSAGE = re.compile(r"(?m)^(?:---(?:\s|$)|diff -|Index: )")
 _NETDEV_PATCHES = 15
 _CHECKPATCH_SECONDS = 300
 # khtui checks these itself, and checkpatch runs here without the repository.
@@ -31,7 +32,7 @@ _STAND_IN_DIFF = b"\n---\ndiff --git a/x b/x\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\
 def of_messages(call: Call, series: Series, messages: Sequence[str]) -> Iterator[str]:
     me = identity(call)
     for number, message in enumerate(messages, 1):
-        if not signoffs.ends_with(message, me):
+        if not is_signed_last_by(message, me):
             yield phrase(
                 "Patch {0} lacks your sign-off, which comes last: khtui series signoff", number
             )
@@ -41,7 +42,7 @@ def of_messages(call: Call, series: Series, messages: Sequence[str]) -> Iterator
             )
         if "\n\n" not in split_trailers(message)[0]:
             yield phrase("Patch {0} has no description: khtui series reword {0}", number)
-        if _ENDS_A_MESSAGE.search(message):
+        if END_OF_MESSAGE.search(message):
             yield phrase("Patch {0}: git am would cut its message at a --- or diff line.", number)
     for subject in signoffs.unconfirmed(call, series):
         yield phrase(
@@ -90,35 +91,31 @@ def of_tags(
 ) -> Iterator[str]:
     given = list(tags_given(call, series, now))
     for at, message in enumerate(messages):
-        carried = list(filter(_REVIEW_TAG.match, message.split("\n")))
+        lines, number = message.split("\n"), at + 1
         mailed = {tag.text for tag in given if tag.patch == at and not tag.is_sign_off}
         fresh = {tag.text for tag in given if tag.patch == at and not tag.changed}
-        for tag in carried:
-            if not is_carried(tag, "\n".join(mailed)):
-                yield phrase("Patch {0}: no imported mail gives its {1}", at + 1, tag)
-            elif not is_carried(tag, "\n".join(fresh)):
+        for tag in filter(_REVIEW_TAG.match, lines):
+            if not is_carried(tag, mailed):
+                yield phrase("Patch {0}: no imported mail gives its {1}", number, tag)
+            elif not is_carried(tag, fresh):
                 yield phrase(
-                    "Patch {0} changed after its {1}. Drop the tag, or ask again.", at + 1, tag
+                    "Patch {0} changed after its {1}. Drop the tag, or ask again.", number, tag
                 )
-        for tag in sorted(tag for tag in mailed if not is_carried(tag, message)):
-            advice = (
-                phrase("Take it: khtui series tags")
-                if tag in fresh
-                else phrase("The patch changed since.")
+        for tag in sorted(tag for tag in mailed if not is_carried(tag, lines)):
+            advice = phrase(
+                "Take it: khtui series tags" if tag in fresh else "The patch changed since."
             )
-            yield phrase("Patch {0} does not carry {1}. {2}", at + 1, tag, advice)
+            yield phrase("Patch {0} does not carry {1}. {2}", number, tag, advice)
 
 
 def of_series(call: Call, series: Series, posting: Posting) -> Iterator[str]:
     if series.drift:
         yield phrase("{0} has moved on: khtui series rebase", series.upstream)
     if _is_private(call.part(Git), series.base):
-        yield (
-            phrase(
-                "No remote branch or tag holds the base-commit {0}, so others may not have it: "
-                "khtui series rebase --onto REF",
-                series.base[:12],
-            )
+        yield phrase(
+            "No remote branch or tag holds the base-commit {0}, so others may not have it: "
+            "khtui series rebase --onto REF",
+            series.base[:12],
         )
     if len(series.patches) > 1 and not posting.blurb:
         yield phrase(
@@ -134,7 +131,7 @@ def of_series(call: Call, series: Series, posting: Posting) -> Iterator[str]:
 
 
 def _is_private(git: Git, commit: str) -> bool:
-    """With no remote branch at all, there is nothing to tell it by."""
+    """Whether no remote branch or tag holds it. With no remote branch, that cannot be told."""
     if not git.line("for-each-ref", "--count=1", "refs/remotes"):
         return False
     return bool(git.line("rev-list", "-1", commit, "--not", "--remotes", "--tags"))

@@ -13,7 +13,7 @@ from khtui.kernel.git import Git
 from khtui.ledger.entries import Entry
 from khtui.ledger.standing import combined, entries_of, whole_verdict
 from khtui.ledger.store import Filter, Ledger
-from khtui.series.messages import filled
+from khtui.mail.messages import filled
 from khtui.series.rewriting import Pick
 from khtui.verify.report import Check
 
@@ -29,7 +29,7 @@ def evidence_for(call: Call, pick: Pick) -> list[Entry]:
 
 
 def statement(call: Call, picks: Sequence[Pick], evidence: Sequence[list[Entry]]) -> str:
-    """Patches of which the same is true share a paragraph."""
+    """The text on testing and models. Patches of which the same is true share a paragraph."""
     tested = [tuple(_testing(entries)) for entries in evidence]
     used = [tuple(_models(call, *pair)) for pair in zip(picks, evidence, strict=True)]
     return "\n\n".join(
@@ -50,7 +50,7 @@ def authors(call: Call, base: str, tree: str) -> list[tuple[Entry, int, int]]:
     for change in git.changes(base, tree)[:_ENTRIES_SEARCHED]:
         for row in ledger.rows(Filter(kind="attempt", path=change.path), _ENTRIES_SEARCHED):
             entry = ledger.entry(row.id) if row.session else None
-            if entry and "model" in entry.facts:
+            if entry and entry.known.model:
                 shared = lines & _changed_lines(entry.diff)
                 telling = shared == lines or any(len(s) > _SHORTEST_TELLING_LINE for s in shared)
                 if telling and (row.session not in found or len(shared) > found[row.session][1]):
@@ -118,21 +118,21 @@ def _reproducing(entries: Sequence[Entry]) -> Iterator[str]:
     yield f"Reproducer {tried.render()}."
     if tried.before.symptom:
         yield f"Before: {tried.before.symptom.partition(' Stack: ')[0][:300]}"
-    if "symptom" in entry.facts:
-        yield entry.facts["symptom"]
+    if entry.known.symptom:
+        yield entry.known.symptom
 
 
 def _models(call: Call, pick: Pick, entries: Sequence[Entry]) -> Iterator[str]:
     wrote = authors(call, pick.commit.parents[0], pick.commit.tree)
     for entry, shared, total in wrote:
-        yield f"{entry.facts['model']} wrote {shared} of the {total} distinct changed lines."
+        yield f"{entry.known.model} wrote {shared} of the {total} distinct changed lines."
     if not wrote:
         yield "The ledger records no code written by a model."
     ledger = call.part(Ledger)
     for row in ledger.rows(Filter(kind="drafted", text=pick.commit.subject[:200]), 1):
-        yield f"{ledger.entry(row.id).facts['model']} drafted the commit message."
+        yield f"{ledger.entry(row.id).known.model} drafted the commit message."
     if review := next((entry for entry in entries if entry.kind == "review"), None):
-        yield f"{review.facts['model']} reviewed it: {review.facts['outcome']}."
+        yield f"{review.known.model} reviewed it: {review.known.outcome}."
 
 
 def _where(checks: Iterable[Check]) -> str:

@@ -16,19 +16,19 @@ from khtui.kernel.history import check_fixes
 from khtui.kernel.writing import Content, Writer
 from khtui.ledger.standing import combined, whole_verdict
 from khtui.ledger.store import Ledger
+from khtui.mail.messages import defused, wrapped
 from khtui.mail.reading import one_line, read_mails
 from khtui.series.correspondence import Export, Posted, Posting
-from khtui.series.messages import defused, wrapped
 from khtui.series.model import Series
 from khtui.series.outgoing import changelog, checks, cover, formatting
 from khtui.series.outgoing.audience import Audience, audience
 from khtui.series.postings import Postings, as_posted
-from khtui.series.rewriting import message_of, picks_of
+from khtui.series.rewriting import picks_of
 
 
 @dataclass(frozen=True)
 class Wishes:
-    """What is left empty is as in the last export."""
+    """What the person asks of an export. What is left empty is as in the last one."""
 
     folder: Path
     version: int | None
@@ -53,7 +53,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
         changes = changelog.changes_since(call, series, previous, now)
         posting.changelog = [changes, *previous.changelog]
 
-    messages = [message_of(call, pick) for pick in picks]
+    messages = [pick.commit.message for pick in picks]
     evidence = [cover.evidence_for(call, pick) for pick in picks]
     empty = [number for number, pick in enumerate(picks, 1) if pick.patch.is_empty]
     verdicts = {
@@ -106,41 +106,34 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
 
 
 def _planned(call: Call, series: Series, earlier: Sequence[Posting], wishes: Wishes) -> Posting:
-    """A version that has replies was sent, so the next export is the next version."""
-    last = earlier[-1] if earlier else None
+    """The export to write. A version that has replies was sent, so this is then the next."""
+    tree = call.settings.series.tree
+    last = earlier[-1] if earlier else Posting(version=1, base="", tip="", tree=tree)
     answered = {reply.version for reply in call.part(Postings).replies(series)}
-    tree = last.tree if last else call.settings.series.tree
     return Posting(
-        version=wishes.version or (last.version + (last.version in answered) if last else 1),
+        version=wishes.version or last.version + (last.version in answered),
         base=series.base,
         tip=series.tip,
-        mails=[],
-        files={},
-        title=one_line(wishes.title) or (last.title if last else ""),
-        blurb=wishes.blurb.strip() or (last.blurb if last else ""),
-        to=list(wishes.to) or (last.to if last else []),
-        cc=list(wishes.cc) or (last.cc if last else []),
-        tree=tree if wishes.tree is None else wishes.tree,
+        title=one_line(wishes.title) or last.title,
+        blurb=wishes.blurb.strip() or last.blurb,
+        to=list(wishes.to) or last.to,
+        cc=list(wishes.cc) or last.cc,
+        tree=last.tree if wishes.tree is None else wishes.tree,
     )
 
 
 def _doubts_about_version(
     posting: Posting, earlier: Sequence[Posting], candidates: Sequence[Posting], wishes: Wishes
 ) -> Iterator[str]:
-    if earlier and earlier[-1].version == posting.version and not wishes.version:
-        yield phrase(
-            "v{0} was written again. If it was sent, use -v {1}.",
-            posting.version,
-            posting.version + 1,
-        )
+    version = posting.version
+    if earlier and earlier[-1].version == version and not wishes.version:
+        yield phrase("v{0} was written again. If it was sent, use -v {1}.", version, version + 1)
     if len({each.tip for each in candidates}) > 1:
-        yield (
-            phrase(
-                "v{0} was exported in several forms, and the changelog is against {1}. If another "
-                "was sent, import a reply to it and export again.",
-                candidates[0].version,
-                candidates[0].tip[:12],
-            )
+        yield phrase(
+            "v{0} was exported in several forms, and the changelog is against {1}. If another "
+            "was sent, import a reply to it and export again.",
+            candidates[0].version,
+            candidates[0].tip[:12],
         )
 
 
@@ -173,7 +166,7 @@ def _mails(
 def _write(
     call: Call, folder: Path, mails: dict[str, bytes], version: int, earlier: Sequence[Posting]
 ) -> dict[str, str]:
-    """Only khtui's own unedited files are replaced, so a glob finds no patch of a past export."""
+    """Write the mails, and remove a past export's, which a glob would find, unless edited."""
     # They are known by name and content, since the folder may have moved with the repository.
     ours = {(Path(path).name, digest) for each in earlier for path, digest in each.files.items()}
     stale = {Path(path) for each in earlier if each.version == version for path in each.files}
@@ -185,7 +178,7 @@ def _write(
             raise KhtuiError("{0} was edited, or is not khtui's. Move it, or use another -o.", path)
     files: dict[str, Content | None] = dict.fromkeys(map(str, doomed))
     files |= {str(folder / n): Content(partial(bytes, mail), 0o644) for n, mail in mails.items()}
-    call.part(Writer).write(files, phrase("series export"))
+    call.part(Writer).write(files, "series export")
     return {str(folder / name): _digest(content) for name, content in mails.items()}
 
 

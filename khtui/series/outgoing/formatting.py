@@ -51,7 +51,7 @@ def address_options(header: str, people: Sequence[Person]) -> list[str]:
 
 
 def with_notes(mail: bytes, notes: str, cover_title: str | None) -> bytes:
-    """As a cover letter's text, or with no title under a lone patch's `---` line."""
+    """The mail with notes: as a cover letter's text, or with no title under a patch's `---`."""
     head, _, body = mail.partition(b"\n\n")
     # Unindented, such a line would start another mail or a patch.
     text = re.sub(r"(?m)^(?=From |---|diff -|Index: )", " ", notes).encode(errors="replace")

@@ -18,7 +18,7 @@ _SECONDS = 300
 
 
 def recipients(call: Call, base: str, tree: str, paths: Sequence[str]) -> Recipients:
-    """For these paths, or without any for the change. Git history is not consulted."""
+    """The recipients for these paths, or else for the change. Git history is not consulted."""
     require(call, "perl")
     root, folder = call.project.root, checker_folder(call, base)
     script = folder / "scripts" / "get_maintainer.pl"

@@ -1,0 +1,49 @@
+"""Reading commits, and how they descend from each other."""
+
+from typing import NamedTuple
+
+from khtui.core.text import decode
+from khtui.kernel.git import Git
+
+_FIELDS = ("%H", "%T", "%P", "%s", "%B", '"%aN" <%aE>', "%ae %at")
+
+
+class Commit(NamedTuple):
+    id: str
+    tree: str
+    parents: list[str]
+    subject: str
+    message: str
+    """All of it, without the last newline."""
+    author: str
+    """The name and address, as .mailmap gives them today."""
+    authored: str
+    """The author's address and time, which stay the same through every rewrite."""
+
+
+def read_commit(git: Git, revision: str) -> Commit:
+    return _listed(git, "-1", revision)[0]
+
+
+def commits_between(git: Git, base: str, tip: str) -> list[Commit]:
+    """The commits after `base` up to `tip`, oldest first, along first parents."""
+    return _listed(git, "--reverse", "--first-parent", tip, f"^{base}")
+
+
+def fork_point(git: Git, upstream: str, tip: str) -> str:
+    """The commit at which `tip` left `upstream`; "" if that is gone, or unrelated."""
+    return git.answer("merge-base", "--end-of-options", upstream, tip)
+
+
+def is_ancestor(git: Git, old: str, new: str) -> bool:
+    return not git.attempt("merge-base", "--is-ancestor", old, new).returncode
+
+
+def _listed(git: Git, *revisions: str) -> list[Commit]:
+    form = f"--format=%x00{'%x00'.join(_FIELDS)}%x00"
+    shown = decode(git.run("rev-list", "--encoding=UTF-8", form, *revisions, "--")).split("\0")
+    rows = (shown[at : at + len(_FIELDS)] for at in range(1, len(shown), len(_FIELDS) + 1))
+    return [
+        Commit(name, tree, parents.split(), subject, message.rstrip("\n"), author, authored)
+        for name, tree, parents, subject, message, author, authored in rows
+    ]
