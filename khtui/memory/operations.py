@@ -49,9 +49,8 @@ def memory_browse(call: Call, query: Annotated[str, doc("Words to look for.")] =
     memory = Memory(call)
     names = [*memory.names(INBOX), *filter(memory.bytes_of, (L1, L2))]
     names += memory.names(*ENTRY_FOLDERS, *FREE_FOLDERS, ".agents/templates", EVENTS)
+    names += filter(memory.bytes_of, [GATE_LIST])
     files = [row for name in names if (row := tiers.listed(memory, name, query))]
-    if memory.bytes_of(GATE_LIST) and (row := tiers.listed(memory, GATE_LIST, query)):
-        files.append(Listed(GATE_LIST, "gate", row.title, row.line))
     for skill in skills.discover(memory)[0].values():
         text = f"{skill.name} {skill.description} {skill.body}".casefold()
         if all(word in text for word in query.casefold().split()):

@@ -166,7 +166,7 @@ def _shows(symptom: str, task: str, words: set[str]) -> bool:
 
 def listed(memory: Memory, name: str, query: str) -> Listed | None:
     """A file's row, if it holds every word of `query`. The title is then the best line."""
-    group = {L1: "L1", L2: "L2"}.get(name) or name.split("/")[1]
+    group = {L1: "L1", L2: "L2", GATE_LIST: "gate"}.get(name) or name.split("/")[1]
     wanted, file = query.casefold().split(), memory.root / name
     text = title = ""
     with suppress(KhtuiError):

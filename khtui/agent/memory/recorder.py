@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import msgspec
 
@@ -23,14 +22,6 @@ from khtui.memory.model import Happening, Point
 from khtui.memory.symptoms import BAD_EXIT
 
 _log = logging.getLogger(__name__)
-
-
-@contextmanager
-def _harmless() -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        _log.exception("recording an event failed")
 
 
 class Recorder:
@@ -85,12 +76,14 @@ class Recorder:
         failed: bool = False,
         detail: str = "",
     ) -> None:
-        with _harmless():
+        try:
             tool, subject, detail = (clean(call, each) for each in (tool, subject, detail))
             session = call.session or ""
             event = Happening(time.time(), point, session, "khtui", tool, subject, failed, detail)
             self._log.record(event)
             self._commands.start(call, event)
+        except Exception:
+            _log.exception("recording an event failed")
 
 
 def _subject(asked: ToolCall) -> str:

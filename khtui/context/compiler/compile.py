@@ -49,8 +49,7 @@ class _Compilation:
         self._focus = Focus(self._tree, self._message)
         self._graph = self._ask_graph(selection.target, [])
         self._task_type = selection.task_type or self._graph.task_type or "develop"
-        in_graph = (place_of(*each) for each in self._graph.excluded_code)
-        barred = dict.fromkeys(in_graph, phrase("excluded in the graph"))
+        barred = dict.fromkeys(self._graph.excluded_code, phrase("excluded in the graph"))
         barred |= dict.fromkeys(selection.dropped, phrase("dropped"))
         self._packer = Packer(selection, barred)
         self._least = _LEAST_WORTH / max(selection.budget, _SMALL_BUDGET)

@@ -11,7 +11,7 @@ from khtui.context.compiler.message import Message
 from khtui.context.compiler.terms import Kind, rarity
 from khtui.context.compiler.tree import TreeView
 from khtui.context.compiler.weights import IN_BODY, PATH, TRAITS, Features, weighed
-from khtui.kernel.paths import is_kconfig, is_makefile, is_userspace
+from khtui.kernel.paths import is_userspace
 
 _FILES_READ = 64
 _LOOKED_AT = 500
@@ -24,6 +24,8 @@ _COMMON = 2500
 _ABOUT_BUILDING = re.compile(
     r"Kconfig|Makefile|CONFIG_|\b(?:select|depend|buil[dt])|undefined reference", re.I
 )
+_BUILD_FILE = re.compile(r"(?:^|/)(?:Kconfig|Makefile|Kbuild)[^/]*$")
+"""The files that `builds` was fitted for. `kernel.paths` takes fewer names or more."""
 
 
 def shortlist(tree: TreeView, message: Message, favoured: Numbers) -> dict[str, float]:
@@ -52,7 +54,7 @@ def traits(tree: TreeView, message: Message, paths: list[str]) -> Features:
         "size": np.log([500 + (stamp[1] if stamp else 0) for stamp in stamps]),
         "header": np.array([path.endswith(".h") for path in paths]),
         "userspace": np.array([is_userspace(path) for path in paths]),
-        "builds": np.array([building and (is_kconfig(p) or is_makefile(p)) for p in paths]),
+        "builds": np.array([building and bool(_BUILD_FILE.search(path)) for path in paths]),
     }
 
 

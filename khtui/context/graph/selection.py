@@ -40,7 +40,7 @@ class GraphSelection(msgspec.Struct):
     statements: list[Remark] = []
     code: list[MappedCode] = []
     """Both lists have the most relevant first."""
-    excluded_code: list[tuple[str, str | None]] = []
+    excluded_code: list[str] = []
     task_type: TaskType | None = None
     """The target's type, when the target is a task."""
     notes: list[str] = []
@@ -89,14 +89,11 @@ def relevant(
     return selection
 
 
-def _excluded_code(call: Call) -> list[tuple[str, str | None]]:
+def _excluded_code(call: Call) -> list[str]:
     """Excluded mappings, and all that an excluded capability maps to, under old and new names."""
-    places: list[tuple[str, str | None]] = [(path, None) for path in excluded_paths(call)]
-    for mapping in _excluded_mappings(call.part(GraphStore).saved()):
-        if mapping.symbol:
-            now = locate(call, mapping)
-            places += [(mapping.path, mapping.symbol), (now.path, now.symbol)]
-    return places
+    symbols = [each for each in _excluded_mappings(call.part(GraphStore).saved()) if each.symbol]
+    places = (place for each in symbols for place in (each.place, locate(call, each).place))
+    return [*excluded_paths(call), *places]
 
 
 def excluded_paths(call: Call) -> list[str]:
@@ -283,7 +280,7 @@ def _add_code(
     said: frozenset[str],
     selection: GraphSelection,
 ) -> None:
-    code: dict[tuple[str, str | None], MappedCode] = {}
+    code: dict[str, MappedCode] = {}
     room = MAX_CODE
     for name, reach in ranked:
         title = graph.nodes[name].title[:40]
@@ -292,14 +289,13 @@ def _add_code(
             if not forced and not (reach.brings_code and reach.hops <= 1 and room):
                 continue
             now = locate(call, mapping)
-            place = (now.path, now.symbol)
             if now.state == "gone":
                 selection.notes.append(phrase("{0}, mapped to {1}, is gone.", mapping.place, title))
-            elif not call.hides(now.path) and place not in selection.excluded_code:
+            elif not call.hides(now.path) and now.place not in selection.excluded_code:
                 reason = phrase("pinned to {0}" if forced else "mapped to {0}", title)
                 if now.state != "fresh":
                     reason += phrase(" ({0} since)", now.state)
-                if forced or place not in code:
-                    code[place] = MappedCode(*place, reason, forced)
+                if forced or now.place not in code:
+                    code[now.place] = MappedCode(now.path, now.symbol, reason, forced)
                     room -= not forced
     selection.code = sorted(code.values(), key=lambda each: not each.forced)
