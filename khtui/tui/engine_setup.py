@@ -1,6 +1,6 @@
 """The first-run screen: pick an engine, probe it, and save the choice."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -9,27 +9,25 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, Static
 
+from khtui import api
 from khtui.agent.setup.results import EngineChoice, ProbeReport
 from khtui.core.errors import KhtuiError
 from khtui.core.text import printable
 from khtui.tui.i18n import _, translated
 from khtui.tui.link import Link
-from khtui.tui.panes.base import spawn, tell
+from khtui.tui.panes.base import Pane
 from khtui.tui.widgets.dialogs import heading
 from khtui.tui.widgets.lines import Line, LineView
 from khtui.tui.words import state_word
-
-if TYPE_CHECKING:
-    from khtui.tui.app import KhtuiApp
+from khtui.tui.work import spawned, tell
 
 
-async def choose_engine(app: "KhtuiApp", problem: str = "") -> None:
-    choices = await app.link.call("engine_list", list[EngineChoice])
-    report = await app.push_screen_wait(EngineSetup(app.link, choices, problem))
-    if report:
-        await app.open_session(app.session or None)
-        facts = ", ".join(f"{each.name}: {state_word(each.state)}" for each in report.checks[:5])
-        tell(app, _("Saved {model} ({facts}).").format(model=report.model, facts=facts))
+async def choose_engine(pane: Pane, problem: str = "") -> None:
+    choices = await pane.link.invoke(api.engine_list)
+    if report := await pane.app.push_screen_wait(EngineSetup(pane.link, choices, problem)):
+        await pane.ide.open_session(pane.session or None)
+        facts = ", ".join(f"{translated(c.name)}: {state_word(c.state)}" for c in report.checks[:5])
+        tell(pane, _("Saved {model} ({facts}).").format(model=report.model, facts=facts))
 
 
 class EngineSetup(ModalScreen[ProbeReport | None]):
@@ -62,7 +60,7 @@ class EngineSetup(ModalScreen[ProbeReport | None]):
         lines = [
             Line(
                 each.name.ljust(11),
-                (translated(each.title), "muted"),
+                (each.title, "muted"),
                 (_("  key found") if each.key_source else "", "good"),
                 data=each,
             )
@@ -82,7 +80,7 @@ class EngineSetup(ModalScreen[ProbeReport | None]):
         self._key.value = ""  # it was typed for another provider
         self._url.placeholder = "http://127.0.0.1:8080/v1"
         self._model.placeholder = _("the first that the server lists")
-        found = _("from {source}").format(source=choice.key_source)
+        found = _("from {source}").format(source=translated(choice.key_source))
         self._key.placeholder = found if choice.key_source else _("paste it, if one is needed")
 
     @on(LineView.Chosen)
@@ -90,15 +88,12 @@ class EngineSetup(ModalScreen[ProbeReport | None]):
         (self._key if self._url.value else self._url).focus()
 
     @on(Input.Submitted)
-    def _submitted(self) -> None:
-        spawn(self, self._probe, replaces="probe")
-
+    @spawned("probe")
     async def _probe(self) -> None:
         self._outcome.update(_("Probing: a short chat, then a tool call…"))
         try:
-            report = await self._link.call(
-                "engine_choose",
-                ProbeReport,
+            report = await self._link.invoke(
+                api.engine_choose,
                 engine=self._list.data.name,
                 base_url=self._url.value,
                 model=self._model.value,

@@ -15,9 +15,10 @@ from textual.widgets import Footer
 
 from khtui.core.text import printable
 from khtui.tui.i18n import _
+from khtui.tui.keys import anywhere
 from khtui.tui.panes.agent.pane import AgentPane
-from khtui.tui.panes.base import Pane, spawn, tell
-from khtui.tui.panes.table import SIDE_PANES
+from khtui.tui.panes.base import Ide, Pane
+from khtui.tui.panes.table import PANES, SIDE_PANES
 from khtui.tui.preferences import Preferences, Share
 from khtui.tui.terminal import paste
 from khtui.tui.terminal.clipboard import keep_copy
@@ -26,6 +27,7 @@ from khtui.tui.terminal.typeahead import TypeaheadApp
 from khtui.tui.themes import DARK, LIGHT, THEMES
 from khtui.tui.widgets.bars import StatusLine, TabBar
 from khtui.tui.widgets.lines import Body
+from khtui.tui.work import spawn, tell
 
 SIDE_BY_SIDE_COLUMNS = 120
 THREE_PANE_COLUMNS = 240
@@ -37,33 +39,31 @@ class Frame(TypeaheadApp):
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (SIDE_BY_SIDE_COLUMNS, "wide")]  # noqa: RUF012
     AUTO_FOCUS = "Prompt, Input, LineView"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("f2", "pane('agent')", _("Agent"), show=False, priority=True, id="pane.agent"),
-        *(
-            Binding(p.key, f"pane({p.name!r})", p.title, False, priority=True, id=f"pane.{p.name}")
-            for p in SIDE_PANES
-        ),
+        *(anywhere(p.key, p.action, p.title, f"pane.{p.name}") for p in PANES),
         Binding("escape", "prompt", _("Back to the prompt"), show=False, id="app.prompt"),
-        Binding("ctrl+o", "zoom", _("Zoom"), show=False, priority=True, id="app.zoom"),
+        anywhere("ctrl+o", "zoom", _("Zoom"), "app.zoom"),
         Binding("less_than_sign", "share(-1)", _("Less room for the agent"), False, id="app.less"),
         Binding(
             "greater_than_sign", "share(1)", _("More room for the agent"), False, id="app.more"
         ),
     ]
 
-    def __init__(self, preferences: Preferences) -> None:
+    def __init__(self, ide: Ide, preferences: Preferences) -> None:
         sheets = [_STYLES / f"{name}.tcss" for name in ("app", "lines", "agent")]
         # Without `ansi_color`, Textual meets NO_COLOR with greys, and with black on black.
         no_colour = "NO_COLOR" in os.environ
         super().__init__(MeteredDriver, css_path=[*sheets], ansi_color=no_colour or None)
         paste.install()
-        self.preferences = preferences
-        self.agent = AgentPane()
+        self._ide, self.preferences = ide, preferences
+        rebound = preferences.settings.keys
+        self.agent = AgentPane(ide, rebound)
         self.sides: list[Pane] = []
         """The side panes in view. The one used last is last."""
         self._used: list[Pane] = []
         self._columns = 0
         self.body = Body(self.agent, id="body", classes=preferences.layout.share)
-        self._tabs, self._status = TabBar(preferences.settings.keys), StatusLine()
+        tabs = [(p.name, rebound.get(f"pane.{p.name}", p.key), p.title) for p in PANES]
+        self._tabs, self._status = TabBar(tabs), StatusLine()
         self.animation_level = "none"
         for own in (DARK, LIGHT):
             self.register_theme(own)
@@ -74,19 +74,23 @@ class Frame(TypeaheadApp):
         return self.agent.session_id
 
     @property
+    def draft(self) -> str:
+        return self.agent.prompt.text
+
+    @property
     def side(self) -> Pane | None:
         return self.sides[-1] if self.sides else None
 
     @property
     def _room(self) -> int:
-        """For how many side panes."""
+        """How many side panes fit."""
         return 2 if self._columns >= THREE_PANE_COLUMNS else 1
 
     def compose(self) -> ComposeResult:
         yield from (self._tabs, self.body, self._status, Footer(compact=True))
 
     def on_ready(self) -> None:
-        """What the first frame can do without."""
+        """Set up what the first frame can do without."""
         gc.set_threshold(100_000)  # at the default, collecting takes most of a long session's load
         gc.enable()
         self.stylesheet.read_all(sorted({*_STYLES.glob("*.tcss")}.difference(self.css_path)))
@@ -100,7 +104,7 @@ class Frame(TypeaheadApp):
         spec = next(pane for pane in SIDE_PANES if pane.name == name)
         pane = next((each for each in self.body.children if each.id == name), None)
         if not isinstance(pane, Pane):
-            await self.body.mount(pane := spec.build().add_class("side"))
+            await self.body.mount(pane := spec.build(self._ide).add_class("side"))
         if self.session and pane in self.sides:
             pane.request_reload()
         self._use(pane)
@@ -127,7 +131,12 @@ class Frame(TypeaheadApp):
             self._fit()
         self.action_prompt()
 
-    def action_prompt(self) -> None:
+    def say(self, text: str) -> None:
+        self.agent.say(text)
+
+    def action_prompt(self, text: str = "") -> None:
+        if text:
+            self.agent.add_to_prompt(text)
         self.body.remove_class("in-side")
         self.agent.focus_first()
 

@@ -1,32 +1,15 @@
-"""The greeting, and the help screen, which lists the keys that work where the person is."""
+"""The help screen, which lists the keys that work where the person is."""
 
 from textual.app import App
 
-from khtui.agent.records import Setup
 from khtui.tui import keys
 from khtui.tui.commands import COMMANDS
-from khtui.tui.i18n import _, translated
-from khtui.tui.widgets.lines import Line, text_lines
+from khtui.tui.i18n import _
+from khtui.tui.widgets.lines import Line
 from khtui.tui.words import padded
 
 _COMMON = ("move.", "app.", "pane.")
 """Listed after the pane's own keys."""
-
-
-def greeting(setup: Setup, banner: str) -> list[Line]:
-    lines = text_lines(banner, "warn") if banner else []
-    if setup.engine_problem:
-        lines += [
-            Line((_("No model is set up."), "bad")),
-            *text_lines(translated(setup.engine_problem)),
-        ]
-        lines += text_lines(_("`khtui --demo` shows the IDE at work without one."), "muted")
-    else:
-        lines += text_lines(_("Describe a change. khtui verifies it before it counts."), "muted")
-    if setup.sandbox_problem:
-        warning = _("Commands and builds are not confined: {why}.")
-        lines += text_lines(warning.format(why=translated(setup.sandbox_problem)), "warn")
-    return [*lines, Line((_("F1 help · / commands · Ctrl+P palette · Ctrl+Q quit"), "muted"))]
 
 
 def help_lines(app: App[str]) -> list[Line]:

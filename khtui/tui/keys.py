@@ -24,6 +24,11 @@ class Shared(NamedTuple):
         )
 
 
+def anywhere(key: str, action: str, label: str, id: str, show: bool = False) -> Binding:
+    """Return a binding that comes before those of the widget with the focus."""
+    return Binding(key, action, label, show, priority=True, id=id)
+
+
 SHARED: list[Shared] = []
 
 

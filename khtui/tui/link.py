@@ -4,13 +4,16 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from khtui.core.errors import KhtuiError
-from khtui.service.backend import Backend, Result
+from khtui.core.events import EventBatch
+from khtui.service.backend import Arguments, Backend, Result
 from khtui.tui.terminal.pacing import MeteredDriver
 
-ServiceEvent = dict[str, Any]
+if TYPE_CHECKING:
+    from khtui.core.operations import Operation
+
 _BATCH_SECONDS = 0.06
 """Events are drawn in batches, and less often when they take many bytes to draw."""
 _POLL_SECONDS = 60
@@ -23,47 +26,63 @@ class Link:
         self._backend = backend
         self._closed = threading.Event()
 
-    async def call(self, name: str, result: type[Result], /, **arguments: Any) -> Result:
-        answer: Future[Result] = Future()
+    async def invoke(
+        self,
+        operation: "Operation[Arguments, Result]",
+        /,
+        *given: Arguments.args,
+        **named: Arguments.kwargs,
+    ) -> Result:
+        """Run one of `khtui.api`'s operations. mypy checks the arguments and the result."""
+        return await _in_thread(lambda: self._backend.invoke(operation, *given, **named))
 
-        def ask() -> None:
-            answer.set_running_or_notify_cancel()
-            try:
-                answer.set_result(self._backend.call(name, result, **arguments))
-            except Exception as error:
-                answer.set_exception(error)
+    async def call(self, name: str, /, **arguments: Any) -> object:
+        """Run an operation that the person has named."""
+        return await _in_thread(lambda: self._backend.call(name, object, **arguments))
 
-        # Daemon threads: quitting must not wait for a build.
-        threading.Thread(target=ask, daemon=True).start()
-        return await asyncio.shield(asyncio.wrap_future(answer))
+    def listen(self, deliver: Callable[[EventBatch | Exception], object]) -> None:
+        """Deliver events, or why there are none, from another thread.
 
-    async def send(self, name: str, /, **arguments: Any) -> None:
-        await self.call(name, object, **arguments)
-
-    def listen(
-        self, deliver: Callable[[list[ServiceEvent]], object], fail: Callable[[Exception], object]
-    ) -> None:
-        """Deliver events from another thread. The first, and any after a restart, is `missed`."""
-        threading.Thread(target=self._pump, args=(deliver, fail), daemon=True).start()
+        The first event, and the first after a restart, is `Missed`.
+        """
+        threading.Thread(target=self._pump, args=(deliver,), daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
 
-    def _pump(
-        self, deliver: Callable[[list[ServiceEvent]], object], fail: Callable[[Exception], object]
-    ) -> None:
+    def _pump(self, deliver: Callable[[EventBatch | Exception], object]) -> None:
         cursor, failures = _UNKNOWN, 0
         while not self._closed.is_set():
             try:
                 batch = self._backend.events(cursor, _POLL_SECONDS)
             except (KhtuiError, OSError) as error:
                 if cursor == _UNKNOWN:  # one failure is only a restart
-                    fail(error)
+                    deliver(error)
                 cursor, failures = _UNKNOWN, failures + 1
                 self._closed.wait(min(failures**2 / 4, 30))
                 continue
             cursor, failures = batch.last, 0
             if batch.events:
-                deliver(batch.events)
+                deliver(batch)
             self._closed.wait(_BATCH_SECONDS)
             self._closed.wait(MeteredDriver.seconds_owed())
+
+
+def unchecked(typed: object) -> Any:
+    """Return what the person typed as any type of argument. The service says what is wrong."""
+    return typed
+
+
+async def _in_thread(work: Callable[[], Result]) -> Result:
+    answer: Future[Result] = Future()
+
+    def ask() -> None:
+        answer.set_running_or_notify_cancel()
+        try:
+            answer.set_result(work())
+        except Exception as error:
+            answer.set_exception(error)
+
+    # Daemon threads: quitting must not wait for a build.
+    threading.Thread(target=ask, daemon=True).start()
+    return await asyncio.shield(asyncio.wrap_future(answer))

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from khtui import api
 from khtui.core.errors import KhtuiError
 from khtui.tui.link import Link
 
@@ -17,14 +18,14 @@ class Unsent:
         self._in_order = asyncio.Lock()
 
     async def take(self) -> str:
-        """What an earlier IDE left. Only the first call gives it."""
+        """Return what an earlier IDE left. Only the first call gives it."""
         if self._kept is not None:
             return ""
-        self._kept = await self._link.call("unsent_read", str)
+        self._kept = await self._link.invoke(api.unsent_read)
         return self._kept
 
     async def keep_soon(self, text: str) -> None:
-        """An emptied prompt is kept at once, so that a sent message does not come back."""
+        """Keep it after a pause, or at once if empty, so that a sent message does not come back."""
         await asyncio.sleep(_TYPING_PAUSE_SECONDS if text else 0)
         await asyncio.shield(self.keep(text))
 
@@ -32,5 +33,5 @@ class Unsent:
         async with self._in_order:
             if self._kept not in (None, text):
                 with suppress(KhtuiError, OSError):  # the text is still in the prompt
-                    await self._link.send("unsent_keep", text=text)
+                    await self._link.invoke(api.unsent_keep, text=text)
                     self._kept = text

@@ -5,7 +5,7 @@ import pytest
 
 from khtui.code.results import Excerpt
 from khtui.tui.app import KhtuiApp
-from khtui.tui.panes.base import OpenLine
+from khtui.tui.jumps import OpenLine
 from khtui.tui.panes.code.listing import Listing
 from khtui.tui.selfcheck import screen_text, until_shown
 from tests.code.tree import FILES

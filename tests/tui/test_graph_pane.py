@@ -25,10 +25,10 @@ WAIT = 30
 class Unreliable(LocalClient):
     down = False
 
-    def call(self, name, result, /, **arguments):
+    def invoke(self, operation, /, *given, **named):
         if self.down:
             raise KhtuiError("The connection dropped.")
-        return super().call(name, result, **arguments)
+        return super().invoke(operation, *given, **named)
 
 
 class Ide:

@@ -1,81 +1,46 @@
-"""What every pane is built on, and what panes ask of each other."""
+"""What every pane is built on, and all that a pane may ask of the IDE."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar, Protocol
 
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
-from textual.dom import DOMNode
-from textual.message import Message
 from textual.worker import Worker
 
-from khtui.core.errors import explain
-from khtui.core.text import printable
-from khtui.tui.i18n import _, translated
-from khtui.tui.link import Link, ServiceEvent
-
-if TYPE_CHECKING:
-    from khtui.tui.app import KhtuiApp
+from khtui.core.events import Event
+from khtui.tui.i18n import _
+from khtui.tui.jumps import OpenSession
+from khtui.tui.link import Link
+from khtui.tui.work import spawn, tell
 
 
-@dataclass
-class OpenLine(Message):
-    """Show a line of the tree in the code pane."""
+class Ide(Protocol):
+    """The app, as a pane sees it."""
 
-    path: str
-    line: int
-    callers: bool = False
-    """With those of the function that holds it."""
+    link: Link
 
+    @property
+    def session(self) -> str:
+        """The session in the agent pane."""
 
-@dataclass
-class OpenSession(Message):
-    """Show a conversation in the agent pane."""
+    @property
+    def draft(self) -> str:
+        """What is typed at the prompt."""
 
-    session: str
-    entry: int | None = None
-    """The ledger entry whose verdict to show."""
+    def say(self, text: str) -> None:
+        """Send the person's words to the agent, as if typed at the prompt."""
 
+    def action_prompt(self, text: str = "") -> None:
+        """Go to the prompt, and put any `text` there for the person to send."""
 
-@dataclass
-class TellAgent(Message):
-    """Send the person's words to the agent, as if typed at the prompt."""
+    async def action_composer(self, target: str = "") -> None: ...
 
-    text: str
+    async def action_pane(self, name: str) -> None: ...
 
-
-def tell(node: DOMNode, text: str, *, error: bool = False) -> None:
-    """A passing message. It is never read as markup."""
-    shown = printable(translated(text))
-    if error:
-        node.app.notify(shown, severity="error", markup=False, timeout=10)
-    else:
-        node.app.notify(shown, markup=False)
-
-
-def spawn(node: DOMNode, work: Callable[[], Awaitable[object]], replaces: str = "") -> Worker[Any]:
-    """Run `work` beside the UI and report its failure. It cancels work with the same `replaces`."""
-
-    async def guarded() -> None:
-        try:
-            await work()
-        except Exception as error:
-            tell(node, explain(error), error=True)
-
-    job: Callable[[], Any] = guarded
-    return node.run_worker(job, group=replaces or "default", exclusive=bool(replaces))
-
-
-def converse(
-    node: DOMNode, flow: Callable[[], Awaitable[object]], is_asking: Callable[[], bool] = bool
-) -> None:
-    """`spawn` for work that asks questions. What is typed ahead waits for them."""
-    cast("KhtuiApp", node.app).hold_keys_for(spawn(node, flow), is_asking)
+    async def open_session(self, session: str | None) -> None: ...
 
 
 class Pane(Vertical):
-    """A side pane is imported and mounted when first shown. It has one stylesheet in `styles/`."""
+    """A part of the screen, with one stylesheet in `styles/`. A side pane loads when first shown."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(
@@ -83,29 +48,27 @@ class Pane(Vertical):
         )
     ]
 
+    RELOADS_ON: ClassVar[tuple[type[Event], ...]] = ()
     reloading: Worker[Any] | None = None
 
-    @property
-    def ide(self) -> "KhtuiApp":
-        return cast("KhtuiApp", self.app)
-
-    @property
-    def link(self) -> Link:
-        return self.ide.link
+    def __init__(self, ide: Ide, id: str) -> None:
+        super().__init__(id=id)
+        self.ide, self.link = ide, ide.link
 
     @property
     def session(self) -> str:
-        """The session in the agent pane."""
         return self.ide.session
 
     def draft_changed(self) -> None:
-        """The person typed."""
+        """Take note that the person typed at the prompt."""
 
     async def reload(self) -> None:
         """Read the pane's state afresh: when shown, and when events were missed."""
 
-    def receive(self, event: ServiceEvent) -> None:
+    def receive(self, event: Event) -> None:
         """Take one service event. Only visible panes get them."""
+        if isinstance(event, self.RELOADS_ON):
+            self.request_reload()
 
     def request_reload(self) -> None:
         self.reloading = spawn(self, self.reload, replaces="reload")

@@ -1,8 +1,7 @@
 """The Context Preview: what the model is sent and why, beside the audit of every request."""
 
 import asyncio
-import time
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import msgspec
 from textual import on
@@ -10,18 +9,22 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 
-from khtui.agent.records import Preview
-from khtui.context.audit import RequestRow
+from khtui import api
+from khtui.agent.records import Configured, ContextChosen, Preview, RecordAdded
+from khtui.context.audit import RequestAudited, RequestRow
 from khtui.context.manifest import Item
+from khtui.core.events import Event
 from khtui.core.phrases import to_json
 from khtui.tui import keys
-from khtui.tui.i18n import _, translated
-from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import OpenLine, Pane, spawn, tell
+from khtui.tui.i18n import _
+from khtui.tui.jumps import OpenLine
+from khtui.tui.link import unchecked
+from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.widgets.dialogs import ask, confirm
-from khtui.tui.widgets.lines import Line, LineView, text_lines
+from khtui.tui.widgets.lines import Line, LineView, remark, text_lines, time_span
 from khtui.tui.widgets.viewer import Viewer, choose
 from khtui.tui.words import state_word
+from khtui.tui.work import spawn, spawned, tell
 
 _TYPING_PAUSE_SECONDS = 0.25
 _BAR_CELLS = 20
@@ -41,8 +44,8 @@ class ContextPane(Pane):
         keys.CODE.does("open", _("Open the code"), "context.code", show=False),
     ]
 
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
+    def __init__(self, ide: Ide, id: str) -> None:
+        super().__init__(ide, id)
         self._preview: Preview | None = None
         self._items = LineView(id="items")
         self._audit = LineView(id="audit")
@@ -52,57 +55,53 @@ class ContextPane(Pane):
 
     async def reload(self) -> None:
         await self._read_audit()
-        typed = self.ide.agent.prompt.text
-        draft = "" if typed.startswith("/") else typed
-        self._preview = await self.link.call(
-            "context_preview", Preview, session=self.session, text=draft
-        )
+        draft = "" if self.ide.draft.startswith("/") else self.ide.draft
+        self._preview = await self.link.invoke(api.context_preview, self.session, draft)
         self._items.update(_preview_lines(self._preview), lambda row: getattr(row, "source", row))
 
-    def draft_changed(self) -> None:
-        async def after_pause() -> None:
-            await asyncio.sleep(_TYPING_PAUSE_SECONDS)
-            await self.reload()
+    @spawned("reload")
+    async def draft_changed(self) -> None:
+        await asyncio.sleep(_TYPING_PAUSE_SECONDS)
+        await self.reload()
 
-        spawn(self, after_pause, replaces="reload")
+    def receive(self, event: Event) -> None:
+        match event:
+            case RequestAudited():
+                spawn(self, self._read_audit, replaces="audit")
+            case RecordAdded(record=ContextChosen() | Configured()):
+                self.request_reload()
 
-    def receive(self, event: ServiceEvent) -> None:
-        if event["event"] == "request":
-            spawn(self, self._read_audit, replaces="audit")
-        elif event["event"] == "record" and event["record"]["type"] in ("context", "configured"):
-            self.request_reload()
-
-    def action_select(self, how: str) -> None:
+    @spawned()
+    async def action_select(self, how: str) -> None:
         if not (self._preview and isinstance(item := self._items.data, Item)):
             tell(self, _("Move to an item first."))
             return
-        chosen = self._preview.config.pinned if how == "pin" else self._preview.config.dropped
-        change = {"release" if item.source in chosen else how: [item.source]}
-        spawn(self, lambda: self.link.send("context_select", session=self.session, **change))
+        config, these = self._preview.config, (item.source,)
+        if item.source in (config.pinned if how == "pin" else config.dropped):
+            await self.link.invoke(api.context_select, self.session, release=these)
+        elif how == "pin":
+            await self.link.invoke(api.context_select, self.session, pin=these)
+        else:
+            await self.link.invoke(api.context_select, self.session, drop=these)
 
-    def action_exclude(self, always: bool) -> None:
-        async def exclude() -> None:
-            under_cursor = self._items.data
-            if isinstance(under_cursor, str):
-                await self._lift(under_cursor)
-                return
-            question = _("Keep which file, folder or glob from the model?")
-            path = getattr(under_cursor, "path", None) or await ask(self, question)
-            if path and always:
-                await self.link.send("exclusion_add", pattern=path)
-                self.request_reload()
-            elif path:
-                await self._configure(exclude=[path])
+    @spawned()
+    async def action_exclude(self, always: bool) -> None:
+        if isinstance(under_cursor := self._items.data, str):
+            await self._lift(under_cursor)
+            return
+        question = _("Keep which file, folder or glob from the model?")
+        path = getattr(under_cursor, "path", None) or await ask(self, question)
+        if path and always:
+            await self.link.invoke(api.exclusion_add, path)
+            self.request_reload()
+        elif path:
+            await self.link.invoke(api.context_session_config, self.session, exclude=(path,))
 
-        spawn(self, exclude)
-
-    def action_budget(self) -> None:
-        async def set_budget() -> None:
-            now = str(self._preview.snapshot.budget) if self._preview else ""
-            if budget := await ask(self, _("Tokens per snapshot"), now):
-                await self._configure(budget=budget)
-
-        spawn(self, set_budget)
+    @spawned()
+    async def action_budget(self) -> None:
+        now = str(self._preview.snapshot.budget) if self._preview else ""
+        if typed := await ask(self, _("Tokens per snapshot"), now):
+            await self.link.invoke(api.context_session_config, self.session, unchecked(typed))
 
     def action_text(self) -> None:
         if self._preview:
@@ -118,38 +117,28 @@ class ContextPane(Pane):
             self.post_message(OpenLine(item.path, item.start_line or 1))
 
     @on(LineView.Chosen, "#audit")
-    def _open_request(self) -> None:
-        async def show(row: RequestRow) -> None:
-            body = await self.link.call("context_request_body", dict[str, Any], id=row.id)
+    @spawned()
+    async def _open_request(self) -> None:
+        if row := self._audit.data:
+            body = await self.link.invoke(api.context_request_body, row.id)
             json = msgspec.json.format(to_json(body), indent=1).decode()
             # Break at escaped newlines and keep them, so that it reads well and stays exact.
             lines = text_lines(json.replace("\\n", "\\n\n"))
-            title = (
-                f"{row.id} {state_word(row.status)} → {row.destination} {translated(row.reason)}"
-            )
-            await choose(self, title, lines)
-
-        if row := self._audit.data:
-            spawn(self, lambda: show(row))
-
-    async def _configure(self, **change: object) -> None:
-        await self.link.send("context_session_config", session=self.session, **change)
+            title = f"{row.id} {state_word(row.status)} → {row.destination} "
+            await choose(self, title + row.reason, lines)
 
     async def _lift(self, pattern: str) -> None:
         question = _("Let the model see {path} again?").format(path=pattern)
-        confirmed = await confirm(self, question)
-        if not (confirmed and self._preview):
+        if not (await confirm(self, question) and self._preview):
             return
         if pattern in self._preview.config.excluded:
-            await self._configure(lift=[pattern])
+            await self.link.invoke(api.context_session_config, self.session, lift=(pattern,))
         else:
-            await self.link.send("exclusion_lift", pattern=pattern)
+            await self.link.invoke(api.exclusion_lift, pattern=pattern)
             self.request_reload()
 
     async def _read_audit(self) -> None:
-        rows = await self.link.call(
-            "context_audit", list[RequestRow], session=self.session, limit=5000
-        )
+        rows = await self.link.invoke(api.context_audit, self.session, limit=5000)
         title = _("Requests: Enter shows the body") if rows else _("No request has been sent.")
         self._audit.update(
             [Line((title, "heading")), *map(_request_line, rows)], lambda row: row.id
@@ -167,19 +156,19 @@ def _preview_lines(preview: Preview) -> list[Line]:
             (_("last sent") if preview.sent else _("as you type"), "muted"),
             (f" {snapshot.name}", "heading"),
         ),
-        *(Line((translated(note), "warn")) for note in snapshot.notes),
+        *(Line((note, "warn")) for note in snapshot.notes),
     ]
     if not snapshot.included:
         lines.append(Line((_("Type a task at the prompt to see what it would bring."), "muted")))
     for tier in preview.memory:
         size = f"={tier.tokens:>5} ", "accent"
-        lines.append(Line(size, tier.source, (f"  {translated(tier.reason)}", "muted")))
+        lines.append(Line(size, tier.source, remark(tier.reason)))
     for sign, role, items in (("+", "good", snapshot.included), ("-", "muted", snapshot.excluded)):
         for item in items:
             mark = _("pinned ") if item.source in config.pinned else ""
             mark = _("dropped ") if item.source in config.dropped else mark
             spans = (f"{sign}{item.tokens:>5} ", role), (mark, "warn"), item.source
-            lines.append(Line(*spans, (f"  {translated(item.reason)}", "muted"), data=item))
+            lines.append(Line(*spans, remark(item.reason), data=item))
     for pattern in preview.exclusions:
         idle = _("  matches nothing") if pattern in preview.unmatched else ""
         remarks = (idle, "warn"), (_("  x lifts it"), "muted")
@@ -189,9 +178,9 @@ def _preview_lines(preview: Preview) -> list[Line]:
 
 def _request_line(row: RequestRow) -> Line:
     return Line(
-        (time.strftime("%H:%M:%S ", time.localtime(row.time)), "muted"),
+        time_span(row.time, "%H:%M:%S "),
         (f"{state_word(row.status)} ", "good" if row.status == "sent" else "bad"),
         f"{row.tokens:,} {row.purpose} ",
-        (translated(row.reason) or row.destination, "muted"),
+        (row.reason or row.destination, "muted"),
         data=row,
     )

@@ -11,15 +11,18 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from khtui.agent.records import PatchView, hunk_id
+from khtui import api
+from khtui.agent.records import Edited, HunkAccepted, Judged, PatchView, RecordAdded, hunk_id
 from khtui.core.errors import KhtuiError
+from khtui.core.events import Event
 from khtui.kernel.diffs import FileDiff, Hunk, split_diff
 from khtui.tui import keys
 from khtui.tui.i18n import _, ngettext
-from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import OpenLine, Pane, TellAgent, spawn, tell
+from khtui.tui.jumps import OpenLine
+from khtui.tui.panes.base import Pane
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import LazyLines, Line, LineView, diff_role, text_lines, verdict_span
+from khtui.tui.work import spawn, spawned, tell
 
 _GUTTER = 6
 _LOOK_SECONDS = 2
@@ -56,9 +59,7 @@ class DiffPane(Pane):
         yield self._view
 
     async def reload(self) -> None:
-        patch = await self.link.call(
-            "session_patch", PatchView, session=self.session, whole_tree=self._whole_tree
-        )
+        patch = await self.link.invoke(api.session_patch, self.session, self._whole_tree)
         files = split_diff(patch.diff)
         lines = self._lines(patch, files)
         self._view.show(lines, self._same_place_in(lines))
@@ -66,16 +67,14 @@ class DiffPane(Pane):
         self._stamp = await self._read_stamp()
 
     def on_mount(self) -> None:
-        self.set_interval(_LOOK_SECONDS, lambda: spawn(self, self._notice_edits, replaces="look"))
+        self.set_interval(_LOOK_SECONDS, self._notice_edits)
 
-    def receive(self, event: ServiceEvent) -> None:
-        if event["event"] != "record":
-            return
-        kind = event["record"]["type"]
-        # An edit is recorded before it is written, so wait for whatever follows it.
-        if kind in ("judged", "accepted") or (self._edited and kind != "edited"):
-            self.request_reload()
-        self._edited = kind == "edited"
+    def receive(self, event: Event) -> None:
+        if isinstance(event, RecordAdded):
+            # An edit is recorded before it is written, so wait for whatever follows it.
+            was_edited, self._edited = self._edited, isinstance(event.record, Edited)
+            if isinstance(event.record, Judged | HunkAccepted) or (was_edited and not self._edited):
+                self.request_reload()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return not (self._whole_tree and action in ("accept", "revert", "verify"))
@@ -89,35 +88,26 @@ class DiffPane(Pane):
 
     def action_accept(self) -> None:
         if place := self._place():
-            spawn(
-                self, lambda: self.link.send("hunk_accept", session=self.session, hunk=place.hunk)
-            )
+            spawn(self, lambda: self.link.invoke(api.hunk_accept, self.session, place.hunk))
             self.action_hunk(1)
 
-    def action_revert(self) -> None:
-        async def revert(place: _Place) -> None:
+    @spawned()
+    async def action_revert(self) -> None:
+        if place := self._place():
             question = _("Revert this hunk of {path}. Why? (optional)").format(path=place.path)
             if (reason := await ask(self, question)) is not None:
-                await self.link.send(
-                    "hunk_revert", session=self.session, hunk=place.hunk, reason=reason
-                )
+                await self.link.invoke(api.hunk_revert, self.session, place.hunk, reason)
 
+    @spawned()
+    async def action_comment(self) -> None:
         if place := self._place():
-            spawn(self, lambda: revert(place))
-
-    def action_comment(self) -> None:
-        async def comment(place: _Place) -> None:
             where = f"{place.path}:{place.line}"
-            question = _("Comment on {where}").format(where=where)
-            if text := await ask(self, question):
-                self.post_message(TellAgent(f"{where}: {text}\n{place.text}"))
-
-        if place := self._place():
-            spawn(self, lambda: comment(place))
+            if text := await ask(self, _("Comment on {where}").format(where=where)):
+                self.ide.say(f"{where}: {text}\n{place.text}")
 
     def action_verify(self) -> None:
-        spawn(self.app, lambda: self.link.send("session_verify", session=self.session))
-        self.call_later(self.run_action, "app.pane('verify')")
+        spawn(self, lambda: self.link.invoke(api.session_verify, self.session))
+        self.call_later(self.ide.action_pane, "verify")
 
     def action_scope(self) -> None:
         self._whole_tree = not self._whole_tree
@@ -141,17 +131,18 @@ class DiffPane(Pane):
             tell(self, _("Move to a hunk first: ] goes to the next."))
         return place
 
+    @spawned("look")
     async def _notice_edits(self) -> None:
-        """The person's editor sends no event."""
+        """Reload if a file has changed, since the person's editor sends no event."""
         with suppress(KhtuiError, OSError):  # a lost service is reported elsewhere
             if self.display and self._paths and self._stamp != await self._read_stamp():
                 self.request_reload()
 
     async def _read_stamp(self) -> str:
-        return await self.link.call("files_stamp", str, paths=self._paths)
+        return await self.link.invoke(api.files_stamp, [*self._paths])
 
     def _same_place_in(self, lines: Sequence[Line]) -> int | None:
-        """The cursor stays in its hunk, so that a key never acts on one that slid under it."""
+        """Return the cursor's row in its hunk, so that no key acts on one that slid under it."""
         before, place = self._view.lines, self._view.data
         if not (place and isinstance(before, _PatchLines) and isinstance(lines, _PatchLines)):
             return None
@@ -172,7 +163,7 @@ class DiffPane(Pane):
 
 
 class _PatchLines(LazyLines):
-    """A hunk's lines are made when they are first shown, so a long patch opens at once."""
+    """A patch's lines. Each hunk's are made when first shown, so a long patch opens at once."""
 
     def __init__(self, heading: Line, files: list[FileDiff], accepted: set[str]) -> None:
         self.hunk_starts: list[int] = []

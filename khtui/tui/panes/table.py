@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from khtui.tui.i18n import _
-from khtui.tui.panes.base import Pane
+from khtui.tui.panes.base import Ide, Pane
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,12 @@ class PaneSpec:
     title: str
     where: str
 
-    def build(self) -> Pane:
-        pane: Pane = resolve_name(self.where)(id=self.name)
+    @property
+    def action(self) -> str:
+        return f"pane({self.name!r})"
+
+    def build(self, ide: Ide) -> Pane:
+        pane: Pane = resolve_name(self.where)(ide, self.name)
         return pane
 
 
@@ -29,3 +33,4 @@ SIDE_PANES = (
     PaneSpec("memory", "f9", _("Memory"), "khtui.tui.panes.memory:MemoryPane"),
     PaneSpec("board", "f10", _("Board"), "khtui.tui.panes.board.pane:BoardPane"),
 )
+PANES = (PaneSpec("agent", "f2", _("Agent"), "khtui.tui.panes.agent.pane:AgentPane"), *SIDE_PANES)

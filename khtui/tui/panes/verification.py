@@ -2,24 +2,25 @@
 
 import time
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import msgspec
 from msgspec.structs import replace
 from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from khtui.core.jobs import JobChanged, JobState, LogPage
-from khtui.ledger.entries import Entry, Row
+from khtui import api
+from khtui.core.events import Event, typed_events
+from khtui.core.jobs import JobChanged, JobLogGrew, JobState, LogPage
 from khtui.tui import keys
-from khtui.tui.i18n import _, translated
-from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import OpenLine, Pane, spawn, tell
+from khtui.tui.i18n import _
+from khtui.tui.jumps import OpenLine
+from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.evidence import check_table, finding_lines, report_lines
-from khtui.tui.widgets.lines import Line, LineView, text_lines, verdict_span
-from khtui.verify.report import DEFAULT_LEVELS, Report, VerificationChanged
+from khtui.tui.widgets.lines import Line, LineView, text_lines, time_span, verdict_span
+from khtui.tui.work import spawn, spawned, tell
+from khtui.verify.report import DEFAULT_LEVELS, Level, Report, VerificationChanged
 
 _LOG_CHARACTERS = 256 * 1024
 _RECALLED = 10
@@ -41,15 +42,14 @@ class VerifyPane(Pane):
         keys.SESSION.does("session", _("Open its session"), "verify.session", show=False),
     ]
 
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
+    def __init__(self, ide: Ide, id: str) -> None:
+        super().__init__(ide, id)
         self._jobs: dict[str, JobState] = {}
         self._states: dict[str, VerificationChanged] = {}
         self._selected = self._pointed_at = ""
         self._log = LogPage("", 0, 0)
         self._log_wanted = False
-        self._list = LineView(id="jobs")
-        self._list.can_focus = False
+        self._list = LineView("jobs", focusable=False)
         self._evidence = LineView(wrap=True, id="evidence")
         self._output = LineView(id="output")
 
@@ -57,60 +57,50 @@ class VerifyPane(Pane):
         yield from (self._list, self._evidence, self._output)
 
     async def reload(self) -> None:
-        jobs = await self.link.call("job_list", list[JobState])
+        jobs = await self.link.invoke(api.job_list)
         self._jobs = {job.id: job for job in jobs if job.kind != "agent"}
         await self._recall()
         newest = (job.id for job in self._newest_first() if job.kind == "verify")
         self._select(next(newest, next(iter(self._jobs), "")))
         reported = {job for job, state in self._states.items() if state.report}
         for job in (each for each in self._newest_first() if each.id not in reported):
-            for event in await self.link.call("job_events", list[dict[str, Any]], job=job.id):
-                if event["event"] == "verification":
+            for event in typed_events(await self.link.invoke(api.job_events, job.id)):
+                if isinstance(event, VerificationChanged):
                     self.receive(event)
 
-    def receive(self, event: ServiceEvent) -> None:
-        if event["event"] == "job":
-            job = msgspec.convert(event, JobChanged).job
-            if job.kind == "agent":
-                return
-            is_new, self._jobs[job.id] = job.id not in self._jobs, job
-            if is_new and (job.kind == "verify" or not self._selected):
-                self._select(job.id)
-            elif job.id == self._selected:
+    def receive(self, event: Event) -> None:
+        match event:
+            case JobChanged(job=job) if job.kind != "agent":
+                is_new, self._jobs[job.id] = job.id not in self._jobs, job
+                if is_new and (job.kind == "verify" or not self._selected):
+                    self._select(job.id)
+                elif job.id == self._selected:
+                    self._read_log()
+                self._draw()
+            case VerificationChanged():
+                self._states[event.job] = event
+                self._draw()
+            case JobLogGrew(job=self._selected):
                 self._read_log()
-        elif event["event"] == "verification":
-            self._states[event["job"]] = msgspec.convert(event, VerificationChanged)
-        elif event["event"] == "job_log" and event["job"] == self._selected:
-            self._read_log()
-            return
-        else:
-            return
-        self._draw()
 
-    def action_verify(self, boot: bool) -> None:
-        async def verify() -> None:
-            levels = [*DEFAULT_LEVELS, "L4"] if boot else DEFAULT_LEVELS
-            report = await self.link.call("verify_and_record", Report, levels=levels)
-            if report.remembered:  # so no job began
-                self._add_past(report, "", time.time(), None)
-                self._select(report.job)
-                tell(self, _("This content was verified before. That result is shown."))
-
-        spawn(self.app, verify)
+    @spawned()
+    async def action_verify(self, boot: bool) -> None:
+        levels: tuple[Level, ...] = (*DEFAULT_LEVELS, "L4") if boot else DEFAULT_LEVELS
+        report = await self.link.invoke(api.verify_and_record, levels=levels)
+        if report.remembered:  # so no job began
+            self._add_past(report, "", time.time(), None)
+            self._select(report.job)
+            tell(self, _("This content was verified before. That result is shown."))
 
     def action_output(self) -> None:
         self._log_wanted = not self._log_wanted
         self._draw()
         (self._output if self._log_wanted else self._evidence).focus()
 
-    def action_edit(self) -> None:
-        async def edit() -> None:
-            edit_at(
-                self.app, Path(await self.link.call("job_log_path", str, job=self._selected)), 1
-            )
-
+    @spawned()
+    async def action_edit(self) -> None:
         if self._selected:
-            spawn(self, edit)
+            edit_at(self.app, Path(await self.link.invoke(api.job_log_path, self._selected)), 1)
 
     def action_job(self, step: int) -> None:
         if jobs := [job.id for job in self._newest_first()]:
@@ -118,20 +108,19 @@ class VerifyPane(Pane):
 
     def action_cancel(self) -> None:
         if self._selected:
-            spawn(self, lambda: self.link.send("job_cancel", job=self._selected))
+            spawn(self, lambda: self.link.invoke(api.job_cancel, self._selected))
 
     def action_open(self, callers: bool = False) -> None:
         if place := self._evidence.data:
             self.post_message(OpenLine(place.path, place.line, callers))
 
     def action_task(self) -> None:
-        """The finding goes to the prompt as the tool gave it, for the person to send."""
+        """Put the finding at the prompt as the tool gave it, for the person to send."""
         state, place = self._states.get(self._selected), self._evidence.data
         findings = state.report.findings if state and state.report and place else []
         if here := [f for f in findings if (f.path, f.line) == (place.path, place.line)]:
             rows = (f"{f.path}:{f.line}: {f.tool}: {f.message}" for f in here)
-            self.ide.agent.add_to_prompt("\n".join(["Fix this:", *rows]))
-            self.ide.action_prompt()
+            self.ide.action_prompt("\n".join(["Fix this:", *rows]))
         else:
             tell(self, _("Move to a finding first."))
 
@@ -149,11 +138,8 @@ class VerifyPane(Pane):
 
     async def _recall(self) -> None:
         """Add the ledger's last verifications, whose jobs an earlier service may have run."""
-        for row in await self.link.call("ledger_list", list[Row], kind="attempt", limit=_RECALLED):
-            if (
-                row.marks
-                and (entry := await self.link.call("ledger_entry", Entry, id=row.id)).report
-            ):
+        for row in await self.link.invoke(api.ledger_list, kind="attempt", limit=_RECALLED):
+            if row.marks and (entry := await self.link.invoke(api.ledger_entry, row.id)).report:
                 self._add_past(entry.report, ", ".join(row.files[:2]), row.time, row.session)
 
     def _add_past(self, report: Report, title: str, ended: float, session: str | None) -> None:
@@ -171,20 +157,19 @@ class VerifyPane(Pane):
         self._draw()
         self._read_log()
 
-    def _read_log(self) -> None:
-        async def read() -> None:
-            page = await self.link.call("job_log", LogPage, job=self._selected, after=self._log.end)
-            if page.text:
-                text = (("" if page.skipped else self._log.text) + page.text)[-_LOG_CHARACTERS:]
-                self._log = LogPage(text, page.end, 0)
-                self._show_log()
-
-        if self._selected:
-            spawn(self, read, replaces="log")
+    @spawned("log")
+    async def _read_log(self) -> None:
+        if not self._selected:
+            return
+        page = await self.link.invoke(api.job_log, self._selected, after=self._log.end)
+        if page.text:
+            text = (("" if page.skipped else self._log.text) + page.text)[-_LOG_CHARACTERS:]
+            self._log = LogPage(text, page.end, 0)
+            self._show_log()
 
     @on(events.DescendantFocus, "#output")
     def _show_log(self) -> None:
-        """Until someone looks into it, only its end is laid out, and nothing has to scroll."""
+        """Show the log; until someone looks into it only its end, so that nothing scrolls."""
         following = self._output.cursor >= len(self._output.lines) - 1
         text = self._log.text
         if following and not self._output.has_focus:
@@ -209,7 +194,7 @@ class VerifyPane(Pane):
         else:
             table = check_table(state.checks if state else [])
             found = finding_lines(state.findings if state else [])
-            self._evidence.show([*table, *found, Line(translated(job.progress))])
+            self._evidence.show([*table, *found, Line(job.progress)])
         running = bool(job and not job.ended)
         if self._output.has_focus and not (running or self._log_wanted):
             self._evidence.focus()
@@ -223,6 +208,6 @@ class VerifyPane(Pane):
         outcome = state.report.verdict if state and state.report else outcome
         took = f" {job.ended - job.started:.0f} s" if job.ended else ""
         is_old = time.time() - job.started > _HALF_A_DAY
-        clock = time.strftime("%Y-%m-%d " if is_old else "%H:%M:%S ", time.localtime(job.started))
-        spans = (clock, "muted"), verdict_span(outcome, 11), translated(job.title), (took, "muted")
+        clock = time_span(job.started, "%Y-%m-%d " if is_old else "%H:%M:%S ")
+        spans = clock, verdict_span(outcome, 11), job.title, (took, "muted")
         return Line(("▸ " if job.id == self._selected else "  ", "accent"), *spans, data=job.id)

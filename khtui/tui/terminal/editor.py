@@ -23,7 +23,7 @@ def editor_command(editor: str, file: Path, line: int) -> list[str]:
 
 
 def edit_at(app: App[Any], file: Path, line: int) -> None:
-    """Return when the editor has exited."""
+    """Open a line in the editor, and return when that has exited."""
     editor = (os.environ.get("VISUAL") or os.environ.get("EDITOR") or "").strip() or "vi"
     problem = ""
     try:

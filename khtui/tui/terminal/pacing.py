@@ -9,7 +9,7 @@ _LONGEST_WAIT = 0.75
 
 
 class MeteredDriver(LinuxDriver):
-    """Holds nothing back itself, so a key is always painted at once."""
+    """A driver that counts what it writes. It holds nothing back, so a key is painted at once."""
 
     _paid_until = 0.0
 

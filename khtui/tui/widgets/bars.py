@@ -1,6 +1,6 @@
 """The tab bar and the status line."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -10,49 +10,53 @@ from khtui.agent.records import Setup, Status
 from khtui.core.jobs import JobState
 from khtui.core.text import first_line
 from khtui.tui.i18n import _, translated
-from khtui.tui.panes.table import SIDE_PANES
 from khtui.tui.widgets.lines import Line, RoleStyled, Span
 
-_TABS = [("agent", "f2", _("Agent")), *((p.name, p.key, p.title) for p in SIDE_PANES)]
+
+class Tabs(RoleStyled):
+    """A row of labels, of which a click chooses one."""
+
+    def labels(self) -> Sequence[tuple[str, Text]]:
+        """Return each tab's name and label."""
+        raise NotImplementedError
+
+    def choose(self, name: str) -> None:
+        raise NotImplementedError
+
+    def render(self) -> Text:
+        return Text(no_wrap=True).join(label for _name, label in self.labels())
+
+    def on_click(self, event: events.Click) -> None:
+        right = 0
+        for name, label in self.labels():
+            if event.x < (right := right + label.cell_len):
+                self.choose(name)
+                return
 
 
-class TabBar(RoleStyled):
-    def __init__(self, rebound: Mapping[str, str]) -> None:
+class TabBar(Tabs):
+    def __init__(self, panes: Sequence[tuple[str, str, str]]) -> None:
+        """Take each pane's name, keys and title."""
         super().__init__()
         self._current = "agent"
-        self._rebound = rebound
+        self._panes = [(n, keys.partition(",")[0].upper(), f"{title} ") for n, keys, title in panes]
 
     def select(self, name: str) -> None:
         self._current = name
         self.refresh()
 
-    def render(self) -> Text:
-        bar = Text(no_wrap=True)
-        for name, key, title in self._labels():
-            current = name == self._current
-            bar.append(key, "bold reverse" if current else self.role_style("accent"))
-            bar.append(title, "bold reverse" if current else self.role_style("muted"))
-        return bar
+    def choose(self, name: str) -> None:
+        self.call_later(self.run_action, f"app.pane({name!r})")
 
-    async def on_click(self, event: events.Click) -> None:
-        right = 0
-        for name, key, title in self._labels():
-            right += cell_len(key + title)
-            if event.x < right:
-                await self.run_action(f"app.pane({name!r})")
-                return
-
-    def _labels(self) -> list[tuple[str, str, str]]:
-        roomy = [
-            (
-                name,
-                f" {self._rebound.get(f'pane.{name}', key).partition(',')[0].upper()} ",
-                f"{title} ",
+    def labels(self) -> Sequence[tuple[str, Text]]:
+        roomy = sum(cell_len(f" {key} {title}") for _name, key, title in self._panes)
+        gap, labels = " " * (roomy <= self.size.width), []
+        for name, key, title in self._panes:
+            label = self.styled(Line((f"{gap}{key}{gap}", "accent"), (title, "muted")))
+            labels.append(
+                (name, Text(label.plain, "bold reverse") if name == self._current else label)
             )
-            for name, key, title in _TABS
-        ]
-        fits = sum(cell_len(key + title) for _name, key, title in roomy) <= self.size.width
-        return roomy if fits else [(name, key.strip(), title) for name, key, title in roomy]
+        return labels
 
 
 class StatusLine(RoleStyled):
@@ -74,7 +78,9 @@ class StatusLine(RoleStyled):
         spans: list[str | Span] = [(_("connecting…"), "muted")]
         if setup := self.setup:
             mode = self.status.mode or setup.mode
-            spans = [" · ".join([setup.model, *_spending(self.status), setup.branch, mode])]
+            spans = [
+                " · ".join([translated(setup.model), *_spending(self.status), setup.branch, mode])
+            ]
             if setup.sandbox_problem:
                 spans.append((_(" · no sandbox"), "bad"))
             if setup.review_due:

@@ -1,7 +1,7 @@
 """Questions over the IDE. Await them inside `spawn`."""
 
 from collections.abc import Awaitable, Callable
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from textual import on
 from textual.app import ComposeResult
@@ -9,33 +9,42 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.dom import DOMNode
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Input, Static, TextArea
 
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.text import printable
-from khtui.tui.i18n import _
-from khtui.tui.panes.base import tell
+from khtui.tui.i18n import _, translated
+from khtui.tui.work import tell
 
 _CANCEL = Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel")
+Answer = TypeVar("Answer")
 
 
 async def confirm(node: DOMNode, question: str) -> bool:
-    return await node.app.push_screen_wait(Confirm(question))
+    text = Static(printable(question), markup=False)
+    return await node.app.push_screen_wait(Confirm(text, hint=_("y yes · n no"), tall=False))
 
 
 async def ask(node: DOMNode, question: str, value: str = "") -> str | None:
-    """One line, without the space around it. None when cancelled."""
-    return await node.app.push_screen_wait(AskText(question, value))
+    """Return one line, without the space around it, or None when cancelled."""
+    hint = _("Enter confirms · Esc cancels")
+    dialog = AskText(heading(question), steady_input(value), hint=hint, tall=False)
+    return await node.app.push_screen_wait(dialog)
 
 
 async def ask_lines(node: DOMNode, question: str, text: str = "") -> str | None:
-    return await node.app.push_screen_wait(EditText(question, text))
+    area = TextArea(printable(text), compact=True)
+    area.cursor_blink = False
+    area.move_cursor(area.document.end)
+    dialog = EditText(heading(question), area, hint=_("Ctrl+S confirms · Esc cancels"))
+    return await node.app.push_screen_wait(dialog)
 
 
 async def ask_until_taken(
     node: DOMNode, question: str, text: str, take: Callable[[str], Awaitable[object]]
 ) -> None:
-    """Several lines. While `take` refuses them, they come back to be mended."""
+    """Ask for several lines. While `take` refuses them, they come back to be mended."""
     while (typed := await ask_lines(node, question, text)) is not None:
         try:
             await take(text := typed)
@@ -46,64 +55,49 @@ async def ask_until_taken(
 
 
 def heading(text: str) -> Static:
-    return Static(printable(text), markup=False, classes="heading")
+    return Static(printable(translated(text)), markup=False, classes="heading")
 
 
-class Confirm(ModalScreen[bool]):
+def steady_input(value: str = "", placeholder: str = "", max_length: int = 0) -> Input:
+    """Return a field whose cursor does not blink, so that an idle screen sends nothing."""
+    field = Input(printable(value), placeholder, max_length=max_length, compact=True)
+    field.cursor_blink = False
+    return field
+
+
+class Dialog(ModalScreen[Answer]):
+    """A box over the IDE, with its parts above a hint."""
+
+    def __init__(self, *parts: Widget, hint: str = "", tall: bool = True) -> None:
+        super().__init__()
+        hints = [Static(hint, classes="hint")] if hint else []
+        self._box = Vertical(*parts, *hints, classes="dialog tall" if tall else "dialog")
+
+    def compose(self) -> ComposeResult:
+        yield self._box
+
+
+class Confirm(Dialog[bool]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "dismiss(True)", _("Yes"), id="dialog.yes"),
         Binding("n,escape", "dismiss(False)", _("No"), id="dialog.no"),
     ]
 
-    def __init__(self, question: str) -> None:
-        super().__init__()
-        self._question = question
 
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield Static(printable(self._question), markup=False)
-            yield Static(_("y yes · n no"), classes="hint")
-
-
-class AskText(ModalScreen[str | None]):
+class AskText(Dialog[str | None]):
     BINDINGS: ClassVar[list[BindingType]] = [_CANCEL]
-
-    def __init__(self, question: str, value: str = "") -> None:
-        super().__init__()
-        self._question = question
-        self._input = Input(printable(value), compact=True)
-        self._input.cursor_blink = False
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield heading(self._question)
-            yield self._input
-            yield Static(_("Enter confirms · Esc cancels"), classes="hint")
 
     @on(Input.Submitted)
     def _submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value.strip())
 
 
-class EditText(ModalScreen[str | None]):
+class EditText(Dialog[str | None]):
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "accept", _("Done"), id="dialog.accept"),
         _CANCEL,
     ]
 
-    def __init__(self, question: str, text: str = "") -> None:
-        super().__init__()
-        self._question = question
-        self._area = TextArea(printable(text), compact=True)
-        self._area.cursor_blink = False
-        self._area.move_cursor(self._area.document.end)
-
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog tall"):
-            yield heading(self._question)
-            yield self._area
-            yield Static(_("Ctrl+S confirms · Esc cancels"), classes="hint")
-
     def action_accept(self) -> None:
-        self.dismiss(self._area.text)
+        self.dismiss(self.query_one(TextArea).text)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from khtui.tui.i18n import _, translated
-from khtui.tui.panes.base import OpenLine
+from khtui.tui.jumps import OpenLine
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
 from khtui.tui.words import state_word
 from khtui.verify.report import Check, Finding, Report
@@ -15,7 +15,7 @@ _CELL = 9
 
 
 def check_table(checks: Sequence[Check]) -> list[Line]:
-    """Levels across, configurations down."""
+    """Return a table with levels across and configurations down."""
     if not checks:
         return []
     levels = sorted({check.level for check in checks})
@@ -24,34 +24,35 @@ def check_table(checks: Sequence[Check]) -> list[Line]:
         row = [check for check in checks if check.configuration == configuration]
         cells = [_cell([check for check in row if check.level == level]) for level in levels]
         tools = ", ".join(dict.fromkeys(check.tool for check in row))
-        lines.append(Line(*cells, configuration and f"{configuration}  ", (tools, "muted")))
+        lines.append(Line(*cells, configuration and configuration + "  ", (tools, "muted")))
     return lines
 
 
 def report_lines(report: Report) -> list[Line]:
-    """A line about the tree carries the OpenLine that shows it."""
+    """Return a report as lines. One about the tree carries the OpenLine that shows it."""
     compiled = max(0, report.changed_lines - len(report.not_compiled))
     summary = _(" · {compiled} of {changed} changed C lines compiled").format(
         compiled=compiled, changed=report.changed_lines
     )
     lines = [Line(verdict_span(report.verdict), summary if report.changed_lines else "")]
-    lines += text_lines(translated(report.closing)) if report.closing else []
+    lines += text_lines(report.closing) if report.closing else []
     lines += [*check_table(report.checks), Line(), *finding_lines(report.findings)]
     for missed in report.not_compiled[:_SHOWN]:
         where = (f"{missed.path}:{missed.line} ", "accent")
         place = OpenLine(missed.path, missed.line)
-        lines.append(
-            Line((_("not compiled "), "warn"), where, translated(missed.reason), data=place)
-        )
+        lines.append(Line((_("not compiled "), "warn"), where, missed.reason, data=place))
     if max(len(report.findings), len(report.not_compiled)) > _SHOWN:
         lines.append(Line((_("There are more: khtui verify --json lists all."), "muted")))
     for gap in report.gaps:
-        lines += text_lines(translated(gap), "warn")
+        lines += text_lines(gap, "warn")
     for path in report.unchecked[:_SHOWN]:
         lines.append(Line((_("not read by any check "), "muted"), (path, "accent")))
     for note in report.notes:
-        lines += text_lines(translated(note), "muted")
-    lines += [Line((f"{tool}: {said}", "muted")) for tool, said in sorted(report.toolchain.items())]
+        lines += text_lines(note, "muted")
+    lines += [
+        Line((f"{tool}: {translated(said)}", "muted"))
+        for tool, said in sorted(report.toolchain.items())
+    ]
     if not report.sandboxed:
         lines.append(Line((_("This ran without the sandbox."), "warn")))
     return lines

@@ -1,10 +1,11 @@
 """A list of lines with a cursor. Only the visible ones are drawn, so any length is quick."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from types import UnionType
-from typing import TYPE_CHECKING, Any, ClassVar, cast, overload
+from typing import Any, ClassVar, Protocol, cast, overload
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -21,12 +22,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from khtui.core.text import printable
-from khtui.tui.i18n import _
+from khtui.tui.i18n import _, translated
 from khtui.tui.widgets.navigable import Navigable, motion
 from khtui.tui.words import state_word
-
-if TYPE_CHECKING:
-    from khtui.tui.app import KhtuiApp
 
 Span = tuple[str, str]
 """Text, and the role that styles it: one of ROLES, or "" for none."""
@@ -40,10 +38,15 @@ _REVERSED = Style(color="default", bgcolor="default", reverse=True, dim=False)
 
 
 class Line:
+    """Spans of text, and what they stand for. A span that is a phrase is translated here."""
+
     __slots__ = ("data", "spans")
 
     def __init__(self, *spans: str | Span, data: Any = None) -> None:
-        self.spans = [(span, "") if isinstance(span, str) else span for span in spans]
+        self.spans = [
+            (translated(span), "") if isinstance(span, str) else (translated(span[0]), span[1])
+            for span in spans
+        ]
         self.data = data
 
     @property
@@ -52,7 +55,7 @@ class Line:
 
 
 class LazyLines(Sequence[Line]):
-    """Makes a line only when it is drawn."""
+    """Lines that are made only when they are drawn."""
 
     def __init__(self, count: int, make: Callable[[int], Line]) -> None:
         self._rows, self._make = range(count), make
@@ -70,7 +73,7 @@ class LazyLines(Sequence[Line]):
 
 
 def text_lines(text: str, role: str = "", data: Any = None) -> list[Line]:
-    return [Line((line, role), data=data) for line in text.removesuffix("\n").split("\n")]
+    return [Line((row, role), data=data) for row in _rows(text)]
 
 
 def diff_role(line: str) -> str:
@@ -80,7 +83,26 @@ def diff_role(line: str) -> str:
 
 
 def diff_lines(diff: str) -> list[Line]:
-    return [Line((line, diff_role(line))) for line in diff.removesuffix("\n").split("\n")]
+    return [Line((row, diff_role(row))) for row in _rows(diff)]
+
+
+def _rows(text: str) -> list[str]:
+    return translated(text).removesuffix("\n").split("\n")
+
+
+def remark(text: str) -> Span:
+    """Return a muted note to follow a line's subject."""
+    return f"  {translated(text)}", "muted"
+
+
+def time_span(seconds: float, shape: str = "%m-%d %H:%M ") -> Span:
+    return time.strftime(shape, time.localtime(seconds)), "muted"
+
+
+def runs(letters: Iterable[Span]) -> list[Span]:
+    """Join the neighbours that have one role."""
+    grouped = groupby(letters, lambda letter: letter[1])
+    return [("".join(text for text, _role in run), role) for role, run in grouped]
 
 
 def verdict_span(verdict: str, width: int = 0) -> Span:
@@ -88,18 +110,22 @@ def verdict_span(verdict: str, width: int = 0) -> Span:
 
 
 class Body(Container):
-    """Holds the panes, and each role's colour from `styles/lines.tcss`."""
+    """The holder of the panes, and of each role's colour from `styles/lines.tcss`."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {f"role--{role}" for role in ROLES}
 
 
+class _HasBody(Protocol):
+    body: Body
+
+
 class RoleStyled(Widget):
     def role_style(self, role: str) -> Style:
-        """A widget may declare roles of its own. The common ones are styled once, on the Body."""
+        """Return a role's style: the widget's own, or a common one, styled once on the Body."""
         if not role:
             return Style.null()
         name = f"role--{role}"
-        holder = self if name in self.COMPONENT_CLASSES else cast("KhtuiApp", self.app).body
+        holder = self if name in self.COMPONENT_CLASSES else cast(_HasBody, self.app).body
         style = holder.get_component_rich_style(name)
         if role == "cursor":
             return _REVERSED if style.reverse else style.background_style
@@ -110,7 +136,7 @@ class RoleStyled(Widget):
         return Strip(segments, strip.cell_length)
 
     def styled(self, line: Line, limit: int | None = _WIDEST) -> Text:
-        """Tabs count from the start of their own span, so a gutter does not shift them."""
+        """Return a line in its colours. Tabs count from their span's start, not the gutter's."""
         text = Text(end="")
         for words, role in line.spans:
             shown = printable(words[:limit].removesuffix("\r")).replace("\n", "␊")
@@ -137,13 +163,18 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         """Enter, or a click on the cursor's line."""
 
     def __init__(
-        self, *, wrap: bool = False, searchable: bool = True, id: str | None = None
+        self,
+        id: str | None = None,
+        *,
+        wrap: bool = False,
+        searchable: bool = True,
+        focusable: bool = True,
     ) -> None:
         """`wrap` suits prose and findings; code and logs scroll sideways instead."""
         super().__init__(id=id)
         self.lines: Sequence[Line] = []
         self.cursor = 0
-        self.searchable = searchable
+        self.searchable, self.can_focus = searchable, focusable
         self._given: Sequence[Line] = []
         self._wrap = wrap
         self._shift = 0
@@ -165,7 +196,7 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
             self.call_after_refresh(self._reveal)
 
     def update(self, lines: Sequence[Line], identity: Callable[[Any], object]) -> None:
-        """The cursor stays on its item, so that a key never acts on one that slid under it."""
+        """Show lines. The cursor keeps its item, so that no key acts on one that slid under it."""
         items = [
             (at, identity(line.data)) for at, line in enumerate(lines) if line.data is not None
         ]
@@ -175,7 +206,7 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         self.show(lines, None if nearest == self.cursor else nearest)
 
     def move_to_an_item(self, kind: type | UnionType) -> None:
-        """From a heading or a hint, to the first line that stands for a `kind`."""
+        """Move from a heading or a hint to the first line that stands for a `kind`."""
         if not isinstance(self.data, kind):
             items = (at for at, line in enumerate(self.lines) if isinstance(line.data, kind))
             self.show(self._given, next(items, 0))

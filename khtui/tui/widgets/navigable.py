@@ -9,8 +9,8 @@ from textual.widget import Widget
 
 from khtui.tui import keys
 from khtui.tui.i18n import _
-from khtui.tui.panes.base import spawn, tell
 from khtui.tui.widgets.dialogs import ask
+from khtui.tui.work import spawn, spawned, tell
 
 _LOOKED_AT_BETWEEN_KEYS = 1000
 
@@ -30,7 +30,7 @@ def paging_bindings(priority: bool = False) -> list[Binding]:
 
 
 class Navigable(Widget):
-    """A subclass has the actions `move`, `page` and `edge`, and numbers its entries from 0."""
+    """A list of entries, numbered from 0. A subclass has the actions `move`, `page` and `edge`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         motion("up,k", "move(-1)", _("Up"), "up"),
@@ -57,7 +57,7 @@ class Navigable(Widget):
         raise NotImplementedError
 
     def matches(self, text: str) -> bool:
-        """Letter case counts only when a capital was typed."""
+        """Whether `text` holds what is sought. Case counts only when a capital was typed."""
         return self.sought in (text.lower() if self.sought.islower() else text)
 
     def copy(self, lines: Iterable[str]) -> None:
@@ -66,14 +66,12 @@ class Navigable(Widget):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return self.searchable or action not in ("search", "match")
 
-    def action_search(self) -> None:
-        async def search() -> None:
-            if (text := await ask(self, _("Search for"), self.sought)) is not None:
-                self.sought = text
-                self.refresh()
-                await self._find(1)
-
-        spawn(self, search, replaces="search")
+    @spawned("search")
+    async def action_search(self) -> None:
+        if (text := await ask(self, _("Search for"), self.sought)) is not None:
+            self.sought = text
+            self.refresh()
+            await self._find(1)
 
     def action_match(self, direction: int) -> None:
         if self.sought:

@@ -6,30 +6,28 @@ from typing import Any, ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
 from textual.dom import DOMNode
-from textual.screen import ModalScreen
 from textual.widgets import Footer
 
 from khtui.tui.i18n import _
-from khtui.tui.panes.base import OpenLine, OpenSession
-from khtui.tui.widgets.dialogs import heading
+from khtui.tui.jumps import OpenLine, OpenSession
+from khtui.tui.widgets.dialogs import Dialog, heading
 from khtui.tui.widgets.lines import Line, LineView
 
 
 async def choose(node: DOMNode, title: str, lines: Sequence[Line], *, wrap: bool = False) -> Any:
-    """The chosen line's data, or None. A link is followed."""
+    """Return the chosen line's data, or None. A jump is followed."""
     return await node.app.push_screen_wait(Viewer(title, lines, wrap=wrap))
 
 
 async def approve(node: DOMNode, title: str, lines: Sequence[Line]) -> bool | None:
-    """None leaves the decision for later."""
+    """Return the person's yes or no to these lines, or None if they leave it for later."""
     answer = await node.app.push_screen_wait(Approval(title, lines, wrap=True))
     return answer if isinstance(answer, bool) else None
 
 
-class Viewer(ModalScreen[Any]):
-    """Enter on a line that has data dismisses it with that data."""
+class Viewer(Dialog[Any]):
+    """A dialog of lines. Enter on a line that has data dismisses it with that data."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,q", "dismiss", _("Close"), id="dialog.close")
@@ -38,15 +36,12 @@ class Viewer(ModalScreen[Any]):
     SEARCHABLE = True
 
     def __init__(self, title: str, lines: Sequence[Line], *, wrap: bool = False) -> None:
-        super().__init__()
-        self._heading = title
-        self._view = LineView(wrap=wrap, searchable=self.SEARCHABLE)
-        self._lines = lines
+        view = LineView(wrap=wrap, searchable=self.SEARCHABLE)
+        super().__init__(heading(title), view)
+        self._view, self._lines = view, lines
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog tall"):
-            yield heading(self._heading)
-            yield self._view
+        yield from super().compose()
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:

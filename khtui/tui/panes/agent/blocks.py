@@ -6,23 +6,16 @@ from typing import Any
 import msgspec
 from textual.strip import Strip
 
-from khtui.agent.records import (
-    ContextChosen,
-    Judged,
-    Noted,
-    Question,
-    Stopped,
-    ToolAnswered,
-    UserSaid,
-)
+from khtui.agent import records
 from khtui.core.text import first_line
 from khtui.engines.messages import ToolCall
 from khtui.tui.i18n import _, ngettext, translated
+from khtui.tui.jumps import OpenLine
 from khtui.tui.panes.agent.flow import Flow
-from khtui.tui.panes.base import OpenLine
 from khtui.tui.widgets.lines import VERDICT_ROLES, Line, diff_lines, text_lines, verdict_span
 
 _SUBJECTS = ("command", "pattern", "name", "path", "question", "id")
+_SIGNS = {"old": ("-", "removed"), "new": ("+", "added"), "content": ("+", "added")}
 
 
 @dataclass(eq=False)
@@ -74,7 +67,22 @@ class Block:
         return lines + (text_lines(self.body, self.body_role) if self.body else [])
 
 
-def user_block(said: UserSaid) -> Block:
+def greeting_block(setup: records.Setup, banner: str) -> Block:
+    lines = text_lines(banner, "warn") if banner else []
+    if setup.engine_problem:
+        lines += [Line((_("No model is set up."), "bad")), *text_lines(setup.engine_problem)]
+        lines += text_lines(_("`khtui --demo` shows the IDE at work without one."), "muted")
+    else:
+        lines += text_lines(_("Describe a change. khtui verifies it before it counts."), "muted")
+    if setup.sandbox_problem:
+        warning = _("Commands and builds are not confined: {why}.")
+        lines += text_lines(warning.format(why=translated(setup.sandbox_problem)), "warn")
+    return Block(
+        [*lines, Line((_("F1 help · / commands · Ctrl+P palette · Ctrl+Q quit"), "muted"))]
+    )
+
+
+def user_block(said: records.UserSaid) -> Block:
     first, *rest = said.text.strip("\n").split("\n")
     head = [Line(("> ", "accent"), (first, "heading"))]
     folded = True if len(rest) > 8 else None
@@ -91,7 +99,7 @@ def reasoning_block(text: str) -> Block:
     return Block([Line((_("reasoning"), "muted"))], text, "muted", folded=True)
 
 
-def call_block(call: ToolCall, answer: ToolAnswered | None = None) -> Block:
+def call_block(call: ToolCall, answer: records.ToolAnswered | None = None) -> Block:
     arguments = _arguments(call)
     subject = next((str(arguments[name]) for name in _SUBJECTS if name in arguments), "")
     head = Line((call.name, "accent"), f" {first_line(subject, 200)}".rstrip())
@@ -104,7 +112,7 @@ def call_block(call: ToolCall, answer: ToolAnswered | None = None) -> Block:
     return Block([head], answer.text if answer else "", "muted", folded=True, call=call)
 
 
-def context_block(chosen: ContextChosen) -> Block:
+def context_block(chosen: records.ContextChosen) -> Block:
     snapshot = chosen.snapshot
     size = _("unchanged") if chosen.reused else _("{count} tokens").format(count=snapshot.tokens)
     head = Line((_("context "), "accent"), (f"{snapshot.name}  {size}", "muted"))
@@ -112,26 +120,26 @@ def context_block(chosen: ContextChosen) -> Block:
     return Block([head], body, "muted", folded=True)
 
 
-def note_block(note: Noted) -> Block:
+def note_block(note: records.Noted) -> Block:
     first, _newline, rest = translated(note.text).partition("\n")
     folded = rest.count("\n") > 8 if rest else None
     return Block([Line(("khtui: ", "accent"), (first, "warn"))], rest, folded=folded)
 
 
-def verdict_block(judged: Judged) -> Block:
+def verdict_block(judged: records.Judged) -> Block:
     entry = _(" (ledger entry {number})").format(number=judged.entry)
     head = Line((_("verdict: "), "accent"), verdict_span(judged.verdict), (entry, "muted"))
     return Block([head], entry=judged.entry)
 
 
-def ending_block(stopped: Stopped) -> Block:
+def ending_block(stopped: records.Stopped) -> Block:
     first, _newline, rest = translated(stopped.summary).partition("\n")
     role = "bad" if stopped.outcome == "error" else VERDICT_ROLES.get(stopped.outcome, "warn")
     return Block([Line((f"● {first}", role))], rest, spaced=True)
 
 
-def question_block(question: Question) -> Block:
-    return Block([Line((translated(question.text), "warn"))], question.detail, "diff", spaced=True)
+def question_block(question: records.Question) -> Block:
+    return Block([Line((question.text, "warn"))], question.detail, "diff", spaced=True)
 
 
 def _lines(count: int) -> str:
@@ -148,10 +156,6 @@ def _arguments(call: ToolCall) -> dict[str, Any]:
 def _call_lines(call: ToolCall) -> list[Line]:
     lines = []
     for name, value in _arguments(call).items():
-        sign, role = {
-            "old": ("-", "removed"),
-            "new": ("+", "added"),
-            "content": ("+", "added"),
-        }.get(name, (f"{name}: ", ""))
+        sign, role = _SIGNS.get(name, (f"{name}: ", ""))
         lines += [Line((sign, role), (row, role)) for row in str(value).rstrip("\n").split("\n")]
     return lines

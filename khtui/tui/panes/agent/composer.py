@@ -1,60 +1,55 @@
 """The task composer, above the prompt: what to do, which type of task, and at what target."""
 
-from typing import TYPE_CHECKING, ClassVar, cast, get_args
+from typing import ClassVar, cast, get_args
 
 from rich.text import Text
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Input, Static
 
-from khtui.context.graph.model import TARGET_PREFIX, Node
+from khtui import api
+from khtui.context.graph.model import TARGET_PREFIX
 from khtui.core.errors import KhtuiError
 from khtui.ledger.entries import TaskType
 from khtui.tui.i18n import _
+from khtui.tui.panes.agent.pane import AgentPane
 from khtui.tui.panes.agent.prompt import Prompt
-from khtui.tui.panes.base import spawn
-from khtui.tui.widgets.lines import Line, LineView, RoleStyled
-
-if TYPE_CHECKING:
-    from khtui.tui.app import KhtuiApp
+from khtui.tui.widgets.bars import Tabs
+from khtui.tui.widgets.dialogs import steady_input
+from khtui.tui.widgets.lines import Line, LineView, remark
+from khtui.tui.work import spawn, spawned
 
 _TYPES: tuple[TaskType, ...] = get_args(TaskType)
 
 
-class _TypeChooser(RoleStyled, can_focus=True):
+class _TypeChooser(Tabs, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,h", "turn(-1)", _("Previous type"), show=False, id="composer.previous_type"),
         Binding("right,l,space", "turn(1)", _("Next type"), id="composer.next_type"),
     ]
     value: TaskType = "develop"
 
-    def render(self) -> Text:
-        text = Text(no_wrap=True)
-        for each in self._shown():
-            text.append(each, "bold reverse" if each == self.value else self.role_style("muted"))
-            text.append(" ")
-        return text
+    def labels(self) -> list[tuple[str, Text]]:
+        """Return all the types if they fit, and else those from the chosen one on."""
+        fits, muted = len(" ".join(_TYPES)) <= self.size.width, self.role_style("muted")
+        return [
+            (each, Text.assemble((each, "bold reverse" if each == self.value else muted), " "))
+            for each in _TYPES[0 if fits else _TYPES.index(self.value) :]
+        ]
+
+    def choose(self, name: str) -> None:
+        self.value = cast(TaskType, name)
+        self.refresh()
 
     def action_turn(self, step: int) -> None:
-        self.value = _TYPES[(_TYPES.index(self.value) + step) % len(_TYPES)]
-        self.refresh()
-
-    def on_click(self, event: events.Click) -> None:
-        shown = self._shown()
-        self.value = shown[min(" ".join(shown)[: event.x].count(" "), len(shown) - 1)]
-        self.refresh()
-
-    def _shown(self) -> tuple[TaskType, ...]:
-        """All of them if they fit, and else from the chosen one on."""
-        fits = len(" ".join(_TYPES)) <= self.size.width
-        return _TYPES if fits else _TYPES[_TYPES.index(self.value) :]
+        self.choose(_TYPES[(_TYPES.index(self.value) + step) % len(_TYPES)])
 
 
 class _TaskText(Prompt):
     def action_submit(self) -> None:
-        """The text stays until the task exists."""
+        """Submit the text, which stays until the task exists."""
         self.post_message(self.Submitted(self.text))
 
 
@@ -69,19 +64,14 @@ class Composer(Vertical):
         Binding("up", "offer(-1)", _("Previous target"), show=False, id="composer.up"),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, agent: AgentPane) -> None:
         super().__init__()
-        self._text = _TaskText()
+        self._agent, self._text = agent, _TaskText()
         self._text.placeholder = _("What should be done?")
         self._type = _TypeChooser()
-        self._target = Input(placeholder=_("a node, path or symbol; none infers it"), compact=True)
-        self._target.cursor_blink = False
-        self._offers = LineView(id="targets")
-        self._offers.can_focus = self._sending = False
-
-    @property
-    def _ide(self) -> "KhtuiApp":
-        return cast("KhtuiApp", self.app)
+        self._target = steady_input(placeholder=_("a node, path or symbol; none infers it"))
+        self._offers = LineView("targets", focusable=False)
+        self._sending = False
 
     def compose(self) -> ComposeResult:
         fields = ((_("Task"), self._text), (_("Type"), self._type), (_("Target"), self._target))
@@ -97,7 +87,7 @@ class Composer(Vertical):
         self.screen.set_focus(self._text)
 
     def action_close(self) -> None:
-        self._ide.agent.prompt.focus()
+        self._agent.prompt.focus()
         self.display = False
 
     def action_field(self, step: int) -> None:
@@ -114,7 +104,7 @@ class Composer(Vertical):
             self._take_offer()
 
     def action_add(self) -> None:
-        target, prompt = self._target.value.strip(), self._ide.agent.prompt
+        target, prompt = self._target.value.strip(), self._agent.prompt
         lines = [f"/task {self._type.value} {self._text.text.strip()}", prompt.text]
         prompt.put("\n".join(filter(None, [*lines, target and f"Target: {target}"])))
         self._finish()
@@ -137,25 +127,20 @@ class Composer(Vertical):
         self._set_target(self._offers.data)
 
     @on(Input.Changed)
-    def _look_up(self) -> None:
-        async def look_up() -> None:
-            typed = self._target.value
-            offers = await self._ide.link.call("graph_targets", list[tuple[str, str]], typed=typed)
-            self._show_offers(offers if self._target.has_focus else [])
-
-        spawn(self, look_up, replaces="targets")
+    @spawned("targets")
+    async def _look_up(self) -> None:
+        offers = await self._agent.link.invoke(api.graph_targets, self._target.value)
+        self._show_offers(offers if self._target.has_focus else [])
 
     async def _send(self) -> None:
         text, kind = self._text.text.strip(), self._type.value
         try:
             if not text:
                 raise KhtuiError(_("Say what should be done."))
-            task = await self._ide.link.call(
-                "task_create", Node, text=text, task_type=kind, target=self._target.value
-            )
+            task = await self._agent.link.invoke(api.task_create, text, kind, self._target.value)
         finally:
             self._sending = False
-        self._ide.agent.say(text, kind, target=TARGET_PREFIX + task.id)
+        self._agent.say(text, kind, target=TARGET_PREFIX + task.id)
         self._finish()
 
     def _finish(self) -> None:
@@ -172,12 +157,12 @@ class Composer(Vertical):
     def _show_offers(self, offers: list[tuple[str, str]]) -> None:
         self._offers.display = bool(offers)
         self._offers.remove_class("keeps-cursor")
-        lines = [Line(name, (f"  {hint}", "muted"), data=name) for name, hint in offers]
+        lines = [Line(name, remark(hint), data=name) for name, hint in offers]
         self._offers.show(lines, 0)
 
 
-async def open_composer(app: "KhtuiApp", target: str) -> None:
-    if not app.agent.query(Composer):
-        await app.agent.mount(Composer(), before=app.agent.prompt)
-    app.action_prompt()
-    app.call_later(app.agent.query_one(Composer).open, target)
+async def open_composer(agent: AgentPane, target: str) -> None:
+    if not agent.query(Composer):
+        await agent.mount(Composer(agent), before=agent.prompt)
+    agent.ide.action_prompt()
+    agent.app.call_later(agent.query_one(Composer).open, target)

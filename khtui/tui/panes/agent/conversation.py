@@ -1,16 +1,6 @@
 """Folding a session's records and streamed text into blocks."""
 
-from khtui.agent.records import (
-    ContextChosen,
-    Judged,
-    ModelSaid,
-    Noted,
-    Question,
-    Record,
-    Stopped,
-    ToolAnswered,
-    UserSaid,
-)
+from khtui.agent import records
 from khtui.engines.messages import Channel
 from khtui.tui.panes.agent import blocks
 from khtui.tui.panes.agent.blocks import Block
@@ -20,7 +10,7 @@ PAGE = 1000
 
 
 class Conversation:
-    """Keeps `shown` as the settled blocks, then what is streaming, then an open question."""
+    """A session as blocks: `shown` holds the settled ones, what is streaming, an open question."""
 
     def __init__(self, shown: list[Block]) -> None:
         self._shown = shown
@@ -29,32 +19,32 @@ class Conversation:
         self._streaming: dict[Channel, Block] = {}
         self._question: list[Block] = []
 
-    def add(self, record: Record) -> None:
+    def add(self, record: records.Record) -> None:
         match record:
-            case UserSaid():
+            case records.UserSaid():
                 self._settle(blocks.user_block(record))
-            case ModelSaid():
+            case records.ModelSaid():
                 self._add_reply(record)
-            case ToolAnswered() if record.call_id in self._open_calls:
+            case records.ToolAnswered() if record.call_id in self._open_calls:
                 index = self._open_calls.pop(record.call_id)
                 waiting = self._shown[index]
                 assert waiting.call
                 self._shown[index] = blocks.call_block(waiting.call, record)
                 self._shown[index].folded = waiting.folded
-            case ContextChosen() if record.snapshot.included:
+            case records.ContextChosen() if record.snapshot.included:
                 self._settle(blocks.context_block(record))
-            case Noted():
+            case records.Noted():
                 self._settle(blocks.note_block(record))
-            case Judged():
+            case records.Judged():
                 self._settle(blocks.verdict_block(record))
-            case Stopped():
+            case records.Stopped():
                 self._settle(blocks.ending_block(record))
 
-    def prepend(self, records: list[Record], at: int) -> int:
-        """Put earlier records before the block `at`. Returns how many blocks they make."""
+    def prepend(self, older: list[records.Record], at: int) -> int:
+        """Put older records before the block `at`. Returns how many blocks they make."""
         earlier: list[Block] = []
         conversation = Conversation(earlier)
-        for record in records:
+        for record in older:
             conversation.add(record)
         self._shown[at:at] = earlier
         self._settled += len(earlier)
@@ -72,11 +62,11 @@ class Conversation:
         self._streaming = {}
         self._settle()
 
-    def ask(self, question: Question | None) -> None:
+    def ask(self, question: records.Question | None) -> None:
         self._question = [blocks.question_block(question)] if question else []
         self._settle()
 
-    def _add_reply(self, said: ModelSaid) -> None:
+    def _add_reply(self, said: records.ModelSaid) -> None:
         streamed, self._streaming = self._streaming, {}
         if said.reply.reasoning.strip():
             thought = blocks.reasoning_block(said.reply.reasoning)

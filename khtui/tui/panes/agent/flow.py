@@ -12,7 +12,7 @@ _LONGEST_PLAIN = 2_000
 
 
 class Flow:
-    """Markdown is cut at blank lines outside fences. A part that is too long is shown plain."""
+    """A text in parts, cut at blank lines outside fences. A part too long is shown plain."""
 
     def __init__(self, lines: list[Strip], plain: Draw, markdown: Draw | None = None) -> None:
         """The text's lines are added to `lines`."""

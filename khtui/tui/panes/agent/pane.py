@@ -2,101 +2,89 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-import msgspec
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import Static
 
-from khtui.agent.records import (
-    RecordAdded,
-    RecordPage,
-    SessionView,
-    Status,
-    StatusChanged,
-    StreamDropped,
-    Streamed,
-    UserSaid,
-)
+from khtui import api
+from khtui.agent import records
 from khtui.core.errors import KhtuiError
+from khtui.core.events import Event
+from khtui.ledger.entries import TaskType
 from khtui.tui import keys
 from khtui.tui.i18n import _
-from khtui.tui.link import ServiceEvent
+from khtui.tui.jumps import OpenSession
+from khtui.tui.keys import anywhere
 from khtui.tui.panes.agent.blocks import Block
 from khtui.tui.panes.agent.conversation import PAGE, Conversation
 from khtui.tui.panes.agent.prompt import Prompt
 from khtui.tui.panes.agent.tabs import SessionTabs
 from khtui.tui.panes.agent.transcript import TranscriptView
-from khtui.tui.panes.base import OpenSession, Pane, converse, spawn
+from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.widgets.dialogs import confirm
 from khtui.tui.widgets.lines import Line, LineView
+from khtui.tui.work import spawn, spawned
 
-_SESSION_EVENTS = ("record", "stream", "stream_dropped", "status")
 _STEP_MARKS = {"todo": ("· ", "muted"), "doing": ("▸ ", "accent"), "done": ("✓ ", "good")}
-_SessionEvent = RecordAdded | Streamed | StreamDropped | StatusChanged
+_SessionEvent = (
+    records.RecordAdded | records.Streamed | records.StreamDropped | records.StatusChanged
+)
 
 
 class AgentPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "interrupt", _("Interrupt"), id="agent.interrupt"),
-        Binding("pageup", "page(-1)", _("Scroll up"), show=False, priority=True, id="agent.up"),
-        Binding(
-            "pagedown", "page(1)", _("Scroll down"), show=False, priority=True, id="agent.down"
-        ),
+        anywhere("pageup", "page(-1)", _("Scroll up"), "agent.up"),
+        anywhere("pagedown", "page(1)", _("Scroll down"), "agent.down"),
         Binding("ctrl+g", "next_session", _("Next session"), id="agent.next_session"),
         keys.UNDO.does("undo_here", _("Undo this turn"), "agent.undo"),
     ]
 
     @dataclass
     class StatusChanged(Message):
-        status: Status
+        status: records.Status
 
-    def __init__(self) -> None:
-        super().__init__(id="agent")
+    def __init__(self, ide: Ide, rebound: Mapping[str, str]) -> None:
+        super().__init__(ide, "agent")
         self.session_id = ""
-        self.status = Status()
+        self.status = records.Status()
         self.tabs = SessionTabs()
         self.transcript = TranscriptView(self._read_earlier)
-        self._plan = LineView(id="plan")
-        self._plan.can_focus = False
+        self._plan = LineView("plan", focusable=False)
         self.prompt = Prompt()
-        self._offers = LineView(id="offers")
-        self._offers.can_focus = False
-        self._asking = Static(markup=False, id="asking")
+        self._offers = LineView("offers", focusable=False).add_class("keeps-cursor")
+        yes, no = rebound.get("app.allow", "Ctrl+Y"), rebound.get("app.refuse", "Ctrl+N")
+        choices = _(" {yes} allows · {no} refuses").format(yes=yes, no=no)
+        self._asking = Static(choices, markup=False, id="asking")
         self._conversation = Conversation(self.transcript.blocks)
         self._last_event = 0
-        self._recent: deque[ServiceEvent] = deque(maxlen=5000)
+        self._recent: deque[_SessionEvent] = deque(maxlen=5000)
         self._opened = asyncio.Event()
         self.in_order = asyncio.Lock()
         """Held to send a message, and to change the session or its terms before the next one."""
         self._paging = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
-        yield from (
-            self.tabs,
-            self.transcript,
-            self._plan,
-            self._asking,
-            self._offers.add_class("keeps-cursor"),
-            self.prompt,
-        )
+        yield from (self.tabs, self.transcript, self._plan, self._asking, self._offers, self.prompt)
 
-    def open(self, view: SessionView, greeting: list[Line]) -> None:
+    def open(self, view: records.SessionView, greeting: Block) -> None:
         self.session_id, self._last_event = view.id, view.last_event
         self.tabs.select(view.id, view.title)
         self.tabs.mark(view.id, view.status)
-        self.transcript.blocks[:] = [Block(greeting)]
+        self.transcript.blocks[:] = [greeting]
         self.transcript.unread = view.earlier
         self._conversation = Conversation(self.transcript.blocks)
         for record in view.records:
             self._conversation.add(record)
         for channel, text in view.streaming.items():
             self._conversation.stream(channel, text)
-        said = [record.text for record in view.records if isinstance(record, UserSaid)]
+        said = [record.text for record in view.records if isinstance(record, records.UserSaid)]
         self.prompt.sent = list(dict.fromkeys([*self.prompt.sent, *said]))
         self._show_status(view.status, force=True)
         for event in self._recent:  # these may have arrived while the view was on its way
@@ -104,29 +92,26 @@ class AgentPane(Pane):
         self.transcript.follow_end()
         self._opened.set()
 
-    def receive(self, event: ServiceEvent) -> None:
-        if event["event"] == "session":
-            self.tabs.rename(event["session"], event["title"])
-        elif event["event"] == "status":
-            self.tabs.mark(event["session"], msgspec.convert(event["status"], Status))
-        if event["event"] in _SESSION_EVENTS:
+    def receive(self, event: Event) -> None:
+        match event:
+            case records.SessionChanged():
+                self.tabs.rename(event.session, event.title)
+            case records.StatusChanged():
+                self.tabs.mark(event.session, event.status)
+        if isinstance(event, _SessionEvent):
             self._recent.append(event)
             self._apply(event)
 
-    def say(self, text: str, task_type: str | None = None, target: str | None = None) -> None:
-        message = {"text": text, "task_type": task_type, "target": target}
-
-        async def send() -> None:
-            async with self.in_order:
-                await self._opened.wait()
-                try:
-                    await self.link.send("session_send", session=self.session_id, **message)
-                except KhtuiError:
-                    self.add_to_prompt(text)  # nothing typed is lost
-                    raise
-            self.transcript.follow_end()
-
-        spawn(self, send)
+    @spawned()
+    async def say(self, text: str, kind: TaskType | None = None, target: str | None = None) -> None:
+        async with self.in_order:
+            await self._opened.wait()
+            try:
+                await self.link.invoke(api.session_send, self.session_id, text, kind, target)
+            except KhtuiError:
+                self.add_to_prompt(text)  # nothing typed is lost
+                raise
+        self.transcript.follow_end()
 
     def add_to_prompt(self, text: str) -> None:
         self.prompt.put(f"{text}\n{self.prompt.text}".rstrip())
@@ -139,8 +124,8 @@ class AgentPane(Pane):
 
     def answer(self, allow: bool) -> None:
         if question := self.status.question:
-            reply = {"session": self.session_id, "question": question.id, "allow": allow}
-            spawn(self, lambda: self.link.send("session_answer", **reply))
+            reply = self.session_id, question.id, allow
+            spawn(self, lambda: self.link.invoke(api.session_answer, *reply))
 
     def focus_first(self) -> None:
         self.prompt.focus()
@@ -159,7 +144,7 @@ class AgentPane(Pane):
             self.interrupt()
 
     def interrupt(self) -> None:
-        spawn(self, lambda: self.link.send("session_interrupt", session=self.session_id))
+        spawn(self, lambda: self.link.invoke(api.session_interrupt, self.session_id))
 
     def action_next_session(self) -> None:
         self.post_message(OpenSession(self.tabs.following()))
@@ -170,15 +155,13 @@ class AgentPane(Pane):
         else:
             self.transcript.scroll_lines(direction * max(1, self.transcript.size.height - 2))
 
-    def action_undo_here(self) -> None:
-        async def undo() -> None:
-            await self._read_earlier(whole=True)  # the turn may have begun long ago
-            above = self.transcript.blocks[: self.transcript.block_index + 1]
-            turn = next((block.turn for block in reversed(above) if block.turn), 0)
-            if turn and await confirm(self, _("Undo the edits of turn {turn}?").format(turn=turn)):
-                await self.link.send("session_undo", session=self.session_id, turn=turn)
-
-        converse(self, undo)
+    @spawned(asks=True)
+    async def action_undo_here(self) -> None:
+        await self._read_earlier(whole=True)  # the turn may have begun long ago
+        above = self.transcript.blocks[: self.transcript.block_index + 1]
+        turn = next((block.turn for block in reversed(above) if block.turn), 0)
+        if turn and await confirm(self, _("Undo the edits of turn {turn}?").format(turn=turn)):
+            await self.link.invoke(api.session_undo, self.session_id, turn)
 
     @on(Prompt.Offered)
     def _show_offers(self, offered: Prompt.Offered) -> None:
@@ -192,37 +175,32 @@ class AgentPane(Pane):
             conversation = self._conversation
             if not self.transcript.unread:
                 return
-            asked = {"before": self.transcript.unread, "last": None if whole else PAGE}
-            page = await self.link.call(
-                "session_records", RecordPage, session=self.session_id, **asked
-            )
+            before, last = self.transcript.unread, None if whole else PAGE
+            page = await self.link.invoke(api.session_records, self.session_id, before, last)
             if conversation is self._conversation:  # else another session has been opened
                 self.transcript.unread = page.earlier
                 self.transcript.shift(conversation.prepend(page.records, at=1))
 
-    def _apply(self, fields: ServiceEvent) -> None:
-        if fields["session"] != self.session_id or fields["number"] <= self._last_event:
+    def _apply(self, event: _SessionEvent) -> None:
+        if event.session != self.session_id or event.number <= self._last_event:
             return
-        self._last_event = fields["number"]
-        match event := msgspec.convert(fields, _SessionEvent):
-            case RecordAdded():
+        self._last_event = event.number
+        match event:
+            case records.RecordAdded():
                 self._conversation.add(event.record)
-            case Streamed():
+            case records.Streamed():
                 self._conversation.stream(event.channel, event.text)
-            case StreamDropped():
+            case records.StreamDropped():
                 self._conversation.drop_stream()
-            case StatusChanged():
+            case records.StatusChanged():
                 self._show_status(event.status)
 
-    def _show_status(self, status: Status, force: bool = False) -> None:
+    def _show_status(self, status: records.Status, force: bool = False) -> None:
         before, self.status = self.status, status
         if force or status.question != before.question:
             self._conversation.ask(status.question)
             self._asking.display = bool(status.question)
             if status.question:
-                rebound = self.ide.preferences.settings.keys
-                yes, no = rebound.get("app.allow", "Ctrl+Y"), rebound.get("app.refuse", "Ctrl+N")
-                self._asking.update(_(" {yes} allows · {no} refuses").format(yes=yes, no=no))
                 self.app.bell()
                 self.transcript.follow_end()
         if force or status.plan != before.plan:

@@ -13,7 +13,7 @@ from textual.widgets import TextArea
 
 from khtui.core.text import printable
 from khtui.tui.i18n import _
-from khtui.tui.panes.base import spawn
+from khtui.tui.work import spawned
 
 Completer = Callable[[str], Awaitable[list[tuple[str, str]]]]
 """Takes what follows its sigil. Gives candidates, without the sigil, each with a hint."""
@@ -95,7 +95,7 @@ class Prompt(TextArea):
         return offered
 
     async def on_key(self, event: events.Key) -> None:
-        """Keys arrive in bursts over SSH. Left to Textual, a bound key would act out of order."""
+        """Run a bound key at once. Left to Textual, one in a burst would act out of order."""
         bound = None if event.is_printable else self.screen.active_bindings.get(event.key)
         if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
             event.prevent_default()
@@ -112,23 +112,20 @@ class Prompt(TextArea):
             self._recalled = 0  # once edited, it is the draft
         word = self._word()
         # A slash starts a command only at the very start; elsewhere it starts a path.
-        if (
-            self._recalled
-            or word[:1] not in self.completers
-            or (word[0] == "/" and word != self.text)
-        ):
+        is_path = word.startswith("/") and word != self.text
+        if self._recalled or is_path or word[:1] not in self.completers:
             self._offer([])
-            return
+        else:
+            self._complete(word)
 
-        async def complete() -> None:
-            candidates = await self.completers[word[0]](word[1:])
-            if self._word() == word:
-                self._offer(candidates)
-
-        spawn(self, complete, replaces="complete")
+    @spawned("complete")
+    async def _complete(self, word: str) -> None:
+        candidates = await self.completers[word[0]](word[1:])
+        if self._word() == word:
+            self._offer(candidates)
 
     def _enter_completes(self) -> bool:
-        """A mere likeness takes Tab or the arrows: what was typed may be right as it is."""
+        """Whether Enter takes the offer. A mere likeness needs Tab: the typed word may be right."""
         if not self._candidates:
             return False
         typed, offered = self._word()[1:], self._candidates[self._chosen][0]

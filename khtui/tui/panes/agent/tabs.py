@@ -1,17 +1,16 @@
 """The sessions that are open in this terminal."""
 
-from rich.cells import cell_len
 from rich.text import Text
-from textual import events
 
 from khtui.agent.records import Status
 from khtui.tui.i18n import _
-from khtui.tui.panes.base import OpenSession
-from khtui.tui.widgets.lines import Line, RoleStyled
+from khtui.tui.jumps import OpenSession
+from khtui.tui.widgets.bars import Tabs
+from khtui.tui.widgets.lines import Line
 
 
-class SessionTabs(RoleStyled):
-    """Shown once there are two. A tab marks a session that is working, or that needs a person."""
+class SessionTabs(Tabs):
+    """A tab for each session, once there are two. It marks one that works, or needs a person."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,23 +40,16 @@ class SessionTabs(RoleStyled):
         return ids[(ids.index(self._current) + 1) % len(ids)] if ids else ""
 
     def close_current(self) -> str | None:
-        """The session to show instead, if there is another."""
+        """Close its tab, and return the session to show instead, if there is another."""
         following = self.following()
         self.titles.pop(self._current, None)
         self._current = following
         return following if self.titles else None
 
-    def render(self) -> Text:
-        return Text(no_wrap=True).join(label for _session, label in self._labels())
+    def choose(self, name: str) -> None:
+        self.post_message(OpenSession(name))
 
-    def on_click(self, event: events.Click) -> None:
-        right = 0
-        for session, label in self._labels():
-            if event.x < (right := right + cell_len(label.plain)):
-                self.post_message(OpenSession(session))
-                return
-
-    def _labels(self) -> list[tuple[str, Text]]:
+    def labels(self) -> list[tuple[str, Text]]:
         width, labels = min(30, max(5, self.size.width // max(1, len(self.titles)))), []
         for session, title in self.titles.items():
             mark = (f" {self._marks.get(session, '')}", "warn")

@@ -13,11 +13,12 @@ from textual.strip import Strip
 
 from khtui.tui import keys
 from khtui.tui.i18n import _
+from khtui.tui.jumps import OpenLine
 from khtui.tui.panes.agent.blocks import Block
 from khtui.tui.panes.agent.flow import Flow
-from khtui.tui.panes.base import OpenLine, spawn, tell
 from khtui.tui.widgets.lines import Line, RoleStyled
 from khtui.tui.widgets.navigable import Navigable
+from khtui.tui.work import spawn, tell
 
 _Place = tuple[int, int]
 _WHEEL_LINES = 3
@@ -60,7 +61,7 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
         self.redraw()
 
     def show_block(self, index: int) -> None:
-        """With what led to it above."""
+        """Scroll to a block, with what led to it above."""
         self._top = self._step((index, 0), -(self.size.height * 2 // 3))
         self.redraw()
 
@@ -235,7 +236,7 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
         return block.drawn[1] or [Strip([])]
 
     def _flow(self, block: Block, lines: list[Strip], width: int) -> Flow | None:
-        """For an answer, and for open reasoning while it streams."""
+        """Return the flow for an answer, or for open reasoning while it streams."""
 
         def plain(text: str) -> list[Strip]:
             rows = (Line((row, block.body_role)) for row in text.split("\n"))
@@ -261,7 +262,7 @@ class TranscriptView(Navigable, RoleStyled, can_focus=True):
         return strips
 
     def _wrapped(self, line: Line, width: int, indent: str) -> list[Strip]:
-        """Later rows keep the line's own indent."""
+        """Return a line's rows, of which the later keep the line's own indent."""
         console, text = self.app.console, self.styled(line, limit=None)
         own = min(len(text.plain) - len(text.plain.lstrip(" ")), width // 4)
         rows = text[own:].wrap(console, max(1, width - len(indent) - own))

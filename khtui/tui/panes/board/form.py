@@ -1,14 +1,14 @@
 """The form for a new pipeline, with its folder picker."""
 
 from pathlib import PurePosixPath
-from typing import Any, get_args
+from typing import get_args
 
-from textual.app import App
-
+from khtui import api
 from khtui.core.errors import KhtuiError
-from khtui.pipeline.definition import Preset
+from khtui.pipeline.definition import Gate, Preset
 from khtui.tui.i18n import _
-from khtui.tui.link import Link
+from khtui.tui.link import unchecked
+from khtui.tui.panes.base import Pane
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line
 from khtui.tui.widgets.viewer import choose
@@ -43,55 +43,51 @@ class Form:
         )
         return [*fields, Line((_("Create it"), "heading"), data=CREATE)]
 
-    async def edit(self, app: App[Any], link: Link, field: str) -> None:
+    async def edit(self, pane: Pane, field: str) -> None:
         value: str | None
         if field == "approval":
             value = "" if self._values[field] else _("needed")
         elif field == "folder":
-            value = await _pick_folder(app, link, self._values[field] or ".")
+            value = await _pick_folder(pane, self._values[field] or ".")
         else:
-            value = await ask(app, _FIELDS[field][1], self._values[field])
+            value = await ask(pane, _FIELDS[field][1], self._values[field])
         self._values[field] = self._values[field] if value is None else value
         for role in self._chain():
             if role not in get_args(Preset) and not self._prompts.get(role):
                 question = _("What does the role {role} do?").format(role=role)
-                self._prompts[role] = await ask(app, question) or ""
+                self._prompts[role] = await ask(pane, question) or ""
 
-    def definition(self) -> dict[str, Any]:
+    async def create(self, pane: Pane) -> None:
         values, chain = self._values, self._chain()
         if not values["id"]:
             raise KhtuiError(_("Give the pipeline an id first."))
         first, last = (chain[0], chain[-1]) if chain else ("", "")
-        gates: list[dict[str, Any]] = [
-            {"after": first, "verify": values["verify"].upper()},
-            {"after": last, "command": values["command"]},
-            {"after": last, "approval": bool(values["approval"])},
-        ]
+        gates = (
+            Gate(first, verify=unchecked(values["verify"].upper() or None)),
+            Gate(last, command=values["command"]),
+            Gate(last, approval=bool(values["approval"])),
+        )
         roles = {
             role: {"preset": role} if role in get_args(Preset) else {"prompt": self._prompts[role]}
             for role in chain
         }
-        chosen = [gate for gate in gates if all(gate.values())]
-        return {
-            "id": values["id"],
-            "folder": values["folder"],
-            "roles": roles,
-            "chain": chain,
-            "gates": chosen,
-        }
+        chosen = tuple(gate for gate in gates if chain and gate != Gate(gate.after))
+        await pane.link.invoke(
+            api.pipeline_define, values["id"], values["folder"], roles, chain, chosen
+        )
 
-    def _chain(self) -> list[str]:
-        return self._values["chain"].replace(",", " ").split()
+    def _chain(self) -> tuple[str, ...]:
+        return tuple(self._values["chain"].replace(",", " ").split())
 
 
-async def _pick_folder(app: App[Any], link: Link, folder: str) -> str | None:
+async def _pick_folder(pane: Pane, folder: str) -> str | None:
     while True:
-        names = await link.call("folder_list", list[str], path=folder)
+        names = await pane.link.invoke(api.folder_list, path=folder)
         lines = [Line((_("Use {folder}").format(folder=folder), "heading"), data=folder)]
         if folder != ".":
             lines.append(Line("../", data=str(PurePosixPath(folder).parent)))
         lines += [Line(f"{name}/", data=str(PurePosixPath(folder, name))) for name in names]
-        chosen: str | None = await choose(app, _("The work folder"), lines)
+        chosen: str | None = await choose(pane, _("The work folder"), lines)
         if chosen is None or chosen == folder:
             return chosen
         folder = chosen

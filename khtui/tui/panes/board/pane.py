@@ -9,28 +9,24 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from khtui.pipeline.definition import Definition
-from khtui.pipeline.model import (
-    LIVE,
-    Overview,
-    PipelineStatus,
-    Visit,
-    Visits,
-)
+from khtui import api
+from khtui.core.events import Event
+from khtui.pipeline.model import LIVE, BoardChanged, PipelineStatus, Visit, VisitState
 from khtui.tui import keys
 from khtui.tui.i18n import _
-from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, converse, spawn
+from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.board import flows, rows
 from khtui.tui.panes.board.form import CREATE, Form
 from khtui.tui.panes.board.rows import Place
 from khtui.tui.widgets.lines import Line, LineView, text_lines
+from khtui.tui.work import converse, spawn, spawned
 
 _VIEWS = (_("Activity"), _("Pipelines"), _("New"), _("Archive"))
 ACTIVITY, PIPELINES, NEW, ARCHIVE = range(4)
 _REFRESH_SECONDS = 0.2
 _SHOWN = 200
-_FLOWS: dict[str, tuple[Callable[[Pane, Place, int], Awaitable[object]], tuple[int, ...]]] = {
+_UNFINISHED: tuple[VisitState, ...] = (*LIVE[1:], "failed")
+_FLOWS: dict[str, tuple[Callable[[Pane, Place], Awaitable[object]], tuple[int, ...]]] = {
     "push": (flows.push, (ACTIVITY, PIPELINES)),
     "run": (flows.start_or_pause, (ACTIVITY, PIPELINES)),
     "decide": (flows.decide, (ACTIVITY, PIPELINES)),
@@ -45,7 +41,7 @@ _FLOWS: dict[str, tuple[Callable[[Pane, Place, int], Awaitable[object]], tuple[i
 
 
 class _Columns(LineView):
-    """In the Pipelines view, left and right choose a role's column."""
+    """The board's list. In the Pipelines view, left and right choose a role's column."""
 
     def action_sideways(self, direction: int) -> None:
         assert isinstance(self.parent, BoardPane)
@@ -73,10 +69,9 @@ class BoardPane(Pane):
         keys.REMOVE.does("flow('delete')", _("Delete for good"), "board.delete"),
     ]
 
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
-        self._tabs, self._list = LineView(id="views"), _Columns()
-        self._tabs.can_focus = False
+    def __init__(self, ide: Ide, id: str) -> None:
+        super().__init__(ide, id)
+        self._tabs, self._list = LineView("views", focusable=False), _Columns()
         self._pipelines: list[tuple[PipelineStatus, list[Visit]]] = []
         self._form = Form()
         self._view = self._column = 0
@@ -87,17 +82,17 @@ class BoardPane(Pane):
         yield from (self._tabs, self._list)
 
     async def reload(self) -> None:
-        overview = await self.link.call("pipeline_status", Overview)
+        overview = await self.link.invoke(api.pipeline_status)
         self._pipelines = [(each, await self._visits(each)) for each in overview.pipelines]
         self._draw()
 
-    def receive(self, event: ServiceEvent) -> None:
+    def receive(self, event: Event) -> None:
         async def soon() -> None:
             await asyncio.sleep(_REFRESH_SECONDS)  # a busy board is drawn five times a second
             self._stale = False
             await self.reload()
 
-        if event["event"] == "board" and not self._stale:
+        if isinstance(event, BoardChanged) and not self._stale:
             self._stale = True
             spawn(self, soon)
 
@@ -113,20 +108,18 @@ class BoardPane(Pane):
     def action_next_view(self) -> None:
         self.action_view((self._view + 1) % len(_VIEWS))
 
-    def action_unpack(self) -> None:
-        async def unpack() -> None:
-            if await flows.unpack(self):
-                self.action_view(PIPELINES)
-
-        converse(self, unpack)
+    @spawned(asks=True)
+    async def action_unpack(self) -> None:
+        if await flows.unpack(self):
+            self.action_view(PIPELINES)
 
     def action_flow(self, name: str) -> None:
-        converse(self, partial(_FLOWS[name][0], self, self._list.data, self._column))
+        converse(self, partial(_FLOWS[name][0], self, self._list.data))
 
     def move_column(self, direction: int) -> bool:
         if self._view == PIPELINES and isinstance(place := self._list.data, Place):
             self._column = max(0, min(self._column + direction, len(place.pipeline.roles) - 1))
-            self._draw()
+            self._draw(self._list.cursor)
         return self._view == PIPELINES
 
     def on_resize(self) -> None:
@@ -135,18 +128,19 @@ class BoardPane(Pane):
     @on(LineView.Chosen)
     def _open(self) -> None:
         if isinstance(place := self._list.data, str):
-            converse(self, lambda: self._fill_in(place))
-        elif place and (visit := place.visit(self._column)):
-            converse(self, partial(flows.inspect, self, visit))
+            self._fill_in(place)
+        elif place and place.visit:
+            converse(self, partial(flows.inspect, self, place.visit))
         elif place and place.role:
             self.action_flow("session")
 
     async def _visits(self, status: PipelineStatus) -> list[Visit]:
-        """Newest first: all that need a person or are under way, and the latest others."""
+        """Return, newest first, all that need a person or are under way, and the latest others."""
         found: dict[int, Visit] = {}
-        for states in ((*LIVE[1:], "failed"), ()) if status.state != "archived" else ():
-            asked = {"pipeline_id": status.definition.id, "limit": _SHOWN, "newest_first": True}
-            listed = await self.link.call("pipeline_list", Visits, states=states, **asked)
+        for states in (_UNFINISHED, ()) if status.state != "archived" else ():
+            listed = await self.link.invoke(
+                api.pipeline_list, status.definition.id, states, limit=_SHOWN, newest_first=True
+            )
             found |= {visit.task_id: visit for visit in listed.tasks}
         return sorted(found.values(), key=lambda visit: -visit.task_id)
 
@@ -181,14 +175,14 @@ class BoardPane(Pane):
     def _identity(self, place: Place | str) -> object:
         if isinstance(place, str):
             return place
-        visit = place.visit(self._column)
-        return place.name, visit and visit.task, place.role and place.role.name
+        return place.name, place.visit and place.visit.task, place.role and place.role.name
 
+    @spawned(asks=True)
     async def _fill_in(self, field: str) -> None:
         if field == CREATE:
-            await self.link.call("pipeline_define", Definition, **self._form.definition())
+            await self._form.create(self)
             self._form = Form()
             self.action_view(PIPELINES)
         else:
-            await self._form.edit(self.app, self.link, field)
+            await self._form.edit(self, field)
             self._draw()

@@ -9,8 +9,8 @@ from rich.cells import set_cell_size
 from khtui.core.text import first_line, printable
 from khtui.pipeline.model import LIVE, Inspection, PipelineStatus, RoleState, Visit
 from khtui.tui.i18n import _, translated
-from khtui.tui.panes.base import OpenSession
-from khtui.tui.widgets.lines import Line, Span, diff_lines, text_lines
+from khtui.tui.jumps import OpenSession
+from khtui.tui.widgets.lines import Line, Span, diff_lines, remark, text_lines
 from khtui.tui.words import padded, state_word
 
 _ROLES = {
@@ -31,16 +31,13 @@ class Place:
     """What the cursor is on."""
 
     pipeline: PipelineStatus
-    visits: Sequence[Visit | None] = ()
-    """One, or one for each role's column."""
+    visit: Visit | None = None
+    """The line's task, or that in the chosen column."""
     role: RoleState | None = None
 
     @property
     def name(self) -> str:
         return self.pipeline.definition.id
-
-    def visit(self, column: int) -> Visit | None:
-        return self.visits[min(column, len(self.visits) - 1)] if self.visits else None
 
 
 def activity(pipelines: Sequence[tuple[PipelineStatus, list[Visit]]]) -> Iterator[Line]:
@@ -66,7 +63,7 @@ def columns(status: PipelineStatus, visits: list[Visit], width: int, column: int
     first = max(0, min(column, len(status.roles) - 1) - max(1, width // cell) + 1)
     yield _title(status)
     yield Line("  ", *_chain(status), data=place)
-    yield Line((f"  {translated(status.figures.render())}", "muted"), data=place)
+    yield Line(remark(status.figures.render()), data=place)
     heads = []
     for index, role in enumerate(status.roles):
         mean = f" {role.mean_seconds:.0f}s" if role.mean_seconds is not None else ""
@@ -78,7 +75,7 @@ def columns(status: PipelineStatus, visits: list[Visit], width: int, column: int
     stacks = [[v for v in live if v.role == role.name][:_COLUMN_ROWS] for role in status.roles]
     for row in zip_longest(*stacks):
         cells = [_cell(visit, cell, chosen=index == column) for index, visit in enumerate(row)]
-        yield Line(*cells[first:], data=Place(status, row))
+        yield Line(*cells[first:], data=Place(status, row[min(column, len(row) - 1)]))
 
 
 def archive(pipelines: Sequence[PipelineStatus]) -> Iterator[Line]:
@@ -88,7 +85,7 @@ def archive(pipelines: Sequence[PipelineStatus]) -> Iterator[Line]:
 
 
 def inspector(inspection: Inspection) -> Iterator[Line]:
-    """A visit's lines open its role's session."""
+    """Yield a task's route and diff. A visit's lines open its role's session."""
     last = inspection.visits[-1]
     yield from text_lines(inspection.visits[0].description, "muted")
     yield Line((_("Route (Enter opens the role's session)"), "heading"))
@@ -102,12 +99,9 @@ def inspector(inspection: Inspection) -> Iterator[Line]:
         yield from (text_lines(_indented(visit.result), data=data) if visit.result else ())
         for gate in visit.gates:
             yield Line(("  ✓ ", "good") if gate.passed else ("  ✗ ", "bad"), gate.gate, data=data)
-            yield from (
-                ()
-                if gate.passed
-                else text_lines(_indented(translated(gate.evidence)), "muted", data)
-            )
-    yield Line((translated(last.note), _ROLES.get(last.state, "")))
+            if not gate.passed:
+                yield from text_lines(_indented(gate.evidence), "muted", data)
+    yield Line((last.note, _ROLES.get(last.state, "")))
     yield Line((_("Artifacts: "), "heading"), ", ".join(last.artifacts) or "-")
     yield from diff_lines(inspection.diff)
 
@@ -120,9 +114,9 @@ def _title(status: PipelineStatus) -> Line:
 
 def _task(status: PipelineStatus, visit: Visit) -> Line:
     where = f"#{visit.task} {visit.role}" + (f" ({visit.attempt})" if visit.attempt > 1 else "")
-    note = (f"  {first_line(translated(visit.note), 300)}", "muted")
+    note = remark(first_line(translated(visit.note), 300))
     return Line(
-        _state(visit.state), (f"{where} ", "accent"), visit.title, note, data=Place(status, [visit])
+        _state(visit.state), (f"{where} ", "accent"), visit.title, note, data=Place(status, visit)
     )
 
 
@@ -149,4 +143,4 @@ def _state(state: str) -> Span:
 
 
 def _indented(text: str) -> str:
-    return "    " + text.strip().replace("\n", "\n    ")
+    return "    " + translated(text).strip().replace("\n", "\n    ")

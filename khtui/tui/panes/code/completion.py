@@ -1,6 +1,6 @@
 """`@name` in the prompt."""
 
-from khtui.code.results import Page
+from khtui import api
 from khtui.tui.link import Link
 
 _OFFERED = 8
@@ -10,7 +10,7 @@ _LONGEST = 200
 async def complete_name(link: Link, typed: str) -> list[tuple[str, str]]:
     if not 0 < len(typed) <= _LONGEST:
         return []
-    page = await link.call("code_find", Page, text=typed, limit=_OFFERED)
+    page = await link.invoke(api.code_find, text=typed, limit=_OFFERED)
     offers = [
         (hit.path, hit.kind) if hit.kind in ("source", "header") else (hit.name, hit.path)
         for hit in page.results

@@ -3,7 +3,6 @@
 import re
 from functools import cache
 from importlib import import_module
-from itertools import groupby
 
 from tree_sitter import Query, QueryCursor
 
@@ -11,7 +10,7 @@ from khtui.code.languages import language_of
 from khtui.code.parsing.declarations import grammar, syntax_tree
 from khtui.code.results import Excerpt
 from khtui.core.text import decode, printable
-from khtui.tui.widgets.lines import LazyLines, Line, Span
+from khtui.tui.widgets.lines import LazyLines, Line, runs
 
 _ROLES = {
     "keyword": "accent",
@@ -58,8 +57,7 @@ class Listing(LazyLines):
         if self.marked and self.marked[0] == row:
             start, end = self.marked[1].span()
             roles[start:end] = ["word"] * (end - start)
-        runs = groupby(zip(text, roles, strict=True), key=lambda pair: pair[1])
-        spans: list[Span] = [("".join(letter for letter, _ in run), role) for role, run in runs]
+        spans = runs(zip(text, roles, strict=True))
         return Line((f"{self.excerpt.first_line + row} ".rjust(self.gutter), "muted"), *spans)
 
     def words(self, row: int) -> list[re.Match[str]]:

@@ -10,19 +10,21 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from khtui.code.results import Excerpt, Hit, Ownership, Page
+from khtui import api
+from khtui.agent.records import RecordAdded
+from khtui.code.results import Hit, Page
 from khtui.core.text import printable
 from khtui.tui import keys
 from khtui.tui.i18n import _, translated
-from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, spawn
+from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.code.finder import Finder
 from khtui.tui.panes.code.listing import Listing
-from khtui.tui.panes.code.tree import CALLEES, CALLERS, Branch, More
+from khtui.tui.panes.code.tree import Asked, Branch, More
 from khtui.tui.panes.code.view import CodeView
 from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.lines import LineView, text_lines
 from khtui.tui.widgets.viewer import Viewer
+from khtui.tui.work import Work, spawn, spawned
 
 
 class Spot(NamedTuple):
@@ -51,9 +53,9 @@ class CodePane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f", "find", _("Find"), id="code.find"),
         keys.CODE.does("definition", _("Def"), "code.definition"),
-        keys.CALLERS.does(f"ask({CALLERS!r})", _("Callers"), "code.callers"),
-        Binding("C", f"ask({CALLEES!r})", _("Callees"), id="code.callees"),
-        Binding("asterisk", "ask('code_references')", _("References"), False, id="code.references"),
+        keys.CALLERS.does("ask('callers')", _("Callers"), "code.callers"),
+        Binding("C", "ask('callees')", _("Callees"), id="code.callees"),
+        Binding("asterisk", "ask('references')", _("References"), False, id="code.references"),
         Binding("I", "interface", _("Interface"), show=False, id="code.interface"),
         Binding("O", "owners", _("Options and maintainers"), show=False, id="code.owners"),
         Binding("b,backspace", "history(-1)", _("Back"), id="code.back"),
@@ -62,9 +64,11 @@ class CodePane(Pane):
         keys.TASK.does("task", _("Compose a task for it"), "code.task", show=False),
         keys.REJECT.does("close_answers", _("Close the tree"), "code.close", show=False),
     ]
+    RELOADS_ON = (RecordAdded,)
+    """Every record, since the agent's edit is recorded before it is written."""
 
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
+    def __init__(self, ide: Ide, id: str) -> None:
+        super().__init__(ide, id)
         self._title = Static(markup=False, classes="title")
         self._view = CodeView().add_class("keeps-cursor")
         self._subject = Static(markup=False, classes="title answers")
@@ -93,43 +97,34 @@ class CodePane(Pane):
             if listing is not shown and self._view.listing is shown:
                 self._view.open(listing, self._view.line, self._view.word)
 
-    def receive(self, event: ServiceEvent) -> None:
-        # The agent's edit is recorded before it is written, so look again at every record.
-        if event["event"] == "record":
-            self.request_reload()
+    @spawned("navigate")
+    async def open(self, path: str, line: int, word: str = "", *, callers: bool = False) -> None:
+        await self._go(spot := Spot(path, max(1, line), word))
+        if callers:
+            await self._ask_about_holder("callers", spot)
 
-    def open(self, path: str, line: int, word: str = "", *, callers: bool = False) -> None:
-        async def go(spot: Spot) -> None:
-            await self._go(spot)
-            if callers:
-                await self._ask_about_holder(CALLERS, spot)
-
-        self._run(partial(go, Spot(path, max(1, line), word)))
-
-    def action_find(self) -> None:
-        async def find() -> None:
-            if hit := await self.app.push_screen_wait(Finder(self.link)):
-                self.open(hit.path, hit.line, hit.name)
-                self._view.focus()
-
-        spawn(self, find)
+    @spawned()
+    async def action_find(self) -> None:
+        if hit := await self.app.push_screen_wait(Finder(self.link)):
+            self.open(hit.path, hit.line, hit.name)
+            self._view.focus()
 
     @on(LineView.Chosen, "#text")
     def action_definition(self) -> None:
         async def follow(spot: Spot) -> None:
-            page = await self.link.call("code_definition_at", Page, **spot._asdict())
+            page = await self.link.invoke(api.code_definition_at, *spot)
             if page.total == 1:
                 await self._go(Spot(page.results[0].path, page.results[0].line, spot.word))
             else:
-                await self._show_answers(Branch("code_definition", spot.word), page)
+                await self._show_answers(Branch("definition", spot.word), page)
 
         self._with_word(follow)
 
-    def action_ask(self, operation: str) -> None:
+    def action_ask(self, asked: Asked) -> None:
         async def ask(spot: Spot) -> None:
-            root = Branch(operation, spot.word)
+            root = Branch(asked, spot.word)
             if root.opens:
-                found = await self.link.call("code_definition_at", Page, **spot._asdict())
+                found = await self.link.invoke(api.code_definition_at, *spot)
                 members = [hit for hit in found.results[:1] if hit.kind == "member" and hit.parent]
                 root.name = f"{members[0].parent}.{spot.word}" if members else spot.word
                 root.path = found.results[0].path if found.total == 1 and not members else ""
@@ -138,20 +133,20 @@ class CodePane(Pane):
         if self._view.word_is_meant:
             self._with_word(ask)
         elif self.spot:
-            self._run(partial(self._ask_about_holder, operation, self.spot))
+            self._run(partial(self._ask_about_holder, asked, self.spot))
 
     def action_interface(self) -> None:
         async def show(spot: Spot) -> None:
-            page = await self.link.call("dependency_extract_interface", Page, name=spot.word)
+            page = await self.link.invoke(api.dependency_extract_interface, name=spot.word)
             self.app.push_screen(Viewer(spot.word, text_lines(page.render()), wrap=True))
 
         self._with_word(show)
 
     def action_owners(self) -> None:
         async def show(spot: Spot) -> None:
-            found = await self.link.call("code_owners", Ownership, path=spot.path, line=spot.line)
-            title, _newline, text = found.render().partition("\n")
-            self.app.push_screen(Viewer(title, text_lines(translated(text)), wrap=True))
+            found = await self.link.invoke(api.code_owners, path=spot.path, line=spot.line)
+            title, _newline, text = translated(found.render()).partition("\n")
+            self.app.push_screen(Viewer(title, text_lines(text), wrap=True))
 
         if self.spot:
             self._run(partial(show, self.spot))
@@ -190,7 +185,7 @@ class CodePane(Pane):
         elif chosen and chosen.hit:
             hit: Hit = chosen.hit
             used = chosen.parent.name.rpartition(".")[2]
-            self.open(hit.path, hit.line, hit.name if chosen.operation == CALLEES else used)
+            self.open(hit.path, hit.line, hit.name if chosen.asked == "callees" else used)
 
     @on(Answers.Unfolded)
     def _unfold(self) -> None:
@@ -209,7 +204,7 @@ class CodePane(Pane):
                 rows = [line.data for line in self._answers.lines]
                 self._answers.move_to(rows.index(branch))
 
-    def _run(self, work: Callable[[], Awaitable[object]]) -> None:
+    def _run(self, work: Work) -> None:
         spawn(self, work, replaces="navigate")
 
     def _with_word(self, work: Callable[[Spot], Awaitable[object]]) -> None:
@@ -232,14 +227,14 @@ class CodePane(Pane):
         self._retitle()
 
     async def _read(self, spot: Spot) -> Listing:
-        excerpt = await self.link.call("code_read", Excerpt, path=spot.path, line=spot.line)
+        excerpt = await self.link.invoke(api.code_read, path=spot.path, line=spot.line)
         shown = self._view.listing
         unchanged = shown and shown.excerpt == excerpt
         return shown if shown and unchanged else await asyncio.to_thread(Listing, excerpt)
 
-    async def _ask_about_holder(self, operation: str, spot: Spot) -> None:
-        name = await self.link.call("code_name_around", str, path=spot.path, line=spot.line)
-        root = Branch(operation, name)
+    async def _ask_about_holder(self, asked: Asked, spot: Spot) -> None:
+        name = await self.link.invoke(api.code_name_around, path=spot.path, line=spot.line)
+        root = Branch(asked, name)
         root.path = spot.path if root.opens else ""
         await self._show_answers(root)
 

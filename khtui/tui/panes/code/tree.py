@@ -2,19 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Literal
 
+from khtui import api
 from khtui.code.results import Hit, Page
 from khtui.tui.i18n import _
 from khtui.tui.link import Link
 from khtui.tui.widgets.lines import Line, Span
 from khtui.tui.words import state_word
 
-CALLERS, CALLEES = "dependency_find_callers", "dependency_find_callees"
+Asked = Literal["definition", "references", "callers", "callees"]
+_OPERATIONS = {
+    "definition": api.code_definition,
+    "references": api.code_references,
+    "callers": api.dependency_find_callers,
+    "callees": api.dependency_find_callees,
+}
 
 
 @dataclass(eq=False)
 class Branch:
-    operation: str
+    asked: Asked
     name: str
     path: str = ""
     """Where `name` is defined, if that is known."""
@@ -26,18 +34,18 @@ class Branch:
 
     @property
     def opens(self) -> bool:
-        return bool(self.name) and self.operation in (CALLERS, CALLEES)
+        return bool(self.name) and self.asked in ("callers", "callees")
 
     async def grow(self, link: Link, page: Page | None = None) -> None:
         """Add the next page of children, asking for it unless it is given."""
         offset = len(self.children)
-        question = {"name": self.name, "path": self.path, "offset": offset}
-        self.page = page or await link.call(self.operation, Page, **question)
+        operation = _OPERATIONS[self.asked]
+        self.page = page or await link.invoke(operation, self.name, self.path, offset=offset)
         self.children[offset:] = [self._child(hit) for hit in self.page.results]
         self.is_open = True
 
     def lines(self, depth: int = 0) -> Iterator[Line]:
-        """A line's data is its branch, or a `More`."""
+        """Yield the open branches' lines. Each one's data is its branch, or a `More`."""
         indent = "  " * depth
         for child in self.children:
             mark = ("▾ " if child.is_open else "▸ ") if child.opens else "  "
@@ -48,17 +56,17 @@ class Branch:
             yield Line((f"{indent}  " + _("more…"), "accent"), data=More(self))
         elif self.page and not self.children:
             nothing = _("none found, which does not mean unused")
-            text = nothing if self.operation == CALLERS else _("none found")
+            text = nothing if self.asked == "callers" else _("none found")
             yield Line((f"{indent}  {text}", "muted"))
 
     def _child(self, hit: Hit) -> "Branch":
         name, path = qualified(hit), hit.path
-        if self.operation == CALLEES or hit.kind == "implementation":
+        if self.asked == "callees" or hit.kind == "implementation":
             path = hit.targets[0].path if hit.certain else ""
         invoked_at_top_level = hit.kind == "registration" and hit.text.startswith(f"{hit.name}(")
         if (hit.kind == "indirect" and not hit.parent) or invoked_at_top_level:
             name = ""
-        return Branch(self.operation, name, path, hit, self)
+        return Branch(self.asked, name, path, hit, self)
 
 
 @dataclass

@@ -26,7 +26,7 @@ class Choice(NamedTuple):
 
 
 class Question(Vertical):
-    """Covers the foot of the pane. Esc cancels the task that waits for the answer.
+    """A question over the foot of the pane. Esc cancels the task that waits for the answer.
 
     It never takes the focus, which would lay the pane out again: the canvas hands it keys.
     """

@@ -42,7 +42,7 @@ def _four_ways(keys: str, action: str, description: str) -> list[BindingType]:
 
 
 class Host(Protocol):
-    """Called directly, not by message, so that each key has acted before the next is read."""
+    """The canvas's pane. It is called directly, so that a key acts before the next is read."""
 
     question: Question
 
@@ -52,7 +52,7 @@ class Host(Protocol):
 
 
 class Canvas(Panel, can_focus=True):
-    """Given lines, it shows them as the outline instead, so that switching moves no focus."""
+    """A picture of the scene or, given lines, its outline, so that switching moves no focus."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *_four_ways("{arrow},{letter}", "go", _("Go to the neighbour {way}")),
@@ -141,7 +141,7 @@ class Canvas(Panel, can_focus=True):
         self._host.question.paste(event.text)
 
     def action_go(self, across: int, down: int) -> None:
-        """To the nearest node that way. Sideways, a linked one comes first."""
+        """Go to the nearest node that way. Sideways, a linked one comes first."""
         slots = self.scene.slots
         if self.node not in slots:
             return
@@ -174,7 +174,7 @@ class Canvas(Panel, can_focus=True):
         self.action_go(0, way * self.size.height) if self.lines else self.action_pan(0, 3 * way)
 
     def action_edge(self, way: int) -> None:
-        """To the outline's first or last node."""
+        """Go to the outline's first or last node."""
         if branches := self.scene.branches():
             self._host.select(branches[0 if way < 0 else -1].node)
 
@@ -192,7 +192,7 @@ class Canvas(Panel, can_focus=True):
         self._repaint()
 
     def action_zoom(self, step: int) -> None:
-        """The selected node stays where it is on the screen."""
+        """Zoom so that the selected node stays where it is on the screen."""
         slot, before = self.scene.slots.get(self.node, (0, 0)), self._level(self.zoom)
         self.zoom = clamp(self.zoom + step, 0, max(self.zoom, self._fitting_zoom(), TITLES + 2))
         (x1, y1), (x2, y2) = before.corner(slot), self._level(self.zoom).corner(slot)
@@ -270,7 +270,7 @@ class Canvas(Panel, can_focus=True):
             self.origin = (clamp(self.origin[0], x - spare[0] + across, x - across), min(top, y))
 
     def _level(self, zoom: int) -> Level:
-        """Marks spread across the whole width, so only their rows need zooming."""
+        """Return a zoom's sizes. Marks spread across the whole width, so only their rows zoom."""
         if LEVELS[zoom].box_width > 1:
             return LEVELS[zoom]
         (left, _top), (right, _bottom) = self._bounds()

@@ -26,7 +26,7 @@ class Draft:
         self.unsent = unsent
 
     def edits(self, keys: Iterable[str]) -> list[Edit]:
-        """From the saved graph to this one, in the graph's own order."""
+        """Return the edits from the saved graph to this one, in the graph's own order."""
         wanted, items = set(keys), self.graph.items
         ordered = [*(key for key in items if key in wanted), *(wanted - items.keys())]
         return [Edit(key, self._saved.get(key), items.get(key)) for key in ordered]
@@ -57,7 +57,7 @@ class Draft:
         return sink[-1]
 
     def apply(self, edits: Iterable[Edit]) -> list[Edit]:
-        """Outside the undo history. Returns what really changed."""
+        """Edit outside the undo history, and return what really changed."""
         done = [self._put(edit.key, edit.onto(self.graph.items.get(edit.key))) for edit in edits]
         done += [self._put(item.key, None) for item in list(self.graph.dangling())]
         return [edit for edit in done if edit.before != edit.after]

@@ -6,6 +6,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from khtui import api
 from khtui.context.graph import editing
 from khtui.context.graph.model import (
     MAX_TITLE,
@@ -22,12 +23,12 @@ from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line
 from khtui.ledger.entries import TaskType
 from khtui.tui.i18n import _
-from khtui.tui.panes.base import tell
 from khtui.tui.panes.graph.asking import Choice
 from khtui.tui.panes.graph.scene import GLYPHS, KINDS, RELATIONS
 from khtui.tui.panes.graph.view import GraphViewer
 from khtui.tui.widgets.dialogs import ask, ask_lines
 from khtui.tui.words import state_word
+from khtui.tui.work import tell
 
 _KIND_CHOICES = [
     Choice(kind, f"{GLYPHS[kind]} {name}", _("a capability") if kind == "function" else "")
@@ -92,7 +93,7 @@ async def map_to_code(pane: GraphViewer) -> None:
     if not (place := await pane.question.text(_("Map to a path, symbol or path:symbol:"))):
         return
     with waiting(pane, _("reading the code")):
-        found = await pane.link.call("graph_resolve", list[Mapping], node=node.id, place=place)
+        found = await pane.link.invoke(api.graph_resolve, node=node.id, place=place)
     mapping = found[0]
     if len(found) > 1:
         mapping = await pane.question.one(_("Which?"), [Choice(m, m.place) for m in found])
@@ -102,14 +103,14 @@ async def map_to_code(pane: GraphViewer) -> None:
 
 
 async def confirm(pane: GraphViewer, stale: Sequence[Mapping]) -> None:
-    """The person has looked at the code as it is now, and the mapping still holds."""
+    """Renew mappings which the person has found to hold for the code as it is now."""
     edits: list[Edit] = []
     for old in stale:
         now = pane.semantic.located[old]
         if now.state == "gone":
             tell(pane, _("{place} is gone. X removes the mapping.").format(place=old.place))
             continue
-        [new] = await pane.link.call("graph_resolve", list[Mapping], node=old.node, place=now.place)
+        [new] = await pane.link.invoke(api.graph_resolve, node=old.node, place=now.place)
         new = replace(new, mode=old.mode, proposed=old.proposed)
         edits += [Edit(old.key, old, None), Edit(new.key, None, new)]
     pane.do(edits)
@@ -158,12 +159,12 @@ async def split(pane: GraphViewer) -> None:
 async def infer(pane: GraphViewer) -> None:
     if path := await pane.question.text(_("Propose capabilities for the folder:")):
         with waiting(pane, _("reading {path}").format(path=path)):
-            await _offer(pane, await pane.link.call("functional_infer", Proposed, path=path))
+            await _offer(pane, await pane.link.invoke(api.functional_infer, path=path))
 
 
 async def extract(pane: GraphViewer) -> None:
     with waiting(pane, _("reading the conversation")):
-        await _offer(pane, await pane.link.call("context_extract", Proposed, session=pane.session))
+        await _offer(pane, await pane.link.invoke(api.context_extract, session=pane.session))
 
 
 async def review_all(pane: GraphViewer) -> None:
@@ -206,7 +207,7 @@ def _plain(values: Iterable[str]) -> list[Choice]:
 
 
 def _node(pane: GraphViewer, name: str) -> Node:
-    """Looked up after each question, since the graph may have changed meanwhile."""
+    """Return a node. Ask again after each question, since the graph may have changed."""
     if name not in pane.graph.nodes:
         raise KhtuiError(_("There is no node here. Press i to add one."))
     return pane.graph.nodes[name]

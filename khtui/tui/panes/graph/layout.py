@@ -50,7 +50,7 @@ def forest(graph: Graph, names: Iterable[str]) -> list[Branch]:
 
 
 def lay_out(graph: Graph, names: Iterable[str], top: int = 0) -> dict[str, Slot]:
-    """Each tree grows to the right. Trees stack downwards, then start another band."""
+    """Return slots in which each tree grows to the right, and trees stack down in bands."""
     trees: list[list[tuple[str, int, int]]] = []
     row = depth = 0
     for branch in forest(graph, names):
@@ -72,7 +72,7 @@ def lay_out(graph: Graph, names: Iterable[str], top: int = 0) -> dict[str, Slot]
 
 
 def placing(graph: Graph, slots: dict[str, Slot]) -> list[Edit]:
-    """Moving a node leaves its mode alone: it says nothing about what the node means."""
+    """Return the edits that move nodes. Their modes stay, since a place has no meaning."""
     points = ((graph.nodes[name], Point(*slot)) for name, slot in slots.items())
     return [Edit(node.id, node, replace(node, at=at)) for node, at in points if node.at != at]
 

@@ -1,26 +1,18 @@
 """The graph pane's keys, and what each does."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
 from textual import on
 from textual.binding import Binding, BindingType
 
+from khtui import api
 from khtui.context.graph import editing
-from khtui.context.graph.model import (
-    TARGET_PREFIX,
-    Edit,
-    Item,
-    Mapping,
-    Mode,
-    Node,
-    Relation,
-    Surroundings,
-)
+from khtui.context.graph.model import TARGET_PREFIX, Edit, Item, Mapping, Mode, Node, Relation
 from khtui.tui import keys
 from khtui.tui.i18n import _
-from khtui.tui.panes.base import OpenLine, spawn, tell
+from khtui.tui.jumps import OpenLine
 from khtui.tui.panes.graph import flows
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.layout import lay_out, placing
@@ -28,26 +20,15 @@ from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.picture import TITLES
 from khtui.tui.panes.graph.scene import CodeScene, Scene
 from khtui.tui.panes.graph.view import GraphViewer
+from khtui.tui.work import spawn, spawned, tell
 
 _IN_CODE_VIEW = ("save", "open", "outline", "view", "source", "task", "cancel")
-_FLOWS: dict[str, Callable[[GraphViewer], Awaitable[object]]] = {
-    "add": flows.add,
-    "link": flows.link,
-    "edit": flows.edit,
-    "map": flows.map_to_code,
-    "search": flows.search,
-    "merge": flows.merge,
-    "split": flows.split,
-    "infer": flows.infer,
-    "extract": flows.extract,
-    "review_all": flows.review_all,
-}
 
 
 def _key(key: keys.Shared | str, action: str, label: str, name: str, show: bool = False) -> Binding:
     if isinstance(key, keys.Shared):
         return key.does(action, label, f"graph.{name}", show=show, priority=True)
-    return Binding(key, action, label, show, priority=True, id=f"graph.{name}")
+    return keys.anywhere(key, action, label, f"graph.{name}", show)
 
 
 class GraphPane(GraphViewer):
@@ -55,7 +36,7 @@ class GraphPane(GraphViewer):
         _key(keys.NEW, "flow('add')", _("New"), "add", show=True),
         _key("R", "flow('link')", _("Relate"), "link", show=True),
         _key(keys.EDIT, "flow('edit')", _("Edit"), "edit", show=True),
-        _key("m", "flow('map')", _("Map"), "map", show=True),
+        _key("m", "flow('map_to_code')", _("Map"), "map", show=True),
         _key(keys.SEARCH, "flow('search')", _("Search"), "search", show=True),
         _key("ctrl+s", "save", _("Save"), "save", show=True),
         _key("M", "flow('merge')", _("Merge another node into this one"), "merge"),
@@ -100,7 +81,8 @@ class GraphPane(GraphViewer):
         return self.scene is self.semantic or action in _IN_CODE_VIEW or parameters == ("search",)
 
     def action_flow(self, name: str) -> None:
-        self.converse(partial(_FLOWS[name], self))
+        """Run the function of this name in `flows`."""
+        self.converse(partial(getattr(flows, name), self))
 
     def action_save(self) -> None:
         spawn(self, self.save)
@@ -164,18 +146,16 @@ class GraphPane(GraphViewer):
             spawn(self, partial(flows.confirm, self, stale))
 
     def action_review(self, step: int = 1) -> None:
-        """Nodes first, since accepting one settles most of what hangs on it."""
+        """Go to a proposal: nodes first, since accepting one settles most of what hangs on it."""
         waiting = [each for each in self.graph.items.values() if each.proposed]
         nodes = [each for each in waiting if isinstance(each, Node)]
         self._next_of((nodes or waiting)[::step], _("No proposal is waiting."))
 
-    def action_stale(self) -> None:
-        async def check() -> None:
-            await self.check_mappings()
-            stale = list(filter(self.semantic.is_stale, self.graph.mappings()))
-            self._next_of(stale, _("No mapping is stale."))
-
-        spawn(self, check)
+    @spawned()
+    async def action_stale(self) -> None:
+        await self.check_mappings()
+        stale = list(filter(self.semantic.is_stale, self.graph.mappings()))
+        self._next_of(stale, _("No mapping is stale."))
 
     def action_undo(self) -> None:
         self._stepped(self.work.undo(), _("There is nothing to undo."))
@@ -205,7 +185,7 @@ class GraphPane(GraphViewer):
             target = item.place
         else:
             target = self.node and TARGET_PREFIX + self.node
-        await self.run_action(f"app.composer({target!r})")
+        await self.ide.action_composer(target)
 
     @on(Panel.Clicked, "Canvas")
     def _outline_clicked(self, clicked: Panel.Clicked) -> None:
@@ -249,9 +229,7 @@ class GraphPane(GraphViewer):
 
     async def _show_code(self, symbol: str, path: str) -> None:
         with flows.waiting(self, _("reading the code")):
-            around = await self.link.call(
-                "graph_surroundings", Surroundings, symbol=symbol, path=path
-            )
+            around = await self.link.invoke(api.graph_surroundings, symbol=symbol, path=path)
         if self.scene is self.semantic:
             self._left = (self.node, self.item, self.canvas.zoom, self.canvas.origin)
         scene = CodeScene(around)

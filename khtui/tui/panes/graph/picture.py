@@ -1,7 +1,7 @@
 """Drawing the part of a scene that is in view, as rows of characters with roles."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice, pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from khtui.core.text import printable
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.scene import Scene, Wire
-from khtui.tui.widgets.lines import Span
+from khtui.tui.widgets.lines import Span, runs
 
 _LEFT, _RIGHT, _UP, _DOWN = 1, 2, 4, 8
 _LINES = " ───│╯╰┴│╮╭┬│┤├┼"
@@ -75,13 +75,7 @@ class Picture:
         return self
 
     def rows(self) -> list[list[Span]]:
-        return [
-            [
-                ("".join(character for character, _ in run), role)
-                for role, run in groupby(row, lambda cell: cell[1])
-            ]
-            for row in self._cells
-        ]
+        return [runs(row) for row in self._cells]
 
     def _in_view(self) -> Iterator[tuple[str, Cell]]:
         level, (left, top) = self._level, self._origin

@@ -2,17 +2,25 @@
 
 import asyncio
 import gc
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 
 from textual import on
 from textual.app import ComposeResult
 
-from khtui.context.graph.model import MAX_COORDINATE, Edit, Graph, GraphView, Item, Located, Node
+from khtui import api
+from khtui.agent.records import Edited, RecordAdded, Undone
+from khtui.context.graph.model import (
+    MAX_COORDINATE,
+    Edit,
+    Graph,
+    GraphChanged,
+    Item,
+    Node,
+)
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import to_builtins
+from khtui.core.events import Event
 from khtui.tui.i18n import _, translated
-from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, converse, spawn
+from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.draft import Draft
@@ -20,6 +28,7 @@ from khtui.tui.panes.graph.layout import Slot, placing
 from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.scene import CodeScene, Scene, SemanticScene
 from khtui.tui.widgets.lines import LazyLines, Line, Span
+from khtui.tui.work import Work, converse, spawn
 
 _RETRY_SECONDS = 2
 _SETTLE_SECONDS = 0.05
@@ -31,8 +40,8 @@ _EMPTY = (
 
 
 class GraphViewer(Pane):
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
+    def __init__(self, ide: Ide, id: str) -> None:
+        super().__init__(ide, id)
         self.work = Draft()
         self.semantic = SemanticScene()
         self.scene: Scene = self.semantic
@@ -70,11 +79,12 @@ class GraphViewer(Pane):
     def focus_first(self) -> None:
         self.screen.set_focus(self.canvas, False)
 
-    def receive(self, event: ServiceEvent) -> None:
-        if event["event"] == "graph":
-            self.request_reload()
-        elif event["event"] == "record" and event["record"]["type"] in ("edited", "undone"):
-            spawn(self, self.check_mappings, replaces="check")
+    def receive(self, event: Event) -> None:
+        match event:
+            case GraphChanged():
+                self.request_reload()
+            case RecordAdded(record=Edited() | Undone()):
+                spawn(self, self.check_mappings, replaces="check")
 
     async def reload(self) -> None:
         await self.read_graph()
@@ -82,13 +92,12 @@ class GraphViewer(Pane):
 
     async def read_graph(self) -> None:
         async with self._talking:
-            self.work.load(await self.link.call("graph_open", GraphView))
+            self.work.load(await self.link.invoke(api.graph_open))
         self.redraw(reveal=False)
 
     async def check_mappings(self) -> None:
         if mappings := self.graph.mappings():
-            sent = to_builtins(mappings)
-            found = await self.link.call("graph_check", list[Located], mappings=sent)
+            found = await self.link.invoke(api.graph_check, mappings)
             self.semantic.located.update(zip(mappings, found, strict=True))
             self.redraw(reveal=False)
 
@@ -97,7 +106,7 @@ class GraphViewer(Pane):
             self.work.apply(placing(self.graph, self.semantic.slots))  # it reopens as it looks now
             await self._send_draft()
             edits = self.work.edits(self.work.unsaved)
-            await self.link.send("graph_save", edits=to_builtins(edits))
+            await self.link.invoke(api.graph_save, edits)
             self.work.mark_saved(edits)
         self.show_header()
 
@@ -121,7 +130,7 @@ class GraphViewer(Pane):
         if self.scene is self.semantic and max(map(abs, slot)) <= MAX_COORDINATE:
             self.do(placing(self.graph, {node: slot}), self.graph.nodes[node])
 
-    def converse(self, flow: Callable[[], Awaitable[object]]) -> None:
+    def converse(self, flow: Work) -> None:
         """Run something that asks questions."""
 
         async def run() -> None:
@@ -220,8 +229,7 @@ class GraphViewer(Pane):
         keys, self.work.unsent = self.work.unsent, set()
         try:
             if keys:
-                edits = to_builtins(self.work.edits(keys))
-                await self.link.send("graph_keep_draft", edits=edits)
+                await self.link.invoke(api.graph_keep_draft, self.work.edits(keys))
         except BaseException:
             self.work.unsent |= keys
             raise

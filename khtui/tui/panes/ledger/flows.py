@@ -1,45 +1,40 @@
 """What the ledger's keys do to a rule, a series, a patch or an entry."""
 
-from functools import partial
-from typing import TYPE_CHECKING
-
+from khtui import api
 from khtui.core.errors import KhtuiError
-from khtui.core.jobs import LogPage
 from khtui.guards.verdicts import Rule
 from khtui.ledger.entries import Entry, Row
-from khtui.series.model import Admission, Patch, Series
+from khtui.series.model import Patch, Series
 from khtui.tui.i18n import _, translated
-from khtui.tui.panes.base import Pane, tell
+from khtui.tui.panes.base import Pane
 from khtui.tui.panes.ledger import rows
 from khtui.tui.widgets.dialogs import ask, ask_until_taken, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines
 from khtui.tui.widgets.viewer import choose
-
-if TYPE_CHECKING:
-    from khtui.tui.app import KhtuiApp
+from khtui.tui.work import tell
 
 _NEW_SERIES = object()
 
 
 async def show_details(pane: Pane, item: Rule | Series | Patch | Row) -> None:
     if isinstance(item, Rule | Series):
-        await choose(pane, _("Details"), text_lines(translated(item.render())), wrap=True)
+        await choose(pane, _("Details"), text_lines(item.render()), wrap=True)
     elif entry := await _entry(pane, item):
         await choose(pane, entry.title, rows.evidence_lines(entry), wrap=True)
 
 
 async def show_diff(pane: Pane, item: Patch | Row) -> None:
     if isinstance(item, Patch):
-        title, diff = item.subject, await pane.link.call("series_show", str, commit=item.commit)
+        title, diff = item.subject, await pane.link.invoke(api.series_show, commit=item.commit)
     else:
-        title, diff = item.title, (await pane.link.call("ledger_entry", Entry, id=item.id)).diff
+        title, diff = item.title, (await pane.link.invoke(api.ledger_entry, id=item.id)).diff
     await choose(pane, title, diff_lines(diff))
 
 
 async def show_log(pane: Pane, item: Patch | Row) -> None:
     entry = await _entry(pane, item)
     job = entry.report.job if entry and entry.report else ""
-    log = (await pane.link.call("job_log", LogPage, job=job)).text if job else ""
+    log = (await pane.link.invoke(api.job_log, job)).text if job else ""
     await choose(pane, _("Log"), text_lines(log or _("Nothing was logged.")))
 
 
@@ -50,45 +45,46 @@ async def open_session(pane: Pane, item: Patch | Row) -> None:
 
 async def queue(pane: Pane, row: Row) -> None:
     if series := await _choose_series(pane):
-        await commit(pane.ide, series, "", row.id)
+        await commit(pane, series, "", row.id)
 
 
-async def commit(
-    app: "KhtuiApp", series: str | None, summary: str, entry: int | None = None
-) -> None:
+async def commit(pane: Pane, series: str | None, summary: str, entry: int | None = None) -> None:
     """Queue an attempt's patch, or else the uncommitted change, with a drafted message."""
 
     async def take(message: str) -> None:
-        tell(app, _("Checking the patch: the verify pane shows progress."))
-        offer = partial(app.link.call, "series_commit", Admission, series=series, entry=entry)
-        admission = await offer(message=message)
+        tell(pane, _("Checking the patch: the verify pane shows progress."))
+        admission = await pane.link.invoke(api.series_commit, message, series, entry)
         question = _("The evidence is incomplete. To queue it anyway, give a reason.")
-        if admission.verdict == "incomplete" and (reason := await ask(app, question)):
-            admission = await offer(message=message, accept_incomplete=reason)
+        if admission.verdict == "incomplete" and (reason := await ask(pane, question)):
+            admission = await pane.link.invoke(
+                api.series_commit, message, series, entry, accept_incomplete=reason
+            )
         if admission.verdict != "queued":
             raise KhtuiError(admission.message)
-        tell(app, admission.message)
-        listed = await app.link.call("series_list", list[Series])
+        tell(pane, admission.message)
+        listed = await pane.link.invoke(api.series_list)
         if any(each.name == admission.series and not each.checked_out for each in listed):
-            tell(app, _("It is on the series' branch. Your own branch and files are as they were."))
+            tell(
+                pane, _("It is on the series' branch. Your own branch and files are as they were.")
+            )
 
     question = _("The summary; leave it empty, and the model drafts the message")
-    if (subject := await ask(app, question, summary)) is None:
+    if (subject := await ask(pane, question, summary)) is None:
         return
-    why = subject and await ask(app, _("Why is it needed? This becomes the commit's body."))
+    why = subject and await ask(pane, _("Why is it needed? This becomes the commit's body."))
     if why is not None:
-        draft = await app.link.call("series_draft", str, summary=subject, why=why, entry=entry)
-        await ask_until_taken(app, _("The commit message"), draft, take)
+        draft = await pane.link.invoke(api.series_draft, summary=subject, why=why, entry=entry)
+        await ask_until_taken(pane, _("The commit message"), draft, take)
 
 
 async def new_series(pane: Pane) -> str | None:
     if name := await ask(pane, _("A name for the new series, and for its branch")):
-        await pane.link.send("series_new", name=name)
+        await pane.link.invoke(api.series_new, name=name)
     return name
 
 
 async def waive(pane: Pane, row: Row) -> None:
-    entry = await pane.link.call("ledger_entry", Entry, id=row.id)
+    entry = await pane.link.invoke(api.ledger_entry, id=row.id)
     findings = [f for f in entry.guards.findings if not f.waiver] if entry.guards else []
     if not findings:
         tell(pane, _("The guards have no finding here."))
@@ -96,30 +92,35 @@ async def waive(pane: Pane, row: Row) -> None:
     lines = [rows.finding_line(finding, finding) for finding in findings]
     finding = await choose(pane, _("Waive which finding?"), lines, wrap=True)
     if finding and (reason := await ask(pane, _("Why? The ledger keeps the reason."))):
-        await pane.link.send("guard_waive", finding=finding.id, reason=reason)
+        await pane.link.invoke(api.guard_waive, finding=finding.id, reason=reason)
         tell(pane, _("Waived. The next check of this change lets it through."))
 
 
 async def approve(pane: Pane, rule: Rule) -> None:
-    if await confirm(pane, _("Run this rule as a guard?\n{rule}").format(rule=rule.sentence)):
-        await pane.link.send("rule_decide", id=rule.id, approve=True)
+    if await confirm(
+        pane, _("Run this rule as a guard?\n{rule}").format(rule=translated(rule.sentence))
+    ):
+        await pane.link.invoke(api.rule_decide, id=rule.id, approve=True)
 
 
 async def dismiss(pane: Pane, rule: Rule) -> None:
-    if await confirm(pane, _("Dismiss this rule?\n{rule}").format(rule=rule.sentence)):
-        await pane.link.send("rule_decide", id=rule.id, approve=False)
+    if await confirm(pane, _("Dismiss this rule?\n{rule}").format(rule=translated(rule.sentence))):
+        await pane.link.invoke(api.rule_decide, id=rule.id, approve=False)
 
 
 async def rebase(pane: Pane, series: Series) -> None:
     question = _("Rebase {name} onto {branch}, and verify each patch again?")
     if await confirm(pane, question.format(name=series.name, branch=series.upstream)):
-        await check_series(pane, "series_rebase", series)
+        await verify(pane, series, rebased=True)
 
 
-async def check_series(pane: Pane, operation: str, series: Series) -> None:
+async def verify(pane: Pane, series: Series, rebased: bool = False) -> None:
     tell(pane, _("Verifying {name}: the verify pane shows progress.").format(name=series.name))
-    patches = (await pane.link.call(operation, Series, series=series.name)).patches
-    patches = [patch for patch in patches if not patch.is_empty]
+    if rebased:
+        checked = await pane.link.invoke(api.series_rebase, series.name)
+    else:
+        checked = await pane.link.invoke(api.series_verify, series.name)
+    patches = [patch for patch in checked.patches if not patch.is_empty]
     passed = sum(patch.verdict == "pass" for patch in patches)
     text = _("{name}: {passed} of {count} patches pass.")
     outcome = text.format(name=series.name, passed=passed, count=len(patches))
@@ -130,22 +131,22 @@ async def check_series(pane: Pane, operation: str, series: Series) -> None:
 async def finish(pane: Pane, series: Series) -> None:
     question = _("Finish {name}? Its files are released, and its branch stays.")
     if await confirm(pane, question.format(name=series.name)):
-        await pane.link.send("series_finish", series=series.name)
+        await pane.link.invoke(api.series_finish, series=series.name)
 
 
 async def abandon(pane: Pane, series: Series) -> None:
     question = _("Abandon {name}? Its files are released, and its branch stays.")
     if await confirm(pane, question.format(name=series.name)):
-        await pane.link.send("series_abandon", series=series.name)
+        await pane.link.invoke(api.series_abandon, series=series.name)
 
 
 async def export(pane: Pane) -> None:
-    paths = await pane.link.call("ledger_export", list[str])
+    paths = await pane.link.invoke(api.ledger_export)
     tell(pane, _("Wrote {paths}").format(paths=", ".join(paths)))
 
 
 async def _choose_series(pane: Pane) -> str | None:
-    if not (existing := await pane.link.call("series_list", list[Series])):
+    if not (existing := await pane.link.invoke(api.series_list)):
         return await new_series(pane)
     lines = [Line(series.name, data=series.name) for series in existing]
     lines.append(Line((_("A new series…"), "accent"), data=_NEW_SERIES))
@@ -158,4 +159,4 @@ async def _entry(pane: Pane, item: Patch | Row) -> Entry | None:
     if number is None:
         tell(pane, _("This commit has no evidence yet: v verifies it."))
         return None
-    return await pane.link.call("ledger_entry", Entry, id=number)
+    return await pane.link.invoke(api.ledger_entry, id=number)

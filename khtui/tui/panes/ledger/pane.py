@@ -9,18 +9,19 @@ from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from khtui import api
 from khtui.guards.verdicts import Rule
-from khtui.ledger.entries import Entry, Row
+from khtui.ledger.entries import LedgerGrew, Row
 from khtui.series.model import Patch, Series
 from khtui.tui import keys
 from khtui.tui.i18n import _
-from khtui.tui.link import ServiceEvent
-from khtui.tui.panes.base import Pane, converse, spawn
+from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.ledger import flows, rows
-from khtui.tui.panes.ledger.step_table import STEPS, Step
+from khtui.tui.panes.ledger.steps import STEPS, Step, Steps
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line, LineView
 from khtui.tui.widgets.viewer import Viewer
+from khtui.tui.work import converse, spawn, spawned
 
 _PAGE = 200
 
@@ -70,8 +71,6 @@ class StepMenu(Viewer):
 
 
 class LedgerPane(Pane):
-    """Its work belongs to the app, so that it reports its end even from behind another pane."""
-
     BINDINGS: ClassVar[list[BindingType]] = [
         keys.CODE.does("flow('diff')", _("Diff"), "ledger.diff"),
         keys.OUTPUT.does("flow('log')", _("Log"), "ledger.output"),
@@ -89,9 +88,10 @@ class LedgerPane(Pane):
         keys.EXPORT.does("export", _("Export"), "ledger.export", show=False),
         Binding("S", "steps", _("Steps"), id="ledger.steps"),
     ]
+    RELOADS_ON = (LedgerGrew,)
 
-    def __init__(self, id: str) -> None:
-        super().__init__(id=id)
+    def __init__(self, ide: Ide, id: str) -> None:
+        super().__init__(ide, id)
         self._view = LineView(searchable=False)
         self._series: list[Series] = []
         self._limit = _PAGE
@@ -102,9 +102,9 @@ class LedgerPane(Pane):
 
     async def reload(self) -> None:
         rules, self._series, entries = await asyncio.gather(
-            self.link.call("rule_list", list[Rule]),
-            self.link.call("series_list", list[Series]),
-            self.link.call("ledger_list", list[Row], limit=self._limit, text=self._text),
+            self.link.invoke(api.rule_list),
+            self.link.invoke(api.series_list),
+            self.link.invoke(api.ledger_list, limit=self._limit, text=self._text),
         )
         lines = [
             *rows.rule_lines(rules),
@@ -115,12 +115,8 @@ class LedgerPane(Pane):
         self._view.move_to_an_item(Rule | Series | Patch | Row | str)
         self.refresh_bindings()
 
-    def receive(self, event: ServiceEvent) -> None:
-        if event["event"] == "ledger":
-            self.request_reload()
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """The footer offers only what suits the line under the cursor."""
+        """Whether an action suits the line under the cursor."""
         if action == "flow":
             return bool(_FLOWS[str(parameters[0])].suits(self._view.data))
         series = self._chosen_series()
@@ -129,50 +125,43 @@ class LedgerPane(Pane):
         return bool(series) if action == "verify" else True
 
     def action_flow(self, name: str) -> None:
-        converse(self.app, partial(_FLOWS[name].run, self, self._view.data))
+        converse(self, partial(_FLOWS[name].run, self, self._view.data))
 
     def action_rebase(self) -> None:
         if series := self._chosen_series():
-            spawn(self.app, partial(flows.rebase, self, series))
+            spawn(self, partial(flows.rebase, self, series))
 
     def action_verify(self) -> None:
         if series := self._chosen_series():
-            spawn(self.app, partial(flows.check_series, self, "series_verify", series))
+            spawn(self, partial(flows.verify, self, series))
 
     def action_new_series(self) -> None:
-        spawn(self.app, partial(flows.new_series, self))
+        spawn(self, partial(flows.new_series, self))
 
     def action_export(self) -> None:
-        """A series as mail; anywhere else, the ledger."""
+        """Export a series as mail; anywhere else, the ledger."""
         if series := self._chosen_series():
-            mail = next(step for step in STEPS if step.name == "mail")
-            converse(self.app, partial(mail.run, self.ide, "", series.name))
+            converse(self, partial(Steps(self, series.name).mail, ""))
         else:
-            spawn(self.app, partial(flows.export, self))
+            spawn(self, partial(flows.export, self))
 
-    def action_filter(self) -> None:
-        async def narrow() -> None:
-            text = await ask(self, _("Show entries whose title or files contain"), self._text)
-            if text is not None:
-                self._text, self._limit = text, _PAGE
-                self.request_reload()
+    @spawned()
+    async def action_filter(self) -> None:
+        text = await ask(self, _("Show entries whose title or files contain"), self._text)
+        if text is not None:
+            self._text, self._limit = text, _PAGE
+            self.request_reload()
 
-        spawn(self, narrow)
-
-    def action_steps(self) -> None:
-        """A step acts on the series, patch or report under the cursor."""
-
-        async def choose(item: object, series: Series | None) -> None:
-            lines = [Line((f"{s.key}  ", "accent"), s.description, data=s.name) for s in STEPS]
-            name = await self.app.push_screen_wait(StepMenu(_("From report to mail"), lines))
-            if step := next((each for each in STEPS if each.name == name), None):
-                patch = (
-                    series.patches.index(item) + 1 if series and isinstance(item, Patch) else None
-                )
-                subject = await self._subject(step, item, series)
-                await step.run(self.ide, subject, series.name if series else None, patch)
-
-        converse(self.app, partial(choose, self._view.data, self._chosen_series()))
+    @spawned(asks=True)
+    async def action_steps(self) -> None:
+        """Offer the steps, to act on the series, patch or report under the cursor."""
+        item, series = self._view.data, self._chosen_series()
+        lines = [Line((f"{s.key}  ", "accent"), s.description, data=s.name) for s in STEPS]
+        name = await self.app.push_screen_wait(StepMenu(_("From report to mail"), lines))
+        if step := next((each for each in STEPS if each.name == name), None):
+            patch = series.patches.index(item) + 1 if series and isinstance(item, Patch) else None
+            subject = await self._subject(step, item, series)
+            await step.method(Steps(self, series.name if series else None, patch), subject)
 
     @on(LineView.Moved)
     def _moved(self) -> None:
@@ -184,16 +173,16 @@ class LedgerPane(Pane):
             self._limit *= 4
             self.request_reload()
         elif self._view.data is not None:
-            converse(self.app, partial(flows.show_details, self, self._view.data))
+            converse(self, partial(flows.show_details, self, self._view.data))
 
     async def _subject(self, step: Step, item: object, series: Series | None) -> str:
-        """What the person would have typed after the step's slash command."""
+        """Return what the person would have typed after the step's slash command."""
         if isinstance(item, Patch) and step.name in ("review", "fixes"):
             return item.commit
         if series and step.name == "review":
             return f"{series.base}..{series.tip}"
         if isinstance(item, Row) and step.name in ("debug", "prove"):
-            return (await self.link.call("ledger_entry", Entry, id=item.id)).facts.get("report", "")
+            return (await self.link.invoke(api.ledger_entry, id=item.id)).facts.get("report", "")
         return ""
 
     def _chosen_series(self) -> Series | None:

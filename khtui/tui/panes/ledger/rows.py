@@ -7,7 +7,7 @@ from khtui.guards.verdicts import GuardFinding, Rule
 from khtui.ledger.entries import Entry, Mark, Row
 from khtui.series.model import MARK_SYMBOLS, Patch, Series
 from khtui.tui.i18n import _, ngettext, translated
-from khtui.tui.panes.base import OpenLine
+from khtui.tui.jumps import OpenLine
 from khtui.tui.widgets.evidence import report_lines
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
 from khtui.tui.words import padded, state_word
@@ -70,12 +70,7 @@ def entry_lines(rows: Sequence[Row], text: str, more: bool) -> Iterator[Line]:
         if row.kind not in ("attempt", "guard", "queued"):
             verdict = (verdict[0], "muted")
         yield Line(
-            (f"{row.id:>5} ", "muted"),
-            verdict,
-            *_marks(row.marks),
-            kind,
-            translated(row.title),
-            data=row,
+            (f"{row.id:>5} ", "muted"), verdict, *_marks(row.marks), kind, row.title, data=row
         )
     if more:
         yield Line((_("      Enter shows older entries"), "accent"), data=OLDER)
@@ -85,12 +80,9 @@ def entry_lines(rows: Sequence[Row], text: str, more: bool) -> Iterator[Line]:
 
 
 def evidence_lines(entry: Entry) -> list[Line]:
-    """A line about the tree carries the OpenLine that shows it."""
-    lines = []
-    for finding in entry.guards.findings if entry.guards else []:
-        lines.append(
-            finding_line(finding, OpenLine(finding.path, finding.line) if finding.path else None)
-        )
+    """Return an entry as lines. One about the tree carries the OpenLine that shows it."""
+    found = entry.guards.findings if entry.guards else []
+    lines = [finding_line(f, OpenLine(f.path, f.line) if f.path else None) for f in found]
     if entry.guards and not lines:
         lines.append(Line((_("The guards found nothing."), "good")))
     lines += [Line(), *report_lines(entry.report)] if entry.report else []
@@ -106,7 +98,7 @@ def evidence_lines(entry: Entry) -> list[Line]:
     }
     lines += [Line()] if lines else []
     for name, value in facts.items():
-        lines += text_lines(f"{name}: {value}", "muted") if value else []
+        lines += text_lines(f"{name}: {translated(value)}", "muted") if value else []
     return lines
 
 
@@ -115,7 +107,7 @@ def finding_line(finding: GuardFinding, data: object) -> Line:
     label = (f"{finding.rule} {state_word(state)} ", "bad" if state == "reject" else "warn")
     where = (f"{finding.path}:{finding.line} " if finding.path else "", "accent")
     reason = (f" ({finding.waiver})" if finding.waiver else "", "muted")
-    return Line(label, where, translated(finding.message), reason, data=data)
+    return Line(label, where, finding.message, reason, data=data)
 
 
 def _evidence(patch: Patch) -> Span:

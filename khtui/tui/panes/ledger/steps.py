@@ -1,153 +1,185 @@
 """The steps from a bug report to a sent series. Slash commands and the ledger's keys share them."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Literal, NamedTuple
 
-from khtui.agent.review.results import Review
-from khtui.core.operations import as_text
-from khtui.kernel.history import Proposal
-from khtui.ledger.entries import Proof
-from khtui.reports.model import BugReport
-from khtui.series.correspondence import Checklist, Export
+from msgspec.structs import replace
+
+from khtui import api
+from khtui.series.correspondence import Checklist
 from khtui.series.model import Series
 from khtui.tui.i18n import _, translated
-from khtui.tui.panes.base import OpenLine, tell
+from khtui.tui.jumps import OpenLine
+from khtui.tui.link import unchecked
+from khtui.tui.panes.base import Pane
 from khtui.tui.panes.ledger import flows
 from khtui.tui.widgets.dialogs import ask, ask_lines, ask_until_taken, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines
 from khtui.tui.widgets.viewer import choose
+from khtui.tui.work import tell
 
-if TYPE_CHECKING:
-    from khtui.tui.app import KhtuiApp
+_Method = Callable[["Steps", str], Awaitable[None]]
 
-Result = TypeVar("Result")
+
+class Step(NamedTuple):
+    name: str
+    key: str
+    """Its key in the ledger's menu of steps."""
+    description: str
+    method: _Method
+
+    async def run(self, pane: Pane, typed: str) -> None:
+        await self.method(Steps(pane), typed)
+
+
+STEPS: list[Step] = []
+
+
+def _step(key: str, description: str) -> Callable[[_Method], _Method]:
+    def listed(method: _Method) -> _Method:
+        STEPS.append(Step(method.__name__, key, description, method))
+        return method
+
+    return listed
 
 
 class Steps:
-    """Each takes what was typed after its command. `series` and `patch` are the chosen ones."""
+    """The steps on a chosen series and patch. Each takes what was typed after its command."""
 
-    def __init__(
-        self, app: "KhtuiApp", series: str | None = None, patch: int | None = None
-    ) -> None:
-        self._app = app
-        self._call = app.link.call
-        self._series = series
-        self._patch = patch
+    def __init__(self, pane: Pane, series: str | None = None, patch: int | None = None) -> None:
+        self._pane, self._invoke = pane, pane.link.invoke
+        self._series, self._patch = series, patch
 
+    @_step("R", _("Import a splat or a report: paste it, or name its FILE"))
     async def report(self, typed: str) -> None:
         question = _("Paste the report, or give its file's path")
-        if not (typed := typed or await ask_lines(self._app, question) or "").strip():
+        if not (typed := typed or await ask_lines(self._pane, question) or "").strip():
             return
-        report = await self._call("report_import", BugReport, **_input(typed))
-        await self._app.open_session(report.session)
+        report = await self._invoke(api.report_import, *_input(typed))
+        await self._pane.ide.open_session(report.session)
         lines = [Line((_("Start the agent on it"), "accent"), data=report), Line()]
-        places = {f"  {f.render()}": OpenLine(f.path, f.line) for f in report.frames if f.path}
-        lines += [
-            Line(translated(row), data=places.get(row)) for row in report.render().split("\n")
-        ]
+        frames = (frame for frame in report.frames if frame.path)
+        places = {f"  {translated(f.render())}": OpenLine(f.path, f.line) for f in frames}
+        lines += [Line(row.text, data=places.get(row.text)) for row in text_lines(report.render())]
         if await self._choose(report.title, lines) is report:
             await self.debug(str(report.id))
 
+    @_step("D", _("Start the agent on the newest report, or on report N"))
     async def debug(self, typed: str) -> None:
-        report = await self._call("report_debug", BugReport, report=typed or None)
-        await self._app.open_session(report.session)
+        report = await self._invoke(api.report_debug, unchecked(typed or None))
+        await self._pane.ide.open_session(report.session)
 
+    @_step("P", _("Run a report's reproducer before and after the change"))
     async def prove(self, typed: str) -> None:
-        report = await self._call("report_attach", BugReport, report=typed or None)
+        report = await self._invoke(api.report_attach, unchecked(typed or None))
         if not (report.reproducer or report.kunit):
             question = _("The reproducer: a file's path, or kunit:SUITE.CASE")
-            if not (given := await ask(self._app, question)):
+            if not (given := await ask(self._pane, question)):
                 return
             case = given.removeprefix("kunit:")
-            attached = {"kunit": case} if case != given else {"reproducer": given}
-            await self._call("report_attach", BugReport, report=report.id, **attached)
-        tell(self._app, _("Booting: the verify pane shows progress."))
-        proof = await self._call("report_prove", Proof, report=report.id)
-        await self._show(report.title, f"{proof.message}\n\n{proof.details}")
+            reproducer, kunit = ("", case) if case != given else (given, "")
+            await self._invoke(api.report_attach, report.id, reproducer, kunit)
+        tell(self._pane, _("Booting: the verify pane shows progress."))
+        proof = await self._invoke(api.report_prove, report=report.id)
+        await self._show(report.title, proof.message + "\n\n" + proof.details)
 
+    @_step("H", _("Ask history: log, blame or search, then PATH and TEXT"))
     async def history(self, typed: str) -> None:
         question = _("log PATH FUNCTION, blame PATH FUNCTION, or search PATH TEXT")
-        if typed := typed or await ask(self._app, question) or "":
+        if typed := typed or await ask(self._pane, question) or "":
             kind, path, text = [*typed.split(maxsplit=2), "", "", ""][:3]
-            found = await self._call("history", str, kind=kind, path=path, text=text)
-            await choose(self._app, typed, diff_lines(found))
+            found = await self._invoke(api.history, unchecked(kind), path, text)
+            await choose(self._pane, typed, diff_lines(found))
 
+    @_step("F", _("Propose a Fixes: tag for the change, or for COMMIT"))
     async def fixes(self, typed: str) -> None:
-        await self._show("Fixes:", await self._call("fixes_propose", Proposal, commit=typed))
+        await self._show("Fixes:", (await self._invoke(api.fixes_propose, typed)).render())
 
+    @_step("V", _("Have a fresh agent review the change, COMMITS or /FILE"))
     async def review(self, typed: str) -> None:
-        """A file is told from a commit by how its path starts."""
-        what = _input(typed) if typed[:1] in ("/", "~") or "\n" in typed else {"commits": typed}
-        tell(self._app, _("A fresh agent is reviewing."))
-        review = await self._call("review_patches", Review, session=self._app.session, **what)
+        is_patch = typed[:1] in ("/", "~") or "\n" in typed  # a path starts as no commit does
+        what = ("", *_input(typed)) if is_patch else (typed, "", "")
+        tell(self._pane, _("A fresh agent is reviewing."))
+        review = await self._invoke(api.review_patches, *what, session=self._pane.session)
         lines = [
             line
             for each in review.findings
             for line in text_lines(each.render(), data=OpenLine(each.path, each.line))
         ]
-        summary = translated(Review(review.verdict, [], review.gaps).render())
+        summary = replace(review, findings=[]).render()
         await self._choose(_("Review"), lines + text_lines(summary))
 
+    @_step("A", _("Make an existing branch a series"))
     async def adopt(self, typed: str) -> None:
         question = _("Adopt which branch? Empty for the current one; BRANCH BASE names its base")
-        if (answer := typed or await ask(self._app, question)) is not None:
+        if (answer := typed or await ask(self._pane, question)) is not None:
             branch, base = [*answer.split(), "", ""][:2]
-            self._done(await self._call("series_adopt", Series, branch=branch, base=base))
+            self._done(await self._invoke(api.series_adopt, branch=branch, base=base))
 
+    @_step("C", _("Queue the uncommitted change with a drafted message"))
     async def commit(self, typed: str) -> None:
-        await flows.commit(self._app, self._series, typed)
+        await flows.commit(self._pane, self._series, typed)
 
+    @_step("m", _("Edit a patch's message"))
     async def reword(self, typed: str) -> None:
-        which = {"series": self._series, "patch": typed or self._patch}
-        old = await self._call("series_message", str, **which)
+        patch = unchecked(typed or self._patch)
+        old = await self._invoke(api.series_message, patch, self._series)
 
         async def take(message: str) -> None:
-            self._done(await self._call("series_reword", Series, message=message, **which))
+            self._done(await self._invoke(api.series_reword, message, patch, self._series))
 
-        await ask_until_taken(self._app, _("The commit message"), old, take)
+        await ask_until_taken(self._pane, _("The commit message"), old, take)
 
+    @_step("O", _("Put a series' patches in another order"))
     async def reorder(self, typed: str) -> None:
         question = _("The patches' numbers in their new order, such as: 2 1 3")
-        if order := (typed or await ask(self._app, question) or "").split():
-            self._done(await self._in_series("series_reorder", Series, order=order))
+        if order := (typed or await ask(self._pane, question) or "").split():
+            self._done(await self._invoke(api.series_reorder, unchecked(order), self._series))
 
+    @_step("u", _("Fold the uncommitted change into a patch"))
     async def fixup(self, typed: str) -> None:
         patch = typed or self._patch
         question = _("Fold what is staged, or else every edit, into patch {patch}, and verify it?")
-        if await confirm(self._app, question.format(patch=patch or _("(the last)"))):
-            self._done(await self._in_series("series_fixup", Series, patch=patch))
+        if await confirm(self._pane, question.format(patch=patch or _("(the last)"))):
+            self._done(await self._invoke(api.series_fixup, unchecked(patch), self._series))
 
+    @_step("s", _("Add your Signed-off-by"))
     async def signoff(self, _typed: str) -> None:
         question = _("Sign off {which}? You certify the Developer's Certificate of Origin.")
         which = _("patch {n}").format(n=self._patch) if self._patch else _("every patch")
-        if await confirm(self._app, question.format(which=which)):
-            patches = [self._patch] if self._patch else []
-            self._done(await self._in_series("series_signoff", Series, patches=patches))
+        if await confirm(self._pane, question.format(which=which)):
+            patches = (self._patch,) if self._patch else ()
+            self._done(await self._invoke(api.series_signoff, self._series, patches))
 
+    @_step("E", _("Export a series as mail, to DIR if given"))
     async def mail(self, typed: str) -> None:
         async def take(text: str) -> None:
             title, _newline, blurb = text.strip().partition("\n")
-            wishes = {"folder": typed, "title": title, "blurb": blurb}
-            await self._show(
-                _("Exported"), await self._in_series("series_export", Export, **wishes)
+            sent = await self._invoke(
+                api.series_export, typed, self._series, title=title, blurb=blurb
             )
+            await self._show(_("Exported"), sent.render())
 
         question = _("The cover letter: a title, then what it is for. Empty keeps the last one")
-        await ask_until_taken(self._app, question, "", take)
+        await ask_until_taken(self._pane, question, "", take)
 
+    @_step("i", _("Import the replies to a series"))
     async def replies(self, typed: str) -> None:
         question = _("Paste the replies, or give their mbox's path")
-        if (typed := typed or await ask_lines(self._app, question) or "").strip():
+        if (typed := typed or await ask_lines(self._pane, question) or "").strip():
             await self._work_through(
-                await self._in_series("series_import", Checklist, **_input(typed))
+                await self._invoke(api.series_import, *_input(typed), self._series)
             )
 
+    @_step("L", _("List and answer the reviewers' comments"))
     async def comments(self, _typed: str) -> None:
-        await self._work_through(await self._in_series("series_comments", Checklist))
+        await self._work_through(await self._invoke(api.series_comments, series=self._series))
 
+    @_step("t", _("Take the review tags that came by mail"))
     async def tags(self, _typed: str) -> None:
-        await self._show(_("Review tags"), await self._in_series("series_tags", Checklist))
+        taken = await self._invoke(api.series_tags, self._series)
+        await self._show(_("Review tags"), taken.render())
 
     async def _work_through(self, checklist: Checklist) -> None:
         lines = [
@@ -160,42 +192,38 @@ class Steps:
             for comment in reply.comments:
                 lines += text_lines(reply.render(comment), data=comment)
             lines += [Line((tag, "good")) for tag in reply.tags]
-        lines += [Line((translated(note), "muted")) for note in checklist.notes]
+        lines += [Line((note, "muted")) for note in checklist.notes]
         chosen = await self._choose(_("Comments: Enter answers one"), lines)
         if chosen == "address":
-            await self._in_series("series_address", str, session=self._app.session)
-            self._app.action_prompt()
+            await self._invoke(api.series_address, self._pane.session, self._series)
+            self._pane.ide.action_prompt()
         elif chosen == "replies":
-            await self._show(
-                _("Drafts"), "\n".join(await self._in_series("series_replies", list[str]))
-            )
+            drafts = await self._invoke(api.series_replies, series=self._series)
+            await self._show(_("Drafts"), "\n".join(drafts))
         elif chosen == "tags":
             await self.tags("")
         elif chosen:
             await self._answer(chosen.id, chosen.answer)
 
     async def _answer(self, comment: int, old: str) -> None:
-        if (text := await ask(self._app, _("Your answer"), old)) is not None:
-            done = await confirm(self._app, _("Does the next version do what it asks?"))
-            state = "done" if done else "declined"
-            await self._in_series("series_answer", str, comment=comment, state=state, answer=text)
+        if (text := await ask(self._pane, _("Your answer"), old)) is not None:
+            done = await confirm(self._pane, _("Does the next version do what it asks?"))
+            state: Literal["done", "declined"] = "done" if done else "declined"
+            await self._invoke(api.series_answer, comment, state, text, self._series)
         await self.comments("")
 
-    async def _in_series(self, name: str, result: type[Result], **arguments: object) -> Result:
-        return await self._call(name, result, series=self._series, **arguments)
-
     def _done(self, series: Series) -> None:
-        tell(self._app, series.render())
+        tell(self._pane, series.render())
 
-    async def _show(self, title: str, result: object) -> None:
-        await self._choose(title, text_lines(translated(as_text(result))))
+    async def _show(self, title: str, text: str) -> None:
+        await self._choose(title, text_lines(text))
 
     async def _choose(self, title: str, lines: Sequence[Line]) -> Any:
-        return await choose(self._app, title, lines, wrap=True)
+        return await choose(self._pane, title, lines, wrap=True)
 
 
-def _input(typed: str) -> dict[str, str]:
-    """One word is a path; anything longer is the text itself."""
+def _input(typed: str) -> tuple[str, str]:
+    """Return pasted text and a file, of which one is empty. One word is a path."""
     text = typed.strip()
     is_path = "\n" not in text and (" " not in text or text[0] in "/~")
-    return {"file": str(Path(text).expanduser().absolute())} if is_path else {"text": typed}
+    return ("", str(Path(text).expanduser().absolute())) if is_path else (typed, "")
