@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, cast
 
@@ -11,7 +10,6 @@ from textual import on
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.command import CommandPalette
-from textual.message import Message
 from textual.screen import Screen
 from textual.theme import ThemeProvider
 
@@ -22,7 +20,7 @@ from khtui.core.events import EventBatch, Missed, typed_events
 from khtui.core.jobs import JobChanged
 from khtui.service.backend import Backend
 from khtui.tui.engine_setup import choose_engine
-from khtui.tui.frame import Frame
+from khtui.tui.frame import IdeFrame
 from khtui.tui.i18n import _, translated
 from khtui.tui.jumps import OpenLine, OpenSession
 from khtui.tui.keys import anywhere
@@ -50,12 +48,7 @@ def _palette() -> type:
     return Palette
 
 
-@dataclass
-class _Heard(Message):
-    news: EventBatch | Exception
-
-
-class KhtuiApp(Frame):
+class KhtuiApp(IdeFrame):
     """The IDE. It exits with the reason when it could not start."""
 
     COMMANDS = App.COMMANDS | {_palette}
@@ -90,7 +83,9 @@ class KhtuiApp(Frame):
         self.agent.prompt.completers["/"] = self._complete_command
         self.agent.prompt.completers["@"] = partial(complete_name, self.link)
         self.agent.prompt.insert(self._draft)
-        self.link.listen(lambda news: self.post_message(_Heard(news)))
+        self.link.listen(
+            partial(self.call_later, self._hear), partial(self.call_later, self._report)
+        )
 
     def action_command_palette(self) -> None:
         if not CommandPalette.is_open(cast("App[object]", self)):
@@ -101,7 +96,7 @@ class KhtuiApp(Frame):
         self.push_screen(CommandPalette([ThemeProvider], placeholder=_("Choose among all themes")))
 
     def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
-        """Textual's own, less those that a slash command repeats."""
+        """Yield Textual's own commands, less those that a slash command repeats."""
         yield SystemCommand(_("Theme"), _("Choose among all themes"), self.action_change_theme)
         yield SystemCommand(
             _("Screenshot"),
@@ -160,18 +155,13 @@ class KhtuiApp(Frame):
         self.clear_notifications()
         self.push_screen(Viewer(_("Help"), help_lines(self), wrap=True))
 
-    @on(_Heard)
-    def _hear(self, heard: _Heard) -> None:
-        if isinstance(heard.news, Exception):
-            self._report(heard.news)
-        elif self.is_running:  # events go on arriving while the panes are taken down
-            self._dispatch(heard.news)
-
-    def _dispatch(self, batch: EventBatch) -> None:
-        # Not for the first frame, but before `typed_events`, which drops classes that are not loaded.
+    def _hear(self, batch: EventBatch) -> None:
+        # Imported after the first frame, but in time: `typed_events` drops classes not yet loaded.
         from khtui.memory.model import MemoryChanged
         from khtui.pipeline.model import Alert
 
+        if not self.is_running:  # events go on arriving while the panes are taken down
+            return
         for event in typed_events(batch.events):
             match event:
                 case Missed():
@@ -201,7 +191,6 @@ class KhtuiApp(Frame):
         if changed.status.question and self.body.has_class("in-side"):
             self.body.remove_class("zoomed")
         self._status.status = changed.status
-        self._status.refresh()
 
     @on(Prompt.Submitted)
     def _submit(self, submitted: Prompt.Submitted) -> None:
@@ -219,15 +208,13 @@ class KhtuiApp(Frame):
             pane.draft_changed()
 
     @on(OpenSession)
-    def _open_session(self, message: OpenSession) -> None:
-        async def show() -> None:
-            async with self.agent.in_order:
-                await self.open_session(message.session)
-            if message.entry:
-                await self.agent.show_entry(message.entry)
-
-        spawn(self, show)
+    @spawned()
+    async def _open_session(self, message: OpenSession) -> None:
         self.action_prompt()
+        async with self.agent.in_order:
+            await self.open_session(message.session)
+        if message.entry:
+            await self.agent.show_entry(message.entry)
 
     @on(OpenLine)
     async def _open_line(self, message: OpenLine) -> None:
@@ -251,7 +238,6 @@ class KhtuiApp(Frame):
 
     async def _read_setup(self) -> Setup:
         self._status.setup = setup = await self.link.invoke(api.agent_setup)
-        self._status.refresh()
         return setup
 
     async def _complete_command(self, typed: str) -> list[tuple[str, str]]:

@@ -26,7 +26,7 @@ from khtui.tui.terminal.pacing import MeteredDriver
 from khtui.tui.terminal.typeahead import TypeaheadApp
 from khtui.tui.themes import DARK, LIGHT, THEMES
 from khtui.tui.widgets.bars import StatusLine, TabBar
-from khtui.tui.widgets.lines import Body
+from khtui.tui.widgets.lines import PaneArea
 from khtui.tui.work import spawn, tell
 
 SIDE_BY_SIDE_COLUMNS = 120
@@ -34,7 +34,7 @@ THREE_PANE_COLUMNS = 240
 _STYLES = Path(resolve_name("khtui.styles").__file__).parent
 
 
-class Frame(TypeaheadApp):
+class IdeFrame(TypeaheadApp):
     TITLE = "khtui"
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (SIDE_BY_SIDE_COLUMNS, "wide")]  # noqa: RUF012
     AUTO_FOCUS = "Prompt, Input, LineView"
@@ -61,7 +61,7 @@ class Frame(TypeaheadApp):
         """The side panes in view. The one used last is last."""
         self._used: list[Pane] = []
         self._columns = 0
-        self.body = Body(self.agent, id="body", classes=preferences.layout.share)
+        self.body = PaneArea(self.agent, id="body", classes=preferences.layout.share)
         tabs = [(p.name, rebound.get(f"pane.{p.name}", p.key), p.title) for p in PANES]
         self._tabs, self._status = TabBar(tabs), StatusLine()
         self.animation_level = "none"
@@ -168,7 +168,7 @@ class Frame(TypeaheadApp):
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if pane := next((each for each in event.widget.ancestors if isinstance(each, Pane)), None):
-            self._tabs.select(pane.id or "")
+            self._tabs.current = pane.id or ""
             self.body.set_class(pane is not self.agent, "in-side")
             if pane in self.sides[:-1]:
                 self._use(pane)

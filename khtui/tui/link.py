@@ -14,6 +14,7 @@ from khtui.tui.terminal.pacing import MeteredDriver
 if TYPE_CHECKING:
     from khtui.core.operations import Operation
 
+_Taker = Callable[[Result], object]
 _BATCH_SECONDS = 0.06
 """Events are drawn in batches, and less often when they take many bytes to draw."""
 _POLL_SECONDS = 60
@@ -40,24 +41,21 @@ class Link:
         """Run an operation that the person has named."""
         return await _in_thread(lambda: self._backend.call(name, object, **arguments))
 
-    def listen(self, deliver: Callable[[EventBatch | Exception], object]) -> None:
-        """Deliver events, or why there are none, from another thread.
-
-        The first event, and the first after a restart, is `Missed`.
-        """
-        threading.Thread(target=self._pump, args=(deliver,), daemon=True).start()
+    def listen(self, deliver: _Taker[EventBatch], fail: _Taker[Exception]) -> None:
+        """Deliver events from another thread. The first, and any after a restart, is `Missed`."""
+        threading.Thread(target=self._pump, args=(deliver, fail), daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
 
-    def _pump(self, deliver: Callable[[EventBatch | Exception], object]) -> None:
+    def _pump(self, deliver: _Taker[EventBatch], fail: _Taker[Exception]) -> None:
         cursor, failures = _UNKNOWN, 0
         while not self._closed.is_set():
             try:
                 batch = self._backend.events(cursor, _POLL_SECONDS)
             except (KhtuiError, OSError) as error:
                 if cursor == _UNKNOWN:  # one failure is only a restart
-                    deliver(error)
+                    fail(error)
                 cursor, failures = _UNKNOWN, failures + 1
                 self._closed.wait(min(failures**2 / 4, 30))
                 continue

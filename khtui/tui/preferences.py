@@ -23,7 +23,7 @@ from khtui.tui.i18n import _
 Share = Literal["small", "even", "large"]
 
 
-class Layout(msgspec.Struct):
+class SavedLayout(msgspec.Struct):
     pane: str = ""
     other: str = ""
     """The pane used before it, which an ultrawide screen shows too."""
@@ -35,11 +35,11 @@ class Layout(msgspec.Struct):
 class Preferences:
     def __init__(self, settings: UiSettings | None = None, file: Path | None = None) -> None:
         self.settings = settings or UiSettings()
-        self.layout = Layout()
+        self.layout = SavedLayout()
         self._file = file
         if file:
             with suppress(OSError, msgspec.DecodeError):  # a layout is not worth an error
-                self.layout = msgspec.json.decode(file.read_bytes(), type=Layout)
+                self.layout = msgspec.json.decode(file.read_bytes(), type=SavedLayout)
         if self.settings.keys:
             _require_known(set(self.settings.keys))
 

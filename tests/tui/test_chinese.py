@@ -53,6 +53,18 @@ print(ngettext("{count} line", "{count} lines", 2))
     assert shown.splitlines() == ["通过 11 good", "不完整 11 warn", "unheard 11 warn", "{count} 行"]
 
 
+def test_a_phrase_is_translated_before_it_is_split_into_lines() -> None:
+    code = """
+from khtui.core.phrases import joined, phrase
+from khtui.tui.widgets.lines import Line, text_lines
+lines = [Line(phrase("pass")), *text_lines(joined("\\n", ["pass", phrase("pass")]))]
+print(*(line.text for line in lines))
+"""
+    environ = os.environ | {"LANGUAGE": "zh", "PYTHONUTF8": "1"}
+    shown = subprocess.check_output([sys.executable, "-c", code], env=environ).decode()
+    assert shown.split() == ["通过", "pass", "通过"]
+
+
 def test_the_setting_turns_the_whole_demo_chinese(tmp_path) -> None:
     (tmp_path / "khtui").mkdir()
     (tmp_path / "khtui/settings.toml").write_text('[ui]\nlanguage = "zh"\n')

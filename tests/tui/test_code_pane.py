@@ -6,7 +6,7 @@ import pytest
 from khtui.code.results import Excerpt
 from khtui.tui.app import KhtuiApp
 from khtui.tui.jumps import OpenLine
-from khtui.tui.panes.code.listing import Listing
+from khtui.tui.panes.code.listing import CodeLines
 from khtui.tui.selfcheck import screen_text, until_shown
 from tests.code.tree import FILES
 from tests.support.ide import ide
@@ -87,7 +87,7 @@ async def test_at_completes_symbols_and_files(agent):
 
 def test_highlighting_keeps_text_as_text():
     text = '/* é\n [b] */\treturn f("\x1b[2J", a[i]);\r'
-    line = Listing(Excerpt("x.c", 9, 10, text))[1]
+    line = CodeLines(Excerpt("x.c", 9, 10, text))[1]
     assert line.text == '10  [b] */ return f("␛[2J", a[i]);'
     for span in ((" [b] */", "muted"), ("return", "accent"), ("f", "heading"), ('"␛[2J"', "good")):
         assert span in line.spans

@@ -1,6 +1,7 @@
 """The graph pane and the composer, driven by keys and the mouse."""
 
 import os
+import re
 from contextlib import asynccontextmanager
 
 import pytest
@@ -16,6 +17,8 @@ from khtui.demo.server import ScriptedServer, Step, in_order
 from khtui.service.local import LocalClient
 from khtui.settings.schema import Settings
 from khtui.tui.app import KhtuiApp
+from khtui.tui.panes.graph import flows
+from khtui.tui.panes.graph.pane import GraphPane
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.graphs import TREE, node, saved, store
 
@@ -256,3 +259,9 @@ async def test_the_composer_keeps_the_text_on_an_error_and_adds_it_to_the_input(
         assert wired.app.agent.prompt.text == "/task del mend\nTarget: node:seal"
         assert wired.app.agent.prompt.has_focus
     assert "mend" not in saved(wired.call)
+
+
+def test_each_key_that_names_a_flow_has_one():
+    names = re.findall(r"flow\('(\w+)'\)", " ".join(each.action for each in GraphPane.BINDINGS))
+    assert names
+    assert [name for name in names if not hasattr(flows, name)] == []

@@ -40,7 +40,7 @@ class Ide(Protocol):
 
 
 class Pane(Vertical):
-    """A part of the screen, with one stylesheet in `styles/`. A side pane loads when first shown."""
+    """A part of the screen, with one sheet in `styles/`. A side pane loads when first shown."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(

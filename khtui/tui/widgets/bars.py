@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 from rich.text import Text
 from textual import events
+from textual.reactive import reactive
 
 from khtui.agent.records import Setup, Status
 from khtui.core.jobs import JobState
@@ -35,15 +36,12 @@ class Tabs(RoleStyled):
 
 
 class TabBar(Tabs):
+    current = reactive("agent")
+
     def __init__(self, panes: Sequence[tuple[str, str, str]]) -> None:
         """Take each pane's name, keys and title."""
         super().__init__()
-        self._current = "agent"
         self._panes = [(n, keys.partition(",")[0].upper(), f"{title} ") for n, keys, title in panes]
-
-    def select(self, name: str) -> None:
-        self._current = name
-        self.refresh()
 
     def choose(self, name: str) -> None:
         self.call_later(self.run_action, f"app.pane({name!r})")
@@ -52,18 +50,19 @@ class TabBar(Tabs):
         roomy = sum(cell_len(f" {key} {title}") for _name, key, title in self._panes)
         gap, labels = " " * (roomy <= self.size.width), []
         for name, key, title in self._panes:
-            label = self.styled(Line((f"{gap}{key}{gap}", "accent"), (title, "muted")))
-            labels.append(
-                (name, Text(label.plain, "bold reverse") if name == self._current else label)
-            )
+            label = self.styled(Line((gap + key + gap, "accent"), (title, "muted")))
+            if name == self.current:
+                label = Text(label.plain, "bold reverse")
+            labels.append((name, label))
         return labels
 
 
 class StatusLine(RoleStyled):
+    setup = reactive[Setup | None](None)
+    status = reactive[Status](lambda: Status())
+
     def __init__(self) -> None:
         super().__init__()
-        self.setup: Setup | None = None
-        self.status = Status()
         self.jobs: dict[str, JobState] = {}
         """Those that run without the agent, such as indexing."""
 
@@ -78,9 +77,7 @@ class StatusLine(RoleStyled):
         spans: list[str | Span] = [(_("connecting…"), "muted")]
         if setup := self.setup:
             mode = self.status.mode or setup.mode
-            spans = [
-                " · ".join([translated(setup.model), *_spending(self.status), setup.branch, mode])
-            ]
+            spans = [" · ".join([setup.model, *_spending(self.status), setup.branch, mode])]
             if setup.sandbox_problem:
                 spans.append((_(" · no sandbox"), "bad"))
             if setup.review_due:

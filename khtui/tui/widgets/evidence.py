@@ -49,10 +49,8 @@ def report_lines(report: Report) -> list[Line]:
         lines.append(Line((_("not read by any check "), "muted"), (path, "accent")))
     for note in report.notes:
         lines += text_lines(note, "muted")
-    lines += [
-        Line((f"{tool}: {translated(said)}", "muted"))
-        for tool, said in sorted(report.toolchain.items())
-    ]
+    for tool, said in sorted(report.toolchain.items()):
+        lines.append(Line((f"{tool}: " + said, "muted")))
     if not report.sandboxed:
         lines.append(Line((_("This ran without the sandbox."), "warn")))
     return lines

@@ -109,23 +109,23 @@ def verdict_span(verdict: str, width: int = 0) -> Span:
     return state_word(verdict, width), VERDICT_ROLES.get(verdict, "warn")
 
 
-class Body(Container):
+class PaneArea(Container):
     """The holder of the panes, and of each role's colour from `styles/lines.tcss`."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {f"role--{role}" for role in ROLES}
 
 
-class _HasBody(Protocol):
-    body: Body
+class _HasPanes(Protocol):
+    body: PaneArea
 
 
 class RoleStyled(Widget):
     def role_style(self, role: str) -> Style:
-        """Return a role's style: the widget's own, or a common one, styled once on the Body."""
+        """Return a role's style: the widget's own, or a common one, styled once on the PaneArea."""
         if not role:
             return Style.null()
         name = f"role--{role}"
-        holder = self if name in self.COMPONENT_CLASSES else cast(_HasBody, self.app).body
+        holder = self if name in self.COMPONENT_CLASSES else cast(_HasPanes, self.app).body
         style = holder.get_component_rich_style(name)
         if role == "cursor":
             return _REVERSED if style.reverse else style.background_style

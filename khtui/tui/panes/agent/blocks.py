@@ -77,9 +77,8 @@ def greeting_block(setup: records.Setup, banner: str) -> Block:
     if setup.sandbox_problem:
         warning = _("Commands and builds are not confined: {why}.")
         lines += text_lines(warning.format(why=translated(setup.sandbox_problem)), "warn")
-    return Block(
-        [*lines, Line((_("F1 help · / commands · Ctrl+P palette · Ctrl+Q quit"), "muted"))]
-    )
+    keys = _("F1 help · / commands · Ctrl+P palette · Ctrl+Q quit")
+    return Block([*lines, Line((keys, "muted"))])
 
 
 def user_block(said: records.UserSaid) -> Block:

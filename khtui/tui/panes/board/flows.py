@@ -7,7 +7,7 @@ from khtui.tui.i18n import _
 from khtui.tui.jumps import OpenSession
 from khtui.tui.panes.base import Pane
 from khtui.tui.panes.board import rows
-from khtui.tui.panes.board.rows import Place
+from khtui.tui.panes.board.rows import BoardItem
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line, text_lines
 from khtui.tui.widgets.viewer import approve, choose
@@ -18,7 +18,7 @@ async def inspect(pane: Pane, visit: Visit) -> None:
     await choose(pane, *await _inspection(pane, visit), wrap=True)
 
 
-async def open_session(pane: Pane, place: Place) -> None:
+async def open_session(pane: Pane, place: BoardItem) -> None:
     role, visit = place.role, place.visit
     if visit:
         role = next((each for each in place.pipeline.roles if each.name == visit.role), None)
@@ -27,21 +27,21 @@ async def open_session(pane: Pane, place: Place) -> None:
     pane.post_message(OpenSession(role.session))
 
 
-async def push(pane: Pane, place: Place) -> None:
+async def push(pane: Pane, place: BoardItem) -> None:
     if not (title := await ask(pane, _("The task's title, which becomes the patch's subject"))):
         return
     if (text := await ask(pane, _("Describe it (optional)"))) is not None:
         await pane.link.invoke(api.pipeline_push, place.name, title, text)
 
 
-async def start_or_pause(pane: Pane, place: Place) -> None:
+async def start_or_pause(pane: Pane, place: BoardItem) -> None:
     if place.pipeline.state == "running":
         await pane.link.invoke(api.pipeline_pause, place.name)
     else:
         await pane.link.invoke(api.pipeline_deploy, place.name)
 
 
-async def decide(pane: Pane, place: Place) -> None:
+async def decide(pane: Pane, place: BoardItem) -> None:
     if not ((visit := place.visit) and visit.state == "waiting"):
         tell(pane, _("Move to a task that is waiting for you."))
     elif answer := await approve(pane, *await _inspection(pane, visit)):
@@ -50,12 +50,12 @@ async def decide(pane: Pane, place: Place) -> None:
         await pane.link.invoke(api.pipeline_approve, visit.task_id, approve=False, reason=why)
 
 
-async def retry(pane: Pane, place: Place) -> None:
+async def retry(pane: Pane, place: BoardItem) -> None:
     if visit := place.visit:
         await pane.link.invoke(api.pipeline_retry, visit.task_id)
 
 
-async def pack(pane: Pane, place: Place) -> None:
+async def pack(pane: Pane, place: BoardItem) -> None:
     if to := await ask(pane, _("Pack it, with any finished patches, as"), f"~/{place.name}.zip"):
         await pane.link.invoke(api.pipeline_pack, place.name, to=to, run=True)
         tell(pane, _("Written to {path}").format(path=to))
@@ -72,15 +72,15 @@ async def unpack(pane: Pane) -> bool:
     return True
 
 
-async def archive(pane: Pane, place: Place) -> None:
+async def archive(pane: Pane, place: BoardItem) -> None:
     await pane.link.invoke(api.pipeline_archive, place.name)
 
 
-async def restore(pane: Pane, place: Place) -> None:
+async def restore(pane: Pane, place: BoardItem) -> None:
     await pane.link.invoke(api.pipeline_archive, place.name, undo=True)
 
 
-async def delete(pane: Pane, place: Place) -> None:
+async def delete(pane: Pane, place: BoardItem) -> None:
     question = _("This cannot be undone. Type {id} to delete it and its tasks")
     if typed := await ask(pane, question.format(id=place.name)):
         await pane.link.invoke(api.pipeline_delete, place.name, confirm=typed)

@@ -17,7 +17,7 @@ from khtui.tui.i18n import _
 from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.board import flows, rows
 from khtui.tui.panes.board.form import CREATE, Form
-from khtui.tui.panes.board.rows import Place
+from khtui.tui.panes.board.rows import BoardItem
 from khtui.tui.widgets.lines import Line, LineView, text_lines
 from khtui.tui.work import converse, spawn, spawned
 
@@ -26,7 +26,7 @@ ACTIVITY, PIPELINES, NEW, ARCHIVE = range(4)
 _REFRESH_SECONDS = 0.2
 _SHOWN = 200
 _UNFINISHED: tuple[VisitState, ...] = (*LIVE[1:], "failed")
-_FLOWS: dict[str, tuple[Callable[[Pane, Place], Awaitable[object]], tuple[int, ...]]] = {
+_FLOWS: dict[str, tuple[Callable[[Pane, BoardItem], Awaitable[object]], tuple[int, ...]]] = {
     "push": (flows.push, (ACTIVITY, PIPELINES)),
     "run": (flows.start_or_pause, (ACTIVITY, PIPELINES)),
     "decide": (flows.decide, (ACTIVITY, PIPELINES)),
@@ -99,7 +99,7 @@ class BoardPane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action != "flow":
             return True
-        return isinstance(self._list.data, Place) and self._view in _FLOWS[str(parameters[0])][1]
+        return isinstance(self._list.data, BoardItem) and self._view in _FLOWS[str(parameters[0])][1]
 
     def action_view(self, view: int) -> None:
         self._view = view
@@ -117,7 +117,7 @@ class BoardPane(Pane):
         converse(self, partial(_FLOWS[name][0], self, self._list.data))
 
     def move_column(self, direction: int) -> bool:
-        if self._view == PIPELINES and isinstance(place := self._list.data, Place):
+        if self._view == PIPELINES and isinstance(place := self._list.data, BoardItem):
             self._column = max(0, min(self._column + direction, len(place.pipeline.roles) - 1))
             self._draw(self._list.cursor)
         return self._view == PIPELINES
@@ -172,7 +172,7 @@ class BoardPane(Pane):
             self._offered = offered
             self.refresh_bindings()
 
-    def _identity(self, place: Place | str) -> object:
+    def _identity(self, place: BoardItem | str) -> object:
         if isinstance(place, str):
             return place
         return place.name, place.visit and place.visit.task, place.role and place.role.name

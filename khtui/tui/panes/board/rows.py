@@ -27,7 +27,7 @@ _NARROWEST_COLUMN = 14
 
 
 @dataclass
-class Place:
+class BoardItem:
     """What the cursor is on."""
 
     pipeline: PipelineStatus
@@ -50,16 +50,16 @@ def activity(pipelines: Sequence[tuple[PipelineStatus, list[Visit]]]) -> Iterato
         for role in status.roles:
             waiting = _("  {count} waiting").format(count=role.waiting) if role.waiting else ""
             state = (state_word(role.state), "accent" if role.state == "working" else "muted")
-            yield Line(f"  {padded(role.name, 14)}", state, waiting, data=Place(status, role=role))
+            yield Line(f"  {padded(role.name, 14)}", state, waiting, data=BoardItem(status, role=role))
         for alert in status.alerts[:1]:
             yield Line(
-                (f"  ! {first_line(translated(alert.text), 300)}", "warn"), data=Place(status)
+                (f"  ! {first_line(translated(alert.text), 300)}", "warn"), data=BoardItem(status)
             )
     yield from (_task(*pair) for pair in shown[urgent:])
 
 
 def columns(status: PipelineStatus, visits: list[Visit], width: int, column: int) -> Iterator[Line]:
-    place, cell = Place(status), max(_NARROWEST_COLUMN, width // len(status.roles))
+    place, cell = BoardItem(status), max(_NARROWEST_COLUMN, width // len(status.roles))
     first = max(0, min(column, len(status.roles) - 1) - max(1, width // cell) + 1)
     yield _title(status)
     yield Line("  ", *_chain(status), data=place)
@@ -70,18 +70,18 @@ def columns(status: PipelineStatus, visits: list[Visit], width: int, column: int
         heads.append(
             (set_cell_size(f"{role.name}{mean}", cell), "accent" if index == column else "heading")
         )
-    yield Line(*heads[first:], data=Place(status, role=status.roles[min(column, len(heads) - 1)]))
+    yield Line(*heads[first:], data=BoardItem(status, role=status.roles[min(column, len(heads) - 1)]))
     live = [visit for visit in reversed(visits) if visit.state in (*LIVE, "failed")]
     stacks = [[v for v in live if v.role == role.name][:_COLUMN_ROWS] for role in status.roles]
     for row in zip_longest(*stacks):
         cells = [_cell(visit, cell, chosen=index == column) for index, visit in enumerate(row)]
-        yield Line(*cells[first:], data=Place(status, row[min(column, len(row) - 1)]))
+        yield Line(*cells[first:], data=BoardItem(status, row[min(column, len(row) - 1)]))
 
 
 def archive(pipelines: Sequence[PipelineStatus]) -> Iterator[Line]:
     for status in pipelines:
         tasks = _("  {count} tasks").format(count=sum(status.counts.values()))
-        yield Line((status.definition.id, "heading"), (tasks, "muted"), data=Place(status))
+        yield Line((status.definition.id, "heading"), (tasks, "muted"), data=BoardItem(status))
 
 
 def inspector(inspection: Inspection) -> Iterator[Line]:
@@ -109,14 +109,14 @@ def inspector(inspection: Inspection) -> Iterator[Line]:
 def _title(status: PipelineStatus) -> Line:
     definition = status.definition
     spans = (f"{definition.id} ", "heading"), _state(status.state), (definition.folder, "muted")
-    return Line(*spans, data=Place(status))
+    return Line(*spans, data=BoardItem(status))
 
 
 def _task(status: PipelineStatus, visit: Visit) -> Line:
     where = f"#{visit.task} {visit.role}" + (f" ({visit.attempt})" if visit.attempt > 1 else "")
     note = remark(first_line(translated(visit.note), 300))
     return Line(
-        _state(visit.state), (f"{where} ", "accent"), visit.title, note, data=Place(status, visit)
+        _state(visit.state), (f"{where} ", "accent"), visit.title, note, data=BoardItem(status, visit)
     )
 
 

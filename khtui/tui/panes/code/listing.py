@@ -34,7 +34,7 @@ def _highlights(language: str) -> Query:
     return Query(grammar(language), text)
 
 
-class Listing(LazyLines):
+class CodeLines(LazyLines):
     def __init__(self, excerpt: Excerpt) -> None:
         """Parses the text, so build it in a thread."""
         self.excerpt = excerpt

@@ -18,8 +18,8 @@ from khtui.tui import keys
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.code.finder import Finder
-from khtui.tui.panes.code.listing import Listing
-from khtui.tui.panes.code.tree import Asked, Branch, More
+from khtui.tui.panes.code.listing import CodeLines
+from khtui.tui.panes.code.tree import Asked, CallBranch, More
 from khtui.tui.panes.code.view import CodeView
 from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.lines import LineView, text_lines
@@ -35,18 +35,13 @@ class Spot(NamedTuple):
 
 class Answers(LineView):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right,l", "unfold(True)", _("Unfold"), id="code.unfold"),
-        Binding("left,h", "unfold(False)", _("Fold"), id="code.fold"),
+        Binding("right,l", "unfold", _("Unfold"), id="code.unfold"),
+        Binding("left,h", "fold", _("Fold"), id="code.fold"),
     ]
 
-    class Unfolded(LineView.Moved):
-        pass
-
-    class Folded(LineView.Moved):
-        pass
-
-    def action_unfold(self, wanted: bool) -> None:
-        self.post_message((self.Unfolded if wanted else self.Folded)(self))
+    def __init__(self, unfold: Callable[[], None], fold: Callable[[], None]) -> None:
+        super().__init__("answers")
+        self.action_unfold, self.action_fold = unfold, fold
 
 
 class CodePane(Pane):
@@ -72,8 +67,8 @@ class CodePane(Pane):
         self._title = Static(markup=False, classes="title")
         self._view = CodeView().add_class("keeps-cursor")
         self._subject = Static(markup=False, classes="title answers")
-        self._answers = Answers(id="answers").add_class("answers")
-        self._root: Branch | None = None
+        self._answers = Answers(self._unfold, self._fold).add_class("answers")
+        self._root: CallBranch | None = None
         self._history: list[Spot] = []
         self._position = -1
 
@@ -116,13 +111,13 @@ class CodePane(Pane):
             if page.total == 1:
                 await self._go(Spot(page.results[0].path, page.results[0].line, spot.word))
             else:
-                await self._show_answers(Branch("definition", spot.word), page)
+                await self._show_answers(CallBranch("definition", spot.word), page)
 
         self._with_word(follow)
 
     def action_ask(self, asked: Asked) -> None:
         async def ask(spot: Spot) -> None:
-            root = Branch(asked, spot.word)
+            root = CallBranch(asked, spot.word)
             if root.opens:
                 found = await self.link.invoke(api.code_definition_at, *spot)
                 members = [hit for hit in found.results[:1] if hit.kind == "member" and hit.parent]
@@ -187,16 +182,14 @@ class CodePane(Pane):
             used = chosen.parent.name.rpartition(".")[2]
             self.open(hit.path, hit.line, hit.name if chosen.asked == "callees" else used)
 
-    @on(Answers.Unfolded)
     def _unfold(self) -> None:
         branch = self._answers.data
-        if isinstance(branch, Branch) and branch.opens and not branch.is_open:
+        if isinstance(branch, CallBranch) and branch.opens and not branch.is_open:
             branch.children.clear()
             self._run(partial(self._grow, branch))
 
-    @on(Answers.Folded)
     def _fold(self) -> None:
-        if isinstance(branch := self._answers.data, Branch):
+        if isinstance(branch := self._answers.data, CallBranch):
             branch = branch if branch.is_open else branch.parent
             if branch and branch is not self._root:
                 branch.is_open = False
@@ -226,19 +219,19 @@ class CodePane(Pane):
         self._view.centre()
         self._retitle()
 
-    async def _read(self, spot: Spot) -> Listing:
+    async def _read(self, spot: Spot) -> CodeLines:
         excerpt = await self.link.invoke(api.code_read, path=spot.path, line=spot.line)
         shown = self._view.listing
         unchanged = shown and shown.excerpt == excerpt
-        return shown if shown and unchanged else await asyncio.to_thread(Listing, excerpt)
+        return shown if shown and unchanged else await asyncio.to_thread(CodeLines, excerpt)
 
     async def _ask_about_holder(self, asked: Asked, spot: Spot) -> None:
         name = await self.link.invoke(api.code_name_around, path=spot.path, line=spot.line)
-        root = Branch(asked, name)
+        root = CallBranch(asked, name)
         root.path = spot.path if root.opens else ""
         await self._show_answers(root)
 
-    async def _show_answers(self, root: Branch, page: Page | None = None) -> None:
+    async def _show_answers(self, root: CallBranch, page: Page | None = None) -> None:
         await root.grow(self.link, page)
         self._root = root
         self.add_class("answering")
@@ -246,7 +239,7 @@ class CodePane(Pane):
         self._answers.focus()
         self._view.centre()
 
-    async def _grow(self, branch: Branch) -> None:
+    async def _grow(self, branch: CallBranch) -> None:
         await branch.grow(self.link)
         self._draw_answers()
 

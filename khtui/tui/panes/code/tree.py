@@ -21,14 +21,14 @@ _OPERATIONS = {
 
 
 @dataclass(eq=False)
-class Branch:
+class CallBranch:
     asked: Asked
     name: str
     path: str = ""
     """Where `name` is defined, if that is known."""
     hit: Hit | None = None
-    parent: "Branch | None" = None
-    children: list["Branch"] = field(default_factory=list)
+    parent: "CallBranch | None" = None
+    children: list["CallBranch"] = field(default_factory=list)
     page: Page | None = None
     is_open: bool = False
 
@@ -59,19 +59,19 @@ class Branch:
             text = nothing if self.asked == "callers" else _("none found")
             yield Line((f"{indent}  {text}", "muted"))
 
-    def _child(self, hit: Hit) -> "Branch":
+    def _child(self, hit: Hit) -> "CallBranch":
         name, path = qualified(hit), hit.path
         if self.asked == "callees" or hit.kind == "implementation":
             path = hit.targets[0].path if hit.certain else ""
         invoked_at_top_level = hit.kind == "registration" and hit.text.startswith(f"{hit.name}(")
         if (hit.kind == "indirect" and not hit.parent) or invoked_at_top_level:
             name = ""
-        return Branch(self.asked, name, path, hit, self)
+        return CallBranch(self.asked, name, path, hit, self)
 
 
 @dataclass
 class More:
-    branch: Branch
+    branch: CallBranch
 
 
 def qualified(hit: Hit) -> str:

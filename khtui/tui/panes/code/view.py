@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual import events
 
-from khtui.tui.panes.code.listing import Listing
+from khtui.tui.panes.code.listing import CodeLines
 from khtui.tui.widgets.lines import LineView
 
 
@@ -13,7 +13,7 @@ class CodeView(LineView):
 
     def __init__(self) -> None:
         super().__init__(id="text")
-        self.listing: Listing | None = None
+        self.listing: CodeLines | None = None
         self._word = 0
         self.word_is_meant = False
         """False when the line has no likely word, and the person has chosen none."""
@@ -26,7 +26,7 @@ class CodeView(LineView):
     def word(self) -> str:
         return self.listing.marked[1][0] if self.listing and self.listing.marked else ""
 
-    def open(self, listing: Listing, line: int, word: str) -> None:
+    def open(self, listing: CodeLines, line: int, word: str) -> None:
         self.listing = listing
         self.show(listing, line - listing.excerpt.first_line)
         self._mark(listing.likely_word(self.cursor, word))

@@ -5,12 +5,13 @@ from typing import ClassVar, Protocol
 
 from rich.segment import Segment
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.geometry import Offset, clamp
 from textual.message import Message
 from textual.strip import Strip
 
 from khtui.tui.i18n import _
+from khtui.tui.keys import anywhere
 from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.panel import Panel
@@ -29,13 +30,11 @@ _WAYS = (
 
 def _four_ways(keys: str, action: str, description: str) -> list[BindingType]:
     return [
-        Binding(
+        anywhere(
             keys.format(arrow=arrow, letter=letter, capital=letter.upper()),
             f"{action}({step})",
             description.format(way=way),
-            show=False,
-            priority=True,
-            id=f"graph.{action}_{arrow}",
+            f"graph.{action}_{arrow}",
         )
         for arrow, letter, step, way in _WAYS
     ]
@@ -60,9 +59,9 @@ class Canvas(Panel, can_focus=True):
         *_four_ways("ctrl+{arrow},alt+{arrow}", "pan", _("Pan {way}")),
         *paging_bindings(priority=True),
         motion("y", "copy_line", _("Copy the line"), "copy_line", priority=True),
-        Binding("plus", "zoom(-1)", _("More detail"), False, priority=True, id="graph.zoom_in"),
-        Binding("minus", "zoom(1)", _("Less detail"), False, priority=True, id="graph.zoom_out"),
-        Binding("z", "fit", _("Fit the graph in view"), False, priority=True, id="graph.fit"),
+        anywhere("plus", "zoom(-1)", _("More detail"), "graph.zoom_in"),
+        anywhere("minus", "zoom(1)", _("Less detail"), "graph.zoom_out"),
+        anywhere("z", "fit", _("Fit the graph in view"), "graph.fit"),
     ]
 
     @dataclass

@@ -15,14 +15,14 @@ _ROWS_PER_COLUMN = 8
 _PLACED_SINGLY = 5
 
 
-class Branch(NamedTuple):
+class OutlineRow(NamedTuple):
     node: str
     depth: int
     via: str
     """The key of the relation to its parent; empty for a root."""
 
 
-def forest(graph: Graph, names: Iterable[str]) -> list[Branch]:
+def forest(graph: Graph, names: Iterable[str]) -> list[OutlineRow]:
     """These nodes as trees, parents first. Wholes stand before parts, and rules hang under them."""
     wanted = dict.fromkeys(names)
     children: dict[str, list[tuple[str, str]]] = {}
@@ -39,13 +39,13 @@ def forest(graph: Graph, names: Iterable[str]) -> list[Branch]:
         if root in seen:
             continue
         seen.add(root)
-        pending = [Branch(root, 0, "")]
+        pending = [OutlineRow(root, 0, "")]
         while pending:
             branches.append(branch := pending.pop())
             for child, via in reversed(children.get(branch.node, ())):
                 if child not in seen:
                     seen.add(child)
-                    pending.append(Branch(child, branch.depth + 1, via))
+                    pending.append(OutlineRow(child, branch.depth + 1, via))
     return branches
 
 

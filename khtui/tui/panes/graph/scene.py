@@ -19,28 +19,20 @@ from khtui.context.graph.model import (
 )
 from khtui.core.text import first_line
 from khtui.tui.i18n import _
-from khtui.tui.panes.graph.layout import Branch, Slot, forest, settle
+from khtui.tui.panes.graph.layout import OutlineRow, Slot, forest, settle
 from khtui.tui.widgets.lines import Line, Span
 from khtui.tui.words import state_word
 
-GLYPHS = {
-    "function": "■",
-    "task": "►",
-    "requirement": "●",
-    "constraint": "▲",
-    "decision": "◆",
-    "issue": "¤",
-    "note": "¶",
-}
 KINDS = {
-    "function": _("function"),
-    "task": _("task"),
-    "requirement": _("requirement"),
-    "constraint": _("constraint"),
-    "decision": _("decision"),
-    "issue": _("issue"),
-    "note": _("note"),
+    "function": ("■", _("function")),
+    "task": ("►", _("task")),
+    "requirement": ("●", _("requirement")),
+    "constraint": ("▲", _("constraint")),
+    "decision": ("◆", _("decision")),
+    "issue": ("¤", _("issue")),
+    "note": ("¶", _("note")),
 }
+"""Each kind of node's glyph and name."""
 RELATIONS = {
     "depends_on": _("depends on"),
     "contains": _("contains"),
@@ -82,7 +74,7 @@ class Scene(ABC):
     def wires(self, name: str) -> Iterable[Wire]: ...
 
     @abstractmethod
-    def branches(self) -> Sequence[Branch]: ...
+    def branches(self) -> Sequence[OutlineRow]: ...
 
     @abstractmethod
     def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
@@ -91,7 +83,7 @@ class Scene(ABC):
     def attached(self, name: str) -> Sequence[Item]:
         return []
 
-    def outline_line(self, branch: Branch) -> Line:
+    def outline_line(self, branch: OutlineRow) -> Line:
         box = self.box(branch.node)
         via = next((each for each in self.wires(branch.node) if each.key == branch.via), None)
         link = f"{'←' * (via.source == branch.node) or '→'} {via.label} " if via else ""
@@ -126,14 +118,15 @@ class SemanticScene(Scene):
         if node.status != "active":
             role = "muted"
         title = f"{mark} {node.title}".lstrip()
-        return Box(GLYPHS[node.kind], title, node.text[:200] or KINDS[node.kind], role)
+        glyph, kind = KINDS[node.kind]
+        return Box(glyph, title, node.text[:200] or kind, role)
 
     def wires(self, name: str) -> Iterable[Wire]:
         for each in self.graph.relations(name):
             mark, role = _marked(each)
             yield Wire(each.key, each.source, each.target, mark + RELATIONS[each.kind], role)
 
-    def branches(self) -> Sequence[Branch]:
+    def branches(self) -> Sequence[OutlineRow]:
         return forest(self.graph, self.graph.nodes)
 
     def attached(self, name: str) -> Sequence[Item]:
@@ -141,18 +134,10 @@ class SemanticScene(Scene):
 
     def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
         node = self.graph.nodes[name]
-        facts = [
-            KINDS[node.kind],
-            node.task_type,
-            node.status != "active" and state_word(node.status),
-        ]
-        lines = [
-            Line(
-                (f"{GLYPHS[node.kind]} {node.title} ", "heading"),
-                (" · ".join(str(each) for each in facts if each), "muted"),
-                _mode(node),
-            )
-        ]
+        glyph, kind = KINDS[node.kind]
+        status = "" if node.status == "active" else state_word(node.status)
+        facts = " · ".join(filter(None, [kind, node.task_type, status]))
+        title = Line((f"{glyph} {node.title} ", "heading"), (facts, "muted"), _mode(node))
         said = " ".join(node.text[:400].split())
         if node.origin and node.origin.session:
             turn = _("turn {turn}: ").format(turn=node.origin.turn)
@@ -162,7 +147,7 @@ class SemanticScene(Scene):
         rows = [part for row in wrapped for part in chop_cells(row, width)]  # wide characters
         if len(rows) > height:
             rows[height - 1 :] = [set_cell_size(rows[height - 1], width - 1) + "…"]
-        return [*lines, *(Line((row, "muted")) for row in rows)]
+        return [title, *(Line((row, "muted")) for row in rows)]
 
     def item_line(self, name: str, item: Item) -> Line:
         if isinstance(item, Relation):
@@ -206,8 +191,11 @@ class CodeScene(Scene):
     def wires(self, name: str) -> Iterable[Wire]:
         return self._wires.values() if name == self.centre else [self._wires[name]]
 
-    def branches(self) -> Sequence[Branch]:
-        return [Branch(self.centre, 0, ""), *(Branch(name, 1, name) for name in self._wires)]
+    def branches(self) -> Sequence[OutlineRow]:
+        return [
+            OutlineRow(self.centre, 0, ""),
+            *(OutlineRow(name, 1, name) for name in self._wires),
+        ]
 
     def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
         symbol = self.symbols[name]

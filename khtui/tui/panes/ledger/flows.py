@@ -96,16 +96,10 @@ async def waive(pane: Pane, row: Row) -> None:
         tell(pane, _("Waived. The next check of this change lets it through."))
 
 
-async def approve(pane: Pane, rule: Rule) -> None:
-    if await confirm(
-        pane, _("Run this rule as a guard?\n{rule}").format(rule=translated(rule.sentence))
-    ):
-        await pane.link.invoke(api.rule_decide, id=rule.id, approve=True)
-
-
-async def dismiss(pane: Pane, rule: Rule) -> None:
-    if await confirm(pane, _("Dismiss this rule?\n{rule}").format(rule=translated(rule.sentence))):
-        await pane.link.invoke(api.rule_decide, id=rule.id, approve=False)
+async def decide(approve: bool, pane: Pane, rule: Rule) -> None:
+    text = _("Run this rule as a guard?\n{rule}") if approve else _("Dismiss this rule?\n{rule}")
+    if await confirm(pane, text.format(rule=translated(rule.sentence))):
+        await pane.link.invoke(api.rule_decide, rule.id, approve)
 
 
 async def rebase(pane: Pane, series: Series) -> None:

@@ -17,7 +17,7 @@ from khtui.tui import keys
 from khtui.tui.i18n import _
 from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.ledger import flows, rows
-from khtui.tui.panes.ledger.steps import STEPS, Step, Steps
+from khtui.tui.panes.ledger.steps import STEPS, LedgerStep, Steps
 from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.lines import Line, LineView
 from khtui.tui.widgets.viewer import Viewer
@@ -55,9 +55,10 @@ _FLOWS = {
     "queue": _Flow(flows.queue, lambda item: _did_not_fail(item, "attempt")),
     "waive": _Flow(flows.waive, lambda item: _did_not_fail(item, "attempt", "guard")),
     "approve": _Flow(
-        flows.approve, lambda item: isinstance(item, Rule) and item.state == "proposed"
+        partial(flows.decide, True),
+        lambda item: isinstance(item, Rule) and item.state == "proposed",
     ),
-    "dismiss": _Flow(flows.dismiss, lambda item: isinstance(item, Rule)),
+    "dismiss": _Flow(partial(flows.decide, False), lambda item: isinstance(item, Rule)),
     "finish": _Flow(flows.finish, lambda item: isinstance(item, Series)),
     "abandon": _Flow(flows.abandon, lambda item: isinstance(item, Series)),
 }
@@ -175,7 +176,7 @@ class LedgerPane(Pane):
         elif self._view.data is not None:
             converse(self, partial(flows.show_details, self, self._view.data))
 
-    async def _subject(self, step: Step, item: object, series: Series | None) -> str:
+    async def _subject(self, step: LedgerStep, item: object, series: Series | None) -> str:
         """Return what the person would have typed after the step's slash command."""
         if isinstance(item, Patch) and step.name in ("review", "fixes"):
             return item.commit

@@ -22,7 +22,7 @@ from khtui.tui.work import tell
 _Method = Callable[["Steps", str], Awaitable[None]]
 
 
-class Step(NamedTuple):
+class LedgerStep(NamedTuple):
     name: str
     key: str
     """Its key in the ledger's menu of steps."""
@@ -33,12 +33,12 @@ class Step(NamedTuple):
         await self.method(Steps(pane), typed)
 
 
-STEPS: list[Step] = []
+STEPS: list[LedgerStep] = []
 
 
 def _step(key: str, description: str) -> Callable[[_Method], _Method]:
     def listed(method: _Method) -> _Method:
-        STEPS.append(Step(method.__name__, key, description, method))
+        STEPS.append(LedgerStep(method.__name__, key, description, method))
         return method
 
     return listed
