@@ -17,6 +17,7 @@ from pathlib import Path
 from benchmarks import first_frame
 from benchmarks.ide_scene import LAST, SIZE, Scene, long_session, prose, write_change, write_log
 from benchmarks.terminal import FIRST_FRAME, Terminal
+from khtui import api
 from khtui.core.location import Location, locate
 from khtui.demo.server import ScriptedServer, Step, in_order
 from khtui.demo.story import create_project
@@ -72,7 +73,7 @@ def open_and_resize(name: str, scene: Scene, show: Callable[[], float]) -> None:
 def settled(scene: Scene) -> Terminal:
     """Wait until the IDE has connected, and the service has warmed up."""
     scene.terminal.until(" tokens")
-    scene.client.send("agent_warm_up")
+    scene.client.invoke(api.agent_warm_up)
     scene.terminal.until_quiet(_QUIET_SECONDS)
     return scene.terminal
 
@@ -99,7 +100,7 @@ def indexing(tree: Location) -> None:
 def kernel_build(tree: Location) -> None:
     """A change to a header that much of the kernel includes, with the verify pane in view."""
     with Scene(tree) as scene:
-        scene.client.send("context_graph_scan")
+        scene.client.invoke(api.context_graph_scan)
         terminal = settled(scene)
         terminal.press(_F4).until_quiet(_QUIET_SECONDS)
         terminal.press("\x1b").until_quiet(_QUIET_SECONDS)

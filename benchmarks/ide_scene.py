@@ -12,6 +12,7 @@ from threading import Thread
 import msgspec
 
 from benchmarks.terminal import KHTUI, Terminal
+from khtui import api
 from khtui.agent.records import ModelSaid, Record, Stopped, ToolAnswered, UserSaid
 from khtui.agent.sessions import Sessions
 from khtui.core.errors import KhtuiError
@@ -78,7 +79,7 @@ class Scene:
         self._service = subprocess.Popen([sys.executable, "-m", "khtui.service", location.root])
         while self._service.poll() is None and not socket_path(location).exists():
             time.sleep(0.02)
-        self.client.send("operation_list")  # the first frame's benchmark has the cold start
+        self.client.invoke(api.operation_list)  # the first frame's benchmark has the cold start
         resume = ["--resume", session] if session else []
         self.terminal = Terminal([*KHTUI, *resume], location.root, SIZE)
 
@@ -91,7 +92,7 @@ class Scene:
         self._service.wait()
 
     def running(self, kind: str) -> JobState | None:
-        jobs = self.client.call("job_list", list[JobState])
+        jobs = self.client.invoke(api.job_list)
         return next((job for job in jobs if job.kind == kind and not job.ended), None)
 
     def wait_for_job(self, kind: str, seconds: float = 20) -> JobState | None:
@@ -122,13 +123,13 @@ class Scene:
     def verifying(self, levels: list[str]) -> Iterator[JobState]:
         def verify() -> None:
             with suppress(KhtuiError):
-                self.client.send("verify_change", levels=levels)
+                self.client.invoke(api.verify_change, levels=levels)
 
         (thread := Thread(target=verify, daemon=True)).start()
         if not (job := self.wait_for_job("verify")):
             raise SystemExit("The build did not start. `khtui doctor` says what is missing.")
         yield job
-        self.client.send("job_cancel", job=job.id)
+        self.client.invoke(api.job_cancel, job=job.id)
         thread.join()
 
     def cpu_seconds(self) -> float:

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from khtui import api
 from khtui.memory.log import EventLog
 from khtui.memory.model import Happening
 from khtui.tui.app import KhtuiApp
@@ -17,7 +18,7 @@ async def test_candidates_are_reviewed_edited_promoted_and_discarded(agent):
             then = time.time() - 8 * 86_400
             log.record(Happening(then, "after_tool", session, failed=True, detail=detail))
     log.flush()
-    folder = Path(agent.client.call("memory_path", str))
+    folder = Path(agent.client.invoke(api.memory_path))
     app = KhtuiApp(agent.client)
     async with app.run_test(size=(80, 24)) as pilot:
         await until_shown(pilot, "review due (F9)", 30)

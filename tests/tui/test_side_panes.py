@@ -1,5 +1,6 @@
 """The diff, verify and context panes, by keyboard."""
 
+from khtui import api
 from khtui.demo.server import calling
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX
@@ -53,7 +54,7 @@ async def test_a_finding_has_its_log_and_opens_at_its_line(agent):
 
 
 async def test_the_preview_follows_typing_and_the_audit_opens_the_body(agent):
-    agent.client.call("context_graph_scan", object)
+    agent.client.invoke(api.context_graph_scan)
     async with ide(agent, (160, 48)) as pilot:
         await pilot.press("f7", "escape")
         await paste(pilot, "Fix ring_is_full()")
@@ -94,7 +95,7 @@ async def test_the_persons_edit_takes_the_pass_away_and_the_cursor_keeps_its_hun
 async def test_an_old_failure_is_still_a_failure(agent):
     for number in range(11):
         agent.repo.append("ring.c", f"syntax error{number}\n")
-        agent.client.call("verify_and_record", object, levels=["L3"])
+        agent.client.invoke(api.verify_and_record, levels=["L3"])
     async with ide(agent, (160, 48)) as pilot:
         await pilot.press("f4")
         jobs = pilot.app.query_one("#jobs")
@@ -103,7 +104,7 @@ async def test_an_old_failure_is_still_a_failure(agent):
 
 async def test_verdicts_outlast_the_service_and_a_remembered_one_is_shown(agent, open_workspace):
     agent.repo.append("ring.c", "syntax error\n")
-    agent.client.call("verify_and_record", object)
+    agent.client.invoke(api.verify_and_record)
     agent.client.workspace = open_workspace(agent.repo)
     async with ide(agent, (160, 48)) as pilot:
         await keys(pilot, "f4", shows="L3 cc ring.c:41")

@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from khtui import api
 from khtui.demo import story
 from khtui.settings.ui import UiSettings
 from khtui.tui.app import KhtuiApp
@@ -32,7 +33,7 @@ PANES = {
 @pytest.mark.parametrize("pane", PANES)
 def test_the_demo(agent, snap_compare, size, pane):
     steps, ready = PANES[pane]
-    agent.client.call("context_graph_scan", object)
+    agent.client.invoke(api.context_graph_scan)
     agent.server.script = partial(story.script, chunk_seconds=0)
     agent.flags["context.auto_inject"] = False
     agent.run(text=story.TASK)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from khtui.series.correspondence import Checklist
+from khtui import api
 from khtui.tui.selfcheck import until, until_shown
 from tests.support.agent import BUG, FIX
 from tests.support.ide import ide, keys, paste, say
@@ -19,7 +19,7 @@ async def test_a_pasted_splat_becomes_a_debug_task(agent):
 
 async def test_a_series_is_committed_signed_exported_and_answered(agent, tmp_path):
     repo = agent.repo
-    agent.client.call("series_new", object, name="ring", switch=True)
+    agent.client.invoke(api.series_new, name="ring", switch=True)
     repo.replace("ring.c", BUG, FIX)
     async with ide(agent) as pilot:
         await keys(pilot, "f5", shows="checked out")
@@ -39,6 +39,4 @@ async def test_a_series_is_committed_signed_exported_and_answered(agent, tmp_pat
         await keys(pilot, *["down"] * 4, "enter", shows="Your answer")
         await keys(pilot, *"no", "enter", shows="next version")
         await keys(pilot, "n", shows="answer: no")
-    assert (
-        agent.client.call("series_comments", Checklist).replies[0].comments[0].state == "declined"
-    )
+    assert agent.client.invoke(api.series_comments).replies[0].comments[0].state == "declined"

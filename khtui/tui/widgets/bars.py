@@ -50,10 +50,9 @@ class TabBar(Tabs):
         roomy = sum(cell_len(f" {key} {title}") for _name, key, title in self._panes)
         gap, labels = " " * (roomy <= self.size.width), []
         for name, key, title in self._panes:
-            label = self.styled(Line((gap + key + gap, "accent"), (title, "muted")))
-            if name == self.current:
-                label = Text(label.plain, "bold reverse")
-            labels.append((name, label))
+            chosen = "bold reverse" * (name == self.current)
+            accent, muted = chosen or self.role_style("accent"), chosen or self.role_style("muted")
+            labels.append((name, Text.assemble((gap + key + gap, accent), (title, muted))))
         return labels
 
 

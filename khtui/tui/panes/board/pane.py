@@ -99,7 +99,9 @@ class BoardPane(Pane):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action != "flow":
             return True
-        return isinstance(self._list.data, BoardItem) and self._view in _FLOWS[str(parameters[0])][1]
+        return (
+            isinstance(self._list.data, BoardItem) and self._view in _FLOWS[str(parameters[0])][1]
+        )
 
     def action_view(self, view: int) -> None:
         self._view = view

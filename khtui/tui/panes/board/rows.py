@@ -50,7 +50,9 @@ def activity(pipelines: Sequence[tuple[PipelineStatus, list[Visit]]]) -> Iterato
         for role in status.roles:
             waiting = _("  {count} waiting").format(count=role.waiting) if role.waiting else ""
             state = (state_word(role.state), "accent" if role.state == "working" else "muted")
-            yield Line(f"  {padded(role.name, 14)}", state, waiting, data=BoardItem(status, role=role))
+            yield Line(
+                f"  {padded(role.name, 14)}", state, waiting, data=BoardItem(status, role=role)
+            )
         for alert in status.alerts[:1]:
             yield Line(
                 (f"  ! {first_line(translated(alert.text), 300)}", "warn"), data=BoardItem(status)
@@ -70,7 +72,9 @@ def columns(status: PipelineStatus, visits: list[Visit], width: int, column: int
         heads.append(
             (set_cell_size(f"{role.name}{mean}", cell), "accent" if index == column else "heading")
         )
-    yield Line(*heads[first:], data=BoardItem(status, role=status.roles[min(column, len(heads) - 1)]))
+    yield Line(
+        *heads[first:], data=BoardItem(status, role=status.roles[min(column, len(heads) - 1)])
+    )
     live = [visit for visit in reversed(visits) if visit.state in (*LIVE, "failed")]
     stacks = [[v for v in live if v.role == role.name][:_COLUMN_ROWS] for role in status.roles]
     for row in zip_longest(*stacks):
@@ -116,7 +120,11 @@ def _task(status: PipelineStatus, visit: Visit) -> Line:
     where = f"#{visit.task} {visit.role}" + (f" ({visit.attempt})" if visit.attempt > 1 else "")
     note = remark(first_line(translated(visit.note), 300))
     return Line(
-        _state(visit.state), (f"{where} ", "accent"), visit.title, note, data=BoardItem(status, visit)
+        _state(visit.state),
+        (f"{where} ", "accent"),
+        visit.title,
+        note,
+        data=BoardItem(status, visit),
     )
 
 

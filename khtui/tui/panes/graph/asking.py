@@ -19,7 +19,7 @@ _STEPS = {"up": -1, "down": 1, "tab": 1, "shift+tab": -1, "pageup": -_ROWS, "pag
 _ERASES = {"backspace": r".$", "ctrl+w": r"\w*\W*$", "ctrl+u": r".+"}
 
 
-class Pick(NamedTuple):
+class Pickable(NamedTuple):
     value: Any
     label: str
     hint: str = ""
@@ -35,7 +35,7 @@ class Question(Vertical):
         super().__init__()
         self._list, self._entry = Panel(), Panel("entry")
         self._question = self._typed = ""
-        self._choices: Sequence[Pick] = ()
+        self._choices: Sequence[Pickable] = ()
         self._ticked: set[Any] | None = None
         self._answer: asyncio.Future[Any] | None = None
 
@@ -49,10 +49,10 @@ class Question(Vertical):
     async def text(self, question: str) -> str:
         return str(await self._ask(question, ())).strip()
 
-    async def one(self, question: str, choices: Sequence[Pick]) -> Any:
+    async def one(self, question: str, choices: Sequence[Pickable]) -> Any:
         return await self._ask(question, choices)
 
-    async def some(self, question: str, choices: Sequence[Pick]) -> set[Any]:
+    async def some(self, question: str, choices: Sequence[Pickable]) -> set[Any]:
         ticked: set[Any] = set()
         if choices:
             await self._ask(question, choices, ticked)
@@ -75,7 +75,7 @@ class Question(Vertical):
             self._list.cursor = clicked.row
             self.take(events.Key("enter" if self._ticked is None else "tab", None))
 
-    async def _ask(self, question: str, choices: Sequence[Pick], ticked: Any = None) -> Any:
+    async def _ask(self, question: str, choices: Sequence[Pickable], ticked: Any = None) -> Any:
         if self._answer:
             self._answer.cancel()
         answer = self._answer = asyncio.get_running_loop().create_future()
@@ -113,6 +113,6 @@ class Question(Vertical):
             found.sort(key=lambda each: each.label.lower().find(wanted) % _LONGEST_ANSWER)
         self._list.show_lines(LazyLines(len(found), lambda row: self._line(found[row])), 0)
 
-    def _line(self, choice: Pick) -> Line:
+    def _line(self, choice: Pickable) -> Line:
         tick = "" if self._ticked is None else "[x] " if choice.value in self._ticked else "[ ] "
         return Line(tick + choice.label, (f"  {choice.hint}", "muted"), data=choice.value)

@@ -23,7 +23,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line
 from khtui.ledger.entries import TaskType
 from khtui.tui.i18n import _
-from khtui.tui.panes.graph.asking import Pick
+from khtui.tui.panes.graph.asking import Pickable
 from khtui.tui.panes.graph.scene import KINDS, RELATIONS
 from khtui.tui.panes.graph.view import GraphViewer
 from khtui.tui.widgets.dialogs import ask, ask_lines
@@ -31,17 +31,17 @@ from khtui.tui.words import state_word
 from khtui.tui.work import tell
 
 _KIND_CHOICES = [
-    Pick(kind, f"{glyph} {name}", _("a capability") if kind == "function" else "")
+    Pickable(kind, f"{glyph} {name}", _("a capability") if kind == "function" else "")
     for kind, (glyph, name) in KINDS.items()
 ]
-_RELATION_CHOICES = [Pick(kind, name) for kind, name in RELATIONS.items()]
+_RELATION_CHOICES = [Pickable(kind, name) for kind, name in RELATIONS.items()]
 _MODE_HINTS = (
     _("analysis may refresh it"),
     _("analysis leaves it alone"),
     _("pinned: always sent"),
     _("never sent"),
 )
-_MODE_CHOICES = [Pick(m, m, hint) for m, hint in zip(get_args(Mode), _MODE_HINTS, strict=True)]
+_MODE_CHOICES = [Pickable(m, m, hint) for m, hint in zip(get_args(Mode), _MODE_HINTS, strict=True)]
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def waiting(pane: GraphViewer, what: str) -> Iterator[None]:
 async def search(pane: GraphViewer) -> None:
     if pane.scene is not pane.semantic:
         boxes = {name: pane.scene.box(name) for name in pane.scene.slots}
-        choices = [Pick(name, box.title, box.note) for name, box in boxes.items()]
+        choices = [Pickable(name, box.title, box.note) for name, box in boxes.items()]
         pane.select(await pane.question.one(_("Search:"), choices))
     else:
         pane.select((await _pick_node(pane, _("Search:"))).id)
@@ -81,7 +81,7 @@ async def link(pane: GraphViewer) -> None:
 async def join(pane: GraphViewer, source: str, target: str) -> None:
     kind, title = _node(pane, source).kind, _node(pane, target).title
     likely = {"function": "depends_on", "task": "targets"}.get(kind, "applies_to")
-    choices = [Pick(each.value, each.label, title) for each in _RELATION_CHOICES]
+    choices = [Pickable(each.value, each.label, title) for each in _RELATION_CHOICES]
     choices.sort(key=lambda each: each.value != likely)
     relation = Relation(source, await pane.question.one(_("Relation:"), choices), target)
     edits = editing.accept(pane.graph, [_node(pane, source), _node(pane, target)])
@@ -96,7 +96,7 @@ async def map_to_code(pane: GraphViewer) -> None:
         found = await pane.link.invoke(api.graph_resolve, node=node.id, place=place)
     mapping = found[0]
     if len(found) > 1:
-        mapping = await pane.question.one(_("Which?"), [Pick(m, m.place) for m in found])
+        mapping = await pane.question.one(_("Which?"), [Pickable(m, m.place) for m in found])
     edits = editing.accept(pane.graph, [_node(pane, node.id)])
     pane.do([*edits, *editing.add(pane.graph, mapping)], mapping)
     await pane.check_mappings()
@@ -121,7 +121,7 @@ async def edit(pane: GraphViewer) -> None:
     item = pane.selected or _node(pane, "")
     properties = _properties(item)
     names = [
-        Pick(name, label, str(getattr(item, name) or "")[:60]) for name, label, _c in properties
+        Pickable(name, label, str(getattr(item, name) or "")[:60]) for name, label, _c in properties
     ]
     name = await pane.question.one(_("Edit:"), names)
     label, choices = next(each[1:] for each in properties if each[0] == name)
@@ -148,7 +148,7 @@ async def split(pane: GraphViewer) -> None:
     if not (title := await pane.question.text(_("Title of the new part:"))):
         return
     choices = [
-        Pick(item.key, pane.semantic.item_line(name, item).text)
+        Pickable(item.key, pane.semantic.item_line(name, item).text)
         for item in pane.semantic.attached(name)
     ]
     moving = await pane.question.some(_("Tab ticks what moves to it; Enter splits:"), choices)
@@ -168,7 +168,7 @@ async def extract(pane: GraphViewer) -> None:
 
 
 async def review_all(pane: GraphViewer) -> None:
-    choices = [Pick(True, _("accept them all")), Pick(False, _("reject them all"))]
+    choices = [Pickable(True, _("accept them all")), Pickable(False, _("reject them all"))]
     items = [each for each in pane.graph.items.values() if each.proposed]
     if await pane.question.one(_("{count} proposals:").format(count=len(items)), choices):
         pane.do(editing.accept(pane.graph, items))
@@ -185,18 +185,18 @@ async def _offer(pane: GraphViewer, proposed: Proposed) -> None:
         tell(pane, _("There is nothing new to propose."))
 
 
-def _properties(item: Item) -> list[tuple[str, str, Sequence[Pick]]]:
+def _properties(item: Item) -> list[tuple[str, str, Sequence[Pickable]]]:
     mode = ("mode", _("Mode"), _MODE_CHOICES)
     if isinstance(item, Mapping):
         return [mode]
     if isinstance(item, Relation):
         return [("kind", _("Kind"), _RELATION_CHOICES), mode]
-    task_type = ("task_type", _("Task type"), [Pick(t, t) for t in get_args(TaskType)])
+    task_type = ("task_type", _("Task type"), [Pickable(t, t) for t in get_args(TaskType)])
     return [
         ("title", _("Title"), ()),
         ("text", _("Text"), ()),
         ("kind", _("Kind"), _KIND_CHOICES),
-        ("status", _("Status"), [Pick(s, state_word(s)) for s in get_args(Status)]),
+        ("status", _("Status"), [Pickable(s, state_word(s)) for s in get_args(Status)]),
         mode,
         *([task_type] if item.kind == "task" else []),
     ]
@@ -214,7 +214,9 @@ async def _pick_node(pane: GraphViewer, question: str, but: str = "") -> Node:
     for mapping in pane.graph.mappings():
         code.setdefault(mapping.node, []).append(mapping.place)
     choices = [
-        Pick(name, f"{KINDS[n.kind][0]} {n.title}", " ".join([name, n.text, *code.get(name, ())]))
+        Pickable(
+            name, f"{KINDS[n.kind][0]} {n.title}", " ".join([name, n.text, *code.get(name, ())])
+        )
         for name, n in pane.graph.nodes.items()
         if name != but
     ]
