@@ -78,12 +78,12 @@ def test_keys_that_arrive_in_one_burst_go_where_they_were_meant(project, server)
 
 @pytest.fixture
 def slow_service(agent, monkeypatch):
-    def call(*arguments, **options):
+    def invoke(*arguments, **options):
         time.sleep(0.1)
         return prompt(*arguments, **options)
 
-    prompt = agent.client.call
-    monkeypatch.setattr(agent.client, "call", call)
+    prompt = agent.client.invoke
+    monkeypatch.setattr(agent.client, "invoke", invoke)
 
 
 async def test_what_is_typed_ahead_waits_for_a_slow_dialog(agent, slow_service):

@@ -2,6 +2,7 @@
 
 from khtui import api
 from khtui.demo.server import calling
+from khtui.pipeline.model import Alert
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.ide import ide, keys, paste, say
@@ -110,3 +111,20 @@ async def test_verdicts_outlast_the_service_and_a_remembered_one_is_shown(agent,
         await keys(pilot, "f4", shows="L3 cc ring.c:41")
         await keys(pilot, "v", shows="verified before")
         assert len(pilot.app.query_one("#jobs").lines) == 1
+
+
+async def test_tabs_take_clicks_and_typed_numbers_are_checked_by_the_service(agent):
+    async with ide(agent, (160, 48)) as pilot:
+        await pilot.click("TabBar", offset=(screen_text(pilot).index("Context"), 0))
+        await until_shown(pilot, "as you type")
+        await keys(pilot, "$", "ctrl+u", *"many", "enter", shows="Bad arguments")
+        await keys(pilot, "$", "ctrl+u", *"7000", "enter", shows="/7,000")
+
+
+async def test_an_alert_and_the_audit_are_shown(agent):
+    agent.run(NEEDLESS, DONE)
+    async with ide(agent, (160, 48)) as pilot:
+        agent.client.workspace.project.events.emit(Alert("hwmon", 0, "It is stuck."))
+        await until_shown(pilot, "hwmon: It is stuck.")
+        await say(pilot, "/audit")
+        await until_shown(pilot, "allowed edit_file ring.c")

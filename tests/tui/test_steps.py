@@ -40,3 +40,17 @@ async def test_a_series_is_committed_signed_exported_and_answered(agent, tmp_pat
         await keys(pilot, *"no", "enter", shows="next version")
         await keys(pilot, "n", shows="answer: no")
     assert agent.client.invoke(api.series_comments).replies[0].comments[0].state == "declined"
+
+
+async def test_a_patch_is_reworded_and_looked_up_by_what_is_typed(agent):
+    agent.client.invoke(api.series_new, name="ring", switch=True)
+    agent.repo.replace("ring.c", BUG, FIX)
+    agent.repo.git("commit", "-qam", "ring: mend")
+    async with ide(agent, (160, 48)) as pilot:
+        await say(pilot, "/reword 1")
+        await until_shown(pilot, "The commit message")
+        await keys(pilot, "escape", shows="Type a task")
+        await say(pilot, "/reorder one")
+        await until_shown(pilot, "Bad arguments")
+        await say(pilot, "/history log ring.c")
+        await until_shown(pilot, "ring: mend")

@@ -106,7 +106,7 @@ class GraphViewer(Pane):
             self.work.apply(placing(self.graph, self.semantic.slots))  # it reopens as it looks now
             await self._send_draft()
             edits = self.work.edits(self.work.unsaved)
-            await self.link.invoke(api.graph_save, edits)
+            await self.link.invoke(api.graph_save, edits=edits)
             self.work.mark_saved(edits)
         self.show_header()
 
@@ -229,7 +229,7 @@ class GraphViewer(Pane):
         keys, self.work.unsent = self.work.unsent, set()
         try:
             if keys:
-                await self.link.invoke(api.graph_keep_draft, self.work.edits(keys))
+                await self.link.invoke(api.graph_keep_draft, edits=self.work.edits(keys))
         except BaseException:
             self.work.unsent |= keys
             raise
