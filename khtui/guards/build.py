@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, continued, language_of, tokens_of
+from khtui.guards.change import Change, File, Line, continued, tokens_of
 from khtui.guards.names import Names
 from khtui.guards.values import FALSE, TRUE, Range, Scope
 from khtui.guards.verdicts import GuardFinding, Severity
 from khtui.kernel import kconfig
 from khtui.kernel.kbuild_syntax import ASSIGNMENT, CONFIG, TEST, compared, listing_options
+from khtui.kernel.paths import language_of
 
 _TEST_LIST = re.compile(r"TEST_(GEN_)?PROGS|TEST_CUSTOM_PROGS|TARGETS")
 _OBJECT = re.compile(r"[\w./-]+(\.o|/)")

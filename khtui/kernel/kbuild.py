@@ -87,11 +87,6 @@ class Kbuild:
             found += self._folder(owner).include_dirs("ccflags-y", f"CFLAGS_{name}.o")
         return list(dict.fromkeys(found))
 
-    def flags(self, path: str) -> list[str]:
-        """What the file's own Makefile adds to the compiler's flags for its whole folder."""
-        owners = (self._folder(self._owner(built)) for built in self.builds(path))
-        return [flag for owner in owners for flag in owner.words("ccflags-y")]
-
     def same_module(self, built: Built) -> list[Built]:
         """The objects that are linked together with this one, itself included."""
         return [each for each in self.built_from(self._owner(built)) if each.module == built.module]
@@ -171,11 +166,9 @@ class _Folder:
                 found.setdefault(built.stem, [built])
         return found
 
-    def words(self, *variables: str) -> list[str]:
-        return [word for name in variables for word, _ in self._make.words(name)]
-
     def include_dirs(self, *variables: str) -> list[str]:
-        words = " ".join(self.words(*variables)).replace("-I ", "-I").split()
+        flags = " ".join(word for name in variables for word, _ in self._make.words(name))
+        words = flags.replace("-I ", "-I").split()
         return [posixpath.normpath(word[2:]) for word in words if re.match("-I[^/]", word)]
 
     def _parts(self, word: str) -> list[tuple[str, Condition]]:

@@ -1,6 +1,5 @@
 """Reading Kconfig files and .config files. Nothing in them is run."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -38,7 +37,7 @@ def entry_pattern(names: Iterable[str]) -> str:
 
 
 @dataclass
-class Entry:
+class ConfigEntry:
     """One `config` entry. An option may have several, in different files."""
 
     name: str
@@ -76,18 +75,12 @@ class Kconfig:
     """One architecture's options. `$(...)` macros are unknown conditions."""
 
     def __init__(self, read: Read, srcarch: str, top: str = "Kconfig") -> None:
-        self.entries: dict[str, list[Entry]] = {}
+        self.entries: dict[str, list[ConfigEntry]] = {}
         self.files: set[str] = set()
         self._read = read
         self._srcarch = srcarch
-        self._content = hashlib.sha256()
-        self._blocks = [Entry("", "", 0)]
+        self._blocks = [ConfigEntry("", "", 0)]
         self._source(top)
-
-    @property
-    def identity(self) -> str:
-        """Changes when any of the files does."""
-        return self._content.hexdigest()
 
     def kind(self, name: str) -> str:
         return next((entry.kind for entry in self.entries.get(name, []) if entry.kind), "")
@@ -122,8 +115,7 @@ class Kconfig:
         if path in self.files or (data := self._read(path)) is None:
             return
         self.files.add(path)
-        self._content.update(data)
-        entry = Entry("", path, 0)
+        entry = ConfigEntry("", path, 0)
         for line, _, word, rest in statements(data.decode("utf-8-sig", errors="replace")):
             if word in (*ENTRY_WORDS, "menu", "choice", "if", "comment"):
                 entry = self._begin(word, rest, path, line)
@@ -137,9 +129,11 @@ class Kconfig:
             else:
                 _describe(entry, word, rest)
 
-    def _begin(self, word: str, rest: str, path: str, line: int) -> Entry:
+    def _begin(self, word: str, rest: str, path: str, line: int) -> ConfigEntry:
         outer = self._blocks[-1]
-        entry = Entry(rest, path, line, outer.depends, rivals=outer.rivals, visible=outer.visible)
+        entry = ConfigEntry(
+            rest, path, line, outer.depends, rivals=outer.rivals, visible=outer.visible
+        )
         if word in ENTRY_WORDS:
             self.entries.setdefault(rest, []).append(entry)
             if any(block.name == "choice" for block in self._blocks):
@@ -154,7 +148,7 @@ class Kconfig:
         return entry
 
 
-def _describe(entry: Entry, word: str, rest: str) -> None:
+def _describe(entry: ConfigEntry, word: str, rest: str) -> None:
     value, condition = _split_at_if(rest)
     when = kconfig_condition(condition) if condition else ALWAYS
     if word == "depends":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from khtui.kernel.conditions import TRISTATE, Condition, equals, option
-from khtui.kernel.kconfig import Entry, Kconfig
+from khtui.kernel.kconfig import ConfigEntry, Kconfig
 
 _MAX_STEPS = 20_000
 _MAX_DEPTH = 40
@@ -97,7 +97,7 @@ class _Solver:
             ways.append(partial(self.at_least, option(selector) & when, needed))
         return self._first(ways)
 
-    def _answer(self, entry: Entry, level: int) -> bool:
+    def _answer(self, entry: ConfigEntry, level: int) -> bool:
         if entry.prompt is None or not self.at_least(entry.depends, level):
             return False
         rivals = [rival for rival in entry.rivals if rival != entry.name]
@@ -106,7 +106,7 @@ class _Solver:
         self.chosen.update(dict.fromkeys(rivals, "n"))
         return self.at_least(entry.prompt, 1)
 
-    def _lower(self, name: str, entries: list[Entry], level: int) -> bool:
+    def _lower(self, name: str, entries: list[ConfigEntry], level: int) -> bool:
         for selector, when in self._kconfig.selectors.get(name, []):
             selecting = option(selector) & when
             if selecting.bounds(self._values)[1] > level and not self._at_most(selecting, level):
@@ -122,13 +122,13 @@ class _Solver:
             for entry in entries
         )
 
-    def _decline(self, entry: Entry) -> bool:
+    def _decline(self, entry: ConfigEntry) -> bool:
         if entry.prompt is None or not self.at_least(entry.prompt, 1):
             return False
         others = [partial(self.at_least, equals(rival, "y"), 1) for rival in entry.rivals]
         return not others or self._first(others)
 
-    def _without_defaults(self, entry: Entry, level: int) -> bool:
+    def _without_defaults(self, entry: ConfigEntry, level: int) -> bool:
         defaults = (when & default for default, when in entry.defaults)
         return not entry.rivals and all(self._at_most(each, level) for each in defaults)
 

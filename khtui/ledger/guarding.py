@@ -10,13 +10,12 @@ from khtui.core.errors import KhtuiError, Refused
 from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.core.text import decode
-from khtui.guards.change import language_of
 from khtui.guards.run import Knowledge, run_guards
 from khtui.guards.verdicts import GuardFinding, GuardReport
 from khtui.kernel.diffs import FileDiff, split_diff
 from khtui.kernel.git import Git
 from khtui.kernel.kconfig import entry_pattern
-from khtui.kernel.paths import tree_path
+from khtui.kernel.paths import language_of, tree_path
 from khtui.ledger.rules import Rules
 from khtui.ledger.store import Filter, Ledger
 

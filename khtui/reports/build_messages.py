@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from khtui.kernel.tool_messages import KUNIT_FAILURE, LD_SAYS, MODPOST, NO_RULE, UNMET
 from khtui.mail.reading import one_line
 from khtui.reports.logs import LONGEST_LINE, QUOTING
-from khtui.reports.model import Frame
+from khtui.reports.model import ReportFrame
 
 _PATH = (
     r"(?<![\w+.,/-])(?:[\w+.,/-]*\.(?:[chSo]|rs|ko|dt[sb][io]?|yaml|rst|txt)"
@@ -48,7 +48,7 @@ _DETAIL = re.compile(r": note: |: sparse: {2,}")
 class BuildMessage:
     at: int
     """The number of its line."""
-    frame: Frame
+    frame: ReportFrame
     is_new: bool
 
 
@@ -85,7 +85,7 @@ def place_quoted_by_robot(body: str, subject: str) -> list[BuildMessage]:
     found = _QUOTED_PLACE.search(body)
     if not found:
         return []
-    frame = Frame("", found[2] or found[3], int(found[1] or found[4]), message=subject)
+    frame = ReportFrame("", found[2] or found[3], int(found[1] or found[4]), message=subject)
     return [BuildMessage(body.count("\n", 0, found.start()), frame, True)]
 
 
@@ -97,8 +97,8 @@ def _start(text: str, vouched_for: bool) -> int | None:
     return found.start() if found else None
 
 
-def _frame(message: str, context: tuple[str, str]) -> Frame:
-    frame = Frame("", message=one_line(message)[:300])
+def _frame(message: str, context: tuple[str, str]) -> ReportFrame:
+    frame = ReportFrame("", message=one_line(message)[:300])
     if place := _PLACE.search(message):
         frame.path, frame.line = place["path"], int(place["line"] or 0)
     elif module := _MODULE.search(message):
@@ -116,7 +116,7 @@ def _frame(message: str, context: tuple[str, str]) -> Frame:
     return frame
 
 
-def _add_lld_detail(frame: Frame, text: str) -> None:
+def _add_lld_detail(frame: ReportFrame, text: str) -> None:
     """lld says on further lines who refers to a symbol."""
     if frame.message.startswith("ld.lld") and not frame.function:
         detail = _frame(text.rpartition(" (")[2] if " by " in text else text, ("", ""))

@@ -3,7 +3,6 @@
 import re
 from urllib.parse import quote
 
-from khtui.core.phrases import phrase
 from khtui.mail.reading import Mail, person
 from khtui.mail.trailers import GIVEN_IN_REPLY
 from khtui.reports.model import BugReport
@@ -24,9 +23,7 @@ def credit(report: BugReport, mail: Mail, heading: str) -> None:
     if mail.id and public and not report.link:
         report.link = archive_link(mail.id)
     if mail.sender and not (asked or public):
-        report.notes.append(
-            phrase("The mail went to no list, so ask its sender before using Reported-by.")
-        )
+        report.annotate("The mail went to no list, so ask its sender before using Reported-by.")
 
 
 def _own_tags(body: str, heading: str) -> list[tuple[str, str]]:

@@ -46,7 +46,7 @@ _RARE_LEAD = re.compile(rf"(?=.*\d).{{1,{_LONGEST_PREFIX}}}[^\w\s]")
 
 
 @dataclass
-class Line:
+class LogLine:
     raw: str
     text: str
     """Without its prefix."""
@@ -61,7 +61,7 @@ class Line:
 
 @dataclass
 class Log:
-    lines: list[Line]
+    lines: list[LogLine]
     notes: list[str] = field(default_factory=list)
 
 
@@ -114,7 +114,7 @@ def _without_suffix(lines: list[str]) -> list[str]:
     return lines
 
 
-def _is_newest_first(lines: Sequence[Line]) -> bool:
+def _is_newest_first(lines: Sequence[LogLine]) -> bool:
     """The clock falls. Where it is too coarse to tell, a trace starts before it is announced."""
     clocks = [found[0] for line in lines if (found := _CLOCK.search(line.prefix))]
     steps = [(len(a), a) > (len(b), b) for a, b in pairwise(clocks) if a != b]
@@ -162,22 +162,22 @@ def _likely_starts(line: str) -> list[int]:
     return again if len(again) >= len(starts) / 2 else starts
 
 
-def _without_stamp(raw: str) -> Line:
+def _without_stamp(raw: str) -> LogLine:
     """A message starts after printk's stamp, whatever a logger or a console put before that."""
     if stamp := STAMP.search(raw):
         stamp = STAMP.match(raw, stamp.end()) or stamp
-        return Line(raw, raw[stamp.end() :], True, stamp["caller"] or "")
-    return Line(raw, QUOTING.sub("", raw, count=1))
+        return LogLine(raw, raw[stamp.end() :], True, stamp["caller"] or "")
+    return LogLine(raw, QUOTING.sub("", raw, count=1))
 
 
-def _remove_prefixes(lines: Sequence[Line], prefixes: Sequence[re.Pattern[str]]) -> None:
+def _remove_prefixes(lines: Sequence[LogLine], prefixes: Sequence[re.Pattern[str]]) -> None:
     for line in lines if prefixes else ():
         found = next(filter(None, (prefix.match(line.text) for prefix in prefixes)), None)
         if found and not _starts_a_message(line.text):
             line.text, line.prefixed = line.text[found.end() :], True
 
 
-def _remove_rare_prefixes(lines: Sequence[Line]) -> None:
+def _remove_rare_prefixes(lines: Sequence[LogLine]) -> None:
     """`dmesg -H` marks the first line of a minute in another way, and grep the line that it hit."""
     shapes: Counter[str] = Counter()
     for at, line in enumerate(lines):
@@ -187,7 +187,7 @@ def _remove_rare_prefixes(lines: Sequence[Line]) -> None:
     _remove_prefixes([line for line in lines if not line.prefixed], prefixes)
 
 
-def _rare_lead(text: str, around: Sequence[Line]) -> str:
+def _rare_lead(text: str, around: Sequence[LogLine]) -> str:
     """Unlike the start of a sentence, it has a number and ends with a mark."""
     beside = [line.prefix for line in around if line.prefixed]
     if heading := _OPENS.search(text):
@@ -248,7 +248,7 @@ def _shape(lead: str) -> str:
     return "".join(rf"\s*+{pattern}" for pattern in patterns())
 
 
-def _unwrapped(lines: list[Line]) -> list[Line]:
+def _unwrapped(lines: list[LogLine]) -> list[LogLine]:
     """A terminal cuts at one column, even inside a word. A mailer cuts at a space."""
     joined, column = lines[:1], _terminal_width(lines)
     for before, line in pairwise(lines):
@@ -266,14 +266,14 @@ def _unwrapped(lines: list[Line]) -> list[Line]:
     return joined
 
 
-def _terminal_width(lines: Sequence[Line]) -> int:
+def _terminal_width(lines: Sequence[LogLine]) -> int:
     """0 unless nearly all lines that lack the prefix follow one of the same length."""
     cuts = [len(a.raw) for a, b in pairwise(lines) if a.prefixed and b.raw and not b.prefixed]
     width, count = Counter(cuts).most_common(1)[0] if cuts else (0, 0)
     return width if width >= _NARROWEST_MAIL and count > max(2, len(cuts) * 0.8) else 0
 
 
-def _continues(message: Line, width: int, line: Line) -> bool:
+def _continues(message: LogLine, width: int, line: LogLine) -> bool:
     """Whether it is the rest of a message that was too long for the line before, `width` long."""
     if not line.text or not width or line.text[0].isspace():
         return False

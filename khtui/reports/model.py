@@ -9,9 +9,10 @@ from khtui.core.phrases import joined, phrase
 
 _FRAMES_SHOWN, _OF_EACH_STACK = 40, 12
 _REMARKS = {"definition": phrase(" (its start)"), "guess": phrase(" (one of several so named)")}
+_NOWHERE = phrase("(no C function of this tree)")
 
 
-class Frame(msgspec.Struct):
+class ReportFrame(msgspec.Struct):
     function: str
     path: str = ""
     """Empty if the tree has no such function."""
@@ -38,16 +39,14 @@ class Frame(msgspec.Struct):
         place = f"{self.path}:{self.line}" if self.line else self.path
         place += _REMARKS.get(self.found_by, "")
         if not self.path:
-            place = (
-                f"({self.unplaced})" if self.unplaced else phrase("(no C function of this tree)")
-            )
-        return f"{self.function}  {place}".lstrip()
+            place = phrase("({0})", self.unplaced) if self.unplaced else _NOWHERE
+        return f"{self.function}  " * bool(self.function) + place
 
 
 class BugReport(msgspec.Struct, kw_only=True):
     id: int = 0
     title: str
-    frames: list[Frame]
+    frames: list[ReportFrame]
     """Innermost first."""
     text: str
     """The report without its prefixes and register dumps."""
@@ -72,7 +71,7 @@ class BugReport(msgspec.Struct, kw_only=True):
     """The titles of all the splats in its log, if there were several."""
 
     @property
-    def suspects(self) -> list[Frame]:
+    def suspects(self) -> list[ReportFrame]:
         known = [frame for frame in self.frames if frame.path]
         return [frame for frame in known if not frame.machinery] or known
 
@@ -81,22 +80,22 @@ class BugReport(msgspec.Struct, kw_only=True):
         pairs = (("Reported-by", self.reporter), ("Closes", self.link))
         return [f"{name}: {value}" for name, value in pairs if value]
 
+    def annotate(self, template: str, *values: object) -> None:
+        self.notes.append(phrase(template, *values))
+
     def render(self) -> str:
         lines = [phrase("report {0}: {1}", self.id, self.title)]
         for at, (stack, group) in enumerate(groupby(self.frames, lambda frame: frame.stack)):
             frames, shown = list(group), _OF_EACH_STACK if at else _FRAMES_SHOWN
             if stack or at:
-                lines.append(f"{stack or 'Then'}:")
+                lines.append(f"{stack}:" if stack else phrase("Then:"))
             for frame in frames[:shown]:
-                lines.append(phrase("  {0}", frame.render()))
+                lines.append("  " + frame.render())
                 if frame.message not in ("", self.title):
                     lines.append(f"    {frame.message}")
             if len(frames) > shown:
                 lines.append(phrase("  and {0} more", len(frames) - shown))
-        lines += [
-            phrase("splat {0}: {1}", number, title) for number, title in enumerate(self.splats, 1)
-        ]
-        attached = self.reproducer.rpartition("/")[2] or self.kunit or "none"
-        return joined(
-            "\n", [*lines, *self.trailers, *self.notes, phrase("reproducer: {0}", attached)]
-        )
+        lines += [phrase("splat {0}: {1}", *each) for each in enumerate(self.splats, 1)]
+        attached = self.reproducer.rpartition("/")[2] or self.kunit or phrase("none")
+        lines += [*self.trailers, *self.notes, phrase("reproducer: {0}", attached)]
+        return joined("\n", lines)

@@ -11,7 +11,7 @@ from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of, srcarch
 from khtui.kernel.kbuild import Kbuild
 from khtui.kernel.paths import is_kernel_code
-from khtui.reports.model import Frame
+from khtui.reports.model import ReportFrame
 
 _SYSCALL = re.compile(r"^__(?:x64|ia32|arm64|riscv|s390x?|do|se)_((?:compat_)?sys_)")
 _C_NAME = re.compile(r"[A-Za-z_]\w{0,127}", re.A)
@@ -47,7 +47,7 @@ class Namesakes:
         """`arch` is empty if it is not known."""
         self._arch, self._kbuild = arch, kbuild
 
-    def possible(self, frame: Frame, found: list[Found]) -> tuple[list[Found], str]:
+    def possible(self, frame: ReportFrame, found: list[Found]) -> tuple[list[Found], str]:
         """Those that the frame may be in, or why there is none."""
         if not found:
             return [], phrase("a Rust function, not looked up") if "::" in frame.function else ""
@@ -60,7 +60,7 @@ class Namesakes:
             found = [each for each in found if self._may_be_in(each.path, frame.module)]
         return found, "" if found else phrase("not in a module {0} of this tree", frame.module)
 
-    def choose(self, frame: Frame, found: list[Found], near: list[str]) -> tuple[Found, bool]:
+    def choose(self, frame: ReportFrame, found: list[Found], near: list[str]) -> tuple[Found, bool]:
         """The likeliest, and whether another file's is as likely. `near` are neighbours' files."""
         ranks = [self._remoteness(frame, each, near) for each in found]
         tied = [each for each, rank in zip(found, ranks, strict=True) if rank == min(ranks)]
@@ -77,7 +77,7 @@ class Namesakes:
         # No Makefile names a header or an included file, so only its path can tell.
         return module in path.replace("-", "_").rpartition(".")[0].split("/")
 
-    def _remoteness(self, frame: Frame, found: Found, near: list[str]) -> tuple[int, ...]:
+    def _remoteness(self, frame: ReportFrame, found: Found, near: list[str]) -> tuple[int, ...]:
         shared = [len(PurePosixPath(os.path.commonpath([found.path, p])).parts) for p in near]
         return (
             found.path != frame.path,

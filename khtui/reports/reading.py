@@ -12,7 +12,7 @@ from khtui.reports.architecture import architecture_of_build, architecture_of_sp
 from khtui.reports.build_messages import BuildMessage, place_quoted_by_robot, read_build_messages
 from khtui.reports.credit import credit
 from khtui.reports.logs import LONGEST_LINE, QUOTING, STAMP, Log, read_log
-from khtui.reports.model import BugReport, Frame
+from khtui.reports.model import BugReport, ReportFrame
 
 MOST_FRAMES = 200
 _TEXT_LINES, _MOST_SPLATS = 150, 20
@@ -48,41 +48,38 @@ def _report_in(mail: Mail, number: int) -> BugReport | None:
         set_aside = len(read_build_messages([line for line in lines if not STAMP.search(line)]))
     else:
         messages = read_build_messages(lines)
-    notes = []
-    if not (messages or splats) and mail.sender and mail.sender.name.endswith("test robot"):
+    is_robot = mail.sender and mail.sender.name.endswith("test robot")
+    if only_quotes := is_robot and not (messages or splats):
         messages = place_quoted_by_robot(mail.body, mail.subject)
-        notes.append(
-            phrase("The robot's mail has no tool's message, so this is the code that it quotes.")
-        )
     if not (messages or splats):
         return None
     if number > (count := 1 if messages else len(splats)):
         raise KhtuiError("There is no splat {0}: the input holds {1}.", number, count)
     if messages:
         report, first_line = _of_build(messages, lines), lines[messages[0].at]
-        report.architecture, report.notes = architecture_of_build(mail.body), notes
+        report.architecture = architecture_of_build(mail.body)
+        if only_quotes:
+            report.annotate(
+                "The robot's mail has no tool's message, so this is the code that it quotes."
+            )
     else:
         report, first_line = _of_splat(splats, number, log), log.lines[splats[number - 1].at].raw
         if repeats:
-            report.notes.append(
-                phrase("Repeats with the same place and frames were folded: {0}.", repeats)
-            )
+            report.annotate("Repeats with the same place and frames were folded: {0}.", repeats)
         if set_aside:
-            report.notes.append(
-                phrase(
-                    "Messages of a build were set aside for the splat: {0}. To read them, give "
-                    "them without it.",
-                    set_aside,
-                )
+            report.annotate(
+                "Messages of a build were set aside for the splat: {0}. To read them, give "
+                "them without it.",
+                set_aside,
             )
     if len(report.frames) > MOST_FRAMES:
-        report.notes.append(
-            phrase("Only the first {0} of {1} frames are kept.", MOST_FRAMES, len(report.frames))
+        report.annotate(
+            "Only the first {0} of {1} frames are kept.", MOST_FRAMES, len(report.frames)
         )
         del report.frames[MOST_FRAMES:]
     credit(report, mail, first_line)
     if mail.problem:
-        report.notes.append(phrase("The mail {0}.", mail.problem))
+        report.annotate("The mail {0}.", mail.problem)
     return report
 
 
@@ -154,23 +151,21 @@ def _of_splat(splats: Sequence[Splat], number: int, log: Log) -> BugReport:
     )
     if len(splats) > 1:
         report.splats = [_title(each) for each in splats[:_MOST_SPLATS]]
-        report.notes.append(
-            phrase(
-                "The log holds {0} splats, and this is number {1}. To read another, add --splat N.",
-                len(splats),
-                number,
-            )
+        report.annotate(
+            "The log holds {0} splats, and this is number {1}. To read another, add --splat N.",
+            len(splats),
+            number,
         )
     return report
 
 
-def _frames(stack: Stack) -> list[Frame]:
+def _frames(stack: Stack) -> list[ReportFrame]:
     frames, module = [], ""
     for site in reversed(stack.sites):
         # Inlined code is in the module of the function that holds it.
         module = site.module or (module if site.function and site.offset is None else "")
         frames.append(
-            Frame(
+            ReportFrame(
                 site.function,
                 site.path,
                 site.line,
@@ -189,7 +184,7 @@ def _title(splat: Splat) -> str:
     if splat.has_heading:
         return one_line(splat.title)[:200]
     names = splat.frames or [site.function for site in splat.sites if site.function]
-    return phrase("stack trace through {0}", names[0]) if names else "stack trace"
+    return phrase("stack trace through {0}", names[0]) if names else phrase("stack trace")
 
 
 def _doubts(splat: Splat, text: str, has_addresses: bool) -> Iterator[str]:

@@ -14,7 +14,7 @@ from khtui.kernel.kbuild_syntax import release_of
 from khtui.kernel.machinery import is_machinery
 from khtui.kernel.paths import C_SUFFIXES
 from khtui.reports.architecture import architecture_of_files
-from khtui.reports.model import BugReport, Frame
+from khtui.reports.model import BugReport, ReportFrame
 from khtui.reports.namesakes import Namesakes, functions_named, is_weak, source_name
 from khtui.reports.tree_files import first_use, in_tree
 from khtui.reports.vmlinux import lines_from
@@ -34,7 +34,7 @@ def resolve(call: Call, report: BugReport, vmlinux: str) -> None:
     placed = _Placing(call, report).frames()
     report.frames = [frame for frame in _without_repeats(placed) if not call.hides(frame.path)]
     if not report.suspects:
-        report.notes.append(phrase("No frame names code in this tree."))
+        report.annotate("No frame names code in this tree.")
     report.notes = list(dict.fromkeys(report.notes))
 
 
@@ -51,10 +51,10 @@ class _Placing:
         self._kbuild = Kbuild(self._read, srcarch(report.architecture) or self._graph.arch)
         self._namesakes = Namesakes(report.architecture, self._kbuild)
 
-    def frames(self) -> list[Frame]:
+    def frames(self) -> list[ReportFrame]:
         frames = self._report.frames
         possible = [self._namesakes.possible(f, self._named[f.function]) for f in frames]
-        placed: list[Frame] = []
+        placed: list[ReportFrame] = []
         for at, frame in enumerate(frames):
             self._call.cancel.check()
             around = [i for i in (at - 1, at + 1) if 0 <= i < len(frames)]
@@ -69,7 +69,7 @@ class _Placing:
         self._note_other_sources(placed)
         return placed
 
-    def _place(self, frame: Frame, found: list[Found], near: list[str]) -> list[Frame]:
+    def _place(self, frame: ReportFrame, found: list[Found], near: list[str]) -> list[ReportFrame]:
         """The frame, after the function inlined in it if its line is in one."""
         written, frame.path = frame.path, in_tree(self._call.project.root, frame.path)
         is_missing = written and not frame.path and not written.endswith(_LINKED)
@@ -88,7 +88,7 @@ class _Placing:
             frame.found_by = "file" if frame.path else ""
         return [*inlined, frame]
 
-    def _place_message(self, frame: Frame, found: list[Found], written: str) -> None:
+    def _place_message(self, frame: ReportFrame, found: list[Found], written: str) -> None:
         """A build's message is about the file that it names, and never about a namesake."""
         if frame.path and frame.line:
             if self._is_at_its_line(frame):
@@ -112,7 +112,7 @@ class _Placing:
                 "the message names no source file" if written else "the message names no file"
             )
 
-    def _is_at_its_line(self, frame: Frame) -> bool:
+    def _is_at_its_line(self, frame: ReportFrame) -> bool:
         if not 0 < frame.line <= len(self._lines(frame.path)):
             return False
         if frame.path.endswith(C_SUFFIXES):
@@ -124,40 +124,36 @@ class _Placing:
         frame.found_by = frame.found_by or "report"
         return True
 
-    def _inlined_warning(self, frame: Frame) -> list[Frame]:
+    def _inlined_warning(self, frame: ReportFrame) -> list[ReportFrame]:
         """WARN() gives its own line, and the function that it was inlined into."""
         text = b"".join(self._lines(frame.path)[frame.line - 1 : frame.line])
         holder = self._function_at(frame)
         if holder and frame.running and re.search(rb"WARN|lockdep_assert", text):
-            return [Frame(holder, frame.path, frame.line, "report", frame.stack)]
+            return [ReportFrame(holder, frame.path, frame.line, "report", frame.stack)]
         self._report.notes.append(_OTHER_LINES)
         return []
 
-    def _place_at_definition(self, frame: Frame, found: list[Found], near: list[str]) -> None:
+    def _place_at_definition(self, frame: ReportFrame, found: list[Found], near: list[str]) -> None:
         chosen, is_tied = self._namesakes.choose(frame, found, near)
         # An architecture that is not known may have its own in place of a weak one.
         is_tied |= is_weak(chosen) and not self._report.architecture
         frame.path, frame.line = chosen.path, chosen.definition.line
         frame.found_by = "guess" if is_tied else "definition"
 
-    def _note_other_sources(self, frames: list[Frame]) -> None:
+    def _note_other_sources(self, frames: list[ReportFrame]) -> None:
         report = self._report
         for module in sorted({f.module for f in frames if f.path} & {*report.outside_modules}):
-            report.notes.append(
-                phrase("The module {0} was built outside a tree, so it may differ.", module)
-            )
+            report.annotate("The module {0} was built outside a tree, so it may differ.", module)
         release = ".".join(map(str, release_of(self._read("Makefile")))) or report.release
         if report.release not in ("", release) and any(f.found_by == "report" for f in frames):
-            report.notes.append(
-                phrase(
-                    "The report is from Linux {0} and this tree is {1}, so its line numbers may "
-                    "be of other code.",
-                    report.release,
-                    release,
-                )
+            report.annotate(
+                "The report is from Linux {0} and this tree is {1}, so its line numbers may "
+                "be of other code.",
+                report.release,
+                release,
             )
 
-    def _function_at(self, frame: Frame) -> str:
+    def _function_at(self, frame: ReportFrame) -> str:
         if not frame.path.endswith(C_SUFFIXES):
             return ""
         holders = (
@@ -176,7 +172,7 @@ class _Placing:
         return file.read_bytes() if file.is_relative_to(root) and file.is_file() else None
 
 
-def _without_repeats(frames: list[Frame]) -> list[Frame]:
+def _without_repeats(frames: list[ReportFrame]) -> list[ReportFrame]:
     """A heading's line, once named, says more than the start of that function after it."""
     return frames[:1] + [
         frame

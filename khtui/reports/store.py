@@ -66,25 +66,33 @@ class Reports:
         return reports
 
 
-def with_guest(call: Call, **changes: object) -> Call:
+def changed_guest(guest: GuestSettings, **changes: object) -> GuestSettings:
+    """Return the settings with these changes, which are checked as a settings file's are."""
     try:
-        guest = msgspec.convert(to_builtins(call.settings.guest) | changes, GuestSettings)
+        return msgspec.convert(to_builtins(guest) | changes, GuestSettings)
     except msgspec.ValidationError as error:
-        raise KhtuiError(phrase("Bad reproducer: {0}", error).replace("$.", "")) from None
-    return replace(call, settings=msgspec.structs.replace(call.settings, guest=guest))
+        raise KhtuiError("Bad reproducer: {0}", str(error).replace("$.", "")) from None
 
 
-def reproducing(call: Call, report: BugReport) -> Call:
-    """The call whose L4 runs the report's reproducer, with the sanitizer that made the report."""
-    guest = call.settings.guest
-    return with_guest(
-        call,
+def guest_reproducing(guest: GuestSettings, report: BugReport) -> GuestSettings:
+    """Return the guest that runs the report's reproducer, with the sanitizer that reported."""
+    return changed_guest(
+        guest,
         reproducer=report.reproducer,
         kunit=report.kunit,
         options=sorted({*guest.options, *report.options}),
         kasan=guest.kasan or report.kasan,
         lockdep=guest.lockdep or report.lockdep,
     )
+
+
+def with_guest(call: Call, **changes: object) -> Call:
+    guest = changed_guest(call.settings.guest, **changes)
+    return replace(call, settings=msgspec.structs.replace(call.settings, guest=guest))
+
+
+def reproducing(call: Call, report: BugReport) -> Call:
+    return with_guest(call, **to_builtins(guest_reproducing(call.settings.guest, report)))
 
 
 def symptom_differs(report: BugReport, before: Trial) -> str:

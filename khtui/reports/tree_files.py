@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from khtui.code.graph import Graph
 from khtui.kernel.kbuild import Kbuild
-from khtui.reports.model import Frame
+from khtui.reports.model import ReportFrame
 from khtui.reports.namesakes import module_name
 
 _MADE_FROM = {
@@ -32,7 +32,9 @@ def in_tree(root: Path, path: str) -> str:
     return next((end for end in ends if len(end) < 255 and (root / end).is_file()), "")
 
 
-def first_use(graph: Graph, kbuild: Kbuild, frame: Frame, target: str) -> tuple[str, int] | None:
+def first_use(
+    graph: Graph, kbuild: Kbuild, frame: ReportFrame, target: str
+) -> tuple[str, int] | None:
     """Where the symbol that a link lacks is written, in the sources of the object or module."""
     if frame.path:
         paths = [frame.path]

@@ -12,14 +12,14 @@ from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
 from khtui.core.text import first_line
-from khtui.reports.model import Frame
+from khtui.reports.model import ReportFrame
 
 _SYMBOL = re.compile(r"^([0-9a-f]+) (?:([0-9a-f]+) )?[tTwW] (\S+)$", re.M)
 _SOURCE = re.compile(r"^(\w+)\S*\n([^?\n]+):([1-9]\d*)", re.M)
 _SECONDS = 300
 
 
-def lines_from(call: Call, image: Path, frames: list[Frame]) -> tuple[list[Frame], str]:
+def lines_from(call: Call, image: Path, frames: list[ReportFrame]) -> tuple[list[ReportFrame], str]:
     """The frames, each after those inlined in it, and a note on what could not be looked up."""
     wanted = [f for f in frames if f.offset is not None and not f.module]
     if not wanted:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from khtui.core.call import Call, Caller
-from khtui.core.errors import Cancelled, KhtuiError, explain
+from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.git import Git
@@ -50,21 +50,17 @@ def verify_trees(
         report.remembered = True
         call.project.events.emit(VerificationChanged(report.job, report.checks, report))
         return report
-    blank, files = _asked(call, base, tree, levels, paths, guest)
-    with call.as_job("verify", some(files, 2) or phrase("the tree as it is")) as job_call:
+    asked = _Request(call, base, tree, levels, paths, guest)
+    with call.as_job("verify", some(asked.files, 2) or phrase("the tree as it is")) as job_call:
         assert job_call.job
-        blank.job = job_call.job.state.id
-        record = Record(files, lambda finding: job_call.progress("found: {0}", finding.render()))
-        try:
-            _run(job_call, blank, files, record, guest)
-        except Cancelled:
-            raise
-        except (KhtuiError, OSError) as error:
-            record.gap(explain(error), lasting=False)
+        asked.blank.job = job_call.job.state.id
+        record = Record(asked.files, lambda found: job_call.progress("found: {0}", found.render()))
+        with record.attempt():
+            _run(job_call, asked, record)
         job_call.cancel.check()
-        report = judged(blank, files, record.facts)
+        report = asked.report(record)
         report.seconds = round(time.monotonic() - started, 2)
-        if is_repeatable(report, record.facts) and not _uses_host_files(call, levels, guest):
+        if is_repeatable(report, record.facts) and not asked.uses_host_files:
             with suppress(KhtuiError):  # a full disk loses the copy, not the verdict
                 call.part(Results).put(key, report)
         call.project.events.emit(VerificationChanged(report.job, report.checks, report))
@@ -74,18 +70,18 @@ def verify_trees(
 def rehearse(
     call: Call, base: str, tree: str, levels: Sequence[Level], paths: Sequence[str]
 ) -> DryRun:
+    """List the steps that `verify_trees` would start with. Only Kconfig runs."""
     from khtui.verify.run.rehearsal import Rehearsal
     from khtui.verify.run.runner import configure, describe
 
-    guest = call.settings.guest
-    blank, files = _asked(call, base, tree, levels, paths, guest)
-    record = Record(files)
-    with _bench(call, blank, files) as (bench, survey):
+    asked = _Request(call, base, tree, levels, paths, call.settings.guest)
+    record = Record(asked.files)
+    with _bench(call, asked.blank, asked.files) as (bench, survey):
         rehearsal = Rehearsal(lambda step: configure(bench, step), tree)
-        if _has_work(files, levels, guest):
-            drive(_plan(call, survey, record, guest), rehearsal.perform)
+        if asked.has_work:
+            drive(asked.plan(survey, record), rehearsal.perform)
     steps = filter(None, (describe(step, "" if base == tree else base) for step in rehearsal.steps))
-    report = judged(blank, files, record.facts)
+    report = asked.report(record)
     gaps = [gap for gap in report.gaps if not gap.startswith("L4")]  # no guest has answered
     gaps += [f"{each.path}:{each.line}: {each.reason}" for each in report.not_compiled]
     return DryRun([f"{' '.join(filter(None, cell))}: {what}" for cell, what in steps], gaps)
@@ -105,56 +101,69 @@ def is_kernel(git: Git, tree: str) -> bool:
     return git.blob_at(tree, KERNEL_SIGN) is not None
 
 
-def _asked(
-    call: Call,
-    base: str,
-    tree: str,
-    levels: Sequence[Level],
-    paths: Sequence[str],
-    guest: GuestSettings,
-) -> tuple[Report, dict[str, ChangedFile]]:
-    if not levels:
-        raise KhtuiError("Name at least one level: L1, L2, L3 or L4.")
-    git = call.part(Git)
-    files = whole_files(git, tree, list(paths)) if paths else changed_files(git, base, tree)
-    only_boots = not files and _has_work(files, levels, guest)
-    wanted = sorted({level for level in levels if level == "L4" or not only_boots})
-    blank = Report(verdict="incomplete", base=base, tree=tree, levels=wanted, paths=list(paths))
-    return blank, files
+class _Request:
+    """What one verification was asked for: the changed files, the levels and the guest."""
+
+    def __init__(
+        self,
+        call: Call,
+        base: str,
+        tree: str,
+        levels: Sequence[Level],
+        paths: Sequence[str],
+        guest: GuestSettings,
+    ) -> None:
+        if not levels:
+            raise KhtuiError("Name at least one level: L1, L2, L3 or L4.")
+        git, self._call, self._guest = call.part(Git), call, guest
+        self.files = whole_files(git, tree, [*paths]) if paths else changed_files(git, base, tree)
+        # With nothing changed, only a test that was named is worth running.
+        tests = (guest.reproducer, guest.command, guest.kunit, guest.kselftests)
+        only_boots = not self.files and "L4" in levels and any(tests)
+        self.has_work = bool(self.files) or only_boots
+        wanted = sorted({level for level in levels if level == "L4" or not only_boots})
+        self.blank = Report(
+            verdict="incomplete", base=base, tree=tree, levels=wanted, paths=[*paths]
+        )
+
+    @property
+    def uses_host_files(self) -> bool:
+        """Whether the guest reads files that are not part of a remembered report's key."""
+        guest = self._guest
+        is_kept = Path(guest.reproducer).is_relative_to(kept_reproducers(self._call.project))
+        used = (guest.reproducer and not is_kept, guest.command, guest.programs, guest.busybox)
+        return "L4" in self.blank.levels and any(used)
+
+    def plan(self, survey: "Survey", record: Record) -> Plan[None]:
+        from khtui.verify.plan import whole
+
+        if not is_kernel(survey.git, survey.base):
+            return whole.plan_plain_project(survey, record)
+        # A model fixes what it is told at once, and is better off not waiting for the rest.
+        return whole.plan_kernel(survey, record, self._guest, self._call.caller is Caller.MODEL)
+
+    def report(self, record: Record) -> Report:
+        return judged(self.blank, self.files, record.facts)
 
 
-def _has_work(files: dict[str, ChangedFile], levels: Sequence[Level], guest: GuestSettings) -> bool:
-    """With nothing changed, only a test that was named is worth running."""
-    tests = (guest.reproducer, guest.command, guest.kunit, guest.kselftests)
-    return bool(files) or ("L4" in levels and any(tests))
-
-
-def _run(
-    call: Call, blank: Report, files: dict[str, ChangedFile], record: Record, guest: GuestSettings
-) -> None:
+def _run(call: Call, asked: _Request, record: Record) -> None:
     from khtui.verify.run.runner import Runner
 
     def announce(running: list[Cell]) -> None:
-        so_far = judged(blank, files, record.facts)
+        so_far = asked.report(record)
         states = {Cell(each.level, each.tool, each.configuration): each for each in so_far.checks}
         busy = (cell for cell in running if cell not in states or states[cell].state == "pass")
         checks = [*(states | {cell: Check(*cell, "running") for cell in busy}).values()]
-        call.project.events.emit(VerificationChanged(blank.job, checks, None, so_far.findings))
+        call.project.events.emit(VerificationChanged(so_far.job, checks, None, so_far.findings))
 
-    if _has_work(files, blank.levels, guest):
-        with _bench(call, blank, files) as (bench, survey):
-            blank.sandboxed, blank.toolchain = not bench.call.unconfined, bench.toolchain
-            drive(_plan(call, survey, record, guest), Runner(bench, announce).perform)
+    if asked.has_work:
+        with _bench(call, asked.blank, asked.files) as (bench, survey):
+            asked.blank.sandboxed, asked.blank.toolchain = (
+                not bench.call.unconfined,
+                bench.toolchain,
+            )
+            drive(asked.plan(survey, record), Runner(bench, announce).perform)
             cache.trim(call)
-
-
-def _plan(call: Call, survey: "Survey", record: Record, guest: GuestSettings) -> Plan[None]:
-    from khtui.verify.plan import whole
-
-    if not is_kernel(survey.git, survey.base):
-        return whole.plan_plain_project(survey, record)
-    # A model fixes what it is told at once, and is better off not waiting for the rest.
-    return whole.plan_kernel(survey, record, guest, eager=call.caller is Caller.MODEL)
 
 
 @contextmanager
@@ -172,13 +181,6 @@ def _bench(
     with Checkout.open(call) as checkout:
         bench = Bench(call, checkout, blank.base, blank.tree)
         yield bench, Survey(bench, blank, files)
-
-
-def _uses_host_files(call: Call, levels: Sequence[Level], guest: GuestSettings) -> bool:
-    """They are not part of a report's key."""
-    is_kept = Path(guest.reproducer).is_relative_to(kept_reproducers(call.project))
-    used = (guest.reproducer and not is_kept, guest.command, guest.programs, guest.busybox)
-    return "L4" in levels and any(used)
 
 
 def _key(

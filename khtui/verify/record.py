@@ -47,14 +47,15 @@ class Record:
         self.add(Note(text))
 
     @contextmanager
-    def attempt(self, cell: Cell) -> Iterator[None]:
+    def attempt(self, cell: Cell | None = None) -> Iterator[None]:
         """An error ends the block, and leaves the cell not run."""
         try:
             yield
         except Cancelled:
             raise
         except (KhtuiError, OSError) as error:
-            self.gap(explain(error), cell=cell, lasting=isinstance(error, Missing))
+            # Without a cell the whole run was stopped, which is never worth remembering.
+            self.gap(explain(error), cell=cell, lasting=bool(cell) and isinstance(error, Missing))
 
 
 def findings_in(fact: Fact, files: Mapping[str, ChangedFile]) -> Sequence[Finding]:

@@ -14,6 +14,16 @@ Evidence = Literal["built", "proved"]
 DEFAULT_LEVELS: tuple[Level, ...] = ("L1", "L2", "L3")
 WORST_FIRST = ("fail", "not_run", "pass")
 _ROW_WIDTH = 400
+_BEFORE = {
+    "fail": phrase("failed before"),
+    "pass": phrase("passed before too"),
+    "not_run": phrase("not run before"),
+}
+_AFTER = {
+    "fail": phrase("fails after"),
+    "pass": phrase("passes after"),
+    "not_run": phrase("not run after"),
+}
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -27,7 +37,7 @@ class Finding(msgspec.Struct, frozen=True):
     configuration: str = ""
 
     def render(self) -> str:
-        where = phrase(" [{0}]", self.configuration) if self.configuration else ""
+        where = f" [{self.configuration}]" if self.configuration else ""
         place = f"{self.path}:{self.line}" if self.line else self.path
         return phrase("{0} {1} {2}: {3}{4}", self.level, self.tool, place, self.message, where)
 
@@ -73,17 +83,9 @@ class Reproduction(msgspec.Struct):
         return (self.before.state, self.after.state) == ("fail", "pass")
 
     def render(self) -> str:
-        before = {
-            "fail": phrase("failed before"),
-            "pass": phrase("passed before too"),
-            "not_run": phrase("not run before"),
-        }
-        after = {
-            "fail": phrase("fails after"),
-            "pass": phrase("passes after"),
-            "not_run": phrase("not run after"),
-        }
-        text = f"{self.name}: {before[self.before.state]}, {after[self.after.state]}"
+        text = phrase(
+            "{0}: {1}, {2}", self.name, _BEFORE[self.before.state], _AFTER[self.after.state]
+        )
         return text if self.proves else phrase("{0}, so it proves no fix", text)
 
 
@@ -124,10 +126,7 @@ class Report(msgspec.Struct, kw_only=True):
         listed = [f.render() for f in self.findings if not f.fails]
         sections = (
             (phrase("Checks:"), self._check_rows()),
-            (
-                phrase("Tools:"),
-                [f"{tool}: {version}" for tool, version in sorted(self.toolchain.items())],
-            ),
+            (phrase("Tools:"), [": ".join(each) for each in sorted(self.toolchain.items())]),
             (phrase("Reproducer:"), [self.reproduction.render()] if self.reproduction else []),
             (phrase("Notes:"), self.notes),
             (phrase("Not checked by any compiler or analyser:"), self.unchecked),
@@ -139,18 +138,17 @@ class Report(msgspec.Struct, kw_only=True):
         lines = []
         for title, rows in sections:
             if rows:
-                lines += [title, *(f"  {row[:_ROW_WIDTH]}" for row in rows[:limit])]
+                lines += [title, *("  " + _clipped(row) for row in rows[:limit])]
             if len(rows) > limit:
                 lines.append(
                     phrase("  and {0} more (khtui verify --json lists all)", len(rows) - limit)
                 )
         verdict = phrase("verdict: {0}{1}", self.verdict, self._summary(len(failing)))
-        return joined("\n", [*lines, f"{verdict} {self.closing}".strip()])
+        return joined("\n", [*lines, joined(" ", filter(None, [verdict, self.closing]))])
 
     def _summary(self, failing: int) -> str:
-        facts = [
-            " ".join(sorted({check.level for check in self.checks})) or phrase("nothing was run")
-        ]
+        levels = " ".join(sorted({check.level for check in self.checks}))
+        facts = [levels or phrase("nothing was run")]
         if failing:
             facts.append(phrase("{0} failing", failing))
         if self.changed_lines and {"L2", "L3"} & set(self.levels):
@@ -161,7 +159,7 @@ class Report(msgspec.Struct, kw_only=True):
             )
         if not self.sandboxed:
             facts.append(phrase("run without the sandbox"))
-        return f" ({'; '.join(facts)})"
+        return phrase(" ({0})", joined("; ", facts))
 
     def _check_rows(self) -> list[str]:
         rows: dict[tuple[str, str, str], list[str]] = {}
@@ -177,7 +175,11 @@ class Report(msgspec.Struct, kw_only=True):
         groups: dict[tuple[str, str], list[int]] = {}
         for each in self.not_compiled:
             groups.setdefault((each.path, each.reason), []).append(each.line)
-        return [f"{path}:{_ranges(lines)}: {reason}" for (path, reason), lines in groups.items()]
+        return [f"{path}:{_ranges(lines)}: " + why for (path, why), lines in groups.items()]
+
+
+def _clipped(row: str) -> str:
+    return row if len(row) <= _ROW_WIDTH else row[:_ROW_WIDTH]  # a slice is no longer a phrase
 
 
 def _ranges(lines: list[int]) -> str:
@@ -203,7 +205,5 @@ class DryRun(msgspec.Struct):
 
     def render(self) -> str:
         rows = [f"{number:3}. {step}" for number, step in enumerate(self.steps, 1)]
-        rows += [phrase("incomplete: {0}", gap) for gap in self.gaps]
-        return joined(
-            "\n", [*rows, phrase("Nothing was built. Findings and symbol tables may add steps.")]
-        )
+        rows += [f"incomplete: {gap}" for gap in self.gaps]
+        return "\n".join([*rows, "Nothing was built. Findings and symbol tables may add steps."])

@@ -73,7 +73,7 @@ class Configuration:
         return Cell("L3", "clang" if self.target.llvm else "gcc", self.name)
 
 
-class Configured(msgspec.Struct):
+class KconfigResult(msgspec.Struct):
     values: dict[str, str] | None
     """What Kconfig settled on, without the prefix or what is off. None if it failed."""
     output: str = ""
@@ -168,7 +168,7 @@ class Once(Step[list[str]]):
 
 
 @dataclass(frozen=True)
-class Configure(Step[Configured]):
+class Configure(Step[KconfigResult]):
     configuration: Configuration
     tree: str
 

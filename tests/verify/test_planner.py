@@ -20,7 +20,7 @@ from khtui.verify.plan.whole import plan_kernel
 from khtui.verify.record import Record
 from khtui.verify.report import Finding, Report
 from khtui.verify.run.rehearsal import Rehearsal
-from khtui.verify.steps import BuildKernel, Compile, Configured, Reading, Symbols, drive
+from khtui.verify.steps import BuildKernel, Compile, KconfigResult, Reading, Symbols, drive
 
 OPTIONS = {
     "MODULES": "bool",
@@ -65,7 +65,7 @@ def configure(step):
     }
     values |= step.configuration.options
     values["FAN"] = min(values["FAN"], values["BUS"], key="nmy".index)
-    return Configured({name: value for name, value in values.items() if value != "n"})
+    return KconfigResult({name: value for name, value in values.items() if value != "n"})
 
 
 class Stage(Rehearsal):

@@ -16,7 +16,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line
 from khtui.kernel.arch import arch_of, current_srcarch
 from khtui.kernel.kbuild import Kbuild
-from khtui.kernel.kconfig import Entry, Kconfig
+from khtui.kernel.kconfig import ConfigEntry, Kconfig
 from khtui.kernel.maintainers import subsystems_of
 from khtui.kernel.paths import folders_above, is_under
 
@@ -94,13 +94,13 @@ class _Inference:
             self.capabilities[name] = _Capability(node)
         return self.capabilities[name]
 
-    def _option(self, name: str, path: str) -> Entry | None:
+    def _option(self, name: str, path: str) -> ConfigEntry | None:
         folders = (*folders_above(path), "init", "lib")
         found = (self._options_in(folder).get(name) for folder in folders)
         return next(filter(None, found), None)
 
-    def _read_options(self, folder: str) -> dict[str, Entry]:
-        options: dict[str, Entry] = {}
+    def _read_options(self, folder: str) -> dict[str, ConfigEntry]:
+        options: dict[str, ConfigEntry] = {}
         for file in sorted((self._root / folder).glob("Kconfig*")):
             path = str(file.relative_to(self._root))
             alone = Kconfig({path: self._read(path)}.get, "", path)

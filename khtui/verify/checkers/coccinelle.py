@@ -7,7 +7,7 @@ from pathlib import Path
 
 from khtui.code.parsing.c_lines import WORD
 from khtui.core.files import write_atomically
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_srcarch
 from khtui.kernel.kbuild import common_include_dirs
@@ -47,9 +47,7 @@ class _Coccinelle:
         if not scripts:
             raise Missing("The base has no scripts/coccinelle.")
         self._scripts = [each for each in scripts if each.reports and each.requires <= version]
-        too_new = joined(
-            "", (phrase(", too old for {0}", s.name) for s in scripts if s.requires > version)
-        )
+        too_new = "".join(f", too old for {s.name}" for s in scripts if s.requires > version)
         bench.toolchain["coccinelle"] = f"{len(self._scripts)} scripts{too_new}"
         # spatch embeds the first python3 on PATH, which may be a virtual environment's.
         python = Path(installed(bench.call, "spatch") or "").with_name("python3")
@@ -96,10 +94,8 @@ class _Coccinelle:
             if len(group) > 1:
                 return [finding for script in group for finding in self._run(tree, path, [script])]
             cause = crash[0] if crash else last_words(done.output)
-            fix = next((fix for sign, fix in _NEEDS.items() if sign in done.output), "")
-            cause = (
-                phrase("it lacks a package. Run: sudo apt-get install {0}", fix) if fix else cause
-            )
+            if fix := next((fix for sign, fix in _NEEDS.items() if sign in done.output), ""):
+                cause = phrase("it lacks a package. Run: sudo apt-get install {0}", fix)
             raise Trouble("{0}.cocci failed on {1}: {2}", group[0].name, path, cause)
         script, found = group[0].name, []
         for line in done.output.splitlines():

@@ -54,7 +54,7 @@ def _subjects(survey: Survey) -> list[str]:
 
 def _read(bench: Bench, step: Examine) -> dict[str, Reading]:
     configuration = Configuration("allnoconfig", Target(host_arch()), "dtc", "allnoconfig")
-    with bench.objects(configuration.folder, configuration.target) as objects:
+    with bench.objects(configuration) as objects:
         objects.values(bench.base, configuration)
         done = objects.make(bench.base, ["scripts_dtc"], unlogged=["CONFIG_DTC=y"])
         if done.status:

@@ -11,7 +11,7 @@ from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.report import Finding
-from khtui.verify.steps import Cell, Examine, Reading
+from khtui.verify.steps import Cell, Configuration, Examine, Reading
 
 _EXPORTED = re.compile(r"(?:arch/[^/]+/)?include/uapi/([\w/.+-]+)\.h")
 _FOLDER = "usr/include"
@@ -29,7 +29,7 @@ def _read(bench: Bench, step: Examine, path: str) -> Reading:
     target = target_for(arch_of(path) or current_arch(bench.call.environ), bench.call.environ)
     assert target
     exported = _EXPORTED.sub(rf"{_FOLDER}/\1.h", path)
-    with bench.objects("headers", target) as objects:
+    with bench.objects(Configuration("headers", target, "headers")) as objects:
         done = objects.make(step.tree, ["headers"], unlogged=["-s", "-k"])
         # Some are exported only by the architectures that have their other half.
         if (objects.path / exported).exists() and not done.status:

@@ -13,7 +13,7 @@ from khtui.kernel.kconfig import read_config
 from khtui.kernel.maintainers import file_patterns, subsystems_of
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.payload import Payload
-from khtui.verify.guest.steps import Step
+from khtui.verify.guest.steps import GuestStep
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import last_words
 
@@ -66,7 +66,7 @@ class Selftests:
         payload: Payload,
         names: list[str],
         seconds: int,
-    ) -> list[Step]:
+    ) -> list[GuestStep]:
         """Build them and put them in the guest. Returns a step for each test."""
         collections = sorted(collections_of(names) & self.collections)
         if not collections:
@@ -110,9 +110,9 @@ def collections_of(names: Iterable[str]) -> set[str]:
     return {name.partition(":")[0] for name in names}
 
 
-def _step(installed: Path, test: str, seconds: int) -> Step:
+def _step(installed: Path, test: str, seconds: int) -> GuestStep:
     collection, _, program = test.partition(":")
     settings = installed / collection / "settings"
     own = _TIMEOUT.search(settings.read_text(errors="replace")) if settings.is_file() else None
     seconds = max(seconds, int(own[1]) if own else 0)
-    return Step("kselftest", test, f"./{program}", seconds, f"kselftest/{collection}")
+    return GuestStep("kselftest", test, f"./{program}", seconds, f"kselftest/{collection}")

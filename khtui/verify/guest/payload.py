@@ -16,7 +16,7 @@ from khtui.kernel.arch import Target
 from khtui.kernel.tool_messages import LD_SAYS
 from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.machines import Machine
-from khtui.verify.guest.steps import PAYLOAD, Step, plan
+from khtui.verify.guest.steps import PAYLOAD, GuestStep, plan
 from khtui.verify.host.programs import Missing, installed, last_words, require_sound
 
 MAX_REPRODUCER_BYTES = 64 * 2**20
@@ -41,8 +41,8 @@ class Payload:
         self._machine = machine
         self._target = target
         self._modules: list[str] = []
-        self._tests: list[Step] = []
-        self._users: list[Step] = []
+        self._tests: list[GuestStep] = []
+        self._users: list[GuestStep] = []
         shutil.rmtree(root.parent, ignore_errors=True)
         for folder in (PAYLOAD, "bin", "usr/local/bin", "etc"):
             (root / folder).mkdir(parents=True)
@@ -76,18 +76,21 @@ class Payload:
             self._add_libraries(file for file in copy.rglob("*") if _elf_machine(file))
         return copy
 
-    def add_tests(self, steps: Iterable[Step]) -> None:
+    def add_tests(self, steps: Iterable[GuestStep]) -> None:
         self._tests += steps
 
-    def finish(self) -> list[Step]:
+    def finish(self) -> list[GuestStep]:
         if self._tests and not self._users and self._find_busybox():
             self._add_shell()
         steps = [
-            *(Step("load", name, f"modules/{name}.ko", self._seconds) for name in self._modules),
+            *(
+                GuestStep("load", name, f"modules/{name}.ko", self._seconds)
+                for name in self._modules
+            ),
             *self._tests,
             *self._users,
             *(
-                Step("unload", name, name.replace("-", "_"), self._seconds)
+                GuestStep("unload", name, name.replace("-", "_"), self._seconds)
                 for name in self._modules[::-1]
             ),
         ]
@@ -106,11 +109,11 @@ class Payload:
                 self._add_libraries([self.folder / "reproducer"])
             else:
                 scripts["reproducer"] = content
-            self._users.append(Step("reproducer", file.name, "./reproducer", self._seconds))
+            self._users.append(GuestStep("reproducer", file.name, "./reproducer", self._seconds))
         if settings.command.strip():
             scripts["command"] = settings.command.encode(errors="surrogateescape")
             name = first_line(settings.command)
-            self._users.append(Step("command", name, "./command", self._seconds))
+            self._users.append(GuestStep("command", name, "./command", self._seconds))
         if scripts or (self._users and self._find_busybox()):
             self._add_shell()
         for name, script in scripts.items():
@@ -131,13 +134,11 @@ class Payload:
         if self._settings.runner == "virtme-ng":
             return  # the guest sees the host's programs
         if not (busybox := self._find_busybox()):
+            if self._machine.is_host and not self._settings.busybox:
+                raise Missing("The guest needs a shell. Run: sudo apt-get install busybox-static")
             raise Missing(
-                phrase("The guest needs a shell. Run: sudo apt-get install busybox-static")
-                if self._machine.is_host and not self._settings.busybox
-                else phrase(
-                    "The guest needs a shell. Set guest.busybox to a static busybox for {0}.",
-                    self._machine.cpu,
-                )
+                "The guest needs a shell. Set guest.busybox to a static busybox for {0}.",
+                self._machine.cpu,
             )
         programs = {"bin/busybox": str(busybox)} | ({"bin/bash": self._bash} if self._bash else {})
         for name in self._settings.programs:

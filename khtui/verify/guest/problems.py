@@ -15,7 +15,7 @@ from khtui.verify.guest import kselftests
 from khtui.verify.guest.console import Ending
 from khtui.verify.guest.ktap import Case
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.guest.steps import Step
+from khtui.verify.guest.steps import GuestStep
 
 NOT_FOUND = 127
 _FRAMES_SHOWN = 5
@@ -33,13 +33,13 @@ class Problem:
     identity: tuple[object, ...]
     """Equal for the same problem in another kernel."""
     message: str
-    step: Step | None = None
+    step: GuestStep | None = None
     place: tuple[str, int] | None = None
     functions: Sequence[str] = ()
     """Where to look for the cause, innermost first."""
 
 
-def tool_of(step: Step | None) -> str:
+def tool_of(step: GuestStep | None) -> str:
     if not step:
         return "boot"
     return "module" if step.kind in ("load", "unload") else step.kind
@@ -82,7 +82,7 @@ def split_new(
     return new, old
 
 
-def outcome(step: Step, ending: Ending) -> str:
+def outcome(step: GuestStep, ending: Ending) -> str:
     """pass, fail, or skip for a step that says nothing about the kernel."""
     if ending.how != "exit":
         return "fail"
@@ -94,24 +94,20 @@ def outcome(step: Step, ending: Ending) -> str:
     return "skip" if ending.number in skipped else "fail"
 
 
-def _step(boot: Boot, number: int | None) -> Step | None:
+def _step(boot: Boot, number: int | None) -> GuestStep | None:
     return boot.steps[number] if number is not None and number < len(boot.steps) else None
 
 
-def _when(step: Step | None) -> str:
+def _when(step: GuestStep | None) -> str:
     if not step:
         return phrase("while booting")
-    return (
-        phrase("while {0}", step.title)
-        if tool_of(step) == "module"
-        else phrase("during {0}", step.title)
-    )
+    return phrase("while {0}" if tool_of(step) == "module" else "during {0}", step.title)
 
 
-def _of_splat(splat: Splat, step: Step | None, read_line: LineReader) -> Problem:
+def _of_splat(splat: Splat, step: GuestStep | None, read_line: LineReader) -> Problem:
     # Lines move, so a warning is told from its neighbour by the statement that raised it.
     statement = read_line(*splat.place).strip() if splat.place else ""
-    message = f"{splat.title} ({_when(step)})"
+    message = phrase("{0} ({1})", splat.title, _when(step))
     message += f": {statement}" if statement else ""
     if len(splat.frames) > 1:
         message += phrase(" Stack: {0}", " < ".join(splat.frames[:_FRAMES_SHOWN]))
@@ -127,40 +123,37 @@ def _of_case(case: Case) -> Iterator[Problem]:
         yield Problem("kunit", identity, message + " ".join(failed.detail), None, place)
 
 
-def _of_step(step: Step, ending: Ending) -> Iterator[Problem]:
+def _of_step(step: GuestStep, ending: Ending) -> Iterator[Problem]:
     if ending.how == "timeout":
         how = phrase("hung: it did not end in {0} s", ending.number)
     elif ending.how == "signal":
         how = phrase("was killed: {0}", signal.strsignal(ending.number))
     elif step.kind == "load":
-        how = phrase(
-            "failed: {0} (-{1})",
-            os.strerror(ending.number),
-            errno.errorcode.get(ending.number, "?"),
-        )
+        code = errno.errorcode.get(ending.number, "?")
+        how = phrase("failed: {0} (-{1})", os.strerror(ending.number), code)
     else:
         how = phrase("failed with status {0}", ending.number)
     identity = (step.kind, step.name, ending.how, ending.number)
     subtests = [found[1] for line in ending.output if (found := _FAILED_SUBTEST.fullmatch(line))]
     if step.kind == "kselftest" and subtests:
         for name in subtests:
-            message = f"{step.title} {how}: not ok {name}"
+            message = phrase("{0} {1}", step.title, how) + f": not ok {name}"
             yield Problem("kselftest", (*identity, re.sub(r"\d+", "#", name)), message, step)
     else:
         said = " | ".join(first_line(line, 160) for line in ending.output[-3:])
-        yield Problem(tool_of(step), identity, f"{step.title} {how}{said and ': '}{said}", step)
+        message = phrase("{0} {1}", step.title, how) + (said and f": {said}")
+        yield Problem(tool_of(step), identity, message, step)
 
 
 def _of_stop(boot: Boot, splats: Sequence[Splat]) -> Problem:
     console = boot.console
     step = _step(boot, console.step)
     when = _when(step) if console.taint is None else phrase("while shutting down")
-    busy = f", in {console.busy_with}" if console.busy_with else ""
-    what = (
-        phrase("hung {0}{1}: {2}", when, busy, boot.stopped)
-        if boot.stopped
-        else phrase("reset itself {0}{1}", when, busy)
-    )
+    busy = phrase(", in {0}", console.busy_with) if console.busy_with else ""
+    if boot.stopped:
+        what = phrase("hung {0}{1}: {2}", when, busy, boot.stopped)
+    else:
+        what = phrase("reset itself {0}{1}", when, busy)
     last = first_line(console.last_words(), 160) if console.kernel_spoke else ""
     message = phrase("the kernel {0}; ", what) + (
         phrase("its last message: {0}", last) if last else phrase("it said nothing")

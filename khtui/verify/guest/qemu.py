@@ -16,7 +16,7 @@ from khtui.core.sandbox import Sandbox
 from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.machines import KVM, VIRTME_FIX, Machine
-from khtui.verify.guest.steps import PAYLOAD, Step
+from khtui.verify.guest.steps import PAYLOAD, GuestStep
 from khtui.verify.host.programs import Missing, installed
 
 MAX_CONSOLE_BYTES = 32 * 2**20
@@ -34,7 +34,7 @@ _COMMAND_LINE = (
 @dataclass
 class Boot:
     console: Console
-    steps: list[Step]
+    steps: list[GuestStep]
     log: Path
     accelerator: str
     stopped: str = ""
@@ -58,7 +58,7 @@ def boot(
     machine: Machine,
     image: Path,
     root: Path,
-    steps: list[Step],
+    steps: list[GuestStep],
     log: Path,
 ) -> Boot:
     """Boot with `root` as the initramfs. Nothing the guest does reaches the host but its log."""

@@ -14,7 +14,7 @@ Kind = Literal["load", "kselftest", "reproducer", "command", "unload"]
 
 
 @dataclass(frozen=True)
-class Step:
+class GuestStep:
     kind: Kind
     name: str
     """The same on the base and on the change."""
@@ -39,7 +39,7 @@ class Step:
         return self.kind in ("reproducer", "command")
 
 
-def plan(steps: Iterable[Step]) -> bytes:
+def plan(steps: Iterable[GuestStep]) -> bytes:
     """The file that init.c reads."""
     records = ((step.kind, str(step.seconds), step.folder, step.target) for step in steps)
     return b"".join(os.fsencode(field) + b"\0" for record in records for field in record)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from khtui.code.parsing.parse import definitions
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.core.text import first_line, some
 from khtui.kernel.paths import C_OR_ASSEMBLY
 from khtui.verify.change.files import ChangedFile
@@ -20,7 +20,7 @@ _STOPPED = phrase("The guest stopped first.")
 
 
 @dataclass(frozen=True)
-class Verdict:
+class BootVerdict:
     files: Mapping[str, ChangedFile]
     configuration: str
     boot: Boot
@@ -52,7 +52,7 @@ class Verdict:
             if obstacle and not failing:
                 yield Gap(obstacle, cell)
             elif detail and tool != "boot":
-                yield Note(f"L4 {tool} ({self.configuration}): {detail}")
+                yield Note(f"L4 {tool} ({self.configuration}): " + detail)
         yield Note(phrase("L4 console log ({0}): {1}", self.configuration, self.boot.log))
 
     def _finding(self, tool: str, problem: Problem, remark: str) -> Finding:
@@ -81,9 +81,8 @@ class Verdict:
             return _STOPPED, ""
         if not cases:
             return phrase("Suites were chosen, but none reported a result."), ""
-        detail = phrase(
-            "{0} in {1}", _tally(states), some(dict.fromkeys(case.suite for case in cases))
-        )
+        suites = some(dict.fromkeys(case.suite for case in cases))
+        detail = phrase("{0} in {1}", _tally(states), suites)
         return phrase("No case of the chosen suites passed.") * (not states["pass"]), detail
 
     def _steps(self, tool: str) -> tuple[str, str]:
@@ -96,9 +95,8 @@ class Verdict:
         if tool == "kselftest":
             skipped = [steps[n].name for n, state in outcomes.items() if state == "skip"]
             detail = _tally(states) + phrase(" ({0})", some(skipped)) * bool(skipped)
-            return phrase("None of the kselftests passes in this guest.") * (
-                not states["pass"]
-            ), detail
+            obstacle = phrase("None of the kselftests passes in this guest.")
+            return "" if states["pass"] else obstacle, detail
         if states["skip"]:
             said = " ".join(endings[next(iter(steps))].output[-1:])
             advice = phrase("Name host programs in guest.programs, or use --runner virtme-ng.")
@@ -123,5 +121,9 @@ class Verdict:
 
 
 def _tally(count: Mapping[str, int]) -> str:
-    words = {"pass": "passed", "fail": "failed", "skip": "skipped"}
-    return ", ".join(f"{count[state]} {word}" for state, word in words.items() if count[state])
+    parts = {
+        "pass": phrase("{0} passed", count["pass"]),
+        "fail": phrase("{0} failed", count["fail"]),
+        "skip": phrase("{0} skipped", count["skip"]),
+    }
+    return joined(", ", (part for state, part in parts.items() if count[state]))

@@ -10,7 +10,6 @@ from typing import TypeVar
 from khtui.core.call import Call
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
-from khtui.kernel.arch import Target
 from khtui.kernel.git import Git
 from khtui.verify.host.base_scripts import checker_folder
 from khtui.verify.host.checkout import Checkout
@@ -18,6 +17,7 @@ from khtui.verify.host.environment import fingerprint, version_of
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import PACKAGES, require, require_sound
 from khtui.verify.host.results import Results, digest
+from khtui.verify.steps import Configuration
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -42,10 +42,10 @@ class Bench:
         """The base's checker scripts, at their usual paths."""
         return checker_folder(self.call, self.base)
 
-    def objects(self, name: str, target: Target) -> AbstractContextManager[ObjectTree]:
-        """Lock the object tree of this name and target."""
+    def objects(self, configuration: Configuration) -> AbstractContextManager[ObjectTree]:
+        """Lock the object tree that the configuration is built in."""
         require(self.call, "make", "cc", "flex", "bison", "bc", "readelf")
-        return ObjectTree.open(self.call, self.checkout, name, target)
+        return ObjectTree.open(self.call, self.checkout, configuration.folder, configuration.target)
 
     def run(
         self,

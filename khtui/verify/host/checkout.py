@@ -10,7 +10,7 @@ from khtui.core.call import Call
 from khtui.core.files import locked, write_atomically
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
-from khtui.kernel.laying_out import write_files
+from khtui.kernel.laying_out import blobs_under, write_files
 
 
 def verify_dir(project: Project) -> Path:
@@ -69,8 +69,7 @@ class Checkout:
             self._call.progress("making a private checkout")
             self._stamp.unlink(missing_ok=True)
             shutil.rmtree(self.path, ignore_errors=True)
-            everything = self._git.changes(self._git.line("mktree"), tree)
-            stale = {each.path: each.after for each in everything}
+            stale = {**blobs_under(self._git, tree)}
         self._remove([path for path, blob in stale.items() if not blob])
         write_files(self._git, self.path, {path: blob for path, blob in stale.items() if blob})
         write_atomically(self._stamp, tree.encode())

@@ -24,7 +24,7 @@ from khtui.kernel.kconfig import config_text, read_config
 from khtui.verify.host.checkout import Checkout, verify_dir
 from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
 from khtui.verify.host.results import digest
-from khtui.verify.steps import Configuration, Configured
+from khtui.verify.steps import Configuration, KconfigResult
 
 CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
 _COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)
@@ -47,7 +47,7 @@ def objects_dir(call: Call) -> Path:
     return verify_dir(call.project) / "objects"
 
 
-def required_values(configured: Configured, configuration: Configuration) -> dict[str, str]:
+def required_values(configured: KconfigResult, configuration: Configuration) -> dict[str, str]:
     """Return the options that Kconfig settled on. Raises Trouble if it failed."""
     if configured.values is None:
         cause = last_words(configured.output)
@@ -84,7 +84,7 @@ class ObjectTree:
             tree.path.touch()  # the least recently used goes first when the cache is full
             yield tree
 
-    def configure(self, tree: str, configuration: Configuration) -> Configured:
+    def configure(self, tree: str, configuration: Configuration) -> KconfigResult:
         """Bring .config in line with the recipe and with `tree`; free when it already is."""
         recipe = digest(configuration.start, configuration.options, configuration.text)
         self._discard_unfinished()
@@ -94,9 +94,9 @@ class ObjectTree:
             done = self._run_kconfig(tree, configuration)
             stamp = _Stamp(recipe, tree, done.output.replace(f"{self._checkout.path}/", ""))
             if done.status:
-                return Configured(None, stamp.output)
+                return KconfigResult(None, stamp.output)
             write_atomically(self._stamp, to_json(stamp))
-        return Configured(read_config((self.path / ".config").read_text()), stamp.output)
+        return KconfigResult(read_config((self.path / ".config").read_text()), stamp.output)
 
     def values(self, tree: str, configuration: Configuration) -> dict[str, str]:
         """Configure, where that has to work."""

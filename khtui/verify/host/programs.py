@@ -75,4 +75,4 @@ def last_words(output: str) -> str:
     lines = [line for line in output.splitlines() if line.strip()]
     lines = [line for line in lines if not re.match(r"make.*\] Error \d", line)] or lines
     causes = [line for line in lines if re.search(r"error|not found|No rule|too old", line)]
-    return first_line((causes or lines[-1:] or [phrase("it printed nothing")])[0], 300)
+    return first_line((causes or lines[-1:])[0], 300) if lines else phrase("it printed nothing")

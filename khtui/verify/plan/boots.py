@@ -12,7 +12,7 @@ from khtui.verify.guest.kselftests import Selftests
 from khtui.verify.guest.machines import MACHINES
 from khtui.verify.guest.reproduction import base_with_case, reproducer_name, trial_of
 from khtui.verify.guest.request import Booted, BootKernel, PrepareGuest
-from khtui.verify.guest.verdict import Verdict
+from khtui.verify.guest.verdict import BootVerdict
 from khtui.verify.host.programs import Missing, Trouble
 from khtui.verify.plan.guest_contents import Contents
 from khtui.verify.plan.placing import placed
@@ -96,7 +96,7 @@ class _Guest:
         on_base = None
         if problems and not survey.listing:
             on_base = yield from self._boot_base(survey.base, configuration)
-        verdict = Verdict(survey.files, configuration.name, boot)
+        verdict = BootVerdict(survey.files, configuration.name, boot)
         for fact in verdict.facts(problems, on_base.problems if on_base else [], has_suites):
             record.add(fact)
         if reproducer_name(self._settings):

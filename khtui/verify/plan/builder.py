@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
 from khtui.kernel.arch import Target, arch_of
 from khtui.kernel.conditions import ALWAYS, Condition
@@ -132,7 +132,7 @@ class Builder:
         """Files that had to be built and were not are a gap, unless the change fails anyway."""
         if left and not self.stopped:
             reasons = dict.fromkeys(map(self.why_not_built, left[:3]))
-            why = FINISH if self.cut_short else "; ".join(reasons)
+            why = FINISH if self.cut_short else joined("; ", reasons)
             self.record.gap("{0}. Not built: {1}. {2}", summary, some(left, 3), why)
 
 

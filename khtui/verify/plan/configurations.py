@@ -127,7 +127,7 @@ def missing_compiler(survey: Survey, condition: Condition) -> str:
     if foreign := [name for name in names if name not in entries]:
         for path in survey.search(["-l", "-gKconfig*"], entry_pattern(foreign), ["arch"]):
             if not survey.target_of(path) and path.count("/") > 1:
-                return f"; {survey.no_compiler(path.split('/')[1])}"
+                return "; " + survey.no_compiler(path.split("/")[1])
     return ""
 
 

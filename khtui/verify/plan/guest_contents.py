@@ -126,12 +126,10 @@ class Contents:
         if self._coverage.sources and not self._suites.files:
             yield phrase("L4: no KUnit suite was found to cover the changed code.")
         if self._suites.left_out:
-            yield (
-                phrase(
-                    "L4: {0} more distant KUnit files use the changed code. --guest-options adds "
-                    "one by its option.",
-                    self._suites.left_out,
-                )
+            yield phrase(
+                "L4: {0} more distant KUnit files use the changed code. --guest-options adds "
+                "one by its option.",
+                self._suites.left_out,
             )
 
     def not_held(self) -> list[str]:

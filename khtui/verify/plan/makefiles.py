@@ -93,7 +93,7 @@ def name_conflicts(
             if (yield from configurations.fitted(survey, configurations.minimal(target), goal)):
                 line = survey.text(makefile).partition(name)[0].count("\n") + 1
                 one, two = module.removesuffix(".o"), other.module.removesuffix(".o")
-                message = f"error: module name conflict: {one}.ko and {two}.ko"
+                message = phrase("error: module name conflict: {0}.ko and {1}.ko", one, two)
                 found.append(Finding("L3", "make", makefile, line, message))
     return found
 

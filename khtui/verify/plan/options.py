@@ -183,7 +183,7 @@ class Options:
             goal = equals(name, "y")
             for other in self._dependants(target, name, lost):
                 goal &= enabled(other) if solve(after, {}, goal & enabled(other)) else goal
-            yield minimal, goal, phrase("{0}=y with its dependants", name)
+            yield minimal, goal, f"{name}=y with its dependants"
         yield everything, equals(name, "y"), f"{name}=y"
 
     def _dependants(self, target: Target, name: str, lost: set[str]) -> list[str]:

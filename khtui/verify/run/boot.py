@@ -25,7 +25,7 @@ def boot_kernel(bench: Bench, step: BootKernel) -> Booted:
     assert call.job
     log = call.project.jobs.log_path(call.job.state.id)
     log = log.with_suffix(f".{configuration.name.replace(' ', '-')}.{side}.console")
-    with bench.objects(configuration.folder, configuration.target) as objects:
+    with bench.objects(configuration) as objects:
         payload.add_modules(objects.path, module_files(objects))
         if step.selftests:
             seconds, names = step.settings.timeout_seconds, list(step.selftests)

@@ -39,8 +39,7 @@ _SHARED = re.compile(r"(\S+) is added to multiple modules: .*")
 
 
 def compile_units(bench: Bench, step: Compile) -> dict[str, Unit]:
-    target = step.configuration.target
-    bench.used(target.compiler, "make", *["sparse"] * step.sparse)
+    bench.used(step.configuration.target.compiler, "make", *["sparse"] * step.sparse)
     inputs = ("unit", step.tree, step.configuration, step.sparse)
     keys = {path: bench.key(*inputs, name) for path, name in step.objects.items()}
     known = {path: bench.results.get(key, list[Unit]) for path, key in keys.items()}
@@ -50,7 +49,7 @@ def compile_units(bench: Bench, step: Compile) -> dict[str, Unit]:
         if step.probes or units is None or not all(map(link.is_kept, units))
     }
     if stale:
-        with bench.objects(step.configuration.folder, target) as objects:
+        with bench.objects(step.configuration) as objects:
             fresh = _Compilation(bench, step, objects, stale).units()
         known |= {path: [fresh[path]] if path in fresh else [] for path in stale}
         bench.results.put_all({keys[path]: known[path] for path in stale})

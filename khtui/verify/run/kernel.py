@@ -25,9 +25,8 @@ _BESIDE_VMLINUX = ("boot", "entry/vdso", "realmode/rm", "kernel/vdso")
 
 
 def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
-    target = step.configuration.target
-    bench.used(target.compiler, "make")
-    with bench.objects(step.configuration.folder, target) as objects:
+    bench.used(step.configuration.target.compiler, "make")
+    with bench.objects(step.configuration) as objects:
         has_modules = "MODULES" in objects.values(step.tree, step.configuration)
         goals = [step.image, *["modules"] * has_modules]
         for list_of_exports in objects.path.glob("*.symvers"):
@@ -48,10 +47,7 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
 
 
 def preprocess(bench: Bench, step: Preprocess) -> Seen:
-    with (
-        bench.objects(step.configuration.folder, step.configuration.target) as objects,
-        bench.checkout.showing(bench.tree) as source,
-    ):
+    with bench.objects(step.configuration) as objects, bench.checkout.showing(bench.tree) as source:
         command, file = objects.compile_command(step.object)
         return marks_seen(bench, step.probes, source, command, file, objects.path)
 

@@ -15,8 +15,8 @@ from khtui.verify.steps import (
     Compile,
     Configuration,
     Configure,
-    Configured,
     Examine,
+    KconfigResult,
     Kernel,
     LinkObjects,
     Once,
@@ -32,7 +32,7 @@ from khtui.verify.steps import (
 
 
 class Rehearsal:
-    def __init__(self, configure: Callable[[Configure], Configured], tree: str) -> None:
+    def __init__(self, configure: Callable[[Configure], KconfigResult], tree: str) -> None:
         """Only Kconfig really runs, since the rest of the plan follows from its answers."""
         self.steps: list[Step[Any]] = []
         self._configure = configure

@@ -19,8 +19,8 @@ from khtui.verify.steps import (
     Cell,
     Compile,
     Configure,
-    Configured,
     Examine,
+    KconfigResult,
     LinkObjects,
     Once,
     Preprocess,
@@ -43,9 +43,8 @@ def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
             tools = phrase(", with sparse") * step.sparse
             return step.configuration.compiler_cell, of(step.tree, step.objects) + tools
         case LinkObjects():
-            return Cell("L3", "link", step.configuration.name), phrase(
-                "ld and modpost on the objects"
-            )
+            cell = Cell("L3", "link", step.configuration.name)
+            return cell, phrase("ld and modpost on the objects")
         case BuildKernel():
             return step.cell, of(step.tree, [phrase("{0} and the modules", step.image)])
         case BootKernel():
@@ -53,13 +52,13 @@ def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
     return None
 
 
-def configure(bench: Bench, step: Configure) -> Configured:
+def configure(bench: Bench, step: Configure) -> KconfigResult:
     """Kconfig is asked again only when one of its files has changed."""
     changes = bench.git.changes(bench.base, step.tree) if step.tree != bench.base else []
     inputs = [change for change in changes if CONFIG_INPUT.search(change.path)]
     key = bench.key("configured", bench.base, inputs, step.configuration)
-    if not (configured := bench.results.get(key, Configured)):
-        with bench.objects(step.configuration.folder, step.configuration.target) as objects:
+    if not (configured := bench.results.get(key, KconfigResult)):
+        with bench.objects(step.configuration) as objects:
             configured = objects.configure(step.tree, step.configuration)
         if configured.values is not None:
             bench.results.put(key, configured)

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.problems import problems_in, split_new
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.guest.steps import Step
+from khtui.verify.guest.steps import GuestStep
 
-COMMAND = Step("command", "poke", "./command", 5)
-SELFTEST = Step("kselftest", "demo:all", "./all", 5)
-MODULE = Step("load", "demo", "modules/demo.ko", 5)
+COMMAND = GuestStep("command", "poke", "./command", 5)
+SELFTEST = GuestStep("kselftest", "demo:all", "./all", 5)
+MODULE = GuestStep("load", "demo", "modules/demo.ko", 5)
 FINISHED = "khtui: userspace\nkhtui: done 0"
 SUITES = """\
 KTAP version 1
@@ -57,7 +57,7 @@ def console_of(text: str) -> Console:
     return console
 
 
-def problems(text: str, *steps: Step, stopped: str = "", statement: str = ""):
+def problems(text: str, *steps: GuestStep, stopped: str = "", statement: str = ""):
     boot = Boot(console_of(text), list(steps), Path("log"), "TCG", stopped)
     return problems_in(boot, lambda path, line: statement)
 

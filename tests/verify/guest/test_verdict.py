@@ -9,8 +9,8 @@ from khtui.verify.change.files import changed_files
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.problems import problems_in
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.guest.steps import Step
-from khtui.verify.guest.verdict import Verdict
+from khtui.verify.guest.steps import GuestStep
+from khtui.verify.guest.verdict import BootVerdict
 from khtui.verify.guest.wishes import Wish, grant
 from khtui.verify.judge import judged
 from khtui.verify.report import Report
@@ -33,14 +33,14 @@ def judge(make_repo, call_in, tmp_path):
     base, tree = (call.part(Git).resolve(name) for name in ("HEAD~", "HEAD"))
 
     def run(kind, change, before, expects_kunit=False):
-        steps = [Step(kind, "x", "x", 5)] if kind else []
+        steps = [GuestStep(kind, "x", "x", 5)] if kind else []
         boots = [Boot(Console(), steps, tmp_path, "TCG") for _ in range(2)]
         for boot, text in zip(boots, (change, before), strict=True):
             boot.console.feed(text)
         blank = Report(verdict="incomplete", base=base, tree=tree, levels=["L4"])
         files = changed_files(call.part(Git), base, tree)
         new, old = (problems_in(boot, lambda *_: "") for boot in boots)
-        facts = Verdict(files, "guest", boots[0]).facts(new, old, expects_kunit)
+        facts = BootVerdict(files, "guest", boots[0]).facts(new, old, expects_kunit)
         return judged(blank, files, list(facts))
 
     return run
