@@ -187,7 +187,7 @@ def _narrowed(
 
 
 def _is_kin(name: str, variable: str) -> bool:
-    """Moving from CONFIG_FOO_BAR to CONFIG_FOO, or to CONFIG_FOO_CORE, widens the build."""
+    """Whether the option widens the old one, as FOO or FOO_CORE does FOO_BAR."""
     return f"({name}_" in variable or f"({name.removesuffix('_CORE')})" in variable
 
 
@@ -237,7 +237,7 @@ def _impossible_options(change: Change, names: Names, file: File) -> Iterator[Gu
 
 
 def _lost_options(change: Change, file: File) -> Iterator[GuardFinding]:
-    """An option is renamed, hidden or no longer read, and nothing else follows suit."""
+    """Reject an option that is renamed, hidden or no longer read, if nothing follows suit."""
     if change.may_delete or len(change.lost) > 2:
         return
     for line in (line for line in file.removed if line in change.lost):

@@ -76,7 +76,7 @@ class Target:
 
 
 def srcarch(arch: str) -> str:
-    """The folder under arch/ that ARCH=`arch` builds."""
+    """Return the folder under arch/ that ARCH=`arch` builds."""
     return _SOURCE_FOLDERS.get(arch, arch)
 
 
@@ -94,7 +94,7 @@ def current_srcarch(environ: Mapping[str, str]) -> str:
 
 
 def arch_of(path: str) -> str | None:
-    """The SRCARCH that a path belongs to; None for code that all share."""
+    """Return the SRCARCH that a path belongs to; None for code that all share."""
     parts = path.split("/")
     if parts[0] != "arch" or len(parts) < 3:
         return None
@@ -102,7 +102,7 @@ def arch_of(path: str) -> str | None:
 
 
 def target_for(arch: str, environ: Mapping[str, str]) -> Target | None:
-    """How to build `arch` here, or None when no compiler for it is installed."""
+    """Return the toolchain that builds `arch` here, or None when none is installed."""
     folder, llvm = srcarch(arch), environ.get("LLVM", "")
     is_current = folder == current_srcarch(environ)
     if is_current and environ.get("CROSS_COMPILE"):
@@ -119,7 +119,7 @@ def target_for(arch: str, environ: Mapping[str, str]) -> Target | None:
 
 
 def installed_targets(environ: Mapping[str, str]) -> list[Target]:
-    """Every architecture that can be built here, the current one first."""
+    """Return every architecture that can be built here, the current one first."""
     others = [arch for arch in _TRIPLES if arch != current_srcarch(environ)]
     found = (target_for(arch, environ) for arch in (current_arch(environ), *others))
     return [target for target in found if target]

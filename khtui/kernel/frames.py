@@ -57,7 +57,7 @@ class Site:
 
 
 def sites_in(line: str) -> list[Site]:
-    """The frames of a line of a trace or a register dump, innermost first."""
+    """Return the frames in a line of a trace or a register dump, innermost first."""
     if "+0x" not in line and not _PLACE.search(line):
         return []
     if (arm := _ARM.match(line)) and (callers := _symbol(arm[2], "caller")):
@@ -72,7 +72,7 @@ def sites_in(line: str) -> list[Site]:
 
 
 def sites_anywhere(text: str) -> Iterator[Site]:
-    """Frames in any surroundings, such as a sentence or a log that still has its prefixes."""
+    """Yield frames in any surroundings, such as a sentence or a log that has its prefixes."""
     for line in text.split("\n"):
         if "/0x" in line or "[inline]" in line:
             for found in _ANYWHERE.finditer(line):
@@ -80,7 +80,7 @@ def sites_anywhere(text: str) -> Iterator[Site]:
 
 
 def sites_in_heading(heading: str) -> list[Site]:
-    """The function that a heading blames, or else only its file and line."""
+    """Return the function that a heading blames, or else only its file and line."""
     place = place_in(heading)
     warns = heading.startswith("WARNING: ")
     for lead in _IN_HEADING.finditer(heading):

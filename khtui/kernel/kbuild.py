@@ -25,7 +25,7 @@ class Built:
     module: str
     """The object that it is linked into, such as `fs/fat/fat.o`; itself when it stands alone."""
     condition: Condition
-    """From the top folder down. It is m where the result is a module."""
+    """What must hold, from the top folder down. It is m where the result is a module."""
 
     @property
     def options(self) -> list[str]:
@@ -38,7 +38,7 @@ class Built:
 
 
 class Kbuild:
-    """It keeps what it has read, so make a new one when a Makefile may have changed."""
+    """A tree's Makefiles for one architecture. It caches them, so make a new one after an edit."""
 
     def __init__(self, read: Read, srcarch: str) -> None:
         self.srcarch = srcarch
@@ -47,7 +47,7 @@ class Kbuild:
         self._reached: dict[str, Condition] = {".": ALWAYS}
 
     def builds(self, path: str) -> list[Built]:
-        """How a .c or .S file is compiled. Empty for a header, or one that nothing builds."""
+        """Return the ways a .c or .S file is compiled; none for a header or an unbuilt file."""
         stem, suffix = posixpath.splitext(path)
         if suffix not in SOURCE_SUFFIXES or arch_of(path) not in (None, self.srcarch):
             return []
@@ -63,11 +63,11 @@ class Kbuild:
         return []
 
     def when(self, path: str) -> Condition:
-        """What must hold for the file to be compiled in any way."""
+        """Return what must hold for the file to be compiled in any way."""
         return any_of(built.condition for built in self.builds(path))
 
     def built_from(self, folder: str, depth: int = 0) -> list[Built]:
-        """What a folder's Makefile builds, and those of the folders up to `depth` below it."""
+        """Return what a folder's Makefile builds, and those up to `depth` folders below it."""
         folders = self._walk(posixpath.normpath(folder), depth)
         return [
             built
@@ -77,7 +77,7 @@ class Kbuild:
         ]
 
     def include_dirs(self, path: str) -> list[str]:
-        """Where `#include <...>` looks when this file is compiled, in order."""
+        """Return where `#include <...>` looks when this file is compiled, in order."""
         found = common_include_dirs(arch_of(path) or self.srcarch)
         owners = [self._owner(built) for built in self.builds(path)] or _ancestors(path)[:1]
         for owner in owners:
@@ -88,7 +88,7 @@ class Kbuild:
         return list(dict.fromkeys(found))
 
     def same_module(self, built: Built) -> list[Built]:
-        """The objects that are linked together with this one, itself included."""
+        """Return the objects that are linked together with this one, itself included."""
         return [each for each in self.built_from(self._owner(built)) if each.module == built.module]
 
     def _owner(self, built: Built) -> str:
@@ -111,7 +111,7 @@ class Kbuild:
         return self._reached[folder]
 
     def _walk(self, top: str, depth: int) -> Iterator[str]:
-        """`top` and the folders that make enters below it, even if `top` has no Makefile."""
+        """Yield `top` and the folders that make enters below it, even if it has no Makefile."""
         yield top
         if depth:
             parents = _ancestors(f"{top}/file")

@@ -73,10 +73,10 @@ class Makefile:
         self._depth = self._steps = 0
         known = {"src": folder, "obj": folder, "srctree": ".", "objtree": ".", "SRCARCH": srcarch}
         self._variables = {name: [(value, "")] for name, value in known.items()}
-        """Each is a list of unexpanded texts, with the tags that their words will carry."""
+        """Each variable's unexpanded texts, with the tags that their words will carry."""
 
     def include(self, path: str, guard: Condition = ALWAYS) -> bool:
-        """Evaluate a file. False when it is not there."""
+        """Evaluate a file, and return whether it was there."""
         path = posixpath.normpath(path)
         if path.startswith(("/", "..")) or path in self._included:
             return False
@@ -102,7 +102,7 @@ class Makefile:
                 self._statement(line, guards[-1][0])
 
     def words(self, name: str) -> Iterator[tuple[str, Condition]]:
-        """A variable's words, each with the condition under which it is there."""
+        """Yield a variable's words, each with the condition under which it is there."""
         return map(self._untagged, self._value(name).split())
 
     def defines(self, name: str) -> bool:
@@ -206,7 +206,7 @@ class Makefile:
         return [self._tag(when) + word for when, text in arms for word in text.split()]
 
     def _built_in(self, text: str) -> str:
-        """`$(subst m,y,...)`"""
+        """Return the text as `$(subst m,y,...)` leaves it."""
         word, condition = self._untagged(text)
         return self._tag(_plainly(condition)) + word
 
@@ -226,7 +226,7 @@ class Makefile:
 
 
 def _plainly(condition: Condition) -> Condition:
-    """True for both y and m."""
+    """Return the condition as a plain truth, which is y wherever it was m."""
     if condition.kind == "option":
         return enabled(condition.name)
     if condition.kind in ("and", "or"):

@@ -19,7 +19,7 @@ _SETTING = re.compile(r"^(?:CONFIG_(\w+)=(.*?)|# CONFIG_(\w+) is not set)[ \t\r]
 
 
 def read_config(text: str, *, keep_off: bool = False) -> dict[str, str]:
-    """A .config's values by name, without the CONFIG_ prefix."""
+    """Return a .config's values by name, without the CONFIG_ prefix."""
     values = {on or off: value if on else "n" for on, value, off in _SETTING.findall(text)}
     return {name: value for name, value in values.items() if keep_off or value != "n"}
 
@@ -44,12 +44,12 @@ class ConfigEntry:
     path: str = field(compare=False)
     line: int = field(compare=False)
     depends: Condition = ALWAYS
-    """With those of the menus and `if` blocks around it."""
+    """Its dependencies, with those of the menus and `if` blocks around it."""
     kind: str = ""
     prompt: Condition | None = None
     """When a person can set it, given `depends`; None when nobody can."""
     defaults: list[tuple[Condition, Condition]] = field(default_factory=list)
-    """Each a value and when it applies."""
+    """Each default's value, and when it applies."""
     selects: list[tuple[str, Condition]] = field(default_factory=list)
     rivals: list[str] = field(default_factory=list, compare=False)
     """The members of its `choice`, itself included."""
@@ -99,7 +99,7 @@ class Kconfig:
         return found
 
     def implied(self, names: Iterable[str], *, built_in: bool = False) -> set[str]:
-        """The options that are certain to be on when these are; with `built_in`, to be y."""
+        """Return the options that must be on when these are; with `built_in`, that must be y."""
         found, pending = set(), list(names)
         while pending:
             if (name := pending.pop()) not in found:

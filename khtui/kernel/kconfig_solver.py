@@ -12,13 +12,13 @@ _MAX_DEPTH = 40
 
 
 def solve(kconfig: Kconfig, config: Mapping[str, str], goal: Condition) -> dict[str, str] | None:
-    """Values to ask for on top of `config`, or None when no way was found."""
+    """Return the values to set on top of `config` for `goal`; None when no way was found."""
     solver = _Solver(kconfig, config)
     return solver.chosen if solver.at_least(goal, 1) else None
 
 
 class _Solver:
-    """Levels are 0 for n, 1 for m and 2 for y. What has been chosen is never chosen otherwise."""
+    """A backtracking search for values. Levels are 0 for n, 1 for m and 2 for y."""
 
     def __init__(self, kconfig: Kconfig, config: Mapping[str, str]) -> None:
         self.chosen: dict[str, str] = {}

@@ -7,7 +7,7 @@ from khtui.kernel.frames import Site
 
 
 def _names(*lines: str) -> re.Pattern[str]:
-    """Patterns with spaces between them."""
+    """Compile patterns, given with spaces between them, into one that matches any."""
     return re.compile(rf"_*(?:{'|'.join(' '.join(lines).split())})(?:_noprof)?")
 
 
@@ -70,7 +70,7 @@ def runs_threads(function: str) -> bool:
 
 
 def mark_machinery(stack: Sequence[Site], blamed: int, is_stall: bool) -> None:
-    """The first `blamed` sites are from the heading and the registers, not from the trace."""
+    """Mark the sites that only report. The first `blamed` are from the heading and registers."""
     names = [site.function for site in stack]
     reporting = max((at for at, name in enumerate(names) if _REPORTS.fullmatch(name)), default=-1)
     # A stall is noticed from the timer's interrupt, and the culprit is what that interrupted.

@@ -15,7 +15,7 @@ _LONGEST_NAME_PATTERN = 200
 class Subsystem(msgspec.Struct):
     name: str
     line: int
-    """In MAINTAINERS."""
+    """Where its section starts in MAINTAINERS."""
     status: str
     maintainers: list[str]
     reviewers: list[str]
@@ -32,7 +32,7 @@ class _Section(msgspec.Struct):
 
 
 def subsystems_of(root: Path, path: str) -> list[Subsystem]:
-    """The sections of MAINTAINERS that cover `path`, the most specific first."""
+    """Return the sections of MAINTAINERS that cover `path`, the most specific first."""
     file = root / "MAINTAINERS"
     if not file.is_file():
         return []
@@ -52,7 +52,7 @@ def subsystems_of(root: Path, path: str) -> list[Subsystem]:
 
 
 def file_patterns(root: Path, subsystem: Subsystem) -> list[str]:
-    """The section's `F:` lines."""
+    """Return the patterns of the subsystem's `F:` lines."""
     sections = _sections((root / "MAINTAINERS").read_bytes())
     return next(each.values("F") for each in sections if each.line == subsystem.line)
 
@@ -82,7 +82,7 @@ def _pattern_depth(pattern: str) -> int:
 
 
 def _matches(pattern: str, path: str) -> bool:
-    """A pattern is a prefix. Unless it names a folder, it must be as deep as the path."""
+    """Whether the pattern is a prefix of the path that names a folder or is as deep as it."""
     literal = re.split(r"[*?\[]", pattern, maxsplit=1)[0]
     if not path.startswith(literal):
         return False

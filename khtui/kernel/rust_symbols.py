@@ -13,7 +13,7 @@ _MOST_STEPS = 200
 
 
 def demangled(symbol: str) -> str:
-    """`crate::Type::method`, without generics. Any other symbol comes back as it is."""
+    """Return a Rust symbol as `crate::Type::method`, and any other symbol as it is."""
     if not symbol.startswith("_R"):
         return symbol
     try:
@@ -27,7 +27,7 @@ class _Symbol:
         self._text, self._at, self._steps = text, 0, 0
 
     def path(self) -> list[str]:
-        """Of a function or a type; empty for a type that has no name."""
+        """Read the path of a function or a type; empty for a type that has no name."""
         self._steps += 1
         tag = self._text[self._at : self._at + 1]
         self._at += 1

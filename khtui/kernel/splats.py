@@ -53,7 +53,7 @@ _MOST_LINES, _LONGEST_LINE = 200, 1000
 class Stack:
     label: str = ""
     sites: list[Site] = field(default_factory=list)
-    """Innermost first."""
+    """Its frames, innermost first."""
     blamed: int | None = None
     """How many of them came before the trace, from a heading or registers; None until it starts."""
     has_frames: bool = False
@@ -70,7 +70,7 @@ class Splat:
     remark: str = ""
     """What WARN() printed before the heading, or a Rust panic after it."""
     stacks: list[Stack] = field(default_factory=lambda: [Stack()])
-    """The one that the heading is about comes first."""
+    """Its stacks, starting with the one that the heading is about."""
     unsure: int = 0
     """How many frames were left out because the kernel did not vouch for them."""
 
@@ -93,7 +93,7 @@ class Splat:
 
     @property
     def frames(self) -> list[str]:
-        """Functions, innermost first, without those that only report."""
+        """Its functions, innermost first, without those that only report."""
         names = (site.function for site in self.sites if site.function and not site.machinery)
         return list(dict.fromkeys(names))
 
@@ -111,7 +111,7 @@ class Splat:
 
     @property
     def identity(self) -> str:
-        """The same for one complaint in two kernels: no address, line or process number."""
+        """A key for one complaint in any kernel: it has no address, line or process number."""
         # One function's wait for a mutex and its wait for a completion are two complaints.
         inner = takewhile(lambda site: site.machinery or not site.function, self.sites)
         asked = [site.function for site in inner if is_service(site.function)][-1:]
@@ -121,7 +121,7 @@ class Splat:
 def find_splats(
     messages: Iterable[tuple[int | None, str]], callers: Iterable[str] = (), excerpt: bool = False
 ) -> list[Splat]:
-    """Each message comes with the step that it was printed in.
+    """Return the splats in these messages, each given with the step that it was printed in.
 
     `callers` says who printed each, so that reports printed at once stay apart. In an `excerpt`,
     frames count even without a heading or a `Call Trace:`.
@@ -136,7 +136,7 @@ def find_splats(
 
 
 class _Reader:
-    """Follows the messages of one task or CPU."""
+    """A reader of the messages of one task or CPU."""
 
     def __init__(self, splats: list[Splat], excerpt: bool) -> None:
         self._splats, self._excerpt = splats, excerpt
@@ -198,7 +198,7 @@ class _Reader:
         return is_open and crashed and bool(_SEQUEL.match(heading) or _DIE.match(heading))
 
     def _trace(self, at: int, step: int | None) -> None:
-        """A trace that the open splat has no place for is a complaint of its own."""
+        """Begin a call trace, as a splat of its own if the open one has no place for it."""
         splat = self._splat if self._lines_left else None
         if splat and at - splat.at > _MOST_LINES and self._announced != "stack backtrace":
             splat = splat if self._excerpt and self._announced else None
@@ -278,7 +278,7 @@ def _finish(splat: Splat) -> None:
 
 
 def _order_registers(sites: list[Site]) -> None:
-    """The instruction is inside its return address, whichever of the two is printed first."""
+    """Put the faulting instruction before its return address, whichever was printed first."""
     roles = ["", *(site.role for site in sites)]
     for at in range(len(sites) - 1):
         if roles[at] != "running" and roles[at + 1 : at + 3] == ["link", "running"]:
@@ -286,7 +286,7 @@ def _order_registers(sites: list[Site]) -> None:
 
 
 def _distinct(sites: list[Site]) -> list[Site]:
-    """A heading, the registers and the trace often name the same instruction."""
+    """Drop repeats, since a heading, the registers and the trace often name one instruction."""
     kept: dict[object, Site] = {}
     named: set[str] = set()
     for site in sites:

@@ -76,7 +76,7 @@ def guard_trees(project: Project, base: str, tree: str, task_type: str | None) -
 
 
 def guard_staged(project: Project, index: Mapping[str, str], task_type: str | None) -> GuardReport:
-    """`index` may hold GIT_INDEX_FILE: `git commit -a` stages into a file of its own."""
+    """Guard what is staged. `index` may hold the GIT_INDEX_FILE of `git commit -a`."""
     git = project.part(Git)
     if (project.location.git_dir / "MERGE_HEAD").exists():
         return GuardReport(
@@ -97,7 +97,7 @@ def _guard(
 
 
 def _diff(project: Project, command: list[str], env: Mapping[str, str]) -> list[FileDiff]:
-    """A NUL byte, or `-diff` in .gitattributes, must not hide a source file as binary."""
+    """Return git's diff, with source files as text even if a NUL byte or `-diff` hides them."""
     git, (name, *operands) = project.part(Git), command
     files = split_diff(decode(git.run(name, "-p", "-M", *operands, env=env)))
     hidden = [file for file in files if file.binary and language_of(file.path) != "text"]
@@ -114,7 +114,7 @@ def _knowledge(project: Project, base: str | None) -> Knowledge:
 
 
 def _flagged_lines(project: Project, paths: set[str]) -> set[tuple[str, str]]:
-    """The lines of these files at which recent verifications had findings."""
+    """Return the lines of these files at which recent verifications had findings."""
     ledger, git = project.part(Ledger), project.part(Git)
     places: dict[tuple[str, str], set[int]] = {}
     for row in ledger.rows(Filter(kind="attempt"), _RECENT) if paths else []:
@@ -143,7 +143,7 @@ def remember(project: Project, report: GuardReport, title: str) -> None:
 
 
 def recorded_finding(project: Project, finding_id: str) -> tuple[GuardFinding, str | None]:
-    """A finding that the ledger holds, and the session that met it."""
+    """Return a finding that the ledger holds, and the session that met it."""
     ledger = project.part(Ledger)
     for row in ledger.rows(Filter(), 2000):
         guards = ledger.entry(row.id).guards if row.kind in ("attempt", "guard") else None

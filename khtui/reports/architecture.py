@@ -26,7 +26,7 @@ _ROBOT_CONFIGURATION = re.compile(r"^[> ]*config: ([a-z\d_]+)-\S", re.M)
 
 
 def architecture_of_splat(lines: list[str]) -> str:
-    """As ARCH names it; empty if the lines do not tell."""
+    """Return the ARCH whose kernel prints such lines; empty if they do not tell."""
     text = "\n".join(line.strip() for line in lines)
     return next((arch for arch, sign in _SIGNS if re.search(sign, text, re.M)), "")
 
@@ -37,7 +37,7 @@ def architecture_of_build(body: str) -> str:
 
 
 def architecture_of_files(choices: list[list[str]]) -> str:
-    """Each list has the files that may hold one frame. Those of one architecture alone tell."""
+    """Return the one architecture that the frames point to, given each frame's possible files."""
     owners = [{arch_of(path) for path in paths} for paths in choices if paths]
     telling = [each for each in owners if None not in each]
     shared = set.intersection(*telling) if telling else set()

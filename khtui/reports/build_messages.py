@@ -53,7 +53,7 @@ class BuildMessage:
 
 
 def read_build_messages(lines: Sequence[str]) -> list[BuildMessage]:
-    """Of a robot's, those that it marks as new."""
+    """Return each distinct message in the lines; if a robot marks some as new, only those."""
     found: list[BuildMessage] = []
     context, leads_to_new = ("", ""), False
     depth: int | None = None
@@ -81,7 +81,7 @@ def read_build_messages(lines: Sequence[str]) -> list[BuildMessage]:
 
 
 def place_quoted_by_robot(body: str, subject: str) -> list[BuildMessage]:
-    """A robot may send only the code that it means, or its own patch for it."""
+    """Return the place of the code or patch that a robot sent in place of a tool's message."""
     found = _QUOTED_PLACE.search(body)
     if not found:
         return []
@@ -90,7 +90,7 @@ def place_quoted_by_robot(body: str, subject: str) -> list[BuildMessage]:
 
 
 def _start(text: str, vouched_for: bool) -> int | None:
-    """Where the message starts. What a robot marks is one, whichever tool it is from."""
+    """Return where a message starts in the line. A line that a robot marks is always one."""
     if vouched_for and text:
         return 0
     found = _HINT.search(text) and _MESSAGE.search(text)
@@ -117,7 +117,7 @@ def _frame(message: str, context: tuple[str, str]) -> ReportFrame:
 
 
 def _add_lld_detail(frame: ReportFrame, text: str) -> None:
-    """lld says on further lines who refers to a symbol."""
+    """Add to the frame who refers to its symbol, which lld says on further lines."""
     if frame.message.startswith("ld.lld") and not frame.function:
         detail = _frame(text.rpartition(" (")[2] if " by " in text else text, ("", ""))
         frame.function = detail.function

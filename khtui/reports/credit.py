@@ -12,7 +12,7 @@ _URL = re.compile(r"(?i)https?://[!-~]{1,500}")
 
 
 def credit(report: BugReport, mail: Mail, heading: str) -> None:
-    """Robots say how they want to be credited. Otherwise it is the sender, and the mail itself."""
+    """Set the report's reporter and link: as its tags ask, or else the sender and the mail."""
     tags = _own_tags(mail.body, heading)
     asked = person(next((value for name, value in tags if name == "reported-by"), ""))
     links = (value for name, value in tags if name in ("closes", "dashboard link"))

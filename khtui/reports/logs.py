@@ -49,13 +49,13 @@ _RARE_LEAD = re.compile(rf"(?=.*\d).{{1,{_LONGEST_PREFIX}}}[^\w\s]")
 class LogLine:
     raw: str
     text: str
-    """Without its prefix."""
+    """The line without its prefix."""
     prefixed: bool = False
     caller: str = ""
 
     @property
     def prefix(self) -> str:
-        """Until wrapped lines are joined."""
+        """What was removed from the line's start. It holds only until lines are joined."""
         return self.raw.removesuffix(self.text)
 
 
@@ -88,7 +88,7 @@ def read_log(body: str) -> Log:
 
 
 def _in_order(lines: list[str]) -> list[str]:
-    """pstore saves a log from its end, so Part1 comes last."""
+    """Sort the parts of a pstore dump, which is saved from its end so that Part1 comes last."""
     parts: list[tuple[tuple[int, int], list[str]]] = [((-1, 0), [])]
     for line in lines:
         if " Part" in line and (part := _PSTORE_PART.fullmatch(line.lstrip("> "))):
@@ -99,7 +99,7 @@ def _in_order(lines: list[str]) -> list[str]:
 
 
 def _without_suffix(lines: list[str]) -> list[str]:
-    """What follows the kernel's last words, if the lines around them end like it too."""
+    """Remove the text that a logger put after every message, if there is such text."""
     ends = ((at, found) for at, line in enumerate(lines) if (found := _LAST_WORDS.search(line)))
     for at, found in islice(ends, _MOST_PREFIXES):
         tail = lines[at][found.end() :].strip()
@@ -115,7 +115,7 @@ def _without_suffix(lines: list[str]) -> list[str]:
 
 
 def _is_newest_first(lines: Sequence[LogLine]) -> bool:
-    """The clock falls. Where it is too coarse to tell, a trace starts before it is announced."""
+    """Whether the log is reversed: its clock falls, or a trace starts before it is announced."""
     clocks = [found[0] for line in lines if (found := _CLOCK.search(line.prefix))]
     steps = [(len(a), a) > (len(b), b) for a, b in pairwise(clocks) if a != b]
     falls, rises = steps.count(True), steps.count(False)
@@ -128,7 +128,7 @@ def _is_newest_first(lines: Sequence[LogLine]) -> bool:
 
 
 def _is_reflowed(lines: Sequence[str]) -> bool:
-    """Filled like a paragraph, so that messages start in the middle of lines."""
+    """Whether the log was filled like a paragraph, so that messages start in mid-line."""
     after_frames = [line.partition("/0x")[2] for line in lines if "/0x" in line]
     stamped = sum(1 for rest in after_frames if re.search(_TIME, rest))
     return stamped > max(2, len(after_frames) / 4)
@@ -140,7 +140,7 @@ def _has_lost_breaks(line: str) -> bool:
 
 
 def _broken_up(line: str) -> list[str]:
-    """Wrapping may have cut such a paste again, so every line of it is tried."""
+    """Split a line that may hold several messages, at escaped breaks, stamps or known words."""
     if len(parts := _ESCAPED_BREAK.split(line)) > 1:
         return parts
     starts = [each.start() for each in re.finditer(_TIME, line)]
@@ -150,7 +150,7 @@ def _broken_up(line: str) -> list[str]:
 
 
 def _likely_starts(line: str) -> list[int]:
-    """Where the first message's prefix comes again, or else where the kernel's own words do."""
+    """Return where the first message's prefix comes again, or else the kernel's own words."""
     starts = [
         each.start()
         for each in _SPLITS.finditer(line)
@@ -163,7 +163,7 @@ def _likely_starts(line: str) -> list[int]:
 
 
 def _without_stamp(raw: str) -> LogLine:
-    """A message starts after printk's stamp, whatever a logger or a console put before that."""
+    """Return the line with its text starting after printk's stamp, or else after any quoting."""
     if stamp := STAMP.search(raw):
         stamp = STAMP.match(raw, stamp.end()) or stamp
         return LogLine(raw, raw[stamp.end() :], True, stamp["caller"] or "")
@@ -178,7 +178,7 @@ def _remove_prefixes(lines: Sequence[LogLine], prefixes: Sequence[re.Pattern[str
 
 
 def _remove_rare_prefixes(lines: Sequence[LogLine]) -> None:
-    """`dmesg -H` marks the first line of a minute in another way, and grep the line that it hit."""
+    """Remove prefixes that few lines have, as from `dmesg -H` or on the line that grep hit."""
     shapes: Counter[str] = Counter()
     for at, line in enumerate(lines):
         if not line.prefixed and (lead := _rare_lead(line.text, lines[max(at - 1, 0) : at + 2])):
@@ -188,7 +188,7 @@ def _remove_rare_prefixes(lines: Sequence[LogLine]) -> None:
 
 
 def _rare_lead(text: str, around: Sequence[LogLine]) -> str:
-    """Unlike the start of a sentence, it has a number and ends with a mark."""
+    """Return the line's odd prefix. Unlike a sentence, it has a number and ends with a mark."""
     beside = [line.prefix for line in around if line.prefixed]
     if heading := _OPENS.search(text):
         lead = text[: heading.start()].rstrip()
@@ -212,7 +212,7 @@ def _starts_a_message(text: str) -> bool:
 
 
 def _learned_prefixes(texts: Sequence[str]) -> list[re.Pattern[str]]:
-    """What stands before the kernel's own words, generalised. The surest words are tried first."""
+    """Return patterns for what stands before the kernel's own words, trying the surest first."""
     for words in (_LANDMARK, HEADING, _FRAME):
         leads = [text[: found.start()] for text in texts if (found := words.search(text))]
         if words is _FRAME and any(map(sites_in, texts)):
@@ -232,7 +232,7 @@ def _learned_prefixes(texts: Sequence[str]) -> list[re.Pattern[str]]:
 
 
 def _shape(lead: str) -> str:
-    """Numbers, words and padding may change from line to line, and punctuation does not."""
+    """Return a pattern for prefixes like this: the same punctuation, any numbers and words."""
     tokens = _TOKEN.findall(lead)
     words = [token for token in tokens if re.match(r"\w", token)]
     # One word alone, as in `kernel:`, would fit the start of too many messages.
@@ -249,7 +249,7 @@ def _shape(lead: str) -> str:
 
 
 def _unwrapped(lines: list[LogLine]) -> list[LogLine]:
-    """A terminal cuts at one column, even inside a word. A mailer cuts at a space."""
+    """Join the lines that a terminal cut at one column, or that a mailer cut at a space."""
     joined, column = lines[:1], _terminal_width(lines)
     for before, line in pairwise(lines):
         last = joined[-1]
@@ -267,14 +267,14 @@ def _unwrapped(lines: list[LogLine]) -> list[LogLine]:
 
 
 def _terminal_width(lines: Sequence[LogLine]) -> int:
-    """0 unless nearly all lines that lack the prefix follow one of the same length."""
+    """Return the one length at which nearly all broken lines were cut; 0 if there is none."""
     cuts = [len(a.raw) for a, b in pairwise(lines) if a.prefixed and b.raw and not b.prefixed]
     width, count = Counter(cuts).most_common(1)[0] if cuts else (0, 0)
     return width if width >= _NARROWEST_MAIL and count > max(2, len(cuts) * 0.8) else 0
 
 
 def _continues(message: LogLine, width: int, line: LogLine) -> bool:
-    """Whether it is the rest of a message that was too long for the line before, `width` long."""
+    """Whether `line` is the rest of `message`, whose last line was `width` long."""
     if not line.text or not width or line.text[0].isspace():
         return False
     if width + len(line.text.partition(" ")[0]) < _NARROWEST_MAIL:

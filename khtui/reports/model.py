@@ -15,23 +15,23 @@ _NOWHERE = phrase("(no C function of this tree)")
 class ReportFrame(msgspec.Struct):
     function: str
     path: str = ""
-    """Empty if the tree has no such function."""
+    """Its file; empty if the tree has no such function."""
     line: int = 0
     found_by: Literal["report", "vmlinux", "definition", "guess", "use", "file", ""] = ""
-    """With `definition` or `guess`, the line is where the function starts; with `file`, 0."""
+    """How it was placed. `definition` and `guess` give the function's start, `file` no line."""
     stack: str = ""
     """Which stack of the report it is in, such as "Freed by"."""
     machinery: bool = False
-    """It only reports the bug, or enters the kernel."""
+    """Whether it only reports the bug, or enters the kernel."""
     module: str = ""
     offset: int | None = None
     size: int = 0
     running: bool = False
-    """The offset is of the instruction itself, not a return address."""
+    """Whether the offset is of the instruction itself, not a return address."""
     message: str = ""
     """What a compiler, checker or linker said about the place."""
     symbol: str = ""
-    """The one that a link lacks."""
+    """The symbol that a link lacks."""
     unplaced: str = ""
     """Why there is no path, if more can be said than that the tree has no such function."""
 
@@ -47,7 +47,7 @@ class BugReport(msgspec.Struct, kw_only=True):
     id: int = 0
     title: str
     frames: list[ReportFrame]
-    """Innermost first."""
+    """The frames of all its stacks, innermost first."""
     text: str
     """The report without its prefixes and register dumps."""
     reporter: str = ""
@@ -62,11 +62,11 @@ class BugReport(msgspec.Struct, kw_only=True):
     kasan: bool = False
     lockdep: bool = False
     architecture: str = ""
-    """As ARCH names it; empty if the report does not tell."""
+    """The architecture, as ARCH names it; empty if the report does not tell."""
     release: str = ""
-    """Of the kernel that printed it, such as 6.12."""
+    """The version of the kernel that printed it, such as 6.12."""
     outside_modules: list[str] = []
-    """Those of its frames that the kernel marked as built outside a tree."""
+    """Its frames' modules that the kernel marked as built outside a tree."""
     splats: list[str] = []
     """The titles of all the splats in its log, if there were several."""
 

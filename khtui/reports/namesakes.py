@@ -20,12 +20,12 @@ _MOST_NAMESAKES = 200
 
 
 def source_name(symbol: str) -> str:
-    """As the code graph knows it: a system call's wrappers are made by one macro."""
+    """Return the code graph's name for a symbol, which differs for a system call's wrappers."""
     return _SYSCALL.sub(r"\1", symbol)
 
 
 def functions_named(graph: Graph, symbol: str) -> list[Found]:
-    """Those that can be in a running kernel."""
+    """Return the functions of this name that can be in a running kernel."""
     if not _C_NAME.fullmatch(symbol):
         return []
     found = symbols.functions_named(graph, symbols.read_name(source_name(symbol)), "")
@@ -44,11 +44,11 @@ def module_name(path: str) -> str:
 
 class Namesakes:
     def __init__(self, arch: str, kbuild: Kbuild) -> None:
-        """`arch` is empty if it is not known."""
+        """Choose for the architecture `arch`, which is empty if it is not known."""
         self._arch, self._kbuild = arch, kbuild
 
     def possible(self, frame: ReportFrame, found: list[Found]) -> tuple[list[Found], str]:
-        """Those that the frame may be in, or why there is none."""
+        """Return the functions that the frame may be in, and if there is none, why."""
         if not found:
             return [], phrase("a Rust function, not looked up") if "::" in frame.function else ""
         found = [each for each in found if arch_of(each.path) in (None, srcarch(self._arch))]
@@ -61,7 +61,7 @@ class Namesakes:
         return found, "" if found else phrase("not in a module {0} of this tree", frame.module)
 
     def choose(self, frame: ReportFrame, found: list[Found], near: list[str]) -> tuple[Found, bool]:
-        """The likeliest, and whether another file's is as likely. `near` are neighbours' files."""
+        """Return the likeliest function, and whether it is a tie. `near` has neighbours' files."""
         ranks = [self._remoteness(frame, each, near) for each in found]
         tied = [each for each, rank in zip(found, ranks, strict=True) if rank == min(ranks)]
         # Of one file's versions under #if, the stub is the short one.

@@ -26,7 +26,7 @@ _ADDRESS_ONLY = re.compile(r"\s*(?:\[<?\w+>?\] )*0x[0-9a-f]{8,16}\b")
 
 
 def read_report(data: bytes, number: int = 1) -> BugReport:
-    """Of the first mail that holds one, the splat with that number. Frames are not resolved yet."""
+    """Read splat `number`, or the build messages, of the first mail that has any. See `resolve`."""
     mails = read_mails(data)
     for mail in mails:
         if report := _report_in(mail, number):
@@ -84,14 +84,14 @@ def _report_in(mail: Mail, number: int) -> BugReport | None:
 
 
 def _outranks_build(splat: Splat) -> bool:
-    """Build tools say WARNING: too, and a sentence about a function may look like a frame."""
+    """Whether it is surely a splat: build tools say WARNING: too, and prose names functions."""
     if splat.has_heading or splat.is_traced:
         return any(site.function for site in splat.sites)
     return sum(site.offset is not None for site in splat.sites) > 1
 
 
 def _splats(log: Log) -> list[Splat]:
-    """A boot log's bare warnings count only if there is nothing better."""
+    """Return the log's splats. Warnings without a stack count only if there is nothing better."""
     messages = [(None, line.text) for line in log.lines]
     found = find_splats(messages, [line.caller for line in log.lines], excerpt=True)
     found = [each for each in found if each.sites or each.unsure] or [
@@ -103,7 +103,7 @@ def _splats(log: Log) -> list[Splat]:
 
 
 def _without_repeats(splats: Sequence[Splat]) -> tuple[list[Splat], int]:
-    """Each complaint once, and how many repeats that leaves out."""
+    """Return each complaint once, and how many repeats that leaves out."""
     whole = {(each.identity, each.place): each for each in splats[::-1] if not _is_bare(each)}
     distinct: dict[object, Splat] = {}
     printed: Counter[object] = Counter()
@@ -121,7 +121,7 @@ def _is_bare(splat: Splat) -> bool:
 
 
 def _complaint(splat: Splat) -> object:
-    """Within one log, lines and offsets can be compared, as they cannot between two kernels."""
+    """Return what repeats of a splat share. Within one log, that includes lines and offsets."""
     places = [(s.path, s.line, s.offset) for s in splat.sites if not s.machinery][:1]
     return splat.has_heading and splat.identity, splat.place, *places, *splat.frames
 

@@ -70,7 +70,7 @@ class _Placing:
         return placed
 
     def _place(self, frame: ReportFrame, found: list[Found], near: list[str]) -> list[ReportFrame]:
-        """The frame, after the function inlined in it if its line is in one."""
+        """Place the frame, and return it after any inlined function that its line is in."""
         written, frame.path = frame.path, in_tree(self._call.project.root, frame.path)
         is_missing = written and not frame.path and not written.endswith(_LINKED)
         if is_missing and (frame.message or not frame.function):
@@ -89,7 +89,7 @@ class _Placing:
         return [*inlined, frame]
 
     def _place_message(self, frame: ReportFrame, found: list[Found], written: str) -> None:
-        """A build's message is about the file that it names, and never about a namesake."""
+        """Place a build's message in the file that it names, and never at a namesake."""
         if frame.path and frame.line:
             if self._is_at_its_line(frame):
                 return
@@ -125,7 +125,7 @@ class _Placing:
         return True
 
     def _inlined_warning(self, frame: ReportFrame) -> list[ReportFrame]:
-        """WARN() gives its own line, and the function that it was inlined into."""
+        """Return a frame for an inlined WARN(), which prints its own line and its caller's name."""
         text = b"".join(self._lines(frame.path)[frame.line - 1 : frame.line])
         holder = self._function_at(frame)
         if holder and frame.running and re.search(rb"WARN|lockdep_assert", text):
@@ -173,7 +173,7 @@ class _Placing:
 
 
 def _without_repeats(frames: list[ReportFrame]) -> list[ReportFrame]:
-    """A heading's line, once named, says more than the start of that function after it."""
+    """Drop a frame that only names the start of the function whose line the heading gave."""
     return frames[:1] + [
         frame
         for before, frame in pairwise(frames)

@@ -32,11 +32,11 @@ class Reports:
         return report
 
     def all(self) -> list[BugReport]:
-        """Newest first."""
+        """Return every report, newest first."""
         return self._where("1")
 
     def get(self, number: int | None) -> BugReport:
-        """By default the newest."""
+        """Return the report of this number, or the newest for None."""
         if found := self._where("id = coalesce(?, (SELECT max(id) FROM reports))", number):
             return found[0]
         which = phrase("report {0}", number) if number else phrase("report yet")
@@ -46,7 +46,7 @@ class Reports:
         return next(iter(self._where("session = ?", session)), None)
 
     def keep(self, file: Path) -> str:
-        """A copy that nothing edits, so that evidence can name exactly what ran."""
+        """Copy a reproducer to where nothing edits it, so that evidence names just what ran."""
         content = read_reproducer(file)
         copy = (
             kept_reproducers(self._project) / hashlib.sha256(content).hexdigest()[:16] / file.name
@@ -96,7 +96,7 @@ def reproducing(call: Call, report: BugReport) -> Call:
 
 
 def symptom_differs(report: BugReport, before: Trial) -> str:
-    """A reproducer can fail for a reason of its own, such as a file that the fix adds."""
+    """Return a warning if the reproducer's failure on the base names none of the suspects."""
     blamed = [frame.function for frame in report.suspects[:3]]
     seen = {*before.functions, *re.findall(r"\w+", before.symptom)}
     if before.state != "fail" or report.kunit or not blamed or seen.intersection(blamed):

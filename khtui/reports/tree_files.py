@@ -19,7 +19,7 @@ _MOST_USERS = 200
 
 
 def in_tree(root: Path, path: str) -> str:
-    """The longest end of the path that names a file here, or the source that it is made from."""
+    """Return the longest end of the path that is a file of the tree, or that file's source."""
     stem, suffix = posixpath.splitext(os.path.normpath(path))
     parts = [part for part in PurePosixPath(stem).parts if part.strip("./")]
     # The top folder's Makefile is not what some missing folder's Makefile means.
@@ -35,7 +35,7 @@ def in_tree(root: Path, path: str) -> str:
 def first_use(
     graph: Graph, kbuild: Kbuild, frame: ReportFrame, target: str
 ) -> tuple[str, int] | None:
-    """Where the symbol that a link lacks is written, in the sources of the object or module."""
+    """Return where the sources of an object or module first use the symbol that its link lacks."""
     if frame.path:
         paths = [frame.path]
     else:

@@ -20,7 +20,7 @@ _SECONDS = 300
 
 
 def lines_from(call: Call, image: Path, frames: list[ReportFrame]) -> tuple[list[ReportFrame], str]:
-    """The frames, each after those inlined in it, and a note on what could not be looked up."""
+    """Return the frames with their lines and inlined callees, and a note if that failed."""
     wanted = [f for f in frames if f.offset is not None and not f.module]
     if not wanted:
         return frames, ""
@@ -55,7 +55,7 @@ def lines_from(call: Call, image: Path, frames: list[ReportFrame]) -> tuple[list
 
 
 def _starts(listing: str) -> dict[tuple[str, int], set[int]]:
-    """The kernel prints the distance to the next symbol, which may exceed the ELF size."""
+    """Map each symbol's name and size to its addresses. Printed sizes may include padding."""
     rows = [(int(at, 16), size, name) for at, size, name in _SYMBOL.findall(listing)]
     following = dict(pairwise(sorted({at for at, _, _ in rows})))
     starts = defaultdict(set)

@@ -1,4 +1,4 @@
-"""What a verification has learnt. The judge makes the report from this alone."""
+"""The kinds of fact that a verification learns. The judge makes the report from these alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,31 +28,31 @@ class Concluded:
 
 @dataclass(frozen=True)
 class Gap:
-    """Why there can be no pass, with what to install or set."""
+    """A reason why the verdict cannot be a pass, with what to install or set."""
 
     text: str
     cell: Cell | None = None
     lasting: bool = True
-    """False when another run might go otherwise, as after a full disk."""
+    """Whether another run would meet it too, as it need not after a full disk."""
 
 
 @dataclass(frozen=True)
 class Silent:
-    """A tool that missed its known fault."""
+    """A tool that said nothing of a fault planted for it, so that its silence proves nothing."""
 
     tool: str
 
 
 @dataclass(frozen=True)
 class Accounted:
-    """Changed files that some check answers for."""
+    """Changed files that some check reads. Any other changed file is listed as unchecked."""
 
     paths: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Lines:
-    """The changed lines that no compiler has seen. The latest of these holds."""
+    """How many lines changed, and those that no compiler has seen. The latest such fact counts."""
 
     total: int
     left: Sequence[UncompiledLine]

@@ -1,4 +1,4 @@
-"""Reading compilers' messages, and telling new findings from old ones."""
+"""Reading compilers' and linkers' messages, and telling new findings from old ones."""
 
 import os
 import re
@@ -37,7 +37,7 @@ _FRAME_SIZE = re.compile(r"(?<=frame size of )\d+|(?<=frame size \()\d+")
 
 
 def parse_diagnostics(output: str, folders: Sequence[Path], compiler: str) -> list[Finding]:
-    """gcc's, clang's, sparse's and objtool's messages, with paths relative to `folders`."""
+    """Read gcc's, clang's, sparse's and objtool's messages, with paths relative to `folders`."""
     output = output.translate(_PLAIN_QUOTES)
     for folder in folders:
         output = output.replace(f"{folder}/", "")
@@ -94,7 +94,7 @@ def is_error(finding: Finding) -> bool:
 def new_findings(
     before: Sequence[Finding], after: Iterable[Finding], files: Mapping[str, ChangedFile]
 ) -> list[Finding]:
-    """`after` less `before` as multisets, wherever lines and files have moved."""
+    """Return the findings that have no counterpart `before`, wherever lines and files moved."""
     by_old_path = {file.old_path: file for file in files.values()} if before else {}
     old: Counter[tuple[str, ...]] = Counter()
     unmoved: Counter[tuple[tuple[str, ...], int | None]] = Counter()

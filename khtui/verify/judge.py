@@ -16,7 +16,7 @@ from khtui.verify.steps import Cell
 
 
 def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact]) -> Report:
-    """`blank` says what was asked for: the trees, the levels, and any paths to list."""
+    """Fill in `blank`, a report that holds only what was asked for, and give it its verdict."""
     facts = [*facts, *_implied(blank, files, facts)]
     findings: dict[Finding, Finding] = {}
     for finding in (each for fact in facts for each in findings_in(fact, files)):
@@ -58,7 +58,7 @@ def is_repeatable(report: Report, facts: Iterable[Fact]) -> bool:
 def _implied(
     blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact]
 ) -> Iterable[Fact]:
-    """The gaps that follow from what the facts do not show."""
+    """Yield the gaps that follow from missing evidence, such as a file that nothing read."""
     for fact in facts:
         if isinstance(fact, Examined) and not fact.after.finished:
             if not any(each.fails for each in findings_in(fact, files)):

@@ -17,7 +17,10 @@ _MARKED_LINES = '"$@" 2>{} | grep -a khtui_mark_'
 def marks_seen(
     bench: Bench, probes: Probes, source: Path, command: Sequence[str], file: str, cwd: Path
 ) -> Seen:
-    """`command` compiles `file` when run in `cwd`. Hold `source` at the change while this runs."""
+    """Return the marks that reach the compiler when `command` compiles `file` in `cwd`.
+
+    The caller must hold the checkout `source` at the change while this runs.
+    """
     seen = Seen()
     # An #if that a marked macro upsets is reported with the mark, and has used that macro.
     runs = [(probes.code, "-E -P", "/dev/null"), (probes.macros, "-E -P", "&1")]
@@ -37,7 +40,7 @@ def marks_seen(
 
 
 def _lay_out(source: Path, shadow: Path, copies: Mapping[str, str], file: str) -> None:
-    """Links to all of `source`, but for the copies and the folders that lead to them or `file`."""
+    """Fill `shadow` with the marked copies, and with links to all the rest of `source`."""
     folders = {folder for path in (*copies, file) for folder in Path(path).parents}
     for folder in sorted(folder for folder in folders if not folder.is_absolute()):
         (shadow / folder).mkdir(exist_ok=True)

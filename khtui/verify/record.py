@@ -16,7 +16,7 @@ from khtui.verify.steps import Cell
 
 
 class Record:
-    """The facts so far. Any thread may add one."""
+    """The facts that a verification has learnt so far. Any thread may add one."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Record:
         self._on_failure = on_failure
 
     def add(self, fact: Fact) -> list[Finding]:
-        """Returns the findings that the fact fails the change for."""
+        """Add the fact, and return its findings that fail the change."""
         self.facts.append(fact)
         failing = [each for each in findings_in(fact, self._files) if each.fails]
         for finding in failing:
@@ -48,7 +48,7 @@ class Record:
 
     @contextmanager
     def attempt(self, cell: Cell | None = None) -> Iterator[None]:
-        """An error ends the block, and leaves the cell not run."""
+        """Turn an error in the block into a gap, which leaves the cell not run."""
         try:
             yield
         except Cancelled:

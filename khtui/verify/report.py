@@ -33,7 +33,7 @@ class Finding(msgspec.Struct, frozen=True):
     line: int
     message: str
     fails: bool = True
-    """False for what is only listed, such as a checkpatch warning."""
+    """Whether it fails the change, or is only listed, as a checkpatch warning is."""
     configuration: str = ""
 
     def render(self) -> str:
@@ -61,11 +61,11 @@ class UncompiledLine(msgspec.Struct, frozen=True):
 class CaseResult(msgspec.Struct, frozen=True, array_like=True):
     name: str
     state: Literal["pass", "fail", "skip", "old"]
-    """`old` is a failure that the base has too."""
+    """How the case ended. `old` is a failure that the base has too."""
 
 
 class Trial(msgspec.Struct):
-    """The reproducer on one kernel."""
+    """How the reproducer fared on one kernel."""
 
     state: Literal["pass", "fail", "not_run"] = "not_run"
     symptom: str = ""
@@ -107,21 +107,21 @@ class Report(msgspec.Struct, kw_only=True):
     """The job whose log holds the tools' output."""
     seconds: float = 0
     paths: list[str] = []
-    """Set when all findings in these paths are listed, rather than a change's new ones."""
+    """The paths whose findings are all listed, when that was asked for in place of new ones."""
     unchecked: list[str] = []
     """Changed files that no compiler or analyser reads."""
     remembered: bool = False
-    """An earlier run on the same content gave this report."""
+    """Whether an earlier run on the same content gave this report."""
     reproduction: Reproduction | None = None
     cases: list[CaseResult] = []
-    """KUnit's, in the order in which they ended."""
+    """KUnit's cases, in the order in which they ended."""
     evidence: Evidence | None = None
     """What a pass rests on, once L1 to L3 have all passed for this content."""
     closing: str = ""
     """What was shown, in a sentence or two. The ledger's record of the content gives these two."""
 
     def render(self, limit: int = 20) -> str:
-        """At most `limit` rows of each kind, with the verdict last."""
+        """Return the report as text: at most `limit` rows of each kind, then the verdict."""
         failing = [f.render() for f in self.findings if f.fails]
         listed = [f.render() for f in self.findings if not f.fails]
         sections = (

@@ -52,10 +52,10 @@ def drive(plan: Plan[Result], perform: Callable[[Step[Any]], object]) -> Result:
 
 @dataclass(frozen=True)
 class Configuration:
-    """A recipe for a .config."""
+    """A recipe for a .config, with the toolchain and the folder to build it in."""
 
     name: str
-    """As reports show it."""
+    """The name that reports show."""
     target: Target
     folder: str
     """The object tree that it is built in. Made-to-measure configurations take turns in one."""
@@ -75,7 +75,7 @@ class Configuration:
 
 class KconfigResult(msgspec.Struct):
     values: dict[str, str] | None
-    """What Kconfig settled on, without the prefix or what is off. None if it failed."""
+    """The options that Kconfig set, without the CONFIG_ prefix; None if it failed."""
     output: str = ""
 
 
@@ -85,9 +85,9 @@ class Probes:
 
     code: Mapping[str, str]
     macros: Mapping[str, str]
-    """Marked in macros' bodies. That can upset an #if, so the others are tried without it."""
+    """Copies marked in macros' bodies. That can upset an #if, so they are kept apart."""
     assembly: Mapping[str, str]
-    """Marked for the assembler, which has macros and conditions of its own."""
+    """Copies marked for the assembler, which has macros and conditions of its own."""
 
     @property
     def paths(self) -> set[str]:
@@ -105,12 +105,12 @@ class Symbols(msgspec.Struct):
     """An object's global symbols. A lifetime is `init`, `exit`, or "" for what stays in memory."""
 
     defines: dict[str, str] = {}
-    """With the lifetime of each."""
+    """The symbols that it defines, with the lifetime of each."""
     weak: set[str] = set()
     exports: dict[str, str] = {}
-    """With the namespace of each."""
+    """The symbols that it exports, with the namespace of each."""
     needs: dict[str, set[str]] = {}
-    """With the lifetimes of the code and data that refer to each."""
+    """Its undefined symbols, with the lifetimes of the code and data that refer to each."""
     tags: set[str] = set()
     """The licence and the imported namespaces."""
 
@@ -119,11 +119,11 @@ class Reading(msgspec.Struct):
     """What one tool said of one file."""
 
     finished: bool
-    """There is positive evidence that the tool went through all of it."""
+    """Whether there is positive evidence that the tool went through all of it."""
     findings: list[Finding] = []
     seen: Seen = msgspec.field(default_factory=Seen)
     symbols: Symbols | None = None
-    """Of a user-space file, without its needs from the C library."""
+    """A user-space file's symbols, without its needs from the C library."""
 
 
 class Unit(msgspec.Struct):
@@ -132,9 +132,9 @@ class Unit(msgspec.Struct):
     compiler: Reading
     sparse: Reading | None = None
     module: str = ""
-    """Empty when it is built in."""
+    """The module that it is part of; empty when it is built in."""
     object: str = ""
-    """A copy named after its content. Empty if it is linked by rules of its own, as in a vDSO."""
+    """The path of a copy of its object; empty if rules of its own link it, as in a vDSO."""
     symbols: Symbols = msgspec.field(default_factory=Symbols)
     linker: list[str] = []
     modpost: list[str] = []
@@ -147,21 +147,21 @@ class Kernel(msgspec.Struct):
     holders: dict[str, list[str]] = {}
     """For each such file, the linked objects that were compiled from it or include it."""
     read: set[str] = set()
-    """Those that any rule read, as it does a linker script or a table."""
+    """Such files as any other rule read, as it does a linker script or a table."""
     needs: set[str] = set()
     """The undefined symbols of their own objects."""
 
 
 @dataclass(frozen=True)
 class Together(Step[None]):
-    """Plans that do not depend on each other."""
+    """Run plans that do not depend on each other, in parallel."""
 
     plans: Sequence[Plan[object]]
 
 
 @dataclass(frozen=True)
 class Once(Step[list[str]]):
-    """A plan that lists broken tools. Once it has listed none, this key and toolchain skip it."""
+    """Run a plan that lists broken tools, unless it has listed none for this key and toolchain."""
 
     key: object
     plan: Plan[list[str]]

@@ -51,7 +51,7 @@ class _Inference:
         capability.files.append(path)
 
     def _by_option(self, path: str) -> _Capability | None:
-        """The innermost option that builds the file, preferring one that a person can choose."""
+        """Return the capability of the innermost option that builds it, a visible one if any."""
         names = [name for built in self._kbuild.builds(path)[:1] for name in built.options]
         known = [(n, each) for n in names if n != "MODULES" and (each := self._option(n, path))]
         owner = self._maintainer(path)
@@ -112,7 +112,7 @@ class _Inference:
 
 
 def infer(call: Call, scope: str) -> Iterator[Item]:
-    """Relations come from Kconfig and Kbuild alone: a call is not a semantic relation."""
+    """Yield the capabilities in `scope`, their anchors, and the relations that Kconfig gives."""
     files = [
         path
         for path in call.part(Listing).refresh()
@@ -145,7 +145,7 @@ def infer(call: Call, scope: str) -> Iterator[Item]:
 
 
 def _entry_points(code: CodeGraph, files: list[str]) -> list[tuple[str, str | None]]:
-    """Its global functions that the most files outside it mention."""
+    """Return the files' global functions that the most other files mention."""
     users = {
         (path, each.name): len(code.holding(each.name).keys() - set(files))
         for path in files[:_FILES_PARSED]

@@ -16,21 +16,21 @@ WHOLE = phrase("the change")
 class Checker:
     cell: Cell
     subjects: Callable[[Survey], list[str]]
-    """What it has to read of this change."""
+    """Lists the files of a change that it has to read."""
     read: Callable[[Bench, Examine], dict[str, Reading]]
-    """A reading for each of the step's paths, which are all in the step's tree."""
+    """Gives a reading for each of the step's paths, which are all in the step's tree."""
     identify: Callable[[Bench], None]
     """Puts its version in the evidence. Raises Missing if it is not installed."""
     known_fault: Mapping[str, str] = field(default_factory=dict)
     """A new file that it must complain of."""
     proves_lines: bool = False
-    """It compiles C, and says which marks it saw."""
+    """Whether it compiles C, and so can say which changed lines it saw."""
 
 
 def file_by_file(
     read: Callable[[Bench, Examine, str], Reading],
 ) -> Callable[[Bench, Examine], dict[str, Reading]]:
-    """A `Checker.read` that takes the files side by side."""
+    """Make a `Checker.read` from a function that reads one file. The files are read in parallel."""
 
     def read_all(bench: Bench, step: Examine) -> dict[str, Reading]:
         readings = bench.each(lambda path: read(bench, step, path), step.paths)

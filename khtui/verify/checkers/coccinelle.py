@@ -22,7 +22,7 @@ from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Examine, Reading
 
 _SCRIPT_SECONDS = 200
-"""As in the tree's .cocciconfig."""
+"""The time limit of one script, as in the tree's .cocciconfig."""
 _OCAML = [Path("/etc/ocamlfind.conf"), Path("/etc/ocamlfind.conf.d"), Path("/etc/ocaml")]
 _HEAP = {"OCAMLRUNPARAM": "s=512k,o=300"}  # a seventh of spatch's time is otherwise collection
 _NEEDS = {"ocaml": "ocaml ocaml-findlib", "libpython": "libpython3-dev"}
@@ -72,7 +72,7 @@ class _Coccinelle:
         return readings
 
     def _query(self, script: Script) -> str:
-        """The words by which spatch itself chooses the files for a script. Empty if unknown."""
+        """Return the words that a file must hold for the script to match; empty if unknown."""
         file = self._folder / f"scripts/coccinelle/{script.name}.cocci"
         command = [*self._command, "--use-glimpse", "--parse-cocci", str(file)]
         output = self._bench.run(command, self._folder, _OCAML).output
@@ -81,7 +81,7 @@ class _Coccinelle:
         return query if "--no-includes" in script.options else query.replace(";", ",")
 
     def _run(self, tree: str, path: str, group: list[Script]) -> list[Finding]:
-        """Raises Trouble unless each script said that it ran."""
+        """Run the scripts on one file. Raises Trouble unless each script said that it ran."""
         bench = self._bench
         folders = common_include_dirs(arch_of(path) or current_srcarch(bench.call.environ))
         command = [*self._command, "--very-quiet", "--no-show-diff", "--cocci-file"]

@@ -37,7 +37,7 @@ def is_device_tree(path: str) -> bool:
 
 
 def boards_with(survey: Survey, path: str) -> list[str]:
-    """The .dts and .dtso files that are, or include, this file."""
+    """Return the .dts and .dtso files that are, or include, this file."""
     found, fresh = {path}, {path, survey.old_path(path)}
     while fresh:
         names = "|".join(re.escape(posixpath.basename(each)) for each in fresh)

@@ -33,7 +33,7 @@ _WRITES_A_FILE = re.compile(r"\0(-o\0?[^\0]+|-M[FTQ]\0[^\0]+|-M[DMP]*|-c)(?=\0)"
 
 
 def _style(bench: Bench, step: Examine) -> dict[str, Reading]:
-    """The base's Makefile and scripts judge the new sources."""
+    """Run the base's `make style` on the changed sources, so a change cannot edit its judge."""
     changes = bench.git.changes(bench.base, step.tree)
     sources = {each.path: each.after for each in changes if each.path.endswith(C_SUFFIXES)}
     with _copy_of(bench, bench.git.edit_tree(bench.base, sources)) as folder:
@@ -69,7 +69,7 @@ def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
 
 @contextmanager
 def _copy_of(bench: Bench, tree: str) -> Iterator[Path]:
-    """A plain Makefile builds in place, so each run gets the tree to itself."""
+    """Lay the tree out in a temporary folder, since a plain Makefile builds in place."""
     home = verify_dir(bench.call.project) / "plain"
     shutil.rmtree(home, ignore_errors=True)
     home.mkdir(parents=True)

@@ -28,7 +28,7 @@ class Script:
 
     @cached_property
     def options(self) -> tuple[str, ...]:
-        """As scripts/coccicheck reads them. --include-headers only matters for a folder."""
+        """Its options for spatch, without those that do not matter for a single file."""
         words = " ".join(re.findall(r"Options:([^:\n]*)", self.text)).split()
         return tuple(word for word in words if word not in ("--include-headers", "--very-quiet"))
 
@@ -43,7 +43,7 @@ class Script:
 
     @cached_property
     def family(self) -> object:
-        """Scripts of one family behave together as they do apart."""
+        """A key that is equal for scripts that behave the same joined as they do apart."""
         if _UNJOINABLE.search(self.text):
             return self.name
         # One `*` line turns the whole run into a search, which changes how `...` matches.
@@ -54,11 +54,11 @@ class Script:
 
     @property
     def must_be_last(self) -> bool:
-        """It throws matches away, and with them what later scripts would start from."""
+        """Whether it throws matches away, and with them what later scripts would start from."""
         return "include_match" in self.text
 
     def renamed(self, prefix: str) -> str:
-        """The rules and the Python globals, under names that no other script has."""
+        """Return its text with the prefix on every rule's name and Python global."""
         rules = {name for header, _, _ in self._rules if (name := _rule_name(header))}
         setup = "".join(body for header, _, body in self._rules if "initialize" in header)
         python = {function or variable for function, variable in _PYTHON_GLOBAL.findall(setup)}
@@ -80,7 +80,7 @@ class Script:
 
 
 def one_script(scripts: Sequence[Script]) -> str:
-    """One script that prints MARK and each part's name as it comes to that part."""
+    """Join the scripts into one, which prints MARK and each one's name as it comes to it."""
     if len(scripts) == 1:
         return f"{scripts[0].text}\n{_announcing(scripts[0])}"
     declared = " ".join(words for each in scripts for words in _VIRTUAL.findall(each.text))
@@ -92,7 +92,7 @@ def one_script(scripts: Sequence[Script]) -> str:
 
 
 def batches(scripts: Iterable[Script]) -> list[list[Script]]:
-    """As few runs of spatch as will do."""
+    """Group the scripts that can be joined, for as few runs of spatch as will do."""
     families: dict[object, list[Script]] = {}
     # A name that one script declares to be a type or an iterator stays so for those after it.
     for script in sorted(scripts, key=lambda s: (s.must_be_last, bool(_DECLARES.search(s.text)))):
@@ -105,7 +105,7 @@ def batches(scripts: Iterable[Script]) -> list[list[Script]]:
 
 
 def may_match(query: str, words: set[str]) -> bool:
-    """In the query `;` is and, and `,` is or."""
+    """Whether a file of these words meets spatch's query, in which `;` is and, and `,` is or."""
     text = _WORD.sub(lambda word: "y" if word[0] in words else "n", query)
     return not query or kconfig_condition(text.translate(_OPERATORS)).value({}) is not False
 
@@ -125,7 +125,7 @@ def _rule_name(header: str) -> str | None:
 
 
 def _live(header: str) -> bool:
-    """False when the rule is for another mode than report."""
+    """Whether a rule with this header may apply in report mode."""
     found = re.search(
         r"depends on (.*?)(?=\b(?:exists|forall|disable|using|expression)\b|$)", header, re.S
     )

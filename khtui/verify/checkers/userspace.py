@@ -36,7 +36,7 @@ def is_user_space(survey: Survey, path: str) -> bool:
 
 
 def _read(bench: Bench, step: Examine, path: str) -> Reading:
-    """Both sides are compiled with the first flags that the older of them compiles with."""
+    """Compile one file, with the first set of flags that its older version compiles with."""
     older = bench.base if bench.git.blob_at(bench.base, path) else step.tree
     fitting = (each for each in _flag_sets(path) if _compile(bench, older, path, each).finished)
     if not (flags := next(fitting, None)):
@@ -52,7 +52,7 @@ def _read(bench: Bench, step: Examine, path: str) -> Reading:
 
 
 def _flag_sets(path: str) -> list[list[str]]:
-    """With the system's own headers, then with those of tools/include before them."""
+    """Return the flags to try in turn: the system's headers, then tools/include's before them."""
     folders = [str(folder) for folder in Path(path).parents][:-2] or [posixpath.dirname(path)]
     near = [f"{folder}/{name}" for folder in folders for name in ("include", "util/include")]
     quoted = [f"-iquote{folder}" for above in folders for folder in (above, f"{above}/util")]

@@ -23,20 +23,20 @@ _HEADWAY = re.compile(r"khtui: |initcall \S+ .*returned| *(?:not )?ok \d+ ")
 @dataclass
 class Ending:
     how: str
-    """exit, signal or timeout."""
+    """How the step ended: exit, signal or timeout."""
     number: int
     output: list[str]
 
 
 @dataclass
 class Console:
-    """Takes text in pieces of any size, as it arrives."""
+    """What a guest's console has shown so far. `feed` takes its text in pieces of any size."""
 
     kernel_spoke: bool = False
     reached_userspace: bool = False
     panicked: bool = False
     lockdep_off: bool = False
-    """An earlier report made lockdep stop checking."""
+    """Whether an earlier report made lockdep stop checking."""
     taint: int | None = None
     """The kernel's taint flags once every step has run; None if that never happened."""
     step: int | None = None
@@ -45,9 +45,9 @@ class Console:
     busy_with: str = ""
     """The initcall or KUnit suite that has begun and not ended."""
     headway: int = 0
-    """Grows while the guest gets further, and not while it only repeats itself."""
+    """A count that grows while the guest gets further, and not while it repeats itself."""
     messages: list[tuple[int | None, str]] = field(default_factory=list)
-    """Each with the step begun last: deferred work may complain after its step has ended."""
+    """The kernel's lines, each with the step begun last: deferred work may complain late."""
     _latest_step: int | None = None
     _output: list[str] = field(default_factory=list)
     _partial: str = ""

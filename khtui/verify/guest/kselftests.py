@@ -24,7 +24,7 @@ _TIMEOUT = re.compile(r"^timeout=(\d+)", re.M)
 
 
 class Selftests:
-    """The collections of one git tree."""
+    """The kselftest collections of one git tree."""
 
     def __init__(self, git: Git, tree: str) -> None:
         self._git = git
@@ -37,12 +37,12 @@ class Selftests:
         }
 
     def holding(self, path: str) -> str | None:
-        """The collection that a file of the selftests belongs to."""
+        """Return the collection that a file of the selftests belongs to."""
         found = [name for name in self.collections if f"{path}/".startswith(f"{FOLDER}/{name}/")]
         return max(found, key=len, default=None)
 
     def covering(self, source: Path, paths: Iterable[str]) -> list[str]:
-        """Those that MAINTAINERS lists beside a file, or failing that, those named like it."""
+        """Return the collections that MAINTAINERS lists with the files, or else named like them."""
         found: set[str] = set()
         for path in paths:
             found |= self._listed_beside(source, path) or self._named_like(path)
@@ -53,7 +53,7 @@ class Selftests:
             raise KhtuiError("{0}/Makefile lists no collection {1}.", FOLDER, ", ".join(unknown))
 
     def options(self, names: Iterable[str]) -> list[str]:
-        """What each collection's `config` file asks to have on."""
+        """Return the options that the collections' `config` files ask to have on."""
         files = (self._read(f"{FOLDER}/{name}/config") for name in sorted(collections_of(names)))
         return [
             name for text in files for name, on in read_config(text).items() if on in ("y", "m")
@@ -67,7 +67,7 @@ class Selftests:
         names: list[str],
         seconds: int,
     ) -> list[GuestStep]:
-        """Build them and put them in the guest. Returns a step for each test."""
+        """Build the named tests and put them in the guest. Returns a step for each test."""
         collections = sorted(collections_of(names) & self.collections)
         if not collections:
             return []

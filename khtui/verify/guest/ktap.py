@@ -19,7 +19,7 @@ State = Literal["pass", "fail", "skip"]
 
 @dataclass
 class Expectation:
-    """One that failed. A case that crashed has one without a place."""
+    """A KUnit expectation that failed. A case that crashed has one without a place."""
 
     path: str = ""
     line: int = 0
@@ -44,7 +44,7 @@ class Case:
 
 
 def read_cases(messages: Iterable[str]) -> list[Case]:
-    """The innermost results. A suite is a case only if it says more than its cases do."""
+    """Return the innermost results. A suite counts only if it says more than its cases do."""
     cases: list[Case] = []
     nest: list[tuple[str, int]] = []  # each open subtest, and the number of cases before it
     failed: list[Expectation] = []

@@ -36,7 +36,7 @@ class Machine:
     srcarch: str
     """The folder under arch/."""
     cpu: str
-    """As `uname -m`, and in QEMU's name."""
+    """The processor, as `uname -m` and QEMU name it."""
     image: str
     options: tuple[str, ...]
     arguments: tuple[str, ...]

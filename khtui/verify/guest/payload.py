@@ -28,7 +28,7 @@ _NO_LIBC = re.compile(r"errno\.h|crt1\.o|cannot find -lc\b")
 
 
 class Payload:
-    """What a build made is only ever copied inside the sandbox: it could be a link to a key."""
+    """A guest's root folder. Built files are copied in the sandbox: one could link to a key."""
 
     def __init__(
         self, call: Call, settings: GuestSettings, machine: Machine, target: Target, root: Path
@@ -51,7 +51,7 @@ class Payload:
         self._add_users_steps()
 
     def add_modules(self, objects: Path, files: Sequence[str]) -> None:
-        """Each is loaded after those it needs, and before any test or command."""
+        """Have the guest load these modules in order of need, before any test or command."""
         if not files:
             return
         folder = self.folder / "modules"
@@ -191,7 +191,7 @@ class Payload:
 
 
 def kept_reproducers(project: Project) -> Path:
-    """Each is in a folder named by its hash, so its path stands for its content."""
+    """Return the folder of saved reproducers. Each lies under its hash, so it never changes."""
     return project.state_dir / "reproducers"
 
 

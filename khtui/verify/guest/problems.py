@@ -24,14 +24,14 @@ _TAINTS = {4: "M", 5: "B", 7: "D", 9: "W", 14: "L"}
 _FAILED_SUBTEST = re.compile(r"[# ]*not ok \d+ (.*)")
 
 LineReader = Callable[[str, int], str]
-"""The text of a line of the tree that was booted."""
+"""Gives the text at a path and line of the tree that was booted."""
 
 
 @dataclass(frozen=True)
 class Problem:
     tool: str
     identity: tuple[object, ...]
-    """Equal for the same problem in another kernel."""
+    """A key that is equal for the same problem in another kernel."""
     message: str
     step: GuestStep | None = None
     place: tuple[str, int] | None = None
@@ -72,7 +72,7 @@ def problems_in(boot: Boot, read_line: LineReader) -> list[Problem]:
 def split_new(
     problems: Sequence[Problem], on_base: Sequence[Problem]
 ) -> tuple[list[Problem], list[Problem]]:
-    """The new and the old, as multisets: a second copy of an old problem is new."""
+    """Return the problems that the base lacks, and those it has. A second copy of one is new."""
     left = Counter(problem.identity for problem in on_base)
     new: list[Problem] = []
     old: list[Problem] = []
@@ -83,7 +83,7 @@ def split_new(
 
 
 def outcome(step: GuestStep, ending: Ending) -> str:
-    """pass, fail, or skip for a step that says nothing about the kernel."""
+    """Return pass, fail, or skip for a step whose end says nothing about the kernel."""
     if ending.how != "exit":
         return "fail"
     if step.kind == "unload" or not ending.number:

@@ -214,7 +214,7 @@ class _Guest:
         ]
 
     def _virtme_folders(self) -> list[Path]:
-        """The virtual environment that pip or pipx put it in, and that one's Python."""
+        """Return the virtual environment that virtme-ng is installed in, and its Python."""
         program = installed(self.call, "virtme-run")
         assert program
         venv = Path(program).resolve().parents[1]

@@ -15,7 +15,7 @@ def reproducer_name(settings: GuestSettings) -> str:
 
 
 def base_with_case(survey: Survey, settings: GuestSettings) -> str:
-    """A KUnit case that comes with the fix is tried on the base's code."""
+    """Return the base's tree plus the change's new KUnit case, to try that on the old code."""
     case = settings.kunit.rpartition(".")[2]
     tests = {
         file.path: file.after
@@ -27,7 +27,7 @@ def base_with_case(survey: Survey, settings: GuestSettings) -> str:
 
 
 def trial_of(settings: GuestSettings, boot: Boot, problems: Sequence[Problem]) -> Trial:
-    """A kernel that died before the reproducer began says nothing about it."""
+    """Return how the reproducer fared. It was not run if the kernel died before it began."""
     if settings.reproducer:
         own = [each for each in problems if each.tool == "reproducer"]
         passed = any(

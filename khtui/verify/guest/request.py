@@ -19,7 +19,7 @@ class Booted(NamedTuple):
 
 @dataclass(frozen=True)
 class PrepareGuest(Step[object]):
-    """Try all but the kernel, since a bad reproducer is better found before a build than after."""
+    """Make the guest's files without a kernel, so a bad reproducer is found before a build."""
 
     settings: GuestSettings
     machine: Machine

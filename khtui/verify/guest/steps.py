@@ -17,7 +17,7 @@ Kind = Literal["load", "kselftest", "reproducer", "command", "unload"]
 class GuestStep:
     kind: Kind
     name: str
-    """The same on the base and on the change."""
+    """A name that is the same on the base and on the change."""
     target: str
     """The program or module file, from `folder`; for `unload`, the module's name."""
     seconds: int
@@ -35,11 +35,11 @@ class GuestStep:
 
     @property
     def is_users(self) -> bool:
-        """The user asked for it, so it must succeed whatever it does on the base."""
+        """Whether the user asked for it. It must then succeed, whatever it does on the base."""
         return self.kind in ("reproducer", "command")
 
 
 def plan(steps: Iterable[GuestStep]) -> bytes:
-    """The file that init.c reads."""
+    """Encode the steps as the file that init.c reads."""
     records = ((step.kind, str(step.seconds), step.folder, step.target) for step in steps)
     return b"".join(os.fsencode(field) + b"\0" for record in records for field in record)

@@ -60,14 +60,14 @@ class BootVerdict:
         return Finding("L4", tool, *self._place(problem), message, True, self.configuration)
 
     def _of_old(self, cell: Cell, old: Sequence[Problem]) -> Fact:
-        """An old problem is not the change's fault, but it can keep the change from being tried."""
+        """Return a note of the base's own problems, or a gap if they kept the change untried."""
         if cell.tool == "module" or (cell.tool == "boot" and self.boot.console.taint is None):
             return Gap(phrase("On the base too, {0}", old[-1].message), cell)
         more = phrase(" (and {0} more)", len(old) - 1) * (len(old) > 1)
         return Note(phrase("L4, on the base too: {0}{1}", first_line(old[0].message, 200), more))
 
     def _booted(self, _tool: str) -> tuple[str, str]:
-        """Each of these three gives what kept the check from counting, and what it did."""
+        """Return why the check does not count, and what it did. So do `_kunit` and `_steps`."""
         if self.boot.console.lockdep_off:
             return phrase("An earlier report made lockdep stop checking."), ""
         if not self.boot.console.reached_userspace:
@@ -105,7 +105,7 @@ class BootVerdict:
         return "", phrase("loaded {0}" if tool == "module" else "ran {0}", names)
 
     def _place(self, problem: Problem) -> tuple[str, int]:
-        """The line that complained if it is the change's; else the change's part of the stack."""
+        """Return the line that complained if its file changed, or changed code on the stack."""
         if problem.place and problem.place[0] in self.files:
             return problem.place
         code = [f for f in self.files.values() if f.after and f.path.endswith(C_OR_ASSEMBLY)]

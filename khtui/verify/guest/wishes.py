@@ -11,14 +11,14 @@ from khtui.kernel.kconfig_solver import solve
 @dataclass(frozen=True)
 class Wish:
     ways: tuple[Condition, ...]
-    """Any one will do."""
+    """Conditions of which any one grants the wish."""
     as_module: bool = False
 
 
 def grant(
     kconfig: Kconfig, start: Mapping[str, str], needed: Condition, wishes: Sequence[Wish]
 ) -> dict[str, str]:
-    """Values that keep `needed` and grant each wish that the earlier ones leave room for."""
+    """Return values that meet `needed`, and each wish that the earlier ones leave room for."""
     goal, chosen = needed, solve(kconfig, start, needed) or {}
     granted = []
     for wish in wishes:

@@ -20,13 +20,13 @@ _KERNEL_DOC = re.compile(rb"^KERNELDOC\s*:?=\s*\$\(srctree\)/(\S+)", re.M)
 
 
 def kernel_doc_path(git: Git, base: str) -> str:
-    """Where the tree's Makefile says it is."""
+    """Return the path of the kernel-doc script, as the base's Makefile gives it."""
     named = _KERNEL_DOC.search(git.read_at(base, "Makefile") or b"")
     return os.fsdecode(named[1]) if named else "scripts/kernel-doc"
 
 
 def checker_folder(call: Call, base: str) -> Path:
-    """A folder that holds the checkers at their usual paths, and nothing else."""
+    """Return a folder that holds the base's checkers at their usual paths, and nothing else."""
     git = call.part(Git)
     files = blobs_under(git, base, *_CHECKERS, kernel_doc_path(git, base))
     folder = call.project.cache_dir / "checkers" / digest(files)[:16]

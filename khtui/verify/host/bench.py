@@ -39,7 +39,7 @@ class Bench:
 
     @cached_property
     def scripts(self) -> Path:
-        """The base's checker scripts, at their usual paths."""
+        """The folder that holds the base's checker scripts, at their usual paths."""
         return checker_folder(self.call, self.base)
 
     def objects(self, configuration: Configuration) -> AbstractContextManager[ObjectTree]:
@@ -57,7 +57,7 @@ class Bench:
         writes: bool = False,
         env: Mapping[str, str] = {},
     ) -> Finished:
-        """Run a checker, which `writes` in `cwd` at most. Raises Trouble if it was cut short."""
+        """Run a program in the sandbox. It may write only in `cwd`, and only if it `writes`."""
         sandbox = Sandbox(readable, [cwd]) if writes else Sandbox([cwd, *readable])
         done = self.call.run(argv, cwd=cwd, sandbox=sandbox, stdin=stdin, env=env, timeout=_SECONDS)
         require_sound(Path(argv[0]).name, done)
@@ -68,13 +68,13 @@ class Bench:
         self.toolchain |= {program: version_of(self.call, program) for program in programs}
 
     def used_from_tree(self, tool: str, path: str) -> None:
-        """A tool of the tree's own has no version but its content."""
+        """Record a tool of the tree's own in the toolchain, with its hash for a version."""
         if tool not in self.toolchain:
             found = self.git.attempt("rev-parse", f"{self.base}:{path}")
             self.toolchain[tool] = f"{path} at {found.stdout.decode()[:12]}"
 
     def each(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-        """Do the work side by side; the job runner shares out the CPUs."""
+        """Map `work` over the items in parallel. The job runner shares out the CPUs."""
         with ThreadPoolExecutor(self.call.project.jobs.cpus + 3) as pool:
             return list(pool.map(work, items))
 
@@ -82,7 +82,7 @@ class Bench:
         return digest(self._environment, *inputs)
 
     def remembered(self, kind: type[Value], compute: Callable[[], Value], *inputs: object) -> Value:
-        """`compute()`, once for these inputs and this toolchain."""
+        """Return `compute()`, or its stored result for these inputs and this toolchain."""
         key = self.key(*inputs)
         value = self.results.get(key, kind)
         if value is None:

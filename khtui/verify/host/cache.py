@@ -11,13 +11,13 @@ from khtui.verify.host.object_tree import objects_dir
 from khtui.verify.host.results import Results
 
 _TRIM_SECONDS = 600
-"""Measuring walks every file, so it is not done after each run."""
+"""The least time between two trims, since measuring walks every file."""
 _UNIT_SECONDS = 24 * 3600
 """How long an object is kept for linking after its last use."""
 
 
 def clear(call: Call) -> None:
-    """Remove it all, once no verification is using it."""
+    """Remove the whole verification cache, once no verification is using it."""
     with Checkout.open(call):
         for folder in (
             objects_dir(call),
@@ -57,6 +57,6 @@ def folders(call: Call) -> list[Path]:
 
 
 def size(folder: Path) -> int:
-    """du complains of a file that a running build removes, and counts the rest."""
+    """Return the folder's bytes on disk, even if a running build removes files meanwhile."""
     done = subprocess.run(["du", "-sB1", folder], capture_output=True, check=False)
     return int((done.stdout.split() or [b"0"])[0])

@@ -32,7 +32,7 @@ class Checkout:
     @classmethod
     @contextmanager
     def open(cls, call: Call) -> Iterator["Checkout"]:
-        """Whoever holds the checkout also holds the rest of the verification cache."""
+        """Lock the checkout, and with it the rest of the verification cache."""
         lock = call.project.cache_dir / "verify.lock"
         with locked(lock, call.cancel, lambda: call.progress("waiting for another verification")):
             yield cls(call)

@@ -16,7 +16,7 @@ _GUEST_PROGRAMS = ("qemu-system-x86_64", "qemu-system-aarch64", "busybox", "cpio
 
 
 def fingerprint(call: Call, *, guest: bool = False) -> str:
-    """Changes when a tool is installed, removed or upgraded. Runs nothing."""
+    """Return a hash that changes when a tool is installed, removed or upgraded. Runs nothing."""
     compilers = [target.compiler for target in installed_targets(call.environ)]
     programs = [*PACKAGES, "ld", "ld.lld", *compilers, *(_GUEST_PROGRAMS if guest else ())]
     variables = {k: v for k, v in program_environ(call.environ).items() if k != "PATH"}
@@ -25,7 +25,7 @@ def fingerprint(call: Call, *, guest: bool = False) -> str:
 
 
 def users_config(call: Call) -> str:
-    """The .config that the person builds with, or "" when there is none."""
+    """Return the text of the .config that the person builds with, or "" when there is none."""
     root = call.project.main.root
     if named := call.settings.verify.config:
         file = root / Path(named).expanduser()

@@ -40,7 +40,7 @@ class _Stamp(msgspec.Struct):
 
 
 def objects_dir(call: Call) -> Path:
-    """Under KOUT khtui keeps to a folder of its own, since the user's builds may be there too."""
+    """Return the folder of all object trees. Under KOUT it is apart from the user's builds."""
     if kout := call.environ.get("KOUT"):
         name = f"khtui-{path_key(call.project.location.common_dir)}"
         return (call.project.root / kout).resolve() / name
@@ -56,7 +56,7 @@ def required_values(configured: KconfigResult, configuration: Configuration) -> 
 
 
 class ObjectTree:
-    """An `O=` folder. It lasts between runs, so give each lasting purpose its own name."""
+    """A build's `O=` folder. It lasts between runs, so give each lasting purpose its own name."""
 
     def __init__(self, call: Call, checkout: Checkout, name: str, target: Target) -> None:
         self.target = target
@@ -85,7 +85,7 @@ class ObjectTree:
             yield tree
 
     def configure(self, tree: str, configuration: Configuration) -> KconfigResult:
-        """Bring .config in line with the recipe and with `tree`; free when it already is."""
+        """Bring .config in line with the configuration and `tree`; free when it already is."""
         recipe = digest(configuration.start, configuration.options, configuration.text)
         self._discard_unfinished()
         if not (stamp := self._current_stamp(recipe, tree)):
@@ -99,7 +99,7 @@ class ObjectTree:
         return KconfigResult(read_config((self.path / ".config").read_text()), stamp.output)
 
     def values(self, tree: str, configuration: Configuration) -> dict[str, str]:
-        """Configure, where that has to work."""
+        """Configure, and return the options that are set. Raises Trouble if Kconfig fails."""
         return required_values(self.configure(tree, configuration), configuration)
 
     def make(
@@ -141,7 +141,7 @@ class ObjectTree:
     def make_noting(
         self, tree: str, arguments: Sequence[str], targets: list[str], note: str, **more: Any
     ) -> tuple[Finished, list[str]]:
-        """Also have make expand `note` as it stands in each recipe for one of `targets`."""
+        """Run `make`, and also return `note` as make expands it in each target's recipe."""
         notes = self.path / ".khtui-notes"
         notes.write_text("")
         # make exports a command line's variables to every recipe, so no rule has to be edited.
@@ -150,13 +150,13 @@ class ObjectTree:
         return self.make(tree, arguments, **more), notes.read_text(errors="replace").splitlines()
 
     def record(self, name: str) -> bytes:
-        """Kbuild's note of how it made a file, and from what."""
+        """Return Kbuild's .cmd file for `name`, which says how it was made and from what."""
         file = self.path / name
         record = file.with_name(f".{file.name}.cmd")
         return record.read_bytes() if record.is_file() else b""
 
     def compile_command(self, name: str) -> tuple[list[str], str]:
-        """The compiler with an object's flags, to be run in this folder; and the source file."""
+        """Return the command that compiled an object in this folder, and its source file."""
         if not (found := _COMPILE.search(os.fsdecode(self.record(name)))):
             raise Trouble("Kbuild has no record of how it compiled {0}.", name)
         words = shlex.split(found[1].replace("$(pound)", "#").replace("$$", "$"))
@@ -190,7 +190,7 @@ class ObjectTree:
         return stamp if stamp.recipe == recipe and intact and not edited else None
 
     def _discard_unfinished(self) -> None:
-        """A make that was killed, or ran out of disk, leaves half-written files that look new."""
+        """Delete what an interrupted make wrote, since half-written files look up to date."""
         if not self._busy.exists():
             return
         started = self._busy.stat().st_mtime_ns
@@ -202,7 +202,7 @@ class ObjectTree:
         self._busy.unlink()
 
     def _compiler_wrappers(self) -> tuple[list[str], dict[str, str], list[Path]]:
-        """make variables, environment and writable folders for ccache and distcc."""
+        """Return the make variables, environment and writable folders for ccache and distcc."""
         settings, home = self._call.settings.verify, verify_dir(self._call.project)
         env = {"KBUILD_BUILD_TIMESTAMP": "@0", "KBUILD_BUILD_USER": "khtui"}
         env |= {"KBUILD_BUILD_HOST": "khtui", "KBUILD_BUILD_VERSION": "1"}

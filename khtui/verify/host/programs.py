@@ -11,7 +11,7 @@ from khtui.core.sandbox import program_environ
 from khtui.core.text import first_line
 
 KERNEL_SIGN = "scripts/Kbuild.include"
-"""A tree that has this is checked with the kernel's programs."""
+"""The file that marks a tree as a kernel's, to be checked with the kernel's programs."""
 PACKAGES = {
     "make": "build-essential",
     "cc": "build-essential",
@@ -56,7 +56,7 @@ def require(call: Call, *programs: str) -> None:
 
 
 def require_sound(program: str, done: Finished) -> None:
-    """Output can be believed only if the program ran to its own end."""
+    """Raise Trouble unless the program ran to its own end, so that its output can be believed."""
     if done.timed_out:
         raise Trouble("{0} ran out of time.", program)
     if done.truncated:
@@ -68,7 +68,7 @@ def require_sound(program: str, done: Finished) -> None:
 
 
 def last_words(output: str) -> str:
-    """The line that best says why a program failed."""
+    """Return the line of output that best says why a program failed."""
     for header, package in _MISSING_HEADERS.items():
         if re.search(rf"error: '?{header}", output):
             return phrase("{0} is missing. Run: sudo apt-get install {1}", header, package)

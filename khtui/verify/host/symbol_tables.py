@@ -15,7 +15,7 @@ _PRIVATE = re.compile(r"(init|cleanup)_module$|__(mod|pfx|cfi|kcfi|crc|UNIQUE_ID
 
 
 def symbols_in(description: str) -> Symbols:
-    """From readelf's tables, and modpost's list of exports."""
+    """Read an object's symbols from readelf's tables, and from modpost's list of exports."""
     sections, symbols = dict(_SECTION.findall(description)), Symbols()
     for binding, section, name in _GLOBAL.findall(description):
         if section == "UND" and binding == "GLOBAL":

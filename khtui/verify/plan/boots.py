@@ -24,7 +24,7 @@ _MOST_KERNELS = 3
 
 
 def plan_boots(survey: Survey, record: Record, settings: GuestSettings) -> Plan[None]:
-    """Shared code is tried on the current architecture, and each architecture's on its own."""
+    """Boot the change: shared code on the current architecture, and other code on its own."""
     current = current_arch(survey.environ)
     flavour = "".join(["guest", "-kasan" * settings.kasan, "-lockdep" * settings.lockdep])
     flavour += "-virtme" * (settings.runner == "virtme-ng")
@@ -103,7 +103,7 @@ class _Guest:
             yield from self._set_beside_base(configuration, booted)
 
     def _set_beside_base(self, configuration: Configuration, booted: Booted) -> Plan[None]:
-        """Of several kernels, the one on which the reproducer says most is kept."""
+        """Record how the reproducer fares before and after. The most telling kernel is kept."""
         name, here = reproducer_name(self._settings), trial_of(self._settings, *booted)
         found = Reproduction(name, here, Trial())
         if not self._survey.listing:
@@ -141,7 +141,7 @@ class _Guest:
         return (yield from BuildKernel(self._cell, configuration, tree, image, asked))
 
     def _blame_build(self, configuration: Configuration, kernel: Kernel) -> Plan[None]:
-        """It is the change's fault only if the base builds."""
+        """Fail the change for a kernel that does not build, but only if the base's does."""
         base = (yield from self._build(self._survey.base, configuration)).link
         if not base.finished:
             raise Trouble("the base's kernel does not build: {0}", base.findings[0].message)

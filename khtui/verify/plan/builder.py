@@ -18,12 +18,12 @@ from khtui.verify.steps import Configuration, Plan
 FINISH = phrase("To finish, run again with a larger --budget (verify.budget_seconds).")
 _BATCH_PER_CPU = 4
 _MOST_FILES = 24
-"""Of those that one option or flag governs. With more, a spread of them stands in."""
+"""The most files built for one option or flag. With more, an even sample stands in."""
 
 
 class Builder:
     def __init__(self, survey: Survey, record: Record, coverage: Coverage, eager: bool) -> None:
-        """When `eager`, any failure ends the plan, and not only an error."""
+        """Start with nothing built. When `eager`, any failure ends the plan, not only an error."""
         self.survey, self.record, self.coverage = survey, record, coverage
         self.compiles = Compiles(survey, record, coverage)
         self.links = Links(survey, record, self.compiles)
@@ -40,7 +40,7 @@ class Builder:
         return not (self.stopped or self.cut_short)
 
     def built(self, path: str, holds: Condition = ALWAYS) -> list[Build]:
-        """The builds that compiled the file, with errors or without, while `holds` may have."""
+        """Return the builds that compiled the file, even with errors, where `holds` may be true."""
         return [b for b in self.builds if path in b.after and holds.value(b.values) is not False]
 
     def build(
@@ -51,7 +51,7 @@ class Builder:
         strike: bool = True,
         whole: bool = False,
     ) -> Plan[Build]:
-        """Record what is new in those of `paths` that the configuration builds."""
+        """Compile those of `paths` that the configuration builds, and record what is new."""
         build = Build(configuration)
         with self.record.attempt(configuration.compiler_cell):
             yield from self.compiles.compare(build, paths)
@@ -65,7 +65,7 @@ class Builder:
     def build_in_batches(
         self, configuration: Configuration, paths: Sequence[str], since: int = 0
     ) -> Plan[None]:
-        """Those that it has not built from build number `since` on, while that is worthwhile."""
+        """Build the paths that builds from number `since` on lack, until the plan is to stop."""
         same = (each for each in self.builds[since:] if each.configuration == configuration)
         paths, size = left_by(same, paths), _BATCH_PER_CPU * self.survey.cpus
         for start in range(0, len(paths), size):
@@ -75,7 +75,7 @@ class Builder:
     def build_somewhere(
         self, paths: Sequence[str], home: Target, since: int = 0
     ) -> Plan[list[str]]:
-        """Each in allmodconfig, or else in what fits it. Returns those that were not built."""
+        """Build each in allmodconfig, or else a fitted configuration. Returns those left."""
 
         def is_built(path: str) -> bool:
             return not left_by(self.builds[since:], [path])
@@ -92,7 +92,7 @@ class Builder:
     def reach(
         self, unit: str, goal: Condition, done: Callable[[], object], arch: str | None = None
     ) -> Plan[None]:
-        """Build `unit` in configurations fitted to `goal`, until the aim is met."""
+        """Build `unit` in one configuration after another that meets `goal`, until `done()`."""
         survey = self.survey
         for start in [] if done() else configurations.starts(survey, arch or arch_of(unit)):
             if done():
@@ -106,7 +106,7 @@ class Builder:
     def fit(
         self, start: Configuration, goal: Condition, label: str = ""
     ) -> Plan[Configuration | None]:
-        """None also when the plan is to stop."""
+        """Return `start` changed to meet `goal`; None if that fails or the plan is to stop."""
         if self.may_go_on():
             return (yield from configurations.fitted(self.survey, start, goal, label))
         return None
@@ -129,7 +129,7 @@ class Builder:
         return phrase("no configuration was found with {0}{1}", ways[0].condition, hint)
 
     def admit_unbuilt(self, summary: str, left: Sequence[str]) -> None:
-        """Files that had to be built and were not are a gap, unless the change fails anyway."""
+        """Record a gap for files that had to be built and were not, unless the change failed."""
         if left and not self.stopped:
             reasons = dict.fromkeys(map(self.why_not_built, left[:3]))
             why = FINISH if self.cut_short else joined("; ", reasons)

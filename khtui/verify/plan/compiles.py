@@ -32,10 +32,10 @@ class Compiles:
         self._sparse = "L2" in survey.levels and survey.has("sparse")
         self._tested: set[object] = set()
         self.broken = False
-        """The change has a new error, so further configurations would add little."""
+        """Whether the change has a new error, after which more builds would add little."""
 
     def compare(self, build: Build, paths: Collection[str]) -> Plan[None]:
-        """Fill in `build`, and record what the compiler and sparse say."""
+        """Compile the paths after and before the change into `build`, and record the messages."""
         survey, configuration = self._survey, build.configuration
         if (values := (yield from self._configure(configuration))) is None:
             return
@@ -58,7 +58,7 @@ class Compiles:
     def units(
         self, configuration: Configuration, tree: str, paths: Collection[str], sparse: bool = False
     ) -> Plan[dict[str, Unit]]:
-        """Those of the files that the configuration builds. Nothing is recorded."""
+        """Compile those of the files that the configuration builds, and record nothing."""
         values = yield from values_of(self._survey, configuration, tree)
         objects = self.objects_of(configuration, tree, values, paths)
         return (yield from Compile(configuration, tree, objects, sparse)) if objects else {}
@@ -70,7 +70,7 @@ class Compiles:
         values: Mapping[str, str],
         paths: Collection[str],
     ) -> dict[str, str]:
-        """The object of each of the files that the Makefiles seem to build. make has the say."""
+        """Map each file that the Makefiles seem to build to its object. make has the last word."""
         kbuild = self._survey.kbuild(configuration.target.srcarch, tree)
         return {
             path: built.target
@@ -80,7 +80,7 @@ class Compiles:
         }
 
     def _configure(self, configuration: Configuration) -> Plan[dict[str, str] | None]:
-        """None when the change breaks Kconfig."""
+        """Return the configuration's options, or None when the change breaks Kconfig."""
         survey = self._survey
 
         def reading(tree: str) -> Plan[Reading]:

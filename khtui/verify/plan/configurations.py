@@ -28,7 +28,7 @@ _RECURSIVE = re.compile(r"^error: recursive dependency detected!\n\s*symbol (\w+
 
 
 def usual(survey: Survey, target: Target) -> Configuration:
-    """The person's own, if it is for this architecture."""
+    """Return the person's own .config if it is for this architecture, or else defconfig."""
     text = survey.users_config
     if not text or arch_of_own_config(survey) != target.srcarch:
         return Configuration(f"{target.arch} defconfig", target, "defconfig")
@@ -52,7 +52,7 @@ def minimal(target: Target) -> Configuration:
 
 
 def narrow(survey: Survey) -> Configuration:
-    """32 bits, with all that can be a module built as one."""
+    """Return allmodconfig for a 32-bit architecture."""
     for arch in ("i386", "arm"):
         if target := target_for(arch, survey.environ):
             return everything(target)
@@ -60,7 +60,7 @@ def narrow(survey: Survey) -> Configuration:
 
 
 def starts(survey: Survey, arch: str | None) -> list[Configuration]:
-    """What to fit a configuration from, best first, for code of `arch` or of any."""
+    """Return the configurations to start fitting from, best first, for `arch` or for any."""
     targets = [survey.target_of(f"arch/{arch}/file")] if arch else installed_targets(survey.environ)
     found = [usual(survey, target) for target in targets if target]
     if arch in (None, "x86") and (i386 := target_for("i386", survey.environ)):
@@ -75,7 +75,7 @@ def values_of(survey: Survey, configuration: Configuration, tree: str = "") -> P
 
 
 def is_plausible(survey: Survey, target: Target, goal: Condition) -> bool:
-    """Whether `goal` can hold. It is quick, and only a guess."""
+    """Guess whether `goal` can hold, without running Kconfig."""
     kconfig = survey.kconfig(target.srcarch)
     if (wishes := solve(kconfig, {}, goal)) is None:
         return False
@@ -87,7 +87,7 @@ def is_plausible(survey: Survey, target: Target, goal: Condition) -> bool:
 def fitted(
     survey: Survey, start: Configuration, goal: Condition, label: str = ""
 ) -> Plan[Configuration | None]:
-    """`start` with the few changes that make `goal` hold, if Kconfig agrees to any."""
+    """Return `start` with the few changes that make `goal` hold; None if Kconfig refuses them."""
     kconfig = survey.kconfig(start.target.srcarch)
     is_foreign = start.target.srcarch != survey.target().srcarch
     if goal == NEVER or (is_foreign and solve(kconfig, {}, goal) is None):
@@ -112,7 +112,7 @@ def fitted(
 
 
 def debug_switches(goal: Condition) -> set[str]:
-    """The macros such as DEBUG that `goal` wants defined, which no option sets."""
+    """Return the macros such as DEBUG that `goal` wants defined, which no option sets."""
     if goal.kind == "unknown" and (switch := _DEBUG_SWITCH.match(goal.name)):
         return {switch[1] or switch[2]}
     parts = goal.parts if goal.kind in ("and", "or") else ()
@@ -120,7 +120,7 @@ def debug_switches(goal: Condition) -> set[str]:
 
 
 def missing_compiler(survey: Survey, condition: Condition) -> str:
-    """How to get the compiler of an architecture whose own options the condition leads to."""
+    """Return how to get a compiler, if the condition needs another architecture's options."""
     entries = survey.kconfig(survey.target().srcarch).entries
     names = condition.options()
     names += [n for name in names for e in entries.get(name, []) for n in e.depends.options()]

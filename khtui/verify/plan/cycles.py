@@ -13,7 +13,7 @@ _WITNESSES = 3
 
 
 def find(builder: Builder, need: Need) -> Plan[None]:
-    """Follow the needs of the module that this one has come to need, and theirs."""
+    """Record a failure if the module that provides a new need itself needs the first module."""
     links, build, survey = builder.links, need.build, builder.survey
     if not (builder.may_go_on() and (yield from _may_close_a_ring(builder, need))):
         return
@@ -40,7 +40,7 @@ def find(builder: Builder, need: Need) -> Plan[None]:
 
 
 def _may_close_a_ring(builder: Builder, need: Need) -> Plan[bool]:
-    """Not if its module exports nothing, or needed the other one in the base already."""
+    """Whether the need may close a cycle: its module exports, and did not need the other yet."""
     survey, build, unit = builder.survey, need.build, need.build.after.get(need.path)
     mine, theirs = (builder.links.module_of(build, path) for path in (need.path, need.home))
     exports = unit and (unit.symbols.exports or any(_EXPORT.search(survey.text(p)) for p in mine))

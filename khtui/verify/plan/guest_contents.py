@@ -56,7 +56,7 @@ class Contents:
         }
         """Files that only have to be in a kernel, and not line by line."""
         self._options: set[str] = set()
-        """Those that changed Kconfig files and Makefiles are about, until one kernel has them."""
+        """The options that changed Kconfig files and Makefiles concern, and no kernel had yet."""
         for file in self._files.values():
             if is_kconfig(file.path) or is_makefile(file.path):
                 self._others.remove(file.path)
@@ -72,7 +72,7 @@ class Contents:
         return [*self._files, *self._suites.files]
 
     def configuration(self, flavour: str, target: Target) -> Plan[Configuration | None]:
-        """The first holds all it can. Another follows only if it could hold some of the rest."""
+        """Return the next kernel to boot; None when another would hold no more of the change."""
         survey, settings = self._survey, self._settings
         if self._built and not self.not_held():
             return None
@@ -97,7 +97,7 @@ class Contents:
         return Configuration(name, target, flavour, "allnoconfig", options)
 
     def strike(self, configuration: Configuration, kernel: Kernel) -> Plan[bool]:
-        """Note what the kernel just built holds. Returns whether that includes KUnit tests."""
+        """Tick off what the kernel just built holds. Returns whether it has KUnit tests."""
         values = yield from values_of(self._survey, configuration)
         if absent := [n for n in (*self._debugging, *self._users_options) if n not in values]:
             raise Missing("Kconfig will not turn on {0} in a small kernel here.", ", ".join(absent))
@@ -133,7 +133,7 @@ class Contents:
             )
 
     def not_held(self) -> list[str]:
-        """What none of the kernels so far held."""
+        """Describe each part of the change that none of the kernels so far held."""
         found = []
         for path in self._coverage.sources:
             if marks := list(self._coverage.marks_in(path).values()):
@@ -168,7 +168,7 @@ class Contents:
         return _guard(self._survey.source(test), suites.REGISTERS_SUITE)
 
     def _ways_into(self, path: str) -> list[Condition]:
-        """Conditions under each of which the file is compiled, by itself or through a user."""
+        """Return the conditions under which the file is compiled, itself or by an includer."""
         if built := self._kbuild.builds(path):
             return [each.condition for each in built]
         users = self._naming.get(path) or nearest(path, self._survey.files_including(path))
@@ -182,13 +182,13 @@ class Contents:
 
 
 def _guard(source: CSource, pattern: str) -> Condition:
-    """What must hold for the first line that matches to be compiled."""
+    """Return what must hold for the first line that matches to be compiled."""
     line = next((n for n, text in enumerate(source.lines) if re.match(pattern, text)), 0)
     return source.branches[line].when
 
 
 def _options_in(survey: Survey, file: ChangedFile, srcarch: str) -> set[str]:
-    """The entries that a Kconfig file's change is to, or those that a Makefile's lines name."""
+    """Return the options that a Kconfig file's change is to, or a Makefile's new lines use."""
     if is_makefile(file.path):
         added = (file.new_text.split("\n")[number - 1].partition("#")[0] for number in file.added)
         return set(listing_options(" ".join(added)))

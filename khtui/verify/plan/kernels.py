@@ -60,7 +60,7 @@ def check_the_rest(builder: Builder) -> Plan[None]:
 
 
 def _build_users_of_lost(builder: Builder, names: list[str]) -> Plan[None]:
-    """The names are all one file's."""
+    """Build the files that name these symbols, which one file has stopped providing."""
     survey, since = builder.survey, len(builder.builds)
     home, builds = builder.links.lost[names[0]][0], [builder.links.lost[name][1] for name in names]
     naming = symbols.users(survey, names) - {home}
@@ -87,7 +87,7 @@ def _can_be_in_a_module(survey: Survey, path: str) -> bool:
 
 
 def _risky_configurations(builder: Builder) -> Iterator[tuple[Target, Condition, str, str]]:
-    """What to add to allnoconfig, with a label if it needs one, and the file to build."""
+    """Yield the configurations likeliest not to link: a target, goal, label and file to build."""
     survey, tried = builder.survey, dict[object, set[str]]()
     for need in builder.links.met:
         target = survey.target_of(need.path) or survey.target()
@@ -112,14 +112,14 @@ def _risky_configurations(builder: Builder) -> Iterator[tuple[Target, Condition,
 
 
 def may_be_modules(names: list[str], callers_options: list[str], kconfig: Kconfig) -> list[str]:
-    """Those of the options that nothing plainly keeps from being m while the caller is built in."""
+    """Return those of the options that may be m while their caller is built in."""
     tristates = kconfig.tristates(names)
     forced = kconfig.implied(callers_options, built_in=True) if tristates else set()
     return [name for name in tristates if name not in forced]
 
 
 def _where_it_calls(builder: Builder, need: Need) -> Condition:
-    """The #if lines around the changed lines that name the symbol, or else around any."""
+    """Return the #if conditions of the changed lines that name the symbol, or else of any."""
     if not (file := builder.survey.files.get(need.path)):
         return ALWAYS
     source = builder.survey.source(need.path)
@@ -129,8 +129,10 @@ def _where_it_calls(builder: Builder, need: Need) -> Condition:
 
 
 def _link_what_is_open(builder: Builder) -> Plan[None]:
-    """In as few kernels as will hold it all. A lost symbol's file is linked too, for the users
-    that no search finds."""
+    """Link whole kernels, as few as will do, for the needs that symbol tables left open.
+
+    A file that lost a symbol is linked too, for the users that no search finds.
+    """
     survey, links = builder.survey, builder.links
     gone = (at for name, at in links.lost.items() if not _is_only_unexported(name, *at))
     losses = [Need(path, "", build) for path, build in gone if survey.ways(path)]

@@ -12,7 +12,7 @@ from khtui.verify.requirements import Requirement
 from khtui.verify.steps import Compile, Configuration, Examine, LinkObjects, Once, Plan
 
 SPARE_FILE = "lib/bcd.c"
-"""Every configuration builds it, so code that is only being tried takes its place."""
+"""A file that every configuration builds, and that trial code is put in place of."""
 # A W=1 warning, a cast for sparse, a section mismatch for modpost, and a stack for objtool.
 _FAULTS = """\
 #include <linux/init.h>
@@ -65,7 +65,7 @@ def of_build(survey: Survey, configuration: Configuration, tools: list[str]) -> 
 
 
 def of_everything(survey: Survey) -> Plan[list[Requirement]]:
-    """For `khtui doctor`."""
+    """Give every checker its known fault, and return a line of `khtui doctor` for each."""
     configuration, found = usual(survey, survey.target()), []
     values = yield from values_of(survey, configuration)
     of_compiling = tools_of_build(configuration, values, survey.has("sparse"))

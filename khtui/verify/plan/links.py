@@ -23,13 +23,13 @@ from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, LinkObjects, Plan, Reading, Symbols, Unit
 
 _CANDIDATES = 6
-"""For one symbol. Past these, linking a small kernel is the quicker way to know."""
+"""The most files compiled in search of one symbol. Past that, linking a kernel is quicker."""
 _SMALL_MODULE = 24
 
 
 @dataclass(frozen=True)
 class Need:
-    """A symbol that an object has come to need, and where it was found, if it was."""
+    """A symbol that the file at `path` newly needs. `home` is its provider's file, if known."""
 
     path: str
     name: str
@@ -49,8 +49,10 @@ class Links:
         self._homes_by_target: dict[Target, dict[str, str]] = {}
 
     def check(self, build: Build, *, whole: bool = False) -> Plan[None]:
-        """When a `whole` kernel will be linked anyway, only a fault that seems likely is looked
-        for here, to be reported minutes sooner."""
+        """Record the link faults of the objects that this build compiled.
+
+        If a `whole` kernel will be linked anyway, only likely faults are sought, to fail sooner.
+        """
         self._note_losses(build)
         units = {path: unit for path, unit in build.after.items() if unit.object}
         # One file's licence and imports serve its whole module.
@@ -73,7 +75,7 @@ class Links:
             yield from self._modpost(build, partners | changed)
 
     def units(self, build: Build, paths: Collection[str]) -> Plan[dict[str, Unit]]:
-        """Further files in the build's configuration, as the change leaves them."""
+        """Compile further files in the build's configuration, as the change leaves them."""
         survey = self._survey
         found = {path: build.after[path] for path in paths if path in build.after}
         rest = [path for path in dict.fromkeys(paths) if path not in found]
@@ -86,14 +88,14 @@ class Links:
         return found
 
     def module_of(self, build: Build, path: str) -> list[str]:
-        """The C files that are linked into one module with this one, in this configuration."""
+        """Return the C files that this configuration links into one module with this one."""
         kbuild = self._survey.kbuild(build.configuration.target.srcarch)
         members = (each for built in kbuild.builds(path) for each in kbuild.same_module(built))
         wanted = (each for each in members if each.condition.value(build.values) is not False)
         return [path for each in wanted if self._survey.text(path := f"{each.stem}.c")]
 
     def homes_of(self, build: Build, names: Collection[str]) -> dict[str, list[str]]:
-        """The likely homes that this configuration builds, best first."""
+        """Map each symbol to the files built here that are likely to define it, best first."""
         survey, configuration = self._survey, build.configuration
         found = symbols.homes(survey, names, configuration.target.srcarch)
         for name in found.keys() & self._homes(build).keys():
@@ -105,7 +107,7 @@ class Links:
         return placed(self._survey, finding, [need.path], need.name)
 
     def _homes(self, build: Build) -> dict[str, str]:
-        """Where symbols were seen to be defined, in any configuration for this architecture."""
+        """Return the file seen to define each symbol, in any build for this architecture."""
         return self._homes_by_target.setdefault(build.configuration.target, {})
 
     def _built(self, build: Build, paths: list[str]) -> list[str]:
@@ -122,7 +124,7 @@ class Links:
         ]
 
     def _out_of_reach(self, build: Build, units: Mapping[str, Unit]) -> Plan[list[Need]]:
-        """The needs whose likely homes are off, or in a module, and were not so in the base."""
+        """Return the needs whose likely providers the change turned off or made modules."""
         survey, srcarch = self._survey, build.configuration.target.srcarch
         old = yield from values_of(survey, build.configuration, survey.base)
         wanted = {name for unit in units.values() for name in self._suspect_needs(unit, None)}
@@ -159,7 +161,7 @@ class Links:
     def _settle(
         self, build: Build, needs: list[Need], units: Mapping[str, Unit]
     ) -> Plan[dict[str, Unit]]:
-        """Returns the files that the needs are met by."""
+        """Sort the needs into met, failed and open. Returns the units that meet them."""
         known, srcarch = dict(units), build.configuration.target.srcarch
 
         def unmet() -> set[str]:
@@ -193,7 +195,7 @@ class Links:
         return {home: known[home] for need in needs if (home := _provider(need, known))}
 
     def _find_elsewhere(self, build: Build, names: set[str]) -> Plan[None]:
-        """Look in allmodconfig for the homes that this configuration leaves out."""
+        """Look in allmodconfig for the symbols' providers that this configuration leaves out."""
         target = build.configuration.target
         homes = symbols.homes(self._survey, names, target.srcarch).values()
         unbuilt = {paths[0] for paths in homes if paths and not self._built(build, paths)}
@@ -203,7 +205,7 @@ class Links:
                 self._homes(build).update(dict.fromkeys(names & unit.symbols.defines.keys(), path))
 
     def _problem(self, need: Need, known: Mapping[str, Unit], srcarch: str) -> str:
-        """Why it cannot be linked, where the tables show that."""
+        """Return why the need cannot be met, if the symbol tables show that."""
         name, module = need.name, known[need.path].module
         if home := next((p for p, unit in known.items() if name in unit.symbols.defines), ""):
             if module:
@@ -231,7 +233,7 @@ class Links:
         return ""
 
     def _rivals(self, build: Build, units: Mapping[str, Unit]) -> Plan[dict[str, Unit]]:
-        """The other files that define what these have come to define."""
+        """Return the other files that define a symbol which these units newly define."""
         gained = {
             name: path
             for path, unit in units.items()
@@ -251,7 +253,7 @@ class Links:
         return found
 
     def _modpost(self, build: Build, units: dict[str, Unit]) -> Plan[None]:
-        """Part of a module draws complaints that the rest answers, so new ones bring that in."""
+        """Link the units and run modpost. A new complaint is checked with the whole module."""
         fact = yield from self._linked(build, units)
         if findings_in(fact, self._survey.files):
             for path in [path for path, unit in units.items() if unit.module]:
@@ -291,7 +293,7 @@ class Links:
 
 
 def _provider(need: Need, units: Mapping[str, Unit]) -> str:
-    """A file whose object gives the symbol to the one that needs it."""
+    """Return a file whose object gives the symbol to the one that needs it; empty if none does."""
     module = units[need.path].module
     for path, unit in units.items():
         is_exported = need.name in unit.symbols.exports and path != need.path
@@ -307,7 +309,7 @@ def _keeps(old: Symbols, new: Symbols, name: str) -> bool:
 
 
 def _strong(unit: Unit | None, module: str | None = None) -> set[str]:
-    """What no other object may define or export. None of it, if the unit was in another module."""
+    """Return the unit's symbols that no other object may define; none if it was not in `module`."""
     if not unit or module not in (None, unit.module):
         return set()
     return {*unit.symbols.defines, *unit.symbols.exports} - unit.symbols.weak

@@ -27,7 +27,7 @@ _LISTED = re.compile(r"\S+(\.o|\.dtbo?|/)\)*|\$\(add\w+|\$\([\w-]+\)+|\S*,")
 
 
 def changed_statements(file: ChangedFile) -> list[str]:
-    """Those that were removed or added, each on one line, without comments."""
+    """Return the statements that were removed or added, each on one line, without comments."""
 
     def normalised(text: str) -> list[str]:
         return ["\t" * s.startswith("\t") + " ".join(s.split()) for _, s in statements(text)]
@@ -58,7 +58,7 @@ def is_understood(file: ChangedFile) -> bool:
 
 
 def listed_without_source(survey: Survey) -> Iterator[Finding]:
-    """Folders and device trees that a Makefile names, and that no object's build would miss."""
+    """Yield an error for each folder or device tree that a Makefile lists and is now missing."""
     makefiles = {file.path for file in survey.present("") if is_makefile(file.path)}
     for file in survey.files.values():
         if file.before and not file.is_edited:
@@ -77,7 +77,7 @@ def listed_without_source(survey: Survey) -> Iterator[Finding]:
 def name_conflicts(
     survey: Survey, target: Target, makefile: str, new: Iterable[Built]
 ) -> Plan[list[Finding]]:
-    """New modules whose name another folder's module has, which modules-check.sh refuses."""
+    """Return an error for each new module that has the name of one in another folder."""
     kbuild, kconfig, found = survey.kbuild(target.srcarch), survey.kconfig(target.srcarch), []
     for module, built in {each.module: each for each in new}.items():
         name = posixpath.basename(module)

@@ -31,7 +31,7 @@ class Options:
         self._touched: dict[Target, list[str]] = {}
         """Files whose flags or place in a Makefile changed."""
         self._new_modules: dict[tuple[Target, str], list[Built]] = {}
-        """By Makefile."""
+        """The objects of new modules, by the Makefile that adds them."""
         self._linked: list[dict[str, str]] = []
         for path in survey.files:
             if not (is_kernel_code(path) and (is_kconfig(path) or is_makefile(path))):
@@ -107,7 +107,7 @@ class Options:
             self._record.add(Accounted([path]))
 
     def _try_option(self, target: Target, name: str, listed: list[str]) -> Plan[None]:
-        """On the first architecture with a compiler here that can turn it on."""
+        """Build the option's files with it on, on the first architecture that can, and off."""
         builder, survey = self._builder, self._survey
         governed = listed or self._governed(target, name, survey.tree)
         testing = units(survey, survey.files_naming([f"CONFIG_{name}"]))
@@ -133,7 +133,7 @@ class Options:
     def _build(
         self, start: Configuration, goal: Condition, label: str, files: list[str]
     ) -> Plan[bool]:
-        """Whether Kconfig agreed. A small kernel is linked if the change makes it another one."""
+        """Build where `goal` holds, and link if the kernel is small. False if Kconfig refused."""
         builder, survey = self._builder, self._survey
         if not (fitted := (yield from builder.fit(start, goal, label))):
             return False

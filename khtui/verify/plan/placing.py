@@ -15,7 +15,7 @@ _DIVIDING = r"[\w)\]]\s*[/%]=?\s*[\w(]"
 
 
 def placed(survey: Survey, finding: Finding, paths: Sequence[str], name: str = "") -> Finding:
-    """In the first of `paths` that names what it is about, and on a changed line if one does."""
+    """Give the finding a line of `paths` that names its symbol, preferring a changed line."""
     if finding.line:
         return finding
     message, files = finding.message, survey.files

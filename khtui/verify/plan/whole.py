@@ -27,7 +27,7 @@ _BUILD_TOOL = re.compile(r"(scripts|tools/(objtool|lib|include|arch))/.*\.[ch]$"
 def plan_kernel(
     survey: Survey, record: Record, guest: GuestSettings, eager: bool = False
 ) -> Plan[None]:
-    """When `eager`, nothing further starts once the change is known to fail."""
+    """Plan every level for a kernel tree. When `eager`, nothing starts after a failure."""
     compiles = bool({"L2", "L3"} & set(survey.levels)) and not survey.listing
     code = [file for file in survey.present("") if is_c_or_assembly(file.path)]
     if "L3" not in survey.levels:
@@ -76,7 +76,7 @@ def plan_plain_project(survey: Survey, record: Record) -> Plan[None]:
 def _check(
     survey: Survey, record: Record, checker: Checker, coverage: Coverage | None = None
 ) -> Plan[None]:
-    """The base is read only where the change has findings."""
+    """Run one checker on the change, and on the base for the files where it finds something."""
     cell, base, tree = checker.cell, survey.base, survey.tree
     with record.attempt(cell):
         if not (subjects := checker.subjects(survey)):
@@ -137,7 +137,7 @@ def _build(builder: Builder) -> Plan[None]:
 
 
 def _account_for_sources(survey: Survey, record: Record) -> None:
-    """Changed C answers line by line, and a device tree through the boards that include it."""
+    """Record which changed sources some build reads: C, and the device trees of some board."""
     for path, file in survey.files.items():
         if devicetree.is_device_tree(path):
             stem = re.escape(file.old_path.rpartition("/")[2].rpartition(".")[0])

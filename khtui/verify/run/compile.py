@@ -57,7 +57,7 @@ def compile_units(bench: Bench, step: Compile) -> dict[str, Unit]:
 
 
 class _Compilation:
-    """One run of make."""
+    """One run of make for some objects, and the reading of its output."""
 
     def __init__(
         self, bench: Bench, step: Compile, objects: ObjectTree, wanted: Mapping[str, str]
@@ -132,7 +132,7 @@ class _Compilation:
         return unit
 
     def _errors(self, path: str, found: list[Finding]) -> list[Finding]:
-        """An object's own messages; or, if make never came to it, what stopped make."""
+        """Return an unbuilt object's errors; or, if make never came to it, what stopped make."""
         goal = self._wanted[path]
         if goal not in self._sections:
             found = [each for each in self._parse(self._output, path) if is_error(each)]

@@ -62,7 +62,7 @@ def object_of(source: str) -> str:
 
 
 class _Linked:
-    """Read after a build. An object that an earlier configuration left behind does not count."""
+    """The objects that the last build linked, and not those that earlier builds left behind."""
 
     def __init__(
         self, bench: Bench, objects: ObjectTree, inputs: Iterable[str], has_modules: bool
@@ -102,14 +102,14 @@ class _Linked:
         return name in self._linked or (name in self._libraries and self._was_needed(name))
 
     def _members(self, name: str) -> set[str]:
-        """A thin archive names its members in plain text, from its own folder."""
+        """Return the objects in a thin archive, which names them in plain text from its folder."""
         if not name.endswith(".a"):
             return {posixpath.normpath(name)}
         members = _MEMBER.findall((self._folder / name).read_bytes())
         return {posixpath.normpath(Path(name).parent / each.decode()) for each in members}
 
     def _was_needed(self, name: str) -> bool:
-        """The linker takes a library's member only if something refers to it."""
+        """Whether the linker took this member of a library, as it does only when it is used."""
         in_kernel = (self._folder / "System.map").read_text(errors="replace").split()
         return not self._symbols(name).defines.keys().isdisjoint(in_kernel)
 

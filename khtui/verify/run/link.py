@@ -29,7 +29,7 @@ _OF_ANY_PART = re.compile(r"undefined|unresolved symbol", re.I)
 
 
 def keep(bench: Bench, objects: ObjectTree, unit: Unit, name: str, linker: list[str]) -> None:
-    """Fill in what linking the unit takes. It is copied, since the next build overwrites it."""
+    """Copy the unit's object before the next build overwrites it, and fill in its symbols."""
     unit.object, unit.linker = _copy(bench, objects, name), linker
     rules = (bench.checkout.path / "scripts/Makefile.modpost").read_text(errors="replace")
     options = re.findall(r",(-[MW])\)", rules)  # older trees have neither

@@ -33,7 +33,7 @@ from khtui.verify.steps import (
 
 class Rehearsal:
     def __init__(self, configure: Callable[[Configure], KconfigResult], tree: str) -> None:
-        """Only Kconfig really runs, since the rest of the plan follows from its answers."""
+        """Take a way to run Kconfig, since the rest of the plan follows from its answers."""
         self.steps: list[Step[Any]] = []
         self._configure = configure
         self._tree = tree
@@ -70,7 +70,7 @@ class Rehearsal:
 
 
 def _expected(probes: Probes | None, values: Mapping[str, str]) -> Seen:
-    """The marks whose #if lines may hold."""
+    """Return the marks that a compiler should see: those whose #if lines may hold."""
     copies = (probes.code, probes.macros, probes.assembly) if probes else ()
     sources = (CSource(text) for copy in copies for text in copy.values())
     return Seen(

@@ -31,7 +31,7 @@ from khtui.verify.steps import (
 
 
 def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
-    """The cell that a step works for, and what it does. None for one too small to mention."""
+    """Return the cell that a step works for, and what it does; None for a minor step."""
 
     def of(tree: str, names: Iterable[str]) -> str:
         return some(names, 3) + phrase(" on the base") * (tree == base)
@@ -53,7 +53,7 @@ def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
 
 
 def configure(bench: Bench, step: Configure) -> KconfigResult:
-    """Kconfig is asked again only when one of its files has changed."""
+    """Run Kconfig, or return its stored answer if none of its files has changed."""
     changes = bench.git.changes(bench.base, step.tree) if step.tree != bench.base else []
     inputs = [change for change in changes if CONFIG_INPUT.search(change.path)]
     key = bench.key("configured", bench.base, inputs, step.configuration)
@@ -79,7 +79,7 @@ _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
 
 class Runner:
     def __init__(self, bench: Bench, announce: Callable[[list[Cell]], object]) -> None:
-        """`announce` hears which cells are being worked on."""
+        """Run steps on the bench, and tell `announce` which cells are being worked on."""
         self._bench = bench
         self._announce = announce
         self._running: Counter[Cell] = Counter()
