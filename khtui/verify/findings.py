@@ -13,9 +13,11 @@ from khtui.verify.change.files import ChangedFile
 from khtui.verify.report import Finding
 
 _DIAGNOSTIC = re.compile(
-    r"(?P<path>[^\s:<{][^:]*):(?P<line>\d+):(?:(?P<column>\d+):)? (?P<sparse>sparse: )?"
-    r"(?P<message>(?P<kind>warning|error|fatal error|note|Error|Warning)?:?.*)"
+    r"(?P<path>[^\s:<{][^:]*):(?P<line>\d+)(?:[:.](?P<column>\d[\d.-]*))?: (?P<sparse>sparse: )?"
+    r"(?P<message>(?P<kind>warning|error|fatal error|note|Error|ERROR|Warning)?:?.*)"
 )
+# dtc, and kernel-doc since it is in Python, may put the kind before the place.
+_KIND_FIRST = re.compile(r"^(Warning|Error): (\S+:\d[\d.-]*):? ", re.M)
 _OBJTOOL = re.compile(r"(?P<path>\S+)\.o: (?P<message>(?:warning|error): objtool\b.*)")
 # Whatever else calls itself one is a finding too. Quoted source starts with a space.
 _UNPLACED = re.compile(r"(?:\S.*?: )??(?P<message>(?:fatal )?(?:error|warning):.*)", re.I)
@@ -37,8 +39,8 @@ _FRAME_SIZE = re.compile(r"(?<=frame size of )\d+|(?<=frame size \()\d+")
 
 
 def parse_diagnostics(output: str, folders: Sequence[Path], compiler: str) -> list[Finding]:
-    """Read gcc's, clang's, sparse's and objtool's messages, with paths relative to `folders`."""
-    output = output.translate(_PLAIN_QUOTES)
+    """Read what compilers, sparse, objtool, dtc or kernel-doc said, with paths from `folders`."""
+    output = _KIND_FIRST.sub(r"\2: \1: ", output.translate(_PLAIN_QUOTES))
     for folder in folders:
         output = output.replace(f"{folder}/", "")
     found: list[tuple[Finding, str]] = []

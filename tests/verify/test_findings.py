@@ -127,3 +127,17 @@ def test_joined_scripts_report_what_each_does_alone(tmp_path):
 )
 def test_a_script_is_left_out_only_where_spatch_s_own_query_fails(query, words, runs):
     assert may_match(query, set(words.split())) == runs
+
+
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        ("./a.dts:3.9-4.4: Warning (reg): /n: no reg", "Warning (reg): /n: no reg"),
+        ("./a.dts:3.2-5: ERROR (twice): /n: again", "ERROR (twice): /n: again"),
+        ("Error: ./a.dts:3.1-2 syntax error", "Error: syntax error"),
+        ("Warning: a.dts:3 no description", "Warning: no description"),
+    ],
+)
+def test_dtc_and_kernel_doc_are_read_as_compilers_are(said, message):
+    [found] = parse_diagnostics(said, [], "dtc")
+    assert (found.path, found.line, found.message) == ("a.dts", 3, message)

@@ -15,6 +15,7 @@ from khtui.core.call import Caller
 from khtui.core.errors import Cancelled
 from khtui.kernel.git import Git
 from khtui.kernel.worktree import Worktree
+from khtui.settings.guest import GuestSettings
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.pyramid import verify_trees
 
@@ -257,3 +258,9 @@ def test_the_checkout_follows_files_that_become_folders_and_links(repo, call):
             command = ["diff", "-r", "--no-dereference", "-x.git", folder, repo.root]
             states.append(subprocess.run(command, check=False).returncode)
     assert states == [0] * 5
+
+
+def test_a_guest_given_as_an_argument_stands_in_for_the_settings(call):
+    asked = (*trees(call), ["L3", "L4"])
+    assert verify_trees(call, *asked).levels == ["L3", "L4"]
+    assert verify_trees(call, *asked, guest=GuestSettings(command="true")).levels == ["L4"]

@@ -8,7 +8,7 @@ from khtui.agent.skills.tdd import cases_owed
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.problems import problems_in
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.guest.verdict import Verdict
+from khtui.verify.guest.verdict import BootVerdict
 from khtui.verify.judge import judged
 from khtui.verify.report import Report
 
@@ -28,7 +28,7 @@ def boot_of(cases):
 def report_of(cases, on_base):
     boot = boot_of(cases)
     new, old = (problems_in(each, lambda *_: "") for each in (boot, boot_of(on_base)))
-    facts = Verdict({}, "guest", boot).facts(new, old, expects_kunit=True)
+    facts = BootVerdict({}, "guest", boot).facts(new, old, expects_kunit=True)
     return judged(Report(verdict="incomplete", base="", tree="", levels=["L4"]), {}, list(facts))
 
 

@@ -5,11 +5,13 @@ import re
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from khtui.kernel.arch import Target, host_arch
 from khtui.kernel.paths import DEVICE_TREES
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
-from khtui.verify.findings import is_error
+from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.marks import marks_seen
@@ -24,11 +26,6 @@ _COMPILE = (
     f'{_PREPROCESS} -o /tmp/$$.dts "$2" && '
     f'"$1" -O dtb -o /dev/null -b 0 -i "$(dirname "$2")" -i {_PREFIXES} -Wno-unique_unit_address '
     "-Wunique_unit_address_if_enabled /tmp/$$.dts; status=$?; rm -f /tmp/$$.dts; exit $status"
-)
-_MESSAGE = re.compile(
-    r"^(?:(?P<fatal>Error): )?(?P<path>[^\s:]+):(?P<line>\d+)[\d.:-]*:? "
-    r"(?P<message>(?(fatal)|(?:Warning|ERROR|(?:fatal )?error|warning)\b).*)",
-    re.M,
 )
 
 
@@ -66,10 +63,11 @@ def _compile(dtc: Path, bench: Bench, step: Examine, path: str) -> Reading:
     with bench.checkout.showing(step.tree) as source:
         done = bench.run(["sh", "-c", _COMPILE, "sh", dtc, f"./{path}"], source, [dtc])
         reading = Reading(not done.status)
-        for match in _MESSAGE.finditer(done.output):
-            file = str((source / match["path"]).resolve()).removeprefix(f"{source.resolve()}/")
-            message = f"error: {match['message']}" if match["fatal"] else match["message"]
-            reading.findings.append(Finding("L3", "dtc", file, int(match["line"]), message))
+        for each in parse_diagnostics(done.output, [], "dtc"):
+            if each.path:  # the rest only says that it gives up
+                file = str((source / each.path).resolve()).removeprefix(f"{source.resolve()}/")
+                message = re.sub("^Error", "error", each.message)
+                reading.findings.append(replace(each, path=file, message=message))
         # A binding's macro may have device trees as its only users.
         if step.probes and any(each.startswith(BINDINGS) for each in step.probes.paths):
             command = _PREPROCESS.replace("-I", "-I include -I").split()

@@ -61,9 +61,7 @@ def _kernel_doc(bench: Bench, step: Examine, path: str) -> Reading:
         raise Trouble(
             "kernel-doc did not get to the end of {0}: {1}", path, last_words(done.output)
         )
-    # The Python version puts the kind first.
-    output = re.sub(r"^(Warning|Error): (\S+:\d+) ", r"\2: \1: ", "\n".join(said), flags=re.M)
-    return Reading(True, parse_diagnostics(output, [], "kernel-doc"))
+    return Reading(True, parse_diagnostics("\n".join(said), [], "kernel-doc"))
 
 
 def _identify(bench: Bench, tool: str, script: str) -> None:
