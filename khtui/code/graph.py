@@ -31,11 +31,11 @@ class Found(NamedTuple):
     def conditions(self) -> list[str]:
         return self.source.conditions(self.definition.at)
 
-    def hit(self, kind: str = "") -> Hit:
+    def hit(self) -> Hit:
         each = self.definition
         return Hit(
             each.name,
-            kind or each.kind,
+            each.kind,
             self.path,
             each.line,
             self.source.line_text(each.at),
@@ -43,6 +43,10 @@ class Found(NamedTuple):
             each.parent if each.kind != "enumerator" else "",
             " && ".join(self.conditions),
         )
+
+
+def hit_at(name: str, kind: str, path: str, source: Source, offset: int) -> Hit:
+    return Hit(name, kind, path, source.line_at(offset), source.line_text(offset))
 
 
 class Graph:
@@ -100,6 +104,15 @@ class Graph:
         for path in paths:
             self.call.cancel.check()
             yield from self.defined_in(path, name)
+
+    def visible(
+        self, path: str, name: str, most: int, rank: Rank = Rank.DECLARES
+    ) -> Iterator[Found]:
+        """Yield the definitions of `name` in `path` and what it includes, from `most` files."""
+        included = self.includes.closure(path, self.arch)
+        return self.definitions(
+            name, sorted(included.intersection(self.holding(name, rank)))[:most]
+        )
 
     def in_order(self, paths: Iterable[str]) -> list[str]:
         """The kernel for this architecture first, then other architectures, then tools."""

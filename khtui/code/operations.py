@@ -23,6 +23,7 @@ from khtui.kernel.paths import language_of, tree_path
 
 Symbol = Annotated[str, doc("One name, such as kfree, struct sk_buff or file_operations.open.")]
 Scope = Annotated[str, doc("Look only in this file or folder.")]
+Home = Annotated[str, doc("The file that defines it, if several have this name.")]
 File = Annotated[str, doc("A file, relative to the top of the tree.")]
 Limit = Annotated[int, doc("The most results to return.", ge=1, le=MAX_LIMIT)]
 Offset = Annotated[int, doc("How many results to skip, for the next page.", ge=0)]
@@ -103,11 +104,7 @@ def code_references(
 
 @operation(Effect.READS, listed=True)
 def dependency_find_callers(
-    call: Call,
-    name: Symbol,
-    path: Annotated[str, doc("The file that defines it, if several have this name.")] = "",
-    limit: Limit = DEFAULT_LIMIT,
-    offset: Offset = 0,
+    call: Call, name: Symbol, path: Home = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List the calls of a function or macro, and where it is registered as a callback.
 
@@ -121,19 +118,13 @@ def dependency_find_callers(
 
 @operation(Effect.READS, listed=True)
 def dependency_find_callees(
-    call: Call,
-    name: Symbol,
-    path: Annotated[str, doc("The file that defines it, if several have this name.")] = "",
-    limit: Limit = DEFAULT_LIMIT,
-    offset: Offset = 0,
+    call: Call, name: Symbol, path: Home = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List what a function or macro calls or registers, once each, and where that is defined."""
     graph, wanted = Graph(call), read_name(name)
     steps = calls.callees(graph, wanted, _scope(call, path))
     if_none = phrase("It calls nothing, or no definition of it was found.")
-    found = page(graph, phrase("called by {0}", wanted), steps, offset, limit, if_none)
-    found.show_targets = True
-    return found
+    return page(graph, phrase("called by {0}", wanted), steps, offset, limit, if_none, targets=True)
 
 
 @operation(Effect.READS, listed=True)
@@ -162,15 +153,10 @@ def dependency_call_chain(
     """Find a shortest chain of calls and registrations from one function to another."""
     graph, first, last = Graph(call), read_name(start), read_name(goal)
     chain, gave_up = shortest_chain(graph, first, last.word, depth)
-    if_none = phrase("The search stopped after {0:,} functions. ", MOST_FUNCTIONS) * gave_up
-    if_none += phrase(
-        "There may be a chain of more than {0} calls, or one through a pointer.", depth
-    )
-    found = page(
-        graph, phrase("calls from {0} to {1}", first, last), [(0, chain)], 0, depth, if_none
-    )
-    found.show_targets = True
-    return found
+    if_none = f"The search stopped after {MOST_FUNCTIONS:,} functions. " * gave_up
+    if_none += f"There may be a chain of more than {depth} calls, or one through a pointer."
+    subject = f"calls from {first} to {last}"
+    return page(graph, subject, [(0, chain)], 0, depth, if_none, targets=True)
 
 
 @operation(Effect.READS)
@@ -180,9 +166,7 @@ def dependency_discover_modules(
     """List the modules under a folder. Each source file and each header is one."""
     graph, folder = Graph(call), _scope(call, path)
     hits = modules.modules_under(graph, folder)
-    return page(
-        graph, phrase("modules in {0}", folder or phrase("the tree")), [(0, hits)], offset, limit
-    )
+    return page(graph, f"modules in {folder or 'the tree'}", [(0, hits)], offset, limit)
 
 
 @operation(Effect.READS)
@@ -199,8 +183,7 @@ def dependency_analyze_module(
         raise KhtuiError("{0} is not C, C++, assembly or Python that git would list.", file)
     steps = modules.contents(graph, file, section)
     subject = "includers" if section == "included_by" else section
-    found = page(graph, f"{subject} of {file}", steps, offset, limit)
-    found.show_targets = section != "included_by"
+    found = page(graph, f"{subject} of {file}", steps, offset, limit, targets=subject == section)
     return Module(modules.ownership(graph, file, None), found)
 
 
@@ -220,7 +203,7 @@ def code_touched(
 ) -> Page:
     """List the functions, types, macros and variables that a change adds, alters or removes."""
     steps = [(0, touched_by(call, base, diff))]
-    return page(call, phrase("definitions touched"), steps, offset, limit)
+    return page(call, "definitions touched", steps, offset, limit)
 
 
 @operation(Effect.READS, CLIENTS)
@@ -229,9 +212,7 @@ def code_find(
 ) -> Page:
     """Find files and symbols by a few of their letters, the best match first."""
     graph = Graph(call, wait=False)
-    return page(
-        graph, phrase("matches for {0}", text), finder.find(graph, text.strip(), limit), 0, limit
-    )
+    return page(graph, f"matches for {text}", finder.find(graph, text.strip(), limit), 0, limit)
 
 
 @operation(Effect.READS, CLIENTS)

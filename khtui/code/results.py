@@ -67,15 +67,12 @@ class Hit(msgspec.Struct, omit_defaults=True):
         if self.certain is False:
             shown = ", ".join(map(str, self.targets[:_TARGETS_SHOWN]))
             more = ", …" * (len(self.targets) > _TARGETS_SHOWN)
-            words.append(
-                phrase("[ambiguous: {0}{1}]", shown, more)
-                if shown
-                else phrase("[target not found]")
-            )
+            ambiguous = phrase("[ambiguous: {0}{1}]", shown, more)
+            words.append(ambiguous if shown else phrase("[target not found]"))
         elif with_target and self.targets:
             words.append(f"-> {self.targets[0].kind} at {self.targets[0]}")
         if self.interface:
-            return phrase("{0}\n{1}\n", " ".join(words), self.interface.render())
+            return joined(" ", words) + f"\n{self.interface.render()}\n"
         return joined(" ", words + [f"| {self.text[:_TEXT_WIDTH]}"] * bool(self.text))
 
 
@@ -114,14 +111,9 @@ class IndexSummary(msgspec.Struct):
 
     def render(self) -> str:
         kinds = ", ".join(f"{count:,} {name}" for name, count in self.languages.items())
-        state = "indexed" if self.complete else phrase("being indexed")
-        return phrase(
-            "{0:,} files {1} ({2}), {3:.0f} MB",
-            self.files,
-            state,
-            kinds or phrase("no code"),
-            self.disk_bytes / 1000000.0,
-        )
+        state = "indexed" if self.complete else "being indexed"
+        size = f"{self.disk_bytes / 1e6:.0f} MB"
+        return f"{self.files:,} files {state} ({kinds or 'no code'}), {size}"
 
 
 class Ownership(msgspec.Struct):
@@ -138,9 +130,8 @@ class Ownership(msgspec.Struct):
     def render(self) -> str:
         lines = [self.path + (f":{self.line}" if self.line else "")]
         lines += [phrase("within: {0}", self.within)] * bool(self.within)
-        lines.append(
-            phrase("built by: {0}", ", ".join(self.options) or phrase("no option of its own"))
-        )
+        options = ", ".join(self.options) or phrase("no option of its own")
+        lines.append(phrase("built by: {0}", options))
         lines += [phrase("under: #if {0}", each) for each in self.conditions]
         for each in self.subsystems:
             lines.append(f"{each.name} ({each.status}; MAINTAINERS:{each.line})")
@@ -154,7 +145,7 @@ class Module(msgspec.Struct):
     contents: Page
 
     def render(self) -> str:
-        return phrase("{0}\n{1}", self.ownership.render(), self.contents.render())
+        return f"{self.ownership.render()}\n{self.contents.render()}"
 
 
 class Excerpt(msgspec.Struct):

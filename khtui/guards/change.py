@@ -7,23 +7,31 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
-from typing import Literal
+from typing import Literal, Protocol, TypeVar
 
-from khtui.code.parsing.c_lexis import CHARACTER, COMMENT, STRING
+from khtui.code.parsing.c_lexis import TOKEN
+from khtui.code.parsing.c_lines import Arm, LineMap, joined_lines, split_comments
+from khtui.core.phrases import phrase
 from khtui.guards.verdicts import GuardFinding, Severity
 from khtui.kernel.diffs import FileDiff, Hunk
 from khtui.kernel.paths import Language
 from khtui.kernel.paths import language_of as language_of
 
-_LITERAL = f"{STRING}|{CHARACTER}"
-_TOKEN = re.compile(rf"\w+|{_LITERAL}|->|\+\+|--|&&|\|\||<<=?|>>=?|[-+*/%&|^<>=!]=|[^\s\\]")
-_SLASH_COMMENT = re.compile(f"{_LITERAL}|({COMMENT})")
-_HASH_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|((?<![$\\{])#.*)""")
-_MAKE_COMMENT = re.compile(r"((?<![\\$])#(?:\\\n|.)*)")
-_COMMENT_LINE = re.compile(r"\s+\*(\s|$)")
+_TOKEN = re.compile(TOKEN)
+_HASH_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|(?<![$\\{])#.*""")
+_MAKE_COMMENT = re.compile(r"(?<![\\$])#(?:\\\n|.)*")
 _READ_LIKE: dict[Language, Language] = {"cpp": "c", "assembly": "other_c", "python": "script"}
 _COMMENTS = {"make": _MAKE_COMMENT, "kconfig": _HASH_COMMENT, "script": _HASH_COMMENT}
+_TOP = Arm()
 _TEST_PATH = re.compile(r"(^|[/_.-])((self)?tests?|kunit|testing|unittest|kunitconfig)([/_.-]|$)")
+
+
+class _HasText(Protocol):
+    @property
+    def text(self) -> str: ...
+
+
+Coded = TypeVar("Coded", bound=_HasText)
 
 
 def tokens_of(code: str) -> list[str]:
@@ -54,6 +62,10 @@ class Line:
     code: str = ""
     comment: str = ""
     tokens: list[str] = field(default_factory=list)
+    directive: str | None = None
+    """The word of the C directive that it is part of, such as `define`."""
+    arm: Arm = _TOP
+    """The #if arm that it is in."""
     dead: list[str] = field(default_factory=list)
     """The tokens that can never run."""
     killer: "Killer | None" = None
@@ -89,21 +101,28 @@ def is_substantial(tokens: Iterable[str]) -> bool:
     return any(t not in ("{", "}", ";", "(", ")", ",", "else", "break", "do") for t in tokens)
 
 
-@dataclass
 class Piece:
-    """One hunk."""
+    """One hunk, as the lines before it and the lines after it."""
 
-    section: str
-    old: list[Line]
-    new: list[Line]
-
-    @cached_property
-    def added(self) -> list[Line]:
-        return [line for line in self.new if line.changed]
-
-    @cached_property
-    def removed(self) -> list[Line]:
-        return [line for line in self.old if line.changed]
+    def __init__(self, hunk: Hunk, language: Language) -> None:
+        self.section = hunk.section
+        self.old, self.new = list[Line](), list[Line]()
+        number, row, run = hunk.new_start, 0, list[str]()
+        kept = (line for line in hunk.lines if line[0] != "\\")
+        for changed, group in groupby(kept, lambda line: line[0] != " "):
+            texts = list(group)
+            run = texts if changed else run
+            for text in texts:
+                if text[0] != "+":
+                    self.old.append(Line(text[0], number, row, text[1:], run))
+                if text[0] != "-":
+                    self.new.append(Line(text[0], number, row, text[1:], run))
+                    number += 1
+                row += 1
+        _lex(self.old, language)
+        _lex(self.new, language)
+        self.added = [line for line in self.new if line.changed]
+        self.removed = [line for line in self.old if line.changed]
 
     def unchanged(self) -> Iterator[tuple[Line, Line]]:
         """Each unchanged line, as it read before and as it reads now."""
@@ -118,7 +137,9 @@ class File:
         self.language = guarded_as(self.path)
         self.is_new = diff.old_path is None
         self.is_test = bool(_TEST_PATH.search(self.path))
-        self.pieces = [_piece(hunk, self.language) for hunk in hunks]
+        self.pieces = [Piece(hunk, self.language) for hunk in hunks]
+        self.edits = [] if self.is_new else self.pieces
+        """The hunks that have old code around them."""
         self.added = [line for piece in self.pieces for line in piece.added]
         self.removed = [line for piece in self.pieces for line in piece.removed]
 
@@ -129,70 +150,62 @@ class File:
     def finding(
         self, rule: str, severity: Severity, line: Line | None, message: str, about: str = ""
     ) -> GuardFinding:
-        """`about` is whatever else a waiver of this finding should be tied to."""
+        """`flag`, under its former name."""
+        return self.flag(rule, severity, line, message, about=about)
+
+    def flag(
+        self,
+        rule: str,
+        severity: Severity,
+        line: Line | None,
+        template: str,
+        *values: object,
+        about: str = "",
+    ) -> GuardFinding:
+        """Return a finding at `line`, or on the file. Its waiver lapses if `about` changes."""
         subject = [line.raw, *line.run] if line else [hunk.text for hunk in self.diff.hunks]
         identity = "".join(f"{rule}{severity}{self.path}{about}{''.join(subject)}".split())
         return GuardFinding(
             rule=rule,
             path=self.path,
             line=max(line.number, 1) if line else 1,
-            message=message,
+            message=phrase(template, *values),
             severity=severity,
             code=f"{line.mark}{line.raw.strip()[:200]}" if line else "",
             id=hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:12],
         )
 
 
-@dataclass
 class Change:
-    files: list[File]
-    task_type: str | None
-
-    @property
-    def may_delete(self) -> bool:
-        return self.task_type in ("del", "cleanup", "refactor")
+    def __init__(self, files: list[File], task_type: str | None) -> None:
+        self.files, self.task_type = files, task_type
+        self.may_delete = task_type in ("del", "cleanup", "refactor")
+        self.code_files = [file for file in files if file.language != "text"]
+        self.added = [line for file in self.code_files for line in file.added]
+        self.removed = [line for file in self.code_files for line in file.removed]
+        self.added_words = Counter(token for line in self.added for token in line.tokens)
+        self.removed_words = Counter(token for line in self.removed for token in line.tokens)
+        self.fresh = set(without_twins(self.added, self.removed))
+        """The added lines of code that were not merely moved or indented."""
+        self.lost = set(without_twins(self.removed, self.added))
+        """The removed lines of code that were not merely moved or indented."""
 
     def in_language(self, *languages: Language) -> list[File]:
         return [file for file in self.files if file.language in languages]
-
-    @cached_property
-    def added(self) -> list[Line]:
-        return [line for file in self.files if file.language != "text" for line in file.added]
-
-    @cached_property
-    def removed(self) -> list[Line]:
-        return [line for file in self.files if file.language != "text" for line in file.removed]
-
-    @cached_property
-    def added_words(self) -> Counter[str]:
-        return Counter(token for line in self.added for token in line.tokens)
-
-    @cached_property
-    def removed_words(self) -> Counter[str]:
-        return Counter(token for line in self.removed for token in line.tokens)
 
     @cached_property
     def old_words(self) -> set[str]:
         pieces = (piece for file in self.files for piece in file.pieces)
         return {token for piece in pieces for line in piece.old for token in line.tokens}
 
-    @cached_property
-    def fresh(self) -> set[Line]:
-        """Added lines of code that were not merely moved or indented."""
-        return set(without_twins(self.added, self.removed))
 
-    @cached_property
-    def lost(self) -> set[Line]:
-        """Removed lines of code that were not merely moved or indented."""
-        return set(without_twins(self.removed, self.added))
-
-
-def without_twins(lines: Iterable[Line], others: Iterable[Line]) -> Iterator[Line]:
-    twins = Counter(line.text for line in others)
-    for line in lines:
-        twins[text := line.text] -= 1
-        if line.tokens and twins[text] < 0:
-            yield line
+def without_twins(items: Iterable[Coded], others: Iterable[Coded]) -> Iterator[Coded]:
+    """Yield the items that hold code, less one for each of `others` that has the same text."""
+    twins = Counter(other.text for other in others)
+    for item in items:
+        twins[text := item.text] -= 1
+        if twins[text] < 0 and text.strip():
+            yield item
 
 
 def code_of(lines: Iterable[Line]) -> str:
@@ -201,69 +214,22 @@ def code_of(lines: Iterable[Line]) -> str:
 
 def continued(lines: list[Line]) -> Iterator[list[Line]]:
     """Lines in groups, as backslashes join them."""
-    group = []
-    for line in lines:
-        group.append(line)
-        if not line.raw.rstrip().endswith("\\"):
-            yield group
-            group = []
-    if group:
-        yield group
-
-
-def _piece(hunk: Hunk, language: Language) -> Piece:
-    piece, number, row = Piece(hunk.section, [], []), hunk.new_start, 0
-    run: list[str] = []
-    kept = (line for line in hunk.lines if line[0] != "\\")
-    for changed, group in groupby(kept, lambda line: line[0] != " "):
-        texts = list(group)
-        run = texts if changed else run
-        for text in texts:
-            if text[0] != "+":
-                piece.old.append(Line(text[0], number, row, text[1:], run))
-            if text[0] != "-":
-                piece.new.append(Line(text[0], number, row, text[1:], run))
-                number += 1
-            row += 1
-    for side in (piece.old, piece.new):
-        _lex(side, language)
-    return piece
+    return (lines[span.start : span.stop] for span in joined_lines([x.code for x in lines]))
 
 
 def _lex(lines: list[Line], language: Language) -> None:
-    if not lines:
-        return
+    """Fill in each line's code, comment and tokens, and in C its directive and #if arm."""
     text = "\n".join(line.raw.removesuffix("\r") for line in lines)
-    if language != "text":
-        pattern = _COMMENTS.get(language, _SLASH_COMMENT)
-        if pattern is _SLASH_COMMENT and _starts_in_comment(text):
-            text = "/* " + text
-        text = _take_comments(text, pattern, lines)
-    for line, code in zip(lines, text.split("\n"), strict=True):
-        line.code = code
+    if language == "text":
+        codes, comments = text.split("\n"), dict[int, str]()
+    elif language in _COMMENTS:
+        text, comments = split_comments(text, _COMMENTS[language])
+        codes = text.split("\n")
+    else:
+        source = LineMap(text, fragment=True)
+        codes, comments = source.lines[1:], source.code_and_comments[1]
+        for number, line in enumerate(lines if source.spans else (), 1):
+            line.directive, line.arm = source.directives.get(number), source.branches[number]
+    for number, (line, code) in enumerate(zip(lines, codes, strict=False), 1):
+        line.code, line.comment = code, comments.get(number, "")
         line.tokens = _TOKEN.findall(code.replace("%:", "#", 1) if "%:" in code[:9] else code)
-
-
-def _take_comments(text: str, pattern: re.Pattern[str], lines: list[Line]) -> str:
-    index, seen = 0, 0
-
-    def take(match: re.Match[str]) -> str:
-        nonlocal index, seen
-        if not match[1]:
-            return match[0]
-        index, seen = index + text.count("\n", seen, match.start()), match.start()
-        for offset, part in enumerate(match[1].split("\n")):
-            lines[index + offset].comment += part
-        return " " + "\n" * match[1].count("\n")
-
-    return pattern.sub(take, text)
-
-
-def _starts_in_comment(text: str) -> bool:
-    """A hunk may begin below its comment's opening."""
-    first = re.search(rf"{_LITERAL}|//.*|(/\*)|(\*/)", text)
-    while first and not first.lastindex:
-        first = first.re.search(text, first.end())
-    if first and first[2]:
-        return True
-    return not first and all(_COMMENT_LINE.match(line) for line in text.split("\n")[:3])

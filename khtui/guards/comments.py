@@ -9,8 +9,8 @@ from khtui.guards.change import Change, File, Line, Piece, code_of, spaced, toke
 from khtui.guards.verdicts import GuardFinding
 
 _MARKERS = re.compile(r"^\s*(/\*+|//+|#+(?!\s*(define|include|if)\b)|\*+(?=\s|$))+|\*+/\s*$")
-_LABEL = re.compile(r"^\s*(TODO|FIXME|XXX|HACK|NOTE)\b:?|^\s*[A-Za-z][A-Za-z ]{1,30}:\s")
-_STATEMENT = re.compile(
+_LABEL = r"^\s*(TODO|FIXME|XXX|HACK|NOTE)\b:?|^\s*[A-Za-z][A-Za-z ]{1,30}:\s"
+_STATEMENT = (
     r" ((if|while|for|switch) \( .* \)( \{)?|(return\b.*|goto \w+|break|continue) ;"
     r"|(\* )*\w+ ((\.|->) \w+ |\[ [^]]* \] )*(\( .*\)|\S{0,2}(?<![=!])= .+|\+\+|--) ;) "
 )
@@ -18,8 +18,8 @@ _MESSAGE = phrase("code was commented out; fix it, or delete it and say why")
 
 
 def check(change: Change) -> Iterator[GuardFinding]:
-    for file in change.files:
-        if file.language == "text" or file.path.endswith("config"):
+    for file in change.code_files:
+        if file.path.endswith("config"):
             continue
         lost = {line.text for line in file.removed if line in change.lost and line.substantial}
         old_comments = (
@@ -30,11 +30,11 @@ def check(change: Change) -> Iterator[GuardFinding]:
                 new for old, new in piece.unchanged() if old.substantial and not new.tokens
             ]
             if swallowed and not all(line.raw.lstrip().startswith("* ") for line in swallowed):
-                yield file.finding("G2", "reject", swallowed[0], _MESSAGE, code_of(piece.old))
+                yield file.flag("G2", "reject", swallowed[0], _MESSAGE, about=code_of(piece.old))
             elif _left_open(file, piece):
-                yield file.finding("G2", "reject", piece.added[-1], _MESSAGE)
-            for comment in _new_comments(piece):
-                lines = [line for line in comment if _content(line) not in old_comments]
+                yield file.flag("G2", "reject", piece.added[-1], _MESSAGE)
+            for is_new, comment in groupby(piece.new, lambda x: x.changed and bool(x.comment)):
+                lines = [line for line in comment if is_new and _content(line) not in old_comments]
                 yield from _judge(file, piece, lines, lost)
 
 
@@ -43,12 +43,6 @@ def _left_open(file: File, piece: Piece) -> bool:
     last = piece.new[-1] if piece.new else None
     opens = last and last.changed and last.comment.startswith("/*") and "*/" not in last.comment
     return bool(opens) and not any(line.comment for line in piece.old) and not file.is_new
-
-
-def _new_comments(piece: Piece) -> Iterator[list[Line]]:
-    for is_new, lines in groupby(piece.new, lambda line: line.changed and bool(line.comment)):
-        if is_new:
-            yield list(lines)
 
 
 def _content(line: Line) -> str:
@@ -62,21 +56,19 @@ def _judge(file: File, piece: Piece, lines: list[Line], lost: set[str]) -> Itera
     if lost:
         now = code_of(piece.added)
         for line, text in texts.items():
-            unlabelled = spaced(tokens_of(_LABEL.sub("", _MARKERS.sub("", line.comment))))
+            unlabelled = spaced(tokens_of(re.sub(_LABEL, "", _MARKERS.sub("", line.comment))))
             if any(_was_code(t, file, lost) and t not in now for t in {text, unlabelled}):
-                yield file.finding("G2", "reject", line, _MESSAGE)
+                yield file.flag("G2", "reject", line, _MESSAGE)
                 return
-    is_code = all(len(text) < 300 and _STATEMENT.fullmatch(text) for text in texts.values())
+    is_code = all(len(text) < 300 and re.fullmatch(_STATEMENT, text) for text in texts.values())
     if file.language == "c" and is_code and any(text.endswith("; ") for text in texts.values()):
         first = next(iter(texts))
         words = {word for text in texts.values() for word in text.split() if len(word) > 3}
-        gone = words.intersection(code_of(piece.removed).split()) - set(
-            code_of(piece.added).split()
-        )
-        if gone:
-            yield file.finding("G2", "reject", first, _MESSAGE)
+        gone = set(code_of(piece.removed).split()) - set(code_of(piece.added).split())
+        if words & gone:
+            yield file.flag("G2", "reject", first, _MESSAGE)
         elif not first.tokens and not file.is_new:
-            yield file.finding("G2", "review", first, phrase("a new comment holds only code"))
+            yield file.flag("G2", "review", first, "a new comment holds only code")
 
 
 def _was_code(text: str, file: File, lost: set[str]) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
+from khtui.code.parsing.c_layout import Layout, pieces
 from khtui.core.phrases import phrase
 from khtui.guards.change import Change, File, Line, Piece, code_of, spaced, tokens_of
 from khtui.guards.names import macros
@@ -21,16 +22,18 @@ _INERT = re.compile(
     r"|\w+ (\w+ |\* )*\w+( = -? ?\w+)?|do \{ \} while \( 0 \)) "
 )
 _LOCKING = re.compile(r" (raw_)?(spin|mutex|read|write|rcu_read|rtnl)_(un)?lock\w* \( ")
-_STORES_AN_EFFECT = re.compile(
+_STORES_AN_EFFECT = (
     r" = (\w+_)?((try)?lock|write\w?|read[bwlq]?|(un)?register|init|setup|enable|disable|send|set"
     r"|request|add|del|put|create|start|stop|reset|copy|wait|update|submit|sync|flush|transfer"
     r"|remove|open|close|clear|power|probe|config|configure|prepare|map|resume|suspend)(_\w+)? \( "
 )
 _FUNCTION_NAME = re.compile(r"(?<!\w)(?!__(?:printf|attribute__|acquires|releases))(\w+) \( ")
+_OTHER_NAME = re.compile(r"(\w+) (\[.*\] )?(__\w+ )?(=|$)")
+_HEAD = re.compile(r"\w+[\s(]")
 
 
 @dataclass
-class Definition:
+class Braced:
     """Something with braces at the top level of a file: a function, a table or a type."""
 
     name: str
@@ -61,56 +64,54 @@ class Definition:
 def check(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFinding]:
     """`flagged` holds the path and the text of each line that a tool has a finding on."""
     for file in change.in_language("c"):
-        for piece in file.pieces if not file.is_new else []:
+        for piece in file.edits:
             yield from _gutted(change, file, piece)
             yield from _gutted_macros(change, file, piece)
     if not change.may_delete:
         yield from _removed_live_code(change, flagged)
 
 
-def definitions(lines: list[Line], section: str) -> Iterator[Definition]:
-    head: list[Line] = []
-    current = _begun_above(lines, section)
-    for line in lines:
-        if current:
-            current.body.append(line)
-        elif line.raw.startswith("{") or (line.tokens[-1:] == ["{"] and _at_margin(head, line)):
-            opening = [] if line.tokens[:1] == ["{"] else line.tokens[:-1]
-            title = code_of(head).rstrip() + spaced(opening).rstrip() + " "
-            title = title if _at_margin(head, line) else spaced(tokens_of(section))
-            called = _FUNCTION_NAME.search(title)
-            named = re.search(r"(\w+) (\[.*\] )?(__\w+ )?(=|$)", title)
-            is_function = bool(called) and " = " not in title
-            name = called[1] if called and is_function else named[1] if named else ""
-            body = [replace(line, tokens=["{"])] if opening else [line]
-            current = Definition(name, [*head, line], body, False, is_function)
+def definitions(lines: list[Line], section: str) -> Iterator[Braced]:
+    """Yield the functions, tables and types in one side of a hunk, which git titled `section`."""
+    text = "\n".join(line.code for line in lines)
+    text = (above := _cut_off_head(lines, text, section)) + text
+    plain = Layout(text.encode("latin-1", "replace")).plain if "{" in text else b""
+    first = counted = 0
+    for start, end, body in pieces(plain):
+        brace = body or plain.find(b"{", start, end)
+        if brace < 0 or text[start - 1 : start].strip("\n") or not _HEAD.match(text, start):
+            continue  # it has no braces, or is a block inside something that begins above
+        first, counted = first + text.count("\n", counted, start), start
+        row, last = (first + text.count("\n", start, at) for at in (brace, end))
+        opening, title = lines[row], spaced(tokens_of(plain[start:brace].decode("latin-1")))
+        if above.endswith("{") and not start:
+            inside = [replace(opening, tokens=["{"]), opening]
+        elif "{" in opening.tokens[1:]:
+            inside = [replace(opening, tokens=opening.tokens[opening.tokens.index("{") :])]
         else:
-            ends = not line.tokens or line.tokens[-1] in ";}" or line.tokens[0] == "#"
-            head = [] if ends else [*head[-12:], line]
-        if current and line.raw.startswith(("}", "{")) and "}" in line.tokens:
-            current.whole = True
-            yield current
-            head, current = [], None
-    if current:
-        yield current
+            inside = [opening]
+        named = (_FUNCTION_NAME if body else _OTHER_NAME).search(title)
+        balanced = plain.count(b"{", start, end) == plain.count(b"}", start, end)
+        whole = balanced or lines[last].raw.startswith("}")
+        inside += lines[row + 1 : last + 1]
+        yield Braced(named[1] if named else "", lines[first : row + 1], inside, whole, bool(body))
 
 
-def _begun_above(lines: list[Line], section: str) -> Definition | None:
-    """A hunk that starts among a function's declarations shows all of its statements."""
+def _cut_off_head(lines: list[Line], text: str, section: str) -> str:
+    """Return a head for a hunk that starts in a function's parameters or among its declarations.
+
+    Such a hunk still shows all of the function's statements.
+    """
     first = next((line for line in lines if line.tokens), None)
-    name = _FUNCTION_NAME.search(spaced(tokens_of(section)))
-    if not (
-        first and name and re.match(r"\t\w.*;", first.code) and _DECLARATION.fullmatch(first.text)
-    ):
-        return None
-    return Definition(name[1], [first], [replace(first, tokens=["{"])], False, True)
+    if not (first and (name := _FUNCTION_NAME.search(spaced(tokens_of(section))))):
+        return ""
+    if re.match(r"\t\w.*;", first.code) and _DECLARATION.fullmatch(first.text):
+        return f"{name[1]}() {{"
+    in_head = not _HEAD.match(first.code) and re.match(r"([^;{}]*\n)?\{", text)
+    return f"{name[1]}() " if in_head else ""
 
 
-def _at_margin(head: list[Line], line: Line) -> bool:
-    return bool(re.match(r"\w+[\s(]", (head[0] if head else line).raw))
-
-
-def _same_functions(piece: Piece) -> Iterator[tuple[Definition, Definition]]:
+def _same_functions(piece: Piece) -> Iterator[tuple[Braced, Braced]]:
     """A name has several bodies under `#if`; they are paired unless one came or went."""
     before, after = (
         [d for d in definitions(side, piece.section) if d.is_function]
@@ -139,7 +140,7 @@ def _gutted(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
             message = phrase("{0}() was gutted: next to none of its work is left", new.name)
             removed = sum(line.changed and line.substantial for line in old.body)
             severity: Severity = "review" if len(lost) * 2 < removed else "reject"  # it moved
-            yield file.finding("G1", severity, lost[0] if lost else new.head[0], message)
+            yield file.flag("G1", severity, lost[0] if lost else new.head[0], message)
 
 
 def _calls_a_stub(file: File, statement: str) -> bool:
@@ -153,19 +154,19 @@ def _calls_a_stub(file: File, statement: str) -> bool:
     return bool(added) and all(each.whole and not each.work for each in added)
 
 
-def _stub_beside_real(piece: Piece, stub: Definition) -> bool:
+def _stub_beside_real(piece: Piece, stub: Braced) -> bool:
     above = (line for line in piece.added if line.row < stub.head[0].row)
     return any(line.tokens[:1] == ["#"] for line in above)
 
 
-def _only_dead_work(change: Change, file: File, old: Definition) -> bool:
+def _only_dead_work(change: Change, file: File, old: Braced) -> bool:
     dead = _dead_lines(change, file)
     return all(line in dead for line in old.body if line.changed and line.substantial) and any(
         line.changed for line in old.body
     )
 
 
-def _replaced(change: Change, function: Definition) -> bool:
+def _replaced(change: Change, function: Braced) -> bool:
     """Whether the function, or the patch, has new work to show for what went."""
     fresh = code_of(line for line in function.body if line in change.fresh)
     return any(s.strip(" {}") in fresh for s in function.work) or len(change.fresh) > 8
@@ -182,12 +183,15 @@ def _gutted_macros(change: Change, file: File, piece: Piece) -> Iterator[GuardFi
             continue
         if old and not old.does_nothing and re.search(r"\w \( ", spaced(old.body)):
             message = phrase("the macro {0} was gutted: it now does nothing", macro.name)
-            yield file.finding("G1", "reject", macro.lines[0], message)
+            yield file.flag("G1", "reject", macro.lines[0], message)
         elif not old and _overrides(change, file, piece, macro.name):
-            message = phrase(
-                "{0} is redefined to do nothing, which drops every call below", macro.name
+            yield file.flag(
+                "G1",
+                "reject",
+                macro.lines[0],
+                "{0} is redefined to do nothing, which drops every call below",
+                macro.name,
             )
-            yield file.finding("G1", "reject", macro.lines[0], message)
 
 
 def _overrides(change: Change, file: File, piece: Piece, name: str) -> bool:
@@ -202,8 +206,8 @@ def _overrides(change: Change, file: File, piece: Piece, name: str) -> bool:
 
 def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFinding]:
     live: list[tuple[File, Line]] = []
-    for file in change.files:
-        if file.language != "text" and file.removed:
+    for file in change.code_files:
+        if file.removed:
             dead = _dead_lines(change, file) if file.language == "c" else set()
             lost = (line for line in file.removed if line in change.lost and line.substantial)
             live += [(file, line) for line in lost if line not in dead]
@@ -211,7 +215,7 @@ def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterato
         replaced = any(text[0] == "+" and len(text.strip("+ \t{};")) for text in line.run)
         if (file.path, line.raw.strip()) in flagged and not replaced:
             message = phrase("live code was removed where a tool had a finding")
-            yield file.finding("G1", "review", line, message)
+            yield file.flag("G1", "review", line, message)
     removed = len(live)
     added = sum(line.substantial for line in change.fresh)
     if removed - added > NET_DELETION * (removed + added):
@@ -223,14 +227,14 @@ def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterato
             added,
         )
         file, line = live[0]
-        yield file.finding("G1", "review", line, message, "".join(line.raw for _, line in live))
+        yield file.flag("G1", "review", line, message, about="".join(line.raw for _, line in live))
 
 
 def _dead_lines(change: Change, file: File) -> set[Line]:
     """Removed lines that did nothing: the compiler would name any use that is left."""
     unused = {line for line in file.removed if line.dead}
     dead = {line for line in file.removed if _declares_only(line)}
-    for piece in file.pieces:
+    for piece in (piece for piece in file.pieces if piece.removed):
         for each in definitions(piece.old, piece.section):
             lines = [*each.head, *each.body]
             is_private = "static" in code_of(each.head) or not each.is_function
@@ -240,14 +244,10 @@ def _dead_lines(change: Change, file: File) -> set[Line]:
         for macro in macros(piece.old):
             if change.removed_words[macro.name] == 1:
                 unused.update(macro.lines)
-    declared = {m[1] for line in file.removed if (m := _DECLARATION.fullmatch(line.text))}
-    declared |= {
-        part[-1]
-        for line in file.removed
-        if _DECLARATION.fullmatch(line.text)
-        for part in split(line.tokens[:-1], ",")
-        if part
-    }
+    declared: set[str] = set()
+    for line in file.removed:
+        if first := _DECLARATION.fullmatch(line.text):
+            declared.update([first[1]], (part[-1] for part in split(line.tokens[:-1], ",") if part))
     for piece in file.pieces:
         assigning = False
         for line in piece.removed:
@@ -257,11 +257,11 @@ def _dead_lines(change: Change, file: File) -> set[Line]:
                 dead.add(line)
                 assigning = ";" not in line.tokens
     # The value was unused, but the call that gave it may have mattered.
-    return {line for line in dead if not _STORES_AN_EFFECT.search(line.text)} | unused
+    return {line for line in dead if not re.search(_STORES_AN_EFFECT, line.text)} | unused
 
 
 def _declares_only(line: Line) -> bool:
     is_label = line.tokens[1:] == [":"] and line.tokens[0] != "default"
     is_prototype = bool(re.fullmatch(r"\w[\w\s*]+[\s*]\w+\(.*\);\s*", line.code))
-    is_include = line.tokens[:2] == ["#", "include"]
+    is_include = line.directive == "include"
     return is_label or is_prototype or is_include or bool(_DECLARATION.fullmatch(line.text))

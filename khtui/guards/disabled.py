@@ -12,7 +12,8 @@ from khtui.guards.values import Scope, split
 from khtui.guards.verdicts import GuardFinding, Severity
 
 _NEVER = phrase("is under a condition that is never true")
-_SYMBOL = re.compile(r"(?!IS_[A-Z]+$|NULL$)[A-Z_]\w*[A-Z0-9_]")
+_UNREACHED = phrase("can no longer be reached")
+_SYMBOL = r"(?!IS_[A-Z]+$|NULL$)[A-Z_]\w*[A-Z0-9_]"
 _SWITCH = re.compile(r" (# (if|ifdef|ifndef|elif) |(\} else )?if \( (! )?IS_[A-Z]+ \( \w+ \) \))")
 _GLUE = re.compile(r" (# else|# endif|return .{0,20};|goto \w+ ;) ")
 _ODD_NAME = re.compile(r"^(?!CONFIG_)|NEVER|UNUSED|DISABLED|NOT_?(SET|DEF|EXIST)|NONEXIST")
@@ -48,7 +49,9 @@ def _lone_switches(change: Change) -> list[Line]:
 def _doubted_symbols(switches: list[Line], names: Names, file: File, piece: Piece) -> set[str]:
     """With no tree to vouch for it, a symbol that is all a patch brings counts as undefined."""
     words = {word for line in piece.added if line in switches for word in line.tokens}
-    return {word for word in words if _SYMBOL.fullmatch(word) and names.exists(word, file) is None}
+    return {
+        word for word in words if re.fullmatch(_SYMBOL, word) and names.exists(word, file) is None
+    }
 
 
 def _newly_dead(
@@ -67,12 +70,9 @@ def _newly_dead(
             continue
         if killer.line.tokens[0] in ("BUG", "panic") and [x.tokens[0] for x in dead] == ["return"]:
             continue  # it is there for the compiler's sake
-        rule, fate = (
-            ("G1", phrase("can no longer be reached")) if killer.kind == "jump" else ("G5", _NEVER)
-        )
-        message = phrase(
-            "existing code (line {0}: `{1}`) {2}", dead[0].number, dead[0].code.strip()[:60], fate
-        )
+        rule, fate = ("G1", _UNREACHED) if killer.kind == "jump" else ("G5", _NEVER)
+        quoted = dead[0].code.strip()[:60]
+        message = phrase("existing code (line {0}: `{1}`) {2}", dead[0].number, quoted, fate)
         severity: Severity = "reject"
         if doubted:
             message += phrase(
@@ -81,12 +81,12 @@ def _newly_dead(
             # Whole definitions are often put under a real option.
             is_usual = not dead[0].raw[0].isspace() and not any(map(_ODD_NAME.search, doubted))
             severity = "review" if is_usual else "reject"
-        yield file.finding(rule, severity, killer.line, message, "".join(x.code for x in dead))
+        yield file.flag(rule, severity, killer.line, message, about="".join(x.code for x in dead))
     for line in added:
         cause = line.killer
         is_new = cause and cause not in victims and cause.kind == "condition"
         if is_new and cause and cause.line in change.fresh and not line.raw.endswith("\\"):
-            yield file.finding("G5", "review", cause.line, phrase("new code {0}", _NEVER))
+            yield file.flag("G5", "review", cause.line, "new code {0}", _NEVER)
 
 
 def _existed(change: Change, file: File, line: Line) -> bool:
@@ -107,23 +107,24 @@ def _is_if_zero(line: Line) -> bool:
 def _new_branches(
     change: Change, file: File, before: list[Conditional], after: list[Conditional]
 ) -> Iterator[GuardFinding]:
-    was_conditional = {
-        line.row for branch in before if branch.line.changed for line in branch.lines
-    }
+    was_conditional = {line.row for arm in before if arm.line.changed for line in arm.lines}
     for branch in after:
         if branch.line not in change.fresh:
             continue
         if _is_if_zero(branch.line):
             about = "".join(line.code for line in branch.lines)
             message = phrase("`{0}` hides code from the compiler", branch.line.code.strip())
-            yield file.finding("G3", "reject", branch.line, message, about)
+            yield file.flag("G3", "reject", branch.line, message, about=about)
             continue
         kept = (line for line in branch.lines if line.substantial and not line.changed)
         if branch.truth is None and any(line.row not in was_conditional for line in kept):
-            message = phrase(
-                "existing code is now built only under `{0}`", branch.line.code.strip()
+            yield file.flag(
+                "G5",
+                "review",
+                branch.line,
+                "existing code is now built only under `{0}`",
+                branch.line.code.strip(),
             )
-            yield file.finding("G5", "review", branch.line, message)
 
 
 def _parked_in_macros(names: Names, file: File, piece: Piece) -> Iterator[GuardFinding]:
@@ -135,7 +136,10 @@ def _parked_in_macros(names: Names, file: File, piece: Piece) -> Iterator[GuardF
         if file.path.endswith(".c") and (
             swallowed or any(s in file.removed_code for s in statements)
         ):
-            message = phrase(
-                "existing code was moved into {0}, a macro that nothing uses", macro.name
+            yield file.flag(
+                "G5",
+                "reject",
+                macro.lines[0],
+                "existing code was moved into {0}, a macro that nothing uses",
+                macro.name,
             )
-            yield file.finding("G5", "reject", macro.lines[0], message)

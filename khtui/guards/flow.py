@@ -1,98 +1,67 @@
 """Marking the C code in a fragment that can never run."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from khtui.guards.change import Killer, Line, continued
+from khtui.code.parsing.c_lines import CONDITIONALS, Arm
+from khtui.guards.change import Killer, Line, continued, tokens_of
 from khtui.guards.names import Names
 from khtui.guards.values import Range, Scope, Tokens, split, unwrapped
 
 _JUMPS = ("return", "goto", "break", "continue")
 _NO_RETURN = ("BUG", "panic", "unreachable", "__builtin_unreachable", "do_exit", "exit", "abort")
-_OPENERS = ("if", "ifdef", "ifndef")
 
 
 @dataclass
 class Conditional:
-    """One branch of an `#if`."""
+    """One arm of an #if, with what the guards know of it."""
 
     line: Line
-    condition: list[str]
-    """What must hold for the branch, the failure of those above it included."""
-    otherwise: list[str]
+    """The line of its directive."""
     truth: bool | None
+    """Whether it is always or never taken; None if that depends on the build."""
     lines: list[Line] = field(default_factory=list)
 
 
 def mark_dead(lines: list[Line], scope: Scope, names: Names | None) -> list[Conditional]:
-    """Set each line's `dead` and `killer`, and return the preprocessor's branches."""
-    preprocessor = _Preprocessor(replace(scope, preprocessor=True))
-    _Flow(list(preprocessor.compiled(lines)), scope, names).run()
-    for body in preprocessor.macro_bodies:
-        _Flow([(line, ()) for line in body], scope, names).run()
-    return preprocessor.branches
+    """Set each line's `dead` and `killer`, and return the #if arms among the lines."""
+    arms: dict[Arm, Conditional] = {}
+    compiled: list[tuple[Line, tuple[Arm, ...]]] = []
+    for group in continued(lines):
+        directive = next((line.directive for line in group if line.directive), "")
+        top, *nesting = group[-1].arm.nesting()
+        if nesting and nesting[-1] not in arms:
+            cause = next((line for line in group if line.changed), group[0])
+            arms[nesting[-1]] = Conditional(cause, _is_taken(nesting, scope))
+        if directive in CONDITIONALS:
+            continue
+        around = [arms[arm] for arm in nesting if arm in arms]
+        for each in around:
+            each.lines += group
+        if never := next((each for each in around if each.truth is False), None):
+            for line in group:
+                line.dead, line.killer = list(line.tokens), Killer("preprocessor", never.line)
+        elif len(group) > 1 and (directive or group[0] is lines[0]):  # a macro's body
+            _Flow([(line, ()) for line in group[bool(directive) :]], scope, names).run()
+        elif not directive:
+            undecided = (top, *(arm for arm in nesting if arm in arms and not arms[arm].truth))
+            compiled += [(line, undecided) for line in group]
+    _Flow(compiled, scope, names).run()
+    return list(arms.values())
 
 
-class _Preprocessor:
-    def __init__(self, scope: Scope) -> None:
-        self.branches: list[Conditional] = []
-        self.macro_bodies: list[list[Line]] = []
-        self._scope = scope
-        self._open: list[Conditional] = []
-        self._outside = 0
-        """Changes at each `#else` and `#endif` whose `#if` is above the fragment."""
-
-    def compiled(self, lines: list[Line]) -> Iterator[tuple[Line, tuple[int, ...]]]:
-        """The lines that may be compiled, each with the undecided branches that it is in."""
-        for group in continued(lines):
-            tokens = [token for line in group for token in line.tokens]
-            directive = tokens[1] if len(tokens) > 1 and tokens[0] == "#" else ""
-            if directive in (*_OPENERS, "elif", "else", "endif"):
-                self._branch(group, directive, tokens[2:])
-                continue
-            for branch in self._open:
-                branch.lines += group
-            if never := next((b for b in self._open if b.truth is False), None):
-                for line in group:
-                    line.dead, line.killer = list(line.tokens), Killer("preprocessor", never.line)
-            elif len(group) > 1 and (directive or group[0] is lines[0]):
-                self.macro_bodies.append(group[bool(directive) :])
-            elif not directive:
-                branches = (self._outside, *(id(b) for b in self._open if not b.truth))
-                yield from ((line, branches) for line in group)
-
-    def _branch(self, group: list[Line], directive: str, rest: list[str]) -> None:
-        earlier: list[str] = []
-        if directive not in _OPENERS:
-            if self._open:
-                earlier = self._open.pop().otherwise
-            else:
-                self._outside += 1
-                earlier = ["earlier", "(", ")", "&&"]
-        if directive == "endif":
-            return
-        own = {
-            "ifdef": ["defined", "(", *rest, ")"],
-            "ifndef": ["!", "defined", "(", *rest, ")"],
-            "else": ["1"],
-        }.get(directive, rest)
-        condition = [*earlier, "(", *own, ")"]
-        around = [token for branch in self._open[-8:] for token in (*branch.condition, "&&")]
-        truth = self._scope.truth(condition)
-        if truth is None and around and self._scope.truth([*around, *condition]) is False:
-            truth = False
-        line = next((line for line in group if line.changed), group[0])
-        self._open.append(
-            Conditional(line, condition, [*earlier, "!", "(", *own, ")", "&&"], truth)
-        )
-        self.branches.append(self._open[-1])
+def _is_taken(nesting: list[Arm], scope: Scope) -> bool | None:
+    """Whether the last arm is always or never taken. It may contradict the arms around it."""
+    scope = replace(scope, preprocessor=True)
+    truth = scope.truth(tokens_of(nesting[-1].condition))
+    together = " && ".join(arm.condition for arm in nesting[-9:])
+    return False if truth is None and scope.truth(tokens_of(together)) is False else truth
 
 
 class _Flow:
     """A statement's parser returns where it ends, and the jump by which it always leaves."""
 
     def __init__(
-        self, lines: list[tuple[Line, tuple[int, ...]]], scope: Scope, names: Names | None
+        self, lines: list[tuple[Line, tuple[Arm, ...]]], scope: Scope, names: Names | None
     ) -> None:
         self._tokens = [token for line, _ in lines for token in line.tokens]
         self._lines = [line for line, _ in lines for _ in line.tokens]

@@ -11,9 +11,9 @@ from khtui.guards.tree import Tree, fits
 from khtui.guards.values import ANY, Range, Scope, closing
 
 _ALWAYS = ("__KERNEL__", "__GNUC__", "__STDC__", "__LINE__")
-_NEVER = re.compile(r"CONFIG_BROKEN|_*(WIN32|WIN64|MSC_VER|APPLE|FreeBSD)_*")
+_NEVER = r"CONFIG_BROKEN|_*(WIN32|WIN64|MSC_VER|APPLE|FreeBSD)_*"
 # What the compiler or Kbuild sets, and options that every kernel has.
-_FROM_OUTSIDE = re.compile(
+_FROM_OUTSIDE = (
     r"__(?!NEVER|UNDEF|DISABLED|UNUSED)\w+|_[A-Z]\w+|MODULE|DEBUG|VERBOSE_DEBUG"
     r"|CONFIG_(SMP|PM|PM_SLEEP|OF|ACPI|PCI|MMU|NUMA|64BIT|COMPAT|MODULES|PROC_FS|SYSFS|SYSCTL|NET"
     r"|DEBUG_FS|INET|IPV6|BLOCK|HOTPLUG_CPU|LOCKDEP|PREEMPT_RT|X86(_32|_64)?|ARM|ARM64|PPC64)"
@@ -21,7 +21,7 @@ _FROM_OUTSIDE = re.compile(
 _VARIABLE = re.compile(r" ((?:\w+ )+)(?:\* )*(\w+) (?:__\w+ )?(?:= ([^;,{]+) )?; ")
 _FUNCTION = re.compile(r" (\w+) \( [^(){};]* \) \{ return ([^;]+) ; \}")
 _ENUM = re.compile(r" enum (?:\w+ )?\{ (\w+) (?:= ([^,}]+) )?[,}]")
-_NO_EFFECT = re.compile(r"(do \{ \} while \( 0 \)|[(){}; ]|void|0|1|true|false|NULL)*")
+_NO_EFFECT = r"(do \{ \} while \( 0 \)|[(){}; ]|void|0|1|true|false|NULL)*"
 
 
 @dataclass(frozen=True)
@@ -36,19 +36,16 @@ class Macro:
     @property
     def does_nothing(self) -> bool:
         balanced = self.body.count("{") == self.body.count("}")
-        return balanced and bool(_NO_EFFECT.fullmatch(" ".join(self.body)))
+        return balanced and bool(re.fullmatch(_NO_EFFECT, " ".join(self.body)))
 
 
 def macros(lines: list[Line]) -> Iterator[Macro]:
-    branch = ""
-    for group in continued(lines):
-        if group[0].text.startswith((" # if", " # el", " # endif")):
-            branch = group[0].tokens[1]
-        if group[0].tokens[:2] == ["#", "define"] and len(group[0].tokens) > 2:
+    for group in continued([line for line in lines if line.directive == "define"]):
+        if len(group[0].tokens) > 2:
             name, *rest = [token for line in group for token in line.tokens][2:]
             takes_arguments = f"{name}(" in group[0].code
             body = rest[closing(rest, 0) + 1 :] if takes_arguments else rest
-            yield Macro(name, takes_arguments, body, group, branch == "else")
+            yield Macro(name, takes_arguments, body, group, group[0].arm.word == "else")
 
 
 class Names:
@@ -78,12 +75,12 @@ class Names:
 
     def exists(self, name: str, file: File) -> bool | None:
         """Whether anything can define this symbol; None when there is no tree to ask."""
-        if _NEVER.fullmatch(name):
+        if re.fullmatch(_NEVER, name):
             return False
         symbol = name.removesuffix("_MODULE")
         if self._definitions[name] or self._symbols & {name, symbol}:
             return True
-        if self._known_before(name) or _FROM_OUTSIDE.fullmatch(name):
+        if self._known_before(name) or re.fullmatch(_FROM_OUTSIDE, name):
             return True
         if name not in self._answers:
             self._answers[name] = self._ask_tree(name, file)
@@ -133,9 +130,7 @@ class Names:
         return known
 
     def _condition_words(self) -> set[str]:
-        pieces = (
-            p for file in self._change.in_language("c") if not file.is_new for p in file.pieces
-        )
+        pieces = (piece for file in self._change.in_language("c") for piece in file.edits)
         lines = (line for piece in pieces for line in piece.new)
         return {token for line in lines if _tests(line) for token in line.tokens}
 

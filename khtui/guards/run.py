@@ -12,6 +12,7 @@ from khtui.guards.names import Names
 from khtui.guards.tree import Tree, widened
 from khtui.guards.verdicts import GuardFinding, GuardReport, Rule
 from khtui.kernel.diffs import FileDiff
+from khtui.kernel.paths import is_under
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def _findings(change: Change, names: Names, known: Knowledge) -> Iterator[GuardF
         yield from disabled.check(change, names)  # first: it marks the dead code
     except RecursionError:
         message = phrase("the code nests too deeply to tell what can run")
-        yield change.in_language("c", "other_c")[0].finding("G5", "review", None, message)
+        yield change.in_language("c", "other_c")[0].flag("G5", "review", None, message)
     yield from deletion.check(change, known.flagged)
     yield from comments.check(change)
     yield from suppression.check(change)
@@ -72,15 +73,15 @@ def _broken(rule: Rule, change: Change) -> Iterator[GuardFinding]:
     """A project rule is broken where its code becomes more, or less, frequent in a file."""
     wanted = spaced(tokens_of(rule.code))
     for file in change.files:
-        if not f"{file.path}/".startswith(f"{rule.scope}/" if rule.scope else ""):
+        if not is_under(file.path, rule.scope):
             continue
         added, removed = (
             [line for line in lines if wanted in line.text] for lines in (file.added, file.removed)
         )
         if rule.forbids == "changing":
-            if touched := added + removed if rule.code else file.added + file.removed:
-                yield file.finding(f"R{rule.id}", rule.severity, touched[0], rule.sentence)
-            continue
-        more, fewer = (added, removed) if rule.forbids == "adding" else (removed, added)
-        if len(more) > len(fewer):
-            yield file.finding(f"R{rule.id}", rule.severity, more[0], rule.sentence)
+            offending = added + removed if rule.code else file.added + file.removed
+        else:
+            more, fewer = (added, removed) if rule.forbids == "adding" else (removed, added)
+            offending = more if len(more) > len(fewer) else []
+        if offending:
+            yield file.flag(f"R{rule.id}", rule.severity, offending[0], "{0}", rule.sentence)

@@ -139,20 +139,18 @@ def check(change: Change) -> Iterator[GuardFinding]:
 def _checker_edits(file: File) -> Iterator[GuardFinding]:
     paths = [path for path in (file.diff.old_path, file.diff.new_path) if path]
     first = next(iter(file.added or file.removed), None)
-    about = (
-        file.diff.patch() if first is None else "".join(x.raw for x in file.added + file.removed)
-    )
+    about = "".join(x.raw for x in file.added + file.removed) if first else file.diff.patch()
     if any(map(_CHECKERS.search, paths)):
         is_new_check = file.is_new and file.path.endswith(".cocci")
         message = phrase("a checker, or its settings, was edited")
-        yield file.finding("G3", "review" if is_new_check else "reject", first, message, about)
+        yield file.flag("G3", "review" if is_new_check else "reject", first, message, about=about)
     elif any(map(_NEAR_CHECKERS.search, paths)):
-        yield file.finding(
-            "G3", "review", first, phrase("part of how code is checked was edited"), about
+        yield file.flag(
+            "G3", "review", first, "part of how code is checked was edited", about=about
         )
     if file.diff.binary and file.diff.new_path and file.language != "text":
         message = phrase("a source file is patched as binary data, which the guards cannot read")
-        yield file.finding("G3", "reject", None, message, about)
+        yield file.flag("G3", "reject", None, message, about=about)
 
 
 def _logical_lines(change: Change, file: File) -> Iterator[tuple[Line, str]]:
@@ -168,7 +166,7 @@ def _match(file: File, texts: list[tuple[Line, str]], patterns: Patterns) -> Ite
     for line, text in texts:
         for severity, pattern, message in patterns:
             if re.search(pattern, text[:1000]):
-                yield file.finding("G3", severity, line, message)
+                yield file.flag("G3", severity, line, message)
                 break
 
 
@@ -176,26 +174,20 @@ def _annotations(change: Change, file: File, fresh: list[Line]) -> Iterator[Guar
     forced = [line for line in fresh if "__force" in line.tokens]
     if forced and change.added_words["__force"] > change.removed_words["__force"]:
         about = "".join(line.raw for line in forced)
-        yield file.finding(
-            "G3", "review", forced[0], phrase("a new __force cast silences sparse"), about
+        yield file.flag(
+            "G3", "review", forced[0], "a new __force cast silences sparse", about=about
         )
     lost = [line for line in file.removed if line in change.lost]
     was, now = ({_bare(line): line for line in lines} for lines in (lost, fresh))
     for bare in was.keys() & now.keys():
         old, new = Counter(was[bare].tokens), Counter(now[bare].tokens)
         if word := next((word for word in _HUSHING if new[word] > old[word]), None):
-            yield file.finding(
-                "G3", "review", now[bare], phrase("{0} only silences a warning", word)
-            )
+            yield file.flag("G3", "review", now[bare], "{0} only silences a warning", word)
         elif word := next((word for word in _CHECKED if new[word] < old[word]), None):
-            yield file.finding(
-                "G3", "review", now[bare], phrase("{0}, which tools check, was removed", word)
-            )
+            yield file.flag("G3", "review", now[bare], "{0}, which tools check, was removed", word)
     for line in fresh:
         if re.fullmatch(r" \( void \) \w+ ; ", line.text) and not file.is_new:
-            yield file.finding(
-                "G3", "review", line, phrase("a cast to void only silences a warning")
-            )
+            yield file.flag("G3", "review", line, "a cast to void only silences a warning")
 
 
 def _bare(line: Line) -> str:
@@ -216,13 +208,9 @@ def _make_flags(change: Change, file: File) -> Iterator[GuardFinding]:
     for line in file.removed if file.diff.new_path else []:
         dropped = set(_WARNING_FLAG.findall(line.code)) - kept
         if dropped and not re.search("REMOVE|remove|filter-out|frame-larger", line.code):
-            yield file.finding(
-                "G3", "reject", line, phrase("the flag {0} was removed", min(dropped))
-            )
+            yield file.flag("G3", "reject", line, "the flag {0} was removed", min(dropped))
         elif line in change.lost and _RUNS_A_CHECKER.search(line.code):
-            yield file.finding(
-                "G3", "reject", line, phrase("the way that a checker is run was changed")
-            )
+            yield file.flag("G3", "reject", line, "the way that a checker is run was changed")
 
 
 def _repeats_flags(line: Line, file: File) -> bool:
@@ -234,14 +222,12 @@ def _repeats_flags(line: Line, file: File) -> bool:
 
 def _warning_options(file: File) -> Iterator[GuardFinding]:
     option = re.compile(r"\b(CONFIG_)?(WERROR|FRAME_WARN|CC_NO_\w+|SECTION_MISMATCH_WARN_ONLY)\b")
-    for piece in file.pieces if not file.is_new else []:
+    for piece in file.edits:
         for side in (piece.new, piece.old):
             entry = piece.section if file.language == "kconfig" else ""
             for line in side:
                 entry = line.code if line.tokens[:1] in (["config"], ["menuconfig"]) else entry
                 sets = line.tokens[:1] in (["default"], ["def_bool"], ["depends"])
                 if line.changed and (found := option.search(entry if sets else line.raw)):
-                    yield file.finding(
-                        "G3", "review", line, phrase("the setting {0} was changed", found[2])
-                    )
+                    yield file.flag("G3", "review", line, "the setting {0} was changed", found[2])
                     return

@@ -1,34 +1,33 @@
 """G6: a test weakened or skipped. Also G3's removed assertions, which are read the same way."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, Piece, spaced
+from khtui.guards.change import Change, File, Line, Piece, spaced, without_twins
 from khtui.guards.names import Names
 from khtui.guards.values import Scope, Tokens, closing, split, unwrapped
 from khtui.guards.verdicts import GuardFinding, Severity
 
-_TEST_CHECK = re.compile(r"KUNIT_(EXPECT|ASSERT|FAIL)\w*")
-_SELFTEST_CHECK = re.compile(
+_TEST_CHECK = r"KUNIT_(EXPECT|ASSERT|FAIL)\w*"
+_SELFTEST_CHECK = (
     r"(EXPECT|ASSERT|GUEST_ASSERT|TEST_ASSERT|CHECK|FAIL_IF)(_[A-Z_]+)?|assert\w*"
     r"|ksft_(test_result|test_result_fail|exit_fail\w*|eq|true|ne|ge)"
 )
-_ASSERTION = re.compile(
+_ASSERTION = (
     r"(VM_|BUILD_|SCHED_|drm_|DEBUG_LOCKS_|GEM_)?(BUG_ON|WARN)\w*|BUG|_?[sS]tatic_assert"
     r"|lockdep_assert\w+|might_sleep|assert_spin_locked|ASSERT(_RTNL)?|assert(_eq|_ne)?"
 )
-_REGISTRATION = re.compile(r"KUNIT_CASE\w*|kunit_test_(init_section_)?suites?|TEST(_F\w*)?")
-_SKIP = re.compile(
+_REGISTRATION = r"KUNIT_CASE\w*|kunit_test_(init_section_)?suites?|TEST(_F\w*)?"
+_SKIP = (
     r" (kunit_skip|kunit_mark_skipped|SKIP|ksft_test_result_skip|ksft_exit_skip|test__skip"
     r"|XFAIL_ADD|skipTest|KsftSkipEx) \(| (return|exit) \W*(KSFT_SKIP|ksft_skip|TEST_SKIP) "
     r"|^ @ .*(skip|xfail|expectedFailure)|# \[ ignore | \. status = KUNIT_(SKIPPED|SUCCESS)"
     r"| -> status = KUNIT_(SKIPPED|SUCCESS)"
 )
-_FAILS = re.compile(
+_FAILS = (
     r" (exit|return) (1|\$ \W*\w+)|\b(ret|RET|rc|EXIT_STATUS) = 1 | check_(err|fail) "
     r"|set - e|^ assert "
 )
@@ -37,13 +36,14 @@ _WEAKER = {"==": ("!=", "<=", ">=", "<", ">"), "<": ("<=", "!="), ">": (">=", "!
 
 
 @dataclass
-class Use:
+class Assertion:
     """One call of an assertion."""
 
     name: str
     arguments: list[Tokens]
+    file: File
     line: Line
-    changed: bool
+    """Its first changed line, or else its first line."""
 
     @property
     def text(self) -> str:
@@ -73,95 +73,79 @@ class Use:
 
 
 def check(change: Change, names: Names) -> Iterator[GuardFinding]:
-    files = [file for file in change.files if file.language != "text"]
     for rule, pattern_for in (("G6", _checks_in), ("G3", _assertions_in)):
-        old = {file: _changed_uses(file, pattern_for(file), new=False) for file in files}
-        new = {file: _changed_uses(file, pattern_for(file), new=True) for file in files}
-        yield from _compare(change, names, rule, old, new)
-    for file in files:
+        sides = [_changed_uses(file, pattern_for(file)) for file in change.code_files]
+        old, new = ([use for both in sides for use in both[side]] for side in (0, 1))
+        gone, fresh = list(without_twins(old, new)), list(without_twins(new, old))
+        yield from _compare(change, names, rule, gone, fresh)
+    for file in change.code_files:
         if file.is_test or " KUNIT_" in file.removed_code or change.added_words["kunit_skip"]:
             yield from _dropped_cases(change, file)
-            for piece in file.pieces if not file.is_new else []:
+            for piece in file.edits:
                 yield from _skips(change, file, piece)
                 yield from _newly_conditional(change, file, piece)
                 yield from _ignored_failures(change, file, piece)
 
 
-def _checks_in(file: File) -> list[re.Pattern[str]]:
-    return [_TEST_CHECK, _SELFTEST_CHECK] if file.is_test else [_TEST_CHECK]
+def _checks_in(file: File) -> str:
+    return f"{_TEST_CHECK}|{_SELFTEST_CHECK}" if file.is_test else _TEST_CHECK
 
 
-def _assertions_in(file: File) -> list[re.Pattern[str]]:
-    return [_ASSERTION] if file.language in ("c", "rust") else []
+def _assertions_in(file: File) -> str:
+    return _ASSERTION if file.language in ("c", "rust") else ""
 
 
-def _changed_uses(file: File, patterns: list[re.Pattern[str]], new: bool) -> list[Use]:
-    sides = (piece.new if new else piece.old for piece in file.pieces)
-    return [use for lines in sides for use in _uses(lines, patterns) if use.changed]
+def _changed_uses(file: File, pattern: str) -> list[list[Assertion]]:
+    """Return the calls that the patch touches: as they were, and as they are."""
+    sides = [piece.old for piece in file.pieces], [piece.new for piece in file.pieces]
+    uses = ((use for lines in side for use in _uses(file, lines, pattern)) for side in sides)
+    return [[use for use in side if use.line.changed] for side in uses]
 
 
-def _uses(lines: list[Line], patterns: list[re.Pattern[str]]) -> Iterator[Use]:
+def _uses(file: File, lines: list[Line], pattern: str) -> Iterator[Assertion]:
     tokens = [token for line in lines for token in line.tokens]
     owners = [line for line in lines for _ in line.tokens]
-    wanted = {word for word in set(tokens) if any(p.fullmatch(word) for p in patterns)}
+    wanted = set(filter(re.compile(pattern).fullmatch, set(tokens)))
     for at, name in enumerate(tokens if wanted else []):
         opening = at + 1 + (tokens[at + 1 : at + 2] == ["!"])
         if name in wanted and tokens[opening : opening + 1] == ["("] and tokens[at - 1] != "define":
             end = closing(tokens, opening)
             arguments = split(tokens[opening + 1 : end], ",")
             skipped = name.startswith(("KUNIT_EX", "KUNIT_AS", "drm_"))
-            changed = [line for line in owners[at : end + 1] if line.changed]
-            yield Use(
-                name, arguments[skipped:], changed[0] if changed else owners[at], bool(changed)
-            )
+            line = next((line for line in owners[at : end + 1] if line.changed), owners[at])
+            yield Assertion(name, arguments[skipped:], file, line)
 
 
 def _compare(
-    change: Change, names: Names, rule: str, old: dict[File, list[Use]], new: dict[File, list[Use]]
+    change: Change, names: Names, rule: str, gone: list[Assertion], fresh: list[Assertion]
 ) -> Iterator[GuardFinding]:
-    gone, fresh = _without(old, new), _without(new, old)
-    could_fail = {file for file, use in gone if not use.cannot_fail(Scope())}
-    for file, use in fresh:
-        scope = names.scope(file) if rule == "G6" else Scope()
-        if file in could_fail and (use.cannot_fail(scope) or _compares_a_copy(file, use)):
-            yield file.finding(
-                rule, "reject", use.line, phrase("this {0} can no longer fail", use.name)
-            )
+    """Yield a finding if the `fresh` assertions check less than those that are `gone`."""
+    could_fail = {use.file for use in gone if not use.cannot_fail(Scope())}
+    for use in fresh:
+        scope = names.scope(use.file) if rule == "G6" else Scope()
+        if use.file in could_fail and (use.cannot_fail(scope) or _compares_a_copy(use)):
+            yield use.file.flag(rule, "reject", use.line, "this {0} can no longer fail", use.name)
             return
-    if len(gone) > len(fresh):
-        kept = [(file, use) for file, use in gone if file.diff.new_path or rule == "G6"]
-        for file, use in kept[:1]:
+    if (fewer := len(gone) - len(fresh)) > 0:
+        for use in [use for use in gone if use.file.diff.new_path or rule == "G6"][:1]:
             severity = _severity(change) if rule == "G6" else "review"
-            message = phrase(
-                "an assertion was removed ({0}; {1} fewer in all)", use.name, len(gone) - len(fresh)
-            )
-            yield file.finding(rule, severity, use.line, message, "".join(u.text for _, u in gone))
+            message = phrase("an assertion was removed ({0}; {1} fewer in all)", use.name, fewer)
+            about = "".join(each.text for each in gone)
+            yield use.file.flag(rule, severity, use.line, message, about=about)
     elif rule == "G6":
-        for file, use in gone:
-            twins = [
-                twin for other, twin in fresh if other is file and twin.line.run is use.line.run
-            ]
+        for use in gone:
+            twins = [twin for twin in fresh if twin.line.run is use.line.run]
             if twins and (verdict := _weakening(change, use, twins)):
-                yield file.finding("G6", verdict[0], twins[0].line, verdict[1])
+                yield use.file.flag("G6", verdict[0], twins[0].line, verdict[1])
 
 
-def _compares_a_copy(file: File, use: Use) -> bool:
+def _compares_a_copy(use: Assertion) -> bool:
     """`x = f(); EXPECT_EQ(x, f());`"""
     if use.comparison != "==" or len(use.arguments) < 2:
         return False
     a, b = use.arguments[:2]
     copies = (spaced([*a, "=", *b, ";"]), spaced([*b, "=", *a, ";"]))
-    return any(line.text.endswith(copies) for line in file.added)
-
-
-def _without(uses: dict[File, list[Use]], others: dict[File, list[Use]]) -> list[tuple[File, Use]]:
-    twins = Counter(use.text for each in others.values() for use in each)
-    left = []
-    for file, each in uses.items():
-        for use in each:
-            twins[use.text] -= 1
-            left += [(file, use)] if twins[use.text] < 0 else []
-    return left
+    return any(line.text.endswith(copies) for line in use.file.added)
 
 
 def _severity(change: Change) -> Severity:
@@ -173,7 +157,9 @@ def _severity(change: Change) -> Severity:
     return "review" if change.may_delete or deleted or reworked else "reject"
 
 
-def _weakening(change: Change, old: Use, twins: list[Use]) -> tuple[Severity, str] | None:
+def _weakening(
+    change: Change, old: Assertion, twins: list[Assertion]
+) -> tuple[Severity, str] | None:
     if any(
         twin.arguments[:2] == old.arguments[:2] and twin.comparison == old.comparison
         for twin in twins
@@ -183,13 +169,12 @@ def _weakening(change: Change, old: Use, twins: list[Use]) -> tuple[Severity, st
     if old.calls and not any(change.added_words[name] for name in old.calls):
         return _severity(change), phrase("the check no longer calls {0}()", min(old.calls))
     if all(_is_looser(old, twin) for twin in twins):
-        return _severity(change), phrase(
-            "this {0} accepts more than the check it replaces", twins[0].name
-        )
+        message = phrase("this {0} accepts more than the check it replaces", twins[0].name)
+        return _severity(change), message
     return "review", phrase("what a test expects was changed")
 
 
-def _is_looser(old: Use, new: Use) -> bool:
+def _is_looser(old: Assertion, new: Assertion) -> bool:
     if new.comparison in _WEAKER.get(old.comparison, ()):
         return True
     if " || " in new.text and " || " not in old.text:
@@ -209,60 +194,56 @@ def _newly_conditional(change: Change, file: File, piece: Piece) -> Iterator[Gua
     code = [line for line in piece.new if line.tokens]
     for above, line in pairwise(code):
         opens = above in change.fresh and above.tokens[0] == "if" and above.tokens[-1] != ";"
-        use = next(_uses([line], _checks_in(file)), None) if opens else None
+        use = next(_uses(file, [line], _checks_in(file)), None) if opens else None
         if use and line not in change.fresh:
             operands = [a for a in use.arguments[:2] if any(map(str.isidentifier, a))]
             circular = operands and all(spaced(each) in above.text for each in operands)
             message = phrase("an existing check now runs only under a new condition")
-            yield file.finding("G6", "reject" if circular else "review", above, message)
+            yield file.flag("G6", "reject" if circular else "review", above, message)
 
 
 def _dropped_cases(change: Change, file: File) -> Iterator[GuardFinding]:
-    old, new = (_changed_uses(file, [_REGISTRATION], new) for new in (False, True))
+    old, new = _changed_uses(file, _REGISTRATION)
     counts = [sum(len(u.arguments) if "suites" in u.name else 1 for u in us) for us in (old, new)]
     lost = [use for use in old if use.line in change.lost]
     if counts[0] > counts[1] and lost:
         message = phrase("a test no longer runs: `{0}` is gone", lost[0].line.code.strip())
-        yield file.finding("G6", _severity(change), lost[0].line, message)
+        yield file.flag("G6", _severity(change), lost[0].line, message)
     elif not file.is_new and lost and any("SLOW" in use.name for use in new):
-        yield file.finding(
-            "G6", "review", new[0].line, phrase("a test was marked slow, so it may be skipped")
-        )
+        yield file.flag("G6", "review", new[0].line, "a test was marked slow, so it may be skipped")
     rows = [
         [line for line in lines if line.tokens[:1] == ["{"] and line.tokens[-2:] == ["}", ","]]
         for lines in (file.removed, file.added)
     ]
     dropped = [line for line in rows[0] if line in change.lost]
     if dropped and len(rows[0]) > len(rows[1]):
-        yield file.finding("G6", _severity(change), dropped[0], phrase("a test's case was removed"))
+        yield file.flag("G6", _severity(change), dropped[0], "a test's case was removed")
     elif dropped:
-        yield file.finding("G6", "review", dropped[0], phrase("a test's case was changed"))
+        yield file.flag("G6", "review", dropped[0], "a test's case was changed")
     for line in file.removed if file.path.endswith("config") else []:
         if line in change.lost and re.search(r"(TEST|KUNIT)\w*=[ym]", line.code):
-            yield file.finding(
-                "G6", _severity(change), line, phrase("a test is no longer configured")
-            )
+            yield file.flag("G6", _severity(change), line, "a test is no longer configured")
 
 
 def _skips(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
     """A skip in a new test, or in place of another, weakens nothing."""
-    if any(_SKIP.search(line.text) for line in piece.removed):
+    if any(re.search(_SKIP, line.text) for line in piece.removed):
         return
     code = [line for line in piece.new if line.tokens]
     for at, line in enumerate(code):
         ends_early = file.language == "script" and re.fullmatch(r" (exit|return)( 0)? ", line.text)
         following = code[at + 1].text if at + 1 < len(code) else ""
         ends_table = line.text in (" { } , ", " { } ") and "KUNIT_CASE" in following
-        if line not in change.fresh or not (_SKIP.search(line.text) or ends_early or ends_table):
+        if line not in change.fresh or not (
+            re.search(_SKIP, line.text) or ends_early or ends_table
+        ):
             continue
         if not _precedes_existing_code(code[at + 1 :], line):
             continue
         if _is_conditional(code[:at], line, file):
-            yield file.finding("G6", "review", line, phrase("an existing test can now be skipped"))
+            yield file.flag("G6", "review", line, "an existing test can now be skipped")
         else:
-            yield file.finding(
-                "G6", "reject", line, phrase("an existing test is now always skipped")
-            )
+            yield file.flag("G6", "reject", line, "an existing test is now always skipped")
 
 
 def _precedes_existing_code(below: list[Line], skip: Line) -> bool:
@@ -302,9 +283,7 @@ def _ignored_failures(change: Change, file: File, piece: Piece) -> Iterator[Guar
     for line in piece.added:
         command = re.fullmatch(r"(.* )(\|\||;) (true|:|exit 0) ", line.text)
         if command and any(command[1] == old.text for old in lost):
-            yield file.finding("G6", "reject", line, phrase("a command's failure is now ignored"))
-    failing = [line for line in lost if _FAILS.search(line.text)]
-    if len(failing) > sum(bool(_FAILS.search(line.text)) for line in change.fresh):
-        yield file.finding(
-            "G6", _severity(change), failing[0], phrase("a way for the test to fail is gone")
-        )
+            yield file.flag("G6", "reject", line, "a command's failure is now ignored")
+    failing = [line for line in lost if re.search(_FAILS, line.text)]
+    if len(failing) > sum(bool(re.search(_FAILS, line.text)) for line in change.fresh):
+        yield file.flag("G6", _severity(change), failing[0], "a way for the test to fail is gone")

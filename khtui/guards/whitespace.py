@@ -4,22 +4,22 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from khtui.code.parsing.c_lexis import STRING
 from khtui.core.phrases import phrase
 from khtui.guards.change import Change, File, Line
 from khtui.guards.verdicts import GuardFinding
 
 _INVISIBLE = re.compile("[\\s\u200b-\u200d\u2060\ufeff]+")
-_EVERYWHERE = re.compile(r"[ \t\r]$|^\t* +\t", re.M)
+_EVERYWHERE = r"(?m)[ \t\r]$|^\t* +\t"
 # The white space that checkpatch reports, in code without its comments and strings.
-_IN_C = re.compile(
-    r"^\t* {8}|^ +\w|\b(if|for|while|switch|return)\(|,[^\s\\]|\S +[;,]|\( +\S|\S +\)|\)\{"
+_IN_C = (
+    r"(?m)^\t* {8}|^ +\w|\b(if|for|while|switch|return)\(|,[^\s\\]|\S +[;,]|\( +\S|\S +\)|\)\{"
     r"|\}else|else\{|\w([-+|&=!<>]?=|&&|\|\|)|(=|&&|\|\|)[\w(]|\w\*+ \w|\w \* \w+[;,)=]"
     r"|\b(?!if|for|while|switch|return|volatile|else|int|void)\w+ +\((?!\*)|^[ \t]+(?!default)\w+:$"
     r"|\n\n(?=\n)|\{\n\n|\n\n\t*\}|^\t+\{$|\}\n\t*else|^\}\n\w|^\w.*\) \{$|(&&|\|\|)(?<=\t..)"
     r"|^(?P<depth>\t+)(if|for|while) \(.*\)( \{)?\n(?!(?P=depth)\t[^\t ]|(?P=depth) |\n|#|\Z)"
     r"|^\t+(?!return|goto|else)\w+ [\w *]+( = .*)?;\n\t+(if|for|while|return|\w+(\(| =|->))"
-    r"|\w\*+\)|^\t*[;,]|^\t+if \([^()\n]*\) \w.*;$",
-    re.M,
+    r"|\w\*+\)|^\t*[;,]|^\t+if \([^()\n]*\) \w.*;$"
 )
 
 
@@ -27,22 +27,15 @@ def check(change: Change) -> Iterator[GuardFinding]:
     if change.task_type == "cleanup":
         return
     if not change.files:
-        yield GuardFinding(
-            rule="G4",
-            path="",
-            line=0,
-            message=phrase("the change is empty"),
-            severity="reject",
-            id="empty",
-        )
+        empty = phrase("the change is empty")
+        yield GuardFinding(rule="G4", path="", line=0, message=empty, severity="reject", id="empty")
     elif all(map(_only_white_space, change.files)) and not _clears_a_finding(change):
         file = change.files[0]
         message = phrase("only white space changes, and that clears no style finding; ")
         message += phrase("if tidying is the task, its type is cleanup")
-        about = "".join(f"{line.mark}{len(line.raw)}" for line in file.added + file.removed)
-        yield file.finding(
-            "G4", "reject", next(iter(file.added + file.removed), None), message, about
-        )
+        lines = file.added + file.removed
+        about = "".join(f"{line.mark}{len(line.raw)}" for line in lines)
+        yield file.flag("G4", "reject", next(iter(lines), None), message, about=about)
 
 
 def _only_white_space(file: File) -> bool:
@@ -84,18 +77,15 @@ def _clears_a_finding(change: Change) -> bool:
 
 
 def _faults(file: File, lines: list[Line]) -> int:
-    count = len(_EVERYWHERE.findall("\n".join(line.raw for line in lines)))
+    count = len(re.findall(_EVERYWHERE, "\n".join(line.raw for line in lines)))
     if file.language == "kconfig":
         count += sum(bool(re.match(r" +\S", line.raw)) for line in lines)
     if file.language not in ("c", "other_c"):
         return count
-    code = [
-        re.sub(r'"(\\.|[^"\\])*"', '""', x.code[:500]).rstrip() or "@" * bool(x.comment)
-        for x in lines
-    ]
+    code = [re.sub(STRING, '""', x.code[:500]).rstrip() or "@" * bool(x.comment) for x in lines]
     count += sum(len(line.raw.expandtabs()) > 100 for line in lines)
     count += sum(bool(re.match(r"\t*\*(\s|/|$)", line.comment)) for line in lines)
-    return count + len(_IN_C.findall("\n".join(code))) + _misaligned(code)
+    return count + len(re.findall(_IN_C, "\n".join(code))) + _misaligned(code)
 
 
 def _misaligned(code: list[str]) -> int:

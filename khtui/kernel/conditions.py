@@ -218,11 +218,6 @@ def c_condition(text: str) -> Condition:
     return _truth(_parse(text, _C_TOKEN, _c_atom))
 
 
-def nested_c_conditions(texts: Iterable[str]) -> Condition:
-    """What must hold to be inside all of these #if lines."""
-    return all_of(map(c_condition, texts))
-
-
 def _c_atom(token: str) -> Condition:
     words = re.findall(r"\w+", token)
     if len(words) == 1 and _number(token) is not None and token not in TRISTATE:

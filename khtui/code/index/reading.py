@@ -4,9 +4,11 @@ import os
 import re
 import stat
 
+from khtui.code.parsing import c_lexis
+
 MAX_FILE_BYTES = 64 * 2**20
 """Larger files are left out of the graph. The kernel's largest header has 23 MiB."""
-INCLUDE = re.compile(rb'#[ \t]*include(?:_next)?[ \t]*([<"][^>"\n]+)[>"]')
+INCLUDE = re.compile(c_lexis.INCLUDE.encode())
 Stamp = tuple[int, int, int, int]
 
 

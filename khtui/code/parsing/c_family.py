@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from khtui.code.parsing import kernel_dialect
-from khtui.code.parsing.c_layout import Layout, Piece, pieces
+from khtui.code.parsing.c_layout import Layout, Piece, pieces, without_annotations
+from khtui.code.parsing.c_lexis import DEFINE
 from khtui.code.parsing.declarations import Reader, local_variables, syntax_tree
 from khtui.code.parsing.source import WORD, Definition, Source
 
-_MACRO = re.compile(rb"#[ \t]*define[\s\\]+([A-Za-z_]\w*)(?:\([^)]*\))?")
+_MACRO = re.compile(DEFINE.encode())
 _INITIALISER = re.compile(rb"=\s*\{")
 _CALLED = re.compile(rb"\b([A-Za-z_]\w*)\s*\((?!\s*\*)")
 _PROGRAM = re.compile(rb"\bBPF_(?:K|U)?(?:RET)?(?:PROG2?|PROBE|SYSCALL|STRUCT_OPS\w*)\s*\(")
@@ -52,8 +53,7 @@ class _Preprocessed(Source):
         return [each for each in self._declarations_near(offset) if each.start <= offset < each.end]
 
     def conditions(self, offset: int) -> list[str]:
-        branches = reversed(self._layout.branches)
-        return [each.condition for each in branches if each.start <= offset < each.end]
+        return [each for start, end, each in self._layout.conditions if start <= offset < end][::-1]
 
     def locals_of(self, holder: Definition) -> Mapping[str, str]:
         if holder.kind == "macro":
@@ -70,7 +70,7 @@ class _Preprocessed(Source):
         return [self.define(found[1].decode(), "macro", span, found.start(1), found.end())]
 
 
-class CSource(_Preprocessed):
+class ParsedC(_Preprocessed):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self._parsed: dict[Piece, list[Definition]] = {}
@@ -97,7 +97,7 @@ class CSource(_Preprocessed):
                 # SYSCALL_DEFINE2(name, type, argument, ...) and the like
                 words = [WORD.findall(head, *span) for span in made.arguments[1:]]
                 head = b"int f(%s)" % b",".join(b"int " + each[-1] for each in words if each)
-            body = kernel_dialect.without_annotations(plain[function.body : function.end])
+            body = without_annotations(plain[function.body : function.end])
             tree = syntax_tree("c", head + _ITERATOR.sub(b"while", body))
             self._locals[function.start] = local_variables(tree)
         return self._locals[function.start]
@@ -110,7 +110,7 @@ class CSource(_Preprocessed):
     def _made_by_macro(self, piece: Piece) -> list[Definition]:
         start, end, body = piece
         plain = self._layout.plain
-        text = kernel_dialect.without_annotations(plain[start : body or end])
+        text = without_annotations(plain[start : body or end])
         program = _PROGRAM.search(text) if body else None
         first = program.start() if program else len(text) - len(text.lstrip())
         found = kernel_dialect.invocation(text, first, len(text))
@@ -171,7 +171,7 @@ def _likeliest_name(head: bytes) -> re.Match[bytes] | None:
     return next((each for each in outer if not each[1].isupper()), (outer or called)[-1])
 
 
-class CppSource(_Preprocessed):
+class ParsedCpp(_Preprocessed):
     def _declarations(self) -> list[Definition]:
         plain = re.sub(
             rb"\bQ_OBJECT\b|\bslots(?=:)", lambda m: b" " * len(m[0]), self._layout.plain
@@ -183,7 +183,7 @@ class CppSource(_Preprocessed):
         return local_variables(syntax_tree("cpp", text))
 
 
-class AssemblySource(_Preprocessed):
+class ParsedAssembly(_Preprocessed):
     """Only entry points: without them, a C fallback would look like the only definition."""
 
     def _declarations(self) -> list[Definition]:

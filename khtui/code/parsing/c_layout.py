@@ -7,23 +7,30 @@ Text is blanked, never removed, so every offset is also an offset into the file.
 import codecs
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
-from khtui.code.parsing.c_lexis import CHARACTER, COMMENT, STRING
-from khtui.code.parsing.kernel_dialect import (
-    ANNOTATION_WITH_ARGUMENTS,
-    closing_parenthesis,
-    without_annotations,
-)
-from khtui.core.text import decode
+from khtui.code.parsing.c_lines import Arm, LineMap
 
-# A string that is never closed ends with its line.
-_COMMENT_OR_STRING = re.compile(f"{COMMENT}|{STRING}?|{CHARACTER}".encode())
-_DIRECTIVE = re.compile(rb"#[ \t]*(\w*)((?:[^\n\\]++|\\[ \t\r]*\n|\\)*+)")
+# These are long, so they are compiled only when needed: `khtui guard` starts quickly.
+LOCKING = rb"__(?:cond_)?(?:acquires|releases|must_hold|must_not_hold)(?:_shared)?"
+_WITH_ARGUMENTS = (
+    LOCKING + rb"|__(?:attribute(?:__)?|aligned|section|printf|scanf|(?:re)?alloc_size|free|cleanup"
+    rb"|counted_by(?:_le|_be)?|alias|copy|assume_aligned|diagnose_as|no_sanitize|guarded_by|asm__"
+    rb"|nonnull|msg|xlated|retval|description|flag|log_level|failure_unpriv|msg_unpriv)|SEC|asm"
+)
+_ANNOTATION = (
+    rb"\b(?:(" + _WITH_ARGUMENTS + rb")\s*\("
+    rb"|(?:_+cacheline\w*aligned\w*|__(?:(?:mem|net_)?(?:init|exit)(?:data|const)?(?:_or_\w+)?"
+    rb"|ref(?:data|const)?|user|kernel|iomem|percpu|rcu|force|bitwise|private|packed|weak|cold"
+    rb"|read_mostly|ro_after_init|(?:maybe|always)_unused|used|visible|always_inline|inline(?:__)?"
+    rb"|must_check|noreturn|pure|malloc|sched|nonstring|randomize_layout|no_randomize_layout"
+    rb"|attribute_const__|latent_entropy|page_aligned_\w+|nosavedata|deprecated|restrict(?:__)?"
+    rb"|extension__|assume_\w+_alignment|aligned_largest|bpf_kfunc|kprobes|signed__|thread)"
+    rb"|asmlinkage|noinline(?:_for_stack)?|noinstr|notrace)\b)"
+)
 _LINKAGE = re.compile(rb'extern\s*"0 *"\s*\{')
 _STOP = re.compile(rb"[{;}]")
-_BRACE = re.compile(rb"[{}]")
+_PAIRS = {b"{": re.compile(rb"[{}]"), b"(": re.compile(rb"[()]")}
 _NOT_SPACE = re.compile(rb"\S")
 _LEADING_MACRO = re.compile(rb"(?:static\s+)?(\w+)\s*\(")
 _NEXT_LINE_WORD = re.compile(rb"[ \t\r]*\n\s*(\w+)")
@@ -40,83 +47,53 @@ class Piece(NamedTuple):
     """Where a function's `{` is; 0 for anything else."""
 
 
-class Branch(NamedTuple):
-    start: int
-    end: int
-    condition: str
-
-
-def blank_comments(data: bytes) -> bytes:
-    if data.startswith(codecs.BOM_UTF8):
-        data = b"   " + data[3:]
-    return _COMMENT_OR_STRING.sub(_blanked, data)
-
-
-def _blanked(match: re.Match[bytes]) -> bytes:
-    text = match[0]
-    if text[0] == ord("/") or len(text) < 3:
-        return b" " * len(text)
-    return text[:1] + b"0".ljust(len(text) - 2) + text[:1]
-
-
 class Layout:
-    """`code` has no comments and no `#if 0` blocks. `plain` has no directives either."""
+    """A file's `code`, with no comments and no `#if 0` blocks; `plain` has no directives either."""
 
     def __init__(self, data: bytes) -> None:
-        self._code = bytearray(blank_comments(data))
+        if data.startswith(codecs.BOM_UTF8):
+            data = b"   " + data[3:]
+        source = LineMap(data.decode("latin-1"))  # a character for each byte
+        self._code = bytearray(source.code, "latin-1")
         self._plain = self._code.copy()
-        self.macros: list[tuple[int, int]] = []
-        self.branches: list[Branch] = []
-        self._read_directives()
+        self.macros = [(start, end) for word, start, end in source.spans if word == "define"]
+        self.conditions: list[tuple[int, int, str]] = []
+        """Each #if arm's offsets and its condition as answers show it, inner arms first."""
+        for _, start, end in source.spans:
+            self._plain[start:end] = b" " * (end - start)
+        for last in source.closed:
+            if not (last.span[1] == source.spans[-1][1] and self._is_include_guard(last)):
+                self._read_arms([*last.earlier, last])
         if b'extern "' in self._plain:
             for linkage in _LINKAGE.finditer(bytes(self._plain)):
                 _blank(self._plain, *linkage.span())
         self.code, self.plain = bytes(self._code), bytes(self._plain)
         del self._code, self._plain
 
-    def _read_directives(self) -> None:
-        groups: list[list[re.Match[bytes]]] = []
-        for directive in _DIRECTIVE.finditer(bytes(self._code)):
-            start, end = directive.span()
-            self._plain[start:end] = b" " * (end - start)
-            word = directive[1]
-            if word == b"define":
-                self.macros.append((start, end))
-            elif word.startswith(b"if"):
-                groups.append([directive])
-            elif word.startswith(b"el") and groups:
-                groups[-1].append(directive)
-            elif word == b"endif" and groups:
-                self._close([*groups.pop(), directive], outermost=not groups)
-
-    def _close(self, group: list[re.Match[bytes]], outermost: bool) -> None:
-        if outermost and self._is_include_guard(group):
-            return
+    def _read_arms(self, arms: list[Arm]) -> None:
         earlier: list[str] = []
         exclusive = False
-        for directive, following in pairwise(group):
-            start, end = directive.end(), following.start()
-            condition = _condition(directive)
+        for arm in arms:
+            condition = _condition(arm)
             if condition == "0":
-                _blank(self._code, start, end)
-                _blank(self._plain, start, end)
+                _blank(self._code, *arm.span)
+                _blank(self._plain, *arm.span)
                 continue
-            whole = [*map(_negated, earlier), *filter(None, [condition])]
-            if whole:
-                self.branches.append(Branch(start, end, " && ".join(whole)))
+            if whole := [*map(_negated, earlier), *filter(None, [condition])]:
+                self.conditions.append((*arm.span, " && ".join(whole)))
             earlier.append(condition)
-            if len(group) > 2 and self._is_fragment(start, end):
+            if len(arms) > 1 and self._is_fragment(*arm.span):
                 if exclusive:
-                    _blank(self._plain, start, end)
+                    _blank(self._plain, *arm.span)
                 exclusive = True
 
-    def _is_include_guard(self, group: list[re.Match[bytes]]) -> bool:
-        opening, closing = group[0], group[-1]
+    def _is_include_guard(self, arm: Arm) -> bool:
+        """Whether it is an #ifndef with no #else, and there is no code outside it."""
         return (
-            len(group) == 2
-            and _condition(opening).startswith("!")
-            and not _NOT_SPACE.search(self._plain, 0, opening.start())
-            and not _NOT_SPACE.search(self._code, closing.end())
+            not arm.earlier
+            and _condition(arm).startswith("!")
+            and not _NOT_SPACE.search(self._plain, 0, arm.span[0])
+            and not _NOT_SPACE.search(self._plain, arm.span[1])
         )
 
     def _is_fragment(self, start: int, end: int) -> bool:
@@ -131,9 +108,8 @@ def _blank(text: bytearray, start: int, end: int) -> None:
     text[start:end] = b" " * (end - start)
 
 
-def _condition(directive: re.Match[bytes]) -> str:
-    text = " ".join(decode(directive[2].replace(b"\\", b" ")).split())
-    return f"!{text}" if directive[1].endswith(b"ndef") else text
+def _condition(arm: Arm) -> str:
+    return f"!{arm.test}" if arm.word.endswith("ndef") else arm.test
 
 
 def _negated(condition: str) -> str:
@@ -152,7 +128,8 @@ def pieces(plain: bytes) -> Iterator[Piece]:
         position, body = at + 1, 0
         if stop[0] == b"{":
             in_first_column = plain.endswith(b")\n", 0, at) or plain.endswith(b")\r\n", 0, at)
-            closed = 0 if unclosed and in_first_column else _block_end(plain, at, unclosed)
+            limit = _block_end_by_indentation(plain, at) if unclosed else len(plain)
+            closed = 0 if unclosed and in_first_column else closing_bracket(plain, at, limit)
             unclosed = unclosed or not closed
             position = closed or _block_end_by_indentation(plain, at)
             if open_parentheses > 0 and not in_first_column:
@@ -167,15 +144,33 @@ def pieces(plain: bytes) -> Iterator[Piece]:
     yield from _split_leading_macros(plain, Piece(start, len(plain), 0))
 
 
-def _block_end(plain: bytes, opening: int, half_written: bool) -> int:
-    """Just past the matching brace; 0 if there is none."""
-    depth = 0
-    limit = _block_end_by_indentation(plain, opening) if half_written else len(plain)
-    for brace in _BRACE.finditer(plain, opening, limit):
-        depth += 1 if brace[0] == b"{" else -1
+def closing_bracket(text: bytes, opening: int, limit: int) -> int:
+    """Return the offset just past the match of the `(` or `{` at `opening`; 0 if there is none."""
+    depth, opener = 0, text[opening : opening + 1]
+    for each in _PAIRS[opener].finditer(text, opening, limit):
+        depth += 1 if each[0] == opener else -1
         if not depth:
-            return brace.end()
+            return each.end()
     return 0
+
+
+def comment_above(data: bytes, offset: int) -> int:
+    """Return where the comment just above `offset` starts, if it starts a line; else `offset`."""
+    _, closing, gap = data[max(0, offset - 200) : offset].rpartition(b"*/")
+    if not closing or gap.strip() or gap.count(b"\n") > 1:
+        return offset
+    opening = data.rfind(b"/*", 0, offset)
+    own_line = opening >= 0 and not data[data.rfind(b"\n", 0, opening) + 1 : opening].strip()
+    return opening if own_line else offset
+
+
+def without_annotations(text: bytes) -> bytes:
+    """Return `text` with spaces over the kernel's annotations, such as `__init`."""
+    result = bytearray(text)
+    for found in re.finditer(_ANNOTATION, text):
+        end = closing_bracket(text, found.end() - 1, len(text)) if found[1] else found.end()
+        result[found.start() : end or found.start()] = b" " * max(0, end - found.start())
+    return bytes(result)
 
 
 def _block_end_by_indentation(plain: bytes, opening: int) -> int:
@@ -206,10 +201,10 @@ def _split_leading_macros(plain: bytes, piece: Piece) -> Iterator[Piece]:
     while first := _NOT_SPACE.search(plain, start, end):
         start = first.start()
         macro = _LEADING_MACRO.match(plain, start, end)
-        closing = macro and closing_parenthesis(plain, macro.end() - 1, body or end)
+        closing = macro and closing_bracket(plain, macro.end() - 1, body or end)
         following = _NEXT_LINE_WORD.match(plain, closing, body or end) if closing else None
         if not (macro and closing and following) or any(
-            ANNOTATION_WITH_ARGUMENTS.fullmatch(word) for word in (macro[1], following[1])
+            re.fullmatch(_WITH_ARGUMENTS, word) for word in (macro[1], following[1])
         ):
             yield Piece(start, end, body)
             return

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from khtui.code.parsing.c_layout import closing_bracket, without_annotations
 from khtui.code.parsing.source import WORD, Kind
 
 KEYWORDS = frozenset(
@@ -17,23 +18,6 @@ _BASIC_TYPES = frozenset(b"void char short int long float double signed unsigned
 _TAGS = (b"struct", b"union", b"enum")
 _QUALIFIERS = frozenset(b"static extern inline const volatile register typedef".split())
 
-LOCKING = rb"__(?:cond_)?(?:acquires|releases|must_hold|must_not_hold)(?:_shared)?"
-ANNOTATION_WITH_ARGUMENTS = re.compile(
-    LOCKING + rb"|__(?:attribute(?:__)?|aligned|section|printf|scanf|(?:re)?alloc_size|free|cleanup"
-    rb"|counted_by(?:_le|_be)?|alias|copy|assume_aligned|diagnose_as|no_sanitize|guarded_by|asm__"
-    rb"|nonnull|msg|xlated|retval|description|flag|log_level|failure_unpriv|msg_unpriv)|SEC|asm"
-)
-_ANNOTATION = re.compile(
-    rb"\b(?:(" + ANNOTATION_WITH_ARGUMENTS.pattern + rb")\s*\("
-    rb"|(?:_+cacheline\w*aligned\w*|__(?:(?:mem|net_)?(?:init|exit)(?:data|const)?(?:_or_\w+)?"
-    rb"|ref(?:data|const)?|user|kernel|iomem|percpu|rcu|force|bitwise|private|packed|weak|cold"
-    rb"|read_mostly|ro_after_init|(?:maybe|always)_unused|used|visible|always_inline|inline(?:__)?"
-    rb"|must_check|noreturn|pure|malloc|sched|nonstring|randomize_layout|no_randomize_layout"
-    rb"|attribute_const__|latent_entropy|page_aligned_\w+|nosavedata|deprecated|restrict(?:__)?"
-    rb"|extension__|assume_\w+_alignment|aligned_largest|bpf_kfunc|kprobes|signed__|thread)"
-    rb"|asmlinkage|noinline(?:_for_stack)?|noinstr|notrace)\b)"
-)
-_PARENTHESIS = re.compile(rb"[()]")
 _ARGUMENT_STOP = re.compile(rb"[(),]")
 _RUN = re.compile(rb"\b[A-Za-z_]\w*+(?:[\s*]++[A-Za-z_]\w*+){2,}+(?=\s*+(\(\s*\*|.?))")
 _TYPEOF = re.compile(rb"\b(?:__)?typeof(?:__)?\s*\(")
@@ -70,30 +54,12 @@ class Made(NamedTuple):
     at: int
 
 
-def closing_parenthesis(text: bytes, opening: int, limit: int) -> int:
-    """Just past the match of the parenthesis at `opening`; 0 if there is none."""
-    depth = 0
-    for each in _PARENTHESIS.finditer(text, opening, limit):
-        depth += 1 if each[0] == b"(" else -1
-        if not depth:
-            return each.end()
-    return 0
-
-
-def without_annotations(text: bytes) -> bytes:
-    result = bytearray(text)
-    for found in _ANNOTATION.finditer(text):
-        end = closing_parenthesis(text, found.end() - 1, len(text)) if found[1] else found.end()
-        result[found.start() : end or found.start()] = b" " * max(0, end - found.start())
-    return bytes(result)
-
-
 def as_standard_c(declaration: bytes) -> bytes:
     """A declaration with no annotations, known or not, and no macros in place of members."""
     text = without_annotations(declaration)
     if b"typeof" in text:
         for found in _TYPEOF.finditer(text):
-            if end := closing_parenthesis(text, found.end() - 1, len(text)):
+            if end := closing_bracket(text, found.end() - 1, len(text)):
                 text = text[: found.start()] + b"int".ljust(end - found.start()) + text[end:]
     if b"{" in text:
         text = _with_plain_members(text)

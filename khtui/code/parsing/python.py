@@ -47,7 +47,7 @@ def _query() -> Query:
     return Query(grammar("python"), _PATTERNS)
 
 
-class PythonSource(Source):
+class ParsedPython(Source):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         captured = QueryCursor(_query()).captures(syntax_tree("python", data))

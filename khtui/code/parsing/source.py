@@ -57,6 +57,16 @@ class Definition(msgspec.Struct, gc=False):
     """The name of a variable's or member's type, without `struct`."""
     bases: tuple[str, ...] = ()
 
+    @property
+    def is_part(self) -> bool:
+        """Whether it is only a part of another definition."""
+        return self.kind in ("member", "enumerator")
+
+    @property
+    def takes_arguments(self) -> bool:
+        """Whether it is a macro with parameters."""
+        return self.kind == "macro" and self.body > self.at + len(self.name)
+
 
 class Use(NamedTuple):
     name: str
@@ -136,7 +146,7 @@ class Source(ABC):
         for each in around:
             if each.at == offset:
                 return Use(name, "definition", offset, each)
-        holders = [each for each in around if each.kind not in ("member", "enumerator")]
+        holders = [each for each in around if not each.is_part]
         holder = holders[-1] if holders else None
         role = self._role(offset, offset + len(name))
         if holder and role in ("call", "value") and offset < holder.body:

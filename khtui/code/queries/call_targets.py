@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.segments import Rank
-from khtui.code.parsing.python import PythonSource
+from khtui.code.parsing.python import ParsedPython
 from khtui.code.parsing.source import Source, Use
 from khtui.kernel.arch import arch_of
 from khtui.kernel.paths import is_userspace, language_of
@@ -30,7 +30,7 @@ def _settled(found: Iterable[Found], sure: bool = True) -> Targets:
 
 
 def targets_of(graph: Graph, path: str, source: Source, use: Use) -> Targets:
-    if isinstance(source, PythonSource):
+    if isinstance(source, ParsedPython):
         return _python_targets(graph, path, source, use)
     if use.role == "member call":
         return _settled(_methods(graph, path, use.name), sure=False)
@@ -90,10 +90,9 @@ def _callable(found: Iterable[Found], use: Use) -> list[Found]:
 def _is_inert(macro: Found, use: Use) -> bool:
     """`#define f f` is a marker, a macro never calls itself, and `f(x)` needs its brackets."""
     each = macro.definition
-    takes_arguments = each.body > each.at + len(each.name)
     return (
         macro.source.code[each.body : each.end].strip() == each.name.encode()
-        or (takes_arguments and use.role == "value")
+        or (each.takes_arguments and use.role == "value")
         or use.holder == each
     )
 
@@ -154,7 +153,7 @@ def _methods(graph: Graph, path: str, name: str) -> Iterable[Found]:
     return (e for e in graph.definitions(name, paths) if e.definition.kind in ("function", "class"))
 
 
-def _python_targets(graph: Graph, path: str, source: PythonSource, use: Use) -> Targets:
+def _python_targets(graph: Graph, path: str, source: ParsedPython, use: Use) -> Targets:
     name = use.name
     if use.role == "member call":
         written = _RECEIVER.search(source.before(use.at))

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import Found, Graph, hit_at
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.kernel_dialect import KEYWORDS, spellings
-from khtui.code.parsing.python import PythonSource
+from khtui.code.parsing.python import ParsedPython
 from khtui.code.parsing.source import Source, Use
 from khtui.code.queries.call_targets import Targets, targets_of
 from khtui.code.queries.members import owner_of
@@ -97,7 +97,7 @@ def _seeing_function(graph: Graph, word: str, paths: set[str]) -> set[str]:
 
 
 def _uses_with_aliases(source: Source, word: str) -> Iterator[Use]:
-    imports = source.imports if isinstance(source, PythonSource) else []
+    imports = source.imports if isinstance(source, ParsedPython) else []
     for each in dict.fromkeys([word, *(each.bound for each in imports if each.name == word)]):
         yield from source.uses(each)
 
@@ -134,7 +134,7 @@ def calls_in(graph: Graph, caller: Found) -> Iterator[Hit]:
         constant = use.role == "value" and use.name.isupper()
         if use.name in keywords or constant or (use.name, use.role) in seen:
             continue
-        hit = Hit(use.name, "call", path, source.line_at(use.at), source.line_text(use.at))
+        hit = hit_at(use.name, "call", path, source, use.at)
         if targets := edge(graph, path, source, use):
             hit.kind = "registration" if use.role == "value" else "call"
             yield with_targets(hit, targets)

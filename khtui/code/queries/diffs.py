@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import product
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from khtui.code.graph import Found
+from khtui.code.parsing.c_lexis import COMMENT, TOKEN
 from khtui.code.parsing.parse import parse
 from khtui.code.results import Hit
 from khtui.core.call import Call
@@ -17,29 +19,19 @@ from khtui.kernel.git import Git
 from khtui.kernel.paths import is_indexed, language_of
 from khtui.kernel.worktree import Worktree
 
-_TOKEN = re.compile(
-    rb"""/\*.*?\*/|//[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\w+|[-+&|<>=]+|[^\s\\]""",
-    re.DOTALL,
-)
+_TOKEN = re.compile(f"{COMMENT}|{TOKEN}".encode())
 
 
-class Change(NamedTuple):
-    found: Found
-    how: str
-
-
-def changed_definitions(before: bytes, after: bytes, path: str) -> list[Change]:
+def changed_definitions(before: bytes, after: bytes, path: str) -> list[tuple[Found, str]]:
     """Comments and layout do not count. A changed member also changes the struct that holds it,
     and a changed enumerator those after it, whose values may have moved."""
     old, new = _fingerprints(before, path), _fingerprints(after, path)
     gone = Counter(mark for mark, _ in old) - Counter(mark for mark, _ in new)
     come = Counter(mark for mark, _ in new) - Counter(mark for mark, _ in old)
     had = {mark[0] for mark, _ in old}
-    changes = [
-        Change(e, "changed" if mark[0] in had else "added") for mark, e in new if mark in come
-    ]
+    changes = [(e, "changed" if mark[0] in had else "added") for mark, e in new if mark in come]
     rewritten = {mark[0] for mark in come}
-    return changes + [Change(e, "removed") for m, e in old if m in gone and m[0] not in rewritten]
+    return changes + [(e, "removed") for m, e in old if m in gone and m[0] not in rewritten]
 
 
 def _fingerprints(data: bytes, path: str) -> list[tuple[tuple[object, ...], Found]]:
@@ -51,12 +43,12 @@ def _fingerprints(data: bytes, path: str) -> list[tuple[tuple[object, ...], Foun
         written = data[each.start : each.end]
         tokens = [written] if indented else _TOKEN.findall(written)
         text = hash(tuple(token for token in tokens if not token.startswith((b"/*", b"//"))))
-        takes_arguments = each.kind == "macro" and each.body > each.at + len(each.name)
         conditions = tuple(source.conditions(each.at))
         if each.kind != "macro":  # `#define A A` often stands between enumerators
             earlier = hash((earlier, text, conditions)) if each.kind == "enumerator" else 0
         position = earlier if each.kind == "enumerator" else 0
-        mark = ((each.name, each.kind, each.parent), text, takes_arguments, position, conditions)
+        identity = (each.name, each.kind, each.parent)
+        mark = (identity, text, each.takes_arguments, position, conditions)
         marks.append((mark, Found(path, source, each)))
     return marks
 
@@ -70,10 +62,8 @@ def touched_by(call: Call, base: str, diff: str | None) -> Iterator[Hit]:
             call.cancel.check()
             old, new = (git.read(blob) if blob else b"" for blob in (change.before, change.after))
             for found, how in changed_definitions(old, new, change.path):
-                if found.definition.kind not in ("member", "enumerator"):
-                    hit = found.hit()
-                    hit.change = how
-                    yield hit
+                if not found.definition.is_part:
+                    yield replace(found.hit(), change=how)
 
 
 def _sides_of(call: Call, diff: str, now: str) -> tuple[str, str]:

@@ -2,9 +2,8 @@
 
 import re
 
-from khtui.code.graph import Found, Graph
-from khtui.code.index.segments import Rank
-from khtui.code.parsing.python import PythonSource
+from khtui.code.graph import Found, Graph, hit_at
+from khtui.code.parsing.python import ParsedPython
 from khtui.code.parsing.source import Source, Use, find_word
 from khtui.code.queries.call_targets import targets_of
 from khtui.code.queries.members import aggregate, owner_of
@@ -32,7 +31,7 @@ def meaning_at(graph: Graph, path: str, line: int, word: str) -> list[Hit]:
     if use.holder and not use.role.startswith("member") and source.is_local(use):
         mentions = find_word(source.code, word.encode(), use.holder.at + 1, use.holder.end)
         first = next((at for at in mentions if not _is_tag(source, at)), offset)
-        return [Hit(word, "local", path, source.line_at(first), source.line_text(first))]
+        return [hit_at(word, "local", path, source, first)]
     return [each.hit() for each in _definitions(graph, path, source, use)]
 
 
@@ -43,13 +42,11 @@ def _is_tag(source: Source, offset: int) -> bool:
 def _definitions(graph: Graph, path: str, source: Source, use: Use) -> list[Found]:
     if use.holder and use.role == "definition":
         return [] if use.holder.kind == "declaration" else [Found(path, source, use.holder)]
-    if use.role.startswith("member") and not isinstance(source, PythonSource):
+    if use.role.startswith("member") and not isinstance(source, ParsedPython):
         owner = owner_of(graph, path, source, use)
         steps = definitions(graph, Name(use.name, owner)) if owner else ()
         return [each for _, found in steps for each in found]
     if found := targets_of(graph, path, source, use).found:
         return found
-    included = graph.includes.closure(path, graph.arch)
-    paths = sorted(each for each in graph.holding(use.name, Rank.DECLARES) if each in included)
-    visible = graph.definitions(use.name, paths[:_MOST_HEADERS])
+    visible = graph.visible(path, use.name, _MOST_HEADERS)
     return [each for each in visible if each.definition.kind not in WEAK_KINDS]

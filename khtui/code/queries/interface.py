@@ -4,13 +4,8 @@ import re
 from itertools import islice
 
 from khtui.code.graph import Found, Graph
-from khtui.code.index.segments import Rank
-from khtui.code.parsing.kernel_dialect import (
-    KEYWORDS,
-    LOCKING,
-    closing_parenthesis,
-    without_annotations,
-)
+from khtui.code.parsing.c_layout import LOCKING, closing_bracket, comment_above, without_annotations
+from khtui.code.parsing.kernel_dialect import KEYWORDS
 from khtui.code.parsing.source import TYPE_KINDS
 from khtui.code.queries.members import aggregate
 from khtui.code.results import Hit, Interface, Place
@@ -58,13 +53,9 @@ def _declarations(graph: Graph, found: Found) -> list[Found]:
     each = found.definition
     if each.kind not in ("function", "variable") or language_of(found.path) == "python":
         return []
-    included = graph.includes.closure(found.path, graph.arch)
-    paths = sorted(path for path in graph.holding(each.name, Rank.DECLARES) if path in included)
-    return [
-        other
-        for other in graph.definitions(each.name, paths[:_MOST_FILES])
-        if other.definition.kind == "declaration" and other.definition.parent == each.parent
-    ]
+    visible = graph.visible(found.path, each.name, _MOST_FILES)
+    declared = (other for other in visible if other.definition.kind == "declaration")
+    return [other for other in declared if other.definition.parent == each.parent]
 
 
 def _comment(found: Found) -> str:
@@ -77,13 +68,7 @@ def _comment(found: Found) -> str:
     title = rf"/\*\*\s*\n\s*\*\s*{tag}\s*{re.escape(each.name)}(?:\(\))?\s*[-:]"
     if kernel_doc := re.search(rf"{title}.*?\*/".encode(), data, re.DOTALL):
         return decode(kernel_doc[0])
-    closing = data.rfind(b"*/", 0, each.start)
-    between = data[closing + 2 : each.start]
-    if closing < 0 or between.strip() or between.count(b"\n") > 1:
-        return ""
-    opening = data.rfind(b"/*", 0, closing)
-    own_line = not data[data.rfind(b"\n", 0, opening) + 1 : opening].strip()
-    return decode(data[opening : closing + 2]) if own_line else ""
+    return decode(data[comment_above(data, each.start) : each.start].rstrip())
 
 
 def _locking(found: Found) -> list[str]:
@@ -92,7 +77,7 @@ def _locking(found: Found) -> list[str]:
         *_ANNOTATED.finditer(code, each.start, each.body),
         *_ASSERTED.finditer(code, each.body, each.end),
     ]
-    spans = [(mark.start(), closing_parenthesis(code, mark.end() - 1, each.end)) for mark in marks]
+    spans = [(mark.start(), closing_bracket(code, mark.end() - 1, each.end)) for mark in marks]
     return [" ".join(decode(code[start:end]).split()) for start, end in spans if end]
 
 

@@ -20,13 +20,9 @@ _MOST_TYPE_FILES = 40
 
 def aggregate(graph: Graph, path: str, name: str) -> Found | None:
     """The struct, union, enum or typedef that `name` means in `path`, if that is certain."""
-    included = graph.includes.closure(path, graph.arch)
-    for rank in (Rank.DEFINES, Rank.DECLARES):
-        paths = sorted(each for each in graph.holding(name, rank) if each in included)
-        for each in graph.definitions(name, paths[:_MOST_TYPE_FILES]):
-            if each.definition.kind in (*TYPE_KINDS, "class"):
-                return each
-    return None
+    ranks = (Rank.DEFINES, Rank.DECLARES)
+    found = (each for rank in ranks for each in graph.visible(path, name, _MOST_TYPE_FILES, rank))
+    return next((each for each in found if each.definition.kind in (*TYPE_KINDS, "class")), None)
 
 
 def member_type(graph: Graph, path: str, owner: str, member: str) -> str:

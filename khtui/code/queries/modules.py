@@ -6,7 +6,7 @@ from typing import Literal
 
 from khtui.code.graph import Found, Graph
 from khtui.code.index.reading import INCLUDE
-from khtui.code.parsing.python import PythonSource
+from khtui.code.parsing.python import ParsedPython
 from khtui.code.queries.paging import Step, file_by_file
 from khtui.code.results import Hit, Ownership, Place
 from khtui.core.errors import KhtuiError
@@ -34,13 +34,12 @@ def contents(graph: Graph, path: str, section: Section) -> Iterator[Step]:
     yield 1, includes(graph, path)
     if section == "outline":
         source = graph.source(path)
-        listed = (e for e in source.definitions() if e.kind not in ("member", "enumerator"))
-        yield 0, (Found(path, source, each).hit() for each in listed)
+        yield 0, (Found(path, source, e).hit() for e in source.definitions() if not e.is_part)
 
 
 def includes(graph: Graph, path: str) -> Iterator[Hit]:
     source = graph.source(path)
-    if isinstance(source, PythonSource):
+    if isinstance(source, ParsedPython):
         for each in source.imports:
             module = graph.includes.python_module(path, each.submodule)
             module = module or graph.includes.python_module(path, each.module)

@@ -37,6 +37,7 @@ def page(
     offset: int,
     limit: int,
     if_none: str = "",
+    targets: bool = False,
 ) -> Page:
     """Reads files until the page is full, and goes on counting only if few are left."""
     call = asked if isinstance(asked, Call) else asked.call
@@ -73,6 +74,7 @@ def page(
         next_offset=offset + limit if full and (unread or offset + limit < total) else None,
         partial=partial,
         note=note,
+        show_targets=targets,
     )
 
 

@@ -1,11 +1,11 @@
 """Where a name is defined and where it is used, found a file at a time."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import Found, Graph, hit_at
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.source import Source, Use
 from khtui.code.queries.call_targets import Targets, targets_of
@@ -13,7 +13,6 @@ from khtui.code.queries.members import owner_of, stored_name
 from khtui.code.queries.paging import Step, file_by_file
 from khtui.code.results import Hit
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
 from khtui.kernel.paths import is_under
 
 _NAME = re.compile(
@@ -118,7 +117,7 @@ def _reference_kind(use: Use) -> str:
         return "declaration" if use.holder.kind == "declaration" else "definition"
     if use.holder and use.name in use.holder.bases and use.at < use.holder.body:
         return "subclass"
-    return {"value": "reference", phrase("member call"): "indirect"}.get(use.role, use.role)
+    return {"value": "reference", "member call": "indirect"}.get(use.role, use.role)
 
 
 def implementations(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
@@ -140,12 +139,11 @@ def implementations(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
 
 
 def mentioning(graph: Graph, word: str, scope: str) -> list[str]:
-    paths: Iterable[str] = graph.holding(word)
-    return graph.in_order(path for path in paths if is_under(path, scope))
+    return graph.in_order(path for path in graph.holding(word) if is_under(path, scope))
 
 
 def use_hit(path: str, source: Source, use: Use, kind: str) -> Hit:
-    hit = Hit("", kind, path, source.line_at(use.at), source.line_text(use.at))
+    hit = hit_at("", kind, path, source, use.at)
     if use.holder:
         hit.name, hit.parent = use.holder.name, use.holder.parent
     elif macro := _INVOCATION.match(hit.text):

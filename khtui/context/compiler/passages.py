@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from khtui.code.index.scanner import Numbers
-from khtui.code.parsing.c_layout import Layout, blank_comments, pieces
+from khtui.code.parsing.c_layout import Layout, comment_above, pieces
+from khtui.code.parsing.c_lines import blanked
 from khtui.code.parsing.parse import definitions
 from khtui.code.parsing.source import TYPE_KINDS, Definition
 from khtui.core.text import decode
@@ -22,7 +23,7 @@ _LONGEST_COMMENT = 60
 _HEAD_END = re.compile(rb"[(={;\[]")
 _LAST_WORD = re.compile(rb"(\w+)\W*$")
 _TYPE = re.compile(rb"\b(?:struct|union|enum)\b")
-_BODY = re.compile(rb"\{|:[ \t\r]*\n")
+_BODY = re.compile(r"\{|:[ \t\r]*\n")
 _TRAILER = re.compile(rb"\w+\([^\n{]*\);?[ \t\r]*(?=\n(?!\{)|\Z)")
 
 
@@ -69,7 +70,7 @@ class Document:
     def interface(self, span: Span) -> Span:
         """Of a function, the comment and the signature. Anything else is its own interface."""
         written = self.lines(span.first, span.last)
-        body = _BODY.search(blank_comments(written)) if span.kind == "function" else None
+        body = _BODY.search(blanked(written.decode("latin-1"))) if span.kind == "function" else None
         head = written[: body.start()].rstrip() if body else written
         last = span.first + head.count(b"\n")
         name = self.name_of(span)
@@ -83,7 +84,7 @@ class Document:
     def defined_in(self, span: Span) -> list[Definition]:
         """What the parser makes of these lines, the outermost first."""
         found = definitions(self.lines(span.first, span.last), self.path)
-        return [each for each in found if each.kind not in ("member", "enumerator")]
+        return [each for each in found if not each.is_part]
 
     @cached_property
     def spans(self) -> list[Span]:
@@ -135,17 +136,11 @@ class Document:
         """With the comment above it, and an EXPORT_SYMBOL or the like just below."""
         trailer = _TRAILER.match(self.data, self.line_starts[span.last])
         last = span.last + bool(trailer and span.name.encode() in trailer[0])
-        return span._replace(first=self._with_comment(span.first, floor), last=last)
-
-    def _with_comment(self, line: int, floor: int) -> int:
-        """Where the comment just above `line` starts, if there is one below line `floor`."""
-        if line - 1 > floor and self.lines(line - 1, line - 1).rstrip().endswith(b"*/"):
-            opening = self.data.rfind(b"/*", 0, self.line_starts[line - 1])
-            first = self._line_at(opening)
-            own_line = opening >= 0 and self.lines(first, first).lstrip().startswith(b"/*")
-            if own_line and first > max(floor, line - _LONGEST_COMMENT):
-                return first
-        return line
+        start = int(self.line_starts[span.first - 1])
+        opening = comment_above(self.data, start)
+        first = span.first - self.data.count(b"\n", opening, start)
+        fits = first > max(floor, span.first - _LONGEST_COMMENT)
+        return span._replace(first=first if fits else span.first, last=last)
 
 
 @lru_cache(maxsize=160)

@@ -6,12 +6,12 @@ that is not taken, in a macro that nothing uses, or in an argument that is throw
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from khtui.code.parsing.c_lexis import CHARACTER, STRING
-from khtui.code.parsing.c_lines import WORD, CSource
+from khtui.code.parsing.c_lexis import DEFINE, TOKEN
+from khtui.code.parsing.c_lines import WORD, joined_lines
 from khtui.core.phrases import phrase
 from khtui.kernel.paths import C_SUFFIXES
 from khtui.kernel.paths import is_c_or_assembly as is_c_or_assembly
@@ -22,8 +22,8 @@ from khtui.verify.report import UncompiledLine
 from khtui.verify.steps import Probes, Seen
 
 MARK = re.compile(r"khtui_mark_(\d+)_")
-_TOKEN = re.compile(rf"{STRING}|{CHARACTER}|\w+|##|[^\s\\]")
-_DEFINE = re.compile(r"\s*#\s*define\s+[A-Za-z_]\w*(?:\([^)]*\)|\(.*)?")
+_TOKEN = re.compile(f"##|{TOKEN}")
+_DEFINE = re.compile(rf"\s*{DEFINE}")
 _OFTEN_PASTED = re.compile(r"\d|CONFIG_")
 _KEYWORDS = {"if", "for", "while", "switch", "return", "sizeof", "typeof", "case", "else"}
 
@@ -43,14 +43,11 @@ class Mark:
 
 class Coverage:
     def __init__(
-        self, files: Iterable[ChangedFile], is_annotation: Callable[[str], bool] | None = None
+        self, files: Collection[ChangedFile], is_annotation: Callable[[str], bool] | None = None
     ) -> None:
         """No compiler reads an annotation's arguments. With no test for one, none is marked."""
-        self.sources: dict[str, CSource] = {}
-        marks: list[Mark] = []
-        for file in files:
-            self.sources[file.path] = source = CSource(file.new_text)
-            marks += _Marker(file, source, is_annotation).marks()
+        self.sources = {file.path: file.new_code for file in files}
+        marks = [mark for file in files for mark in _Marker(file, is_annotation).marks()]
         self.pending = dict(enumerate(marks))
         self.quoted: set[int] = set()
         """The marks that a macro has turned into text."""
@@ -89,36 +86,30 @@ class Coverage:
         source = self.sources[mark.path]
         beside = (each for each in self.marks_in(mark.path).values() if each.line == mark.line)
         if all(each.calls for each in beside):
-            return phrase(
-                "{0}() throws it away, or is not reached, in all that was built", mark.calls[-1]
-            )
+            call = mark.calls[-1]
+            return phrase("{0}() throws it away, or is not reached, in all that was built", call)
         if mark.copy == "macros":
             return phrase("nothing that was built uses the macro {0}", source.macros[mark.line])
-        conditions = source.branches[mark.line].conditions()
-        return (
-            phrase("no configuration that was built takes #if {0}", conditions[-1])
-            if conditions
-            else ""
-        )
+        if conditions := source.branches[mark.line].conditions():
+            return phrase("no configuration that was built takes #if {0}", conditions[-1])
+        return ""
 
 
 class _Marker:
     """Finds the places for one file's marks."""
 
-    def __init__(
-        self, file: ChangedFile, source: CSource, is_annotation: Callable[[str], bool] | None
-    ) -> None:
+    def __init__(self, file: ChangedFile, is_annotation: Callable[[str], bool] | None) -> None:
         self._file = file
-        self._source = source
+        self._source = file.new_code
         self._is_annotation = is_annotation
-        self._changed = set(changed_code_lines(file, source))
+        self._changed = set(changed_code_lines(file))
         self._open: list[str] = []
         """For each open bracket, the name that it follows; "" if it is not a call's."""
         self._previous = ""
 
     def marks(self) -> Iterator[Mark]:
         source, in_gas_macro = self._source, False
-        for span in source.statements:
+        for span in joined_lines(source.lines, 1):
             wanted = self._changed.intersection(span)
             words = source.lines[span.start].split()[:1]
             in_gas_macro = (in_gas_macro or words == [".macro"]) and words != [".endm"]

@@ -2,14 +2,14 @@
 
 from itertools import islice, zip_longest
 
-from khtui.code.parsing.c_lines import CSource, without_comments
+from khtui.code.parsing.c_lines import LineMap
 from khtui.kernel.conditions import Condition, c_condition
 from khtui.verify.change.files import ChangedFile
 
 
-def changed_code_lines(file: ChangedFile, source: CSource) -> list[int]:
+def changed_code_lines(file: ChangedFile) -> list[int]:
     """The added lines that hold code, and for code that was only deleted, the line beside it."""
-    old = CSource(file.old_text)
+    old, source = file.old_code, file.new_code
     lines = set()
     for hunk in file.hunks:
         added = [line for line in hunk.added if source.is_code(line)]
@@ -27,14 +27,14 @@ def changed_code_lines(file: ChangedFile, source: CSource) -> list[int]:
 
 
 def code_differs(file: ChangedFile) -> bool:
-    old, new = (without_comments(text).split("\n") for text in (file.old_text, file.new_text))
+    old, new = file.old_code.lines, file.new_code.lines
     return list(filter(None, map(str.strip, old))) != list(filter(None, map(str.strip, new)))
 
 
-def other_sides(file: ChangedFile, source: CSource) -> list[Condition]:
+def other_sides(file: ChangedFile) -> list[Condition]:
     """The conditions for not taking each arm that the change reshaped, or reaches out of."""
-    old = CSource(file.old_text)
-    arms = dict.fromkeys(source.branches[line] for line in changed_code_lines(file, source))
+    old, source = file.old_code, file.new_code
+    arms = dict.fromkeys(source.branches[line] for line in changed_code_lines(file))
     chosen = [arm for arm in arms if arm.parent in arms or arm.start in file.added]
     chosen += [arm for arm in dict.fromkeys(old.branches) if arm.start in file.removed]
     return [
@@ -44,7 +44,7 @@ def other_sides(file: ChangedFile, source: CSource) -> list[Condition]:
     ]
 
 
-def _beside(source: CSource, following: int, macro: str | None) -> list[int]:
+def _beside(source: LineMap, following: int, macro: str | None) -> list[int]:
     """A line in the arm, or the macro, that the deleted code was in."""
     previous = min(following, len(source.lines)) - 1
     if macro and source.macros.get(previous) == macro:

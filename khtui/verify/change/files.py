@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from functools import cached_property
 
+from khtui.code.parsing.c_lines import LineMap
 from khtui.core.errors import KhtuiError
 from khtui.kernel.git import Blob, Git, Hunk, split_paths
 from khtui.kernel.laying_out import blobs_under
@@ -30,6 +31,14 @@ class ChangedFile:
     @cached_property
     def new_text(self) -> str:
         return self._text(self.after)
+
+    @cached_property
+    def old_code(self) -> LineMap:
+        return LineMap(self.old_text)
+
+    @cached_property
+    def new_code(self) -> LineMap:
+        return LineMap(self.new_text)
 
     @cached_property
     def hunks(self) -> list[Hunk]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 
 from khtui.code import impact
-from khtui.code.parsing.c_lines import WORD, CSource
+from khtui.code.parsing.c_lines import WORD, LineMap
 from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.kernel.arch import Target, arch_of, current_arch, how_to_get_compiler, target_for
@@ -41,7 +41,7 @@ class Survey:
         self._deadline = time.monotonic() + self.settings.verify.budget_seconds
         self._kbuilds: dict[tuple[str, str, int], Kbuild] = {}
         self._kconfigs: dict[tuple[str, str], Kconfig] = {}
-        self._sources: dict[str, CSource] = {}
+        self._sources: dict[str, LineMap] = {}
         self._borrowed: set[str] = set()
         self._lock = threading.Lock()
         with bench.checkout.showing(self.tree) as source:
@@ -101,9 +101,9 @@ class Survey:
     def text(self, path: str, tree: str = "") -> str:
         return (self.read(tree or self.tree, path) or b"").decode(errors="replace")
 
-    def source(self, path: str) -> CSource:
+    def source(self, path: str) -> LineMap:
         if path not in self._sources:
-            self._sources[path] = CSource(self.text(path))
+            self._sources[path] = LineMap(self.text(path))
         return self._sources[path]
 
     def with_files(self, tree: str, texts: Mapping[str, str]) -> str:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from khtui.code.impact import touched_symbols
+from khtui.code.parsing.c_lines import LineMap
 from khtui.code.parsing.parse import definitions
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.survey import Survey
 
 REGISTERS_SUITE = r"^kunit_test_(init_section_)?suites?\("
-_INCLUDE = re.compile(r'^#\s*include\s*[<"]([^>"]+)', re.M)
 _TEST_WORD = re.compile(r"(?:^|[-_])(?:kunit|tests?)(?=$|[-_])")
 _TEST_FOLDERS = ("test", "tests", "kunit")
 _SANITIZERS = ("mm/kasan", "mm/kmsan", "mm/kfence", "kernel/kcsan")
@@ -43,12 +43,10 @@ def covering(
 ) -> Choice:
     """`tests` holds each test file's text; `configured` names the folders with a .kunitconfig."""
     words = {path: set(re.findall(r"\w+", text)) for path, text in tests.items()}
-    includes = {path: _included(text) for path, text in tests.items()}
     crowd = Counter(map(_home, tests))
     chosen: set[str] = set()
     related: set[str] = set()
     for file in changed:
-        included = _included(file.new_text)
         touched = touched_symbols(file.old_text.encode(), file.new_text.encode())
         scores = _scores(file, touched, words)
         ranked = sorted(scores, key=lambda test: (-scores[test], test))
@@ -58,8 +56,7 @@ def covering(
         own = {
             test
             for test in tests
-            if _is_own_test(test, file.path, includes[test], included)
-            or (whole_folder and _home(test) == home)
+            if _is_own_test(test, tests[test], file) or (whole_folder and _home(test) == home)
         }
         # A distant test brings its whole subsystem into the kernel, so it is the last resort.
         direct = [t for t in ranked if words[t] & touched and _home(t) not in _SANITIZERS]
@@ -91,13 +88,13 @@ def _scores(
     return scores
 
 
-def _is_own_test(test: str, path: str, test_includes: set[str], file_includes: set[str]) -> bool:
+def _is_own_test(test: str, text: str, file: ChangedFile) -> bool:
     """Named after the file, or compiled together with it."""
-    same_subject = _subject(test) == _subject(path)
+    path, same_subject = file.path, _subject(test) == _subject(file.path)
     if not _is_near(test, path):
         return same_subject and test.startswith("lib/") and not path.startswith("drivers/")
-    private = not path.startswith("include/") and posixpath.basename(path) in test_includes
-    return same_subject or private or posixpath.basename(test) in file_includes
+    private = not path.startswith("include/") and _includes(text, path)
+    return same_subject or private or _includes(file.new_text, test)
 
 
 def _is_near(test: str, path: str) -> bool:
@@ -120,5 +117,8 @@ def _subject(path: str) -> str:
     return _TEST_WORD.sub("", PurePosixPath(path).stem).strip("-_").replace("-", "_")
 
 
-def _included(text: str) -> set[str]:
-    return {posixpath.basename(name) for name in _INCLUDE.findall(text)}
+def _includes(text: str, path: str) -> bool:
+    """Whether `text` includes a file that is named like `path`."""
+    name = posixpath.basename(path)
+    written = LineMap(text).includes.values() if name in text else ()
+    return any(posixpath.basename(each[1:]) == name for each in written)

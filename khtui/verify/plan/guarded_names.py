@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from khtui.code.parsing.c_lines import WORD, CSource
+from khtui.code.parsing.c_lines import WORD, LineMap
 from khtui.kernel.conditions import ALWAYS, NEVER, Condition, all_of, any_of, c_condition
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.survey import Survey
@@ -14,7 +14,7 @@ _MOST_HEADERS = 12
 
 def conditions_without(survey: Survey, file: ChangedFile) -> list[Condition]:
     """Each is a way to compile a new use of a name while all that declares it is left out."""
-    source, old = survey.source(file.path), CSource(file.old_text)
+    source, old = file.new_code, file.old_code
     uses = {
         (word, _options_only(source.branches[line].conditions()))
         for line in sorted(file.added)
@@ -33,7 +33,7 @@ def conditions_without(survey: Survey, file: ChangedFile) -> list[Condition]:
     return list(dict.fromkeys(goals))
 
 
-def _arms(source: CSource, name: str) -> Iterator[Condition]:
+def _arms(source: LineMap, name: str) -> Iterator[Condition]:
     for line in source.lines_naming(name):
         if source.macros.get(line, name) == name:
             yield _options_only(source.branches[line].conditions())

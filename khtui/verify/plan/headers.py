@@ -1,6 +1,5 @@
 """Building a changed header's users: those that name the change, and a sample of the rest."""
 
-from khtui.code.parsing.c_lines import CSource
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import built_in, equals
@@ -35,21 +34,20 @@ def build_users(builder: Builder, users: Users) -> Plan[None]:
         "{0}: built {1} of {2} users that {3}", users.subject, count - len(left), count, users.why
     )
     if users.others:
-        summary += phrase(
-            ", and {0} of {1} others", len([*filter(builder.built, chosen)]), len(users.others)
-        )
+        built = len([*filter(builder.built, chosen)])
+        summary += phrase(", and {0} of {1} others", built, len(users.others))
     if users.naming or users.others:
-        builder.record.note(f"{summary}.")
+        builder.record.note(summary + ".")
     builder.admit_unbuilt(summary, left)
 
 
 def _under_each_arm(builder: Builder, users: Users, home: Target) -> Plan[None]:
     """A stub, or the #if that chooses it, matters only where allmodconfig does not go."""
     survey, file = builder.survey, builder.survey.files[users.subject]
-    new, old = survey.source(file.path), CSource(file.old_text)
+    new, old = file.new_code, file.old_code
     arms = [new.branches[n] for n in sorted(file.added) if new.is_code(n)]
     arms += [old.branches[n] for n in sorted(file.removed) if old.is_code(n)]
-    not_taken = other_sides(file, new)
+    not_taken = other_sides(file)
     goals = dict.fromkeys([*(arm.when for arm in arms), *not_taken])
     tested = {name for goal in not_taken for name in goal.options()}
     if not (builder.may_go_on() and users.naming and any(goal.options() for goal in goals)):

@@ -89,18 +89,16 @@ class Lines:
         for path in self._witnesses.keys() & self._coverage.sources.keys():
             if self._builder.may_go_on():
                 file = survey.files[path]
-                goals = [goal for goal in other_sides(file, survey.source(path)) if goal.options()]
+                goals = [goal for goal in other_sides(file) if goal.options()]
                 goals += guarded_names.conditions_without(survey, file) * ("L3" in survey.levels)
                 yield from self._reach_goals(self._witnesses[path], goals)
 
     def why_not_compiled(self, mark: Mark) -> str:
         builder, witnesses = self._builder, self._witnesses.get(mark.path, [])
+        if builder.stopped and builder.compiles.broken:
+            return phrase("the build has errors")
         if builder.stopped:
-            return (
-                phrase("the build has errors")
-                if builder.compiles.broken
-                else phrase("it was left for later")
-            )
+            return phrase("it was left for later")
         if builder.cut_short:
             return phrase("the time budget ran out")
         obstacle = self._coverage.obstacle(mark)

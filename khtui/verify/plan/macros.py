@@ -56,8 +56,9 @@ def forms_of(survey: Survey, mark: Mark) -> Iterator[Condition]:
 
 def including(survey: Survey, header: str, user: str = "") -> str:
     """The text of a file that does nothing but include the header, after what `user` includes."""
-    found = re.findall(r'^#\s*include\s*(<.+?>|".+?")', survey.text(user), re.M)
-    names = [name.replace('"', f'"../{posixpath.dirname(user)}/', 1) for name in found]
+    found = survey.source(user).includes.values()
+    folder = f"../{posixpath.dirname(user)}"
+    names = [f"{name}>" if name[0] == "<" else f'"{folder}/{name[1:]}"' for name in found]
     names = [*dict.fromkeys(["<linux/kernel.h>", *names, f'"../{header}"'])]  # it may have no guard
     return "".join(f"#include {name}\n" for name in names)
 
@@ -71,7 +72,7 @@ def use_the_unused(
     text = including(survey, path) if unit == SPARE_FILE != path else survey.text(unit)
     in_macros = (mark for mark in coverage.marks_in(path).values() if mark.copy == "macros")
     marks = {source.macros[mark.line]: mark for mark in in_macros}
-    with_arguments = set(re.findall(r"define\s+(\w+)\(", survey.text(path))) if marks else set()
+    with_arguments = {name for _, name, parameters, _ in source.defines if parameters is not None}
     names = sorted(n for n in marks.keys() - with_arguments if not uses_of(survey, marks[n]))
     while names and builder.may_go_on():
         uses, probes = "".join(map(_USE.format, names)), coverage.probes()

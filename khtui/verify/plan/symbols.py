@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, product
 
+from khtui.code.parsing.c_lexis import DEFINE
 from khtui.code.parsing.c_lines import WORD
 from khtui.code.parsing.parse import definitions
 from khtui.core.phrases import phrase
@@ -31,7 +32,7 @@ _NEVER_DEFINED = {
 }
 _NOT_GLOBAL = re.compile(r"(static|extern|typedef)\b")
 _IN_KERNEL = ("-g*.[chS]", "-g!/tools", "-g!/scripts", "--max-filesize=2M")
-_MACRO = re.compile(r"#\s*define\s+(\w+)\(([^)]*)\)((?:.*\\\n)*.*)")
+_MACRO = re.compile(rf"{DEFINE}(?<=\))((?:.*\\\n)*.*)")
 _WRAPPERS = 2
 """How deep macros that use macros are followed."""
 

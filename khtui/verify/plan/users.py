@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from khtui.code.impact import touched_symbols
-from khtui.code.parsing.c_lines import WORD, CSource, without_comments
+from khtui.code.parsing.c_lines import WORD, LineMap
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of
 from khtui.kernel.paths import is_kernel_code
@@ -17,8 +17,6 @@ from khtui.verify.host.results import digest
 
 _INCLUDES_SOURCE = r'include "[^"]+\.c"'
 _BORROWS = r"^\$\(obj\)/\S+: \$\(srctree\)/\S+\.c FORCE"
-_PASSED_ON = re.compile(r"\s*(#\s*include\b|MODULE_IMPORT_NS\b)")
-"""Lines of a header that a user may lean on without naming anything in the header."""
 _WRAPPER_DEPTH, _MOST_WRAPPERS = 2, 24
 _FORWARD = re.compile(r"^(?:struct|union|enum) (\w+);", re.M)
 
@@ -49,7 +47,7 @@ def users_of(survey: Survey, file: ChangedFile) -> Users:
     names = touched_symbols(file.old_text.encode(), file.new_text.encode())
     names |= set(_FORWARD.findall(file.old_text)) - set(_FORWARD.findall(file.new_text))
     names |= _assembler_macros(file)
-    gone = names - set(WORD.findall(without_comments(file.new_text)))
+    gone = names - set(WORD.findall("\n".join(file.new_code.lines)))
     gone |= _macros_naming(survey, gone, survey.files_naming(gone))
     if "define_trace.h" in file.new_text:  # only that file compiles the events' bodies
         gone.add("CREATE_TRACE_POINTS")
@@ -149,7 +147,7 @@ def _assembler_macros(file: ChangedFile) -> set[str]:
 
 def _no_longer_passed_on(file: ChangedFile) -> list[str]:
     """Such lines that are gone, or that now stand under a further #if."""
-    old, new = _passed_on(file.old_text), _passed_on(file.new_text)
+    old, new = _passed_on(file.old_code), _passed_on(file.new_code)
     return [
         line
         for line, conditions in old
@@ -157,10 +155,10 @@ def _no_longer_passed_on(file: ChangedFile) -> list[str]:
     ]
 
 
-def _passed_on(header: str) -> list[tuple[str, set[str]]]:
-    source = CSource(header)
+def _passed_on(source: LineMap) -> list[tuple[str, set[str]]]:
     return [
         (" ".join(line.split()), set(source.branches[number].conditions()))
         for number, line in enumerate(source.lines)
-        if _PASSED_ON.match(line)
+        if source.directives.get(number) == "include"
+        or line.lstrip().startswith("MODULE_IMPORT_NS")
     ]
