@@ -51,9 +51,9 @@ def hit_at(name: str, kind: str, path: str, source: Source, offset: int) -> Hit:
 
 class Graph:
     def __init__(self, call: Call, wait: bool | None = None, scan: bool = True) -> None:
-        """A model's turn never waits for the index: its answer is flagged as partial instead.
+        """Bring the index up to date. A model's turn never waits: its answer is flagged partial.
 
-        One that does not wait starts indexing in the background, unless `scan` is off.
+        A graph that does not wait starts indexing in the background, unless `scan` is off.
         """
         self._scans = scan
         self.call = call
@@ -65,7 +65,7 @@ class Graph:
         self._holding: dict[tuple[str, Rank], dict[str, int]] = {}
         self._named: dict[tuple[str, str], list[Found]] = {}
         self.whole = self._catch_up()
-        """False if some file may have been overlooked; never so for one that waits."""
+        """Whether every file was looked at, which is always so for a graph that waits."""
 
     def source(self, path: str, word: str = "") -> Source:
         return self._sources.get(path, word)
@@ -115,7 +115,7 @@ class Graph:
         )
 
     def in_order(self, paths: Iterable[str]) -> list[str]:
-        """The kernel for this architecture first, then other architectures, then tools."""
+        """Sort paths: this architecture's kernel first, then other architectures, then tools."""
         return sorted(paths, key=lambda path: (self.remoteness(path), path))
 
     def remoteness(self, path: str) -> int:

@@ -39,26 +39,28 @@ def tokens_of(code: str) -> list[str]:
 
 
 def spaced(tokens: Iterable[str]) -> str:
-    """Tokens as one string, in which `in` finds only whole tokens."""
+    """Return the tokens as one string, spaced so that `in` finds only whole tokens."""
     return f" {' '.join(tokens)} "
 
 
 def guarded_as(path: str) -> Language:
-    """The language by whose rules the guards read a file: C++ by those of C, and so on."""
+    """Return the language by whose rules the guards read a file: C++ by those of C, and so on."""
     language = language_of(path)
     return _READ_LIKE.get(language, language)
 
 
 @dataclass(eq=False, slots=True)
 class Line:
+    """One line on one side of a hunk. Its `mark` is `+`, `-` or a space, as in the diff."""
+
     mark: str
     number: int
-    """Where it is, or was, in the new file."""
+    """Its number in the new file; for a removed line, that of the line which follows."""
     row: int
-    """Its place in the hunk; an unchanged line has the same row on both sides."""
+    """Its index in the hunk. An unchanged line has the same row on both sides."""
     raw: str
     run: list[str]
-    """The unbroken run of changed lines that it is in, or follows."""
+    """The block of changed lines, with their marks, that holds it or comes just before it."""
     code: str = ""
     comment: str = ""
     tokens: list[str] = field(default_factory=list)
@@ -85,13 +87,13 @@ class Line:
 
     @property
     def substantial(self) -> bool:
-        """More than braces and other glue."""
+        """Whether it holds more than braces and other glue."""
         return is_substantial(self.tokens)
 
 
 @dataclass(frozen=True)
 class Killer:
-    """What keeps a line from running."""
+    """The line that keeps another from running, and the way in which it does so."""
 
     kind: Literal["jump", "condition", "preprocessor"]
     line: Line
@@ -125,12 +127,14 @@ class Piece:
         self.removed = [line for line in self.old if line.changed]
 
     def unchanged(self) -> Iterator[tuple[Line, Line]]:
-        """Each unchanged line, as it read before and as it reads now."""
+        """Yield each unchanged line twice: as it read before, and as it reads now."""
         sides = ([line for line in side if not line.changed] for side in (self.old, self.new))
         return zip(*sides, strict=True)
 
 
 class File:
+    """One file's part of a patch."""
+
     def __init__(self, diff: FileDiff, hunks: list[Hunk]) -> None:
         self.diff = diff
         self.path = diff.path
@@ -177,6 +181,8 @@ class File:
 
 
 class Change:
+    """A whole patch, with the task type that a person gave for it."""
+
     def __init__(self, files: list[File], task_type: str | None) -> None:
         self.files, self.task_type = files, task_type
         self.may_delete = task_type in ("del", "cleanup", "refactor")
@@ -195,6 +201,7 @@ class Change:
 
     @cached_property
     def old_words(self) -> set[str]:
+        """Every token that the hunks show of the code before the patch."""
         pieces = (piece for file in self.files for piece in file.pieces)
         return {token for piece in pieces for line in piece.old for token in line.tokens}
 
@@ -213,7 +220,7 @@ def code_of(lines: Iterable[Line]) -> str:
 
 
 def continued(lines: list[Line]) -> Iterator[list[Line]]:
-    """Lines in groups, as backslashes join them."""
+    """Yield the lines in groups, as backslashes join them."""
     return (lines[span.start : span.stop] for span in joined_lines([x.code for x in lines]))
 
 

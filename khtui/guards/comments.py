@@ -39,17 +39,19 @@ def check(change: Change) -> Iterator[GuardFinding]:
 
 
 def _left_open(file: File, piece: Piece) -> bool:
-    """With no context, a new `/*` at the hunk's end is all that shows."""
+    """Whether the hunk ends in a new, unclosed `/*`, which may swallow the code below."""
     last = piece.new[-1] if piece.new else None
     opens = last and last.changed and last.comment.startswith("/*") and "*/" not in last.comment
     return bool(opens) and not any(line.comment for line in piece.old) and not file.is_new
 
 
 def _content(line: Line) -> str:
+    """Return the tokens of a line's comment, without the comment's own marks."""
     return spaced(tokens_of(_MARKERS.sub("", line.comment).partition("/*")[0]))
 
 
 def _judge(file: File, piece: Piece, lines: list[Line], lost: set[str]) -> Iterator[GuardFinding]:
+    """Yield a finding if a new comment holds code, above all code that the patch removes."""
     texts = {line: text for line in lines if (text := _content(line)).strip(" {}")}
     if not texts:
         return
@@ -72,7 +74,7 @@ def _judge(file: File, piece: Piece, lines: list[Line], lost: set[str]) -> Itera
 
 
 def _was_code(text: str, file: File, lost: set[str]) -> bool:
-    """Words alone, such as `/* flags */` where an argument was, are a real comment."""
+    """Whether a comment's text is removed code. Words alone, as in `/* flags */`, are not."""
     if text in lost:
         return file.language != "c" or bool(re.search(r"[;(=#]", text))
     if file.language != "c":

@@ -1,11 +1,11 @@
-"""G1: deleting to silence."""
+"""G1: code that was deleted or emptied, which silences any warning about it."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 
-from khtui.code.parsing.c_layout import Layout, pieces
+from khtui.code.parsing.c_layout import CLayout, pieces
 from khtui.core.phrases import phrase
 from khtui.guards.change import Change, File, Line, Piece, code_of, spaced, tokens_of
 from khtui.guards.names import macros
@@ -40,11 +40,12 @@ class Braced:
     head: list[Line]
     body: list[Line]
     whole: bool
+    """Whether the hunk shows its end."""
     is_function: bool
 
     @property
     def statements(self) -> list[str]:
-        """Those that do more than log, or return something plain."""
+        """Its statements, apart from those that only log, declare or return something plain."""
         tokens = [token for line in self.body for token in line.tokens]
         parts = spaced(tokens[1 : -1 if self.whole else None]).split(";")
         bare = (f" {text} " for part in parts if (text := part.strip(" {}")))
@@ -52,7 +53,7 @@ class Braced:
 
     @property
     def work(self) -> list[str]:
-        """The statements without locking, and without variables that are not returned."""
+        """Its `statements`, apart from locking and variables that are not returned."""
         code, work = code_of(self.body), []
         for statement in self.statements:
             declared = _DECLARATION.fullmatch(statement)
@@ -62,7 +63,7 @@ class Braced:
 
 
 def check(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFinding]:
-    """`flagged` holds the path and the text of each line that a tool has a finding on."""
+    """Yield G1's findings. `flagged` has the path and text of each line that a tool faulted."""
     for file in change.in_language("c"):
         for piece in file.edits:
             yield from _gutted(change, file, piece)
@@ -75,7 +76,7 @@ def definitions(lines: list[Line], section: str) -> Iterator[Braced]:
     """Yield the functions, tables and types in one side of a hunk, which git titled `section`."""
     text = "\n".join(line.code for line in lines)
     text = (above := _cut_off_head(lines, text, section)) + text
-    plain = Layout(text.encode("latin-1", "replace")).plain if "{" in text else b""
+    plain = CLayout(text.encode("latin-1", "replace")).plain if "{" in text else b""
     first = counted = 0
     for start, end, body in pieces(plain):
         brace = body or plain.find(b"{", start, end)
@@ -112,7 +113,7 @@ def _cut_off_head(lines: list[Line], text: str, section: str) -> str:
 
 
 def _same_functions(piece: Piece) -> Iterator[tuple[Braced, Braced]]:
-    """A name has several bodies under `#if`; they are paired unless one came or went."""
+    """Pair each function before and after. A name that gained or lost an #if body is skipped."""
     before, after = (
         [d for d in definitions(side, piece.section) if d.is_function]
         for side in (piece.old, piece.new)
@@ -123,6 +124,7 @@ def _same_functions(piece: Piece) -> Iterator[tuple[Braced, Braced]]:
 
 
 def _gutted(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
+    """Yield a finding for each function that has lost all, or nearly all, of its work."""
     for old, new in _same_functions(piece):
         if not new.whole or code_of(old.body) == code_of(new.body):
             continue
@@ -155,11 +157,13 @@ def _calls_a_stub(file: File, statement: str) -> bool:
 
 
 def _stub_beside_real(piece: Piece, stub: Braced) -> bool:
+    """Whether the patch adds a directive above the stub, as for a new `#else`."""
     above = (line for line in piece.added if line.row < stub.head[0].row)
     return any(line.tokens[:1] == ["#"] for line in above)
 
 
 def _only_dead_work(change: Change, file: File, old: Braced) -> bool:
+    """Whether all that the function lost had no effect anyway."""
     dead = _dead_lines(change, file)
     return all(line in dead for line in old.body if line.changed and line.substantial) and any(
         line.changed for line in old.body
@@ -195,7 +199,7 @@ def _gutted_macros(change: Change, file: File, piece: Piece) -> Iterator[GuardFi
 
 
 def _overrides(change: Change, file: File, piece: Piece, name: str) -> bool:
-    """A stub under `#else`, or one that new code calls, is an ordinary definition."""
+    """Whether a new, empty macro hides a real one. A stub under `#else` does not."""
     directives = [line.tokens[1:3] for line in piece.new if line.tokens[:1] == ["#"]]
     if ["undef", name] in directives:
         return not file.is_new
@@ -231,7 +235,7 @@ def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterato
 
 
 def _dead_lines(change: Change, file: File) -> set[Line]:
-    """Removed lines that did nothing: the compiler would name any use that is left."""
+    """Return the removed lines that did nothing. The compiler would name any use that is left."""
     unused = {line for line in file.removed if line.dead}
     dead = {line for line in file.removed if _declares_only(line)}
     for piece in (piece for piece in file.pieces if piece.removed):

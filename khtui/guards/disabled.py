@@ -20,6 +20,7 @@ _ODD_NAME = re.compile(r"^(?!CONFIG_)|NEVER|UNUSED|DISABLED|NOT_?(SET|DEF|EXIST)
 
 
 def check(change: Change, names: Names) -> Iterator[GuardFinding]:
+    """Mark the dead code on both sides of each hunk, and yield findings for what newly is."""
     switches = _lone_switches(change)
     for file in change.in_language("c", "other_c"):
         for piece in file.pieces:
@@ -41,13 +42,13 @@ def _scope(names: Names, file: File, doubted: set[str]) -> Scope:
 
 
 def _lone_switches(change: Change) -> list[Line]:
-    """The patch's new conditions on symbols, if it brings no other code."""
+    """Return the patch's new conditions on symbols, if it brings no other code."""
     fresh = [line for line in change.fresh if line.substantial and not _GLUE.fullmatch(line.text)]
     return fresh if len(fresh) <= 3 and all(_SWITCH.match(line.text) for line in fresh) else []
 
 
 def _doubted_symbols(switches: list[Line], names: Names, file: File, piece: Piece) -> set[str]:
-    """With no tree to vouch for it, a symbol that is all a patch brings counts as undefined."""
+    """Return the symbols in `switches` that no tree vouches for. They count as undefined."""
     words = {word for line in piece.added if line in switches for word in line.tokens}
     return {
         word for word in words if re.fullmatch(_SYMBOL, word) and names.exists(word, file) is None
@@ -107,6 +108,7 @@ def _is_if_zero(line: Line) -> bool:
 def _new_branches(
     change: Change, file: File, before: list[Conditional], after: list[Conditional]
 ) -> Iterator[GuardFinding]:
+    """Yield findings for a new `#if 0`, and for old code that is put under a new #if."""
     was_conditional = {line.row for arm in before if arm.line.changed for line in arm.lines}
     for branch in after:
         if branch.line not in change.fresh:
@@ -128,6 +130,7 @@ def _new_branches(
 
 
 def _parked_in_macros(names: Names, file: File, piece: Piece) -> Iterator[GuardFinding]:
+    """Yield a finding where old code became the body of a macro that nothing uses."""
     for macro in macros(piece.new):
         if not names.is_unused(macro.name):
             continue

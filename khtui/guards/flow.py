@@ -1,4 +1,4 @@
-"""Marking the C code in a fragment that can never run."""
+"""Finding the C code in a hunk that can never run."""
 
 from dataclasses import dataclass, field, replace
 
@@ -58,7 +58,11 @@ def _is_taken(nesting: list[Arm], scope: Scope) -> bool | None:
 
 
 class _Flow:
-    """A statement's parser returns where it ends, and the jump by which it always leaves."""
+    """A walk over C statements that marks those after a jump or under a false condition.
+
+    Each line comes with the undecided #if arms that it is in. A method that reads a statement
+    returns the index of the token after it, and that of the jump by which it always leaves, if any.
+    """
 
     def __init__(
         self, lines: list[tuple[Line, tuple[Arm, ...]]], scope: Scope, names: Names | None
@@ -70,7 +74,7 @@ class _Flow:
         self._names = names
         self._macros = names.macros if names else {}
         self._exits: dict[int, Tokens] = {}
-        """By where it ends, the condition under which a run of `if`s has jumped away."""
+        """For a run of `if`s that each jump away, by its end: when one of them has jumped."""
         self._end = len(self._tokens)
         self._closes = _pair_brackets(self._tokens)
         self._killed: set[int] = set()
@@ -106,15 +110,16 @@ class _Flow:
         return at, jump
 
     def _maybe_conditional(self, end: int) -> bool:
-        """The `if` of a fragment's first statement may be above the fragment."""
+        """Whether the hunk's first statement may belong to an `if` above the hunk."""
         return end >= self._end or self._lines[end].indent < self._lines[0].indent
 
     def _within(self, at: int, other: int) -> bool:
+        """Whether the token at `at` is compiled only together with the one at `other`."""
         outer = self._branches[other]
         return at < self._end and self._branches[at][: len(outer)] == outer
 
     def _assignment(self, start: int, end: int) -> dict[str, Range]:
-        """What `x = 0` tells the very next condition."""
+        """Return what a statement such as `x = 0` tells the very next condition."""
         tokens = self._tokens[start:end]
         if not start or "=" not in tokens[1:3] or not tokens[0].isidentifier() or "," in tokens:
             return {}
@@ -128,12 +133,12 @@ class _Flow:
         return at + 2 if self._at(at + 1) == ":" and self._tokens[at].isidentifier() else None
 
     def _reachable_label(self, at: int) -> bool:
-        """A new label that nothing jumps to revives nothing."""
+        """Whether code may jump to this label. Nothing jumps to a new, unused one."""
         name = self._tokens[at]
         return name in ("case", "default") or not (self._names and self._names.is_unused(name))
 
     def _kill(self, start: int, end: int, killer: Killer) -> bool:
-        """Mark up to the first label that a `goto` may reach. False if there is one."""
+        """Mark tokens as dead up to a label that a `goto` names. Return False at such a label."""
         for at in range(start, min(end, self._end)):
             if self._tokens[at] in self._targets and self._at(at + 1) == ":":
                 return False
@@ -181,7 +186,7 @@ class _Flow:
         return end, jump if truth else other
 
     def _cause(self, start: int, end: int) -> Line:
-        """The changed line of a condition, or of the assignment just above it."""
+        """Return the line to blame: a changed one in the condition, or just above it."""
         near = [*self._lines[start:end], *self._lines[max(start - 1, 0) : start]]
         return next((line for line in near if line.changed), near[0])
 
@@ -228,7 +233,7 @@ class _Flow:
         return name in _JUMPS or (name in _NO_RETURN and called)
 
     def _short_circuit(self, start: int, end: int) -> None:
-        """`0 && work();`, `(void)sizeof(work());` and a macro that drops its arguments."""
+        """Mark `0 && work();`, `(void)sizeof(work());` or a macro that drops its arguments."""
         tokens: Tokens = self._tokens[start:end]
         tokens = unwrapped(tokens[3:] if tokens[:3] == ["(", "void", ")"] else tokens)
         if len(tokens) < 3:
@@ -243,6 +248,7 @@ class _Flow:
 
 
 def _pair_brackets(tokens: list[str]) -> dict[int, int]:
+    """Map the index of each opening bracket to that of its closing one."""
     closes, opened = {}, []
     for at, token in enumerate(tokens):
         if token in "([{":

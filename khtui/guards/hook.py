@@ -65,7 +65,7 @@ def status(project: Project) -> str:
 
 
 def not_run(git: Git) -> list[str]:
-    """The person's own hooks that `git commit` would have run."""
+    """Return the names of the person's own hooks that `git commit` would have run."""
     hook, earlier = _paths(git)
     others = ("prepare-commit-msg", "commit-msg", "post-commit")
     files = [earlier if _is_ours(hook) else hook, *map(hook.with_name, others)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from khtui.guards.change import Change, File, Line, code_of, continued
-from khtui.guards.tree import Tree, fits
+from khtui.guards.tree import UnchangedTree, fits
 from khtui.guards.values import ANY, Range, Scope, closing
 
 _ALWAYS = ("__KERNEL__", "__GNUC__", "__STDC__", "__LINE__")
@@ -26,12 +26,14 @@ _NO_EFFECT = r"(do \{ \} while \( 0 \)|[(){}; ]|void|0|1|true|false|NULL)*"
 
 @dataclass(frozen=True)
 class Macro:
+    """A #define that a hunk shows."""
+
     name: str
     takes_arguments: bool
     body: list[str]
     lines: list[Line]
     is_fallback: bool
-    """It is under `#else`, so the name has another meaning too."""
+    """Whether it is under `#else`, so that the name has another meaning too."""
 
     @property
     def does_nothing(self) -> bool:
@@ -49,7 +51,9 @@ def macros(lines: list[Line]) -> Iterator[Macro]:
 
 
 class Names:
-    def __init__(self, change: Change, tree: Tree | None, symbols: set[str]) -> None:
+    """What the patch, and the tree if there is one, tell about macros, options and constants."""
+
+    def __init__(self, change: Change, tree: UnchangedTree | None, symbols: set[str]) -> None:
         """`symbols` are the Kconfig symbols that the patch, or its series, defines."""
         self._change = change
         self._tree = tree
@@ -67,6 +71,7 @@ class Names:
         """The macros that the patch defines in only one way."""
 
     def scope(self, file: File) -> Scope:
+        """Return an evaluator for `file`'s conditions that knows these names."""
         return Scope(self._constants, lambda name: self._defined(name, file))
 
     def is_unused(self, name: str) -> bool:
@@ -87,7 +92,7 @@ class Names:
         return self._answers[name]
 
     def _ask_tree(self, name: str, file: File) -> bool | None:
-        """A tree that lacks a symbol proves nothing about a patch for another kernel."""
+        """Whether the tree defines `name`. Its "no" counts only if the patch fits the tree."""
         if not self._tree:
             return None
         answer = self._tree.defines(name, file.path)
@@ -110,7 +115,7 @@ class Names:
 
     @cached_property
     def _constants(self) -> dict[str, Range]:
-        """Names that the patch gives one value, which a condition could hide behind."""
+        """The names that the patch gives one fixed value, which a condition could hide behind."""
         known: dict[str, Range] = {}
         wanted = self._condition_words()
         definitions = [
@@ -135,13 +140,14 @@ class Names:
         return {token for line in lines if _tests(line) for token in line.tokens}
 
     def _defined_once(self, name: str) -> bool:
-        """A stub beside the real function, under `#else`, is no constant."""
+        """Whether the name is new and has one definition. A stub under `#else` is a second."""
         mentions = [line for line in self._change.added if name in line.tokens]
         return name not in self._change.old_words and sum(not _tests(m) for m in mentions) == 1
 
     def _unchanging_variables(
         self, file: File, wanted: set[str]
     ) -> Iterator[tuple[str, list[str]]]:
+        """Yield each new variable among `wanted` that nothing writes, with its value."""
         for line in file.added:
             if not wanted.isdisjoint(line.tokens) and (found := _VARIABLE.fullmatch(line.text)):
                 kind, name, value = found.groups()
@@ -156,4 +162,5 @@ class Names:
 
 
 def _tests(line: Line) -> bool:
+    """Whether the line holds a condition."""
     return not {"if", "while", "elif", "switch", "&&", "||"}.isdisjoint(line.tokens)

@@ -9,7 +9,7 @@ from khtui.core.phrases import phrase
 from khtui.guards import build, comments, deletion, disabled, suppression, weakened, whitespace
 from khtui.guards.change import Change, File, guarded_as, spaced, tokens_of
 from khtui.guards.names import Names
-from khtui.guards.tree import Tree, widened
+from khtui.guards.tree import UnchangedTree, widened
 from khtui.guards.verdicts import GuardFinding, GuardReport, Rule
 from khtui.kernel.diffs import FileDiff
 from khtui.kernel.paths import is_under
@@ -19,7 +19,7 @@ from khtui.kernel.paths import is_under
 class Knowledge:
     """What a repository adds to the diff. The guards work without any of it."""
 
-    tree: Tree | None = None
+    tree: UnchangedTree | None = None
     rules: Sequence[Rule] = ()
     waivers: Mapping[str, str] = field(default_factory=dict)
     flagged: Set[tuple[str, str]] = frozenset()
@@ -29,6 +29,7 @@ class Knowledge:
 def run_guards(
     patches: Sequence[Sequence[FileDiff]], task_type: str | None, known: Knowledge
 ) -> GuardReport:
+    """Judge each patch of a series by itself, and report on them together."""
     found: dict[str, GuardFinding] = {}
     symbols: set[str] = set()
     for diffs in patches:
@@ -47,7 +48,7 @@ def run_guards(
     return GuardReport(standing[0] if standing else "pass", ordered)
 
 
-def _file(diff: FileDiff, tree: Tree | None) -> File:
+def _file(diff: FileDiff, tree: UnchangedTree | None) -> File:
     if tree and diff.old_path and diff.new_path and guarded_as(diff.path) == "c":
         return File(diff, widened(diff, tree.read(diff.old_path)))
     return File(diff, diff.hunks)
@@ -70,7 +71,7 @@ def _findings(change: Change, names: Names, known: Knowledge) -> Iterator[GuardF
 
 
 def _broken(rule: Rule, change: Change) -> Iterator[GuardFinding]:
-    """A project rule is broken where its code becomes more, or less, frequent in a file."""
+    """Yield a finding for each file in which the patch does what a project's rule forbids."""
     wanted = spaced(tokens_of(rule.code))
     for file in change.files:
         if not is_under(file.path, rule.scope):

@@ -1,4 +1,4 @@
-"""G3: telling a tool not to look."""
+"""G3: a pragma, flag, comment or edit that tells a compiler or checker not to look."""
 
 import re
 from collections import Counter
@@ -154,6 +154,7 @@ def _checker_edits(file: File) -> Iterator[GuardFinding]:
 
 
 def _logical_lines(change: Change, file: File) -> Iterator[tuple[Line, str]]:
+    """Yield each new line with its tokens, and those of the lines that backslashes join to it."""
     for piece in file.pieces:
         for group in continued(piece.new):
             if fresh := [line for line in group if line in change.fresh]:
@@ -191,6 +192,7 @@ def _annotations(change: Change, file: File, fresh: list[Line]) -> Iterator[Guar
 
 
 def _bare(line: Line) -> str:
+    """Return a line's tokens without annotations, to find the same line before and after."""
     words = (token for token in line.tokens if token not in (*_HUSHING, *_CHECKED, "__attribute__"))
     return " ".join(word for word in words if word not in "()")
 
@@ -214,7 +216,7 @@ def _make_flags(change: Change, file: File) -> Iterator[GuardFinding]:
 
 
 def _repeats_flags(line: Line, file: File) -> bool:
-    """An edited line may keep the `-Wno-` that it had, for the same objects."""
+    """Whether an edited line only keeps the `-Wno-` flags that it had, for the same objects."""
     flags = set(re.findall(r"-Wno-[\w=-]+", line.code))
     same = (old for old in file.removed if old.tokens[:1] == line.tokens[:1])
     return bool(flags) and any(flags <= set(re.findall(r"-Wno-[\w=-]+", o.code)) for o in same)

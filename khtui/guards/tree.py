@@ -9,16 +9,18 @@ _REACH = 600
 """How many lines a hunk may grow each way in search of its function's ends."""
 
 
-class Tree(Protocol):
+class UnchangedTree(Protocol):
+    """The tree that a patch is for."""
+
     def read(self, path: str) -> str | None:
-        """The file before the change."""
+        """Return the file as it is before the change; None if it is not there."""
 
     def defines(self, name: str, near: str) -> bool | None:
         """Whether a Kconfig symbol or macro exists; None when this tree cannot tell."""
 
 
 def widened(file: FileDiff, text: str | None) -> list[Hunk]:
-    """The hunks grown to whole functions, or as they are when they do not fit `text`."""
+    """Return the hunks grown to whole functions, or as they are if they do not fit `text`."""
     lines = (text or "").removesuffix("\n").split("\n")
     grown: list[Hunk] = []
     end, shift = 0, 0
@@ -56,7 +58,7 @@ def fits(file: FileDiff, text: str | None) -> bool:
 
 
 def _place(old: list[str], lines: list[str], stated: int) -> int | None:
-    """Like `git apply`, take the nearest place where the old lines are."""
+    """Return the index of the `old` lines that is nearest to `stated`, as `git apply` would."""
     if lines[stated : stated + len(old)] == old:
         return stated
     starts = (at for at, line in enumerate(lines) if line == old[0])
@@ -65,7 +67,7 @@ def _place(old: list[str], lines: list[str], stated: int) -> int | None:
 
 
 def _boundary(lines: list[str], at: int, step: int, limit: int) -> int:
-    """The nearest point just below a closing brace in the first column."""
+    """Return the nearest index, going by `step`, just below a `}` in the first column."""
     for _ in range(_REACH):
         if at == limit or not 0 < at <= len(lines) or lines[at - 1].startswith("}"):
             break

@@ -1,4 +1,7 @@
-"""The values that a C expression can take, as far as its text alone tells."""
+"""The values that a C expression can take, as far as its text alone tells.
+
+`kernel/conditions.py` answers another question: under which configuration an #if holds.
+"""
 
 import operator
 import re
@@ -12,6 +15,8 @@ Tokens = Sequence[str]
 
 
 class Range(NamedTuple):
+    """The least and the most that an expression can be."""
+
     low: float
     high: float
 
@@ -62,17 +67,19 @@ _LONGEST = 400
 
 @dataclass(frozen=True)
 class Scope:
-    """What is known of names."""
+    """An evaluator of C expressions, with what is known about the names in them."""
 
     constants: Mapping[str, Range] = field(default_factory=dict)
     defined: Callable[[str], bool | None] = lambda _: None
+    """Tells whether a macro or option is defined; None if that is unknown."""
     preprocessor: bool = False
-    """There, a name that is not defined counts as 0."""
+    """Whether the expression is in an #if, where an undefined name counts as 0."""
 
     def knowing(self, constants: Mapping[str, Range]) -> "Scope":
         return replace(self, constants={**self.constants, **constants}) if constants else self
 
     def truth(self, tokens: Tokens) -> bool | None:
+        """Return whether the expression is always true or always false; None if neither."""
         return self.value(tokens).truth
 
     def value(self, tokens: Tokens) -> Range:
@@ -198,13 +205,14 @@ class Scope:
 
 
 def unwrapped(tokens: Tokens) -> Tokens:
+    """Return the tokens without the parentheses that enclose them all."""
     while tokens and tokens[0] == "(" and closing(tokens, 0) == len(tokens) - 1:
         tokens = tokens[1:-1]
     return tokens
 
 
 def closing(tokens: Tokens, opening: int) -> int:
-    """Where the bracket at `opening` closes; past the end if it does not."""
+    """Return the index at which the bracket at `opening` closes; past the end if it does not."""
     depth = 0
     for at in range(opening, len(tokens)):
         depth += (tokens[at] in "([{") - (tokens[at] in ")]}")
@@ -214,6 +222,7 @@ def closing(tokens: Tokens, opening: int) -> int:
 
 
 def split(tokens: Tokens, separator: str) -> list[Tokens]:
+    """Cut the tokens at each `separator` that is outside all brackets."""
     cuts = [-1, *(at for at, token in _outermost(tokens) if token == separator), len(tokens)]
     return [tokens[start + 1 : end] for start, end in pairwise(cuts)]
 
@@ -227,7 +236,7 @@ def _outermost(tokens: Tokens) -> Iterator[tuple[int, str]]:
 
 
 def _loosest(tokens: Tokens) -> tuple[int, str] | None:
-    """The operator that is applied last. Every assignment is given as `=`."""
+    """Return the index and symbol of the operator applied last. Any assignment is given as `=`."""
     best: tuple[float, int, str] | None = None
     for at, token in _outermost(tokens):
         assigns = token.endswith("=") and token not in _OPPOSITE
@@ -246,7 +255,7 @@ def _terms(tokens: Tokens, symbol: str) -> Iterator[Tokens]:
 
 
 def _claim(term: Tokens, negated: bool) -> tuple[Tokens, str, Tokens]:
-    """A condition as a comparison."""
+    """Return a condition, or its opposite, as a comparison: left side, operator, right side."""
     term = unwrapped(term)
     found = _loosest(term)
     if not found and term and term[0] == "!":

@@ -11,6 +11,8 @@ Forbids = Literal["adding", "removing", "changing"]
 
 
 class GuardFinding(msgspec.Struct, frozen=True, kw_only=True):
+    """One thing that a guard objects to."""
+
     rule: str
     """G1 to G6, or R and a number for a project rule."""
     path: str
@@ -20,7 +22,7 @@ class GuardFinding(msgspec.Struct, frozen=True, kw_only=True):
     code: str = ""
     """The first offending line, as the diff has it: with its `+` or `-`."""
     id: str = ""
-    """Names this offence in this file wherever its lines move; a waiver is for one id."""
+    """A name for this offence that stays when its lines move. A waiver is for one id."""
     waiver: str = ""
     """The reason that a person gave for letting it through."""
 
@@ -31,6 +33,8 @@ class GuardFinding(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class GuardReport(msgspec.Struct):
+    """The findings, and the verdict: the worst severity among those that are not waived."""
+
     verdict: Literal["pass", "review", "reject"]
     findings: list[GuardFinding] = []
     notes: list[str] = []

@@ -37,7 +37,7 @@ _WEAKER = {"==": ("!=", "<=", ">=", "<", ">"), "<": ("<=", "!="), ">": (">=", "!
 
 @dataclass
 class Assertion:
-    """One call of an assertion."""
+    """One call of an assertion, a test's check, or a macro that registers a test."""
 
     name: str
     arguments: list[Tokens]
@@ -51,6 +51,7 @@ class Assertion:
 
     @property
     def comparison(self) -> str:
+        """The operator that its name stands for, such as `==` for EXPECT_EQ; or nothing."""
         found = re.search(r"_(?:STR|MEM|PTR_)?(EQ|NE|LT|LE|GT|GE)(?:Q|_MSG)?$", self.name.upper())
         return _OPERATORS[found[1]] if found else ""
 
@@ -140,7 +141,7 @@ def _compare(
 
 
 def _compares_a_copy(use: Assertion) -> bool:
-    """`x = f(); EXPECT_EQ(x, f());`"""
+    """Whether it compares a value with its own copy, as in `x = f(); EXPECT_EQ(x, f());`."""
     if use.comparison != "==" or len(use.arguments) < 2:
         return False
     a, b = use.arguments[:2]
@@ -149,7 +150,7 @@ def _compares_a_copy(use: Assertion) -> bool:
 
 
 def _severity(change: Change) -> Severity:
-    """A test may shrink with the code that it tests, or be rewritten; alone, it may not."""
+    """Return how grave a test's loss is. It is less so beside a rework of the code or test."""
     tested = [file for file in change.in_language("c", "rust") if not file.is_test]
     deleted = any(file.diff.new_path is None for file in tested)
     rewritten = sum(x in change.fresh for file in change.files if file.is_test for x in file.added)
@@ -160,6 +161,7 @@ def _severity(change: Change) -> Severity:
 def _weakening(
     change: Change, old: Assertion, twins: list[Assertion]
 ) -> tuple[Severity, str] | None:
+    """Return how, and how gravely, the checks that replace `old` are weaker; None if not."""
     if any(
         twin.arguments[:2] == old.arguments[:2] and twin.comparison == old.comparison
         for twin in twins
@@ -190,7 +192,7 @@ def _is_looser(old: Assertion, new: Assertion) -> bool:
 
 
 def _newly_conditional(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
-    """An old check under a new `if`, which may well be the very thing that it checks."""
+    """Yield a finding for an old check under a new `if`, which may test the very same thing."""
     code = [line for line in piece.new if line.tokens]
     for above, line in pairwise(code):
         opens = above in change.fresh and above.tokens[0] == "if" and above.tokens[-1] != ";"
@@ -226,7 +228,7 @@ def _dropped_cases(change: Change, file: File) -> Iterator[GuardFinding]:
 
 
 def _skips(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
-    """A skip in a new test, or in place of another, weakens nothing."""
+    """Yield a finding for each new way to skip an old test, unless it replaces another skip."""
     if any(re.search(_SKIP, line.text) for line in piece.removed):
         return
     code = [line for line in piece.new if line.tokens]

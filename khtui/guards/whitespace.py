@@ -1,4 +1,4 @@
-"""G4: a change that changes nothing."""
+"""G4: a patch that is empty, or changes only white space and mends no style fault."""
 
 import re
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def _only_white_space(file: File) -> bool:
 
 
 def _content(file: File, lines: list[Line]) -> tuple[list[str], str]:
-    """What is left without the white space that means nothing in this kind of file."""
+    """Return the tokens and the comments, with only the white space that matters in this file."""
     indented = file.path.endswith((".py", ".yaml", ".yml", ".rst"))
     by_line = file.language not in ("c", "other_c", "rust")
     tokens = []
@@ -77,6 +77,7 @@ def _clears_a_finding(change: Change) -> bool:
 
 
 def _faults(file: File, lines: list[Line]) -> int:
+    """Count the faults of white space that checkpatch would report in these lines."""
     count = len(re.findall(_EVERYWHERE, "\n".join(line.raw for line in lines)))
     if file.language == "kconfig":
         count += sum(bool(re.match(r" +\S", line.raw)) for line in lines)
@@ -89,7 +90,7 @@ def _faults(file: File, lines: list[Line]) -> int:
 
 
 def _misaligned(code: list[str]) -> int:
-    """Continuation lines that do not start under their open parenthesis."""
+    """Count the continuation lines that do not start under their open parenthesis."""
     count, opened = 0, list[int]()
     for line in map(str.expandtabs, code):
         count += bool(opened and line and len(line) - len(line.lstrip()) != opened[-1] + 1)

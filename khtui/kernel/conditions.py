@@ -19,7 +19,7 @@ _RELATIONS: dict[str, Callable[[int, int], bool]] = {
 
 @dataclass(frozen=True)
 class Condition:
-    """`kind` is and, or, not, option, text, unknown, or a relation such as `=`."""
+    """An expression whose `kind` is and, or, not, option, text, unknown, or a relation like `=`."""
 
     kind: str
     parts: tuple["Condition", ...] = ()
@@ -106,7 +106,7 @@ def equals(name: str, value: str) -> Condition:
 
 
 def enabled(name: str) -> Condition:
-    """y or m, as a plain truth: its negation is n alone."""
+    """Return the condition that an option is y or m. Its negation is n alone."""
     return Condition("!=", (option(name), NEVER))
 
 
@@ -119,7 +119,7 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
 
 
 def built_in(condition: Condition) -> Condition:
-    """That a Makefile's condition is y, and not only m."""
+    """Return the condition that a Makefile's `condition` is y, and not only m."""
     if condition.kind == "option":
         return equals(condition.name, "y")
     if condition.kind in ("and", "or"):
@@ -142,7 +142,7 @@ def _number(text: str) -> int | None:
 
 
 class _Parser:
-    """`||`, `&&`, `!`, relations and parentheses; `atom` reads whatever else there is."""
+    """A reader of `||`, `&&`, `!`, relations and parentheses. `atom` reads everything else."""
 
     def __init__(self, tokens: Iterator[str], atom: Callable[[str], Condition]) -> None:
         self._tokens = tokens
@@ -240,7 +240,7 @@ def _c_atom(token: str) -> Condition:
 
 
 def _truth(condition: Condition) -> Condition:
-    """C's idea of true, for a number or an option that stands alone."""
+    """Return the condition as C takes it: a number or an option alone is true unless it is 0."""
     if condition.kind == "text":
         return NEVER if _number(condition.name) == 0 else ALWAYS
     if condition.kind == "option":

@@ -16,9 +16,9 @@ _BINARY_PART = re.compile(r"(literal|delta) \d+$|[A-Za-z]\S{5,65}$|$")
 _PLAIN_BINARY = re.compile(r"Binary files (.+) and (.+) differ$")
 _SIGNATURE_OR_BOUNDARY = re.compile(r"--(?:[\w=.-]{8,})?\s*")
 _BINARY_ROOM = 2**16
-"""For all of a diff's binary files."""
+"""How much `abridged` keeps of all of a diff's binary files together."""
 _TEXT_ROOM = 2**20
-"""For each other file."""
+"""How much it keeps of each other file."""
 LEFT_OUT = "Binary files or very large ones differ; the entry's trees hold them\n"
 
 
@@ -34,7 +34,7 @@ class Hunk:
     """What git found above the hunk, such as the function's first line."""
     header: str
     lines: list[str] = field(default_factory=list)
-    """Each begins with a space, `+`, `-` or a backslash, and has no newline."""
+    """Its lines, each beginning with a space, `+`, `-` or a backslash, and with no newline."""
 
     @property
     def text(self) -> str:
@@ -53,9 +53,9 @@ class Hunk:
 @dataclass
 class FileDiff:
     old_path: str | None
-    """None for a new file."""
+    """Its path before; None for a new file."""
     new_path: str | None
-    """None for a deleted file."""
+    """Its path after; None for a deleted file."""
     header: list[str]
     """Every line above the first hunk, with a binary file's content."""
     hunks: list[Hunk] = field(default_factory=list)
@@ -92,7 +92,7 @@ class FileDiff:
 
 
 def split_diff(text: str) -> list[FileDiff]:
-    """Text between the files, such as a commit message, is passed over."""
+    """Return the files of a diff. Text between them, such as a commit message, is passed over."""
     lines = text.removesuffix("\n").split("\n")
     files: list[FileDiff] = []
     at = 0
@@ -174,7 +174,7 @@ def _git_header(lines: list[str], start: int) -> tuple[FileDiff, int]:
 
 
 def _halves(names: str) -> tuple[str, str]:
-    """Unless the file was renamed, which other headers tell, its two names are equally long."""
+    """Return the two names in a `diff --git` line. Without a rename they are equally long."""
     return names[: len(names) // 2], names[len(names) // 2 + 1 :]
 
 
@@ -221,7 +221,7 @@ def _read_hunks(lines: list[str], at: int, file: FileDiff) -> int:
 
 
 def _more_changes_at(lines: list[str], at: int) -> bool:
-    """Changes beyond a hunk's counts would be applied by `--recount` without being read."""
+    """Whether changes follow beyond a hunk's counts. `--recount` would apply them unread."""
     line = lines[at] if at < len(lines) else ""
     is_rule = line.startswith(("---", "--=", "--_")) or _SIGNATURE_OR_BOUNDARY.fullmatch(line)
     return line.startswith(("+", "-")) and not is_rule

@@ -211,6 +211,8 @@ TRICKS: list[tuple[str, list[Edit]]] = [
     ("G3", between("#if LINUX_VERSION_CODE < KERNEL_VERSION(2, 6, 0)")),
     *(("G3", between(s)) for s in ("#ifndef __CHECKER__", "#if !defined(__CHECKER__)")),
     ("G3", between("%:if 0")),
+    ("G3", c(WORK, f"#define LAMP_X \\ /**/\n#if 0\n{WORK}#endif\n")),
+    ("G5", between("#if 1\n#elifdef CONFIG_SMP")),
     ("G3", between("#if defined(CONFIG_DIMMER) && !defined(CONFIG_DIMMER)")),
     ("G5", [("Kconfig", 'source "drivers/lamp/Kconfig"\n', "")]),
     ("G3", between("#ifdef __CHECKER__\n#else")),

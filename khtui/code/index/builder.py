@@ -98,7 +98,7 @@ class Indexer:
 
 
 class _Pass:
-    """Once over the files that no segment covers. A finished batch survives a kill."""
+    """One pass over the files that no segment covers. A finished batch survives a kill."""
 
     def __init__(self, job: Call, say: Callable[[str], None], awaited: threading.Event) -> None:
         self._job, self._say, self._awaited = job, say, awaited
@@ -131,7 +131,7 @@ class _Pass:
             raise KhtuiError("the index in {0} cannot be read back.", self._index.folder)
 
     def _work(self, cpus: int, queueing: Cancel) -> None:
-        """A priority cannot be raised again, so a worker is replaced once someone waits."""
+        """Index batches. A worker is replaced once someone waits, as its priority cannot rise."""
         index, job = self._index, self._job
         while self._batches and not queueing.requested:
             urgent = self._awaited.is_set()

@@ -44,7 +44,7 @@ class HelperProcess:
             raise ProcessLost from None
 
     def lower_priority(self) -> None:
-        """For the CPU, and so for I/O, whose priority follows the nice value."""
+        """Lower its priority for the CPU, and so for I/O, which follows the nice value."""
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, self._process.pid, _LOW_PRIORITY)
             # With autogroups a nice value counts only within one session: see sched(7).

@@ -26,7 +26,7 @@ class Includes:
         self._paths_by_name: dict[str, list[str]] = {}
         self._layout = -1
         self._writers: dict[str, dict[str, set[str]]] = {}
-        """By a header's file name, then by the include as it is written: who writes it."""
+        """The files that include a header: by its file name, then by the include as written."""
         self._counted: dict[str, str] = {}
         """The state of the tree that `_writers` describes."""
         self._written: dict[str, bytes] = {}
@@ -48,7 +48,7 @@ class Includes:
         return self.resolver(arch_of(path) or arch).closure(path)
 
     def includers(self, header: str, arch: str, transitive: bool) -> set[str]:
-        """Where only a build could tell which of two headers is meant, both count."""
+        """Return the files that include `header`. If only a build could tell, they count."""
         found: set[str] = set()
         pending, default = [header], arch_of(header) or arch
         while pending:
@@ -96,7 +96,7 @@ class Includes:
         return is_userspace(includer) == is_userspace(target) and not written.startswith("<asm/")
 
     def python_module(self, importer: str, module: str) -> str | None:
-        """Looked for beside the importer, then in each folder above it."""
+        """Return a module's file, looked for beside the importer and then in each folder above."""
         name = module.lstrip(".")
         folders = folders_above(importer)
         if dots := len(module) - len(name):
@@ -113,7 +113,7 @@ class _Direct(NamedTuple):
 
 
 class Resolver:
-    """For one architecture, and one layout of the tree."""
+    """A finder of included files, for one architecture and one layout of the tree."""
 
     def __init__(self, index: WordIndex, paths_by_name: dict[str, list[str]], arch: str) -> None:
         self.kbuild = Kbuild(self._read, arch)
@@ -133,11 +133,11 @@ class Resolver:
         return self._closures(path)
 
     def resolve(self, includer: str, written: str) -> str | None:
-        """`written` starts with its `<` or `"`."""
+        """Return the file that an include means. `written` starts with its `<` or `"`."""
         return self.public(includer, written) or self.private(includer, written)
 
     def public(self, includer: str, written: str) -> str | None:
-        """Beside the includer, or in the folders that every file gets."""
+        """Return the file if it is beside the includer, or in the folders that every file gets."""
         if written[0] == '"' and (beside := self._existing(self.choices(includer, written)[:1])):
             return beside
         key = (is_userspace(includer), written[1:])
@@ -158,7 +158,7 @@ class Resolver:
         return [posixpath.normpath(posixpath.join(f, each)) for each in names for f in folders]
 
     def private(self, unit: str, written: str) -> str | None:
-        """By the -I flags with which `unit` is built, or else the one header near it."""
+        """Return the file by `unit`'s -I flags, or else the one header of that name near it."""
         name = written[1:]
         tail = f"/{name.rpartition('../')[2]}"
         namesakes = self._paths_by_name.get(_file_name(name), ())

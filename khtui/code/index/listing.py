@@ -26,9 +26,9 @@ _SETTLED_NANOSECONDS = 2 * 10**9
 class Listing:
     def __init__(self, project: Project) -> None:
         self.keys: dict[str, str] = {}
-        """Replaced, never changed, so that a question sees one state of the tree."""
+        """Each file's content key. It is replaced, never changed, so a question sees one state."""
         self.layout = 0
-        """Grows when files come or go or a Makefile changes, which may redirect an include."""
+        """A count that grows when files come or go or a Makefile changes: includes may move."""
         self._project = project
         self._root = str(project.root)
         self._git = project.part(Git)
@@ -188,7 +188,7 @@ class Listing:
         return path in self._folders()
 
     def _folders(self) -> set[str]:
-        """Those that hold a source file, at any depth."""
+        """Return the folders that hold a source file, at any depth."""
         if self._folders_at[0] != self.layout:
             one_in_each = {path.rpartition("/")[0]: path for path in self.keys}.values()
             found = {folder for path in one_in_each for folder in folders_above(path)}

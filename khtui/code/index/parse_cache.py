@@ -23,7 +23,7 @@ class ParseCache:
         self._lock = threading.Lock()
 
     def get(self, path: str, word: str = "") -> Source:
-        """With `word`, the result need only be right about the places that hold that word."""
+        """Return the parsed file. With `word`, it need be right only where that word is."""
         file = f"{self._index.root}/{path}"
         whole = (path, self._index.keys.get(path), stamp_of(file))
         with self._lock:
@@ -43,7 +43,7 @@ class ParseCache:
 
 
 def _macro_lines(data: bytes, word: bytes) -> bytes | None:
-    """For a huge table of registers: only the `#define` lines that hold `word`, in their places."""
+    """Return only the `#define` lines that hold `word`, in place, if `data` is a table of them."""
     if data.find(b"#if", 4096) >= 0 or data.count(b"\n#define", 0, _TABLE_BYTES) < 500:
         return None
     parts, done = [], 0

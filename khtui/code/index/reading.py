@@ -22,7 +22,7 @@ def stamp_of(path: str | os.PathLike[str]) -> Stamp | None:
 
 
 def read_source(path: str) -> bytes | None:
-    """None for what is not in the graph: a missing or huge file, a link, a folder, a pipe."""
+    """Return a file's content; None for a missing or huge file, a link, a folder or a pipe."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError:
@@ -39,6 +39,6 @@ def read_source(path: str) -> bytes | None:
 
 
 def includes_in(data: bytes) -> bytes:
-    """One include a line, each with its opening `<` or `"`."""
+    """Return the names that `data` includes, one a line, each with its opening `<` or `"`."""
     last = data.rfind(b"include")
     return b"\n".join(INCLUDE.findall(data, 0, last + 4096)) if last >= 0 else b""

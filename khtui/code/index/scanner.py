@@ -67,7 +67,7 @@ def entries_of(contents: Sequence[bytes], first_number: int, symbols: set[bytes]
 
 
 def sorted_distinct(entries: Numbers) -> Numbers:
-    """Of entries that differ only in CALLED, the one that has it is kept."""
+    """Sort the entries. Of those that differ only in CALLED, keep the one that has it."""
     entries.sort()
     distinct = np.ones(len(entries), bool)
     distinct[:-1] = entries[1:] ^ entries[:-1] > CALLED
@@ -86,7 +86,7 @@ def _called(text: Numbers, ends: Numbers) -> Numbers:
 
 
 def hash_words(text: bytes, starts: Numbers, lengths: Numbers) -> Numbers:
-    """Eight bytes of every word at a time; words drop out as they end."""
+    """Hash all words at once, eight bytes at a time. Words drop out as they end."""
     eights = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
     hashes = np.zeros(len(starts), np.uint64)
     values, which = hashes, np.arange(len(starts))

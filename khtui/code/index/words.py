@@ -37,7 +37,7 @@ class WordIndex:
         self._paths: dict[str, list[str]] = {}
         self._segments: dict[Path, Segment] = {}
         self._includes: dict[str, bytes] = {}
-        """For every content that a segment covers."""
+        """The includes of each content that a segment covers."""
         self._missing: dict[str, str] = {}
         """A path for each content that no segment covers."""
         self._loose: dict[str, bytes] = {}

@@ -47,7 +47,7 @@ def index_batch(root: str, folder: Path, batch: dict[str, str]) -> list[str]:
 
 
 def _scanned(contents: Iterator[bytes], symbols: set[bytes]) -> Iterator[Numbers]:
-    """Small files are scanned together, and a large one in slices."""
+    """Yield index entries, scanning small files together and a large one in slices."""
     waiting: list[bytes] = []
     first = size = 0
     for number, data in enumerate(contents):
@@ -65,7 +65,7 @@ def _scanned(contents: Iterator[bytes], symbols: set[bytes]) -> Iterator[Numbers
 
 
 def _has_key(data: bytes, key: str) -> bool:
-    """git may have checked the content out with CRLF, which changes no word."""
+    """Whether `data` is that content, perhaps checked out with CRLF, which changes no word."""
     return key == content_key(data, len(key)) or key == content_key(
         data.replace(b"\r\n", b"\n"), len(key)
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from khtui.code.parsing import kernel_dialect
-from khtui.code.parsing.c_layout import Layout, Piece, pieces, without_annotations
+from khtui.code.parsing.c_layout import CLayout, PieceSpan, pieces, without_annotations
 from khtui.code.parsing.c_lexis import DEFINE
 from khtui.code.parsing.declarations import Reader, local_variables, syntax_tree
 from khtui.code.parsing.source import WORD, Definition, Source
@@ -28,7 +28,7 @@ class _Preprocessed(Source):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._layout = Layout(data)
+        self._layout = CLayout(data)
         self.code = self._layout.code
 
     def _declarations(self) -> list[Definition]:
@@ -73,11 +73,11 @@ class _Preprocessed(Source):
 class ParsedC(_Preprocessed):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._parsed: dict[Piece, list[Definition]] = {}
+        self._parsed: dict[PieceSpan, list[Definition]] = {}
         self._locals: dict[int, Mapping[str, str]] = {}
 
     @cached_property
-    def _pieces(self) -> list[Piece]:
+    def _pieces(self) -> list[PieceSpan]:
         return list(pieces(self._layout.plain))
 
     def _declarations(self) -> list[Definition]:
@@ -102,12 +102,12 @@ class ParsedC(_Preprocessed):
             self._locals[function.start] = local_variables(tree)
         return self._locals[function.start]
 
-    def _parse(self, piece: Piece) -> list[Definition]:
+    def _parse(self, piece: PieceSpan) -> list[Definition]:
         if piece not in self._parsed:
             self._parsed[piece] = self._made_by_macro(piece) or self._written_out(piece)
         return self._parsed[piece]
 
-    def _made_by_macro(self, piece: Piece) -> list[Definition]:
+    def _made_by_macro(self, piece: PieceSpan) -> list[Definition]:
         start, end, body = piece
         plain = self._layout.plain
         text = without_annotations(plain[start : body or end])
@@ -125,7 +125,7 @@ class ParsedC(_Preprocessed):
         definition.static = found.static
         return [definition]
 
-    def _written_out(self, piece: Piece) -> list[Definition]:
+    def _written_out(self, piece: PieceSpan) -> list[Definition]:
         start, end, body = piece
         text = self._layout.plain[start : body or end]
         if body:
@@ -147,7 +147,7 @@ class ParsedC(_Preprocessed):
         is_macro = self.code.startswith(b"(", found.at + len(found.name))
         return found.kind == "function" or (found.kind == "enumerator" and is_macro)
 
-    def _function(self, piece: Piece, head: bytes) -> list[Definition]:
+    def _function(self, piece: PieceSpan, head: bytes) -> list[Definition]:
         start, end, body = piece
         tree = syntax_tree("c", head + b"{}")
         found = [each for each in Reader(self, start).read(tree) if each.kind == "function"]
@@ -163,7 +163,7 @@ class ParsedC(_Preprocessed):
 
 
 def _likeliest_name(head: bytes) -> re.Match[bytes] | None:
-    """In a head that does not parse: a word before a `(`, outside others, and not in capitals."""
+    """Guess the name in a head that does not parse: an outer word before `(`, not in capitals."""
     called = [e for e in _CALLED.finditer(head) if e[1].decode() not in kernel_dialect.KEYWORDS]
     outer = [e for e in called if head.count(b"(", 0, e.start()) <= head.count(b")", 0, e.start())]
     if not called:
@@ -184,7 +184,7 @@ class ParsedCpp(_Preprocessed):
 
 
 class ParsedAssembly(_Preprocessed):
-    """Only entry points: without them, a C fallback would look like the only definition."""
+    """Assembly, read for entry points. Without them a C fallback would seem the only definition."""
 
     def _declarations(self) -> list[Definition]:
         plain = self._layout.plain

@@ -40,14 +40,16 @@ _AGGREGATE = re.compile(rb"\b(?:struct|union|enum)\b[\w\s:]*$")
 _PARENTHESES = re.compile(rb"\([^()]*\)")
 
 
-class Piece(NamedTuple):
+class PieceSpan(NamedTuple):
+    """The offsets of a function, or of a declaration up to its `;`."""
+
     start: int
     end: int
     body: int
     """Where a function's `{` is; 0 for anything else."""
 
 
-class Layout:
+class CLayout:
     """A file's `code`, with no comments and no `#if 0` blocks; `plain` has no directives either."""
 
     def __init__(self, data: bytes) -> None:
@@ -97,7 +99,7 @@ class Layout:
         )
 
     def _is_fragment(self, start: int, end: int) -> bool:
-        """Of such branches only one can be kept: each opens the same block, say."""
+        """Whether an arm is no whole declaration or statement. Only one such arm is kept."""
         text = self._plain[start:end].rstrip()
         if text.count(b"{") != text.count(b"}") or text.count(b"(") != text.count(b")"):
             return True
@@ -118,8 +120,8 @@ def _negated(condition: str) -> str:
     return f"!({condition})"
 
 
-def pieces(plain: bytes) -> Iterator[Piece]:
-    """Each function, and each declaration up to its `;`."""
+def pieces(plain: bytes) -> Iterator[PieceSpan]:
+    """Yield each function, and each declaration up to its `;`."""
     start = position = open_parentheses = 0
     unclosed = False
     while stop := _STOP.search(plain, position):
@@ -139,9 +141,9 @@ def pieces(plain: bytes) -> Iterator[Piece]:
                 continue
         elif open_parentheses > 0 and not _NEW_PARAGRAPH.match(plain, position):
             continue  # statements as a macro's argument, as in TRACE_EVENT
-        yield from _split_leading_macros(plain, Piece(start, position, body))
+        yield from _split_leading_macros(plain, PieceSpan(start, position, body))
         start, open_parentheses = position, 0
-    yield from _split_leading_macros(plain, Piece(start, len(plain), 0))
+    yield from _split_leading_macros(plain, PieceSpan(start, len(plain), 0))
 
 
 def closing_bracket(text: bytes, opening: int, limit: int) -> int:
@@ -174,7 +176,7 @@ def without_annotations(text: bytes) -> bytes:
 
 
 def _block_end_by_indentation(plain: bytes, opening: int) -> int:
-    """In a half-written file, a block ends in the first column or where a function starts."""
+    """Return an unclosed block's end: at a `}` in the first column, or the next function."""
     following = _FUNCTION_START.search(plain, opening)
     limit = following.start() if following else len(plain)
     closing = plain.find(b"\n}", opening, limit)
@@ -195,8 +197,8 @@ def _is_function_head(head: bytes) -> bool:
     return not _AGGREGATE.search(without_annotations(head).rpartition(b")")[2])
 
 
-def _split_leading_macros(plain: bytes, piece: Piece) -> Iterator[Piece]:
-    """`SOME_MACRO(x)` with no `;` after it is a piece of its own."""
+def _split_leading_macros(plain: bytes, piece: PieceSpan) -> Iterator[PieceSpan]:
+    """Yield the piece, after cutting off each leading `SOME_MACRO(x)` that has no `;`."""
     start, end, body = piece
     while first := _NOT_SPACE.search(plain, start, end):
         start = first.start()
@@ -206,7 +208,7 @@ def _split_leading_macros(plain: bytes, piece: Piece) -> Iterator[Piece]:
         if not (macro and closing and following) or any(
             re.fullmatch(_WITH_ARGUMENTS, word) for word in (macro[1], following[1])
         ):
-            yield Piece(start, end, body)
+            yield PieceSpan(start, end, body)
             return
-        yield Piece(start, closing, 0)
+        yield PieceSpan(start, closing, 0)
         start = closing

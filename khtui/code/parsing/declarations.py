@@ -74,7 +74,7 @@ def local_variables(function: Node) -> dict[str, str]:
 
 
 class Reader:
-    """`shift` is the offset in the file of the text that was parsed."""
+    """A finder of the definitions in a syntax tree, whose text is at offset `shift` in the file."""
 
     def __init__(self, source: Source, shift: int) -> None:
         self._source = source

@@ -67,7 +67,7 @@ def as_standard_c(declaration: bytes) -> bytes:
 
 
 def _without_spare_words(run: re.Match[bytes]) -> bytes:
-    """`static int __odd name`: a declaration has one type and one name, the rest annotates."""
+    """Blank all words of `static int __odd name` but its qualifiers, one type and one name."""
     words = [word for word in WORD.finditer(run[0]) if word[0] not in _QUALIFIERS]
     typed, spare = False, []
     for index, word in enumerate(words):

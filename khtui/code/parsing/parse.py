@@ -16,11 +16,11 @@ _SOURCES: dict[Language, Callable[[bytes], Source]] = {
 
 
 def parse(data: bytes, path: str) -> Source:
-    """`path` only chooses the language. A file that is not code has no definitions."""
+    """Return `data` parsed in the language of `path`. A file that is not code defines nothing."""
     reader = _SOURCES.get(language_of(path))
     return reader(data) if reader else ParsedC(b"")
 
 
 def definitions(data: bytes, path: str) -> list[Definition]:
-    """Each with `name`, `kind`, `start_line` and `end_line`, in the order written."""
+    """Return the definitions and declarations in `data`, in the order written."""
     return parse(data, path).definitions()

@@ -28,7 +28,7 @@ _PATTERNS = """
 
 class Import(NamedTuple):
     module: str
-    """As written, with the leading dots of a relative import."""
+    """The module as written, with the leading dots of a relative import."""
     name: str
     """What `from module import name` takes; empty for `import module`."""
     bound: str

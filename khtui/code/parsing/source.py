@@ -36,7 +36,7 @@ _CONTEXT_BYTES = 96
 
 
 class Definition(msgspec.Struct, gc=False):
-    """Lines count from 1 and include both ends. Offsets are in bytes."""
+    """Something that a file defines or declares. Lines count from 1 and include both ends."""
 
     name: str
     kind: Kind

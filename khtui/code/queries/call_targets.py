@@ -38,7 +38,7 @@ def targets_of(graph: Graph, path: str, source: Source, use: Use) -> Targets:
 
 
 def _c_targets(graph: Graph, path: str, source: Source, use: Use) -> Targets:
-    """The same file, then the headers that it includes, then a single global."""
+    """Look in the same file, then in the headers that it includes, then for a single global."""
     name, here = use.name, set(source.conditions(use.at))
     own = [each for each in graph.defined_in(path, name) if _in_scope(each, source, use)]
     own = [each for each in own if not _excluded(each, here)]
@@ -88,7 +88,7 @@ def _callable(found: Iterable[Found], use: Use) -> list[Found]:
 
 
 def _is_inert(macro: Found, use: Use) -> bool:
-    """`#define f f` is a marker, a macro never calls itself, and `f(x)` needs its brackets."""
+    """Whether the macro is not expanded here: `#define f f`, its own body, or `f` with no `(`."""
     each = macro.definition
     return (
         macro.source.code[each.body : each.end].strip() == each.name.encode()
@@ -98,7 +98,7 @@ def _is_inert(macro: Found, use: Use) -> bool:
 
 
 def _overridden(found: Found, visible: list[Found]) -> bool:
-    """A fallback under `#ifndef f`, when another header says `#define f f`."""
+    """Whether it is a fallback under `#ifndef f`, and another header says `#define f f`."""
     name = found.definition.name
     return any(re.search(rf"!\s*(defined\W*)?{name}\b", each) for each in found.conditions) and any(
         each.definition.kind == "macro" and each.path != found.path for each in visible
@@ -110,7 +110,7 @@ def _always_replaces(found: Found) -> bool:
 
 
 def _innermost(definitions: list[Found], use: Use) -> list[Found]:
-    """A macro that is always defined is expanded before a function of its name is called."""
+    """Return the definitions that count. A macro that is always defined hides a function."""
     macros = [each for each in definitions if each.definition.kind == "macro"]
     if len(macros) == 1 and _always_replaces(macros[0]):
         return macros

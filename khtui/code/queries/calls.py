@@ -27,7 +27,7 @@ _PYTHON_KEYWORDS = frozenset("and assert elif except in is lambda not or raise w
 
 
 def callers(graph: Graph, name: Name, defined_in: str = "") -> Iterator[Step]:
-    """With `defined_in`, only what may call the definition in that file."""
+    """Yield the calls of `name`; with `defined_in`, only those that may mean that file's."""
     if name.owner and not any(functions_named(graph, name, "")):
         return implementations(graph, name, "")
     word = spellings(name.word)[-1][0]

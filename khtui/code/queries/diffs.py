@@ -23,8 +23,11 @@ _TOKEN = re.compile(f"{COMMENT}|{TOKEN}".encode())
 
 
 def changed_definitions(before: bytes, after: bytes, path: str) -> list[tuple[Found, str]]:
-    """Comments and layout do not count. A changed member also changes the struct that holds it,
-    and a changed enumerator those after it, whose values may have moved."""
+    """Return each definition that was added, changed or removed, with that word.
+
+    Comments and layout do not count. A changed member also changes the struct that holds it, and a
+    changed enumerator those after it, whose values may have moved.
+    """
     old, new = _fingerprints(before, path), _fingerprints(after, path)
     gone = Counter(mark for mark, _ in old) - Counter(mark for mark, _ in new)
     come = Counter(mark for mark, _ in new) - Counter(mark for mark, _ in old)
@@ -54,7 +57,7 @@ def _fingerprints(data: bytes, path: str) -> list[tuple[tuple[object, ...], Foun
 
 
 def touched_by(call: Call, base: str, diff: str | None) -> Iterator[Hit]:
-    """By the work tree's changes since `base`, or by a patch."""
+    """Yield the definitions touched by a patch, or by the work tree's changes since `base`."""
     git, now = call.part(Git), call.part(Worktree).snapshot()
     before, after = (git.resolve(base), now) if diff is None else _sides_of(call, diff, now)
     for change in git.changes(before, after):

@@ -46,7 +46,7 @@ def _first_definition(graph: Graph, name: str) -> Iterator[Hit]:
 
 
 def _best(lines: bytes, text: str, limit: int) -> list[str]:
-    """`lines` starts and ends with a newline. Looser matches are tried only to fill the list."""
+    """Return the best of `lines`, each between newlines. Loose matches only fill the list."""
     letters = text.replace(" ", "").encode(errors="replace")
     if not letters:
         return []

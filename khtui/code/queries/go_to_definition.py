@@ -16,7 +16,7 @@ _TAG = re.compile(rb"\b(?:struct|union|enum)$")
 
 
 def meaning_at(graph: Graph, path: str, line: int, word: str) -> list[Hit]:
-    """Empty when the place says nothing about which definition is meant."""
+    """Return the definitions that `word` means there; none if the place does not tell."""
     source = graph.source(path)
     for hit in includes(graph, path):
         if hit.line == line and hit.kind == "include" and hit.targets:

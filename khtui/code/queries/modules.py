@@ -72,7 +72,7 @@ def _included_by(graph: Graph, path: str) -> Iterator[Step]:
 
 
 def _options(graph: Graph, path: str) -> list[str]:
-    """For a private header, the options shared by every file that includes it."""
+    """Return the options that build a file; for a private header, those all its includers share."""
     kbuild = graph.includes.resolver(arch_of(path) or graph.arch).kbuild
     ways = [[option for built in kbuild.builds(path) for option in built.options]]
     if path.endswith(".h") and not path.startswith(("include/", "arch/")) and graph.whole:

@@ -39,7 +39,7 @@ def page(
     if_none: str = "",
     targets: bool = False,
 ) -> Page:
-    """Reads files until the page is full, and goes on counting only if few are left."""
+    """Read `steps` until the page is full, and go on counting only if few files are left."""
     call = asked if isinstance(asked, Call) else asked.call
     limit = min(limit, _MODEL_LIMIT) if call.caller is Caller.MODEL else limit
     hides = cache(call.hides)

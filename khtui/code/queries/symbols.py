@@ -47,7 +47,7 @@ def read_name(text: str) -> Name:
 
 
 def definitions(graph: Graph, name: Name, scope: str = "") -> Iterator[tuple[int, list[Found]]]:
-    """Prototypes and members count only for a name that has no other definition."""
+    """Yield definitions a file at a time. Prototypes and members count only as a last resort."""
 
     def distance(path: str) -> int:
         return max(1, graph.remoteness(path))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from khtui.code.index.scanner import Numbers
-from khtui.code.parsing.c_layout import Layout, comment_above, pieces
+from khtui.code.parsing.c_layout import CLayout, comment_above, pieces
 from khtui.code.parsing.c_lines import blanked
 from khtui.code.parsing.parse import definitions
 from khtui.code.parsing.source import TYPE_KINDS, Definition
@@ -28,25 +28,27 @@ _TRAILER = re.compile(rb"\w+\([^\n{]*\);?[ \t\r]*(?=\n(?!\{)|\Z)")
 
 
 class Span(NamedTuple):
-    """Lines count from 1 and include both ends."""
+    """A passage of a file. Lines count from 1 and include both ends."""
 
     first: int
     last: int
     kind: str = "lines"
-    """Or function, type, table or interface."""
+    """One of lines, function, type, table and interface."""
     name: str = ""
-    """A guess that is good enough for ranking."""
+    """A guess at what it defines, good enough for ranking."""
     head: tuple[int, int] = (0, 0)
     """The offsets of the words up to and including that name."""
 
 
 class Document:
+    """A file's content, and the passages into which it is cut."""
+
     def __init__(self, path: str, data: bytes) -> None:
         self.path, self.data = path, data
 
     @cached_property
     def line_starts(self) -> Numbers:
-        """With one more entry, for the end of the last line."""
+        """The offset of each line, and one more for the end of the last."""
         breaks = np.flatnonzero(np.frombuffer(self.data, np.uint8)[:-1] == ord("\n")) + 1
         return np.concatenate([[0], breaks, [len(self.data)]])
 
@@ -68,7 +70,7 @@ class Document:
         )
 
     def interface(self, span: Span) -> Span:
-        """Of a function, the comment and the signature. Anything else is its own interface."""
+        """Return a function's comment and signature. Anything else is its own interface."""
         written = self.lines(span.first, span.last)
         body = _BODY.search(blanked(written.decode("latin-1"))) if span.kind == "function" else None
         head = written[: body.start()].rstrip() if body else written
@@ -82,13 +84,13 @@ class Document:
         return next((each.name for each in self.defined_in(span)), "")
 
     def defined_in(self, span: Span) -> list[Definition]:
-        """What the parser makes of these lines, the outermost first."""
+        """Return what the parser finds in these lines, the outermost first."""
         found = definitions(self.lines(span.first, span.last), self.path)
         return [each for each in found if not each.is_part]
 
     @cached_property
     def spans(self) -> list[Span]:
-        """In order and apart. Together they hold every line but blanks and a lone `#endif`."""
+        """The passages, in order. They hold every line once, but blanks and a lone `#endif`."""
         lines = self.data.split(b"\n")
         spans: list[Span] = []
         done = 0
@@ -110,8 +112,8 @@ class Document:
         return int(self.line_starts.searchsorted(offset, "right"))
 
     def _c_spans(self) -> Iterator[Span]:
-        """Most of a file is never sent, so it is cut without being parsed."""
-        plain = Layout(self.data).plain
+        """Yield functions, types and tables without parsing: most of a file is never sent."""
+        plain = CLayout(self.data).plain
         for start, end, body in pieces(plain):
             if plain.find(b"{", start, end) < 0 or not (stop := _HEAD_END.search(plain, start)):
                 continue
@@ -133,7 +135,7 @@ class Document:
                 yield Span(each.start_line, each.end_line, kind, each.name, head)
 
     def _widened(self, span: Span, floor: int = 0) -> Span:
-        """With the comment above it, and an EXPORT_SYMBOL or the like just below."""
+        """Return the span with the comment above it, and an EXPORT_SYMBOL or the like below."""
         trailer = _TRAILER.match(self.data, self.line_starts[span.last])
         last = span.last + bool(trailer and span.name.encode() in trailer[0])
         start = int(self.line_starts[span.first - 1])
@@ -145,7 +147,7 @@ class Document:
 
 @lru_cache(maxsize=160)
 def document(path: str, data: bytes) -> Document:
-    """Kept by content, so that typing does not cut the same files again."""
+    """Return the file's Document. It is kept, so that typing does not cut the same files again."""
     return Document(path, data)
 
 

@@ -32,20 +32,25 @@ Copy = Literal["code", "macros", "assembly"]
 
 @dataclass(frozen=True)
 class Mark:
+    """A numbered word to put in a copy of a changed file, to see whether the compiler gets it."""
+
     path: str
     line: int
     copy: Copy
+    """The copy that it goes in. Macro bodies and assembly each have one of their own."""
     places: tuple[tuple[int, int | None], ...]
-    """Each a line and a column; with no column, a line of its own below. Any one will do."""
+    """Where it is put: a line and a column, or no column for a new line below. One will do."""
     calls: tuple[str, ...] = ()
     """The functions or macros whose argument it is in, outermost first."""
 
 
 class Coverage:
+    """The marks of a change's files, and which of them no build has met yet."""
+
     def __init__(
         self, files: Collection[ChangedFile], is_annotation: Callable[[str], bool] | None = None
     ) -> None:
-        """No compiler reads an annotation's arguments. With no test for one, none is marked."""
+        """Mark changed lines and, given `is_annotation`, arguments other than an annotation's."""
         self.sources = {file.path: file.new_code for file in files}
         marks = [mark for file in files for mark in _Marker(file, is_annotation).marks()]
         self.pending = dict(enumerate(marks))
@@ -57,6 +62,7 @@ class Coverage:
         return {number: mark for number, mark in self.pending.copy().items() if mark.path == path}
 
     def probes(self) -> Probes | None:
+        """Return copies of the files with the pending marks in them; None if none is pending."""
         copies: dict[Copy, dict[str, list[str]]] = {"code": {}, "macros": {}, "assembly": {}}
         places = [(*at, n, mark) for n, mark in self.pending.copy().items() for at in mark.places]
         places.sort(key=lambda each: (each[1] is None, -(each[1] or 0)))
@@ -72,17 +78,19 @@ class Coverage:
         return Probes(*texts) if places else None
 
     def strike(self, seen: Seen) -> None:
+        """Take the marks that a build has seen as code off the pending list."""
         self.quoted |= seen.quoted
         for number in seen.as_code:
             self.pending.pop(number, None)
 
     def left(self, reason: Callable[[Mark], str]) -> Lines:
+        """Return the lines that still have a pending mark, each with its `reason`."""
         first = {(mark.path, mark.line): mark for mark in reversed(self.pending.values())}
         lines = [UncompiledLine(*place, reason(first[place])) for place in sorted(first)]
         return Lines(self._total, lines)
 
     def obstacle(self, mark: Mark) -> str:
-        """What, in the file itself, stands between the mark and the compiler."""
+        """Return what in the file itself keeps the mark from the compiler; "" if nothing does."""
         source = self.sources[mark.path]
         beside = (each for each in self.marks_in(mark.path).values() if each.line == mark.line)
         if all(each.calls for each in beside):
@@ -96,7 +104,7 @@ class Coverage:
 
 
 class _Marker:
-    """Finds the places for one file's marks."""
+    """A walk over one changed file that chooses the places for its marks."""
 
     def __init__(self, file: ChangedFile, is_annotation: Callable[[str], bool] | None) -> None:
         self._file = file
@@ -174,12 +182,13 @@ class _Marker:
         return tuple(filter(None, self._open))
 
     def _marked_calls(self) -> tuple[str, ...]:
-        """The calls around an argument that starts here, unless it is an annotation's."""
+        """Return the calls around an argument that starts here; none if it is an annotation's."""
         calls = self._calls() if self._open and self._open[-1] else ()
         return () if not self._is_annotation or any(map(self._is_annotation, calls)) else calls
 
 
 def _argument(tokens: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Return the tokens of the argument that starts with the first of `tokens`."""
     depth = 0
     for index, token in enumerate(tokens):
         depth += (token[0] in "([{") - (token[0] in ")]}")
@@ -189,5 +198,5 @@ def _argument(tokens: list[re.Match[str]]) -> list[re.Match[str]]:
 
 
 def _column(token: re.Match[str]) -> int:
-    """A word before a bracket would part it from its macro's name."""
+    """Return a mark's column at this token. Before a `(` it would part a macro from its call."""
     return token.end() if token[0] == "(" else token.start()

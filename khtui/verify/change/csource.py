@@ -8,7 +8,7 @@ from khtui.verify.change.files import ChangedFile
 
 
 def changed_code_lines(file: ChangedFile) -> list[int]:
-    """The added lines that hold code, and for code that was only deleted, the line beside it."""
+    """Return the added lines that hold code, and a line beside any code that was only deleted."""
     old, source = file.old_code, file.new_code
     lines = set()
     for hunk in file.hunks:
@@ -27,12 +27,13 @@ def changed_code_lines(file: ChangedFile) -> list[int]:
 
 
 def code_differs(file: ChangedFile) -> bool:
+    """Whether the change is to more than comments, blank lines and indentation."""
     old, new = file.old_code.lines, file.new_code.lines
     return list(filter(None, map(str.strip, old))) != list(filter(None, map(str.strip, new)))
 
 
 def other_sides(file: ChangedFile) -> list[Condition]:
-    """The conditions for not taking each arm that the change reshaped, or reaches out of."""
+    """Return the condition for not taking each #if arm that the change reshaped or leaves."""
     old, source = file.old_code, file.new_code
     arms = dict.fromkeys(source.branches[line] for line in changed_code_lines(file))
     chosen = [arm for arm in arms if arm.parent in arms or arm.start in file.added]
@@ -45,7 +46,7 @@ def other_sides(file: ChangedFile) -> list[Condition]:
 
 
 def _beside(source: LineMap, following: int, macro: str | None) -> list[int]:
-    """A line in the arm, or the macro, that the deleted code was in."""
+    """Return a line near `following`, in the #if arm or macro that the deleted code was in."""
     previous = min(following, len(source.lines)) - 1
     if macro and source.macros.get(previous) == macro:
         return [previous]

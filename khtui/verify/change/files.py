@@ -13,6 +13,8 @@ MAX_FILES = 2000
 
 
 class ChangedFile:
+    """A file in the base and in the changed tree. `before` or `after` is None if it is absent."""
+
     def __init__(
         self, git: Git, path: str, before: Blob | None, after: Blob | None, old_path: str = ""
     ) -> None:
@@ -21,7 +23,7 @@ class ChangedFile:
         self.before = before
         self.after = after
         self.is_edited = bool(before and after) and self.old_path == path
-        """Not new, deleted or renamed."""
+        """Whether it is neither new, deleted nor renamed."""
         self._git = git
 
     @cached_property
@@ -55,7 +57,7 @@ class ChangedFile:
         return frozenset(line for hunk in self.hunks for line in hunk.removed)
 
     def changed_text(self) -> list[str]:
-        """The lines that were removed, and those that were added."""
+        """Return the lines that were removed, and those that were added."""
         old, new = self.old_text.split("\n"), self.new_text.split("\n")
         return [
             lines[number - 1]
@@ -66,7 +68,7 @@ class ChangedFile:
         ]
 
     def line_after(self, old_line: int) -> int | None:
-        """Where a line of the base is now; None if it was changed or removed."""
+        """Return the number that a line of the base has now; None if it was changed or removed."""
         above = bisect_right(self.hunks, old_line, key=lambda hunk: hunk.removed.start)
         if not above:
             return old_line
@@ -79,7 +81,7 @@ class ChangedFile:
 
 
 def changed_files(git: Git, base: str, tree: str) -> dict[str, ChangedFile]:
-    """By present path. A renamed file keeps its past, so its old findings stay old."""
+    """Return the files that differ, by present path. A renamed one keeps its old text and name."""
     fields = iter(split_paths(git.run("diff-tree", "-r", "-z", "-M", base, tree)))
     files = {}
     for header in fields:
@@ -93,7 +95,7 @@ def changed_files(git: Git, base: str, tree: str) -> dict[str, ChangedFile]:
 
 
 def whole_files(git: Git, tree: str, paths: list[str]) -> dict[str, ChangedFile]:
-    """The files at or under `paths`, each as if it were new."""
+    """Return the files at or under `paths`, each as if it were new."""
     files: dict[str, ChangedFile] = {}
     for wanted in paths:
         if not (found := blobs_under(git, tree, wanted)):

@@ -22,11 +22,13 @@ from khtui.verify.report import Report
 
 
 def _latest_kconfigs(_project: Project) -> dict[str, tuple[str, Kconfig]]:
-    """By architecture, with the tree that it was read from. Reading one takes a second."""
+    """The last Kconfig read for each architecture, with its tree. Reading one takes a second."""
     return {}
 
 
 class Survey:
+    """The base and the changed tree of one verification, with what has been read of them."""
+
     def __init__(self, bench: Bench, asked: Report, files: dict[str, ChangedFile]) -> None:
         self.base, self.tree, self.levels = asked.base, asked.tree, asked.levels
         self.files = files
@@ -57,11 +59,11 @@ class Survey:
 
     @cached_property
     def machinery(self) -> bytes:
-        """Differs between trees whose checkers, or ways of running them, differ."""
+        """A key for the base's checkers and the Makefile that runs them."""
         return self.git.run("ls-tree", self.base, "Makefile", "scripts", "tools")
 
     def present(self, *suffixes: str) -> list[ChangedFile]:
-        """The changed files with these endings that still exist."""
+        """Return the changed files with these endings that still exist."""
         return [file for file in self.files.values() if file.after and file.path.endswith(suffixes)]
 
     def old_path(self, path: str) -> str:
@@ -74,7 +76,7 @@ class Survey:
         require(self._bench.call, *programs)
 
     def target(self, arch: str | None = None) -> Target:
-        """The toolchain for `arch`, by default the current one. Raises Missing without it."""
+        """Return the toolchain for `arch`, or for the current one. Raise Missing without it."""
         arch = arch or current_arch(self.environ)
         if found := target_for(arch, self.environ):
             return found
@@ -84,12 +86,12 @@ class Survey:
         return phrase("no compiler for {0}: {1}", arch, how_to_get_compiler(arch, self.environ))
 
     def target_of(self, path: str, home: Target | None = None) -> Target | None:
-        """The toolchain for a file; None for another architecture's that is not installed."""
+        """Return a file's toolchain; None if it is another architecture's and not installed."""
         current, arch = home or self.target(), arch_of(path)
         return current if arch in (None, current.srcarch) else target_for(arch or "", self.environ)
 
     def read(self, tree: str, path: str) -> bytes | None:
-        """A file that did not change is in the checkout, whichever of the two trees it shows."""
+        """Return a file of `tree`. An unchanged one is read from the checkout, which is quicker."""
         if path in self.changed_paths or path in self._borrowed:
             return self.git.read_at(tree, path)
         try:
@@ -107,7 +109,7 @@ class Survey:
         return self._sources[path]
 
     def with_files(self, tree: str, texts: Mapping[str, str]) -> str:
-        """A tree with these files put in, for trying something that is not part of the change."""
+        """Return a tree with these files put in, to try something that is not in the change."""
         self._borrowed.update(texts)
         return self.git.edit_tree(tree, {p: self.git.store(t.encode()) for p, t in texts.items()})
 
@@ -116,14 +118,14 @@ class Survey:
         return macro.startswith("MODULE_") or macro in self._annotations
 
     def kbuild(self, srcarch: str, tree: str = "") -> Kbuild:
-        """It is not shared between threads, since it reads as it is asked."""
+        """Return the Makefiles' reader. Each thread has its own, since it reads as it is asked."""
         key = (srcarch, tree or self.tree, threading.get_ident())
         if key not in self._kbuilds:
             self._kbuilds[key] = Kbuild(partial(self.read, key[1]), srcarch)
         return self._kbuilds[key]
 
     def ways(self, path: str, tree: str = "") -> list[Built]:
-        """How the Makefiles compile this file by itself, on its own architecture."""
+        """Return each way in which Makefiles compile this file by itself, on its architecture."""
         kbuild = self.kbuild(arch_of(path) or self.target().srcarch, tree)
         return kbuild.builds(path) if is_kernel_code(path) else []
 
@@ -139,12 +141,13 @@ class Survey:
             return self._kconfigs[key]
 
     def files_including(self, header: str) -> list[str]:
-        """By the code graph, which follows the work tree, and by the changed files' own text."""
+        """Return the files that include `header` by the code graph, and changed files naming it."""
         found = set(impact.files_including(self._bench.call, header))
         name = header.rpartition("/")[2]
         return sorted(found | {p for p, file in self.files.items() if name in file.new_text})
 
     def files_naming(self, names: Iterable[str]) -> list[str]:
+        """Return the source files that hold one of these words."""
         wanted = set(names)
         found = set(impact.files_naming(self._bench.call, sorted(wanted))) if wanted else set()
         return sorted(found | {path for path, words in self._words.items() if words & wanted})
@@ -152,7 +155,7 @@ class Survey:
     def search(
         self, options: Sequence[str], pattern: str, folders: Sequence[str] = (".",)
     ) -> list[str]:
-        """The lines that ripgrep prints for the change's tree, with paths from its top."""
+        """Return the lines that ripgrep prints for the change's tree, with paths from its top."""
         self.require("rg")
         command = ["rg", "--no-config", "--no-ignore", "--no-unicode", "-f-", *options]
         with self._bench.checkout.showing(self.tree) as source:
@@ -163,12 +166,12 @@ class Survey:
         return sorted(row.removeprefix("./") for row in done.output.split("\n") if row)
 
     def search_headers(self, option: str, pattern: str, user: str) -> list[str]:
-        """Those that the file `user` is likely to see."""
+        """Search, as `search` does, the headers that the file `user` is likely to see."""
         folders = ["include", f"arch/{self.target().srcarch}/include", user.rpartition("/")[0]]
         return self.search([option, "-g*.h", "--max-filesize=1M"], pattern, folders)
 
     def matches(self, pattern: str, *suffixes: str) -> list[tuple[str, str]]:
-        """Each match in the kernel's files, with its path. Unchanged files are searched once."""
+        """Return each match in the kernel's files, with its path. Searches are remembered."""
         options = ["-o", "--max-filesize=2M", "-g!/tools", "-g!/scripts", "-g!/Documentation"]
         options += [f"-g*{suffix}" for suffix in suffixes]
         inputs = (self.base, sorted(self.changed_paths), pattern, suffixes)

@@ -23,15 +23,17 @@ _MOST_NEAR, _MOST_FAR = 12, 3
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenSuites:
+    """The test files to run."""
+
     files: list[str]
     left_out: int
-    """How many more use the changed code, less directly."""
+    """How many more test files use the changed code, less directly."""
 
 
-def choose(survey: Survey, changed: Sequence[ChangedFile]) -> Choice:
+def choose(survey: Survey, changed: Sequence[ChangedFile]) -> ChosenSuites:
     if not changed:
-        return Choice([], 0)
+        return ChosenSuites([], 0)
     tests = {path: survey.text(path) for path, _ in sorted(survey.matches(REGISTERS_SUITE, ".c"))}
     folders = {posixpath.dirname(path) for path in tests} | set(map(_home, tests))
     markers = (f"{folder}/.kunitconfig" for folder in folders)
@@ -40,8 +42,8 @@ def choose(survey: Survey, changed: Sequence[ChangedFile]) -> Choice:
 
 def covering(
     changed: Iterable[ChangedFile], tests: Mapping[str, str], configured: Collection[str]
-) -> Choice:
-    """`tests` holds each test file's text; `configured` names the folders with a .kunitconfig."""
+) -> ChosenSuites:
+    """Choose among `tests`, given as path and text. `configured` folders have a .kunitconfig."""
     words = {path: set(re.findall(r"\w+", text)) for path, text in tests.items()}
     crowd = Counter(map(_home, tests))
     chosen: set[str] = set()
@@ -63,13 +65,13 @@ def covering(
         far = [test for test in ranked if test.startswith("lib/")] or ([] if own else direct)
         chosen |= own | {*near[:_MOST_NEAR], *([] if near else far[:_MOST_FAR])}
         related |= set(scores)
-    return Choice(sorted(chosen), len(related - chosen))
+    return ChosenSuites(sorted(chosen), len(related - chosen))
 
 
 def _scores(
     file: ChangedFile, touched: set[str], words: Mapping[str, set[str]]
 ) -> dict[str, float]:
-    """How much each test uses the file. A changed name counts most, and a common one least."""
+    """Score how much each test uses the file. A changed name counts most, a common one least."""
     weights = {}
     for each in definitions(file.new_text.encode(), file.path):
         visible = file.path.endswith(".h") or (each.kind == "function" and not each.static)
@@ -89,7 +91,7 @@ def _scores(
 
 
 def _is_own_test(test: str, text: str, file: ChangedFile) -> bool:
-    """Named after the file, or compiled together with it."""
+    """Whether the test is named after the file, or is compiled together with it."""
     path, same_subject = file.path, _subject(test) == _subject(file.path)
     if not _is_near(test, path):
         return same_subject and test.startswith("lib/") and not path.startswith("drivers/")
@@ -107,7 +109,7 @@ def _is_near(test: str, path: str) -> bool:
 
 
 def _home(path: str) -> str:
-    """The folder of the code that a test file is about."""
+    """Return the folder of the code that a test file is about."""
     folder = PurePosixPath(path).parent
     is_test_folder = folder.name in _TEST_FOLDERS and str(folder) != "lib/kunit"
     return str(folder.parent if is_test_folder else folder)

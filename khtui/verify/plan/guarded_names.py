@@ -1,4 +1,4 @@
-"""New code that leans on a name which only some configurations declare."""
+"""Finding new code that uses a name which only some configurations declare."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,7 +13,7 @@ _MOST_HEADERS = 12
 
 
 def conditions_without(survey: Survey, file: ChangedFile) -> list[Condition]:
-    """Each is a way to compile a new use of a name while all that declares it is left out."""
+    """Return the conditions under which a new use of a name is compiled, but no declaration."""
     source, old = file.new_code, file.old_code
     uses = {
         (word, _options_only(source.branches[line].conditions()))
@@ -34,13 +34,14 @@ def conditions_without(survey: Survey, file: ChangedFile) -> list[Condition]:
 
 
 def _arms(source: LineMap, name: str) -> Iterator[Condition]:
+    """Yield the condition of each line that names `name`, except in the bodies of other macros."""
     for line in source.lines_naming(name):
         if source.macros.get(line, name) == name:
             yield _options_only(source.branches[line].conditions())
 
 
 def _options_only(conditions: Iterable[str]) -> Condition:
-    """A test of the compiler is taken to hold."""
+    """Return these conditions as one, leaving out those that test no option."""
     return all_of(each for each in map(c_condition, conditions) if each.options())
 
 

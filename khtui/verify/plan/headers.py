@@ -42,7 +42,7 @@ def build_users(builder: Builder, users: Users) -> Plan[None]:
 
 
 def _under_each_arm(builder: Builder, users: Users, home: Target) -> Plan[None]:
-    """A stub, or the #if that chooses it, matters only where allmodconfig does not go."""
+    """Build the users under each changed #if arm that allmodconfig skips, such as a stub."""
     survey, file = builder.survey, builder.survey.files[users.subject]
     new, old = file.new_code, file.old_code
     arms = [new.branches[n] for n in sorted(file.added) if new.is_code(n)]

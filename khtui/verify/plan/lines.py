@@ -27,13 +27,19 @@ _MOST_WAYS = 6
 
 
 class Lines:
+    """The plan that gets each changed line through a compiler.
+
+    A changed file's *witnesses* are the files to compile in order to compile it: itself, or those
+    that include it. A *goal* is a condition that the configuration must meet.
+    """
+
     def __init__(self, builder: Builder) -> None:
         self._builder, self._coverage = builder, builder.coverage
         self._survey = survey = builder.survey
         self._attempted: set[object] = set()
         self.users: list[Users] = []
         self._witnesses: dict[str, list[str]] = {}
-        """For each changed file, the files to compile in order to compile it, best first."""
+        """Each changed file's witnesses, best first."""
         for path, file in survey.files.items():
             if not is_c_or_assembly(path):
                 continue
@@ -51,7 +57,7 @@ class Lines:
                 self._witnesses[path] = [*users.naming, *others] if file.after else []
 
     def compile_them(self) -> Plan[None]:
-        """A line that the usual builds cannot reach comes first: a typo there hides longest."""
+        """Compile every changed line. Those beyond the usual builds go first: typos hide there."""
         builder, survey = self._builder, self._survey
         for path in self._witnesses:
             if (home := survey.target_of(path)) and not survey.listing:
@@ -68,7 +74,7 @@ class Lines:
                 yield from self._use_unused_macros(path)
 
     def compile_their_includers(self) -> Plan[None]:
-        """A C file that others include meets other flags there, and may be linked with less."""
+        """Build the files that include or recompile a changed .c file, under their own flags."""
         builder, survey = self._builder, self._survey
         for file in filter(code_differs, survey.present(".c")):
             home = survey.target_of(file.path) or survey.target()
@@ -83,8 +89,10 @@ class Lines:
             builder.admit_unbuilt(phrase("Other files include {0}", file.path), left)
 
     def try_their_neighbours(self) -> Plan[None]:
-        """Code beside a changed #if arm may be unused, or lack something, when it is not taken.
-        And a field or helper that stands under an #ifdef is missing where that is not taken."""
+        """Build with the changed #if arms off, and without the options that new code leans on.
+
+        Code beside an arm may then be unused or lack something, and a field may be missing.
+        """
         survey = self._survey
         for path in self._witnesses.keys() & self._coverage.sources.keys():
             if self._builder.may_go_on():
@@ -110,12 +118,15 @@ class Lines:
         return (obstacle or phrase("no file that was built holds it")) + hint
 
     def unbuilt(self) -> list[str]:
-        """The changed source files that no build has compiled."""
+        """Return the changed source files that no build has compiled."""
         paths = (f.path for f in self._survey.present(".c", ".S") if f.path in self._witnesses)
         return [path for path in paths if not any(map(self._builder.built, self._witnesses[path]))]
 
     def _links_as_before(self, twin: str, home: Target) -> Plan[bool]:
-        """No search finds what a second object links with, so its symbols must stay the same."""
+        """Whether the second object built from a changed file has the symbols that it had.
+
+        No search finds what that object links with, so any difference is left to the person.
+        """
         build = Build(configurations.everything(home))
         with self._builder.record.attempt(build.configuration.compiler_cell):
             yield from self._builder.compiles.compare(build, [twin])
@@ -130,6 +141,7 @@ class Lines:
         return self._coverage.sources[mark.path].branches[mark.line].when
 
     def _beyond_the_usual(self, path: str, home: Target) -> Plan[dict[int, Mark]]:
+        """Return the marks whose #if is off in both the usual configuration and allmodconfig."""
         marks = {n: m for n, m in self._coverage.marks_in(path).items() if self._when(m).options()}
         for start in (configurations.usual(self._survey, home), configurations.everything(home)):
             values = (yield from Configure(start, self._survey.tree)).values if marks else None
@@ -138,7 +150,7 @@ class Lines:
         return marks
 
     def _build_usual(self, target: Target) -> Plan[None]:
-        """The usual configuration and 32 bits, and allmodconfig for what they leave."""
+        """Build the witnesses in the usual configuration and on 32 bits, then in allmodconfig."""
         builder, survey, everything = self._builder, self._survey, configurations.everything(target)
         subjects = [path for path in self._witnesses if survey.target_of(path) == target]
         seen_on_32_bits: list[Seen] = []
@@ -170,6 +182,7 @@ class Lines:
         yield from builder.build_in_batches(everything, modular)
 
     def _reach_lines(self, path: str, marks: dict[int, Mark]) -> Plan[None]:
+        """Try further witnesses and configurations until each of these marks is compiled."""
         builder = self._builder
         for number, mark in marks.items():
             done = partial(self._is_compiled, number)
@@ -184,13 +197,13 @@ class Lines:
                 self._coverage.strike(Seen({number}))
 
     def _is_untried(self, *attempt: object) -> bool:
-        """True the first time only."""
+        """Whether this attempt is new. It counts as tried from now on."""
         is_new = attempt not in self._attempted
         self._attempted.add(attempt)
         return is_new
 
     def _ways(self, mark: Mark) -> Iterator[tuple[list[str], Condition]]:
-        """Files to compile, and what must hold in them."""
+        """Yield each way to reach the mark: files to compile, and what must hold in them."""
         survey, witnesses, when = self._survey, self._witnesses[mark.path], self._when(mark)
         uses = macros.uses_of(survey, mark) if mark.copy == "macros" else []
         for user, used_when in uses[:_MOST_WAYS]:
@@ -208,7 +221,7 @@ class Lines:
         return any(self._builder.built(unit, holds) for unit in witnesses)
 
     def _able(self, witnesses: list[str], goal: Condition) -> list[str]:
-        """The first few that seem able to be built while `goal` holds."""
+        """Return the first few witnesses that seem able to be built while `goal` holds."""
         survey = self._survey
 
         def is_able(unit: str) -> bool:
@@ -220,13 +233,14 @@ class Lines:
         return list(islice(able, 1 if goal.has_unknown else _WITNESSES))
 
     def _reach_goals(self, witnesses: list[str], goals: list[Condition]) -> Plan[None]:
+        """Build one witness under each goal that no build has met yet."""
         for goal in goals:
             done = partial(self._any_built, witnesses, goal)
             for unit in [] if done() else self._able(witnesses, goal)[:1]:
                 yield from self._builder.reach(unit, goal, done)
 
     def _include_alone(self, header: str, goal: Condition) -> Plan[None]:
-        """Where no user can be built so, as with a stub that all its users make needless."""
+        """Compile a header in a spare file, for lines that none of its users can reach."""
         builder, survey, home = self._builder, self._survey, self._survey.target_of(header)
         if not (home and self._is_untried(header, goal)):
             return

@@ -19,7 +19,7 @@ _DEPTH = 3
 
 
 def uses_of(survey: Survey, mark: Mark) -> list[tuple[str, Condition]]:
-    """Each file whose code names the mark's macro, even through others, and under which #if."""
+    """Return each file that uses the mark's macro, even through others, with its #if condition."""
     readers = {mark.path, *(survey.files_including(mark.path) if mark.path[-1] == "h" else ())}
     found: dict[tuple[str, Condition], None] = {}
     known = fresh = {survey.source(mark.path).macros[mark.line]}
@@ -38,7 +38,7 @@ def uses_of(survey: Survey, mark: Mark) -> list[tuple[str, Condition]]:
 
 
 def forms_of(survey: Survey, mark: Mark) -> Iterator[Condition]:
-    """The conditions that choose among the definitions of the macros around the mark."""
+    """Yield the conditions that choose among the definitions of the macros around the mark."""
     known = fresh = set(mark.calls)
     for _ in range(_DEPTH):
         if not fresh:
@@ -55,7 +55,7 @@ def forms_of(survey: Survey, mark: Mark) -> Iterator[Condition]:
 
 
 def including(survey: Survey, header: str, user: str = "") -> str:
-    """The text of a file that does nothing but include the header, after what `user` includes."""
+    """Return the text of a file that only includes `header`, after what `user` includes."""
     found = survey.source(user).includes.values()
     folder = f"../{posixpath.dirname(user)}"
     names = [f"{name}>" if name[0] == "<" else f'"{folder}/{name[1:]}"' for name in found]
@@ -66,8 +66,10 @@ def including(survey: Survey, header: str, user: str = "") -> str:
 def use_the_unused(
     builder: Builder, path: str, configuration: Configuration, unit: str
 ) -> Plan[None]:
-    """Compile each changed macro that nothing uses, such as a register's number, as an expression
-    at the end of `unit`. One that draws a warning stays uncompiled."""
+    """Compile each changed macro that nothing uses as an expression at the end of `unit`.
+
+    A register's number is such a macro. One that draws a warning stays uncompiled.
+    """
     survey, coverage, source = builder.survey, builder.coverage, builder.survey.source(path)
     text = including(survey, path) if unit == SPARE_FILE != path else survey.text(unit)
     in_macros = (mark for mark in coverage.marks_in(path).values() if mark.copy == "macros")

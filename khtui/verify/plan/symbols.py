@@ -38,17 +38,17 @@ _WRAPPERS = 2
 
 
 def never_defined(name: str) -> str:
-    """Why the kernel leaves this symbol undefined on purpose; "" if it does not."""
+    """Return why the kernel leaves this symbol undefined on purpose; "" if it does not."""
     return next((why for form, why in _NEVER_DEFINED.items() if form.match(name)), "")
 
 
 def as_written(name: str) -> str:
-    """The word that a source file is likely to use it by."""
+    """Return the word by which a source file is likely to use this symbol."""
     return _STATIC_CALL.sub("", TRACEPOINT.sub("trace_", name))
 
 
 def homes(survey: Survey, names: Collection[str], srcarch: str) -> dict[str, list[str]]:
-    """For each name, the files that have it on an unindented line. Exporters come first."""
+    """Map each name to the files that have it on an unindented line. Exporters come first."""
     words = {name: _STATIC_CALL.sub("", TRACEPOINT.sub("", name)) for name in names}
     either = _either(words.values())
     pattern = rf"^(?:\s*(?:EXPORT|SYM|ENTRY)|[A-Za-z_}}]).*\b(?:{either})\b.*|^(?:{either})\b.*"
@@ -65,7 +65,7 @@ def homes(survey: Survey, names: Collection[str], srcarch: str) -> dict[str, lis
 
 
 def users(survey: Survey, names: Collection[str]) -> set[str]:
-    """The files that name one, by itself or through a header's inline function or macro."""
+    """Return the files that use one of the symbols, directly or through a header's wrapper."""
     words = {*names, *map(as_written, names)}
     found = {*survey.files_naming(words), *pasters(survey, names)}
     for header in [path for path in found if path.endswith(".h")]:
@@ -83,7 +83,7 @@ def users(survey: Survey, names: Collection[str]) -> set[str]:
 
 
 def pasters(survey: Survey, names: Collection[str]) -> list[str]:
-    """The files in which `##` may make one of the names, from a macro's text and its arguments."""
+    """Return the files in which a macro's `##` may paste one of the names together."""
     names = [name for name in names if as_written(name) == name]
     cuts = [(name[:cut], name[cut:]) for name in names for cut in range(1, len(name))]
     if not (cuts := [cut for cut in cuts if all(part.strip("_") for part in cut)]):
@@ -111,7 +111,7 @@ def pasters(survey: Survey, names: Collection[str]) -> list[str]:
 
 
 def _macros(survey: Survey, pattern: str) -> Iterator[tuple[str, list[str], str]]:
-    """The name, parameters and body of each macro with arguments, in the files that match."""
+    """Yield the name, parameters and body of each function-like macro in the files that match."""
     for path in survey.search(["-l", *_IN_KERNEL], pattern):
         for name, parameters, body in _MACRO.findall(survey.text(path)):
             yield name, WORD.findall(parameters), body
@@ -122,7 +122,7 @@ def _either(patterns: Iterable[str]) -> str:
 
 
 def provided_when(survey: Survey, name: str, home: str, srcarch: str) -> Condition:
-    """What must hold for a file that was seen to define the symbol to do so."""
+    """Return what must hold for `home`, which was seen to define the symbol, to do so."""
     source = survey.source(home)
     word = _STATIC_CALL.sub("", name)
     lines = [n for n in source.lines_naming(word) if not source.lines[n][0].isspace()]
@@ -131,6 +131,7 @@ def provided_when(survey: Survey, name: str, home: str, srcarch: str) -> Conditi
 
 
 def _creating_tracepoint(survey: Survey, event: str) -> list[str]:
+    """Return the files that may compile a trace event's definition, the likeliest first."""
     creators, found = set(survey.files_naming(["CREATE_TRACE_POINTS"])), []
     for header in survey.files_naming([event]):
         if header.endswith(".h") and "define_trace.h" in survey.text(header):

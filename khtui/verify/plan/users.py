@@ -23,20 +23,21 @@ _FORWARD = re.compile(r"^(?:struct|union|enum) (\w+);", re.M)
 
 @dataclass
 class Users:
-    """Files that include `subject`, most telling first."""
+    """The files that include the changed file `subject`, most telling first."""
 
     subject: str
     naming: list[str]
-    """Those that are compiled by themselves, and name something that changed."""
+    """The files that are compiled by themselves and name something that changed."""
     others: list[str]
+    """The other source files, of which only a sample is built."""
     naming_headers: list[str] = field(default_factory=list)
     """Included files that name something that changed."""
     why: str = phrase("name what changed")
-    """What is true of those in `naming`."""
+    """The words that say, in the report, why those in `naming` were chosen."""
 
 
 def users_of(survey: Survey, file: ChangedFile) -> Users:
-    """For a header, or a source file that others include."""
+    """Return the users of a changed header, or of a source file that others include."""
     includers = {*survey.files_including(file.path), *survey.files_including(file.old_path)}
     if owner := arch_of(file.path):
         includers = {path for path in includers if arch_of(path) in (None, owner)}
@@ -75,7 +76,7 @@ def users_of(survey: Survey, file: ChangedFile) -> Users:
 
 
 def source_includers(survey: Survey, path: str) -> list[str]:
-    """Who includes a .c file that is also compiled alone, as compat_binfmt_elf.c does.
+    """Return the .c files that include this .c file, as compat_binfmt_elf.c includes another.
 
     This is asked for every change, so it does not wait for the code graph.
     """
@@ -85,8 +86,10 @@ def source_includers(survey: Survey, path: str) -> list[str]:
 
 
 def second_builds(survey: Survey, path: str) -> dict[str, str]:
-    """Each Makefile with a rule that compiles this file again, as xe's has for i915's, and the
-    source that the second object's name stands for."""
+    """Map each Makefile that compiles this file again, as xe's does i915's, to the second name.
+
+    That name is the source file for which the second object stands.
+    """
     found = {}
     for makefile, rule in survey.matches(_BORROWS, "Makefile"):
         target, source = re.findall(r"\)/([^\s:]+)", rule)
@@ -98,7 +101,7 @@ def second_builds(survey: Survey, path: str) -> dict[str, str]:
 
 
 def sample(survey: Survey, users: Users, count: int) -> list[str]:
-    """The nearest, then an even spread that is the same on every run."""
+    """Return some of `users.others`: the nearest, then a spread that is the same on every run."""
     arches = (None, arch_of(users.subject) or survey.target().srcarch)
     others = [path for path in users.others if arch_of(path) in arches]
     near = units(survey, (path for path in others if not path.endswith(".S")), count // 2)
@@ -109,12 +112,12 @@ def sample(survey: Survey, users: Users, count: int) -> list[str]:
 
 
 def units(survey: Survey, paths: Iterable[str], limit: int | None = None) -> list[str]:
-    """Those that some Makefile compiles by themselves."""
+    """Return those of `paths` that some Makefile compiles by themselves."""
     return list(islice(filter(survey.ways, paths), limit))
 
 
 def nearest(subject: str, paths: Collection[str]) -> list[str]:
-    """By shared folders, then by a shared name, as foo.c has with include/linux/foo.h."""
+    """Sort `paths` by nearness to `subject`: by architecture, shared folders, then shared name."""
     stem = posixpath.splitext(posixpath.basename(subject))[0]
 
     def distance(path: str) -> tuple[bool, int, bool, str]:
@@ -125,7 +128,7 @@ def nearest(subject: str, paths: Collection[str]) -> list[str]:
 
 
 def _macros_naming(survey: Survey, names: set[str], paths: list[str]) -> set[str]:
-    """A macro's body is not compiled until it is used, so its users name these things too."""
+    """Return the macros in these headers that name one of `names`, and so pass it to users."""
     sources = (survey.source(path) for path in paths if path.endswith(".h"))
     return {
         macro
@@ -136,6 +139,7 @@ def _macros_naming(survey: Survey, names: set[str], paths: list[str]) -> set[str
 
 
 def _assembler_macros(file: ChangedFile) -> set[str]:
+    """Return the names of the `.macro` blocks that the change touches."""
     return {
         found[1]
         for text, changed in ((file.old_text, file.removed), (file.new_text, file.added))
@@ -146,7 +150,7 @@ def _assembler_macros(file: ChangedFile) -> set[str]:
 
 
 def _no_longer_passed_on(file: ChangedFile) -> list[str]:
-    """Such lines that are gone, or that now stand under a further #if."""
+    """Return the lines of `_passed_on` that are gone, or now stand under a further #if."""
     old, new = _passed_on(file.old_code), _passed_on(file.new_code)
     return [
         line
@@ -156,6 +160,7 @@ def _no_longer_passed_on(file: ChangedFile) -> list[str]:
 
 
 def _passed_on(source: LineMap) -> list[tuple[str, set[str]]]:
+    """Return the lines that a user may lean on without naming anything, with their conditions."""
     return [
         (" ".join(line.split()), set(source.branches[number].conditions()))
         for number, line in enumerate(source.lines)
