@@ -31,6 +31,6 @@ def _parts(record: Record) -> Iterator[str]:
 
 
 def _fenced(text: str) -> str:
-    """The fence outruns every row of backticks inside it."""
+    """The text in a fence that is longer than every row of backticks inside it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"

@@ -44,6 +44,8 @@ def start(call: Call, session: Session, approved: ToolCall | None = None) -> Non
 
 
 class _Run:
+    """One run of the agent, from a message to its `Stopped` record."""
+
     def __init__(self, call: Call, session: Session) -> None:
         self._call = call
         self._session = session
@@ -121,7 +123,7 @@ class _Run:
         self._session.add(Noted(note, for_model=True))
 
     def _conclude(self, turns: Turns, tries: int = _MAX_VERIFICATIONS) -> bool:
-        """The model says it is done. True when the run has ended."""
+        """Verify the work of a model that says it is done. Returns whether the run has ended."""
         session, journal = self._session, Journal(self._call, self._session)
         if gone := journal.vanished(self._first_record):
             summary = phrase(

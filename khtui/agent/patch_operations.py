@@ -2,7 +2,7 @@
 
 import os
 
-from khtui.agent.changes.journal import Journal, Patch, as_judged
+from khtui.agent.changes.journal import AgentPatch, Journal, as_judged
 from khtui.agent.records import HunkAccepted, Noted, PatchView, hunk_id
 from khtui.agent.requests.screening import screened
 from khtui.agent.sessions import Sessions, enter
@@ -30,7 +30,7 @@ def session_patch(call: Call, session: str, whole_tree: bool = False) -> PatchVi
     git = call.part(Git)
     journal = Journal(call, opened)
     if whole_tree:
-        patch = Patch(git.resolve("HEAD"), call.part(Worktree).snapshot(journal.touched()))
+        patch = AgentPatch(git.resolve("HEAD"), call.part(Worktree).snapshot(journal.touched()))
     elif journal.touched():
         patch = journal.patch()
     else:
@@ -59,7 +59,7 @@ def hunk_revert(call: Call, session: str, hunk: str, reason: str = "") -> None:
         for part in parts:
             if hunk_id(file, part) == hunk:
                 reversal = _on_disk(call, _reversal(git, patch, file, part))
-                journal.take_back(reversal, phrase("a hunk was reverted"))
+                journal.take_back(reversal, "a hunk was reverted")
                 diff = file.patch([part] if part else [])
                 turned_down(call, diff, reason)
                 why = f" ({reason.strip()})" if reason.strip() else ""
@@ -83,7 +83,7 @@ def _on_disk(call: Call, changes: list[FileChange]) -> list[FileChange]:
     return found
 
 
-def _reversal(git: Git, patch: Patch, file: FileDiff, hunk: Hunk | None) -> list[FileChange]:
+def _reversal(git: Git, patch: AgentPatch, file: FileDiff, hunk: Hunk | None) -> list[FileChange]:
     old = git.blob_at(patch.base, file.old_path) if file.old_path else None
     new = git.blob_at(patch.tree, file.path)
     if not (hunk and old and new):

@@ -88,7 +88,7 @@ class Planned(_Record, tag="plan"):
 
 
 class SessionConfig(msgspec.Struct, frozen=True, omit_defaults=True):
-    """None follows the `[context]` setting of the same name."""
+    """A session's own context settings. None follows the `[context]` setting of that name."""
 
     budget: int | None = None
     max_files: int | None = None
@@ -145,7 +145,7 @@ class Stopped(_Record, tag="stopped"):
     """There is a change, and it passed."""
 
 
-class Seen(_Record, tag="seen"):
+class FileSeen(_Record, tag="seen"):
     """The content of a file as the model last knew it."""
 
     path: str
@@ -209,7 +209,7 @@ Record = (
     | Noted
     | Judged
     | Stopped
-    | Seen
+    | FileSeen
     | Edited
     | Changing
     | Undone

@@ -33,7 +33,7 @@ def send(
     skills: Sequence[str] = (),
     background: str = "",
 ) -> None:
-    """`background` is not the person's words, so a later exclusion can withhold it."""
+    """Add the person's message and start a run. An exclusion may later withhold `background`."""
     _require_sendable(call, session, text)
     call = screened(call, session)
     text = clean(call, text)
@@ -67,7 +67,7 @@ def scan_in_background(call: Call) -> None:
 
 
 def _require_sendable(call: Call, session: Session, text: str) -> None:
-    """Refused now, a message stays in the person's hands; later it would clog the history."""
+    """Refuse a message that would clog the history, while the person still has it."""
     if not text.strip():
         raise KhtuiError("The message is empty.")
     room = window_for(call, session.allowance(call).model) // 2

@@ -152,12 +152,12 @@ class Session:
         self._transcript.expire()
 
     def next_turn(self) -> int:
-        """No earlier edit has this number, even if its message was in a damaged line."""
+        """A number that no earlier edit has, even if its message was in a damaged line."""
         turns = [each.turn for each in self.latest(UserSaid)]
         return 1 + max([0, *turns, *(each.turn for each in self.latest(Edited))])
 
     def add(self, record: Record, ending: bool = False) -> None:
-        """A record `ending` a run counts even on a full disk, so that the session stays whole."""
+        """Store a record. One `ending` a run counts even on a full disk, so none stays open."""
         with self.lock:
             try:
                 self._transcript.append(record)
@@ -237,7 +237,7 @@ class Session:
             )
 
     def page(self, before: int, count: int | None) -> RecordPage:
-        """At least `count` records. It starts at a reply, so no call is parted from its result."""
+        """At least `count` records, from a reply on, so that no call is parted from its result."""
         before = min(before, len(self.records))
         start = max(0, before - count) if count else 0
         while start and not isinstance(self.records[start], ModelSaid):
@@ -256,7 +256,7 @@ class Session:
             return allowed
 
     def answer(self, question_id: str, allow: bool) -> Question:
-        """An answer is good once, for that exact question."""
+        """Answer the open question. The answer is good once, for that exact question."""
         with self.lock:
             if not (question := self.status.question) or question.id != question_id:
                 raise KhtuiError("That question is no longer open.")

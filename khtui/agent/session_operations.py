@@ -10,7 +10,6 @@ from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import OPERATORS, Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 
 _Count = Annotated[int, doc("Only about this many records, from the end.", ge=1)]
@@ -86,7 +85,7 @@ def session_fork(call: Call, session: str) -> SessionView:
 
     with original.lock:
         fork = sessions.create(copy)
-    sessions.touch(fork, phrase("{0} (fork)", original.title))
+    sessions.touch(fork, f"{original.title} (fork)")
     return fork.view()
 
 

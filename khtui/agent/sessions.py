@@ -30,7 +30,7 @@ class Sessions:
         self._lock = threading.Lock()
 
     def create(self, fill: Callable[[Path], object] = str, for_role: bool = False) -> Session:
-        """`fill` may put files in the new session's folder."""
+        """Start a session. `fill` may first put files in its folder."""
         session_id = (_ROLE_PREFIX if for_role else time.strftime("%Y%m%d-")) + uuid.uuid4().hex[:8]
         fill(self._folder(session_id))
         with self._project.store.transaction() as db:
@@ -51,7 +51,7 @@ class Sessions:
         return []
 
     def latest(self) -> Session:
-        """The one that is running or was last used, or else a new one."""
+        """The session that is running or was last used, or else a new one."""
         if not (rows := self.rows()):
             return self.create()
         try:
@@ -62,7 +62,7 @@ class Sessions:
             return fresh
 
     def rows(self) -> list[SessionRow]:
-        """Running sessions first, then the most recently used. Roles are on the board."""
+        """The sessions but for the roles': running ones first, then the most recently used."""
         found = self._project.store.query(
             "SELECT id, title, updated FROM sessions WHERE worktree = ? ORDER BY updated DESC",
             (self._worktree,),

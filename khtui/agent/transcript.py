@@ -16,12 +16,12 @@ from khtui.agent.records import (
     Changing,
     Configured,
     Edited,
+    FileSeen,
     ModeChosen,
     ModelSaid,
     Noted,
     Rebased,
     Record,
-    Seen,
     Spent,
     Started,
     ToolAnswered,
@@ -37,7 +37,7 @@ LOST = Noted(phrase("A damaged part of this conversation is left out here."), fo
 _EXPIRY = "undo-from"
 _TERMS: dict[type, str] = {Configured: "configured.json", ModeChosen: "mode.json"}
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
-_NAMING_FILES = Edited | Changing | Seen
+_NAMING_FILES = Edited | Changing | FileSeen
 _FROM_PROVIDERS = ModelSaid | ToolAnswered | Spent | Asked
 _INDEXES: dict[type, tuple[str, ...]] = {
     ModelSaid: ("saw",),
@@ -57,7 +57,7 @@ class Transcript:
             self._load()
 
     def append(self, record: Record) -> None:
-        """The record is on disk when this returns, after any that were held."""
+        """Write the record to disk, after any that were held."""
         line, record = _written(record)
         if not self.records:  # later, a folder that is not there has been moved
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -91,7 +91,7 @@ class Transcript:
         write_atomically(self.path.with_name(_EXPIRY), b"%d" % len(self.records))
 
     def expired_before(self) -> int:
-        """Read each time, since another work tree's service may be the one that collects."""
+        """The index of the first edit still kept. Another work tree's service may move it."""
         with suppress(OSError, ValueError):
             return min(int(self.path.with_name(_EXPIRY).read_text()), len(self.records))
         return 0
@@ -126,10 +126,8 @@ def _written(record: Record) -> tuple[bytes, Record]:
 
 
 def _read(line: bytes) -> Record | None:
-    try:
+    with suppress(*_UNREADABLE):
         return cast(Record, from_phrased_json(line, Record))
-    except _UNREADABLE:
-        pass
     with suppress(*_UNREADABLE):
         fields = json.loads(line)
         # 0.2.0 stored what a provider sent, whatever its type.
@@ -140,7 +138,7 @@ def _read(line: bytes) -> Record | None:
 
 
 def _salvaged(line: bytes) -> Iterator[Record]:
-    """Damage to a line's end joins it to the next, which may be whole."""
+    """The records in a damaged line. Damage to its end joins it to the next, which may be whole."""
     for piece in filter(None, _RECORD_START.split(line)):
         yield _read(piece[: piece.rfind(b"}") + 1]) or LOST
 

@@ -18,6 +18,8 @@ _MAX_SHRINKS = 4
 
 
 class Turns:
+    """Asks the model for each of one run's replies."""
+
     def __init__(self, call: Call, session: Session) -> None:
         self._call = call
         self._session = session

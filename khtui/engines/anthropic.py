@@ -84,8 +84,7 @@ class MessageStream(Assembly):
     def _take(self, block: Json) -> None:
         if block["type"] == "tool_use":
             arguments = block.get("partial_json") or json.dumps(block["input"], ensure_ascii=False)
-            self._reply.calls.append(ToolCall(block["id"], block["name"], arguments))
-            note(self._reply, _LAYOUT, "call")
+            note(self._reply, _LAYOUT, ToolCall(block["id"], block["name"], arguments))
         elif block["type"] == "text":
             note(self._reply, _LAYOUT, "text")
         elif block["type"] in _THINKING:
@@ -123,10 +122,7 @@ class MessagesEngine(HttpEngine):
     def body(self, request: Request) -> Json:
         body = {"max_tokens": self._cap(request)} | self._options(request)
         if request.tools:
-            body["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-                for tool in request.tools
-            ]
+            body["tools"] = [tool.declared("input_schema") for tool in request.tools]
         if request.system:
             body["system"] = [{"type": "text", "text": request.system, **_CACHED}]
         turns = body["messages"] = self._turns(request, _opening(body))
@@ -183,7 +179,7 @@ def _extended(checksum: int, blocks: list[Json]) -> int:
 
 
 def _fit_thinking(body: Json) -> None:
-    """A budget must lie under the cap, and cannot begin in the middle of a run of tool calls."""
+    """Keep the thinking budget under the cap, and drop one that would begin among tool calls."""
     thinking = body.get("thinking", {})
     if "budget_tokens" not in thinking:
         return

@@ -4,7 +4,6 @@ import json
 import uuid
 from abc import ABC, abstractmethod
 
-from khtui.core.phrases import phrase
 from khtui.engines.base import Json, OnText, TryAgain
 from khtui.engines.conforming import conformed
 from khtui.engines.messages import Reply, ToolCall
@@ -28,6 +27,8 @@ class Declined(Exception):
 
 
 class Assembly(ABC):
+    """One reply as it arrives. A subclass reads the events of its interface."""
+
     def __init__(self, model: str, on_text: OnText) -> None:
         self.closed = False
         """The server marked the end itself, so the connection was not merely lost."""
@@ -50,7 +51,7 @@ class Assembly(ABC):
         """Take `[DONE]`, which closes a reply only where the interface has no event for that."""
 
     def reply(self, cap: int | None = None) -> Reply:
-        """`cap` is the most tokens that were asked for."""
+        """The finished reply, or an error if it is not whole. `cap` is the token limit sent."""
         self._live.flush()
         reasoning = "".join(self._thought)
         tagged, self._reply.text = parted("".join(self._said), reasoned=bool(reasoning))
@@ -61,15 +62,15 @@ class Assembly(ABC):
         if finish in _REFUSED or explanation:
             raise Declined(conformed("".join(explanation)) or reason)
         if not finish:
-            raise TryAgain(phrase("The stream was cut before the reply ended."))
+            raise TryAgain("The stream was cut before the reply ended.")
         if finish == "model_context_window_exceeded":
-            raise Failed({"message": phrase("The reply would exceed the context window")})
+            raise Failed({"message": "The reply would exceed the context window"})
         if finish in ("length", "max_tokens", "max_output_tokens"):
             reply.cut_short, reply.calls = True, []
         elif finish not in _WHOLE:
-            raise TryAgain(phrase("The server ended the reply with {0!r}.", reason))
+            raise TryAgain("The server ended the reply with {0!r}.", reason)
         elif finish in _CALLING and not reply.calls:
-            raise TryAgain(phrase("The server announced a tool call, but sent none."))
+            raise TryAgain("The server announced a tool call, but sent none.")
         ids: set[str] = set()
         for call in reply.calls:
             if not call.id or call.id in ids:
@@ -78,7 +79,7 @@ class Assembly(ABC):
         return reply
 
     def _implied_finish(self, reply: Reply, cap: int | None) -> str:
-        """A proxy may close a stream that was cut behind it, so the reply must look whole too."""
+        """The reason to assume where none came. A proxy may close a stream cut behind it."""
         if not self.closed:
             return ""
         if cap and reply.usage.output >= cap:
@@ -87,7 +88,7 @@ class Assembly(ABC):
         return "stop" if whole else ""
 
     def _say(self, content: object) -> None:
-        """Text, or parts that each hold text, reasoning or a refusal."""
+        """Take text, or parts that each hold text, reasoning or a refusal."""
         if isinstance(content, list):
             for part in content:
                 self._say(part)
@@ -118,7 +119,7 @@ def _text(content: object) -> str:
         return "".join(map(_text, content))
     if isinstance(content, dict):
         return _text([content.get(name) for name in ("thinking", "reasoning", "text")])
-    raise TypeError(phrase("{0} in place of text.", type(content).__name__))
+    raise TypeError(f"{type(content).__name__} in place of text.")
 
 
 def _is_whole(call: ToolCall) -> bool:

@@ -16,8 +16,12 @@ class EngineError(KhtuiError):
 
 
 class TryAgain(EngineError):
-    def __init__(self, message: str, after: float | None = None, throttled: bool = False) -> None:
-        super().__init__(message)
+    """The request failed, and may succeed if it is sent again, `after` so many seconds."""
+
+    def __init__(
+        self, template: str, *values: object, after: float | None = None, throttled: bool = False
+    ) -> None:
+        super().__init__(template, *values)
         self.after = after
         self.throttled = throttled
 
@@ -25,8 +29,8 @@ class TryAgain(EngineError):
 class TooLong(EngineError):
     """The request does not fit the model's window."""
 
-    def __init__(self, message: str, window: int | None = None) -> None:
-        super().__init__(message)
+    def __init__(self, template: str, *values: object, window: int | None = None) -> None:
+        super().__init__(template, *values)
         self.window = window
         """The real window, when the server named it or showed it."""
 
@@ -36,10 +40,10 @@ class CutShort(EngineError):
 
 
 class Engine(Protocol):
-    def body(self, request: Request) -> dict[str, Any]:
+    def body(self, request: Request) -> Json:
         """Exactly what would be sent, for the firewall to audit. A pure function."""
 
-    def complete(self, body: dict[str, Any], on_text: OnText, cancel: Cancel) -> Reply:
-        """One attempt. A reply that did not arrive whole is an error, never a result."""
+    def complete(self, body: Json, on_text: OnText, cancel: Cancel) -> Reply:
+        """Make one attempt. A reply that did not arrive whole is an error, never a result."""
 
     def close(self) -> None: ...

@@ -4,7 +4,7 @@ from khtui.core.cancel import Cancel
 from khtui.engines.base import Json, OnText
 from khtui.engines.chat_stream import ChatStream
 from khtui.engines.endpoint import Endpoint
-from khtui.engines.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
+from khtui.engines.messages import Message, Reply, Request, ToolMessage, UserMessage
 from khtui.engines.portable import portable
 from khtui.engines.transport import HttpEngine
 from khtui.engines.truncation import TruncationWatch
@@ -31,8 +31,8 @@ class ChatEngine(HttpEngine):
         if self._dialect.always_cap or chosen or cap < self._endpoint.max_output:
             body[self._dialect.cap_field] = cap
         body |= self._options(request)
-        if request.tools:
-            body["tools"] = [_tool(each) for each in request.tools]
+        if functions := [tool.declared("parameters") for tool in request.tools]:
+            body["tools"] = [{"type": "function", "function": each} for each in functions]
         history = map(self._message, portable(request.messages, self._endpoint.model))
         return body | {"messages": [{"role": "system", "content": request.system}, *history]}
 
@@ -60,8 +60,3 @@ class ChatEngine(HttpEngine):
                 for position, call in enumerate(message.calls)
             ]
         return sent
-
-
-def _tool(tool: ToolSpec) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-    return {"type": "function", "function": function}

@@ -74,7 +74,7 @@ def _ask(client: httpx2.Client, url: str, wanted: str) -> tuple[str, int | None]
 
 
 def _router_query(model: str, listed: list[_Model]) -> str:
-    """Asking would load the model, and might push out one that is in use."""
+    """The query about `model` that does not load it, which might push out one in use."""
     status = next((each.status for each in listed if each.id == model), None)
     idle = isinstance(status, dict) and status.get("value") != "loaded"
     return urlencode({"model": model} | ({"autoload": "false"} if idle else {}))

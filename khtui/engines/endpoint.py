@@ -23,6 +23,8 @@ _ENGINES = {
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model at a server, with all that a request to it needs."""
+
     base_url: str
     model: str
     api_key: str = field(repr=False)
@@ -63,7 +65,7 @@ class Endpoint:
         return urlsplit(self.base_url).hostname in _LOOPBACK
 
     def cost(self, usage: Usage) -> float | None:
-        """In the currency of the prices, or None when this model has none."""
+        """What `usage` costs in the currency of the prices, or None when this model has none."""
         if not (price := self.settings.prices.get(self.model)):
             return None
         parts = (
@@ -80,7 +82,7 @@ def host_of(url: str) -> str:
 
 
 def model_name(settings: ModelSettings) -> str:
-    """Never fails, so that a wrong setting can still be shown."""
+    """The loop model's name. It never fails, so that a wrong setting can still be shown."""
     try:
         return _model(settings, _engine(settings, {}), thinker=False)
     except KhtuiError:
@@ -113,14 +115,14 @@ def usable_endpoint(settings: ModelSettings, environ: Mapping[str, str]) -> Endp
 
 
 def key_variables(endpoint: Endpoint, environ: Mapping[str, str]) -> list[str]:
-    """A provider's variable goes to its own hosts, or to a loopback proxy named as that engine."""
+    """The variables whose key may go here: to a provider's hosts, or its loopback proxy."""
     provider = _provider_at(endpoint.base_url, environ)
     owner = provider or (endpoint.engine if endpoint.on_loopback else None)
     return owner.key_variables if owner else []
 
 
 def discover(endpoint: Endpoint) -> Endpoint:
-    """With a local server's real window, and its model if the settings name none. Never fails."""
+    """Add a local server's real window, and its model if the settings name none. Never fails."""
     settings = endpoint.settings
     named = bool(settings.loop_model or (endpoint.thinker and settings.thinker_model))
     if not endpoint.engine.local and (named or endpoint.engine.name != CUSTOM_ENGINE):
@@ -148,7 +150,7 @@ def _engine(settings: ModelSettings, environ: Mapping[str, str]) -> Dialect:
 
 
 def _provider_at(url: str, environ: Mapping[str, str]) -> Dialect | None:
-    """Any server may sit on a local port, so only a hosted provider is known by its address."""
+    """The hosted provider at this address. Any server may sit on a local port."""
     hosted = [each for each in dialects().values() if not each.local]
     owners = [each for each in hosted if _owns(each, host_of(url))]
     owners += [each for each in hosted if url == _url_variable(each, environ).rstrip("/")]
@@ -183,7 +185,7 @@ def _checked(url: str) -> str:
 
 
 def _proxy(endpoint: Endpoint, environ: Mapping[str, str]) -> str | None:
-    """From the client's environment, not the service's."""
+    """The proxy that the client's environment names, not the service's."""
 
     def variable(kind: str) -> str:
         return environ.get(f"{kind}_proxy") or environ.get(f"{kind.upper()}_PROXY") or ""
@@ -202,7 +204,7 @@ def _proxy(endpoint: Endpoint, environ: Mapping[str, str]) -> str | None:
 
 
 def _openai_headers(endpoint: Endpoint, environ: Mapping[str, str]) -> dict[str, str]:
-    """OPENAI_CUSTOM_HEADERS goes only where OPENAI_API_KEY would, and never replaces a key."""
+    """OPENAI_CUSTOM_HEADERS, only where OPENAI_API_KEY would go, and never in a key's place."""
     if "OPENAI_API_KEY" not in key_variables(endpoint, environ):
         return {}
     lines = (each.partition(":") for each in environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.core.text import first_line
 from khtui.engines.base import EngineError, TooLong, TryAgain
 from khtui.engines.endpoint import Endpoint
@@ -47,7 +47,7 @@ IN_STREAM = 200
 
 
 def classify(endpoint: Endpoint, status: int, error: Any, retry_after: str = "") -> EngineError:
-    """`error` is the decoded body, or the text of one that is not JSON."""
+    """The exception for a provider's `error`: its decoded body, or its text if not JSON."""
     details = _details(error)
     said = without_key(endpoint, str(details.get("message") or details.get("detail") or error))
     verb = phrase("broke off the reply") if status == IN_STREAM else phrase("answered {0}", status)
@@ -59,7 +59,7 @@ def classify(endpoint: Endpoint, status: int, error: Any, retry_after: str = "")
     meaning = next(iter(meanings), None)
     if meaning == "too_long" or status == 413:
         named = _WINDOW.search(text)
-        return TooLong(message, int(named[1].replace(",", "")) if named else None)
+        return TooLong(message, window=int(named[1].replace(",", "")) if named else None)
     if status == 402:
         meaning = "unpaid"
     if meaning == "refused":
@@ -69,12 +69,13 @@ def classify(endpoint: Endpoint, status: int, error: Any, retry_after: str = "")
         reason = without_key(endpoint, f"{policy[1]}: {said}")
         return EngineError("{0} refused the request: {1}", endpoint.host, reason)
     if meaning and meaning != "wait":
-        hint = endpoint.dialect.hints.get(meaning, "")
-        return EngineError(f"{_explained(endpoint, meaning, message)} {hint}".strip())
+        parts = _explained(endpoint, meaning, message), endpoint.dialect.hints.get(meaning)
+        return EngineError(joined(" ", filter(None, parts)))
     throttled = meaning == "wait" or status == 429
     if throttled or status in (IN_STREAM, 408, 409) or status >= 500:
         wait = _seconds(retry_after)
-        return TryAgain(message, _stated_seconds(text) if wait is None else wait, throttled)
+        wait = _stated_seconds(text) if wait is None else wait
+        return TryAgain(message, after=wait, throttled=throttled)
     if status in (401, 403) or "api key" in text:
         variables = " or ".join(["KH_API_KEY", *endpoint.engine.key_variables[:1]])
         return EngineError("{0} Check the API key ({1}).", message, variables)
@@ -91,7 +92,7 @@ def declined(endpoint: Endpoint, reason: str) -> EngineError:
 
 
 def _explained(endpoint: Endpoint, meaning: Failure, message: str) -> str:
-    """For the failures that no wait cures."""
+    """The message, with the next step, for a failure that no wait cures."""
     if meaning == "not_free":
         variable = "KH_THINKER_MODEL" if endpoint.thinker else "KH_LOOP_MODEL"
         return phrase(
@@ -113,7 +114,7 @@ def _explained(endpoint: Endpoint, meaning: Failure, message: str) -> str:
 
 
 def without_key(endpoint: Endpoint, text: str) -> str:
-    """One short sentence. Servers echo a wrong key."""
+    """The text as one short sentence, without the API key: servers echo a wrong one."""
     text = text.replace(endpoint.api_key, "[key]") if endpoint.api_key else text
     return first_line(" ".join(text.split()), 300).rstrip(".") + "."
 

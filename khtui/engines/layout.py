@@ -11,8 +11,11 @@ from khtui.engines.base import Json
 from khtui.engines.messages import Reply, ToolCall
 
 
-def note(reply: Reply, interface: str, part: Json | Literal["text", "call"]) -> None:
-    reply.extra.setdefault(interface, []).append(part)
+def note(reply: Reply, interface: str, part: Json | ToolCall | Literal["text"]) -> None:
+    """Add a part to a reply as it arrives: an opaque block, a call, or the place of its text."""
+    if isinstance(part, ToolCall):
+        reply.calls.append(part)
+    reply.extra.setdefault(interface, []).append("call" if isinstance(part, ToolCall) else part)
 
 
 def in_order(reply: Reply, interface: str) -> Iterator[Json | ToolCall | str]:

@@ -1,11 +1,11 @@
 """A conversation with a model, in no provider's format."""
 
 from collections.abc import Iterator, Sequence
+from operator import add
 from typing import Any, Literal
 
 import msgspec
-
-from khtui.core.phrases import phrase
+from msgspec.structs import astuple
 
 _MOST_TOKENS = 2**40
 
@@ -43,12 +43,7 @@ class Usage(msgspec.Struct, omit_defaults=True):
         return self.input + self.output
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input + other.input,
-            self.output + other.output,
-            self.cached + other.cached,
-            self.cache_written + other.cache_written,
-        )
+        return Usage(*map(add, astuple(self), astuple(other)))
 
 
 class Reply(msgspec.Struct, omit_defaults=True, tag="assistant"):
@@ -78,7 +73,7 @@ Channel = Literal["text", "reasoning"]
 
 
 def paired(messages: Sequence[Message]) -> Iterator[Message]:
-    """Providers refuse a call without its result, or the reverse, as a damaged record leaves."""
+    """The messages with one result for each call and no other, even after a damaged record."""
     calls: list[ToolCall] = []
     results: dict[str, ToolMessage] = {}
     for message in (*messages, None):
@@ -86,9 +81,7 @@ def paired(messages: Sequence[Message]) -> Iterator[Message]:
             results.setdefault(message.call_id, message)
             continue
         for call in calls:
-            yield results.get(call.id) or ToolMessage(
-                call.id, phrase("[No result is on record.]"), True
-            )
+            yield results.get(call.id) or ToolMessage(call.id, "[No result is on record.]", True)
         calls, results = message.calls if isinstance(message, Reply) else [], {}
         if message:
             yield message
@@ -98,6 +91,10 @@ class ToolSpec(msgspec.Struct):
     name: str
     description: str
     schema: dict[str, Any]
+
+    def declared(self, schema_field: str) -> dict[str, Any]:
+        """The tool as every interface spells it, but for the name of its schema's field."""
+        return {"name": self.name, "description": self.description, schema_field: self.schema}
 
 
 class Request(msgspec.Struct):

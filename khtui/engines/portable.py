@@ -19,7 +19,7 @@ def tool_name(text: str) -> str:
 
 
 def portable(messages: Sequence[Message], model: str) -> Iterator[Message]:
-    """Providers refuse a whole history for one malformed call, or one id used twice.
+    """The messages with well-formed calls and unique ids: one fault has a history refused.
 
     A message depends only on those before it, so the prefix stays the same as the history grows.
     """

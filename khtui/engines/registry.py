@@ -4,19 +4,21 @@ import tomllib
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
 from khtui.core.errors import KhtuiError
+from khtui.engines.base import Json
 from khtui.settings.model import Interface
 
 DEFAULT_ENGINE, CUSTOM_ENGINE = "deepseek", "custom"
-Fields = dict[str, Any]
 Failure = Literal["too_long", "unpaid", "refused", "wait", "not_free", "spent_today", "not_listed"]
 
 
 class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One engine's addresses, models and quirks."""
+
     name: str
     title: str
     like: str = ""
@@ -41,7 +43,7 @@ class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Which assistant messages carry reasoning text: all, this model's, or none."""
     no_reasoning: str = ""
     """Stands in where reasoning is required and there is none."""
-    unsigned_call: Fields = {}
+    unsigned_call: Json = {}
     """Added to the first tool call of a reply that this model did not sign."""
     empty_content: bool = True
     """Whether an empty `content` may stand beside tool calls."""
@@ -50,18 +52,18 @@ class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cache_key: bool = False
     drops_history: bool = False
     """Known to cut a prompt that is too long, instead of refusing it."""
-    think: Fields = {}
-    think_hard: Fields = {}
+    think: Json = {}
+    think_hard: Json = {}
     """Added to `think` for the thinker model."""
-    no_think: Fields = {}
-    with_tools: Fields = {}
+    no_think: Json = {}
+    with_tools: Json = {}
     rivals: dict[str, str] = {}
     """A field of the person's `extra_body`, and the one of ours that may not stand beside it."""
     errors: dict[Failure, list[str]] = {}
     """Error codes and types that have a meaning of their own here."""
     hints: dict[Failure, str] = {}
     """Added to the message for a failure."""
-    models: dict[str, Fields] = {}
+    models: dict[str, Json] = {}
 
     def for_model(self, model: str) -> "Dialect":
         fields = msgspec.structs.asdict(self)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from khtui.core.cancel import Cancel
-from khtui.core.phrases import phrase
 from khtui.engines.assembly import Assembly, Failed
 from khtui.engines.base import EngineError, Json, OnText, TryAgain
 from khtui.engines.layout import in_order, note
@@ -56,8 +55,7 @@ class ResponseStream(Assembly):
     def _take(self, item: Json) -> None:
         reply = self._reply
         if item["type"] == "function_call":
-            reply.calls.append(ToolCall(item["call_id"], item["name"], item["arguments"]))
-            note(reply, _LAYOUT, "call")
+            note(reply, _LAYOUT, ToolCall(item["call_id"], item["name"], item["arguments"]))
         elif item["type"] == "message":
             note(reply, _LAYOUT, "text")
             if phase := item.get("phase"):
@@ -94,9 +92,7 @@ class ResponsesEngine(HttpEngine):
             # OpenAI gives summaries only to an organisation that it has verified.
             if "summary" in body.get("reasoning", ()) and _ABOUT_SUMMARIES.search(str(error)):
                 self._summaries_refused = True
-                raise TryAgain(
-                    phrase("The server gives no summaries of its thinking."), 0
-                ) from None
+                raise TryAgain("The server gives no summaries of its thinking.", after=0) from None
             raise
 
     def body(self, request: Request) -> Json:
@@ -109,13 +105,7 @@ class ResponsesEngine(HttpEngine):
         if request.tools:
             # Strict, the default here, would make every optional argument required.
             body["tools"] = [
-                {
-                    "type": "function",
-                    "name": tool.name,
-                    "description": tool.description,
-                    "parameters": tool.schema,
-                    "strict": False,
-                }
+                {"type": "function", **tool.declared("parameters"), "strict": False}
                 for tool in request.tools
             ]
         history = portable(request.messages, self._endpoint.model)

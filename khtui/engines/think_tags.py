@@ -39,7 +39,7 @@ def parted(text: str, *, reasoned: bool = False) -> tuple[str, str]:
 
 
 def _unquoted_end(text: str, closing: str, first: int) -> int:
-    """Reasoning about the tag quotes it."""
+    """Where the closing tag is, passing over those that the reasoning quotes."""
     end = first
     while end > 0 and text[end - 1] == "`" == text[end + len(closing) : end + len(closing) + 1]:
         end = text.find(closing, end + 1)
@@ -47,7 +47,7 @@ def _unquoted_end(text: str, closing: str, first: int) -> int:
 
 
 def _end_of_opened_thought(text: str, reasoned: bool) -> re.Match[str] | None:
-    """Many chat templates end the prompt with the opening tag, so only the closing one comes."""
+    """The closing tag of a thought that the chat template opened in the prompt."""
     if not _TAG.search(text):
         return None
     said, start = unquoted(text), 0

@@ -12,7 +12,6 @@ import openai
 
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled
-from khtui.core.phrases import phrase
 from khtui.engines.assembly import Assembly, Declined, Failed
 from khtui.engines.base import Json, OnText, TryAgain
 from khtui.engines.endpoint import Endpoint
@@ -28,13 +27,13 @@ _CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 class _Client(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
-        """The package's own come partly from OPENAI_* variables, whoever the provider is."""
+        """Fixed headers. The package's own come partly from OPENAI_* variables."""
         kind = "application/json"
         return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent}
 
 
 class HttpEngine(ABC):
-    """Asynchronous inside, because only that lets an interrupt break a blocked read."""
+    """An engine over HTTP. It is asynchronous inside, so an interrupt breaks a blocked read."""
 
     path: str
     assembly: Callable[[str, OnText], Assembly]
@@ -62,28 +61,26 @@ class HttpEngine(ABC):
     def body(self, request: Request) -> Json: ...
 
     def complete(self, body: Json, on_text: OnText, cancel: Cancel) -> Reply:
-        endpoint, host = self._endpoint, self._endpoint.host
+        endpoint, host, idle = self._endpoint, self._endpoint.host, self._settings.idle_seconds
         try:
             return self._runner.run(self._exchange(body, on_text, cancel))
         except asyncio.CancelledError:
             raise Cancelled(cancel.reason) from None
         except TimeoutError:
-            raise TryAgain(
-                phrase("{0} sent nothing for {1:g} s.", host, self._settings.idle_seconds)
-            ) from None
+            raise TryAgain("{0} sent nothing for {1:g} s.", host, idle) from None
         except openai.APIStatusError as error:
             wait = error.response.headers.get("retry-after", "")
             raise classify(endpoint, error.status_code, error.body or "", wait) from None
         except (openai.APIConnectionError, httpx2.RequestError) as error:
-            cause = without_key(endpoint, str(error.__cause__ or error) or phrase("it timed out"))
-            raise TryAgain(phrase("The connection to {0} failed: {1}", host, cause)) from None
+            cause = without_key(endpoint, str(error.__cause__ or error) or "it timed out")
+            raise TryAgain("The connection to {0} failed: {1}", host, cause) from None
         except Declined as error:
             raise declined(endpoint, error.args[0]) from None
         except Failed as error:
             raise classify(endpoint, IN_STREAM, error.args[0]) from None
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
             what = without_key(endpoint, f"{type(error).__name__}: {error}")
-            raise TryAgain(phrase("{0} sent a malformed reply ({1}).", host, what[:-1])) from None
+            raise TryAgain("{0} sent a malformed reply ({1}).", host, what[:-1]) from None
 
     def close(self) -> None:
         self._runner.run(self._client.close())
@@ -130,7 +127,7 @@ class HttpEngine(ABC):
                 async with stream:
                     kind = stream.response.headers.get("content-type", "")
                     if "html" in kind:
-                        raise classify(self._endpoint, 404, phrase("a web page, not an API"))
+                        raise classify(self._endpoint, 404, "a web page, not an API")
                     if kind.startswith("application/json"):
                         assembly.closed = True
                         assembly.feed_whole(_decoded(await stream.response.aread()))

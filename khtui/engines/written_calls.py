@@ -40,7 +40,7 @@ _NAME_WITHIN = 200
 
 
 def written_call(text: str, tools: Sequence[str]) -> Written:
-    """A call is a tool's name with arguments, outside quotations and with no prose on its line."""
+    """Whether the text holds a call: a name with arguments, unquoted and alone on its line."""
     forms = _Forms(tools)
     said = unquoted(text, keep_outer_fences=True).strip()
     found = max((written for written, _ in forms.calls_in(said)), default=Written.NOTHING)
@@ -51,7 +51,7 @@ def written_call(text: str, tools: Sequence[str]) -> Written:
 
 
 class _Forms:
-    """Without a marker, only the name of a tool on offer tells a call from other JSON or code."""
+    """The ways to write a call. Without a marker, only a tool's name tells one from other code."""
 
     def __init__(self, tools: Sequence[str]) -> None:
         name = rf"(?:\w{{1,20}}\.)?(?:{'|'.join(map(re.escape, tools)) or '(?!)'})"
@@ -106,7 +106,7 @@ def _line_end(text: str, at: int) -> int:
 
 
 def _prose_follows(arguments: str) -> bool:
-    """`arguments` runs to the end of the line on which they begin."""
+    """Whether words follow the arguments, which run to the end of their first line."""
     if not arguments.startswith(("(", "[", "{")):
         return bool(_WORDS_AFTER_TAGS.search(f"<{arguments}"))
     depth = 0

@@ -16,7 +16,7 @@ from khtui.core.project import Project
 from khtui.pipeline.definition import Definition
 from khtui.pipeline.model import LIVE, Alert, BoardChanged, PipelineState, Visit, VisitState
 
-REVIEW_GATES = phrase("review gates")
+REVIEW_GATES = "review gates"
 """The name of the session that is charged for them. No role's name has a space."""
 _OWN_TAGS = ("target:", "task:", "attempt:")
 
@@ -127,12 +127,12 @@ class Board:
         return self._select(f"{where} ORDER BY {key} {direction} LIMIT ?", [*values, limit])
 
     def has_work(self, pipeline_id: str) -> bool:
-        """Anything that can move without a person."""
+        """Whether anything can move without a person."""
         query = "SELECT 1 FROM board WHERE pipeline = ? AND state IN ('open', 'claimed', 'done')"
         return bool(self._store.query(f"{query} LIMIT 1", [pipeline_id]))
 
     def counts(self, pipeline_id: str, states: Sequence[VisitState]) -> dict[tuple[str, str], int]:
-        """By state and role."""
+        """How many visits there are, by state and role."""
         marks = ", ".join("?" * len(states))
         rows = self._store.query(
             "SELECT state, role, count(*) FROM board "
@@ -152,7 +152,7 @@ class Board:
             return self.save(visit)
 
     def save(self, visit: Visit, *, movement: bool = True, **changes: Any) -> Visit:
-        """Call it in the step that read `visit`. A retry is no `movement`, for the watchdog."""
+        """Store `visit` with `changes`, in the step that read it. A retry is no `movement`."""
         visit = msgspec.structs.replace(visit, **changes)
         visit.moved = time.time() if movement else visit.moved
         row = (visit.task, visit.state, to_phrased_json(visit), visit.task_id)
@@ -169,23 +169,27 @@ class Board:
                 raise KhtuiError("{0} is {1}. Deploy it first.", visit.pipeline_id, state)
             # The same claimant may ask again: its first answer may have been lost.
             if visit.state != "open" and (visit.state, visit.claimant) != ("claimed", claimant):
-                holder = f" by {visit.claimant}" * (visit.state == "claimed")
+                holder = phrase(" by {0}", visit.claimant) * (visit.state == "claimed")
                 raise KhtuiError("Task {0} is already {1}{2}.", task_id, visit.state, holder)
             now = time.time()
             changes = {"claimant": claimant, "claimed": now, "woken": now, "note": ""}
             return self.save(visit, movement=movement, state="claimed", **changes)
 
+    def still_claimed(self, claimed: Visit) -> Visit | None:
+        """The visit as it is now, unless that claim has ended."""
+        now = self.visit(claimed.task_id)
+        return now if (now.state, now.claimed) == ("claimed", claimed.claimed) else None
+
     def release(self, claimed: Visit, why: str, **changes: Any) -> None:
         """Put a task back on the board, unless it has moved on since."""
         with self.step(claimed.pipeline_id):
-            visit = self.visit(claimed.task_id)
-            if (visit.state, visit.claimed) == ("claimed", claimed.claimed):
+            if visit := self.still_claimed(claimed):
                 self.save(visit, movement=False, state="open", claimant="", note=why, **changes)
 
-    def alert(self, pipeline_id: str, text: str) -> None:
-        alert = Alert(pipeline_id, time.time(), text)
+    def alert(self, pipeline_id: str, template: str, *values: object) -> None:
+        alert = Alert(pipeline_id, time.time(), phrase(template, *values))
         with self.step(pipeline_id) as db:
-            row = (pipeline_id, alert.time, text)
+            row = (pipeline_id, alert.time, alert.text)
             db.execute("INSERT INTO pipeline_alerts VALUES (NULL, ?, ?, ?)", row)
         self._events.emit(alert)
 
@@ -199,7 +203,7 @@ class Board:
 
 
 def _owner(here: Location, stored: str) -> str:
-    """0.2.0 stored a work tree's path. The main work tree inherits from one that is gone."""
+    """The work tree that a `stored` name, or 0.2.0's path, means: the main one if it is gone."""
     if not Path(stored).is_absolute():
         return stored if (here.common_dir / stored).is_dir() else "."
     with suppress(KhtuiError):

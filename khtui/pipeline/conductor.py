@@ -12,7 +12,6 @@ from khtui.agent.requests.screening import with_exclusions
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Cancelled, KhtuiError, explain
-from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.engines.endpoint import usable_endpoint
 from khtui.pipeline import budget, gates, pool, roles, routing, watchdog
@@ -25,6 +24,8 @@ _LOOKED_AT = 50
 
 
 class Conductor:
+    """Gives open visits to roles, and done ones to their gates, from one thread."""
+
     SHARED_BY_WORKTREES = True
 
     def __init__(self, project: Project) -> None:
@@ -38,14 +39,16 @@ class Conductor:
         self._thread: threading.Thread | None = None
 
     def wake(self, call: Call, deploying: str | None = None) -> None:
-        """Keys are never stored, so after a restart the next client's settings take over."""
+        """Look at the board again. Keys are never stored, so after a restart `call`'s take over."""
+        own = Call(
+            self._project, Caller.PROGRAM, call.settings, call.environ, self._project.closing
+        )
         with self._lock:
             for pipeline in self._board.pipelines():
                 known = self._calls.get(pipeline.id)
                 has_engine = known and usable_endpoint(known.settings.model, known.environ)
                 if pipeline.id == deploying or not has_engine:
-                    own = Call(self._project, Caller.PROGRAM, call.settings, call.environ)
-                    self._calls[pipeline.id] = replace(own, cancel=self._project.closing)
+                    self._calls[pipeline.id] = own
             self._changed.set()
             if not self._thread and self._calls:
                 self._thread = threading.Thread(target=self._main, daemon=True)
@@ -55,7 +58,7 @@ class Conductor:
         return any(visit.pipeline_id == pipeline_id for visit in list(self._working.values()))
 
     def close(self) -> None:
-        """The store closes next, so let the round end and interrupted roles put their work back."""
+        """Let the round end, and interrupted roles put their work back, before the store closes."""
         deadline = time.monotonic() + 5
         if thread := self._thread:
             thread.join(5)
@@ -63,7 +66,7 @@ class Conductor:
             time.sleep(0.02)
 
     def _main(self) -> None:
-        """It is a job while there is work, which keeps the service alive."""
+        """Attend the pipelines while there is work, as a job, which keeps the service alive."""
         closing, patrolled = self._project.closing, dict[str, float]()
         with (
             closing.waking(self._changed.set),
@@ -90,10 +93,9 @@ class Conductor:
             return True
 
     def _attend(self, pipeline: Pipeline, patrolled: dict[str, float]) -> bool:
-        call, board = self._calls.get(pipeline.id), self._board
-        if not call or pipeline.state != "running":
+        if pipeline.state != "running":
             return False
-        call = with_exclusions(call)
+        call, board = with_exclusions(self._calls[pipeline.id]), self._board
         settings, last = call.settings.pipeline, patrolled.get(pipeline.id)
         if last is None or (settings.watchdog and time.time() - last >= settings.watchdog_seconds):
             patrolled[pipeline.id] = time.time()
@@ -101,14 +103,11 @@ class Conductor:
         for visit in board.visits(pipeline.id, ["done"], limit=_LOOKED_AT):
             if visit.task_id not in self._settling and len(self._settling) < _SETTLING_AT_ONCE:
                 self._settling.add(visit.task_id)
-                self._spawn(
-                    visit,
-                    partial(self._settle, call, visit),
-                    partial(self._settling.discard, visit.task_id),
-                )
+                settle = partial(self._settle, call, visit)
+                self._spawn(visit, settle, partial(self._settling.discard, visit.task_id))
         if reached := budget.overspent(call, pipeline.definition):
             board.set_state(pipeline.id, "paused")
-            board.alert(pipeline.id, phrase("Paused at {0}. Raise it, and deploy again.", reached))
+            board.alert(pipeline.id, "Paused at {0}. Raise it, and deploy again.", reached)
             return False
         self._wake_roles(call, pipeline)
         return board.has_work(pipeline.id)

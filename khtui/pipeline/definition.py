@@ -36,7 +36,7 @@ class Role(Section, frozen=True, omit_defaults=True):
 
 
 class Gate(Section, frozen=True, omit_defaults=True):
-    """Exactly one of `verify`, `guards`, `review`, `command` and `approval`."""
+    """A role's check: exactly one of `verify`, `guards`, `review`, `command` and `approval`."""
 
     after: str
     verify: Level | None = None
@@ -48,12 +48,10 @@ class Gate(Section, frozen=True, omit_defaults=True):
 
     @property
     def name(self) -> str:
-        if self.verify or self.command:
-            return (
-                phrase("verify {0}", self.verify)
-                if self.verify
-                else phrase("command `{0}`", self.command)
-            )
+        if self.verify:
+            return phrase("verify {0}", self.verify)
+        if self.command:
+            return phrase("command `{0}`", self.command)
         if self.review:
             return "review"
         return "guards" if self.guards else phrase("approval after {0}", self.after)
@@ -143,13 +141,11 @@ def parse_definition(fields: Any) -> Definition:
     try:
         return msgspec.convert(fields, Definition, strict=False)
     except msgspec.ValidationError as error:
-        raise KhtuiError(
-            phrase("Bad pipeline: {0}", _explained(error, fields)).replace("$.", "")
-        ) from None
+        raise KhtuiError("Bad pipeline: {0}", _explained(error, fields)) from None
 
 
 def _explained(error: msgspec.ValidationError, fields: Any) -> str:
-    """msgspec names neither the role nor the values that it would take."""
+    """msgspec's complaint, with the role's name and the values that it would take."""
     said = str(error)
     for name, role in fields["roles"].items() if "$.roles[...]" in said else ():
         try:
@@ -157,6 +153,7 @@ def _explained(error: msgspec.ValidationError, fields: Any) -> str:
         except msgspec.ValidationError:
             said = said.replace("roles[...]", f"roles.{name}")
             break
+    said = said.replace("$.", "")
     for field, choices in (("preset", Preset), ("verify", Level)):
         if said.endswith(f".{field}`"):
             said += phrase(". It is one of: {0}.", ", ".join(get_args(choices)))
@@ -164,7 +161,7 @@ def _explained(error: msgspec.ValidationError, fields: Any) -> str:
 
 
 def read_definition(path: Path) -> Definition:
-    """JSON if it is named so, or starts with a brace, which no TOML file does."""
+    """Read TOML, or JSON if the file is named so or starts with a brace."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise KhtuiError("{0} is over the limit of 4 MiB.", path)
     try:

@@ -34,7 +34,7 @@ _VOUCHING_TAG = re.compile(
 
 
 class _OutOfBudget(Exception):
-    """The visit stays `done`, and is settled when the pipeline is deployed again."""
+    """Ends a review gate. The visit stays `done` until the pipeline is deployed again."""
 
 
 def settle(call: Call, task_id: int) -> None:
@@ -61,8 +61,7 @@ def settle(call: Call, task_id: int) -> None:
         else:
             board.save(visit, state="waiting", note=gate.name)
             board.alert(
-                visit.pipeline_id,
-                phrase("Task {0} needs your approval: {1}", visit.task, visit.title),
+                visit.pipeline_id, "Task {0} needs your approval: {1}", visit.task, visit.title
             )
 
 
@@ -87,7 +86,7 @@ def _first_closed(
 
 
 def decide(board: Board, task_id: int, approve: bool, reason: str) -> Visit:
-    """A person's answer, which holds for exactly this tree."""
+    """Record a person's answer to an approval gate, which holds for exactly this tree."""
     with board.step(board.visit(task_id).pipeline_id):
         visit = board.latest(task_id)
         if visit.state != "waiting":
@@ -129,7 +128,9 @@ def _evaluate(call: Call, definition: Definition, gate: Gate, visit: Visit) -> G
         evidence = verdict_for_model(call, judged)
         if (artifact := f"ledger:{entry}") not in visit.artifacts:
             visit.artifacts.append(artifact)
-    return GateResult(gate.name, visit.tree, passed, evidence[-_EVIDENCE_CHARACTERS:], entry)
+    if len(evidence) > _EVIDENCE_CHARACTERS:
+        evidence = evidence[-_EVIDENCE_CHARACTERS:]
+    return GateResult(gate.name, visit.tree, passed, evidence, entry)
 
 
 def _review(call: Call, definition: Definition, subject: Subject) -> tuple[bool, str]:
@@ -146,7 +147,7 @@ def _review(call: Call, definition: Definition, subject: Subject) -> tuple[bool,
 
 
 def _run_command(call: Call, command: str, visit: Visit) -> tuple[bool, str]:
-    """It sees what the model's shell sees, since a model reads its output."""
+    """Run a gate's command in the sandbox of the model's shell, since a model reads its output."""
     with pool.borrowed(call, visit) as inside, tempfile.TemporaryDirectory() as scratch:
         done = inside.run(
             ["bash", "-c", command],
@@ -157,7 +158,8 @@ def _run_command(call: Call, command: str, visit: Visit) -> tuple[bool, str]:
             on_output=call.log,
         )
     ending = phrase("timed out") if done.timed_out else phrase("exit status {0}", done.status)
-    return done.status == 0 and not done.timed_out, f"{without_colour(done.output)}\n[{ending}]"
+    evidence = phrase("{0}\n[{1}]", without_colour(done.output), ending)
+    return done.status == 0 and not done.timed_out, evidence
 
 
 def series_name(visit: Visit) -> str:
@@ -165,7 +167,7 @@ def series_name(visit: Visit) -> str:
 
 
 def _queue_patch(call: Call, visit: Visit) -> tuple[bool, str]:
-    """Whether it went wrong, and what happened."""
+    """Put the task's patch in its series. Returns whether that went wrong, and what happened."""
     git, queue, name = call.part(Git), call.part(Queue), series_name(visit)
     try:
         if name not in (series.name for series in queue.all(closed_too=False)):

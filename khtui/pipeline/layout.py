@@ -14,7 +14,7 @@ _WHOLE = ("-c", "core.sparseCheckout=false", "-c", "checkout.workers=0")
 
 
 def lay_out(call: Call, root: Path, visit: Visit) -> None:
-    """HEAD is the task's base, and the work so far is uncommitted."""
+    """Make the visit's worktree: HEAD is the task's base, and the work so far is uncommitted."""
     git = call.part(Git)
     with locked(root.with_suffix(".lock"), call.cancel):
         call.progress("preparing a worktree")
@@ -61,12 +61,12 @@ def _stamp(root: Path) -> Path:
 
 
 def _owner(visit: Visit) -> str:
-    """Written last, so that a half-made worktree is never taken for the task's work."""
+    """The stamp's text. It is written last, so a half-made worktree is never taken for the work."""
     return f"{visit.task_id} {visit.base} {visit.tree}"
 
 
 def _make_git_dir(git: Git, root: Path, head: str) -> dict[str, str]:
-    """Of what the last holder left only the index stays, which spares writing every file."""
+    """Make the git folder anew, keeping only the index, and return git's variables for it."""
     git_dir, common_dir = root.with_suffix(".git"), git.location.common_dir
     for old in (*git_dir.glob("*"), root / ".git"):
         if old.is_dir() and not old.is_symlink():

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from khtui.core.events import Event
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import phrase
 from khtui.ledger.entries import TaskType
 from khtui.pipeline.definition import Definition
 
@@ -63,16 +63,14 @@ class Visit(msgspec.Struct, kw_only=True):
     def render(self) -> str:
         then = f" → {self.next_id}" if self.next_id else ""
         head = f"{self.task_id:>5} {self.state:8} {' '.join(self.tags)}{then}  {self.title}"
-        return phrase("{0}\n      {1}", head, self.note) if self.note else head
+        return f"{head}\n      {self.note}" if self.note else head
 
 
 class Visits(msgspec.Struct):
     tasks: list[Visit]
 
     def render(self) -> str:
-        return joined("\n", (visit.render() for visit in self.tasks)) or phrase(
-            "There is no such task."
-        )
+        return "\n".join(visit.render() for visit in self.tasks) or "There is no such task."
 
 
 class Claim(msgspec.Struct):
@@ -92,12 +90,9 @@ class Inspection(msgspec.Struct):
         lines = [self.visits[0].description]
         for visit in self.visits:
             lines += [visit.render(), visit.result]
-            lines += [
-                phrase("gate {0}: pass" if g.passed else "gate {0}: fail", g.gate)
-                for g in visit.gates
-            ]
-        lines += [phrase("artifact: {0}", artifact) for artifact in self.visits[-1].artifacts]
-        return joined("\n", filter(None, [*lines, self.diff]))
+            lines += [f"gate {g.gate}: {'pass' if g.passed else 'fail'}" for g in visit.gates]
+        lines += [f"artifact: {artifact}" for artifact in self.visits[-1].artifacts]
+        return "\n".join(filter(None, [*lines, self.diff]))
 
 
 class RoleState(msgspec.Struct):
@@ -109,7 +104,7 @@ class RoleState(msgspec.Struct):
 
 
 class Figures(msgspec.Struct):
-    """Over the latest 2,000 visits; the spending is the pipeline's whole."""
+    """A pipeline's rates over its latest 2,000 visits, and all that it has spent."""
 
     finished_per_hour: float | None
     first_pass_rate: float | None
@@ -141,29 +136,17 @@ class PipelineStatus(msgspec.Struct):
 
     def render(self) -> str:
         lines = [f"{self.definition.id} ({self.state}): {' → '.join(self.definition.chain)}"]
-        lines += [phrase("  {0}: {1}, {2} waiting", r.name, r.state, r.waiting) for r in self.roles]
-        lines.append(
-            phrase(
-                "  tasks: {0}", ", ".join((f"{n} {s}" for s, n in self.counts.items())) or "none"
-            )
-        )
-        return joined(
-            "\n",
-            [
-                *lines,
-                phrase("  {0}", self.figures.render()),
-                *(phrase("  ! {0}", a.text) for a in self.alerts),
-            ],
-        )
+        lines += [f"  {role.name}: {role.state}, {role.waiting} waiting" for role in self.roles]
+        counts = ", ".join(f"{count} {state}" for state, count in self.counts.items())
+        lines += [f"  tasks: {counts or 'none'}", f"  {self.figures.render()}"]
+        return "\n".join([*lines, *(f"  ! {alert.text}" for alert in self.alerts)])
 
 
 class Overview(msgspec.Struct):
     pipelines: list[PipelineStatus]
 
     def render(self) -> str:
-        return joined("\n", (each.render() for each in self.pipelines)) or phrase(
-            "No pipeline is defined."
-        )
+        return "\n".join(each.render() for each in self.pipelines) or "No pipeline is defined."
 
 
 class PackageReview(msgspec.Struct):

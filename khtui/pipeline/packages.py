@@ -135,7 +135,7 @@ class _Package:
 
 
 def _skills(call: Call, definition: Definition) -> Iterator[tuple[str, bytes]]:
-    """The shipped skills are left out, since every khtui has them."""
+    """The files of the roles' skills, but for the shipped ones, which every khtui has."""
     known = discover(Memory(call))[0]
     for name in sorted({name for role in definition.roles.values() for name in role.skills}):
         if name not in known:

@@ -109,7 +109,7 @@ def work_so_far(
     taken = {change.path for change in git.changes(visit.base, tree)}
     if left := [path for path in dict.fromkeys(others) if path not in taken]:
         files = [str(inside.project.root / path) for path in left]
-        call.part(Writer).keep(files, phrase("not in the patch of task {0}", visit.task))
+        call.part(Writer).keep(files, f"not in the patch of task {visit.task}")
         text = phrase(
             "Task {0}'s patch leaves out {1}. `khtui recover` has that.", visit.task, some(left)
         )

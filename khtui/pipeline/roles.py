@@ -65,16 +65,15 @@ def collect(call: Call, visit: Visit, session: Session) -> str:
             account_for_changes(inside, session)
         return pool.work_so_far(call, visit, Journal(call, session).touched())
     except (KhtuiError, OSError) as error:
-        problem = phrase(
+        raise KhtuiError(
             "Task {0} lost what {1} last did: {2}", visit.task, visit.role, explain(error)
-        )
-        raise KhtuiError(problem) from None
+        ) from None
     finally:
         park(session)
 
 
 def park(session: Session) -> None:
-    """Between tasks a person may still question a role, but it can change nothing."""
+    """Take a role's task away. A person may still question it, but it can change nothing."""
     session.assign(Assigned(), "read-only")
 
 
@@ -92,10 +91,10 @@ def request(definition: Definition, visit: Visit) -> str:
 
 def background(call: Call, visit: Visit) -> str:
     diff = visible_diff(call, visit)
-    cut = phrase("\n[cut for length]") * (len(diff) > _DIFF_CHARACTERS)
+    cut = "\n[cut for length]" * (len(diff) > _DIFF_CHARACTERS)
     parts = [
         without_excluded_lines(visit.handed_over, chosen_exclusions(call)),
-        phrase("Artifacts: {0}", ", ".join(visit.artifacts)) * bool(visit.artifacts),
+        f"Artifacts: {', '.join(visit.artifacts)}" * bool(visit.artifacts),
         diff and f"The change so far, already applied:\n{diff[:_DIFF_CHARACTERS]}{cut}",
     ]
     return "\n\n".join(filter(None, parts))
@@ -128,7 +127,7 @@ def work(call: Call, definition: Definition, visit: Visit) -> None:
     if stopped.outcome in ("error", "interrupted") or held_up:
         if held_up or call.cancel.requested:
             saved["woken"] = 0  # nothing went wrong, so it need not wait for the watchdog
-        board.release(visit, stopped.summary.partition("\n")[0], **saved)
+        board.release(visit, routing.headline(stopped.summary), **saved)
         return
     try:
         if stopped.outcome == "limit":

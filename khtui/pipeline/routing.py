@@ -8,7 +8,7 @@ import msgspec
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.kernel.git import Git
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition, Gate
@@ -48,11 +48,8 @@ def finish(
         if visit.state != "claimed":
             if visit.result == result:
                 return visit  # the first answer was lost
-            raise KhtuiError(
-                phrase(
-                    "Task {0} has moved on without this result. {1}", task_id, visit.note
-                ).strip()
-            )
+            moved = phrase("Task {0} has moved on without this result.", task_id)
+            raise KhtuiError(joined(" ", filter(None, [moved, visit.note])))
         visit = board.save(
             visit,
             state="done",
@@ -76,7 +73,7 @@ def ends_here(definition: Definition, visit: Visit) -> bool:
 
 
 def gates_due(definition: Definition, visit: Visit) -> list[Gate]:
-    """At the end every gate is due, so neither a route nor a later edit gets round one."""
+    """The gates to pass now. At the end all are, so no route or later edit gets round one."""
     if not visit.stage or not _goes_forward(definition, visit):
         return []
     last = ends_here(definition, visit)
@@ -93,22 +90,21 @@ def advance(board: Board, definition: Definition, visit: Visit, note: str = "") 
 
 
 def send_back(board: Board, definition: Definition, visit: Visit, role: str, why: str) -> Visit:
-    """Every move that is not forward costs an attempt, so no route is endless."""
+    """Hand the task to `role` at the cost of an attempt, so that no route is endless."""
     if visit.attempt < definition.max_attempts:
         return _hand_on(board, definition, visit, role, visit.attempt + 1, why)
-    headline = why.strip().partition("\n")[0]
-    return fail(
-        board,
-        visit,
-        phrase("No attempt is left after {0}. {1}", visit.attempt, headline),
-        role,
-        why,
-    )
+    note = phrase("No attempt is left after {0}. {1}", visit.attempt, headline(why))
+    return fail(board, visit, note, role, why)
+
+
+def headline(text: str) -> str:
+    """The first line of `text`. A phrase of one line stays a phrase."""
+    return text.strip().partition("\n")[0] if "\n" in text else text
 
 
 def fail(board: Board, visit: Visit, note: str, role: str | None = None, why: str = "") -> Visit:
-    """`role` and `why` are where a retry would go, and what it would be told."""
-    board.alert(visit.pipeline_id, phrase("Task {0} failed: {1}", visit.task, note))
+    """Fail the task. `role` and `why` are where a retry would go, and what it would be told."""
+    board.alert(visit.pipeline_id, "Task {0} failed: {1}", visit.task, note)
     told = why[-_HANDED_OVER_CHARACTERS:] or visit.handed_over
     return board.save(visit, state="failed", note=note, route=role, handed_over=told)
 
@@ -144,7 +140,7 @@ def take_up(board: Board, task_id: int, visit: Visit) -> Visit:
 
 
 def reissue(board: Board, definition: Definition, visit: Visit, tree: str) -> None:
-    """Under a new id, so that the old holder cannot finish it under a new one's feet."""
+    """Reopen an expired claim under a new id, so that the old holder cannot finish it."""
     visit.tree, visit.note = tree, phrase("The claim of {0} expired.", visit.claimant)
     _hand_on(board, definition, visit, visit.role, visit.attempt, visit.handed_over)
 

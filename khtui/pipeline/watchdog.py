@@ -6,7 +6,7 @@ from collections.abc import Collection
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.pipeline import layout, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Definition
@@ -17,7 +17,7 @@ _NAMED = 10
 
 
 def patrol(call: Call, definition: Definition, working: Collection[int]) -> None:
-    """A visit that is done but not routed needs no step here: the conductor settles each one."""
+    """Free dead claims, wake waiting visits and report a stall. The conductor settles done ones."""
     board, settings, now = call.part(Board), call.settings.pipeline, time.time()
     for visit in board.visits(definition.id, ["claimed"]):
         if visit.task_id not in working:
@@ -49,7 +49,7 @@ def _free_if_dead(call: Call, definition: Definition, visit: Visit, now: float) 
 
 
 def _expire(call: Call, definition: Definition, visit: Visit) -> None:
-    """Its holder may yet come back and write, so the worktree goes, once its work is stored."""
+    """End an outside claim. Its holder may yet write, so the worktree goes once it is stored."""
     board, tree, problem = call.part(Board), visit.tree, ""
     try:
         tree = pool.work_so_far(call, visit, ignored_too=True)
@@ -60,8 +60,7 @@ def _expire(call: Call, definition: Definition, visit: Visit) -> None:
         folder = pool.folder_of(call, visit)
         problem = phrase("Task {0}'s work was left in {1}: {2}", visit.task, folder, explain(error))
     with board.step(definition.id):
-        now = board.visit(visit.task_id)
-        if (now.state, now.claimed) != ("claimed", visit.claimed):
+        if not (now := board.still_claimed(visit)):
             return
         folder = pool.retire(call, visit)
         routing.reissue(board, definition, now, tree)
@@ -72,7 +71,7 @@ def _expire(call: Call, definition: Definition, visit: Visit) -> None:
 
 
 def _last_movement(call: Call, tasks: list[Visit], working: Collection[int]) -> float:
-    """A role that is making progress in its session counts, though the board shows none."""
+    """When a task last moved on the board, or its role last had a reply."""
     sessions = (call.part(Sessions).get(v.claimant) for v in tasks if v.task_id in working)
     return max([*(visit.moved for visit in tasks), *(session.last_reply for session in sessions)])
 
@@ -89,10 +88,8 @@ def _report(call: Call, definition: Definition, tasks: list[Visit], now: float) 
     )
     details = "\n".join(visit.render() for visit in tasks[:_NAMED])
     with board.step(definition.id):
-        board.alert(
-            definition.id,
-            phrase("{0}: {1} unfinished. {2}", title, len(tasks), tasks[0].note).strip(),
-        )
+        count = phrase("{0}: {1} unfinished.", title, len(tasks))
+        board.alert(definition.id, joined(" ", filter(None, [count, tasks[0].note])))
         role = definition.overseer
         if role and not board.visits(definition.id, ["open"], role, limit=1):
             board.add(

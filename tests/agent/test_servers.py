@@ -107,5 +107,5 @@ def test_a_throttle_outlasts_a_minute_and_is_bounded(stated, total):
     patience, waits = Patience(ModelSettings()), []
     with pytest.raises(EngineError, match="throttle_seconds"):
         for _ in range(20):
-            waits.append(patience.after(TryAgain("Busy.", stated, throttled=True))[0])
+            waits.append(patience.after(TryAgain("Busy.", after=stated, throttled=True))[0])
     assert sum(waits) == total

@@ -152,6 +152,14 @@ def test_the_watchdog_wakes_a_task_again_and_reports_a_stall_once(make_team, pro
     assert len(team.status().alerts) == 1
 
 
+@pytest.mark.parametrize("limit", [{"max_turns": 1}, {"max_tokens": 1}])
+def test_a_roles_own_limit_ends_its_visit(team, limit):
+    team.scripts["author"] = lambda _: [calling("search", pattern="x"), DONE]
+    team.start("author", roles={"author": {"prompt": "Read.", **limit}}, max_attempts=1)
+    assert "Stopped at the limit of 1 t" in team.ended(team.push())[-1].note
+    assert len(team.server.requests) == 1
+
+
 def test_a_role_keeps_its_model_and_tools_and_its_session_stays_off_the_prompt(team):
     team.start(
         "author", roles={"author": {"prompt": "Read.", "model": "small", "tools": ["search"]}}

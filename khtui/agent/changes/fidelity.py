@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from khtui.agent.changes.journal import Journal
-from khtui.agent.records import ContextChosen, ModelSaid, Seen, ToolAnswered
+from khtui.agent.records import ContextChosen, FileSeen, ModelSaid, ToolAnswered
 from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import Refused
@@ -30,7 +30,7 @@ Versions = Mapping[str, tuple[bytes, bytes]]
 
 
 def refuse_marks(versions: Versions) -> None:
-    """Counted over all the files, so that one which holds such text can still be renamed."""
+    """Refuse to add a mark to the files. They count together, so that one can still be renamed."""
     for mark in marks.ALL:
         text = mark.encode()
         gained = {path: new.count(text) - old.count(text) for path, (old, new) in versions.items()}
@@ -44,12 +44,14 @@ def refuse_marks(versions: Versions) -> None:
 
 
 class Fidelity:
+    """Checks that a file which the model spells out loses no line that it has not seen."""
+
     def __init__(self, call: Call, session: Session) -> None:
         self._call, self._session, self._git = call, session, call.part(Git)
         self._journal = Journal(call, session)
 
     def check_command(self, changes: list[FileChange], written: Path) -> None:
-        """A command that holds most of a file's new lines, as a here-document does, rewrites it."""
+        """Check what a command wrote. One that spells out most of a file has rewritten it."""
         root = self._call.project.root
         versions = {
             path: (_text(root / path, before), _text(written / path, after))
@@ -62,7 +64,7 @@ class Fidelity:
                 self.check_rewrite(path, before, old, new)
 
     def check_rewrite(self, path: str, blob: Blob | None, old: bytes, new: bytes) -> None:
-        """A file that is removed and then made again much as it was is rewritten too."""
+        """Refuse to lose unseen lines, also of a file that was removed and is made again."""
         if not (old_is_there := bool(blob)):
             old = self._read(blob := self._journal.last_removed(path))
             if not _is_mostly(_lines(new), _lines(old)):
@@ -92,8 +94,8 @@ class Fidelity:
         )
 
     def _was_shown_part(self, path: str, lines: set[bytes]) -> bool:
-        """It read the file, or a command printed most of what one page could hold of it."""
-        if any(each.path == path for each in self._session.latest(Seen)):
+        """Whether the model read the file, or a command printed most of a page of it."""
+        if any(each.path == path for each in self._session.latest(FileSeen)):
             return True
         telling = _telling(lines)
         return len(telling & self._answered) * 2 > min(len(telling), 100)
@@ -147,7 +149,7 @@ def _telling(lines: set[bytes]) -> set[bytes]:
 
 
 def _text(file: Path, blob: Blob | None) -> bytes:
-    """Empty for what is not a text file."""
+    """The file's content, or nothing if it is not a text file."""
     if not blob or not blob.mode.startswith("100"):
         return b""
     with file.open("rb") as opened:

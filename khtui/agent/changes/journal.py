@@ -24,13 +24,15 @@ from khtui.kernel.writing import Placements, Writer
 PERSONS_TURN = 0
 
 
-class Patch(NamedTuple):
+class AgentPatch(NamedTuple):
     base: str
     """The work tree without the agent's edits: it holds the person's uncommitted work."""
     tree: str
 
 
 class Journal:
+    """A session's edits: recording them, making a patch of them, and undoing them."""
+
     def __init__(self, call: Call, session: Session) -> None:
         self._git = call.part(Git)
         self._worktree = call.part(Worktree)
@@ -59,12 +61,12 @@ class Journal:
             self.record((FileChange(path, new, old) for path, old, new in unmade), turn)
             raise
 
-    def changed(self) -> Patch | None:
+    def changed(self) -> AgentPatch | None:
         """The agent's patch, unless it is empty."""
         patch = self.patch() if self.touched() else None
         return patch if patch and patch.base != patch.tree else None
 
-    def patch(self) -> Patch:
+    def patch(self) -> AgentPatch:
         tree, head = self._worktree.snapshot(self.touched()), self._git.resolve("HEAD")
         # One question for all, since a command may have changed thousands of files.
         changes = self._git.changes(head, tree)
@@ -76,7 +78,7 @@ class Journal:
             blob = uncommitted[path] if path in uncommitted else self._git.blob_at(tree, path)
             own = _joined(self._not_committed(edits, head, as_added))
             originals[path] = self._without([_converted(each, as_added) for each in own], blob).blob
-        return Patch(self._git.edit_tree(tree, originals), tree)
+        return AgentPatch(self._git.edit_tree(tree, originals), tree)
 
     def without_edits(self, path: str, blob: Blob | None) -> Blob | None:
         """That version of the file with all of the agent's edits taken out."""
@@ -135,7 +137,7 @@ class Journal:
                 turn,
                 some(away),
             )
-        self.take_back(changes, phrase("undo of turn {0}", turn))
+        self.take_back(changes, f"undo of turn {turn}")
         self._session.add(Undone(turn, away))
         summary = phrase(
             "Turn {0} was undone in {1}.", turn, some(sorted(by_path.keys() - away), 20)
@@ -187,7 +189,7 @@ class Journal:
         return [edit for edit in edits if edit.turn not in left or id(edit) in back]
 
     def _adopt(self, paths: list[str]) -> None:
-        """An ignored file that a command made joins the patch once a patch would show it."""
+        """Journal the ignored files that a command made, once a patch would show them."""
         if made := self.products.among(paths) - self.touched():
             blobs = self._worktree.store_files(made)
             self.record((FileChange(path, None, blobs[path]) for path in made), self._session.turn)
@@ -225,7 +227,7 @@ class Journal:
         return Merged(blob, clean)
 
     def _not_committed(self, edits: list[Edited], head: str, as_added: Conversion) -> list[Edited]:
-        """Edits that the person has since committed are no longer the agent's patch."""
+        """The edits that the person has not since committed, and so are still the agent's."""
         if all(edit.head == head for edit in edits):
             return edits
         committed = self._git.blob_at(head, edits[0].path)
@@ -242,14 +244,14 @@ class Journal:
         return False
 
 
-def as_judged(call: Call, session: Session, patch: Patch) -> Patch:
+def as_judged(call: Call, session: Session, patch: AgentPatch) -> AgentPatch:
     """The pair that was last judged, if only files that no build reads have changed around it."""
     git, last = call.part(Git), next(session.latest(Judged), None)
     with suppress(GitError):  # the commit that it stood on may have been amended and pruned
         if last and git.changes(last.base, last.tree) == git.changes(*patch):
             head, around = git.resolve("HEAD"), git.changes(last.base, patch.base)
             if not any(is_source(each.path) or git.blob_at(head, each.path) for each in around):
-                return Patch(last.base, last.tree)
+                return AgentPatch(last.base, last.tree)
     return patch
 
 

@@ -10,9 +10,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
 
-from khtui.agent.changes.private_copy import private_copy
+from khtui.agent.changes.private_copy import PrivateCopy, private_copy
 from khtui.core.call import Call
 from khtui.core.files import is_behind_a_link
 from khtui.core.sandbox import Mounter, Overlay, Sandbox, confine, program_environ
@@ -22,22 +21,9 @@ from khtui.kernel.writing import files_below, is_folder, stamp_of, walk
 _MOUNTERS: tuple[Mounter, ...] = ("bwrap", "unshare")
 
 
-class Layer(Protocol):
-    overlay: Overlay
-    files: Path
-    """The folder that holds what the command wrote."""
-
-    def written(self) -> dict[str, bool]:
-        """Each file that the command wrote (true) or removed (false)."""
-
-    def folders(self) -> list[str]:
-        """Folders that it left, among them all that it made."""
-
-    def changed_meanwhile(self, paths: set[str]) -> set[str]:
-        """Those that someone else changed in the tree while the command ran."""
-
-
 class _Upper:
+    """An overlay's upper folder, `files`, which holds only what the command wrote."""
+
     def __init__(self, git: Git, folder: Path, mounter: Mounter) -> None:
         self.overlay = Overlay.create(git.root, folder, mounter)
         self.files = folder / "upper"
@@ -45,6 +31,7 @@ class _Upper:
         self._root, self._began = git.root, time.time_ns()
 
     def written(self) -> dict[str, bool]:
+        """Each file that the command wrote (true) or removed (false)."""
         found: dict[str, bool] = {}
         for entry in walk(self.files):
             path, mode = entry.relative_to(self.files), entry.lstat().st_mode
@@ -59,9 +46,11 @@ class _Upper:
         return found
 
     def folders(self) -> list[str]:
+        """Folders that the command left, among them all that it made."""
         return [str(each.relative_to(self.files)) for each in walk(self.files) if is_folder(each)]
 
     def changed_meanwhile(self, paths: set[str]) -> set[str]:
+        """The paths that someone else changed in the tree while the command ran."""
         return set(filter(self._has_changed, paths))
 
     def _has_changed(self, path: str) -> bool:
@@ -78,6 +67,9 @@ class _Upper:
         return [str(each.relative_to(self._root)) for each in below]
 
 
+Layer = _Upper | PrivateCopy
+
+
 @contextmanager
 def layer_for(call: Call) -> Iterator[Layer]:
     cache_dir = call.project.cache_dir
@@ -90,7 +82,7 @@ def layer_for(call: Call) -> Iterator[Layer]:
 
 
 def overlay_mounter(cache_dir: Path, environ: Mapping[str, str]) -> Mounter | None:
-    """None with a cache on NFS, or where only an old bubblewrap may use user namespaces."""
+    """What can mount an overlay here. Nothing can on NFS, or with only an old bubblewrap."""
     return _mounter(cache_dir.resolve() / "layers", program_environ(environ)["PATH"])
 
 

@@ -13,7 +13,6 @@ from khtui.agent.session import Session
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.files import is_behind_a_link
-from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Blob, FileChange, Git
@@ -37,6 +36,8 @@ _ELSEWHERE = "[In a submodule or another repository, so khtui did not write: {}.
 
 
 class Merge:
+    """One command's writes, on their way from its layer into the tree."""
+
     def __init__(self, call: Call, session: Session, layer: Layer) -> None:
         self._call, self._session, self._layer = call, session, layer
         self._root, self._git = call.project.root, call.part(Git)
@@ -49,13 +50,13 @@ class Merge:
         self._left: dict[str, set[str]] = {}
 
     def run(self, command: str) -> list[str]:
-        """Returns notes for the model, on what was left out."""
+        """Merge, and return notes for the model on what was left out."""
         folders = self._layer.folders()
         try:
             if self._wanted:
-                self._merge(phrase("command: {0}", command))
+                self._merge(f"command: {command}")
         except Refused as refusal:
-            return [phrase("[Nothing that the command wrote was kept. {0}]", refusal)]
+            return [f"[Nothing that the command wrote was kept. {refusal}]"]
         self._make(folders)
         left = ((note, sorted(paths)) for note, paths in self._left.items() if note and paths)
         return [note.format(some(paths, _NAMED)) for note, paths in left]
@@ -86,7 +87,7 @@ class Merge:
         self._journal.products.add(products & wanted.keys())
 
     def _make(self, folders: list[str]) -> None:
-        """git knows no empty folder, so the journal has none, but the next command may need it."""
+        """Make the folders that the command left. The journal, like git, knows no empty ones."""
         gate, root = Gate(self._call), self._root
         missing = {path for path in folders if not os.path.lexists(root / path)}
         for path in sorted(missing - self._worktree.in_other_repositories(missing)):
@@ -154,7 +155,7 @@ def _is_built(file: Path) -> bool:
 
 
 def _wipes(git: Git, before: Blob | None, after: Blob | None, persons: FileChange) -> bool:
-    """The file is gone, is as in HEAD again, or has lost every line that the person added."""
+    """Whether the file is gone, is as in HEAD again, or has lost every line the person added."""
     if after in (None, persons.before):
         return True
     committed, theirs, old, new = (

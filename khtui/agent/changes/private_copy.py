@@ -27,6 +27,8 @@ _OWN_GIT_FILES = ("HEAD", "index", "sharedindex.*", "config.worktree", "reftable
 
 
 class PrivateCopy:
+    """The copy, in `files`. It answers the same questions as an overlay's upper folder."""
+
     def __init__(self, call: Call, home: Path) -> None:
         self._call, self._root, self._home = call, call.project.root, home
         self.files = home / "tree"
@@ -48,7 +50,7 @@ class PrivateCopy:
         return sorted(str(each) for each in named if is_folder(self.files / each))
 
     def changed_meanwhile(self, paths: set[str]) -> set[str]:
-        """Also those that were not copied, of which the command knew nothing."""
+        """The paths that changed in the tree during the command, or were never copied."""
         changed = paths & _files(self._tree_rows ^ _rows(self._listing(self._root)))
         new = paths - _files(self._differing & self._copy_rows)
         return changed | {path for path in new if stamp_of(self._root / path)}
@@ -58,7 +60,7 @@ class PrivateCopy:
         return _rows(self._listing(self.files)) ^ self._copy_rows
 
     def _bring_up_to_date(self) -> tuple[set[bytes], set[bytes]]:
-        """A path is stale if either side differs from how it was listed after the last time."""
+        """Copy each path that either side has changed, and return both sides' listings."""
         _remove(self.files / ".git")
         lists = {self._root: self._home / "tree.list", self.files: self._home / "copy.list"}
         now = {folder: self._listing(folder) for folder in lists}
@@ -95,7 +97,7 @@ class PrivateCopy:
                     shutil.copy2(source, target, follow_symlinks=False)
 
     def _give_it_a_git_folder(self) -> None:
-        """As a linked worktree has, so that no git command there reaches the person's index."""
+        """Make the copy a linked worktree, so that git there leaves the person's index alone."""
         location, folder = self._call.project.location, self.files / ".git"
         write_atomically(folder / "commondir", bytes(location.common_dir))
         for source in (file for name in _OWN_GIT_FILES for file in location.git_dir.glob(name)):

@@ -10,7 +10,6 @@ from khtui.agent.changes.journal import Journal
 from khtui.agent.records import Changing
 from khtui.agent.session import Session
 from khtui.core.call import Call
-from khtui.core.phrases import phrase
 from khtui.kernel.git import FileChange, Git
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Writer
@@ -18,7 +17,7 @@ from khtui.kernel.writing import Writer
 
 @contextmanager
 def watched(call: Call, session: Session) -> Iterator[None]:
-    """Whatever changes during the block is the agent's."""
+    """Journal whatever changes during the block as the agent's."""
     before = _byte_for_byte(call, Journal(call, session).touched())
     session.add(Changing(before, session.turn, head=call.part(Git).resolve("HEAD")))
     try:
@@ -40,7 +39,7 @@ def account_for_changes(call: Call, session: Session) -> None:
         changes = [each for each in changes if each.path in started.only]
     git.keep(started.before, after)
     replaced = {each.path: each.before for each in changes}
-    call.part(Writer).keep_blobs(replaced, phrase("a tool of an MCP server"))
+    call.part(Writer).keep_blobs(replaced, "a tool of an MCP server")
     journal.record(changes, started.turn)
     session.add(Changing())
 
@@ -65,7 +64,7 @@ def _byte_for_byte(call: Call, also: Iterable[str]) -> str:
 
 
 def _without_checkout(changes: list[FileChange], moved: list[FileChange]) -> Iterator[FileChange]:
-    """What came with a new HEAD is taken for the person's doing."""
+    """The changes, less what came with a new HEAD: that is taken for the person's doing."""
     by_path = {each.path: each for each in moved}
     for change in changes:
         if not (checkout := by_path.get(change.path)):

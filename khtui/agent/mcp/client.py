@@ -27,7 +27,7 @@ _Ready = tuple[Client, list[types.Tool]]
 
 
 class Connection:
-    """Starts its server when needed, and again after it has died."""
+    """One server, which is started when needed, and again after it has died."""
 
     def __init__(self, portal: BlockingPortal, name: str, server: McpServer) -> None:
         self.name = name
@@ -50,7 +50,7 @@ class Connection:
 
     def tools(self, call: Call) -> list[types.Tool]:
         """What the server listed when `start` ran it."""
-        return self._await(call, self._ready, self.server.start_seconds, phrase("did not start"))[1]
+        return self._await(call, self._ready, starting=True)[1]
 
     def call(self, call: Call, tool: str, arguments: dict[str, Any]) -> tuple[str, bool]:
         """The result as text, and whether the server calls it a failure."""
@@ -58,19 +58,18 @@ class Connection:
         async def progressed(progress: float, total: float | None, message: str | None) -> None:
             call.progress("{0}: {1}", self.name, first_line(message or tool))
 
-        client, _ = self._await(
-            call, self.start(call), self.server.start_seconds, phrase("did not start")
-        )
+        client, _ = self._await(call, self.start(call), starting=True)
         asked = partial(client.call_tool, tool, arguments, progress_callback=progressed)
         pending = self._portal.start_task_soon(asked)
         try:
-            result = self._await(call, pending, self.server.call_seconds, "failed")
+            result = self._await(call, pending)
         finally:
             pending.cancel()
         text = "\n".join(_texts(result)) or to_json(result.structured_content).decode()
         return text, bool(result.is_error)
 
-    def _await(self, call: Call, future: Future[Result], seconds: float, verb: str) -> Result:
+    def _await(self, call: Call, future: Future[Result], starting: bool = False) -> Result:
+        seconds = self.server.start_seconds if starting else self.server.call_seconds
         settled = threading.Event()
         future.add_done_callback(lambda _: settled.set())
         with call.cancel.waking(settled.set):
@@ -78,16 +77,13 @@ class Connection:
         call.cancel.check()
         if future.done() and not future.exception():
             return future.result()
-        error = (
-            future.exception()
-            if future.done()
-            else TimeoutError(phrase("no answer in {0:g} s", seconds))
-        )
+        error = future.exception() if future.done() else TimeoutError(f"no answer in {seconds:g} s")
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         gone = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED
         if gone or future is self._ready:
             self.stop()
+        verb = phrase("did not start" if starting else "failed")
         log = phrase(" Its log is {0}.", self._log_path(call)) if self.server.command else ""
         raise KhtuiError(
             "The MCP server {0} {1}: {2}.{3}", self.name, verb, first_line(str(error), 300), log
@@ -138,7 +134,7 @@ class Connections:
         self._lock = threading.Lock()
 
     def started(self, call: Call, servers: Mapping[str, McpServer]) -> list[Connection]:
-        """All start at once. One whose settings changed is replaced."""
+        """Start the servers all at once, replacing any whose settings changed."""
         with self._lock:
             for name, server in servers.items():
                 known = self._by_name.get(name)
@@ -162,4 +158,4 @@ def _texts(result: types.CallToolResult) -> Iterator[str]:
         elif isinstance(block, types.EmbeddedResource) and hasattr(block.resource, "text"):
             yield block.resource.text
         else:
-            yield phrase("[{0} left out: khtui passes only text to the model]", block.type)
+            yield f"[{block.type} left out: khtui passes only text to the model]"

@@ -32,6 +32,8 @@ _PATH_LIKE = re.compile(r"[\w.+@/-]+")
 
 @dataclass(frozen=True)
 class ExternalTool:
+    """One tool of a server, with the members of an `Operation` that a toolbox uses."""
+
     name: str
     description: str
     schema: dict[str, Any]
@@ -46,7 +48,7 @@ class ExternalTool:
         return f"{self.name}({', '.join(names)})"
 
     def validate(self, arguments: object) -> dict[str, Any]:
-        """The server checks the rest, against the schema as it wrote it."""
+        """Check that the required arguments are there. The server checks the rest."""
         if not isinstance(arguments, dict) or not arguments.keys() >= set(self.schema["required"]):
             raise KhtuiError("Bad arguments. Call it as {0}.", self.usage)
         return arguments
@@ -63,7 +65,7 @@ class ExternalTool:
 
 
 def mcp_tools(call: Call, on_problem: Callable[[str], object] | None = None) -> list[ExternalTool]:
-    """A server that does not start is reported to `on_problem`, and the work goes on without it."""
+    """The tools of every enabled server. One that does not start is reported to `on_problem`."""
     servers = {name: server for name, server in call.settings.mcp.items() if server.enabled}
     if not servers:
         return []
@@ -110,7 +112,7 @@ def _external(connection: "Connection", tool: "Tool") -> ExternalTool:
 
 @contextmanager
 def _journalled(call: Call) -> Iterator[None]:
-    """What a tool changes in the tree is the agent's patch, to be verified and undone."""
+    """Enter what a tool changes in the tree in the agent's patch, to be verified and undone."""
     gate = Watch(replace(call, unconfined=True), "")
     with watched(call, session_of(call)):
         try:
@@ -126,7 +128,7 @@ def _matches(name: str, globs: tuple[str, ...]) -> bool:
 
 
 def _refuse_excluded(call: Call, text: str, what: str) -> None:
-    """A server reads the tree by itself, so a name in its traffic is all that can be checked."""
+    """Refuse traffic that names an excluded file. What a server reads cannot be checked."""
     root = call.project.root
     for word in set(_PATH_LIKE.findall(text)) if call.excluded else ():
         if "/" in word or "." in word:

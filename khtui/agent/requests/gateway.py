@@ -41,6 +41,8 @@ def _window(call: Call, endpoint: Endpoint) -> int:
 
 
 class Gateway:
+    """Sends requests to one model: fitted to its window, audited, and retried."""
+
     def __init__(self, call: Call, model: ModelSettings, *, thinker: bool = False) -> None:
         self.call = call
         """Replace it when the exclusions change."""
@@ -62,7 +64,7 @@ class Gateway:
         manifest: Manifest | None = None,
         on_discarded: Callable[[Usage, float | None], object] = lambda _usage, _cost: None,
     ) -> Reply:
-        """A reply that is an answer or a call. `on_discarded` gets the cost of any that was not."""
+        """Return the model's answer or calls. `on_discarded` gets the cost of any other reply."""
         manifest = manifest or manifest_of(request, "other")
         on_retry, corrections = on_retry or self.call.progress, 0
         doubted = False

@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from khtui.agent.changes.journal import Journal, Patch
+from khtui.agent.changes.journal import AgentPatch, Journal
 from khtui.agent.records import Judged, ModelSaid, Planned, UserSaid
 from khtui.agent.session import Session
 from khtui.context.reader import screen
@@ -16,7 +16,7 @@ _RECENT_STEPS = 5
 
 
 def handoff(call: Call, session: Session) -> str:
-    """For the person, when a limit ends a run."""
+    """Where the work stands, for the person, when a limit ends a run."""
     asked = _requests(session)
     replies = [said.reply for said in islice(session.latest(ModelSaid), _RECENT_STEPS)]
     lines = [phrase("Task: {0}", first_line(asked[0], 300))]
@@ -32,7 +32,7 @@ def handoff(call: Call, session: Session) -> str:
 
 
 def standing(call: Call, session: Session, characters: int = 40_000) -> str:
-    """For a model that cannot see the history: task, plan, verification and diff."""
+    """The task, plan, verification and diff, for a model that cannot see the history."""
     task, *later = _requests(session)
     share = min(characters, 90_000) // 3
     lines = ["## The developer's task", _cut(task, share * 2)]
@@ -42,7 +42,7 @@ def standing(call: Call, session: Session, characters: int = 40_000) -> str:
     lines += ["## Where it stands", *_plan(session), *_patch_state(call, session, patch)]
     if patch:
         lines.append(_cut(screen(call, decode(call.part(Git).diff(*patch))), share))
-    return joined("\n", lines)
+    return "\n".join(lines)
 
 
 def _requests(session: Session) -> list[str]:
@@ -53,24 +53,19 @@ def _requests(session: Session) -> list[str]:
 def _plan(session: Session) -> list[str]:
     recent = reversed(session.records[session.base.sealed_before :])
     plan = next((record for record in recent if isinstance(record, Planned)), None)
-    return (
-        [phrase("Plan:"), *(f"  [{step.state}] {step.text}" for step in plan.steps)] if plan else []
-    )
+    steps = [f"  [{step.state}] {step.text}" for step in plan.steps] if plan else []
+    return [phrase("Plan:"), *steps] if plan else []
 
 
-def _patch_state(call: Call, session: Session, patch: Patch | None) -> list[str]:
+def _patch_state(call: Call, session: Session, patch: AgentPatch | None) -> list[str]:
     if not patch:
         return [phrase("Changed: nothing")]
     paths = [each.path for each in call.part(Git).changes(*patch) if not call.hides(each.path)]
     judged = next((j for j in session.latest(Judged) if (j.base, j.tree) == patch), None)
-    verdict = (
-        phrase("{0} (ledger entry {1})", judged.verdict, judged.entry)
-        if judged
-        else phrase("not run")
-    )
+    verdict = judged and phrase("{0} (ledger entry {1})", judged.verdict, judged.entry)
     return [
         phrase("Changed: {0}", ", ".join(paths[:40])),
-        phrase("Verification of this change: {0}", verdict),
+        phrase("Verification of this change: {0}", verdict or phrase("not run")),
     ]
 
 

@@ -10,7 +10,7 @@ _LONGEST_GUESS_SECONDS = 60
 
 
 class Patience:
-    """For one request. Faults are counted; a throttle passes with time, so it is timed."""
+    """The waits of one request. Faults are counted; a throttle passes with time, so is timed."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self._retries, self._most_seconds = settings.retries, settings.throttle_seconds

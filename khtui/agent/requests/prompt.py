@@ -5,7 +5,6 @@ from importlib.resources import files
 from khtui.agent.memory.prompt import memory_prompt
 from khtui.core.call import Call
 from khtui.core.errors import Refused
-from khtui.core.phrases import phrase
 from khtui.kernel.paths import tree_path
 from khtui.memory.gate import GUIDES
 from khtui.privacy.marks import CUT
@@ -29,6 +28,6 @@ def _tree_guide(call: Call) -> list[str]:
         if (root / path).is_file() and not call.hides(name) and not call.hides(path):
             with (root / path).open(encoding="utf-8-sig", errors="replace") as guide:
                 text = guide.read(MAX_GUIDE_CHARACTERS)
-                rest = phrase("\n{0} Read {1} for the rest.", CUT, path) if guide.read(1) else ""
+                rest = f"\n{CUT} Read {path} for the rest." if guide.read(1) else ""
             guides.setdefault(text.strip() + rest, name)  # one is often a link to the other
     return [f"# The tree's own guide, from {name}\n\n{text}\n" for text, name in guides.items()]

@@ -39,7 +39,7 @@ def chosen_settings(call: Call, choice: Choice) -> ModelSettings:
 
 
 def save_choice(call: Call, choice: Choice) -> Path:
-    """Comments and other settings in the file stay as they are."""
+    """Write the choice into the settings file, keeping its comments and other settings."""
     path = _deciding_file(call)
     document = _document(path)
     table = document.setdefault("model", tomlkit.table())
@@ -58,7 +58,7 @@ def save_choice(call: Call, choice: Choice) -> Path:
 
 
 def _deciding_file(call: Call) -> Path:
-    """The user's, unless the repository's names an engine of its own."""
+    """The user's settings file, unless the repository's names an engine of its own."""
     user, repository = settings_files(call.project.location, call.environ)
     own = _document(repository).get("model", {})
     return repository if any(name in own for name in ENGINE_CHOICE) else user

@@ -97,7 +97,7 @@ class _Probe:
         return "pass", phrase("answered in {0:.1f} s", time.monotonic() - started)
 
     def _tools(self) -> _Found:
-        """The number is new each time, so only a model that saw the result can repeat it."""
+        """Check a call and its result, with a new number that only the result can tell."""
         number = str(1000 + secrets.randbelow(9000))
         task = "Use read_file to read VERSION.txt, then tell me the build number in it."
         messages: list[Message] = [UserMessage(task)]

@@ -3,7 +3,6 @@
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, operation
-from khtui.core.phrases import joined, phrase
 
 
 @operation(Effect.READS, MODEL)
@@ -12,14 +11,6 @@ def context_status(call: Call) -> str:
     rows = call.project.store.query(
         "SELECT * FROM requests WHERE session = ? ORDER BY id DESC LIMIT 10", (call.session,)
     )
-    return joined(
-        "\n",
-        [
-            phrase("firewall: {0}", call.settings.context.firewall),
-            phrase("exclusions: {0}", len(chosen_exclusions(call))),
-            *(
-                phrase("request {0}: {1}, {2:,} tokens", r["id"], r["status"], r["tokens"])
-                for r in rows
-            ),
-        ],
-    )
+    firewall, exclusions = call.settings.context.firewall, len(chosen_exclusions(call))
+    requests = (f"request {row['id']}: {row['status']}, {row['tokens']:,} tokens" for row in rows)
+    return "\n".join([f"firewall: {firewall}", f"exclusions: {exclusions}", *requests])

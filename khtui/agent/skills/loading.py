@@ -40,7 +40,7 @@ def skill(
 
 
 def load_if_typed(call: Call, session: Session, message: str) -> None:
-    """A message that starts with `/NAME` brings that skill."""
+    """Load the skill that a message names by starting with `/NAME`."""
     if (typed := _COMMAND.match(message)) and (found := discover(Memory(call))[0].get(typed[1])):
         _load(call, session, found, typed[2] or "", typed=True)
 

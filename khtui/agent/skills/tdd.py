@@ -30,8 +30,13 @@ _CODE = (".c", ".h", ".S", ".rs")
 _ASSERTS = re.compile(rb"\bKUNIT_(EXPECT|ASSERT)|kselftest\w*\.h|#\[test\]")
 _MAIN = re.compile(rb"\bmain\s*\(")
 _WATCH_BUILD = Path(__file__).with_name("watch_build.sh")
-_NOT_BUILT = phrase("[The test did not build.]")
+_NOT_BUILT = "[The test did not build.]"
 _NOT_STARTED = (126, 127)
+_UNEXPECTED: dict[Colour, str] = {
+    "green": phrase("The test passes without a fix, so it shows nothing. Make it fail first."),
+    "red": phrase("The test still fails."),
+    "not_run": phrase("The test did not build, start or finish, which is neither red nor green."),
+}
 
 
 class _Run(NamedTuple):
@@ -63,25 +68,13 @@ def tdd_run(
         tree=patch.tree,
         files=files,
         report=run.report or (_failure(command, *patch) if run.colour == "red" else None),
-        facts=facts | ({phrase("red run"): str(red.id)} if red else {}),
+        facts=facts | ({"red run": str(red.id)} if red else {}),
     )
     if run.colour != expect:
-        why = {
-            "green": phrase(
-                "The test passes without a fix, so it shows nothing. Make it fail first."
-            ),
-            "red": phrase("The test still fails."),
-            "not_run": phrase(
-                "The test did not build, start or finish, which is neither red nor green."
-            ),
-        }[run.colour]
+        why = _UNEXPECTED[run.colour]
         raise KhtuiError("{0} (ledger entry {1})\n{2}", why, entry.id, run.output)
-    after = (
-        phrase(", after the red run in entry {0}", red.id) if red else phrase(". Now write the fix")
-    )
-    return phrase(
-        "{0}\nRecorded as {1} in ledger entry {2}{3}.", run.output, expect, entry.id, after
-    )
+    after = f", after the red run in entry {red.id}" if red else ". Now write the fix"
+    return f"{run.output}\nRecorded as {expect} in ledger entry {entry.id}{after}."
 
 
 def _red_run(call: Call, command: str, tree: str) -> Entry:
@@ -102,7 +95,7 @@ def _red_run(call: Call, command: str, tree: str) -> Entry:
 
 
 def _is_under_test(call: Call, red: Entry, path: str) -> bool:
-    """Only code with no sign of being a test is. Scripts, data and Makefiles decide results too."""
+    """Whether it is code with no sign of being a test. Scripts and data decide results too."""
     if not path.endswith(_CODE) or _TEST_SOURCE.search(path):
         return False
     git = call.part(Git)
@@ -123,7 +116,7 @@ def _by_command(call: Call, command: str, files: list[str]) -> _Run:
 
 
 def _failure(command: str, base: str, tree: str) -> Report:
-    """So that the change cannot end as a pass while its test is red."""
+    """A failing report, so that the change cannot end as a pass while its test is red."""
     finding = Finding("L4", "test", "", 0, phrase("`{0}` fails", first_line(command, 200)))
     return Report(verdict="fail", base=base, tree=tree, levels=[], findings=[finding])
 
@@ -143,9 +136,7 @@ def _held_to(red: Report, green: Report, output: str) -> _Run:
         return _Run("green", output, green)
     # A verification passes with a case that fails as it does on the base.
     fails = any(case.state == "old" and case.name in owed for case in green.cases)
-    said = phrase(
-        "{0}\nThese cases of the red run must pass, and did not: {1}.", output, some(owed)
-    )
+    said = f"{output}\nThese cases of the red run must pass, and did not: {some(owed)}."
     return _Run("red" if fails else "not_run", said, green)
 
 
@@ -160,7 +151,7 @@ def cases_owed(red: Report, green: Report) -> list[str]:
 
 
 def kunit_colour(report: Report) -> Colour:
-    """A test of a memory or locking bug fails as a splat in the boot, rather than as a case."""
+    """A KUnit run's colour. A test of a memory or locking bug fails as a splat in the boot."""
     states = {check.state for check in report.checks if check.tool == "kunit"}
     if any(check.tool == "build" and check.state != "pass" for check in report.checks):
         return "not_run"

@@ -37,7 +37,7 @@ def edit_file(
         raise KhtuiError("That edit changes nothing.")
     refuse_marks({path: (before, after)})
     _write(call, path, before, after, reason)
-    return phrase("Edited {0}.", path)
+    return f"Edited {path}."
 
 
 @operation(Effect.WRITES, MODEL)
@@ -54,7 +54,7 @@ def write_file(
     blob = call.part(Worktree).store_files([path])[path]
     Fidelity(call, session_of(call)).check_rewrite(path, blob, before or b"", after)
     _write(call, path, before, after, reason)
-    return phrase("Wrote {0}.", path)
+    return f"Wrote {path}."
 
 
 def _as_last_seen(call: Call, path: str) -> bytes:
@@ -74,9 +74,7 @@ def _write(call: Call, path: str, before: bytes | None, after: bytes, reason: st
         raise KhtuiError(_changed(path))
     new = call.part(Git).store(after, old.mode if old else "100644")
     placed = {path: Content(lambda: after, int(new.mode, 8))}
-    Journal(call, session).write(
-        [FileChange(path, old, new)], placed, phrase("an edit"), session.turn
-    )
+    Journal(call, session).write([FileChange(path, old, new)], placed, "an edit", session.turn)
     remember(session, path, after)
 
 

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Annotated
 
-from khtui.agent.records import Edited, Seen
+from khtui.agent.records import Edited, FileSeen
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.outputs import page_size
@@ -12,7 +12,6 @@ from khtui.context.reader import cut_line
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
 from khtui.privacy.marks import MORE_LINES
@@ -43,7 +42,7 @@ def read_file(
     if session:
         remember(session, path, content)
     if not (text := decode(content)):
-        return phrase("{0} is empty.", path)
+        return f"{path} is empty."
     # Before paging, which could cut a key from the lines that mark it.
     lines = without_key_blocks(text).removesuffix("\n").split("\n")
     return _page(call, lines, start_line, end_line, page_size(session))
@@ -75,13 +74,13 @@ def _page(call: Call, lines: list[str], start: int, end: int | None, room: int) 
 
 def remember(session: Session, path: str, content: bytes) -> None:
     if _last_seen(session, path) != (digest := hashlib.sha256(content).hexdigest()):
-        session.add(Seen(path, digest))
+        session.add(FileSeen(path, digest))
 
 
 def _last_seen(session: Session, path: str) -> str | None:
-    """None also after the agent's own command changed the file: that is no surprise to it."""
+    """The digest of the file as the model last read it; None once its own command changed it."""
     for record in reversed(session.records[session.edits_from :]):
-        if isinstance(record, Seen) and record.path == path:
+        if isinstance(record, FileSeen) and record.path == path:
             return record.digest
         if isinstance(record, Edited) and record.path == path and record.turn:
             break

@@ -81,7 +81,7 @@ def _config(repository: Repository) -> bytes:
 
 
 def _refs(git: Git, location: Location, further: Mapping[str, str]) -> dict[str, bytes]:
-    """Asked of git, which may keep them in another form."""
+    """HEAD, the refs and their logs as files. git is asked, as it may keep them otherwise."""
 
     def ask(*arguments: str) -> bytes:
         return git.attempt(*arguments, cwd=location.root, private=False).stdout
@@ -129,7 +129,7 @@ def _object_stores(git: Git, location: Location) -> list[Path]:
 def _made(
     call: Call, repository: Repository, files: Mapping[str, bytes], folders: Sequence[str]
 ) -> Path:
-    """Named by its content, so that it is made once and never changes under a running command."""
+    """The folder with this content, which names it, so it never changes under a running command."""
     content = (repository.location, repository.tracked.stamp, files, folders)
     home = call.project.cache_dir / "git-views"
     view = home / hashlib.sha256(ascii(content).encode()).hexdigest()[:20]
@@ -138,8 +138,8 @@ def _made(
         return view
     home.mkdir(parents=True, exist_ok=True)
     _remove_unused(home)
-    draft = Path(tempfile.mkdtemp(dir=home))
-    try:
+    with tempfile.TemporaryDirectory(dir=home, ignore_cleanup_errors=True) as made:
+        draft = Path(made)
         for name in folders:
             (draft / name).mkdir(parents=True, exist_ok=True)
         for name, data in files.items():
@@ -148,8 +148,6 @@ def _made(
         _copy_index(call.part(Git), repository, draft / "index")
         with suppress(OSError):  # another command has just made the same
             draft.rename(view)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return view
 
 

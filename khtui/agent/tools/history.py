@@ -6,7 +6,6 @@ from khtui.code.parsing.parse import definitions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel import history as past
 from khtui.kernel.git import Git, GitError
@@ -60,7 +59,7 @@ def history(
     if kind == "log":
         return past.range_log(call, at, path, (first, last), limit)
     end = min(last, first + _MOST_LINES - 1)
-    more = phrase("\n[More: ask again with start_line {0}.]", end + 1) * (end < last)
+    more = f"\n[More: ask again with start_line {end + 1}.]" * (end < last)
     if kind == "file":
         return "\n".join(f"{n}|{lines[n - 1]}" for n in range(first, end + 1)) + more
     return past.render_blame(call, past.blame(call, at, path, [(first, end)])) + more

@@ -11,7 +11,6 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
 from khtui.core.operations import MODEL, Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.privacy.marks import MORE_CHARACTERS, START_CUT
 
 RESULT_LIMIT = 16_000
@@ -19,7 +18,7 @@ NOTE_ROOM = 200
 
 
 def capped(session: Session, text: str, limit: int = RESULT_LIMIT) -> str:
-    """At most `limit` characters. The tail stays, since that is where errors are."""
+    """The text's last `limit` characters, where errors are. `read_output` has the whole."""
     if len(text) <= limit:
         return text
     data, room = text.encode(), limit - NOTE_ROOM
@@ -47,7 +46,7 @@ def read_output(
     session = session_of(call)
     text, end = _output(session, id), offset + page_size(session)
     more = f"\n[{len(text):,} {MORE_CHARACTERS}{end}.]" * (end < len(text))
-    return text[offset:end] + more or phrase("The output has only {0:,} characters.", len(text))
+    return text[offset:end] + more or f"The output has only {len(text):,} characters."
 
 
 def _output(session: Session, output_id: str) -> str:
@@ -63,5 +62,5 @@ def _output(session: Session, output_id: str) -> str:
 
 
 def _folder(session: Session) -> Path:
-    """Output from before a new exclusion stays out of reach."""
+    """Where whole outputs are kept. Those from before a new exclusion stay out of reach."""
     return session.folder / "outputs" / str(session.base.sealed_before)

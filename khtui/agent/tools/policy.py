@@ -3,36 +3,22 @@
 import difflib
 import time
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 
+from khtui.agent.mcp.tools import ExternalTool
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.tools.command_rules import check_command
 from khtui.context.reader import admit, clean
 from khtui.core.call import Call
 from khtui.core.errors import Refused, explain
-from khtui.core.operations import Effect
+from khtui.core.operations import AnyOperation, Effect
 from khtui.core.phrases import phrase, to_json
 from khtui.core.text import first_line
 from khtui.kernel.paths import tree_path
 
-
-class Tool(Protocol):
-    """An operation, or a tool of one of the person's MCP servers."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def description(self) -> str: ...
-    @property
-    def usage(self) -> str: ...
-    @property
-    def schema(self) -> dict[str, Any]: ...
-    @property
-    def effect(self) -> Effect: ...
-    def validate(self, arguments: object) -> dict[str, Any]: ...
-    def invoke(self, call: Call, arguments: object) -> Any: ...
+Tool = AnyOperation | ExternalTool
 
 
 class AuditLine(msgspec.Struct):
@@ -73,19 +59,14 @@ def _decide(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> tuple[Call,
     if tool.name == "shell":
         return _decide_command(call, arguments["command"])
     if tool.effect != Effect.WRITES:
-        return call, phrase("changes nothing in the tree")
+        return call, "changes nothing in the tree"
     if mode == "read-only":
         raise Refused("This session is read only. Describe the change instead of making it.")
     if mode == "ask":
-        _ask(
-            call,
-            phrase("Allow {0} on {1}?", tool.name, path)
-            if path
-            else phrase("Allow {0}?", tool.name),
-            _preview(arguments),
-        )
-        return call, phrase("the person allowed it")
-    return call, phrase("mode is edit")
+        question = phrase("Allow {0} on {1}?" if path else "Allow {0}?", tool.name, path)
+        _ask(call, question, _preview(arguments))
+        return call, "the person allowed it"
+    return call, "mode is edit"
 
 
 def _decide_command(call: Call, command: str) -> tuple[Call, str]:
@@ -97,11 +78,11 @@ def _decide_command(call: Call, command: str) -> tuple[Call, str]:
     if cleared.unconfined and chosen_exclusions(call):
         raise Refused("Paths are excluded, and without the sandbox a command could read them.")
     if cleared.unconfined and call.settings.sandbox:
-        return cleared, phrase("the person allowed it, unconfined")
-    where = phrase("unconfined by setting") if cleared.unconfined else phrase("in the sandbox")
+        return cleared, "the person allowed it, unconfined"
+    where = "unconfined by setting" if cleared.unconfined else "in the sandbox"
     if mode == "ask":
         _ask(call, phrase("Run this command?"), command)
-        return cleared, phrase("the person allowed it, {0}", where)
+        return cleared, f"the person allowed it, {where}"
     return cleared, where
 
 

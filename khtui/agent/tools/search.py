@@ -18,7 +18,6 @@ from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.exclusions import is_excluded
 from khtui.core.location import git_environ
 from khtui.core.operations import Effect, doc, operation
-from khtui.core.phrases import phrase
 from khtui.core.process import run_process
 from khtui.core.text import decode
 from khtui.kernel.paths import tree_path
@@ -69,10 +68,8 @@ def search(
         _grep(call, [*command, "--no-index", "--", *batch], glob, hits, limit)
     rows = list(_rows(call, hits[:limit]))
     if len(hits) > limit:
-        rows.append(
-            phrase("[There are more. Narrow the pattern, path or glob, or raise the limit.]")
-        )
-    return "\n".join(rows) or phrase("No line matches.")
+        rows.append("[There are more. Narrow the pattern, path or glob, or raise the limit.]")
+    return "\n".join(rows) or "No line matches."
 
 
 def _rows(call: Call, hits: list[_Hit]) -> Iterator[str]:
@@ -83,7 +80,7 @@ def _rows(call: Call, hits: list[_Hit]) -> Iterator[str]:
 
 
 def _lines_around_keys(file: Path) -> list[str]:
-    """A file that holds a key, with the key masked: its short last line looks like any word."""
+    """The masked lines of a file that holds a key, whose last line looks like any word."""
     with suppress(OSError), file.open("rb") as opened:
         if b"PRIVATE KEY" in (content := opened.read(_LARGEST_READ)):
             return without_key_blocks(decode(content)).split("\n")[:-1]

@@ -15,14 +15,11 @@ from khtui.context.key_history import KeyHistory
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.operations import MODEL, Effect, doc, operation
-from khtui.core.phrases import joined, phrase
 from khtui.core.process import Finished
 from khtui.core.text import without_colour
 from khtui.memory.watch import Watch
 
-_NO_GIT_YET = phrase(
-    "[git works here once khtui has checked its history for keys. Use `history` for now.]"
-)
+_NO_GIT_YET = "[git works here once khtui has checked its history for keys. Use `history` for now.]"
 # A copy's files have the tree's sizes and times. By the rest, git would read every one again.
 _QUICK_STATUS = {"GIT_CONFIG_PARAMETERS": "'core.checkStat=minimal' 'core.trustCtime=false'"}
 
@@ -49,7 +46,7 @@ def shell(
 def run_command(
     call: Call, command: str, timeout: int | None = None, wrapped: Sequence[str] = ()
 ) -> Ran:
-    """`wrapped` is another way to have bash run the command: a script, and its arguments."""
+    """Run a command and merge its writes. `wrapped` is a script, with arguments, to run it by."""
     call = call.cleared_to_run(command)
     session, gate = session_of(call), Watch(call, command)
     scratch = call.project.cache_dir / "scratch" / f"{session.id}-{session.base.sealed_before}"
@@ -67,9 +64,7 @@ def run_command(
         env |= _QUICK_STATUS if layer.overlay.mounter == "copy" else {}
         try:
             if call.unconfined:
-                with uncommitted_work_kept(
-                    call, phrase("changed during the command: {0}", command)
-                ):
+                with uncommitted_work_kept(call, f"changed during the command: {command}"):
                     done = run(cwd=layer.files, env=env, sandbox=sandbox)
             else:
                 done = run(cwd=root, env=env, sandbox=replace(sandbox, overlay=layer.overlay))
@@ -80,9 +75,8 @@ def run_command(
 
 
 def _ran(done: Finished, seconds: float, notes: list[str]) -> Ran:
-    end = phrase("[exit status {0}]", done.status)
+    end = f"[exit status {done.status}]"
     if done.timed_out:
-        end = phrase("[Killed after {0:g} s. Do less at once, or pass a longer timeout.]", seconds)
-    return Ran(
-        done, joined("\n", filter(None, [without_colour(done.output).rstrip("\n"), end, *notes]))
-    )
+        end = f"[Killed after {seconds:g} s. Do less at once, or pass a longer timeout.]"
+    output = without_colour(done.output).rstrip("\n")
+    return Ran(done, "\n".join(filter(None, [output, end, *notes])))

@@ -1,7 +1,8 @@
 """What the model's shell can see and change."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 
 from khtui.agent.tools.git_view import git_view
@@ -51,7 +52,8 @@ def _masked_paths(call: Call, repositories: Sequence[Repository]) -> list[Path]:
     named = {root / pattern for pattern in chosen if os.path.lexists(root / pattern)}
     for path in paths:
         if named.isdisjoint((root / path).parents):
-            named.add(root / next(filter(call.hides, _outermost_first(path)), path))
+            outermost_first = accumulate(path.split("/"), "{}/{}".format)
+            named.add(root / next(filter(call.hides, outermost_first), path))
     targets = (Path(os.path.realpath(file)) for file in files if file.is_symlink())
     named.update(each for each in targets if each.is_relative_to(root) and each.is_file())
     masked = [
@@ -77,8 +79,3 @@ def _withheld(call: Call) -> Path:
 
 def _under(path: Path, folders: Sequence[Path]) -> bool:
     return not {path, *path.parents}.isdisjoint(folders)
-
-
-def _outermost_first(path: str) -> Iterator[str]:
-    parts = path.split("/")
-    return ("/".join(parts[:count]) for count in range(1, len(parts) + 1))

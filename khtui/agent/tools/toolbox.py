@@ -37,6 +37,8 @@ _SMALL_WINDOW = 16_000
 
 
 class Toolbox:
+    """The tools of one run or, with `only`, of a helper whose reading is not the agent's."""
+
     def __init__(self, call: Call, session: Session, window: int, only: Sequence[str] = ()) -> None:
         self._call = call
         self._session = session
@@ -52,7 +54,7 @@ class Toolbox:
             self._fixed |= {tool.name: tool for tool in external}
 
     def specs(self) -> list[ToolSpec]:
-        """A small window has no room to describe more than the basic tools."""
+        """The tools to describe to the model. A small window has room for only the basic ones."""
         essential = {*BASIC_TOOLS, *self._brought()}
         return [
             ToolSpec(tool.name, tool.description, tool.schema)
@@ -124,7 +126,7 @@ class Toolbox:
         return result if isinstance(result, str) else as_text(screen(call, result))
 
     def _as_of_now(self, asked: ToolCall) -> Call:
-        """The person may change the mode and the exclusions in mid-run."""
+        """The call with the present mode and exclusions, which the person may change in mid-run."""
         call, session = screened(self._call, self._session), self._session
         agent = msgspec.structs.replace(call.settings.agent, mode=session.mode(call))
         return replace(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import msgspec
 
-from khtui.agent.changes.journal import Journal, Patch, as_judged
+from khtui.agent.changes.journal import AgentPatch, Journal, as_judged
 from khtui.agent.records import Judged
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.session import Session
@@ -46,17 +46,17 @@ def verify(
     return verdict_for_model(call, judge_patch(call, session, patch, (*DEFAULT_LEVELS, "L4")))
 
 
-def patch_under_test(call: Call, session: Session) -> Patch | None:
-    """A role checks the task's whole change, most of which other roles may have written."""
+def patch_under_test(call: Call, session: Session) -> AgentPatch | None:
+    """The patch to verify: the agent's, or for a role the task's whole change."""
     if not session.assignment.worktree:
         patch = Journal(call, session).changed()
     else:
-        patch = Patch(call.part(Git).resolve("HEAD"), Journal(call, session).patch().tree)
+        patch = AgentPatch(call.part(Git).resolve("HEAD"), Journal(call, session).patch().tree)
     return as_judged(call, session, patch) if patch and patch.base != patch.tree else None
 
 
 def verdict_for_model(call: Call, entry: Entry) -> str:
-    """Builds see the whole tree, so what they say of excluded files is taken out."""
+    """The entry as text, without what the builds said of excluded files."""
     if report := entry.report:
         findings = [
             msgspec.structs.replace(found, message="") if call.hides(found.path) else found
@@ -64,11 +64,12 @@ def verdict_for_model(call: Call, entry: Entry) -> str:
         ]
         report = msgspec.structs.replace(report, findings=findings, toolchain={})
     rendered = msgspec.structs.replace(entry, report=report).render()
-    return without_excluded_lines(rendered, chosen_exclusions(call))
+    shown = without_excluded_lines(rendered, chosen_exclusions(call))
+    return rendered if shown == rendered else shown  # a phrase stays one
 
 
 def judge_patch(
-    call: Call, session: Session, patch: Patch, levels: Sequence[Level] = DEFAULT_LEVELS
+    call: Call, session: Session, patch: AgentPatch, levels: Sequence[Level] = DEFAULT_LEVELS
 ) -> Entry:
     entry = judge(
         call,
