@@ -140,18 +140,11 @@ def record(
     return whole
 
 
-def _gist(entry: Entry) -> list[object]:
+def _gist(entry: Entry) -> object:
     """What two attempts share if the later one only repeats the earlier."""
-    gist: list[object] = [entry.session, entry.marks, entry.guards, entry.guest]
-    if report := entry.report:
-        configurations = {check.configuration for check in report.checks}
-        tried = report.reproduction and report.reproduction.render()
-        gist += (
-            report.verdict,
-            report.findings,
-            report.gaps,
-            report.toolchain,
-            configurations,
-            tried,
-        )
-    return gist
+    setting = entry.session, entry.marks, entry.guards, entry.guest
+    if not (report := entry.report):
+        return setting
+    built = report.toolchain, {check.configuration for check in report.checks}
+    tried = report.reproduction and report.reproduction.render()
+    return setting, built, report.verdict, report.findings, report.gaps, tried

@@ -21,10 +21,7 @@ class Postings:
 
     def of(self, series: Series) -> list[Posting]:
         """The exports of a series, oldest first."""
-        rows = self._store.query(
-            "SELECT json FROM postings WHERE series = ? ORDER BY id", [self._key(series)]
-        )
-        return [msgspec.json.decode(row[0], type=Posting) for row in rows]
+        return [msgspec.json.decode(row, type=Posting) for row in self._stored("postings", series)]
 
     def add(self, series: Series, posting: Posting) -> None:
         with self._store.transaction() as db:
@@ -32,10 +29,7 @@ class Postings:
             db.execute("INSERT INTO postings VALUES (NULL, ?, ?)", row)
 
     def replies(self, series: Series) -> list[MailReply]:
-        rows = self._store.query(
-            "SELECT json FROM replies WHERE series = ? ORDER BY rowid", [self._key(series)]
-        )
-        return [msgspec.json.decode(row[0], type=MailReply) for row in rows]
+        return [msgspec.json.decode(row, type=MailReply) for row in self._stored("replies", series)]
 
     def save(self, series: Series, reply: MailReply) -> None:
         with self._store.transaction() as db:
@@ -44,6 +38,10 @@ class Postings:
                 "ON CONFLICT (series, message_id) DO UPDATE SET json = excluded.json",
                 (self._key(series), reply.message_id, to_json(reply)),
             )
+
+    def _stored(self, table: str, series: Series) -> list[bytes]:
+        query = f"SELECT json FROM {table} WHERE series = ? ORDER BY rowid"
+        return [row[0] for row in self._store.query(query, [self._key(series)])]
 
     def _key(self, series: Series) -> str:
         """A series' key. A later one may take a closed one's name, and must not get its tags."""
