@@ -29,7 +29,7 @@ _STORES_AN_EFFECT = (
 )
 _FUNCTION_NAME = re.compile(r"(?<!\w)(?!__(?:printf|attribute__|acquires|releases))(\w+) \( ")
 _OTHER_NAME = re.compile(r"(\w+) (\[.*\] )?(__\w+ )?(=|$)")
-_HEAD = re.compile(r"\w+[\s(]")
+_AT_MARGIN = re.compile(rb"(?m)^\w+[\s(]")
 
 
 @dataclass
@@ -80,8 +80,9 @@ def definitions(lines: list[Line], section: str) -> Iterator[Braced]:
     first = counted = 0
     for start, end, body in pieces(plain):
         brace = body or plain.find(b"{", start, end)
-        if brace < 0 or text[start - 1 : start].strip("\n") or not _HEAD.match(text, start):
+        if brace < 0 or not (head := _AT_MARGIN.search(plain, start, brace)):
             continue  # it has no braces, or is a block inside something that begins above
+        start = head.start()
         first, counted = first + text.count("\n", counted, start), start
         row, last = (first + text.count("\n", start, at) for at in (brace, end))
         opening, title = lines[row], spaced(tokens_of(plain[start:brace].decode("latin-1")))
@@ -108,8 +109,7 @@ def _cut_off_head(lines: list[Line], text: str, section: str) -> str:
         return ""
     if re.match(r"\t\w.*;", first.code) and _DECLARATION.fullmatch(first.text):
         return f"{name[1]}() {{"
-    in_head = not _HEAD.match(first.code) and re.match(r"([^;{}]*\n)?\{", text)
-    return f"{name[1]}() " if in_head else ""
+    return f"{name[1]}() " if re.match(r"((?!\w)[^;{}\n]*\n)*\{", text) else ""
 
 
 def _same_functions(piece: Piece) -> Iterator[tuple[Braced, Braced]]:
