@@ -14,8 +14,7 @@ from khtui.code.parsing.c_lines import Arm, LineMap, joined_lines, split_comment
 from khtui.core.phrases import phrase
 from khtui.guards.verdicts import GuardFinding, Severity
 from khtui.kernel.diffs import FileDiff, Hunk
-from khtui.kernel.paths import Language
-from khtui.kernel.paths import language_of as language_of
+from khtui.kernel.paths import Language, language_of
 
 _TOKEN = re.compile(TOKEN)
 _HASH_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|(?<![$\\{])#.*""")

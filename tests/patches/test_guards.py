@@ -111,6 +111,19 @@ def test_arguments_above_a_body_are_not_its_declarations():
     assert report.verdict == "pass"
 
 
+@pytest.mark.parametrize(
+    "above",
+    [["void", "lamp_off(int on)"], ["#ifdef A", "void lamp_off(int on)"], ["\t\tint on)"], []],
+)
+def test_a_gutted_function_is_named_wherever_the_hunk_starts(above):
+    section = "void lamp_on(void)" if len(above) == 2 else "void lamp_off(int level,"
+    lines = [*(f" {line}" for line in above), " {", "-\tlamp_power(on);", " }"]
+    header = f"@@ -1,{len(lines)} +1,{len(lines) - 1} @@ {section}"
+    diff = "\n".join(["--- a/x.c", "+++ b/x.c", header, *lines, ""])
+    (finding,) = run_guards(read_patches(diff), None, Knowledge()).findings
+    assert finding.message.startswith("lamp_off() was gutted")
+
+
 def test_a_finding_points_at_the_offending_line():
     edits = s.first("return 0;")
     (finding,) = alone(edits).findings

@@ -124,7 +124,7 @@ class LineMap:
     """One C text. Lines count from 1, and what is given by line is worked out when first asked."""
 
     def __init__(self, text: str, fragment: bool = False) -> None:
-        """A `fragment` may begin inside a comment."""
+        """Map `text`, which may begin inside a comment if it is a `fragment`."""
         self._text = "/* " * (fragment and _starts_in_comment(text)) + text.removeprefix("\ufeff")
         code = self.code.replace("%:", "# ") if "#" in text or "%:" in text else ""
         self.spans = [(m[2], m.start(1) - 1, m.end() - 1) for m in _DIRECTIVE.finditer("\n" + code)]
@@ -166,20 +166,11 @@ class LineMap:
         return {line: word for span, word in self._directive_lines for line in span}
 
     @cached_property
-    def defines(self) -> list[tuple[range, str, str | None, str]]:
-        """Each macro's lines, name, parameters (None if it takes no arguments) and body."""
-        texts = (
-            (span, "\n".join(self.lines[span.start : span.stop]))
-            for span, word in self._directive_lines
-            if word == "define"
-        )
-        heads = ((span, text, _DEFINE.match(text)) for span, text in texts)
-        return [(span, m[1], m[2], text[m.end() :]) for span, text, m in heads if m]
-
-    @cached_property
     def macros(self) -> dict[int, str]:
         """For each line of a #define, the macro's name."""
-        return {line: name for span, name, _, _ in self.defines for line in span}
+        spans = (span for span, word in self._directive_lines if word == "define")
+        heads = ((span, _DEFINE.match(" ".join(self.lines[n] for n in span))) for span in spans)
+        return {line: head[1] for span, head in heads if head for line in span}
 
     @cached_property
     def includes(self) -> dict[int, str]:

@@ -14,7 +14,6 @@ from khtui.code.parsing.c_lexis import DEFINE, TOKEN
 from khtui.code.parsing.c_lines import WORD, joined_lines
 from khtui.core.phrases import phrase
 from khtui.kernel.paths import C_SUFFIXES
-from khtui.kernel.paths import is_c_or_assembly as is_c_or_assembly
 from khtui.verify.change.csource import changed_code_lines
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.facts import Lines

@@ -7,7 +7,6 @@ from khtui.code.parsing.c_lines import LineMap
 from khtui.core.errors import KhtuiError
 from khtui.kernel.git import Blob, Git, Hunk, split_paths
 from khtui.kernel.laying_out import blobs_under
-from khtui.kernel.paths import C_SUFFIXES as C_SUFFIXES
 
 MAX_FILES = 2000
 

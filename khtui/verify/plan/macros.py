@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from khtui.code.parsing.c_lexis import DEFINE
 from khtui.core.phrases import phrase
 from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.kernel.paths import is_c_or_assembly
@@ -73,8 +74,9 @@ def use_the_unused(
     survey, coverage, source = builder.survey, builder.coverage, builder.survey.source(path)
     text = including(survey, path) if unit == SPARE_FILE != path else survey.text(unit)
     in_macros = (mark for mark in coverage.marks_in(path).values() if mark.copy == "macros")
-    marks = {source.macros[mark.line]: mark for mark in in_macros}
-    with_arguments = {name for _, name, parameters, _ in source.defines if parameters is not None}
+    if not (marks := {source.macros[mark.line]: mark for mark in in_macros}):
+        return
+    with_arguments = {m[1] for m in re.finditer(DEFINE, source.code) if m[2] is not None}
     names = sorted(n for n in marks.keys() - with_arguments if not uses_of(survey, marks[n]))
     while names and builder.may_go_on():
         uses, probes = "".join(map(_USE.format, names)), coverage.probes()
