@@ -14,7 +14,6 @@ from khtui.guards.run import Knowledge, run_guards
 from khtui.guards.verdicts import GuardFinding, GuardReport
 from khtui.kernel.diffs import FileDiff, split_diff
 from khtui.kernel.git import Git
-from khtui.kernel.kconfig import entry_pattern
 from khtui.kernel.paths import language_of, tree_path
 from khtui.ledger.rules import Rules
 from khtui.ledger.store import Filter, Ledger
@@ -46,6 +45,8 @@ class _Sources:
         folder = posixpath.dirname(near)
         places = [f":(glob){posixpath.join(folder, '*')}", "Makefile"]
         if name.startswith("CONFIG_"):
+            from khtui.kernel.kconfig import entry_pattern  # few patches get this far
+
             symbol = name.removeprefix("CONFIG_").removesuffix("_MODULE")
             entry = re.compile(entry_pattern([symbol, f"{symbol}_MODULE"]), re.M)
             beside = self.read(posixpath.join(folder, "Kconfig")) or ""

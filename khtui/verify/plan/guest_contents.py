@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
-from khtui.code.parsing.c_lines import CSource
+from khtui.code.parsing.c_lines import LineMap
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import Condition, all_of, enabled, equals
@@ -181,7 +181,7 @@ class Contents:
         ]
 
 
-def _guard(source: CSource, pattern: str) -> Condition:
+def _guard(source: LineMap, pattern: str) -> Condition:
     """Return what must hold for the first line that matches to be compiled."""
     line = next((n for n, text in enumerate(source.lines) if re.match(pattern, text)), 0)
     return source.branches[line].when

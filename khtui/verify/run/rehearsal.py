@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from khtui.code.parsing.c_lines import CSource
+from khtui.code.parsing.c_lines import LineMap
 from khtui.verify.change.coverage import MARK
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.qemu import Boot
@@ -72,7 +72,7 @@ class Rehearsal:
 def _expected(probes: Probes | None, values: Mapping[str, str]) -> Seen:
     """Return the marks that a compiler should see: those whose #if lines may hold."""
     copies = (probes.code, probes.macros, probes.assembly) if probes else ()
-    sources = (CSource(text) for copy in copies for text in copy.values())
+    sources = (LineMap(text) for copy in copies for text in copy.values())
     return Seen(
         {
             int(number)
