@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.code.parsing.c_lines import CSource, without_comments
+from khtui.code.parsing.c_lines import LineMap, without_comments
 from khtui.core.process import Finished
 from khtui.verify.checkers.smpl import MARK, Script, batches, may_match, one_script
 from khtui.verify.findings import new_findings, parse_diagnostics
@@ -78,7 +78,7 @@ C_PIECES = [
 def test_any_text_keeps_its_line_numbers(pieces):
     text = "".join(pieces)
     assert without_comments(text).count("\n") == text.count("\n")
-    assert len(CSource(text).branches) == text.count("\n") + 2
+    assert len(LineMap(text).branches) == text.count("\n") + 2
 
 
 def test_a_full_disk_is_not_a_finding_but_quoted_source_is_not_a_full_disk():
