@@ -37,10 +37,10 @@ def play(tree: Path, steps: list[Step], **flags: object) -> tuple[list[float], l
         flags |= {"agent.max_turns": len(steps) + 1, "context.auto_scan": False}
         client = Client(locate(tree), person=True, environ=os.environ | server.environ, flags=flags)
         view = client.call("session_new", SessionView)
-        client.send("session_send", session=view.id, text="Measure.")
+        client.call("session_send", object, session=view.id, text="Measure.")
         kinds = {type(record).__name__ for record in follow(client, view)}
         if "Edited" in kinds:
-            client.send("session_undo", session=view.id)
+            client.call("session_undo", object, session=view.id)
     return [b - a for a, b in pairwise(arrived)], requests
 
 
@@ -79,7 +79,7 @@ def tools(tree: Path, sources: list[str]) -> None:
     rare = [rf"{Path(path).stem}_\w+_failed" for path in sources[:7]]
     words = [rf"\b{Path(path).stem.replace('-', '_')}_init\b" for path in sources[:7]]
     searches = {"search, few matches": rare, "search, a whole word": words}
-    Client(locate(tree), person=True).send("context_graph_scan")
+    Client(locate(tree), person=True).call("context_graph_scan", object)
     for name, patterns in (searches | {"search, many": ["mutex_lock"] * 7}).items():
         ours, _ = play(tree, [calling("search", pattern=pattern) for pattern in patterns])
         beside(name, ours, "rg", lambda n: run("rg", "-n", "--no-ignore-vcs", patterns[n], "."))  # noqa: B023

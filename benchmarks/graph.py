@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.terminal import KHTUI, Terminal
-from khtui.context.graph.model import Item, Mapping, Node, Relation
+from khtui.context.graph.model import GraphItem, Mapping, Node, Relation
 from khtui.context.graph.selection import relevant
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call, Caller
@@ -36,10 +36,10 @@ _SCRIPT = {
 }
 
 
-def _items(count: int) -> list[Item]:
+def _items(count: int) -> list[GraphItem]:
     """A tree, with half as many cross links again, and a mapping for each node."""
     chance = random.Random(1)
-    items: list[Item] = []
+    items: list[GraphItem] = []
     for number in range(count):
         name = f"n{number}"
         items += [Node(name, "function", f"Feature {number}", "Does something.")]

@@ -18,7 +18,7 @@ SAMPLES = 200
 def measure(folder: Path, stored: int) -> None:
     client = Client(location := create_project(folder / str(stored)), person=True)
     roles = {"a": {"external": True}, "b": {"external": True}}
-    client.send("pipeline_define", id="p", folder=".", roles=roles, chain=list(roles))
+    client.call("pipeline_define", object, id="p", folder=".", roles=roles, chain=list(roles))
     with Workspace(location) as workspace, workspace.project.store.transaction():
         board = workspace.project.part(Board)
         for number in range(stored):
@@ -33,7 +33,7 @@ def measure(folder: Path, stored: int) -> None:
                     base="HEAD",
                 )
             )
-    client.send("pipeline_deploy", pipeline_id="p")
+    client.call("pipeline_deploy", object, pipeline_id="p")
     times: dict[str, list[float]] = {}
     for task_id in range(1, SAMPLES * 10, 10):
         calls = {"claim": {"task_id": task_id}, "done": {"task_id": task_id, "result": "ok"}}

@@ -1,6 +1,5 @@
 """The agent loop: ask the model, run its calls, and believe only the evidence."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -20,7 +19,6 @@ from khtui.core.phrases import joined, phrase
 from khtui.engines.messages import Reply, ToolCall
 from khtui.kernel.git import FileChange, Git
 
-_log = logging.getLogger(__name__)
 _TIME_LIMIT = phrase("the time limit")
 _CLOSING = phrase("khtui was stopped")
 _MAX_EMPTY_REPLIES = 2
@@ -86,8 +84,6 @@ class _Run:
             else:
                 self._stop("interrupted", phrase("Stopped: {0}.", reason))
         except Exception as error:
-            if not isinstance(error, KhtuiError | OSError):
-                _log.exception("session %s failed", self._session.id)
             self._stop("error", explain(error))
 
     def _work(self, turns: Turns, approved: ToolCall | None) -> None:

@@ -1,17 +1,16 @@
 """Operations on sessions."""
 
 import importlib
-from dataclasses import replace
 from typing import Annotated
 
 from khtui.agent import loop
 from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.side_effects import account_for_changes
-from khtui.agent.records import ModeChosen, Setup
+from khtui.agent.records import AuditLine, ModeChosen, Setup
 from khtui.agent.sending import scan_in_background, send
 from khtui.agent.sessions import Sessions, enter
 from khtui.agent.tools import verification
-from khtui.agent.tools.policy import AuditLine, audit_lines
+from khtui.agent.tools.policy import audit_lines
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, OPERATORS, PEOPLE, Effect, doc, operation
@@ -103,7 +102,7 @@ def session_verify(call: Call, session: str) -> Entry:
     call, opened = enter(call, session)
     if not (patch := Journal(call, opened).changed()):
         raise KhtuiError("The agent has changed nothing in this session.")
-    return verification.judge_patch(replace(call, session=session), opened, patch)
+    return verification.judge_patch(call, opened, patch)
 
 
 @operation(Effect.READS, CLIENTS)

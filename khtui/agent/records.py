@@ -105,7 +105,7 @@ class Configured(_Record, tag="configured"):
     config: SessionConfig
 
 
-class Question(msgspec.Struct):
+class OpenQuestion(msgspec.Struct):
     id: str
     text: str
     detail: str
@@ -113,7 +113,7 @@ class Question(msgspec.Struct):
 
 
 class Asked(_Record, tag="asked"):
-    question: Question | None
+    question: OpenQuestion | None
     """None once it is answered or withdrawn."""
 
 
@@ -236,7 +236,7 @@ class Status(msgspec.Struct):
     plan: list[PlanStep] = []
     mode: Mode | None = None
     """None follows the `agent.mode` setting."""
-    question: Question | None = None
+    question: OpenQuestion | None = None
 
 
 class SessionView(msgspec.Struct):
@@ -264,6 +264,17 @@ class SessionRow(msgspec.Struct):
     title: str
     updated: float
     running: bool
+
+
+class AuditLine(msgspec.Struct):
+    """One tool call that policy allowed or refused."""
+
+    time: float
+    session: str
+    tool: str
+    subject: str
+    allowed: bool
+    reason: str
 
 
 class Setup(msgspec.Struct):

@@ -18,8 +18,8 @@ from khtui.agent.records import (
     ModeChosen,
     ModelSaid,
     Noted,
+    OpenQuestion,
     Planned,
-    Question,
     Rebased,
     Record,
     RecordAdded,
@@ -249,13 +249,13 @@ class Session:
         cancel, key = self.run_cancel, (text, detail)
         with self._asking, cancel.waking(self.update), self.lock:
             if key not in self._answers:
-                self.add(Asked(Question(uuid.uuid4().hex, text, detail, about)))
+                self.add(Asked(OpenQuestion(uuid.uuid4().hex, text, detail, about)))
                 self.lock.wait_for(lambda: key in self._answers or cancel.requested)
             allowed = self._answers.pop(key, False)
             cancel.check()
             return allowed
 
-    def answer(self, question_id: str, allow: bool) -> Question:
+    def answer(self, question_id: str, allow: bool) -> OpenQuestion:
         """Answer the open question. The answer is good once, for that exact question."""
         with self.lock:
             if not (question := self.status.question) or question.id != question_id:

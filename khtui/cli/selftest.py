@@ -27,11 +27,11 @@ CHECKS = (
     "khtui.context.compiler.selfcheck:check",
     "khtui.series.selfcheck:check",
     "khtui.reports.selfcheck:check",
-    "khtui.series.posting_check:check",
+    "khtui.series.selfcheck:check_export",
     "khtui.memory.selfcheck:check",
     "khtui.pipeline.selfcheck:check",
     "khtui.storage.selfcheck:check",
-    "khtui.demo.engine_check:check_probe",
+    "khtui.demo.selfcheck:check_probe",
     "khtui.service.mcp_check:check",
     "khtui.tui.selfcheck:check",
 )

@@ -49,8 +49,10 @@ def hit_at(name: str, kind: str, path: str, source: Source, offset: int) -> Hit:
     return Hit(name, kind, path, source.line_at(offset), source.line_text(offset))
 
 
-class Graph:
-    def __init__(self, call: Call, wait: bool | None = None, scan: bool = True) -> None:
+class CodeGraph:
+    def __init__(
+        self, call: Call, wait: bool | None = None, scan: bool = True, arch: str = ""
+    ) -> None:
         """Bring the index up to date. A model's turn never waits: its answer is flagged partial.
 
         A graph that does not wait starts indexing in the background, unless `scan` is off.
@@ -58,7 +60,7 @@ class Graph:
         self._scans = scan
         self.call = call
         self.index = call.part(WordIndex)
-        self.arch = current_srcarch(call.environ)
+        self.arch = arch or current_srcarch(call.environ)
         self.includes = call.part(Includes)
         self._sources = call.part(ParseCache)
         self._waits = call.caller is not Caller.MODEL if wait is None else wait

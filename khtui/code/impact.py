@@ -5,7 +5,7 @@ These wait for the index, whoever calls, and ignore exclusions: a file left out 
 
 from collections.abc import Iterable
 
-from khtui.code.graph import Graph
+from khtui.code.graph import CodeGraph
 from khtui.code.index.reading import read_source
 from khtui.code.parsing.source import holds_word
 from khtui.code.queries.diffs import changed_definitions
@@ -14,13 +14,13 @@ from khtui.core.call import Call
 
 def files_including(call: Call, header: str) -> list[str]:
     """Every file that includes `header`, directly or through other headers."""
-    graph = Graph(call, wait=True)
+    graph = CodeGraph(call, wait=True)
     return sorted(graph.includes.includers(header, graph.arch, transitive=True))
 
 
 def files_naming(call: Call, names: Iterable[str]) -> list[str]:
     """Every source file that holds one of these words."""
-    graph = Graph(call, wait=True)
+    graph = CodeGraph(call, wait=True)
     found: set[str] = set()
     for name in names:
         call.cancel.check()

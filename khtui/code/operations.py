@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated
 
-from khtui.code.graph import Graph
+from khtui.code.graph import CodeGraph
 from khtui.code.index.builder import Indexer
 from khtui.code.index.reading import read_source
 from khtui.code.queries import calls, finder, modules, symbols
@@ -47,9 +47,9 @@ def code_index_start(call: Call) -> None:
 @operation(Effect.READS)
 def context_graph_scan(call: Call) -> IndexSummary:
     """Bring the code index up to date, repairing any damage, and say what it covers."""
-    index = Graph(call).index
+    index = CodeGraph(call).index
     index.check()
-    Graph(call)
+    CodeGraph(call)
     languages = Counter[str](map(language_of, index.keys))
     return IndexSummary(
         languages.total(),
@@ -69,7 +69,7 @@ def code_definition(
     Lists each architecture's and each #ifdef's version, the current architecture first.
     For a member such as file_operations.open, also lists the functions stored in it.
     """
-    graph, wanted = Graph(call), read_name(name)
+    graph, wanted = CodeGraph(call), read_name(name)
     steps = symbols.definition_hits(graph, wanted, _scope(call, path))
     return page(graph, phrase("definitions of {0}", wanted), steps, offset, limit, _MAYBE_GENERATED)
 
@@ -77,7 +77,7 @@ def code_definition(
 @operation(Effect.READS, CLIENTS)
 def code_definition_at(call: Call, path: File, line: Line, word: Symbol) -> Page:
     """Find the definition that a word means on a line, or else all of its definitions."""
-    graph, wanted = Graph(call), read_name(word)
+    graph, wanted = CodeGraph(call), read_name(word)
     if hits := meaning_at(graph, _file(call, path), line, wanted.word):
         return page(graph, phrase("definitions of {0}", wanted), [(0, hits)], 0, MAX_LIMIT)
     return code_definition(call, word)
@@ -86,7 +86,7 @@ def code_definition_at(call: Call, path: File, line: Line, word: Symbol) -> Page
 @operation(Effect.READS, CLIENTS)
 def code_name_around(call: Call, path: File, line: Line) -> str:
     """Name the function, or the other definition, that holds a line."""
-    found = Graph(call).source(_file(call, path)).definitions()
+    found = CodeGraph(call).source(_file(call, path)).definitions()
     if not (around := [each for each in found if each.start_line <= line <= each.end_line]):
         raise KhtuiError("No definition holds {0}:{1}.", path, line)
     return around[0].name
@@ -97,7 +97,7 @@ def code_references(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List every use of a name in code, with the function that holds it. Comments do not count."""
-    graph, wanted = Graph(call), read_name(name)
+    graph, wanted = CodeGraph(call), read_name(name)
     steps = symbols.references(graph, wanted, _scope(call, path))
     return page(graph, phrase("references to {0}", wanted), steps, offset, limit, _NOT_UNUSED)
 
@@ -111,7 +111,7 @@ def dependency_find_callers(
     Includes calls inside macros. A call that may mean another definition is marked ambiguous.
     Finding none does not prove that the function is unused.
     """
-    graph, wanted = Graph(call), read_name(name)
+    graph, wanted = CodeGraph(call), read_name(name)
     steps = calls.callers(graph, wanted, _scope(call, path))
     return page(graph, phrase("callers of {0}", wanted), steps, offset, limit, _NOT_UNUSED)
 
@@ -121,7 +121,7 @@ def dependency_find_callees(
     call: Call, name: Symbol, path: Home = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List what a function or macro calls or registers, once each, and where that is defined."""
-    graph, wanted = Graph(call), read_name(name)
+    graph, wanted = CodeGraph(call), read_name(name)
     steps = calls.callees(graph, wanted, _scope(call, path))
     if_none = phrase("It calls nothing, or no definition of it was found.")
     return page(graph, phrase("called by {0}", wanted), steps, offset, limit, if_none, targets=True)
@@ -135,7 +135,7 @@ def dependency_extract_interface(
 
     Gives the signature, kernel-doc, the types it uses, its export and its locking annotations.
     """
-    graph, wanted = Graph(call), read_name(name)
+    graph, wanted = CodeGraph(call), read_name(name)
     steps = (
         (remaining, (interface_of(graph, each) for each in found))
         for remaining, found in symbols.definitions(graph, wanted, _scope(call, path))
@@ -151,7 +151,7 @@ def dependency_call_chain(
     depth: Annotated[int, doc("The most calls in the chain.", ge=1, le=20)] = 6,
 ) -> Page:
     """Find a shortest chain of calls and registrations from one function to another."""
-    graph, first, last = Graph(call), read_name(start), read_name(goal)
+    graph, first, last = CodeGraph(call), read_name(start), read_name(goal)
     chain, gave_up = shortest_chain(graph, first, last.word, depth)
     if_none = f"The search stopped after {MOST_FUNCTIONS:,} functions. " * gave_up
     if_none += f"There may be a chain of more than {depth} calls, or one through a pointer."
@@ -164,7 +164,7 @@ def dependency_discover_modules(
     call: Call, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List the modules under a folder. Each source file and each header is one."""
-    graph, folder = Graph(call), _scope(call, path)
+    graph, folder = CodeGraph(call), _scope(call, path)
     hits = modules.modules_under(graph, folder)
     return page(graph, f"modules in {folder or 'the tree'}", [(0, hits)], offset, limit)
 
@@ -178,7 +178,7 @@ def dependency_analyze_module(
     offset: Offset = 0,
 ) -> Module:
     """Describe a file: its options and maintainers, and its outline, includes or includers."""
-    graph, file = Graph(call), _file(call, path)
+    graph, file = CodeGraph(call), _file(call, path)
     if file not in graph.index.keys:
         raise KhtuiError("{0} is not C, C++, assembly or Python that git would list.", file)
     steps = modules.contents(graph, file, section)
@@ -190,7 +190,7 @@ def dependency_analyze_module(
 @operation(Effect.READS)
 def code_owners(call: Call, path: File, line: Line | None = None) -> Ownership:
     """Give the Kconfig options that build a file or line, and its maintainers."""
-    return modules.ownership(Graph(call), _file(call, path), line)
+    return modules.ownership(CodeGraph(call), _file(call, path), line)
 
 
 @operation(Effect.READS)
@@ -211,7 +211,7 @@ def code_find(
     call: Call, text: Typed, limit: Annotated[int, doc("The most matches.", ge=1, le=200)] = 30
 ) -> Page:
     """Find files and symbols by a few of their letters, the best match first."""
-    graph = Graph(call, wait=False)
+    graph = CodeGraph(call, wait=False)
     return page(graph, f"matches for {text}", finder.find(graph, text.strip(), limit), 0, limit)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from khtui.context.graph.selection import excluded_paths
-from khtui.context.survey import Survey
+from khtui.context.survey import KeySurvey
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded, is_glob
@@ -38,7 +38,7 @@ def unmatched(call: Call, patterns: Iterable[str]) -> dict[str, str]:
             pattern,
         )
         for pattern in patterns
-        if not call.part(Survey).matches(pattern)
+        if not call.part(KeySurvey).matches(pattern)
     }
 
 
@@ -82,16 +82,16 @@ def exclusion_list(call: Call) -> list[str]:
 def exclusion_add(call: Call, pattern: Pattern) -> str | None:
     """Keep a path from every model, from the next request on. Says so if it matches nothing."""
     (pattern,) = normalised(call, [pattern])
-    with call.project.store.transaction() as db:
-        db.execute("INSERT OR IGNORE INTO exclusions VALUES (?)", [pattern])
+    call.project.store.execute("INSERT OR IGNORE INTO exclusions VALUES (?)", [pattern])
     return unmatched(call, [pattern]).get(pattern)
 
 
 @operation(Effect.WRITES, PEOPLE)
 def exclusion_lift(call: Call, pattern: Pattern) -> None:
     """Let models see an excluded path again."""
-    with call.project.store.transaction() as db:
-        gone = db.execute("DELETE FROM exclusions WHERE pattern = ?", normalised(call, [pattern]))
+    gone = call.project.store.execute(
+        "DELETE FROM exclusions WHERE pattern = ?", normalised(call, [pattern])
+    )
     if not gone.rowcount:
         raise KhtuiError(
             "{0} is not excluded here. It may come from the `context.exclude` setting, or from "

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from khtui.context import credentials
-from khtui.context.survey import Repository, Survey
+from khtui.context.survey import KeySurvey, Repository
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_key_file
 from khtui.core.files import write_atomically
@@ -124,7 +124,7 @@ class KeyHistory:
             self._filled[blob] = size != "0"
             if size and int(size) <= credentials.LARGEST_KEY_FILE:
                 content = os.fsencode(self._ask(location, "cat-file", "blob", blob))
-                self._project.part(Survey).learn(credentials.in_key_file(content))
+                self._project.part(KeySurvey).learn(credentials.in_key_file(content))
 
     def _ask(self, location: Location, *arguments: str, lines: list[str] | None = None) -> str:
         """git's output, even if it failed: a partial clone lacks objects, and so does the shell."""

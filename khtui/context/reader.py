@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 import msgspec
 
 from khtui.context import credentials
-from khtui.context.survey import Survey
+from khtui.context.survey import KeySurvey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_excluded, without_key_files
@@ -70,7 +70,7 @@ def cut_line(call: Call, line: str, width: int) -> str:
 
 def _known_secrets(call: Call) -> set[str]:
     own = credentials.in_environment(call.environ, call.settings.model.api_key)
-    return own | call.part(Survey).secrets()
+    return own | call.part(KeySurvey).secrets()
 
 
 def screen(call: Call, result: Result) -> Result:

@@ -22,7 +22,7 @@ _HEADINGS = {
 }
 
 
-def screen(call: Call, text: str) -> str:
+def screen_prose(call: Call, text: str) -> str:
     """Prose as the reader screens it, and also without any line that mentions an excluded file."""
     return without_excluded_lines(reader.screen(call, text), without_key_files(call.excluded))
 
@@ -39,7 +39,7 @@ def standing_texts(call: Call) -> list[tuple[tiers.Tier, str]]:
     memory = Memory(call)
     is_guide = memory.root == call.project.root
     return [
-        (tier, f"{_HEADINGS[tier.level]}\n\n{screen(call, tier.text)}\n")
+        (tier, f"{_HEADINGS[tier.level]}\n\n{screen_prose(call, tier.text)}\n")
         for tier in tiers.standing(memory)
         if tier.text and not hidden(memory, tier.name) and not (is_guide and tier.name == L1)
     ]
@@ -67,7 +67,10 @@ def recalled(call: Call, text: str, paths: Sequence[str], selection: Selection) 
     matches = [m for m in tiers.matching(memory, text, paths, chosen) if not hidden(memory, m.name)]
     matches = matches[: _MOST_ENTRIES + len(chosen)]
     for match in matches:
-        body, room = screen(call, match.text), selection.budget // _SHARE_OF_BUDGET // len(matches)
+        body, room = (
+            screen_prose(call, match.text),
+            selection.budget // _SHARE_OF_BUDGET // len(matches),
+        )
         if (tokens := estimate_tokens(body)) > room:
             body = f"{body[: len(body) * room // tokens]}\n{CUT} memory_read shows all of it."
         yield Remark(SOURCE_PREFIX + match.name, "memory", body, match.reason, match.name in chosen)

@@ -45,7 +45,7 @@ class Repository:
     """The tops of the repositories right inside it."""
 
 
-class Survey:
+class KeySurvey:
     def __init__(self, project: Project) -> None:
         self._location = project.location
         self._git = project.part(Git)

@@ -14,7 +14,7 @@ from khtui.core.phrases import phrase
 from khtui.core.process import Finished, run_process
 from khtui.core.project import Part, Project
 from khtui.core.sandbox import Sandbox, confine, program_environ, sandbox_problem
-from khtui.settings.schema import Settings
+from khtui.settings.schema import Mode, Settings
 
 
 class Caller(enum.StrEnum):
@@ -48,6 +48,12 @@ class Call:
     unconfined: bool = False
     excluded: Sequence[str] = ()
     """Files, folders and globs that the person keeps from the model."""
+    session_mode: Mode | None = None
+    """The session's mode as this tool call began. A later switch must not reach into the call."""
+
+    @property
+    def mode(self) -> Mode:
+        return self.session_mode or self.settings.agent.mode
 
     def hides(self, path: str) -> bool:
         return is_excluded(path, self.excluded)

@@ -22,9 +22,13 @@ class Cancelled(KhtuiError):
 
 
 def explain(error: BaseException) -> str:
-    """Say in one line what went wrong, whatever was raised."""
+    """Say in one line what went wrong, whatever was raised. The service logs what is unforeseen."""
     if isinstance(error, KhtuiError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    import logging  # slow to import, and only the service's log has a handler
+
+    if logging.root.handlers:
+        logging.error("unexpected failure", exc_info=error)
     return phrase("internal error ({0}: {1})", type(error).__name__, error)

@@ -38,6 +38,11 @@ class Store:
         with self._lock, self._explained():
             return self._db.execute(sql, parameters).fetchall()
 
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> sqlite3.Cursor:
+        """Run one statement as a step of its own."""
+        with self.transaction() as db:
+            return db.execute(sql, parameters)
+
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """One step: all of it is on disk when the block ends, or none. Inner blocks join it."""

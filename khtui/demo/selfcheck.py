@@ -6,13 +6,14 @@ from khtui.agent.operations import audit_list, session_send, session_undo
 from khtui.agent.records import Stopped, ToolAnswered
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
+from khtui.agent.setup.probe import probe
 from khtui.context.exclusions import exclusion_add
 from khtui.context.firewall import sent_body
 from khtui.context.operations import context_audit
 from khtui.core.call import Call
 from khtui.core.load_settings import load_settings
 from khtui.core.selfcheck import expect
-from khtui.demo.server import ScriptedServer, Step, calling, in_order
+from khtui.demo.server import Body, ScriptedServer, Step, calling, in_order
 from khtui.ledger.operations import ledger_list
 
 _FIX = calling(
@@ -70,10 +71,30 @@ def check_firewall(call: Call) -> None:
     expect("#define RING_SIZE" not in sent, "an excluded file was sent")
 
 
+def check_probe(call: Call) -> None:
+    """the probe speaks a dialect, passes a model that uses a tool, and fails one that will not"""
+    for script, verdict in ((helpful, "pass"), (lambda _: Step("Hello there."), "fail")):
+        with ScriptedServer(script) as server:
+            report = probe(_aimed_at(server, call, KH_ENGINE="kimi"))
+        expect(report.verdict == verdict, f"expected {verdict}, but:\n{report.render()}")
+        expect("max_completion_tokens" in server.requests[0], "the dialect was not spoken")
+
+
+def helpful(request: Body) -> Step:
+    last = request["messages"][-1]
+    if last["role"] == "tool":
+        return Step(last["content"])
+    return calling("read_file", path="VERSION.txt") if "tools" in request else Step("Hello there.")
+
+
+def _aimed_at(server: ScriptedServer, call: Call, **variables: str) -> Call:
+    environ = {**call.environ, **server.environ, **variables}
+    return replace(call, environ=environ, settings=load_settings(None, environ))
+
+
 def run_script(call: Call, *steps: Step) -> Session:
     with ScriptedServer(in_order(*steps)) as server:
-        environ = {**call.environ, **server.environ}
-        call = replace(call, environ=environ, settings=load_settings(None, environ))
+        call = _aimed_at(server, call)
         session = call.part(Sessions).create()
         session_send(call, session.id, "Self-test")
         with session.lock:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, continued, tokens_of
+from khtui.guards.change import Change, DiffLine, File, continued, tokens_of
 from khtui.guards.names import Names
 from khtui.guards.values import FALSE, TRUE, Range, Scope
 from khtui.guards.verdicts import GuardFinding, Severity
@@ -23,10 +23,10 @@ _BUILT_LIST = re.compile(r"-(y|m|objs|\$.*)$")
 class _Listed:
     name: str
     variable: str
-    line: Line
+    line: DiffLine
     never: str
     """Why it is not built, if it is not."""
-    conditions: tuple[Line, ...]
+    conditions: tuple[DiffLine, ...]
 
 
 def check(change: Change, names: Names) -> Iterator[GuardFinding]:
@@ -43,12 +43,12 @@ def check(change: Change, names: Names) -> Iterator[GuardFinding]:
         yield from _lost_options(change, file)
 
 
-def options_in(lines: list[Line]) -> list[str]:
+def options_in(lines: list[DiffLine]) -> list[str]:
     return [rest for _, word, rest in _kconfig_statements(lines) if word in kconfig.ENTRY_WORDS]
 
 
-def _targets(lines: list[Line], file: File, names: Names) -> Iterator[_Listed]:
-    opened: list[tuple[Line, bool | None]] = []
+def _targets(lines: list[DiffLine], file: File, names: Names) -> Iterator[_Listed]:
+    opened: list[tuple[DiffLine, bool | None]] = []
     for group in continued(lines):
         first, text = group[0], " ".join(line.code.rstrip("\\ \t") for line in group)
         word = first.tokens[0] if first.tokens else ""
@@ -228,7 +228,7 @@ def _lost_options(change: Change, file: File) -> Iterator[GuardFinding]:
             yield file.flag("G5", "reject", line, message)
 
 
-def _kconfig_statements(lines: list[Line]) -> Iterator[tuple[Line, str, str]]:
+def _kconfig_statements(lines: list[DiffLine]) -> Iterator[tuple[DiffLine, str, str]]:
     """Yield each statement's word and rest, with its first changed line or else its first."""
     for first, last, word, rest in kconfig.statements("\n".join(line.raw for line in lines)):
         own = lines[first - 1 : first if word == "help" else last]

@@ -49,7 +49,7 @@ def guarded_as(path: str) -> Language:
 
 
 @dataclass(eq=False, slots=True)
-class Line:
+class DiffLine:
     """One line on one side of a hunk. Its `mark` is `+`, `-` or a space, as in the diff."""
 
     mark: str
@@ -95,7 +95,7 @@ class Killer:
     """The line that keeps another from running, and the way in which it does so."""
 
     kind: Literal["jump", "condition", "preprocessor"]
-    line: Line
+    line: DiffLine
 
 
 def is_substantial(tokens: Iterable[str]) -> bool:
@@ -107,7 +107,7 @@ class Piece:
 
     def __init__(self, hunk: Hunk, language: Language) -> None:
         self.section = hunk.section
-        self.old, self.new = list[Line](), list[Line]()
+        self.old, self.new = list[DiffLine](), list[DiffLine]()
         number, row, run = hunk.new_start, 0, list[str]()
         kept = (line for line in hunk.lines if line[0] != "\\")
         for changed, group in groupby(kept, lambda line: line[0] != " "):
@@ -115,9 +115,9 @@ class Piece:
             run = texts if changed else run
             for text in texts:
                 if text[0] != "+":
-                    self.old.append(Line(text[0], number, row, text[1:], run))
+                    self.old.append(DiffLine(text[0], number, row, text[1:], run))
                 if text[0] != "-":
-                    self.new.append(Line(text[0], number, row, text[1:], run))
+                    self.new.append(DiffLine(text[0], number, row, text[1:], run))
                     number += 1
                 row += 1
         _lex(self.old, language)
@@ -125,7 +125,7 @@ class Piece:
         self.added = [line for line in self.new if line.changed]
         self.removed = [line for line in self.old if line.changed]
 
-    def unchanged(self) -> Iterator[tuple[Line, Line]]:
+    def unchanged(self) -> Iterator[tuple[DiffLine, DiffLine]]:
         """Yield each unchanged line twice: as it read before, and as it reads now."""
         sides = ([line for line in side if not line.changed] for side in (self.old, self.new))
         return zip(*sides, strict=True)
@@ -150,17 +150,11 @@ class File:
     def removed_code(self) -> str:
         return code_of(self.removed)
 
-    def finding(
-        self, rule: str, severity: Severity, line: Line | None, message: str, about: str = ""
-    ) -> GuardFinding:
-        """`flag`, under its former name."""
-        return self.flag(rule, severity, line, message, about=about)
-
     def flag(
         self,
         rule: str,
         severity: Severity,
-        line: Line | None,
+        line: DiffLine | None,
         template: str,
         *values: object,
         about: str = "",
@@ -214,16 +208,16 @@ def without_twins(items: Iterable[Coded], others: Iterable[Coded]) -> Iterator[C
             yield item
 
 
-def code_of(lines: Iterable[Line]) -> str:
+def code_of(lines: Iterable[DiffLine]) -> str:
     return spaced(token for line in lines for token in line.tokens)
 
 
-def continued(lines: list[Line]) -> Iterator[list[Line]]:
+def continued(lines: list[DiffLine]) -> Iterator[list[DiffLine]]:
     """Yield the lines in groups, as backslashes join them."""
     return (lines[span.start : span.stop] for span in joined_lines([x.code for x in lines]))
 
 
-def _lex(lines: list[Line], language: Language) -> None:
+def _lex(lines: list[DiffLine], language: Language) -> None:
     """Fill in each line's code, comment and tokens, and in C its directive and #if arm."""
     text = "\n".join(line.raw.removesuffix("\r") for line in lines)
     if language == "text":

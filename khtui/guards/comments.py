@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, Piece, code_of, spaced, tokens_of
+from khtui.guards.change import Change, DiffLine, File, Piece, code_of, spaced, tokens_of
 from khtui.guards.verdicts import GuardFinding
 
 _MARKERS = re.compile(r"^\s*(/\*+|//+|#+(?!\s*(define|include|if)\b)|\*+(?=\s|$))+|\*+/\s*$")
@@ -45,12 +45,14 @@ def _left_open(file: File, piece: Piece) -> bool:
     return bool(opens) and not any(line.comment for line in piece.old) and not file.is_new
 
 
-def _content(line: Line) -> str:
+def _content(line: DiffLine) -> str:
     """Return the tokens of a line's comment, without the comment's own marks."""
     return spaced(tokens_of(_MARKERS.sub("", line.comment).partition("/*")[0]))
 
 
-def _judge(file: File, piece: Piece, lines: list[Line], lost: set[str]) -> Iterator[GuardFinding]:
+def _judge(
+    file: File, piece: Piece, lines: list[DiffLine], lost: set[str]
+) -> Iterator[GuardFinding]:
     """Yield a finding if a new comment holds code, above all code that the patch removes."""
     texts = {line: text for line in lines if (text := _content(line)).strip(" {}")}
     if not texts:

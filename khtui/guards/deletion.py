@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from khtui.code.parsing.c_layout import CLayout, pieces
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, Piece, code_of, spaced, tokens_of
+from khtui.guards.change import Change, DiffLine, File, Piece, code_of, spaced, tokens_of
 from khtui.guards.names import macros
 from khtui.guards.values import split
 from khtui.guards.verdicts import GuardFinding, Severity
@@ -37,8 +37,8 @@ class Braced:
     """Something with braces at the top level of a file: a function, a table or a type."""
 
     name: str
-    head: list[Line]
-    body: list[Line]
+    head: list[DiffLine]
+    body: list[DiffLine]
     whole: bool
     """Whether the hunk shows its end."""
     is_function: bool
@@ -72,7 +72,7 @@ def check(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFindin
         yield from _removed_live_code(change, flagged)
 
 
-def definitions(lines: list[Line], section: str) -> Iterator[Braced]:
+def definitions(lines: list[DiffLine], section: str) -> Iterator[Braced]:
     """Yield the functions, tables and types in one side of a hunk, which git titled `section`."""
     text = "\n".join(line.code for line in lines)
     text = (above := _cut_off_head(lines, text, section)) + text
@@ -99,7 +99,7 @@ def definitions(lines: list[Line], section: str) -> Iterator[Braced]:
         yield Braced(named[1] if named else "", lines[first : row + 1], inside, whole, bool(body))
 
 
-def _cut_off_head(lines: list[Line], text: str, section: str) -> str:
+def _cut_off_head(lines: list[DiffLine], text: str, section: str) -> str:
     """Return a head for a hunk that starts in a function's parameters or among its declarations.
 
     Such a hunk still shows all of the function's statements.
@@ -209,7 +209,7 @@ def _overrides(change: Change, file: File, piece: Piece, name: str) -> bool:
 
 
 def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFinding]:
-    live: list[tuple[File, Line]] = []
+    live: list[tuple[File, DiffLine]] = []
     for file in change.code_files:
         if file.removed:
             dead = _dead_lines(change, file) if file.language == "c" else set()
@@ -234,7 +234,7 @@ def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterato
         yield file.flag("G1", "review", line, message, about="".join(line.raw for _, line in live))
 
 
-def _dead_lines(change: Change, file: File) -> set[Line]:
+def _dead_lines(change: Change, file: File) -> set[DiffLine]:
     """Return the removed lines that did nothing. The compiler would name any use that is left."""
     unused = {line for line in file.removed if line.dead}
     dead = {line for line in file.removed if _declares_only(line)}
@@ -264,7 +264,7 @@ def _dead_lines(change: Change, file: File) -> set[Line]:
     return {line for line in dead if not re.search(_STORES_AN_EFFECT, line.text)} | unused
 
 
-def _declares_only(line: Line) -> bool:
+def _declares_only(line: DiffLine) -> bool:
     is_label = line.tokens[1:] == [":"] and line.tokens[0] != "default"
     is_prototype = bool(re.fullmatch(r"\w[\w\s*]+[\s*]\w+\(.*\);\s*", line.code))
     is_include = line.directive == "include"

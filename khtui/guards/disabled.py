@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Killer, Line, Piece, is_substantial, spaced
+from khtui.guards.change import Change, DiffLine, File, Killer, Piece, is_substantial, spaced
 from khtui.guards.flow import Conditional, mark_dead
 from khtui.guards.names import Names, macros
 from khtui.guards.values import Scope, split
@@ -41,13 +41,13 @@ def _scope(names: Names, file: File, doubted: set[str]) -> Scope:
     return replace(scope, defined=lambda name: False if name in doubted else scope.defined(name))
 
 
-def _lone_switches(change: Change) -> list[Line]:
+def _lone_switches(change: Change) -> list[DiffLine]:
     """Return the patch's new conditions on symbols, if it brings no other code."""
     fresh = [line for line in change.fresh if line.substantial and not _GLUE.fullmatch(line.text)]
     return fresh if len(fresh) <= 3 and all(_SWITCH.match(line.text) for line in fresh) else []
 
 
-def _doubted_symbols(switches: list[Line], names: Names, file: File, piece: Piece) -> set[str]:
+def _doubted_symbols(switches: list[DiffLine], names: Names, file: File, piece: Piece) -> set[str]:
     """Return the symbols in `switches` that no tree vouches for. They count as undefined."""
     words = {word for line in piece.added if line in switches for word in line.tokens}
     return {
@@ -62,7 +62,7 @@ def _newly_dead(
     was_dead = {line.text for line in file.removed if line.dead} if piece.added else set()
     added = [line for line in piece.added if line.dead and line.text not in was_dead]
     lines += [line for line in added if _existed(change, file, line)]
-    victims: dict[Killer, list[Line]] = {}
+    victims: dict[Killer, list[DiffLine]] = {}
     for line in lines:
         if line.killer and is_substantial(line.dead):
             victims.setdefault(line.killer, []).append(line)
@@ -90,7 +90,7 @@ def _newly_dead(
             yield file.flag("G5", "review", cause.line, "new code {0}", _NEVER)
 
 
-def _existed(change: Change, file: File, line: Line) -> bool:
+def _existed(change: Change, file: File, line: DiffLine) -> bool:
     """Whether an added line's dead part was live code before, perhaps wrapped or joined."""
     if line not in change.fresh:
         return spaced(line.tokens) in file.removed_code
@@ -101,7 +101,7 @@ def _existed(change: Change, file: File, line: Line) -> bool:
     return any(len(body) > 2 and spaced(body) in dead for body in bodies)
 
 
-def _is_if_zero(line: Line) -> bool:
+def _is_if_zero(line: DiffLine) -> bool:
     return line.tokens[:2] == ["#", "if"] and Scope().truth(line.tokens[2:]) is False
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from khtui.code.parsing.c_lines import CONDITIONALS, Arm
-from khtui.guards.change import Killer, Line, continued, tokens_of
+from khtui.guards.change import DiffLine, Killer, continued, tokens_of
 from khtui.guards.names import Names
 from khtui.guards.values import Range, Scope, Tokens, split, unwrapped
 
@@ -15,17 +15,17 @@ _NO_RETURN = ("BUG", "panic", "unreachable", "__builtin_unreachable", "do_exit",
 class Conditional:
     """One arm of an #if, with what the guards know of it."""
 
-    line: Line
+    line: DiffLine
     """The line of its directive."""
     truth: bool | None
     """Whether it is always or never taken; None if that depends on the build."""
-    lines: list[Line] = field(default_factory=list)
+    lines: list[DiffLine] = field(default_factory=list)
 
 
-def mark_dead(lines: list[Line], scope: Scope, names: Names | None) -> list[Conditional]:
+def mark_dead(lines: list[DiffLine], scope: Scope, names: Names | None) -> list[Conditional]:
     """Set each line's `dead` and `killer`, and return the #if arms among the lines."""
     arms: dict[Arm, Conditional] = {}
-    compiled: list[tuple[Line, tuple[Arm, ...]]] = []
+    compiled: list[tuple[DiffLine, tuple[Arm, ...]]] = []
     for group in continued(lines):
         directive = next((line.directive for line in group if line.directive), "")
         top, *nesting = group[-1].arm.nesting()
@@ -65,7 +65,7 @@ class _Flow:
     """
 
     def __init__(
-        self, lines: list[tuple[Line, tuple[Arm, ...]]], scope: Scope, names: Names | None
+        self, lines: list[tuple[DiffLine, tuple[Arm, ...]]], scope: Scope, names: Names | None
     ) -> None:
         self._tokens = [token for line, _ in lines for token in line.tokens]
         self._lines = [line for line, _ in lines for _ in line.tokens]
@@ -185,7 +185,7 @@ class _Flow:
             return end, None if jump is None else other
         return end, jump if truth else other
 
-    def _cause(self, start: int, end: int) -> Line:
+    def _cause(self, start: int, end: int) -> DiffLine:
         """Return the line to blame: a changed one in the condition, or just above it."""
         near = [*self._lines[start:end], *self._lines[max(start - 1, 0) : start]]
         return next((line for line in near if line.changed), near[0])

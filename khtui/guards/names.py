@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from khtui.guards.change import Change, File, Line, code_of, continued
+from khtui.guards.change import Change, DiffLine, File, code_of, continued
 from khtui.guards.tree import UnchangedTree, fits
 from khtui.guards.values import ANY, Range, Scope, closing
 
@@ -31,7 +31,7 @@ class Macro:
     name: str
     takes_arguments: bool
     body: list[str]
-    lines: list[Line]
+    lines: list[DiffLine]
     is_fallback: bool
     """Whether it is under `#else`, so that the name has another meaning too."""
 
@@ -41,7 +41,7 @@ class Macro:
         return balanced and bool(re.fullmatch(_NO_EFFECT, " ".join(self.body)))
 
 
-def macros(lines: list[Line]) -> Iterator[Macro]:
+def macros(lines: list[DiffLine]) -> Iterator[Macro]:
     for group in continued([line for line in lines if line.directive == "define"]):
         if len(group[0].tokens) > 2:
             name, *rest = [token for line in group for token in line.tokens][2:]
@@ -161,6 +161,6 @@ class Names:
                         yield name, value.split() if value else ["0"]
 
 
-def _tests(line: Line) -> bool:
+def _tests(line: DiffLine) -> bool:
     """Whether the line holds a condition."""
     return not {"if", "while", "elif", "switch", "&&", "||"}.isdisjoint(line.tokens)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, continued
+from khtui.guards.change import Change, DiffLine, File, continued
 from khtui.guards.verdicts import GuardFinding, Severity
 
 Patterns = list[tuple[Severity, str, str]]
@@ -153,7 +153,7 @@ def _checker_edits(file: File) -> Iterator[GuardFinding]:
         yield file.flag("G3", "reject", None, message, about=about)
 
 
-def _logical_lines(change: Change, file: File) -> Iterator[tuple[Line, str]]:
+def _logical_lines(change: Change, file: File) -> Iterator[tuple[DiffLine, str]]:
     """Yield each new line with its tokens, and those of the lines that backslashes join to it."""
     for piece in file.pieces:
         for group in continued(piece.new):
@@ -163,7 +163,9 @@ def _logical_lines(change: Change, file: File) -> Iterator[tuple[Line, str]]:
                 yield fresh[0], " " + "".join(line.text[1:] for line in parts)
 
 
-def _match(file: File, texts: list[tuple[Line, str]], patterns: Patterns) -> Iterator[GuardFinding]:
+def _match(
+    file: File, texts: list[tuple[DiffLine, str]], patterns: Patterns
+) -> Iterator[GuardFinding]:
     for line, text in texts:
         for severity, pattern, message in patterns:
             if re.search(pattern, text[:1000]):
@@ -171,7 +173,7 @@ def _match(file: File, texts: list[tuple[Line, str]], patterns: Patterns) -> Ite
                 break
 
 
-def _annotations(change: Change, file: File, fresh: list[Line]) -> Iterator[GuardFinding]:
+def _annotations(change: Change, file: File, fresh: list[DiffLine]) -> Iterator[GuardFinding]:
     forced = [line for line in fresh if "__force" in line.tokens]
     if forced and change.added_words["__force"] > change.removed_words["__force"]:
         about = "".join(line.raw for line in forced)
@@ -191,7 +193,7 @@ def _annotations(change: Change, file: File, fresh: list[Line]) -> Iterator[Guar
             yield file.flag("G3", "review", line, "a cast to void only silences a warning")
 
 
-def _bare(line: Line) -> str:
+def _bare(line: DiffLine) -> str:
     """Return a line's tokens without annotations, to find the same line before and after."""
     words = (token for token in line.tokens if token not in (*_HUSHING, *_CHECKED, "__attribute__"))
     return " ".join(word for word in words if word not in "()")
@@ -215,7 +217,7 @@ def _make_flags(change: Change, file: File) -> Iterator[GuardFinding]:
             yield file.flag("G3", "reject", line, "the way that a checker is run was changed")
 
 
-def _repeats_flags(line: Line, file: File) -> bool:
+def _repeats_flags(line: DiffLine, file: File) -> bool:
     """Whether an edited line only keeps the `-Wno-` flags that it had, for the same objects."""
     flags = set(re.findall(r"-Wno-[\w=-]+", line.code))
     same = (old for old in file.removed if old.tokens[:1] == line.tokens[:1])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line, Piece, spaced, without_twins
+from khtui.guards.change import Change, DiffLine, File, Piece, spaced, without_twins
 from khtui.guards.names import Names
 from khtui.guards.values import Scope, Tokens, closing, split, unwrapped
 from khtui.guards.verdicts import GuardFinding, Severity
@@ -42,7 +42,7 @@ class Assertion:
     name: str
     arguments: list[Tokens]
     file: File
-    line: Line
+    line: DiffLine
     """Its first changed line, or else its first line."""
 
     @property
@@ -103,7 +103,7 @@ def _changed_uses(file: File, pattern: str) -> list[list[Assertion]]:
     return [[use for use in side if use.line.changed] for side in uses]
 
 
-def _uses(file: File, lines: list[Line], pattern: str) -> Iterator[Assertion]:
+def _uses(file: File, lines: list[DiffLine], pattern: str) -> Iterator[Assertion]:
     tokens = [token for line in lines for token in line.tokens]
     owners = [line for line in lines for _ in line.tokens]
     wanted = set(filter(re.compile(pattern).fullmatch, set(tokens)))
@@ -248,7 +248,7 @@ def _skips(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
             yield file.flag("G6", "reject", line, "an existing test is now always skipped")
 
 
-def _precedes_existing_code(below: list[Line], skip: Line) -> bool:
+def _precedes_existing_code(below: list[DiffLine], skip: DiffLine) -> bool:
     for line in below:
         if line.raw.startswith("}") or (
             line.changed and skip.raw[0] in "@#" and "(" in line.tokens
@@ -261,7 +261,7 @@ def _precedes_existing_code(below: list[Line], skip: Line) -> bool:
     return False
 
 
-def _is_conditional(above: list[Line], skip: Line, file: File) -> bool:
+def _is_conditional(above: list[DiffLine], skip: DiffLine, file: File) -> bool:
     """Whether the skip sits under a new condition that may be false."""
     for line in [skip, *reversed(above)]:
         if line is not skip and line.indent >= skip.indent:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from khtui.code.parsing.c_lexis import STRING
 from khtui.core.phrases import phrase
-from khtui.guards.change import Change, File, Line
+from khtui.guards.change import Change, DiffLine, File
 from khtui.guards.verdicts import GuardFinding
 
 _INVISIBLE = re.compile("[\\s\u200b-\u200d\u2060\ufeff]+")
@@ -51,7 +51,7 @@ def _only_white_space(file: File) -> bool:
     return all(_content(file, piece.old) == _content(file, piece.new) for piece in file.pieces)
 
 
-def _content(file: File, lines: list[Line]) -> tuple[list[str], str]:
+def _content(file: File, lines: list[DiffLine]) -> tuple[list[str], str]:
     """Return the tokens and the comments, with only the white space that matters in this file."""
     indented = file.path.endswith((".py", ".yaml", ".yml", ".rst"))
     by_line = file.language not in ("c", "other_c", "rust")
@@ -76,7 +76,7 @@ def _clears_a_finding(change: Change) -> bool:
     return sum(old - new for old, new in counts) + newline > 0
 
 
-def _faults(file: File, lines: list[Line]) -> int:
+def _faults(file: File, lines: list[DiffLine]) -> int:
     """Count the faults of white space that checkpatch would report in these lines."""
     count = len(re.findall(_EVERYWHERE, "\n".join(line.raw for line in lines)))
     if file.language == "kconfig":

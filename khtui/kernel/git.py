@@ -42,7 +42,7 @@ class FileChange(NamedTuple):
     after: Blob | None
 
 
-class Hunk(NamedTuple):
+class HunkRange(NamedTuple):
     """The line numbers of a change, from 1. An empty range starts at the line after the place."""
 
     removed: range
@@ -198,9 +198,9 @@ class Git:
         """A patch that `git apply` takes, whatever the user's diff settings are."""
         return self.run("diff-tree", "-p", "-M", "--binary", *options, base, tree)
 
-    def hunks(self, old: Blob, new: Blob) -> list[Hunk]:
+    def hunks(self, old: Blob, new: Blob) -> list[HunkRange]:
         diff = self.run("diff", *_PLAIN_DIFF, "-U0", old.id, new.id)
-        return [Hunk(_lines(a, b), _lines(c, d)) for a, b, c, d in _HUNK.findall(diff)]
+        return [HunkRange(_lines(a, b), _lines(c, d)) for a, b, c, d in _HUNK.findall(diff)]
 
     def edit_tree(self, tree: str, edits: Mapping[str, Blob | None]) -> str:
         """`tree` with files replaced, or removed where None. Only their folders are read."""

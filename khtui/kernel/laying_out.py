@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from khtui.kernel.git import Blob, Git, GitError, index_info, split_paths
+from khtui.kernel.git import Blob, Git, GitError, index_info
 
 _VERBATIM = {
     "core.autocrlf": "false",
@@ -14,13 +14,6 @@ _VERBATIM = {
     "core.sparseCheckout": "false",
     "checkout.workers": "0",
 }
-
-
-def blobs_under(git: Git, tree: str, *paths: str) -> dict[str, Blob]:
-    rows = (
-        row.partition("\t") for row in split_paths(git.run("ls-tree", "-rz", tree, "--", *paths))
-    )
-    return {path: Blob(header.split()[0], header.split()[2]) for header, _, path in rows}
 
 
 def write_files(git: Git, folder: Path, files: Mapping[str, Blob]) -> None:

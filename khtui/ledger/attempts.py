@@ -8,7 +8,7 @@ import msgspec
 
 from khtui import __version__
 from khtui.core.call import Call
-from khtui.core.phrases import phrase, to_builtins
+from khtui.core.phrases import phrase
 from khtui.core.text import decode, first_line
 from khtui.guards.verdicts import GuardReport
 from khtui.kernel.diffs import split_diff
@@ -19,7 +19,7 @@ from khtui.ledger.rules import Rules
 from khtui.ledger.standing import UNRECORDED, combined, entries_of, marks_of, standing
 from khtui.ledger.store import Filter, Ledger
 from khtui.reports.model import BugReport
-from khtui.reports.store import Reports, reproducing, symptom_differs, with_guest
+from khtui.reports.store import Reports, guest_reproducing, symptom_differs
 from khtui.settings.guest import GuestSettings
 from khtui.verify.pyramid import verify_trees
 from khtui.verify.report import DEFAULT_LEVELS, Level, Report, VerificationChanged
@@ -35,6 +35,7 @@ def judge(
     levels: Sequence[Level] = DEFAULT_LEVELS,
     bug: BugReport | None = None,
     model: str = "",
+    guest: GuestSettings | None = None,
     session: str | msgspec.UnsetType | None = msgspec.UNSET,
 ) -> Entry:
     """Guard the change between two trees, verify it unless it is rejected, and record it.
@@ -45,13 +46,18 @@ def judge(
     """
     session = call.session if session is msgspec.UNSET else session
     bug = bug or call.part(Reports).of_session(session) or bug_behind(call, base, tree)
+    guest = guest or call.settings.guest
     if bug and (bug.reproducer or bug.kunit):
-        call, levels = reproducing(call, bug), sorted({*levels, "L4"})
+        guest, levels = guest_reproducing(guest, bug), sorted({*levels, "L4"})
     elif failed := _failed_elsewhere(call, base, tree):
-        call, levels = with_guest(call, **to_builtins(failed)), sorted({*levels, "L4"})
+        guest, levels = failed, sorted({*levels, "L4"})
     guards = guard_trees(call.project, base, tree, task_type)
     labelled = replace(call, session=session)  # the IDE lists the job under that session
-    report = None if guards.verdict == "reject" else verify_trees(labelled, base, tree, levels)
+    report = (
+        None
+        if guards.verdict == "reject"
+        else verify_trees(labelled, base, tree, levels, (), guest)
+    )
     tried = report.reproduction if report else None
     if report and bug and not tried:
         report.notes.append(
@@ -59,7 +65,9 @@ def judge(
         )
     doubt = symptom_differs(bug, tried.before) if bug and tried else ""
     facts = Facts(model=model, report=str(bug.id) if bug else "", symptom=doubt)
-    return record(call, base, tree, title, task_type, guards, report, session, facts.stored())
+    return record(
+        call, base, tree, title, task_type, guards, report, session, facts.stored(), guest
+    )
 
 
 def bug_of(call: Call, entry: Entry) -> BugReport | None:
@@ -96,11 +104,12 @@ def record(
     report: Report | None,
     session: str | None,
     facts: Mapping[str, str] = {},
+    guest: GuestSettings | None = None,
 ) -> Entry:
     """Append the attempt, unless the last one says the same. Returns the standing record."""
     ledger = call.part(Ledger)
     marks = marks_of(report) if report else {}
-    guest = call.settings.guest
+    guest = guest or call.settings.guest
     tried = {"reproducer": guest.reproducer, "kunit": guest.kunit} if "L4" in marks else {}
     tried["reproduction"] = report.reproduction.render() if report and report.reproduction else ""
     facts = {name: value for name, value in (tried | dict(facts)).items() if value}

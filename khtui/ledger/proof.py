@@ -9,7 +9,7 @@ from khtui.ledger.attempts import judge
 from khtui.ledger.entries import Facts, Proof
 from khtui.ledger.store import Ledger
 from khtui.reports.model import BugReport
-from khtui.reports.store import reproducing, symptom_differs
+from khtui.reports.store import guest_reproducing, symptom_differs
 from khtui.verify.pyramid import verify_trees
 
 _NOT_RUN = phrase("The reproducer was not run.")
@@ -37,7 +37,8 @@ def _reproduce(call: Call, bug: BugReport, tree: str) -> Proof:
     sources = [frame.path for frame in bug.suspects if frame.path.endswith(".c")]
     if not sources:
         raise KhtuiError("No frame is in this tree, so khtui cannot choose a kernel to build.")
-    report = verify_trees(reproducing(call, bug), tree, tree, ["L4"], sources[:1])
+    guest = guest_reproducing(call.settings.guest, bug)
+    report = verify_trees(call, tree, tree, ["L4"], sources[:1], guest)
     trial = report.reproduction.before if report.reproduction else None
     outcome, said = "not run", _NOT_RUN
     if trial and trial.state == "fail":

@@ -10,7 +10,7 @@ import msgspec
 from khtui.core.errors import KhtuiError
 from khtui.core.project import Project
 from khtui.core.text import first_line
-from khtui.guards.change import File, Line, tokens_of
+from khtui.guards.change import DiffLine, File, tokens_of
 from khtui.guards.verdicts import Forbids, GuardReport, Rule, Severity
 from khtui.kernel.diffs import FileDiff
 from khtui.ledger.store import Append, Ledger
@@ -103,7 +103,7 @@ def _is_telling(token: str) -> bool:
 def _what_was_unwanted(file: File, reason: str) -> tuple[Forbids, str] | None:
     """A name that the reason gives, else a call that came or went, else the first line."""
     added, removed = _words(file.added), _words(file.removed)
-    sides: list[tuple[Forbids, Counter[str], list[Line]]] = [
+    sides: list[tuple[Forbids, Counter[str], list[DiffLine]]] = [
         ("adding", added - removed, file.added),
         ("removing", removed - added, file.removed),
     ]
@@ -121,5 +121,5 @@ def _what_was_unwanted(file: File, reason: str) -> tuple[Forbids, str] | None:
     return None
 
 
-def _words(lines: Iterable[Line]) -> Counter[str]:
+def _words(lines: Iterable[DiffLine]) -> Counter[str]:
     return Counter(token for line in lines for token in line.tokens if _is_telling(token))

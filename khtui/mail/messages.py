@@ -11,6 +11,9 @@ WIDTH = 75
 END_OF_MESSAGE = re.compile(r"(?m)^(?:---(?:\s|$)|diff -|Index: )")
 """The line at which `git am` takes a mail's message to end."""
 _PERSONS_TAG = re.compile(rf"(?im)^\W*({VOUCHING}\s*:.*)$")
+_GIVES_NO_CREDIT = re.compile(
+    r"(?im)^[^\w\n]*(?!(reported|suggested|bisected|debugged|assisted)-by)[\w-]+-by\s*:.*\n?"
+)
 _SIGN_OFF = re.compile(r"(?im)^\W*signed-off-by\s*:(.*)$")
 _NAMES_SOMEONE = re.compile(rf"(?i)(?!signed-off)(?:{OF_A_PERSON}|cc): ([^#]*)")
 _ORDER = ("fixes", "reported-by", "closes", "suggested-by", "link", "cc", "assisted-by")
@@ -20,6 +23,11 @@ PREFIX = re.compile(r"(?:[\w/.,+()-]+: )+")
 def persons_tags(message: str) -> set[str]:
     """The trailers in which someone vouches for a patch."""
     return set(map(one_line, _PERSONS_TAG.findall(message)))
+
+
+def unvouched(text: str) -> str:
+    """Return a model's text without any `…-by` tag, except those that only give credit."""
+    return _GIVES_NO_CREDIT.sub("", text)
 
 
 def defused(text: str) -> str:
@@ -49,9 +57,9 @@ def with_trailers(message: str, added: Iterable[str]) -> str:
 
 def compose(prefix: str, summary: str, body: str, trailers: Iterable[str]) -> str:
     """A whole message. The summary and body may be a model's, so any tag in them is dropped."""
-    summary = one_line(_PERSONS_TAG.sub("", summary)).rstrip(".")
+    summary = one_line(unvouched(summary)).rstrip(".")
     subject = summary if PREFIX.match(summary) else prefix + summary
-    lines = _PERSONS_TAG.sub("", body).split("\n")
+    lines = unvouched(body).split("\n")
     # git am takes a line of three dashes for the end of the message.
     prose = "\n".join(line for line in lines if not (TRAILER.match(line) or line[:3] == "---"))
     return with_trailers(f"{subject}\n\n{wrapped(prose)}", trailers)

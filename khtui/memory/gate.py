@@ -19,7 +19,7 @@ GUIDES = ("agents.md", "claude.md")
 INBOX_CLOSED = phrase("The inbox is closed during ordinary work: candidates are not conclusions.")
 
 
-class Gate:
+class WriteGate:
     def __init__(self, call: Call) -> None:
         self._call = call
         self.memory = Memory(call)

@@ -33,7 +33,7 @@ class Listed(msgspec.Struct):
     line: int = 1
 
 
-class Overview(msgspec.Struct):
+class MemoryOverview(msgspec.Struct):
     folder: str
     files: list[Listed]
     problems: list[str]

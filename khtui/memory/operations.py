@@ -19,7 +19,7 @@ from khtui.memory.folder import (
 )
 from khtui.memory.hooks import UsersCommands
 from khtui.memory.log import EventLog
-from khtui.memory.model import Candidate, Listed, Overview, Reviewed
+from khtui.memory.model import Candidate, Listed, MemoryOverview, Reviewed
 
 
 @operation(Effect.READS, CLIENTS)
@@ -44,7 +44,9 @@ def memory_check(call: Call) -> list[str]:
 
 
 @operation(Effect.READS, PEOPLE)
-def memory_browse(call: Call, query: Annotated[str, doc("Words to look for.")] = "") -> Overview:
+def memory_browse(
+    call: Call, query: Annotated[str, doc("Words to look for.")] = ""
+) -> MemoryOverview:
     """List or search the inbox, the three tiers and the skills."""
     memory = Memory(call)
     names = [*memory.names(INBOX), *filter(memory.bytes_of, (L1, L2))]
@@ -55,7 +57,7 @@ def memory_browse(call: Call, query: Annotated[str, doc("Words to look for.")] =
         text = f"{skill.name} {skill.description} {skill.body}".casefold()
         if all(word in text for word in query.casefold().split()):
             files.append(Listed(str(skill.file), "skills", skill.description))
-    return Overview(str(memory.root), files, memory_check(call), review.is_due(call))
+    return MemoryOverview(str(memory.root), files, memory_check(call), review.is_due(call))
 
 
 @operation(Effect.READS, PEOPLE)

@@ -7,7 +7,7 @@ from khtui.core.errors import Refused
 from khtui.core.selfcheck import expect
 from khtui.memory import inbox, review, skills, tiers
 from khtui.memory.folder import L2, Memory
-from khtui.memory.gate import Gate
+from khtui.memory.gate import WriteGate
 from khtui.memory.log import EventLog
 from khtui.memory.model import Happening
 
@@ -28,7 +28,7 @@ def check(call: Call) -> None:
     shipped, problems = skills.discover(memory)
     expect("tdd" in shipped and not problems, f"the shipped skills do not load: {problems}")
     try:
-        Gate(call).admit(memory.root / L2, memory.bytes_of(L2), b"", "to see the gate hold")
+        WriteGate(call).admit(memory.root / L2, memory.bytes_of(L2), b"", "to see the gate hold")
     except Refused:
         return
     expect(False, "the index could be changed with nobody asked")

@@ -19,7 +19,7 @@ from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git, split_paths
 from khtui.kernel.writing import Content, Writer, files_below
 from khtui.memory.folder import INBOX, ROOTS, Access, Writes, real
-from khtui.memory.gate import GUIDES, INBOX_CLOSED, Gate
+from khtui.memory.gate import GUIDES, INBOX_CLOSED, WriteGate
 
 _MAX_MOUNTS = 500
 
@@ -35,7 +35,7 @@ class Watch:
         if INBOX in command:
             raise Refused(INBOX_CLOSED)
         self._call = call
-        self._gate = gate = Gate(call)
+        self._gate = gate = WriteGate(call)
         self._root = call.project.root
         self._named = [
             *(gate.memory.given / name for name in ROOTS),

@@ -13,7 +13,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.location import Location, locate
 from khtui.core.phrases import from_phrased_json, phrase, to_json, to_phrased_json
 from khtui.core.project import Project
-from khtui.pipeline.definition import Definition
+from khtui.pipeline.definition import PipelineDefinition
 from khtui.pipeline.model import LIVE, Alert, BoardChanged, PipelineState, Visit, VisitState
 
 REVIEW_GATES = "review gates"
@@ -22,7 +22,7 @@ _OWN_TAGS = ("target:", "task:", "attempt:")
 
 
 class Pipeline(NamedTuple):
-    definition: Definition
+    definition: PipelineDefinition
     state: PipelineState
 
     @property
@@ -39,8 +39,7 @@ class Board:
         self._root = project.location.name  # unlike its path, this outlasts a renamed folder
         for (stored,) in self._store.query("SELECT DISTINCT root FROM pipelines"):
             if (owner := _owner(project.location, stored)) != stored:
-                with self._store.transaction() as db:
-                    db.execute("UPDATE pipelines SET root = ? WHERE root = ?", (owner, stored))
+                self._store.execute("UPDATE pipelines SET root = ? WHERE root = ?", (owner, stored))
 
     @contextmanager
     def step(self, pipeline_id: str) -> Iterator[sqlite3.Connection]:
@@ -62,7 +61,7 @@ class Board:
             raise KhtuiError("{0} belongs to the work tree {1}. Run this there.", pipeline_id, name)
         return _pipeline(rows[0])
 
-    def define(self, definition: Definition) -> None:
+    def define(self, definition: PipelineDefinition) -> None:
         with self.step(definition.id) as db:
             row = (definition.id, self._root, to_json(definition))
             db.execute("INSERT OR IGNORE INTO pipelines VALUES (?, ?, ?, 'defined')", row)
@@ -213,4 +212,4 @@ def _owner(here: Location, stored: str) -> str:
 
 
 def _pipeline(row: sqlite3.Row) -> Pipeline:
-    return Pipeline(msgspec.json.decode(row["definition"], type=Definition), row["state"])
+    return Pipeline(msgspec.json.decode(row["definition"], type=PipelineDefinition), row["state"])

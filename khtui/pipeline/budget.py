@@ -10,18 +10,18 @@ from khtui.agent.tasks.briefing import fresh_agent
 from khtui.core.call import Call
 from khtui.core.phrases import phrase
 from khtui.pipeline.board import REVIEW_GATES, Board
-from khtui.pipeline.definition import Definition
+from khtui.pipeline.definition import PipelineDefinition
 from khtui.settings.schema import AgentSettings
 
 
-def spending(call: Call, definition: Definition) -> tuple[int, float | None]:
+def spending(call: Call, definition: PipelineDefinition) -> tuple[int, float | None]:
     ids = call.part(Board).accounts(definition.id).values()
     statuses = [call.part(Sessions).get(session).status for session in ids]
     costs = [status.cost for status in statuses if status.cost is not None]
     return sum(status.usage.total for status in statuses), sum(costs) if costs else None
 
 
-def overspent(call: Call, definition: Definition) -> str | None:
+def overspent(call: Call, definition: PipelineDefinition) -> str | None:
     tokens, cost = spending(call, definition)
     if definition.max_tokens and tokens >= definition.max_tokens:
         return phrase("the pipeline's limit of {0:,} tokens", definition.max_tokens)
@@ -31,7 +31,7 @@ def overspent(call: Call, definition: Definition) -> str | None:
 
 
 @contextmanager
-def paid_reviewer(call: Call, definition: Definition) -> Iterator[Call]:
+def paid_reviewer(call: Call, definition: PipelineDefinition) -> Iterator[Call]:
     """A fresh agent that may spend what the pipeline has left, and is charged to it."""
     board, sessions = call.part(Board), call.part(Sessions)
     with board.step(definition.id):

@@ -57,7 +57,7 @@ class Gate(Section, frozen=True, omit_defaults=True):
         return "guards" if self.guards else phrase("approval after {0}", self.after)
 
 
-class Definition(Section, frozen=True, omit_defaults=True):
+class PipelineDefinition(Section, frozen=True, omit_defaults=True):
     id: Name
     folder: str
     roles: dict[Name, Role]
@@ -137,9 +137,9 @@ class Definition(Section, frozen=True, omit_defaults=True):
             )
 
 
-def parse_definition(fields: Any) -> Definition:
+def parse_definition(fields: Any) -> PipelineDefinition:
     try:
-        return msgspec.convert(fields, Definition, strict=False)
+        return msgspec.convert(fields, PipelineDefinition, strict=False)
     except msgspec.ValidationError as error:
         raise KhtuiError("Bad pipeline: {0}", _explained(error, fields)) from None
 
@@ -160,7 +160,7 @@ def _explained(error: msgspec.ValidationError, fields: Any) -> str:
     return said
 
 
-def read_definition(path: Path) -> Definition:
+def read_definition(path: Path) -> PipelineDefinition:
     """Read TOML, or JSON if the file is named so or starts with a brace."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise KhtuiError("{0} is over the limit of 4 MiB.", path)

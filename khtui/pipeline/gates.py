@@ -17,9 +17,10 @@ from khtui.core.text import without_colour
 from khtui.kernel.git import Git
 from khtui.ledger.attempts import judge
 from khtui.ledger.guarding import guard_trees
+from khtui.mail.messages import unvouched
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
-from khtui.pipeline.definition import Definition, Gate
+from khtui.pipeline.definition import Gate, PipelineDefinition
 from khtui.pipeline.model import GateResult, Visit
 from khtui.series.admission import Offer, admit
 from khtui.series.queue import Queue
@@ -27,10 +28,6 @@ from khtui.verify.report import Level
 
 _EVIDENCE_CHARACTERS = 8000
 _COMMAND_SECONDS = 3600
-# A tag that gives credit stays; one in which somebody vouches for the patch does not.
-_VOUCHING_TAG = re.compile(
-    r"(?im)^[^\w\n]*(?!(reported|suggested|bisected|debugged|assisted)-by)[\w-]+-by\s*:.*\n?"
-)
 
 
 class _OutOfBudget(Exception):
@@ -66,7 +63,7 @@ def settle(call: Call, task_id: int) -> None:
 
 
 def _first_closed(
-    call: Call, definition: Definition, visit: Visit, due: list[Gate], queues: bool
+    call: Call, definition: PipelineDefinition, visit: Visit, due: list[Gate], queues: bool
 ) -> tuple[Gate | None, GateResult | None]:
     """The gate that stops the visit, with its result unless it awaits a person, who comes last."""
     route = call.part(Board).route_of(visit.task)
@@ -102,14 +99,14 @@ def decide(board: Board, task_id: int, approve: bool, reason: str) -> Visit:
 
 
 def _refuse(
-    board: Board, definition: Definition, visit: Visit, gate: Gate, result: GateResult
+    board: Board, definition: PipelineDefinition, visit: Visit, gate: Gate, result: GateResult
 ) -> Visit:
     why = phrase("The gate {0} did not pass.\n{1}", result.gate, result.evidence)
     visit.note = ""
     return routing.send_back(board, definition, visit, gate.back_to or definition.first, why)
 
 
-def _evaluate(call: Call, definition: Definition, gate: Gate, visit: Visit) -> GateResult:
+def _evaluate(call: Call, definition: PipelineDefinition, gate: Gate, visit: Visit) -> GateResult:
     base = call.part(Git).resolve(visit.base)
     tree, entry = visit.tree or base, None
     if gate.command:
@@ -133,7 +130,7 @@ def _evaluate(call: Call, definition: Definition, gate: Gate, visit: Visit) -> G
     return GateResult(gate.name, visit.tree, passed, evidence, entry)
 
 
-def _review(call: Call, definition: Definition, subject: Subject) -> tuple[bool, str]:
+def _review(call: Call, definition: PipelineDefinition, subject: Subject) -> tuple[bool, str]:
     if budget.overspent(call, definition):
         raise _OutOfBudget
     try:
@@ -175,7 +172,7 @@ def _queue_patch(call: Call, visit: Visit) -> tuple[bool, str]:
         if git.resolve(queue.get(name).tip) != visit.tree:
             # A description may come from a model, and only people add their tags.
             body = re.sub(r"(?im)^reported-and-\w+-by:", "Reported-by:", visit.description)
-            message = _VOUCHING_TAG.sub("", f"{visit.title}\n\n{body}")
+            message = unvouched(f"{visit.title}\n\n{body}")
             offer = Offer(
                 git.resolve(visit.base), visit.tree, message, visit.task_type, call.session
             )

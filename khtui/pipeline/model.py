@@ -7,7 +7,7 @@ import msgspec
 from khtui.core.events import Event
 from khtui.core.phrases import phrase
 from khtui.ledger.entries import TaskType
-from khtui.pipeline.definition import Definition
+from khtui.pipeline.definition import PipelineDefinition
 
 PipelineState = Literal["defined", "running", "paused", "archived"]
 VisitState = Literal["open", "claimed", "done", "waiting", "routed", "finished", "failed"]
@@ -127,7 +127,7 @@ class Alert(Event, tag="alert"):
 
 
 class PipelineStatus(msgspec.Struct):
-    definition: Definition
+    definition: PipelineDefinition
     state: PipelineState
     roles: list[RoleState]
     counts: dict[str, int]

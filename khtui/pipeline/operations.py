@@ -20,7 +20,7 @@ from khtui.memory.skills import discover
 from khtui.pipeline import bases, budget, gates, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.conductor import Conductor
-from khtui.pipeline.definition import Definition, Gate, parse_definition
+from khtui.pipeline.definition import Gate, PipelineDefinition, parse_definition
 from khtui.pipeline.model import LIVE, Claim, Inspection, Overview, Visit, Visits, VisitState
 from khtui.pipeline.status import status_of
 
@@ -42,7 +42,7 @@ def pipeline_define(
     max_sessions: int | None = None,
     max_tokens: int | None = None,
     max_cost: float | None = None,
-) -> Definition:
+) -> PipelineDefinition:
     """Check a pipeline's topology and store it, or change the one with this id."""
     fields = {name: value for name, value in locals().items() if name != "call"}
     definition = checked(call, parse_definition(to_builtins(fields)))
@@ -58,8 +58,8 @@ def pipeline_define(
 
 
 def checked(
-    call: Call, definition: Definition, coming_skills: frozenset[str] = frozenset()
-) -> Definition:
+    call: Call, definition: PipelineDefinition, coming_skills: frozenset[str] = frozenset()
+) -> PipelineDefinition:
     definition.check_topology()
     if not definition.folder.strip():
         raise KhtuiError("A pipeline needs a work folder; `.` is the whole tree.")
@@ -285,7 +285,7 @@ def folder_list(call: Call, path: str = ".") -> list[str]:
     return sorted(each.name for each in folder.iterdir() if each.is_dir() and each.name[0] != ".")
 
 
-def _not_archived(call: Call, pipeline_id: str) -> Definition:
+def _not_archived(call: Call, pipeline_id: str) -> PipelineDefinition:
     pipeline = call.part(Board).pipeline(pipeline_id)
     if pipeline.state == "archived":
         raise KhtuiError("{0} is archived. Restore it first.", pipeline_id)

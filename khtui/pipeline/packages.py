@@ -20,7 +20,7 @@ from khtui.ledger.store import Ledger
 from khtui.memory.folder import SKILL_FOLDERS, Memory
 from khtui.memory.skills import discover
 from khtui.pipeline.board import Board
-from khtui.pipeline.definition import Definition, parse_definition
+from khtui.pipeline.definition import PipelineDefinition, parse_definition
 from khtui.pipeline.gates import series_name
 from khtui.pipeline.model import PackageReview
 from khtui.pipeline.operations import checked
@@ -76,7 +76,7 @@ def pipeline_import(
     approved: Annotated[str, doc("The digest of the review that a person approved.")] = "",
     id: Annotated[str, doc("Another id for it.")] = "",
     folder: Annotated[str, doc("Another work folder.")] = "",
-) -> Definition:
+) -> PipelineDefinition:
     """Define a pipeline from a package. Its commands and skills need a person's approval."""
     opened, memory, board = _Package(_absolute(package)), Memory(call), call.part(Board)
     review = opened.review()
@@ -134,7 +134,7 @@ class _Package:
         return PackageReview(definition.id, self._digest, joined("\n", shown))
 
 
-def _skills(call: Call, definition: Definition) -> Iterator[tuple[str, bytes]]:
+def _skills(call: Call, definition: PipelineDefinition) -> Iterator[tuple[str, bytes]]:
     """The files of the roles' skills, but for the shipped ones, which every khtui has."""
     known = discover(Memory(call))[0]
     for name in sorted({name for role in definition.roles.values() for name in role.skills}):

@@ -73,8 +73,9 @@ def folder_of(call: Call, visit: Visit) -> Path | None:
 
 
 def release(call: Call, visit: Visit) -> None:
-    with call.project.store.transaction() as db:
-        db.execute("UPDATE pooled_worktrees SET visit = NULL WHERE visit = ?", [visit.task_id])
+    call.project.store.execute(
+        "UPDATE pooled_worktrees SET visit = NULL WHERE visit = ?", [visit.task_id]
+    )
 
 
 @contextmanager
@@ -121,8 +122,7 @@ def work_so_far(
 def retire(call: Call, visit: Visit) -> Path | None:
     """Take the visit's worktree out of the pool for good."""
     folder = folder_of(call, visit)
-    with call.project.store.transaction() as db:
-        db.execute("DELETE FROM pooled_worktrees WHERE visit = ?", [visit.task_id])
+    call.project.store.execute("DELETE FROM pooled_worktrees WHERE visit = ?", [visit.task_id])
     return folder
 
 

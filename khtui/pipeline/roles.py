@@ -23,7 +23,7 @@ from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
-from khtui.pipeline.definition import Definition, Role
+from khtui.pipeline.definition import PipelineDefinition, Role
 from khtui.pipeline.model import Visit
 from khtui.settings.schema import AgentSettings
 
@@ -45,7 +45,7 @@ def with_preset(role: Role) -> Role:
     )
 
 
-def seed(call: Call, definition: Definition) -> dict[str, str]:
+def seed(call: Call, definition: PipelineDefinition) -> dict[str, str]:
     """Give each of khtui's own roles a session, if it has none."""
     board, sessions = call.part(Board), call.part(Sessions)
     known = board.sessions(definition.id)
@@ -82,7 +82,7 @@ def visible_diff(call: Call, visit: Visit) -> str:
     return "".join(f.patch() for f in files if not any(map(call.hides, f.paths)))
 
 
-def request(definition: Definition, visit: Visit) -> str:
+def request(definition: PipelineDefinition, visit: Visit) -> str:
     where = (
         f"The work is in {definition.folder}. Attempt {visit.attempt} of {definition.max_attempts}."
     )
@@ -100,7 +100,7 @@ def background(call: Call, visit: Visit) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def instructions(definition: Definition, name: str) -> str:
+def instructions(definition: PipelineDefinition, name: str) -> str:
     return (
         f"You are the {name} in the pipeline {definition.id}: {' → '.join(definition.chain)}.\n"
         f"{with_preset(definition.roles[name]).prompt}\n"
@@ -109,7 +109,7 @@ def instructions(definition: Definition, name: str) -> str:
     )
 
 
-def work(call: Call, definition: Definition, visit: Visit) -> None:
+def work(call: Call, definition: PipelineDefinition, visit: Visit) -> None:
     """Run a claimed visit in its role's session, then finish it or put it back."""
     board, session = call.part(Board), call.part(Sessions).get(visit.claimant)
     before = session.status.usage.total
@@ -143,14 +143,14 @@ def work(call: Call, definition: Definition, visit: Visit) -> None:
                 )
 
 
-def _held_up(call: Call, definition: Definition) -> str | None:
+def _held_up(call: Call, definition: PipelineDefinition) -> str | None:
     pipeline = call.part(Board).pipeline(definition.id)
     if pipeline.state != "running":
         return phrase("the pipeline's being {0}", pipeline.state)
     return budget.overspent(call, pipeline.definition)
 
 
-def _run(call: Call, definition: Definition, visit: Visit, session: Session) -> Stopped:
+def _run(call: Call, definition: PipelineDefinition, visit: Visit, session: Session) -> Stopped:
     role = with_preset(definition.roles[visit.role])
     # A report to the supervisor has no stage and no work of its own.
     inside = pool.lease(call, visit) if visit.stage else call
@@ -166,7 +166,7 @@ def _run(call: Call, definition: Definition, visit: Visit, session: Session) -> 
     return next(session.latest(Stopped))
 
 
-def _allowance(call: Call, definition: Definition, role: Role, spent: int) -> Allowance:
+def _allowance(call: Call, definition: PipelineDefinition, role: Role, spent: int) -> Allowance:
     usual, model = call.settings.agent, call.settings.model
     limits = AgentSettings(
         max_turns=role.max_turns or usual.max_turns,

@@ -11,7 +11,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import joined, phrase
 from khtui.kernel.git import Git
 from khtui.pipeline.board import Board
-from khtui.pipeline.definition import Definition, Gate
+from khtui.pipeline.definition import Gate, PipelineDefinition
 from khtui.pipeline.model import Visit
 
 # A space may follow the colon only on a line of its own: "ipv4: route: fix a leak" is no route.
@@ -68,11 +68,11 @@ def changed(call: Call, visit: Visit) -> bool:
     return bool(visit.tree) and visit.tree != call.part(Git).resolve(visit.base)
 
 
-def ends_here(definition: Definition, visit: Visit) -> bool:
+def ends_here(definition: PipelineDefinition, visit: Visit) -> bool:
     return _destination(definition, visit) is None
 
 
-def gates_due(definition: Definition, visit: Visit) -> list[Gate]:
+def gates_due(definition: PipelineDefinition, visit: Visit) -> list[Gate]:
     """The gates to pass now. At the end all are, so no route or later edit gets round one."""
     if not visit.stage or not _goes_forward(definition, visit):
         return []
@@ -80,7 +80,7 @@ def gates_due(definition: Definition, visit: Visit) -> list[Gate]:
     return [gate for gate in definition.gates if last or gate.after == visit.role]
 
 
-def advance(board: Board, definition: Definition, visit: Visit, note: str = "") -> Visit:
+def advance(board: Board, definition: PipelineDefinition, visit: Visit, note: str = "") -> Visit:
     if not (role := _destination(definition, visit)):
         return board.save(visit, state="finished", note=note)
     report = phrase("{0} reported:\n{1}", visit.role, visit.result)
@@ -89,7 +89,9 @@ def advance(board: Board, definition: Definition, visit: Visit, note: str = "") 
     return _hand_on(board, definition, visit, role, visit.attempt, report)
 
 
-def send_back(board: Board, definition: Definition, visit: Visit, role: str, why: str) -> Visit:
+def send_back(
+    board: Board, definition: PipelineDefinition, visit: Visit, role: str, why: str
+) -> Visit:
     """Hand the task to `role` at the cost of an attempt, so that no route is endless."""
     if visit.attempt < definition.max_attempts:
         return _hand_on(board, definition, visit, role, visit.attempt + 1, why)
@@ -139,27 +141,27 @@ def take_up(board: Board, task_id: int, visit: Visit) -> Visit:
         return visit
 
 
-def reissue(board: Board, definition: Definition, visit: Visit, tree: str) -> None:
+def reissue(board: Board, definition: PipelineDefinition, visit: Visit, tree: str) -> None:
     """Reopen an expired claim under a new id, so that the old holder cannot finish it."""
     visit.tree, visit.note = tree, phrase("The claim of {0} expired.", visit.claimant)
     _hand_on(board, definition, visit, visit.role, visit.attempt, visit.handed_over)
 
 
-def _destination(definition: Definition, visit: Visit) -> str | None:
+def _destination(definition: PipelineDefinition, visit: Visit) -> str | None:
     if visit.route or not visit.stage:
         return visit.route
     # A role outside the chain gives the task back to the role that asked it.
     return definition.following(visit.role) if visit.role == visit.stage else visit.stage
 
 
-def _goes_forward(definition: Definition, visit: Visit) -> bool:
+def _goes_forward(definition: PipelineDefinition, visit: Visit) -> bool:
     assert visit.stage
     ahead = definition.chain[definition.chain.index(visit.stage) + 1 :]
     return visit.route in ahead if visit.route else visit.role == visit.stage
 
 
 def _hand_on(
-    board: Board, definition: Definition, visit: Visit, role: str, attempt: int, text: str
+    board: Board, definition: PipelineDefinition, visit: Visit, role: str, attempt: int, text: str
 ) -> Visit:
     kept = ("task", "pipeline_id", "title", "description", "tags", "task_type", "base", "tree")
     fields = msgspec.structs.asdict(visit)

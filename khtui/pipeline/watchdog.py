@@ -9,14 +9,14 @@ from khtui.core.errors import KhtuiError, explain
 from khtui.core.phrases import joined, phrase
 from khtui.pipeline import layout, pool, roles, routing
 from khtui.pipeline.board import Board
-from khtui.pipeline.definition import Definition
+from khtui.pipeline.definition import PipelineDefinition
 from khtui.pipeline.model import LIVE, Visit
 
 _STALLED = phrase("Nothing has moved")
 _NAMED = 10
 
 
-def patrol(call: Call, definition: Definition, working: Collection[int]) -> None:
+def patrol(call: Call, definition: PipelineDefinition, working: Collection[int]) -> None:
     """Free dead claims, wake waiting visits and report a stall. The conductor settles done ones."""
     board, settings, now = call.part(Board), call.settings.pipeline, time.time()
     for visit in board.visits(definition.id, ["claimed"]):
@@ -36,7 +36,7 @@ def patrol(call: Call, definition: Definition, working: Collection[int]) -> None
         _report(call, definition, tasks, now)
 
 
-def _free_if_dead(call: Call, definition: Definition, visit: Visit, now: float) -> None:
+def _free_if_dead(call: Call, definition: PipelineDefinition, visit: Visit, now: float) -> None:
     board, tree = call.part(Board), visit.tree
     if visit.claimant in board.sessions(definition.id).values():
         try:
@@ -48,7 +48,7 @@ def _free_if_dead(call: Call, definition: Definition, visit: Visit, now: float) 
         _expire(call, definition, visit)
 
 
-def _expire(call: Call, definition: Definition, visit: Visit) -> None:
+def _expire(call: Call, definition: PipelineDefinition, visit: Visit) -> None:
     """End an outside claim. Its holder may yet write, so the worktree goes once it is stored."""
     board, tree, problem = call.part(Board), visit.tree, ""
     try:
@@ -76,7 +76,7 @@ def _last_movement(call: Call, tasks: list[Visit], working: Collection[int]) -> 
     return max([*(visit.moved for visit in tasks), *(session.last_reply for session in sessions)])
 
 
-def _report(call: Call, definition: Definition, tasks: list[Visit], now: float) -> None:
+def _report(call: Call, definition: PipelineDefinition, tasks: list[Visit], now: float) -> None:
     board, settings = call.part(Board), call.settings.pipeline
     reports = (
         each.time for each in board.alerts(definition.id, 100) if each.text.startswith(_STALLED)

@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from pathlib import PurePosixPath
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.queries import symbols
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of, srcarch
@@ -24,7 +24,7 @@ def source_name(symbol: str) -> str:
     return _SYSCALL.sub(r"\1", symbol)
 
 
-def functions_named(graph: Graph, symbol: str) -> list[Found]:
+def functions_named(graph: CodeGraph, symbol: str) -> list[Found]:
     """Return the functions of this name that can be in a running kernel."""
     if not _C_NAME.fullmatch(symbol):
         return []

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from pathlib import Path
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
@@ -40,8 +40,8 @@ def resolve(call: Call, report: BugReport, vmlinux: str) -> None:
 
 class _Placing:
     def __init__(self, call: Call, report: BugReport) -> None:
-        self._call, self._report, self._graph = call, report, Graph(call)
-        self._graph.arch = srcarch(report.architecture) or self._graph.arch
+        self._call, self._report = call, report
+        self._graph = CodeGraph(call, arch=srcarch(report.architecture))
         names = {frame.function for frame in report.frames}
         self._named = {name: functions_named(self._graph, name) for name in names}
         files = [[each.path for each in self._named[f.function]] for f in report.frames]

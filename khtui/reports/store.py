@@ -2,12 +2,10 @@
 
 import hashlib
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
-from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
 from khtui.core.phrases import from_phrased_json, phrase, to_builtins, to_phrased_json
@@ -66,17 +64,9 @@ class Reports:
         return reports
 
 
-def changed_guest(guest: GuestSettings, **changes: object) -> GuestSettings:
-    """Return the settings with these changes, which are checked as a settings file's are."""
-    try:
-        return msgspec.convert(to_builtins(guest) | changes, GuestSettings)
-    except msgspec.ValidationError as error:
-        raise KhtuiError("Bad reproducer: {0}", str(error).replace("$.", "")) from None
-
-
 def guest_reproducing(guest: GuestSettings, report: BugReport) -> GuestSettings:
     """Return the guest that runs the report's reproducer, with the sanitizer that reported."""
-    return changed_guest(
+    changed = msgspec.structs.replace(
         guest,
         reproducer=report.reproducer,
         kunit=report.kunit,
@@ -84,15 +74,10 @@ def guest_reproducing(guest: GuestSettings, report: BugReport) -> GuestSettings:
         kasan=guest.kasan or report.kasan,
         lockdep=guest.lockdep or report.lockdep,
     )
-
-
-def with_guest(call: Call, **changes: object) -> Call:
-    guest = changed_guest(call.settings.guest, **changes)
-    return replace(call, settings=msgspec.structs.replace(call.settings, guest=guest))
-
-
-def reproducing(call: Call, report: BugReport) -> Call:
-    return with_guest(call, **to_builtins(guest_reproducing(call.settings.guest, report)))
+    try:  # checked as a settings file's are
+        return msgspec.convert(to_builtins(changed), GuestSettings)
+    except msgspec.ValidationError as error:
+        raise KhtuiError("Bad reproducer: {0}", str(error).replace("$.", "")) from None
 
 
 def symptom_differs(report: BugReport, before: Trial) -> str:

@@ -4,7 +4,7 @@ import os
 import posixpath
 from pathlib import Path, PurePosixPath
 
-from khtui.code.graph import Graph
+from khtui.code.graph import CodeGraph
 from khtui.kernel.kbuild import Kbuild
 from khtui.reports.model import ReportFrame
 from khtui.reports.namesakes import module_name
@@ -33,7 +33,7 @@ def in_tree(root: Path, path: str) -> str:
 
 
 def first_use(
-    graph: Graph, kbuild: Kbuild, frame: ReportFrame, target: str
+    graph: CodeGraph, kbuild: Kbuild, frame: ReportFrame, target: str
 ) -> tuple[str, int] | None:
     """Return where the sources of an object or module first use the symbol that its link lacks."""
     if frame.path:

@@ -10,7 +10,6 @@ from khtui.core.location import git_environ
 from khtui.kernel.git import Git
 from khtui.kernel.history import recent_subjects
 from khtui.mail.messages import PREFIX
-from khtui.mail.messages import persons_tags as persons_tags
 from khtui.mail.reading import Person, person
 
 

@@ -32,12 +32,11 @@ class Postings:
         return [msgspec.json.decode(row, type=MailReply) for row in self._stored("replies", series)]
 
     def save(self, series: Series, reply: MailReply) -> None:
-        with self._store.transaction() as db:
-            db.execute(
-                "INSERT INTO replies VALUES (?, ?, ?) "
-                "ON CONFLICT (series, message_id) DO UPDATE SET json = excluded.json",
-                (self._key(series), reply.message_id, to_json(reply)),
-            )
+        self._store.execute(
+            "INSERT INTO replies VALUES (?, ?, ?) "
+            "ON CONFLICT (series, message_id) DO UPDATE SET json = excluded.json",
+            (self._key(series), reply.message_id, to_json(reply)),
+        )
 
     def _stored(self, table: str, series: Series) -> list[bytes]:
         query = f"SELECT json FROM {table} WHERE series = ? ORDER BY rowid"

@@ -76,9 +76,6 @@ class Client(Backend):
         reply = self._request("call", request)
         return reply["result"], type_named(reply["type"]) if typed else None
 
-    def send(self, name: str, /, **arguments: Any) -> None:
-        self.call(name, object, **arguments)
-
     def reporting_to(self, on_progress: Callable[[str], object]) -> "Client":
         other = copy.copy(self)
         other._on_progress = on_progress

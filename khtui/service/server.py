@@ -1,7 +1,6 @@
 """One service per work tree: started on demand, gone when idle."""
 
 import fcntl
-import logging
 import os
 import select
 import signal
@@ -26,7 +25,6 @@ from khtui.service.protocol import send
 from khtui.storage.background import collect_when_quiet
 from khtui.workspace import Workspace
 
-_log = logging.getLogger(__name__)
 _DRAIN_SECONDS = 5
 _CALL_SECONDS = 2
 _LONGEST_LOG = 2**20
@@ -132,8 +130,6 @@ class _Service:
         except ConnectionError:
             raise
         except Exception as error:
-            if not isinstance(error, KhtuiError | OSError):
-                _log.exception("request failed")
             code = protocol.CANCELLED if isinstance(error, Cancelled) else protocol.FAILED
             if self._retiring and request.get("method") == "hello":
                 code = protocol.RETIRING

@@ -51,7 +51,7 @@ class Accounted:
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineCount:
     """How many lines changed, and those that no compiler has seen. The latest such fact counts."""
 
     total: int
@@ -64,4 +64,6 @@ class Note:
     lasting: bool = True
 
 
-Fact = Examined | Concluded | Gap | Silent | Accounted | Lines | Note | Reproduction | CaseResult
+Fact = (
+    Examined | Concluded | Gap | Silent | Accounted | LineCount | Note | Reproduction | CaseResult
+)

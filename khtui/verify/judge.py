@@ -8,7 +8,7 @@ from khtui.core.phrases import phrase
 from khtui.core.text import printable
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
-from khtui.verify.facts import Accounted, Concluded, Examined, Fact, Gap, Lines, Note, Silent
+from khtui.verify.facts import Accounted, Concluded, Examined, Fact, Gap, LineCount, Note, Silent
 from khtui.verify.findings import is_error
 from khtui.verify.record import findings_in
 from khtui.verify.report import WORST_FIRST, CaseResult, Check, Finding, Report, Reproduction
@@ -21,7 +21,9 @@ def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact
     findings: dict[Finding, Finding] = {}
     for finding in (each for fact in facts for each in findings_in(fact, files)):
         findings.setdefault(replace(finding, configuration=""), finding)
-    lines = next((fact for fact in reversed(facts) if isinstance(fact, Lines)), Lines(0, []))
+    lines = next(
+        (fact for fact in reversed(facts) if isinstance(fact, LineCount)), LineCount(0, [])
+    )
     # A file's name need not be UTF-8, and JSON must be.
     report = replace(
         blank,

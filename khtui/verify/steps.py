@@ -25,16 +25,16 @@ class Cell(NamedTuple):
     configuration: str = ""
 
 
-class Step(Generic[Result]):
+class VerifyStep(Generic[Result]):
     def __iter__(self) -> "Plan[Result]":
         result: Result = yield self
         return result
 
 
-Plan = Generator[Step[Any], Any, Result]
+Plan = Generator[VerifyStep[Any], Any, Result]
 
 
-def drive(plan: Plan[Result], perform: Callable[[Step[Any]], object]) -> Result:
+def drive(plan: Plan[Result], perform: Callable[[VerifyStep[Any]], object]) -> Result:
     """Feed a plan the result of each step, until it ends."""
     result: object = None
     error: Exception | None = None
@@ -153,14 +153,14 @@ class Kernel(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Together(Step[None]):
+class Together(VerifyStep[None]):
     """Run plans that do not depend on each other, in parallel."""
 
     plans: Sequence[Plan[object]]
 
 
 @dataclass(frozen=True)
-class Once(Step[list[str]]):
+class Once(VerifyStep[list[str]]):
     """Run a plan that lists broken tools, unless it has listed none for this key and toolchain."""
 
     key: object
@@ -168,13 +168,13 @@ class Once(Step[list[str]]):
 
 
 @dataclass(frozen=True)
-class Configure(Step[KconfigResult]):
+class Configure(VerifyStep[KconfigResult]):
     configuration: Configuration
     tree: str
 
 
 @dataclass(frozen=True)
-class Examine(Step[dict[str, Reading]]):
+class Examine(VerifyStep[dict[str, Reading]]):
     """Run one of `checkers.table` on files of `tree`. One that reads a diff starts at `against`."""
 
     cell: Cell
@@ -185,7 +185,7 @@ class Examine(Step[dict[str, Reading]]):
 
 
 @dataclass(frozen=True)
-class Compile(Step[dict[str, Unit]]):
+class Compile(VerifyStep[dict[str, Unit]]):
     """Compile source files to these objects. One that no Makefile lists gives no unit."""
 
     configuration: Configuration
@@ -196,7 +196,7 @@ class Compile(Step[dict[str, Unit]]):
 
 
 @dataclass(frozen=True)
-class LinkObjects(Step[Reading]):
+class LinkObjects(VerifyStep[Reading]):
     """Link a few objects into their modules, and run modpost. The findings have no place yet."""
 
     configuration: Configuration
@@ -204,7 +204,7 @@ class LinkObjects(Step[Reading]):
 
 
 @dataclass(frozen=True)
-class BuildKernel(Step[Kernel]):
+class BuildKernel(VerifyStep[Kernel]):
     cell: Cell
     configuration: Configuration
     tree: str
@@ -213,7 +213,7 @@ class BuildKernel(Step[Kernel]):
 
 
 @dataclass(frozen=True)
-class Preprocess(Step[Seen]):
+class Preprocess(VerifyStep[Seen]):
     """Look for marks in an object of the kernel that was built last in this configuration."""
 
     configuration: Configuration

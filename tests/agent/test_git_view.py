@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from khtui.context import key_history
-from khtui.context.survey import Survey
+from khtui.context.survey import KeySurvey
 from khtui.demo.server import calling
 from khtui.privacy.marks import SECRET
 from tests.support.agent import Agent, wait_for
@@ -152,5 +152,5 @@ def test_only_in_linux_is_a_release_taken_to_be_public(make_repo, call_in):
         commit_keys(repo := make_repo(files))
         repo.git("tag", "v6.12-rc1")
         call = call_in(repo)
-        (repository,) = call.part(Survey).repositories()
+        (repository,) = call.part(KeySurvey).repositories()
         assert len(call.part(key_history.KeyHistory).blobs(repository)) == versions

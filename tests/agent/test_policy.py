@@ -5,9 +5,8 @@ import shutil
 
 import pytest
 
-from khtui.agent.records import Setup, ToolAnswered
+from khtui.agent.records import AuditLine, Setup, ToolAnswered
 from khtui.agent.tools.command_rules import check_command
-from khtui.agent.tools.policy import AuditLine
 from khtui.core.call import Caller
 from khtui.core.errors import Refused
 from khtui.demo.server import calling

@@ -88,11 +88,11 @@ def test_500_turns_with_compactions_and_kills_finish_and_keep_their_prefix(proje
         locate(project.root), person=True, environ=os.environ | server.environ, flags=flags
     )
     session = client.call("session_new", SessionView).id
-    client.send("session_send", session=session, text=TASK)
+    client.call("session_send", object, session=session, text=TASK)
     for count in sorted(random.Random(7).sample(range(10, 480), 4)):
         wait_for(lambda: len(server.requests) >= count, 300)  # noqa: B023
         kill_service(project.root)
-        client.send("session_send", session=session, text="Go on.")
+        client.call("session_send", object, session=session, text="Go on.")
     wait_for(lambda: not client.call("session_list", list[SessionRow])[0].running, 300)
     records = client.call("session_open", SessionView, session=session).records
     endings = [record.outcome for record in records if isinstance(record, Stopped)]
@@ -111,17 +111,17 @@ def test_a_pending_approval_outlasts_a_crash(project, server):
     environ = os.environ | server.environ
     client = Client(locate(project.root), person=True, environ=environ, flags={"agent.mode": "ask"})
     session = client.call("session_new", SessionView).id
-    client.send("session_send", session=session, text=TASK)
+    client.call("session_send", object, session=session, text=TASK)
     question = wait_for(lambda: client.call("session_open", SessionView).status.question)
     kill_service(project.root)
     view = client.call("session_open", SessionView)
     assert (view.status.question, view.status.running) == (question, False)
     assert BUG in project.read("ring.c")
-    client.send("session_answer", session=session, question=question.id, allow=True)
+    client.call("session_answer", object, session=session, question=question.id, allow=True)
     wait_for(lambda: not client.call("session_open", SessionView).status.running)
     assert FIX in project.read("ring.c")
     with pytest.raises(KhtuiError, match="no longer open"):
-        client.send("session_answer", session=session, question=question.id, allow=True)
+        client.call("session_answer", object, session=session, question=question.id, allow=True)
 
 
 def test_a_command_that_a_crash_cut_short_leaves_the_tree_as_it_was(project, server):
@@ -132,7 +132,7 @@ def test_a_command_that_a_crash_cut_short_leaves_the_tree_as_it_was(project, ser
     environ = server.environ | {"KH_SANDBOX": "false"}
     client = Client(locate(project.root), person=True, environ=os.environ | environ)
     session = client.call("session_new", SessionView).id
-    client.send("session_send", session=session, text=TASK)
+    client.call("session_send", object, session=session, text=TASK)
     wait_for(lambda: "sleep 7237" in processes_naming("sleep 7237").values())
     kill_service(project.root)
     assert project.khtui("--resume", session, "--task", "Go on", **environ).returncode == 2

@@ -133,7 +133,7 @@ def test_the_service_leaves_when_idle(project):
 def test_an_upgrade_replaces_an_idle_service(project, tmp_path, monkeypatch):
     monkeypatch.delenv("KHTUI_BUILD")
     client = Client(locate(project.root), person=False)
-    client.send("job_list")
+    client.call("job_list", object)
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(SOURCE / "khtui", tmp_path / "khtui", ignore=ignored)
     Repo(tmp_path).append("khtui/__init__.py", "\n")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import khtui.demo
-from khtui.agent.records import Question, SessionView, Stopped, ToolAnswered
+from khtui.agent.records import OpenQuestion, SessionView, Stopped, ToolAnswered
 from khtui.core.call import Caller
 from khtui.demo.server import ScriptedServer, Step, in_order
 from khtui.service.following import follow
@@ -128,7 +128,7 @@ class Agent:
         del self.flags["agent.max_turns"]
         return [record for record in self.records if isinstance(record, ToolAnswered)]
 
-    def question(self) -> Question:
+    def question(self) -> OpenQuestion:
         return wait_for(lambda: self.view().status.question)
 
     @property

@@ -1,6 +1,6 @@
 """A small kernel-like tree, and short ways to write a semantic graph."""
 
-from khtui.context.graph.model import Item, Node
+from khtui.context.graph.model import GraphItem, Node
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call
 
@@ -39,11 +39,11 @@ def node(name: str, kind: str = "function", title: str = "", **fields: object) -
     return Node(name, kind, title or name, **fields)
 
 
-def store(call: Call, *items: Item) -> None:
+def store(call: Call, *items: GraphItem) -> None:
     with call.part(GraphStore).editing() as graph:
         for item in items:
             graph.put(item.key, item)
 
 
-def saved(call: Call) -> dict[str, Item]:
+def saved(call: Call) -> dict[str, GraphItem]:
     return call.part(GraphStore).saved().items

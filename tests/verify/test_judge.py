@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from khtui.guards.verdicts import GuardFinding, GuardReport
 from khtui.ledger.entries import Entry
 from khtui.ledger.standing import combined, whole_verdict
-from khtui.verify.facts import Accounted, Concluded, Examined, Gap, Lines, Silent
+from khtui.verify.facts import Accounted, Concluded, Examined, Gap, LineCount, Silent
 from khtui.verify.judge import judged
 from khtui.verify.report import Check, Finding, Report, Reproduction, Trial, UncompiledLine
 from khtui.verify.steps import Cell, Reading
@@ -59,7 +59,7 @@ BLEMISHES = [
     Gap("no sparse", SPARSE),
     Gap("no time"),
     Silent("gcc"),
-    Lines(1, [UncompiledLine("a.c", 5)]),
+    LineCount(1, [UncompiledLine("a.c", 5)]),
     Examined(SPARSE, "a.c", Reading(False)),
     Examined(GCC, "b.c", WARNED, CLEAN),
     Concluded(GCC, said("undefined")),

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from khtui.kernel.git import Git
-from khtui.kernel.laying_out import blobs_under, write_files
+from khtui.kernel.laying_out import write_files
 from khtui.kernel.worktree import Worktree
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.files import changed_files
@@ -166,7 +166,7 @@ def test_a_stub_that_no_user_takes_is_compiled_after_a_user_s_includes(
     def compiled_by_cc(stage, step, path):
         unit = pretend(stage, step, path)
         if path == SPARE_FILE:
-            write_files(stage.git, tmp_path / "source", blobs_under(stage.git, step.tree))
+            write_files(stage.git, tmp_path / "source", stage.git.blobs_at(step.tree, ["."], "-r"))
             command = ["cc", "-fsyntax-only", "-Iinclude", path]
             done = subprocess.run(command, cwd=tmp_path / "source", capture_output=True, text=True)
             found = parse_diagnostics(done.stderr, [], "gcc")

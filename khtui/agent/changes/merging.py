@@ -19,7 +19,7 @@ from khtui.kernel.git import Blob, FileChange, Git
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Content, is_folder, obstructed, stamp_of
 from khtui.memory.folder import Access
-from khtui.memory.gate import Gate
+from khtui.memory.gate import WriteGate
 
 _NAMED = 20
 _PERSONS = (
@@ -62,7 +62,7 @@ class Merge:
         return [note.format(some(paths, _NAMED)) for note, paths in left]
 
     def _merge(self, why: str) -> None:
-        wanted, gate, root = self._wanted, Gate(self._call), self._root
+        wanted, gate, root = self._wanted, WriteGate(self._call), self._root
         written = {path for path, content in wanted.items() if content}
         hidden = list(filter(self._call.hides, wanted))
         self._leave("", masks := [path for path in hidden if stamp_of(root / path)])
@@ -88,7 +88,7 @@ class Merge:
 
     def _make(self, folders: list[str]) -> None:
         """Make the folders that the command left. The journal, like git, knows no empty ones."""
-        gate, root = Gate(self._call), self._root
+        gate, root = WriteGate(self._call), self._root
         missing = {path for path in folders if not os.path.lexists(root / path)}
         for path in sorted(missing - self._worktree.in_other_repositories(missing)):
             folder = root / path

@@ -15,7 +15,7 @@ import msgspec
 from khtui.context.credentials import in_environment
 from khtui.core.call import Call
 from khtui.memory.folder import ENTRY_FOLDERS, INBOX, Access, Memory, real
-from khtui.memory.gate import INBOX_CLOSED, Gate
+from khtui.memory.gate import INBOX_CLOSED, WriteGate
 from khtui.memory.log import EventLog
 from khtui.memory.model import Happening, Point
 from khtui.privacy.marks import CUT
@@ -153,7 +153,7 @@ def _texts(value: object) -> Iterator[str]:
 
 
 def _gate(call: Call, given: HookInput) -> dict[str, Any] | None:
-    gate, cwd = Gate(call), Path(given.cwd or call.project.root)
+    gate, cwd = WriteGate(call), Path(given.cwd or call.project.root)
     commands = _commands(given)
     command = "\n".join(commands)
     if isinstance(folder := given.tool_input.get("cwd"), str) and "\0" not in folder:
@@ -180,7 +180,7 @@ def _gate(call: Call, given: HookInput) -> dict[str, Any] | None:
     return None
 
 
-def _access(gate: Gate, file: Path, reads: bool, command: str) -> Access:
+def _access(gate: WriteGate, file: Path, reads: bool, command: str) -> Access:
     """What stands in the way of this use of `file`."""
     memory, target = gate.memory, real(file)
     project = memory.call.project

@@ -1,6 +1,6 @@
 """What memory and skills add to the system prompt."""
 
-from khtui.context.recall import screen, standing_texts
+from khtui.context.recall import screen_prose, standing_texts
 from khtui.core.call import Call
 from khtui.core.text import first_line
 from khtui.memory.folder import Memory
@@ -21,7 +21,7 @@ def memory_prompt(call: Call) -> list[str]:
     width = max(40, _LONGEST_SKILL_LIST // max(1, len(skills)))
     listing = "\n".join(f"- {each.name}: {first_line(each.description, width)}" for each in skills)
     return [
-        f"# Skills\n\nWhen one fits, load it with `skill`.\n{screen(call, listing)}\n",
+        f"# Skills\n\nWhen one fits, load it with `skill`.\n{screen_prose(call, listing)}\n",
         *[_USING_MEMORY] * memory.exists,
         *(text for _, text in standing_texts(call)),
     ]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from khtui.agent.memory.recorder import Recorder
 from khtui.agent.sessions import Sessions
-from khtui.context.recall import hidden, screen
+from khtui.context.recall import hidden, screen_prose
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import MODEL, OPERATORS, Effect, doc, operation
@@ -12,7 +12,7 @@ from khtui.core.phrases import phrase
 from khtui.memory import review, tiers
 from khtui.memory.documents import MAX_BYTES, read_text
 from khtui.memory.folder import ENTRY_FOLDERS, FREE_FOLDERS, L1, L2, Access, Memory
-from khtui.memory.gate import INBOX_CLOSED, Gate
+from khtui.memory.gate import INBOX_CLOSED, WriteGate
 from khtui.privacy import marks
 
 _MOST_LISTED = 100
@@ -28,7 +28,7 @@ def memory_read(
     memory = Memory(call)
     name = _opened(memory, file or ".agents")
     if file and not (memory.root / name).is_dir():
-        return screen(call, read_text(memory.root / name)) or f"{name} is empty."
+        return screen_prose(call, read_text(memory.root / name)) or f"{name} is empty."
     everything = [*filter(memory.bytes_of, (L1, L2)), *memory.names(*ENTRY_FOLDERS, *FREE_FOLDERS)]
     rows = [
         f"{row.path}: {row.title}".removesuffix(": ")
@@ -37,7 +37,7 @@ def memory_read(
     ]
     if len(rows) > _MOST_LISTED:
         rows[_MOST_LISTED:] = [f"[{len(rows) - _MOST_LISTED} more. Narrow the query.]"]
-    return screen(call, "\n".join(rows)) or "Memory holds nothing like that."
+    return screen_prose(call, "\n".join(rows)) or "Memory holds nothing like that."
 
 
 def _opened(memory: Memory, file: str) -> str:
@@ -66,10 +66,10 @@ def memory_write(
     reason: Annotated[str, doc("Why. Needed outside notes/ and current/.")] = "",
 ) -> str:
     """Write a file of the project's memory. Outside notes/ and current/, the developer decides."""
-    gate = Gate(call)
+    gate = WriteGate(call)
     memory = gate.memory
     name = _opened(memory, file)
-    if call.settings.agent.mode == "read-only" and memory.access(name) != Access.FREE:
+    if call.mode == "read-only" and memory.access(name) != Access.FREE:
         raise Refused("This session is read only. Write a note, or describe the change.")
     if (memory.root / name).is_dir():
         raise KhtuiError("{0} is a folder. Name a file in it.", name)
@@ -82,7 +82,7 @@ def memory_write(
         gate.admit(memory.root / name, before, after, reason)
         memory.write(name, after)
     problems = [each for each in tiers.problems(memory) if name in each]
-    return screen(call, "\n".join([f"Wrote {name}.", *problems]))
+    return screen_prose(call, "\n".join([f"Wrote {name}.", *problems]))
 
 
 @operation(Effect.RUNS, MODEL)
@@ -94,7 +94,7 @@ def memory_candidates(call: Call) -> str:
         raise Refused(INBOX_CLOSED)
     reviewed = review.review(call)
     texts = [f"==> {each.id} <==\n{each.text}" for each in reviewed.waiting]
-    return screen(call, "\n".join([reviewed.render(), *texts]))
+    return screen_prose(call, "\n".join([reviewed.render(), *texts]))
 
 
 @operation(Effect.WRITES, OPERATORS)

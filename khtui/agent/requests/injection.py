@@ -1,7 +1,5 @@
 """Compiling a snapshot for each of the person's messages."""
 
-import logging
-
 import msgspec
 
 from khtui.agent.records import ContextChosen, UserSaid
@@ -10,9 +8,8 @@ from khtui.context.compiler.compile import compile_context
 from khtui.context.manifest import Selection, Snapshot
 from khtui.context.reader import clean
 from khtui.core.call import Call
-from khtui.core.errors import KhtuiError, explain
+from khtui.core.errors import explain
 
-_log = logging.getLogger(__name__)
 _SHARE_OF_WINDOW = 8
 
 
@@ -42,8 +39,6 @@ def inject(call: Call, session: Session, index: int, said: UserSaid, window: int
         snapshot = snapshot_for(call, session, said.text, said.target, window)
     except Exception as error:
         call.cancel.check()
-        if not isinstance(error, KhtuiError | OSError):
-            _log.exception("compiling context failed")
         session.add_note("No context was added: {0}", explain(error))
         return
     base = session.base

@@ -6,7 +6,7 @@ from typing import Annotated
 from khtui.agent.records import SkillLoaded
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
-from khtui.context.recall import screen
+from khtui.context.recall import screen_prose
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import MODEL, Effect, doc, operation
@@ -35,7 +35,7 @@ def skill(
         resource = found.resource(file)
         if call.hides(str(resource).removeprefix(f"{call.project.root}/")):
             raise Refused("{0} is excluded, or may hold a key.", file)
-        return screen(call, read_text(resource))
+        return screen_prose(call, read_text(resource))
     return _load(call, session, found, "", typed=False)
 
 
@@ -48,6 +48,6 @@ def load_if_typed(call: Call, session: Session, message: str) -> None:
 def _load(call: Call, session: Session, found: Skill, arguments: str, typed: bool) -> str:
     if call.hides(str(found.file).removeprefix(f"{call.project.root}/")):
         raise Refused("The skill {0} is excluded by the developer.", found.name)
-    text = screen(call, found.instructions(arguments).encode(errors="replace").decode())
+    text = screen_prose(call, found.instructions(arguments).encode(errors="replace").decode())
     session.add(SkillLoaded(found.name, text, list(found.tools), typed))
     return text

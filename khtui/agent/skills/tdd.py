@@ -79,7 +79,7 @@ def tdd_run(
 
 def _red_run(call: Call, command: str, tree: str) -> Entry:
     reds = call.part(Ledger).entries(Filter(kind="tdd", verdict="red", session=call.session))
-    same = [entry for entry in reds if entry.facts["test"] == (command or "KUnit")]
+    same = [entry for entry in reds if entry.known.test == (command or "KUnit")]
     if not same:
         raise KhtuiError('This test has no recorded red run. Call tdd_run(expect="red") first.')
     changed = [change.path for change in call.part(Git).changes(same[-1].tree, tree)]
@@ -101,7 +101,7 @@ def _is_under_test(call: Call, red: Entry, path: str) -> bool:
     git = call.part(Git)
     text = git.read_at(red.tree, path) or b""
     came_with_test = bool(text) and not git.blob_at(red.base, path)
-    test_is_elsewhere = any(map(_TEST_SOURCE.search, [*red.files, *red.facts["test"].split()]))
+    test_is_elsewhere = any(map(_TEST_SOURCE.search, [*red.files, *red.known.test.split()]))
     is_the_program = _MAIN.search(text) and not test_is_elsewhere
     return not (came_with_test or is_the_program or _ASSERTS.search(text))
 

@@ -24,7 +24,7 @@ from khtui.mail.reading import person, read_input
 from khtui.reports.model import BugReport
 from khtui.reports.reading import read_report
 from khtui.reports.resolving import resolve
-from khtui.reports.store import Reports, reproducing
+from khtui.reports.store import Reports, guest_reproducing
 from khtui.series.posting_operations import Pasted, Saved
 
 ReportId = Annotated[int, doc("By default the newest report.", ge=1, le=2**62)] | None
@@ -85,7 +85,7 @@ def report_attach(
         found.reproducer, found.kunit = reproducer and reports.keep(file), kunit
     found.options = list(options) or found.options
     found.reporter, found.link = str(person(reporter) or found.reporter), link or found.link
-    reproducing(call, found)  # refuses a bad name now, rather than at the next boot
+    guest_reproducing(call.settings.guest, found)  # refuses a bad name now, not at the next boot
     return reports.save(found)
 
 

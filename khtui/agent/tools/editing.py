@@ -15,7 +15,7 @@ from khtui.kernel.git import FileChange, Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Content
-from khtui.memory.gate import Gate
+from khtui.memory.gate import WriteGate
 
 Reason = Annotated[str, doc("Only for a protected file: why.")]
 
@@ -68,7 +68,7 @@ def _write(call: Call, path: str, before: bytes | None, after: bytes, reason: st
     file, session, worktree = call.project.root / path, session_of(call), call.part(Worktree)
     if worktree.in_other_repositories([path]):
         raise Refused("{0} is in a submodule or another repository, so no patch can hold it.", path)
-    Gate(call).admit(file, before, after, reason)
+    WriteGate(call).admit(file, before, after, reason)
     old = worktree.store_files([path])[path]
     if (file.read_bytes() if file.exists() else None) != before:
         raise KhtuiError(_changed(path))

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from khtui.agent.mcp.tools import ExternalTool
+from khtui.agent.records import AuditLine
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.tools.command_rules import check_command
 from khtui.context.reader import admit, clean
@@ -19,15 +20,6 @@ from khtui.core.text import first_line
 from khtui.kernel.paths import tree_path
 
 Tool = AnyOperation | ExternalTool
-
-
-class AuditLine(msgspec.Struct):
-    time: float
-    session: str
-    tool: str
-    subject: str
-    allowed: bool
-    reason: str
 
 
 def permit(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> Call:
@@ -51,7 +43,7 @@ def audit_lines(call: Call, session: str | None, limit: int) -> list[AuditLine]:
 
 
 def _decide(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> tuple[Call, str]:
-    mode = call.settings.agent.mode
+    mode = call.mode
     path = arguments.get("path")
     if isinstance(path, str):
         tree_path(call.project.root, path)
@@ -71,7 +63,7 @@ def _decide(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> tuple[Call,
 
 def _decide_command(call: Call, command: str) -> tuple[Call, str]:
     check_command(command)
-    mode = call.settings.agent.mode
+    mode = call.mode
     cleared = call.cleared_to_run(command)
     if cleared.unconfined and mode == "read-only":
         raise Refused("This session is read only, and without the sandbox a command could write.")
@@ -103,5 +95,4 @@ def _preview(arguments: Mapping[str, Any]) -> str:
 
 def _audit(call: Call, tool: str, subject: str, allowed: bool, reason: str) -> None:
     row = (time.time(), call.session, tool, subject, allowed, first_line(reason, 300))
-    with call.project.store.transaction() as db:
-        db.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+    call.project.store.execute("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)

@@ -10,8 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from khtui.code.graph import Graph
-from khtui.code.languages import SUFFIXES
+from khtui.code.graph import CodeGraph
 from khtui.context.reader import cut_line
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
@@ -20,7 +19,7 @@ from khtui.core.location import git_environ
 from khtui.core.operations import Effect, doc, operation
 from khtui.core.process import run_process
 from khtui.core.text import decode
-from khtui.kernel.paths import tree_path
+from khtui.kernel.paths import INDEXED_SUFFIXES, tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.privacy.secrets import without_key_blocks
 
@@ -94,10 +93,10 @@ def _tracked_places(call: Call, pattern: str | None, scope: str, glob: str) -> l
     if glob != "*" and _PLAIN_GLOB.fullmatch(glob):
         return [[f"*{glob}"]]
     if word := _WHOLE_WORD.fullmatch(pattern or ""):
-        graph = Graph(call, wait=False, scan=False)
+        graph = CodeGraph(call, wait=False, scan=False)
         sources = graph.holding(word[1])
         if graph.whole and len(sources) <= _MOST_NAMED_FILES:
-            unindexed = [f":(exclude)*.{suffix}" for suffix in SUFFIXES]
+            unindexed = [f":(exclude)*{suffix}" for suffix in INDEXED_SUFFIXES]
             return [list(map(_literal, sources)), unindexed] if sources else [unindexed]
     return [["."]]
 

@@ -56,7 +56,7 @@ def run_command(
     root, sandbox = call.project.root, gate.confine(shell_sandbox(call, scratch))
     run = partial(call.run, ["bash", "-c", *(wrapped or [command])], cpus=0, timeout=seconds)
     notes = [_NO_GIT_YET] * (call.part(KeyHistory).is_reading() and not call.unconfined)
-    if call.settings.agent.mode == "read-only":
+    if call.mode == "read-only":
         return _ran(run(cwd=root, env=env, sandbox=sandbox), seconds, notes)
     if call.unconfined and re.search(rf"{re.escape(str(root))}(?![\w.-])", command):
         raise Refused("Commands work in a private copy. Give paths from the top of the tree.")

@@ -6,7 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from khtui.agent.tools.git_view import git_view
-from khtui.context.survey import Repository, Survey
+from khtui.context.survey import KeySurvey, Repository
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_key_file, matcher, without_key_files
@@ -18,7 +18,7 @@ _MAX_MASKS = 500
 
 
 def shell_sandbox(call: Call, scratch: Path) -> Sandbox:
-    root, repositories = call.project.root, call.part(Survey).repositories()
+    root, repositories = call.project.root, call.part(KeySurvey).repositories()
     masked = _masked_paths(call, repositories)
     shown = [each for each in repositories if not _under(each.location.root, masked)]
     locations = [each.location for each in shown]
@@ -34,7 +34,7 @@ def shell_sandbox(call: Call, scratch: Path) -> Sandbox:
     links = (each.root / ".git" for each in locations)
     readable = [each for each in links if each.is_file() and not each.is_symlink()]
     hidden = [*masked, *git_dirs]
-    if call.settings.agent.mode == "read-only":
+    if call.mode == "read-only":
         return Sandbox([root, *readable], [scratch], hidden, stand_ins)
     # A mount point cannot be renamed, so nothing can be moved out from under its mask.
     pinned = {folder for path in hidden for folder in path.parents if folder.is_relative_to(root)}
@@ -48,7 +48,7 @@ def _masked_paths(call: Call, repositories: Sequence[Repository]) -> list[Path]:
     files = [each.location.root / path for each in repositories for path in each.key_files]
     paths = [str(file.relative_to(root)) for file in files]
     if chosen:
-        paths += filter(matcher(tuple(chosen)).match, call.part(Survey).paths())
+        paths += filter(matcher(tuple(chosen)).match, call.part(KeySurvey).paths())
     named = {root / pattern for pattern in chosen if os.path.lexists(root / pattern)}
     for path in paths:
         if named.isdisjoint((root / path).parents):

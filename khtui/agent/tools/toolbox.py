@@ -1,6 +1,5 @@
 """The tools a model is offered, and running its calls."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -31,7 +30,6 @@ from khtui.core.phrases import phrase
 from khtui.engines.messages import ToolCall, ToolSpec
 from khtui.memory.folder import Memory
 
-_log = logging.getLogger(__name__)
 _PARALLEL_READS = 8
 _SMALL_WINDOW = 16_000
 
@@ -100,8 +98,6 @@ class Toolbox:
             text, failed = self._invoke(asked), False
         except Exception as error:
             self._call.cancel.check()
-            if not isinstance(error, KhtuiError | OSError):
-                _log.exception("tool %s failed", asked.name)
             text, failed = phrase("Error: {0}", explain(error)), True
         answer = ToolAnswered(asked.id, asked.name, self.fitted(text), failed)
         self._recorder.after_tool(self._call, asked, answer)
@@ -128,9 +124,5 @@ class Toolbox:
     def _as_of_now(self, asked: ToolCall) -> Call:
         """The call with the present mode and exclusions, which the person may change in mid-run."""
         call, session = screened(self._call, self._session), self._session
-        agent = msgspec.structs.replace(call.settings.agent, mode=session.mode(call))
-        return replace(
-            call,
-            settings=msgspec.structs.replace(call.settings, agent=agent),
-            ask=partial(session.ask, about=asked) if call.ask else None,
-        )
+        ask = partial(session.ask, about=asked) if call.ask else None
+        return replace(call, session_mode=session.mode(call), ask=ask)

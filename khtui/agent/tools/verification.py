@@ -1,7 +1,6 @@
 """Putting the agent's patch through the guards and the pyramid."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated
 
 import msgspec
@@ -18,6 +17,7 @@ from khtui.engines.endpoint import model_name
 from khtui.kernel.git import Git
 from khtui.ledger.attempts import judge
 from khtui.ledger.entries import Entry
+from khtui.settings.guest import GuestSettings
 from khtui.verify.report import DEFAULT_LEVELS, Level
 
 
@@ -42,8 +42,9 @@ def verify(
         return verdict_for_model(call, judge_patch(call, session, patch))
     asked = {"command": command, "kasan": sanitizers, "lockdep": sanitizers}
     guest = msgspec.structs.replace(call.settings.guest, **{k: v for k, v in asked.items() if v})
-    call = replace(call, settings=msgspec.structs.replace(call.settings, guest=guest))
-    return verdict_for_model(call, judge_patch(call, session, patch, (*DEFAULT_LEVELS, "L4")))
+    return verdict_for_model(
+        call, judge_patch(call, session, patch, (*DEFAULT_LEVELS, "L4"), guest)
+    )
 
 
 def patch_under_test(call: Call, session: Session) -> AgentPatch | None:
@@ -69,7 +70,11 @@ def verdict_for_model(call: Call, entry: Entry) -> str:
 
 
 def judge_patch(
-    call: Call, session: Session, patch: AgentPatch, levels: Sequence[Level] = DEFAULT_LEVELS
+    call: Call,
+    session: Session,
+    patch: AgentPatch,
+    levels: Sequence[Level] = DEFAULT_LEVELS,
+    guest: GuestSettings | None = None,
 ) -> Entry:
     entry = judge(
         call,
@@ -77,6 +82,8 @@ def judge_patch(
         title=session.assignment.title or session.title,
         task_type=session.task_type,
         levels=levels,
+        guest=guest,
+        session=session.id,
         model=model_name(session.allowance(call).model),
     )
     judged = Judged(entry.id, entry.verdict, *patch)

@@ -9,7 +9,7 @@ from khtui.cli.arguments import add_actions, add_task_type_flag, full_path
 from khtui.cli.common import confirmed, connect, note, respond
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import to_builtins
-from khtui.pipeline.definition import Definition, read_definition
+from khtui.pipeline.definition import PipelineDefinition, read_definition
 from khtui.pipeline.model import (
     VisitState,
 )
@@ -70,7 +70,7 @@ def run(options: argparse.Namespace) -> int:
     result = (
         asking(options) if asking else (_on_task if "task_id" in options else _on_pipeline)(options)
     )
-    if isinstance(result, Definition):
+    if isinstance(result, PipelineDefinition):
         return respond(
             options, result, f"Defined. Start it with: khtui pipeline deploy {result.id}"
         )
@@ -124,7 +124,7 @@ def _on_task(asked: argparse.Namespace) -> object:
     return invoke(api.pipeline_inspect, task)
 
 
-def _define(asked: argparse.Namespace) -> Definition:
+def _define(asked: argparse.Namespace) -> PipelineDefinition:
     definition = read_definition(asked.file)
     known = (each.definition for each in connect().invoke(api.pipeline_status).pipelines)
     gates = next((each.gates for each in known if each.id == definition.id), ())
@@ -142,7 +142,7 @@ def _approve(asked: argparse.Namespace) -> object:
     return client.invoke(api.pipeline_approve, asked.task_id, approve, reason=asked.reason)
 
 
-def _import(asked: argparse.Namespace) -> Definition:
+def _import(asked: argparse.Namespace) -> PipelineDefinition:
     review = connect().invoke(api.pipeline_review_package, asked.package)
     person = bool(review.needs_approval) and confirmed(f"{review.needs_approval}\nImport it?")
     return connect(person=person).invoke(

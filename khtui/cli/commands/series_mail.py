@@ -144,7 +144,7 @@ def _draft(asked: argparse.Namespace) -> str:
 
 
 def _reword(options: argparse.Namespace) -> Series:
-    from khtui.series.messages import persons_tags  # slow to import
+    from khtui.mail.messages import persons_tags  # slow to import
 
     message, patch, series = message_of(options), options.patch, options.series
     added = persons_tags(message) - persons_tags(

@@ -226,7 +226,6 @@ class LineMap:
             yield lines.start, arm
 
 
-CSource = LineMap
 """Its former name."""
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from itertools import islice
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.queries.calls import calls_in
 from khtui.code.queries.symbols import Name, functions_named
 from khtui.code.results import Hit, Place
@@ -12,7 +12,7 @@ MOST_FUNCTIONS = 1500
 _MOST_STARTS = 20
 
 
-def shortest_chain(graph: Graph, start: Name, goal: str, depth: int) -> tuple[list[Hit], bool]:
+def shortest_chain(graph: CodeGraph, start: Name, goal: str, depth: int) -> tuple[list[Hit], bool]:
     """The calls that lead to `goal`, and whether the search ended only for lack of room.
 
     An ambiguous call is followed to each candidate, and stays marked as ambiguous in the chain.
@@ -37,5 +37,5 @@ def shortest_chain(graph: Graph, start: Name, goal: str, depth: int) -> tuple[li
     return [], bool(pending)
 
 
-def _at(graph: Graph, place: Place) -> list[Found]:
+def _at(graph: CodeGraph, place: Place) -> list[Found]:
     return [each for each in graph.defined_in(place.path, place.name) if each.place == place]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.python import ParsedPython
 from khtui.code.parsing.source import Source, Use
@@ -29,7 +29,7 @@ def _settled(found: Iterable[Found], sure: bool = True) -> Targets:
     return Targets(candidates, sure and len(candidates) == 1)
 
 
-def targets_of(graph: Graph, path: str, source: Source, use: Use) -> Targets:
+def targets_of(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets:
     if isinstance(source, ParsedPython):
         return _python_targets(graph, path, source, use)
     if use.role == "member call":
@@ -37,7 +37,7 @@ def targets_of(graph: Graph, path: str, source: Source, use: Use) -> Targets:
     return _c_targets(graph, path, source, use)
 
 
-def _c_targets(graph: Graph, path: str, source: Source, use: Use) -> Targets:
+def _c_targets(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets:
     """Look in the same file, then in the headers that it includes, then for a single global."""
     name, here = use.name, set(source.conditions(use.at))
     own = [each for each in graph.defined_in(path, name) if _in_scope(each, source, use)]
@@ -136,7 +136,7 @@ def _in_scope(found: Found, source: Source, use: Use) -> bool:
     return is_method and owner == (qualifier[1].decode() if qualifier else caller)
 
 
-def _links(graph: Graph, caller: str, other: str) -> bool:
+def _links(graph: CodeGraph, caller: str, other: str) -> bool:
     """Whether a global function in `other` can be in the same program as `caller`."""
     if language_of(other) == "python" or is_userspace(caller) != is_userspace(other):
         return False
@@ -144,7 +144,7 @@ def _links(graph: Graph, caller: str, other: str) -> bool:
     return theirs is None or theirs == (arch_of(caller) or graph.arch)
 
 
-def _methods(graph: Graph, path: str, name: str) -> Iterable[Found]:
+def _methods(graph: CodeGraph, path: str, name: str) -> Iterable[Found]:
     language = language_of(path)
     if language == "c":
         return []
@@ -153,7 +153,7 @@ def _methods(graph: Graph, path: str, name: str) -> Iterable[Found]:
     return (e for e in graph.definitions(name, paths) if e.definition.kind in ("function", "class"))
 
 
-def _python_targets(graph: Graph, path: str, source: ParsedPython, use: Use) -> Targets:
+def _python_targets(graph: CodeGraph, path: str, source: ParsedPython, use: Use) -> Targets:
     name = use.name
     if use.role == "member call":
         written = _RECEIVER.search(source.before(use.at))
@@ -174,7 +174,7 @@ def _python_targets(graph: Graph, path: str, source: ParsedPython, use: Use) -> 
     return _settled(found)
 
 
-def _imported(graph: Graph, importer: str, module: str, name: str) -> list[Found]:
+def _imported(graph: CodeGraph, importer: str, module: str, name: str) -> list[Found]:
     path = graph.includes.python_module(importer, module)
     found = graph.defined_in(path, name) if path and name else []
     return [each for each in found if not each.definition.parent]

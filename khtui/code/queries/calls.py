@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from khtui.code.graph import Found, Graph, hit_at
+from khtui.code.graph import CodeGraph, Found, hit_at
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.kernel_dialect import KEYWORDS, spellings
 from khtui.code.parsing.python import ParsedPython
@@ -26,7 +26,7 @@ from khtui.kernel.paths import is_under, language_of
 _PYTHON_KEYWORDS = frozenset("and assert elif except in is lambda not or raise with yield".split())  # noqa: SIM905
 
 
-def callers(graph: Graph, name: Name, defined_in: str = "") -> Iterator[Step]:
+def callers(graph: CodeGraph, name: Name, defined_in: str = "") -> Iterator[Step]:
     """Yield the calls of `name`; with `defined_in`, only those that may mean that file's."""
     if name.owner and not any(functions_named(graph, name, "")):
         return implementations(graph, name, "")
@@ -56,7 +56,7 @@ def callers(graph: Graph, name: Name, defined_in: str = "") -> Iterator[Step]:
 
 
 def _worth_reading(
-    graph: Graph, word: str, paths: set[str], first: str
+    graph: CodeGraph, word: str, paths: set[str], first: str
 ) -> Iterator[tuple[int, str]]:
     """Each file that may call or register `word`, with the most that are left to read.
 
@@ -79,7 +79,7 @@ def _worth_reading(
         yield len(rest) - done, path
 
 
-def _seeing_function(graph: Graph, word: str, paths: set[str]) -> set[str]:
+def _seeing_function(graph: CodeGraph, word: str, paths: set[str]) -> set[str]:
     """Those of `paths` to which another file may offer a function of this name."""
     seeing: set[str] = set()
     suspects = graph.may_define(word, Rank.DEFINES) if paths else {}
@@ -102,7 +102,7 @@ def _uses_with_aliases(source: Source, word: str) -> Iterator[Use]:
         yield from source.uses(each)
 
 
-def edge(graph: Graph, path: str, source: Source, use: Use) -> Targets | None:
+def edge(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets | None:
     """The targets of a call, or of a function passed or stored; None for any other use."""
     if use.role == "member call" and language_of(path) in ("python", "cpp"):
         return targets_of(graph, path, source, use)
@@ -116,7 +116,7 @@ def edge(graph: Graph, path: str, source: Source, use: Use) -> Targets | None:
     return targets if any(each.definition.kind == needed for each in targets.found) else None
 
 
-def callees(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
+def callees(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
     if name.owner and not any(functions_named(graph, name, "")):
         yield from implementations(graph, name, scope)
         return
@@ -124,7 +124,7 @@ def callees(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
         yield remaining, (hit for each in batch for hit in calls_in(graph, each))
 
 
-def calls_in(graph: Graph, caller: Found) -> Iterator[Hit]:
+def calls_in(graph: CodeGraph, caller: Found) -> Iterator[Hit]:
     """Each thing that it calls or registers, once, at the first place where it does."""
     path, language = caller.path, language_of(caller.path)
     source = caller.source

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -14,8 +13,9 @@ from khtui.code.parsing.parse import parse
 from khtui.code.results import Hit
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.text import decode, without_colour
+from khtui.core.text import without_colour
 from khtui.kernel.git import Git
+from khtui.kernel.indexes import DoesNotApply, applied
 from khtui.kernel.paths import is_indexed, language_of
 from khtui.kernel.worktree import Worktree
 
@@ -71,17 +71,13 @@ def touched_by(call: Call, base: str, diff: str | None) -> Iterator[Hit]:
 
 def _sides_of(call: Call, diff: str, now: str) -> tuple[str, str]:
     """The trees before and after a patch, which the work tree may or may not hold already."""
-    git = call.part(Git)
     written = without_colour(diff).removeprefix("\ufeff").removesuffix("\n")
     patch = f"{written}\n".encode(errors="replace")
     problem = ""
-    with TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        git.run("read-tree", now, env=env)
-        for text, direction in product((patch, patch.replace(b"\r\n", b"\n")), ([], ["-R"])):
-            applied = git.attempt("apply", "--cached", *direction, "-", stdin=text, env=env)
-            if not applied.returncode:
-                other = decode(git.run("write-tree", env=env)).strip()
-                return (other, now) if direction else (now, other)
-            problem = problem or decode(applied.stderr).strip()
+    for text, direction in product((patch, patch.replace(b"\r\n", b"\n")), ([], ["-R"])):
+        try:
+            other = applied(call.part(Git), now, text, *direction)
+            return (other, now) if direction else (now, other)
+        except DoesNotApply as error:
+            problem = problem or str(error)
     raise KhtuiError("The diff fits this tree neither forwards nor in reverse: {0}", problem)

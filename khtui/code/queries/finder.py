@@ -7,7 +7,7 @@ from itertools import islice
 
 from rapidfuzz.fuzz import ratio
 
-from khtui.code.graph import Graph
+from khtui.code.graph import CodeGraph
 from khtui.code.index.segments import Rank
 from khtui.code.queries.modules import module_hit
 from khtui.code.queries.paging import Step
@@ -18,13 +18,13 @@ _MOST_MATCHES = 4000
 _WORD = re.compile(r"\w+", re.ASCII)
 
 
-def matching_files(graph: Graph, text: str, limit: int) -> list[str]:
+def matching_files(graph: CodeGraph, text: str, limit: int) -> list[str]:
     listing = "\n".join(["", *graph.index.keys, ""]).encode(errors="replace")
     found = _best(listing, text, limit)
     return [path for path in found if path in graph.index.keys]
 
 
-def matching_symbols(graph: Graph, text: str, limit: int) -> list[str]:
+def matching_symbols(graph: CodeGraph, text: str, limit: int) -> list[str]:
     """Functions, types and function-like macros; any other name when it is typed in full."""
     exact = [text] if _WORD.fullmatch(text) and graph.holding(text, Rank.DECLARES) else []
     found = _best(graph.index.symbols(), text, 2 * limit)
@@ -32,7 +32,7 @@ def matching_symbols(graph: Graph, text: str, limit: int) -> list[str]:
     return [*exact, *islice(current, limit - len(exact))]
 
 
-def find(graph: Graph, text: str, limit: int) -> Iterator[Step]:
+def find(graph: CodeGraph, text: str, limit: int) -> Iterator[Step]:
     files = [module_hit(path) for path in matching_files(graph, text, limit)]
     names = matching_symbols(graph, text, limit) if not set(text) & set("/.") else []
     choices = [(name, name) for name in names] + [(hit.path, hit) for hit in files]
@@ -40,7 +40,7 @@ def find(graph: Graph, text: str, limit: int) -> Iterator[Step]:
         yield 0, [choice] if isinstance(choice, Hit) else _first_definition(graph, choice)
 
 
-def _first_definition(graph: Graph, name: str) -> Iterator[Hit]:
+def _first_definition(graph: CodeGraph, name: str) -> Iterator[Hit]:
     found = (each for _, batch in definitions(graph, Name(name)) for each in batch)
     return (each.hit() for each in islice(found, 1))
 

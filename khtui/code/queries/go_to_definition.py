@@ -2,7 +2,7 @@
 
 import re
 
-from khtui.code.graph import Found, Graph, hit_at
+from khtui.code.graph import CodeGraph, Found, hit_at
 from khtui.code.parsing.python import ParsedPython
 from khtui.code.parsing.source import Source, Use, find_word
 from khtui.code.queries.call_targets import targets_of
@@ -15,7 +15,7 @@ _MOST_HEADERS = 60
 _TAG = re.compile(rb"\b(?:struct|union|enum)$")
 
 
-def meaning_at(graph: Graph, path: str, line: int, word: str) -> list[Hit]:
+def meaning_at(graph: CodeGraph, path: str, line: int, word: str) -> list[Hit]:
     """Return the definitions that `word` means there; none if the place does not tell."""
     source = graph.source(path)
     for hit in includes(graph, path):
@@ -39,7 +39,7 @@ def _is_tag(source: Source, offset: int) -> bool:
     return bool(_TAG.search(source.before(offset)))
 
 
-def _definitions(graph: Graph, path: str, source: Source, use: Use) -> list[Found]:
+def _definitions(graph: CodeGraph, path: str, source: Source, use: Use) -> list[Found]:
     if use.holder and use.role == "definition":
         return [] if use.holder.kind == "declaration" else [Found(path, source, use.holder)]
     if use.role.startswith("member") and not isinstance(source, ParsedPython):

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.parsing.c_layout import LOCKING, closing_bracket, comment_above, without_annotations
 from khtui.code.parsing.kernel_dialect import KEYWORDS
 from khtui.code.parsing.source import TYPE_KINDS
@@ -24,7 +24,7 @@ _MOST_TYPES = 16
 _MOST_FILES = 40
 
 
-def interface_of(graph: Graph, found: Found) -> Hit:
+def interface_of(graph: CodeGraph, found: Found) -> Hit:
     each, source = found.definition, found.source
     end = each.end if each.kind in (*TYPE_KINDS, "macro", "tracepoint") else each.body
     declarations = _declarations(graph, found)
@@ -49,7 +49,7 @@ def _bounded(text: str) -> str:
     return text if len(text) <= _MOST_CHARACTERS else f"{text[:_MOST_CHARACTERS]}\n[cut]"
 
 
-def _declarations(graph: Graph, found: Found) -> list[Found]:
+def _declarations(graph: CodeGraph, found: Found) -> list[Found]:
     each = found.definition
     if each.kind not in ("function", "variable") or language_of(found.path) == "python":
         return []
@@ -87,7 +87,7 @@ def _export(found: Found) -> str:
     return next((source.line_text(use.at).removesuffix(";") for use in exports), "")
 
 
-def _types(graph: Graph, found: Found, signature: bytes) -> list[Place]:
+def _types(graph: CodeGraph, found: Found, signature: bytes) -> list[Place]:
     if language_of(found.path) == "python" or found.definition.kind == "macro":
         return []
     words = dict.fromkeys(decode(a or b) for a, b in _TYPE.findall(without_annotations(signature)))

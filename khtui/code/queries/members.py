@@ -2,7 +2,7 @@
 
 import re
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.source import TYPE_KINDS, WORD, Source, Use
 
@@ -18,20 +18,20 @@ _OPENED_BY = re.compile(
 _MOST_TYPE_FILES = 40
 
 
-def aggregate(graph: Graph, path: str, name: str) -> Found | None:
+def aggregate(graph: CodeGraph, path: str, name: str) -> Found | None:
     """The struct, union, enum or typedef that `name` means in `path`, if that is certain."""
     ranks = (Rank.DEFINES, Rank.DECLARES)
     found = (each for rank in ranks for each in graph.visible(path, name, _MOST_TYPE_FILES, rank))
     return next((each for each in found if each.definition.kind in (*TYPE_KINDS, "class")), None)
 
 
-def member_type(graph: Graph, path: str, owner: str, member: str) -> str:
+def member_type(graph: CodeGraph, path: str, owner: str, member: str) -> str:
     found = aggregate(graph, path, owner) if owner else None
     members = graph.defined_in(found.path, member) if found else []
     return next((e.definition.type for e in members if e.definition.parent == owner), "")
 
 
-def owner_of(graph: Graph, path: str, source: Source, use: Use) -> str:
+def owner_of(graph: CodeGraph, path: str, source: Source, use: Use) -> str:
     """The type whose member is named here, in `a->b.member` or `.member = x`; empty if unknown."""
     if not use.holder:
         return ""
@@ -52,7 +52,7 @@ def stored_name(source: Source, use: Use) -> tuple[str, int] | None:
     return (found[1].decode(), found.start(1)) if found and found[1] != b"NULL" else None
 
 
-def _variable_type(graph: Graph, path: str, source: Source, use: Use, name: str) -> str:
+def _variable_type(graph: CodeGraph, path: str, source: Source, use: Use, name: str) -> str:
     if use.holder and use.holder.kind == "function":
         variables = source.locals_of(use.holder)
         if name in variables:
@@ -61,7 +61,7 @@ def _variable_type(graph: Graph, path: str, source: Source, use: Use, name: str)
     return next((e.definition.type for e in found if e.definition.kind != "member"), "")
 
 
-def _initialised_type(graph: Graph, path: str, source: Source, use: Use) -> str:
+def _initialised_type(graph: CodeGraph, path: str, source: Source, use: Use) -> str:
     owner = ""
     for brace in _open_braces(source, use):
         if not (opened := _OPENED_BY.search(source.before(brace))):

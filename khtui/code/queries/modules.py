@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Literal
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.index.reading import INCLUDE
 from khtui.code.parsing.python import ParsedPython
 from khtui.code.queries.paging import Step, file_by_file
@@ -23,11 +23,11 @@ def module_hit(path: str) -> Hit:
     return Hit(path.rpartition("/")[2], kind, path, 1)
 
 
-def modules_under(graph: Graph, folder: str) -> list[Hit]:
+def modules_under(graph: CodeGraph, folder: str) -> list[Hit]:
     return [module_hit(path) for path in sorted(graph.index.keys) if is_under(path, folder)]
 
 
-def contents(graph: Graph, path: str, section: Section) -> Iterator[Step]:
+def contents(graph: CodeGraph, path: str, section: Section) -> Iterator[Step]:
     if section == "included_by":
         yield from _included_by(graph, path)
         return
@@ -37,7 +37,7 @@ def contents(graph: Graph, path: str, section: Section) -> Iterator[Step]:
         yield 0, (Found(path, source, e).hit() for e in source.definitions() if not e.is_part)
 
 
-def includes(graph: Graph, path: str) -> Iterator[Hit]:
+def includes(graph: CodeGraph, path: str) -> Iterator[Hit]:
     source = graph.source(path)
     if isinstance(source, ParsedPython):
         for each in source.imports:
@@ -59,7 +59,7 @@ def _include_hit(hit: Hit, target: str | None) -> Hit:
     return hit
 
 
-def _included_by(graph: Graph, path: str) -> Iterator[Step]:
+def _included_by(graph: CodeGraph, path: str) -> Iterator[Step]:
     def read(includer: str) -> Iterator[Hit]:
         return (e for e in includes(graph, includer) if [t.path for t in e.targets] == [path])
 
@@ -71,7 +71,7 @@ def _included_by(graph: Graph, path: str) -> Iterator[Step]:
     return file_by_file(graph.in_order(paths), read)
 
 
-def _options(graph: Graph, path: str) -> list[str]:
+def _options(graph: CodeGraph, path: str) -> list[str]:
     """Return the options that build a file; for a private header, those all its includers share."""
     kbuild = graph.includes.resolver(arch_of(path) or graph.arch).kbuild
     ways = [[option for built in kbuild.builds(path) for option in built.options]]
@@ -82,7 +82,7 @@ def _options(graph: Graph, path: str) -> list[str]:
     return [f"CONFIG_{option}" for option in dict.fromkeys(shared)]
 
 
-def ownership(graph: Graph, path: str, line: int | None) -> Ownership:
+def ownership(graph: CodeGraph, path: str, line: int | None) -> Ownership:
     within, conditions = "", []
     if line and path in graph.index.keys:
         source = graph.source(path)

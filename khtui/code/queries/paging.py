@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from khtui.code.graph import Graph
+from khtui.code.graph import CodeGraph
 from khtui.code.index.builder import Indexer
 from khtui.code.results import Hit, Page, Place
 from khtui.core.call import Call, Caller
@@ -31,7 +31,7 @@ def file_by_file(paths: Sequence[str], read: Callable[[str], Iterator[Hit]]) -> 
 
 
 def page(
-    asked: Graph | Call,
+    asked: CodeGraph | Call,
     subject: str,
     steps: Iterable[Step],
     offset: int,
@@ -59,7 +59,7 @@ def page(
                     results.append(_without_hidden(hit, hides))
                 total, fruitless = total + 1, 0
     full = len(results) == limit
-    partial = isinstance(asked, Graph) and not asked.whole
+    partial = isinstance(asked, CodeGraph) and not asked.whole
     if partial:
         note = call.part(Indexer).why_partial()
     elif unread and not full:

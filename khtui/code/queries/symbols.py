@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from khtui.code.graph import Found, Graph, hit_at
+from khtui.code.graph import CodeGraph, Found, hit_at
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.source import Source, Use
 from khtui.code.queries.call_targets import Targets, targets_of
@@ -46,7 +46,7 @@ def read_name(text: str) -> Name:
     return Name(found[3], found[2] or "", "" if found[2] else found[1] or "")
 
 
-def definitions(graph: Graph, name: Name, scope: str = "") -> Iterator[tuple[int, list[Found]]]:
+def definitions(graph: CodeGraph, name: Name, scope: str = "") -> Iterator[tuple[int, list[Found]]]:
     """Yield definitions a file at a time. Prototypes and members count only as a last resort."""
 
     def distance(path: str) -> int:
@@ -81,18 +81,18 @@ def _fits(found: Found, name: Name) -> bool:
     return name.owner in ("", each.parent) and name.tag in ("", each.kind)
 
 
-def definition_hits(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
+def definition_hits(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
     steps = definitions(graph, name, "" if name.owner else scope)
     hits = ((remaining, [each.hit() for each in found]) for remaining, found in steps)
     return chain(hits, implementations(graph, name, scope)) if name.owner else hits
 
 
-def functions_named(graph: Graph, name: Name, scope: str) -> Iterator[Found]:
+def functions_named(graph: CodeGraph, name: Name, scope: str) -> Iterator[Found]:
     for _, found in definitions(graph, name, scope):
         yield from (each for each in found if each.definition.kind not in WEAK_KINDS)
 
 
-def references(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
+def references(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
     def read(path: str) -> Iterator[Hit]:
         source = graph.source(path, name.word)
         for use in source.uses(name.word):
@@ -106,7 +106,7 @@ def references(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
     return file_by_file(paths, read)
 
 
-def _belongs(graph: Graph, path: str, source: Source, use: Use, owner: str) -> bool:
+def _belongs(graph: CodeGraph, path: str, source: Source, use: Use, owner: str) -> bool:
     if use.role == "definition":
         return bool(use.holder and use.holder.parent == owner)
     return use.role.startswith("member") and owner_of(graph, path, source, use) == owner
@@ -120,7 +120,7 @@ def _reference_kind(use: Use) -> str:
     return {"value": "reference", "member call": "indirect"}.get(use.role, use.role)
 
 
-def implementations(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
+def implementations(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
     """The functions stored in a member, each at the line that stores it."""
 
     def read(path: str) -> Iterator[Hit]:
@@ -138,7 +138,7 @@ def implementations(graph: Graph, name: Name, scope: str) -> Iterator[Step]:
     return file_by_file([p for p in mentioning(graph, name.word, scope) if p in owners], read)
 
 
-def mentioning(graph: Graph, word: str, scope: str) -> list[str]:
+def mentioning(graph: CodeGraph, word: str, scope: str) -> list[str]:
     return graph.in_order(path for path in graph.holding(word) if is_under(path, scope))
 
 

@@ -7,7 +7,7 @@ from khtui.context.compiler.focus import Focus
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.named import Named, look_up, look_up_path
 from khtui.context.compiler.packing import Packer, code_tokens
-from khtui.context.compiler.passages import Document, Span
+from khtui.context.compiler.passages import SourceText, Span
 from khtui.context.compiler.related import INTERESTS, related
 from khtui.context.compiler.tree import Passage, TreeView
 from khtui.context.graph.model import TARGET_PREFIX, place_of
@@ -54,7 +54,7 @@ class _Compilation:
         self._packer = Packer(selection, barred)
         self._least = _LEAST_WORTH / max(selection.budget, _SMALL_BUDGET)
         self._notes: list[str] = []
-        self._too_large: list[Document] = []
+        self._too_large: list[SourceText] = []
         """Files that were chosen and cannot go in whole."""
 
     def run(self) -> Snapshot:
@@ -156,7 +156,7 @@ class _Compilation:
                 self._too_large.append(text)
                 self._add_note("{0} is not included whole.", text.path)
 
-    def _add_best_of(self, text: Document, found: list[Passage]) -> None:
+    def _add_best_of(self, text: SourceText, found: list[Passage]) -> None:
         for each in found:
             if each.path == text.path and self._packer.add(each, chosen=True):
                 return

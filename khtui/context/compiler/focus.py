@@ -8,7 +8,7 @@ from khtui.code.index.scanner import Numbers
 from khtui.code.queries.symbols import Name
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.named import Named, look_inside, look_up_path, look_up_symbol
-from khtui.context.compiler.passages import Document
+from khtui.context.compiler.passages import SourceText
 from khtui.context.compiler.pointing import is_symbol, points_at_code
 from khtui.context.compiler.ranking import NAMED, Ranked, rank_files, rank_passages
 from khtui.context.compiler.shortlist import shortlist
@@ -38,7 +38,7 @@ class Focus:
     def __init__(self, tree: TreeView, message: Message) -> None:
         self._tree, self._message = tree, message
         self._folders: dict[str, float] = {}
-        self._files: dict[Document, tuple[float, str]] = {}
+        self._files: dict[SourceText, tuple[float, str]] = {}
         self._ranked: list[Ranked] = []
 
     def favour(self, named: Named, value: float, reason: str) -> None:
@@ -70,7 +70,7 @@ class Focus:
         passages = [e for match in matches for e in rank_passages(self._message, match, least)]
         return [*self._frames(near), *self._lines(), *self._names(near), *passages]
 
-    def _readable(self, listed: dict[str, float]) -> dict[Document, float]:
+    def _readable(self, listed: dict[str, float]) -> dict[SourceText, float]:
         """The listed files that can be read. A hidden one is reported only if it ranks high."""
         tree, found = self._tree, {}
         for rank, (path, score) in enumerate(listed.items()):

@@ -7,7 +7,7 @@ from itertools import islice
 
 from khtui.code.graph import Found
 from khtui.code.queries.symbols import WEAK_KINDS, Name, definitions, read_name
-from khtui.context.compiler.passages import Document, Span
+from khtui.context.compiler.passages import SourceText, Span
 from khtui.context.compiler.tree import Passage, TreeView
 from khtui.core.errors import KhtuiError
 from khtui.kernel.paths import is_indexed, is_userspace
@@ -22,7 +22,7 @@ class Named:
     """What a name stands for."""
 
     code: list[Passage] = field(default_factory=list)
-    files: list[Document] = field(default_factory=list)
+    files: list[SourceText] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -58,7 +58,7 @@ def look_up_path(tree: TreeView, written: str) -> Named:
     return Named(files=list(filter(None, map(tree.read, paths))))
 
 
-def look_inside(tree: TreeView, text: Document, inside: str, reason: str) -> list[Passage]:
+def look_inside(tree: TreeView, text: SourceText, inside: str, reason: str) -> list[Passage]:
     """A symbol or lines of a file. One line stands for the function or type that holds it."""
     if not (lines := line_range(inside)):
         found = tree.graph.defined_in(text.path, inside)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from khtui.context.compiler.named import line_range
-from khtui.context.compiler.passages import Document, Span
+from khtui.context.compiler.passages import SourceText, Span
 from khtui.context.compiler.tree import Passage
 from khtui.context.manifest import Item, Remark, Selection, Snapshot
 from khtui.context.tokens import estimate_tokens
@@ -89,7 +89,7 @@ class Packer:
         self._code[path] = [*(each for each in blocks if each not in held), block]
         return True
 
-    def why_barred(self, text: Document, span: Span) -> str:
+    def why_barred(self, text: SourceText, span: Span) -> str:
         for source, why in self._barred.items():
             path, _, inside = source.rpartition(":")
             if is_excluded(text.path, [source.removeprefix("./").rstrip("/")]):
@@ -125,7 +125,7 @@ class Packer:
         return phrase("no room left in the budget") if tokens > self.room + extra_room else ""
 
 
-def _source(text: Document, span: Span) -> str:
+def _source(text: SourceText, span: Span) -> str:
     if span.kind == "file":
         return text.path
     return f"{text.path}:{text.name_of(span) or f'{span.first}-{span.last}'}"
@@ -161,7 +161,7 @@ def _contains(outer: Span, inner: Span) -> bool:
     return outer.first <= inner.first and inner.last <= outer.last
 
 
-def _holds(text: Document, span: Span, inside: str) -> bool:
+def _holds(text: SourceText, span: Span, inside: str) -> bool:
     if lines := line_range(inside):
         return _overlap(span, Span(*lines))
     if span.name == inside:

@@ -40,7 +40,7 @@ class Span(NamedTuple):
     """The offsets of the words up to and including that name."""
 
 
-class Document:
+class SourceText:
     """A file's content, and the passages into which it is cut."""
 
     def __init__(self, path: str, data: bytes) -> None:
@@ -146,9 +146,9 @@ class Document:
 
 
 @lru_cache(maxsize=160)
-def document(path: str, data: bytes) -> Document:
+def document(path: str, data: bytes) -> SourceText:
     """Return the file's Document. It is kept, so that typing does not cut the same files again."""
-    return Document(path, data)
+    return SourceText(path, data)
 
 
 def _runs(lines: list[bytes], first: int, last: int) -> Iterator[Span]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.message import Message
-from khtui.context.compiler.passages import Document
+from khtui.context.compiler.passages import SourceText
 from khtui.context.compiler.terms import Hits, Kind, rarity, saturated
 from khtui.context.compiler.tree import Passage
 from khtui.context.compiler.weights import FILE, IN_BODY, PASSAGE, Features, shares, weighed
@@ -22,14 +22,14 @@ _WORDS_SHOWN = 3
 
 
 class Ranked(NamedTuple):
-    document: Document
+    document: SourceText
     hits: Hits
     share: float
     reason: str = ""
     """Why the file counts; empty when it is its words that match."""
 
 
-def rank_files(message: Message, listed: Mapping[Document, float]) -> list[Ranked]:
+def rank_files(message: Message, listed: Mapping[SourceText, float]) -> list[Ranked]:
     """Each file's share, the likeliest first. `listed` holds the scores from the shortlist."""
     if not listed:
         return []
@@ -39,7 +39,7 @@ def rank_files(message: Message, listed: Mapping[Document, float]) -> list[Ranke
 
 
 def file_features(
-    message: Message, listed: Mapping[Document, float]
+    message: Message, listed: Mapping[SourceText, float]
 ) -> tuple[Features, list[Hits]]:
     """What `FILE` weighs, and where each file holds the message's terms."""
     hits = [message.vocabulary.hits_in(each.data) for each in listed]
@@ -69,7 +69,7 @@ def rank_passages(message: Message, match: Ranked, least: float) -> Iterator[Pas
         yield Passage(match.document, spans[at], float(values[at]), reason)
 
 
-def passage_features(message: Message, text: Document, hits: Hits) -> tuple[Features, Numbers]:
+def passage_features(message: Message, text: SourceText, hits: Hits) -> tuple[Features, Numbers]:
     """What `PASSAGE` weighs, and what each term adds to each passage's text score."""
     first, last = np.array([span[:2] for span in text.spans]).T
     starts, ends = text.line_starts[first - 1], text.line_starts[last]

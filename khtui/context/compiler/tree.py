@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from khtui.code.graph import Found, Graph
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.index.reading import read_source
 from khtui.context.compiler.catalogue import Catalogue, Paths
-from khtui.context.compiler.passages import Document, Span, document
+from khtui.context.compiler.passages import SourceText, Span, document
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.phrases import phrase
@@ -21,7 +21,7 @@ _LARGEST_KEPT = 2**19
 class Passage(NamedTuple):
     """Lines of a file that may go into the snapshot."""
 
-    document: Document
+    document: SourceText
     span: Span
     value: float
     """About how likely it is that the task needs it."""
@@ -38,11 +38,11 @@ class TreeView:
         self._wait = wait
         self.refused: dict[str, str] = {}
         """Files that were wanted and may not be read, each with the reason."""
-        self._documents: dict[str, Document | None] = {}
+        self._documents: dict[str, SourceText | None] = {}
 
     @cached_property
-    def graph(self) -> Graph:
-        return Graph(self.call, self._wait, scan=self.call.settings.context.auto_scan)
+    def graph(self) -> CodeGraph:
+        return CodeGraph(self.call, self._wait, scan=self.call.settings.context.auto_scan)
 
     @cached_property
     def paths(self) -> Paths:
@@ -53,7 +53,7 @@ class TreeView:
         """Whether the index was consulted, which for "thanks" it is not, and is unfinished."""
         return "graph" in vars(self) and not self.graph.whole
 
-    def read(self, path: str) -> Document | None:
+    def read(self, path: str) -> SourceText | None:
         """A file's text; None for what is hidden, missing, empty or not text."""
         if path not in self._documents:
             self.call.cancel.check()
@@ -87,9 +87,9 @@ class TreeView:
             if (text := self.read(path)) and definition.end_line <= text.line_count:
                 yield Passage(text, text.span_of(definition), value, reason)
 
-    def _read(self, written: str) -> Document | None:
+    def _read(self, written: str) -> SourceText | None:
         path = self.resolve(written)
         data = read_source(f"{self.call.project.root}/{path}") if path else None
         if not (path and data) or b"\0" in data[:8000]:
             return None
-        return document(path, data) if len(data) <= _LARGEST_KEPT else Document(path, data)
+        return document(path, data) if len(data) <= _LARGEST_KEPT else SourceText(path, data)

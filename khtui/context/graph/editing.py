@@ -9,7 +9,7 @@ from khtui.context.graph.model import (
     MAX_TEXT,
     Edit,
     Graph,
-    Item,
+    GraphItem,
     Mapping,
     Mode,
     Node,
@@ -22,7 +22,7 @@ from khtui.core.text import first_line
 
 TITLE_WIDTH = 100
 _STRENGTH: Sequence[Mode] = ("AUTO", "MANUAL", "FORCE_INCLUDE", "FORCE_EXCLUDE")
-_AnyItem = TypeVar("_AnyItem", bound=Item)
+_AnyItem = TypeVar("_AnyItem", bound=GraphItem)
 
 
 def new_node(graph: Graph, kind: NodeKind, words: str, **fields: Any) -> Node:
@@ -37,7 +37,7 @@ def new_node(graph: Graph, kind: NodeKind, words: str, **fields: Any) -> Node:
     return Node(name, kind, title, _checked("" if words.strip() == title else words), **fields)
 
 
-def add(graph: Graph, *items: Item) -> list[Edit]:
+def add(graph: Graph, *items: GraphItem) -> list[Edit]:
     for item in items:
         if isinstance(item, Relation) and item.source == item.target:
             raise KhtuiError("A node cannot be linked to itself.")
@@ -46,7 +46,7 @@ def add(graph: Graph, *items: Item) -> list[Edit]:
     return added + accept(graph, existing)
 
 
-def change(graph: Graph, item: Item, **fields: Any) -> list[Edit]:
+def change(graph: Graph, item: GraphItem, **fields: Any) -> list[Edit]:
     """Set fields. That accepts the item and makes it the person's, so analysis leaves it alone."""
     _checked(fields.get("text", ""))
     changed = replace(_by_hand(item), **fields)
@@ -57,15 +57,15 @@ def change(graph: Graph, item: Item, **fields: Any) -> list[Edit]:
     return [*edits, Edit(changed.key, graph.items.get(changed.key), changed)]
 
 
-def toggle(graph: Graph, item: Item, mode: Mode) -> list[Edit]:
+def toggle(graph: Graph, item: GraphItem, mode: Mode) -> list[Edit]:
     return change(graph, item, mode="MANUAL" if item.mode == mode else mode)
 
 
-def remove(graph: Graph, item: Item) -> list[Edit]:
+def remove(graph: Graph, item: GraphItem) -> list[Edit]:
     return [Edit(each.key, each, None) for each in (*graph.attached(item.key), item)]
 
 
-def accept(graph: Graph, items: Iterable[Item]) -> list[Edit]:
+def accept(graph: Graph, items: Iterable[GraphItem]) -> list[Edit]:
     """Accept proposals, with a link's ends, and a node's mappings and links to accepted nodes."""
     chosen = {item.key: item for item in items if item.proposed}
     nodes = [item for item in chosen.values() if isinstance(item, Node)]
@@ -89,7 +89,7 @@ def merge(graph: Graph, kept: Node, other: Node) -> list[Edit]:
     merged = replace(
         _stronger(_by_hand(kept), other), text=text, origin=kept.origin or other.origin
     )
-    moved: dict[str, Item] = {}
+    moved: dict[str, GraphItem] = {}
     for item in graph.attached(other.id):
         if kept.id not in item.ends:
             item = _rehomed(item, other.id, kept.id)
@@ -118,14 +118,14 @@ def _by_hand(item: _AnyItem) -> _AnyItem:
     return replace(item, proposed=False, mode="MANUAL" if item.mode == "AUTO" else item.mode)
 
 
-def _stronger(item: _AnyItem, rival: Item | None) -> _AnyItem:
+def _stronger(item: _AnyItem, rival: GraphItem | None) -> _AnyItem:
     if rival is None:
         return item
     mode = max(item.mode, rival.mode, key=_STRENGTH.index)
     return replace(item, mode=mode, proposed=item.proposed and rival.proposed)
 
 
-def _rehomed(item: Item, old: str, new: str) -> Item:
+def _rehomed(item: GraphItem, old: str, new: str) -> GraphItem:
     if isinstance(item, Mapping):
         return replace(item, node=new)
     return replace(item, **{"source" if item.ends[0] == old else "target": new})

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from khtui.context.graph.model import Graph, Item, Mapping, Node, Relation
+from khtui.context.graph.model import Graph, GraphItem, Mapping, Node, Relation
 from khtui.core.errors import KhtuiError
 
 MAX_DOCUMENT_BYTES = 48 * 2**20
@@ -21,9 +21,9 @@ class Document(msgspec.Struct, forbid_unknown_fields=True):
     def of(cls, graph: Graph) -> "Document":
         return cls(1, list(graph.nodes.values()), graph.relations(), graph.mappings())
 
-    def checked_items(self, beside: Graph) -> list[Item]:
+    def checked_items(self, beside: Graph) -> list[GraphItem]:
         """The items, if all are sound. They may also refer to the nodes of `beside`."""
-        items: list[Item] = [*self.nodes, *self.relations, *self.mappings]
+        items: list[GraphItem] = [*self.nodes, *self.relations, *self.mappings]
         known = {node.id for node in self.nodes} | beside.nodes.keys()
         counts = Counter(item.key for item in items)
         for item in items:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from khtui.context.graph.editing import TITLE_WIDTH
-from khtui.context.graph.model import Graph, Item, Node, NodeKind, Origin, Relation
+from khtui.context.graph.model import Graph, GraphItem, Node, NodeKind, Origin, Relation
 from khtui.context.graph.places import anchored, head_commit
 from khtui.context.graph.selection import named
 from khtui.context.graph.words import keywords
@@ -53,7 +53,9 @@ class Said(NamedTuple):
     text: str
 
 
-def extract(call: Call, graph: Graph, session: str, messages: Iterable[Said]) -> Iterator[Item]:
+def extract(
+    call: Call, graph: Graph, session: str, messages: Iterable[Said]
+) -> Iterator[GraphItem]:
     """Yield a node and its links for each rule or decision. One sentence always gets one id."""
     commit = head_commit(call)
     statements = [

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
-from khtui.code.graph import Graph as CodeGraph
+from khtui.code.graph import CodeGraph as CodeGraph
 from khtui.code.index.listing import Listing
 from khtui.code.index.reading import read_source
-from khtui.context.graph.model import MAX_TITLE, Item, Node, Origin, Relation, slug
+from khtui.context.graph.model import MAX_TITLE, GraphItem, Node, Origin, Relation, slug
 from khtui.context.graph.places import anchored, head_commit
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -111,7 +111,7 @@ class _Inference:
         return None if self._call.hides(path) else read_source(str(self._root / path))
 
 
-def infer(call: Call, scope: str) -> Iterator[Item]:
+def infer(call: Call, scope: str) -> Iterator[GraphItem]:
     """Yield the capabilities in `scope`, their anchors, and the relations that Kconfig gives."""
     files = [
         path

@@ -117,20 +117,20 @@ class Mapping(_Item, frozen=True, tag="mapping"):
         return place_of(self.path, self.symbol)
 
 
-Item = Node | Relation | Mapping
+GraphItem = Node | Relation | Mapping
 
 
 class Edit(msgspec.Struct, frozen=True):
     """One item added (no `before`), changed, or removed (no `after`)."""
 
     key: str
-    before: Item | None
-    after: Item | None
+    before: GraphItem | None
+    after: GraphItem | None
 
     def reversed(self) -> "Edit":
         return Edit(self.key, self.after, self.before)
 
-    def onto(self, current: Item | None) -> Item | None:
+    def onto(self, current: GraphItem | None) -> GraphItem | None:
         """Change only the fields that this edit changed, so others' edits meanwhile are kept."""
         if not (current and self.before and self.after) or current == self.before:
             return self.after
@@ -141,15 +141,15 @@ class Edit(msgspec.Struct, frozen=True):
 class Graph:
     """Items by key, with each node's relations and mappings at hand."""
 
-    def __init__(self, items: Iterable[Item] = ()) -> None:
-        self.items: dict[str, Item] = {}
+    def __init__(self, items: Iterable[GraphItem] = ()) -> None:
+        self.items: dict[str, GraphItem] = {}
         self.nodes: dict[str, Node] = {}
         self.links: dict[str, Relation] = {}
-        self._attached: dict[str, dict[str, Item]] = {}
+        self._attached: dict[str, dict[str, GraphItem]] = {}
         for item in items:
             self.put(item.key, item)
 
-    def put(self, key: str, item: Item | None) -> None:
+    def put(self, key: str, item: GraphItem | None) -> None:
         if item is not None:
             self.items[key] = item
             if isinstance(item, Node):
@@ -164,7 +164,7 @@ class Graph:
             for end in old.ends:
                 self._attached[end].pop(key, None)
 
-    def attached(self, node: str) -> list[Item]:
+    def attached(self, node: str) -> list[GraphItem]:
         return list(self._attached.get(node, {}).values())
 
     def relations(self, node: str | None = None) -> list[Relation]:
@@ -173,11 +173,11 @@ class Graph:
     def mappings(self, node: str | None = None) -> list[Mapping]:
         return [each for each in self._of(node) if isinstance(each, Mapping)]
 
-    def dangling(self) -> Iterator[Item]:
+    def dangling(self) -> Iterator[GraphItem]:
         for node in self._attached.keys() - self.nodes.keys():
             yield from self.attached(node)
 
-    def _of(self, node: str | None) -> Iterable[Item]:
+    def _of(self, node: str | None) -> Iterable[GraphItem]:
         return (self.items if node is None else self._attached.get(node, {})).values()
 
 
@@ -212,12 +212,12 @@ class Surroundings(msgspec.Struct):
 
 
 class GraphView(msgspec.Struct):
-    items: list[Item]
+    items: list[GraphItem]
     draft: list[Edit]
 
 
 class Proposed(msgspec.Struct):
-    items: list[Item]
+    items: list[GraphItem]
     """The new proposals, or the first of them."""
     total: int
     note: str = ""
@@ -235,7 +235,7 @@ def place_of(path: str, symbol: str | None) -> str:
     return f"{path}:{symbol}" if symbol else path
 
 
-def describe(item: Item) -> str:
+def describe(item: GraphItem) -> str:
     if isinstance(item, Node):
         return f"{TARGET_PREFIX}{item.id} ({item.kind}) {item.title}"
     return item.key

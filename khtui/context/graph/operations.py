@@ -10,8 +10,8 @@ from khtui.context.graph.model import (
     TARGET_PREFIX,
     Edit,
     Graph,
+    GraphItem,
     GraphView,
-    Item,
     Located,
     Mapping,
     Node,
@@ -109,7 +109,7 @@ def task_create(
     return node
 
 
-def _aimed(call: Call, graph: Graph, node: Node, target: str) -> list[Item]:
+def _aimed(call: Call, graph: Graph, node: Node, target: str) -> list[GraphItem]:
     if not (target := target.strip()):
         return []
     if name := target_of(target):

@@ -64,10 +64,10 @@ def _new_home(call: Call, symbol: str, mapping: Mapping) -> str | None:
 
 
 def defining_files(call: Call, name: str, *, wait: bool = False) -> list[str]:
-    from khtui.code.graph import Graph  # slow to import
+    from khtui.code.graph import CodeGraph  # slow to import
     from khtui.code.queries.symbols import Name, definitions
 
-    steps = definitions(Graph(call, wait), Name(name))
+    steps = definitions(CodeGraph(call, wait), Name(name))
     paths = (each.path for _, found in islice(steps, _MOST_NAMESAKES) for each in found)
     return list(dict.fromkeys(paths))
 

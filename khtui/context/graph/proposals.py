@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from khtui.context.graph.model import Item, Mapping, Node, Proposed
+from khtui.context.graph.model import GraphItem, Mapping, Node, Proposed
 from khtui.context.graph.selection import visible
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call, Caller
@@ -14,7 +14,7 @@ MAX_WAITING = 50_000
 _LISTED = 40
 
 
-def propose(call: Call, items: Iterable[Item], note: str = "") -> Proposed:
+def propose(call: Call, items: Iterable[GraphItem], note: str = "") -> Proposed:
     """Add items as proposals. Nothing that a person has changed, forced or removed is touched."""
     store, new = call.part(GraphStore), []
     with store.editing() as graph:
@@ -38,7 +38,7 @@ def propose(call: Call, items: Iterable[Item], note: str = "") -> Proposed:
     return Proposed(listed, len(new), note)
 
 
-def _refreshed(old: Item, new: Item) -> Item:
+def _refreshed(old: GraphItem, new: GraphItem) -> GraphItem:
     if isinstance(old, Node) and isinstance(new, Node):
         return replace(old, title=new.title, text=new.text)
     if isinstance(old, Mapping) and isinstance(new, Mapping) and old.digest != new.digest:

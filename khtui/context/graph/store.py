@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 import msgspec
 
-from khtui.context.graph.model import MAX_ITEMS, Edit, Graph, GraphChanged, Item
+from khtui.context.graph.model import MAX_ITEMS, Edit, Graph, GraphChanged, GraphItem
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import to_json
 from khtui.core.project import Project
 from khtui.kernel.worktree_key import worktree_key
 
-_ITEM = msgspec.json.Decoder(Item)
+_ITEM = msgspec.json.Decoder(GraphItem)
 
 
 class GraphStore:
@@ -90,7 +90,7 @@ class GraphStore:
         return int(self._store.query("SELECT revision FROM graph_revision")[0][0])
 
 
-def _encoded(item: Item) -> bytes:
+def _encoded(item: GraphItem) -> bytes:
     """An item's JSON, checked, since one unreadable row would lock the whole graph away."""
     data = to_json(item)
     try:

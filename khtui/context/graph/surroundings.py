@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from khtui.code.graph import Graph
+from khtui.code.graph import CodeGraph
 from khtui.code.queries import calls, symbols
 from khtui.code.queries.paging import Step
 from khtui.code.results import Hit
@@ -17,7 +17,7 @@ _LINKS = {"call": "calls", "registration": "registers", "indirect": "through"}
 
 
 def surroundings(call: Call, symbol: str, path: str) -> Surroundings:
-    graph, name = Graph(call), symbols.read_name(symbol)
+    graph, name = CodeGraph(call), symbols.read_name(symbol)
     steps = symbols.definitions(graph, name, path)
     centre = next((each for _, found in steps for each in found), None)
     if not centre:

@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from khtui import api
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
-from khtui.memory.model import Candidate, Listed, MemoryChanged, Overview
+from khtui.memory.model import Candidate, Listed, MemoryChanged, MemoryOverview
 from khtui.tui import keys
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Ide, Pane
@@ -146,7 +146,7 @@ class MemoryPane(Pane):
         return bool(rule)
 
 
-def _lines(overview: Overview, query: str) -> list[Line]:
+def _lines(overview: MemoryOverview, query: str) -> list[Line]:
     lines = [Line((_("A review is due: r runs it."), "warn"))] if overview.review_due else []
     if query:
         count = _("{count} hold “{query}”").format(count=len(overview.files), query=query)

@@ -16,7 +16,7 @@ from khtui.core.phrases import phrase
 from khtui.kernel.paths import C_SUFFIXES
 from khtui.verify.change.csource import changed_code_lines
 from khtui.verify.change.files import ChangedFile
-from khtui.verify.facts import Lines
+from khtui.verify.facts import LineCount
 from khtui.verify.report import UncompiledLine
 from khtui.verify.steps import Probes, Seen
 
@@ -82,11 +82,11 @@ class Coverage:
         for number in seen.as_code:
             self.pending.pop(number, None)
 
-    def left(self, reason: Callable[[Mark], str]) -> Lines:
+    def left(self, reason: Callable[[Mark], str]) -> LineCount:
         """Return the lines that still have a pending mark, each with its `reason`."""
         first = {(mark.path, mark.line): mark for mark in reversed(self.pending.values())}
         lines = [UncompiledLine(*place, reason(first[place])) for place in sorted(first)]
-        return Lines(self._total, lines)
+        return LineCount(self._total, lines)
 
     def obstacle(self, mark: Mark) -> str:
         """Return what in the file itself keeps the mark from the compiler; "" if nothing does."""

@@ -5,8 +5,7 @@ from functools import cached_property
 
 from khtui.code.parsing.c_lines import LineMap
 from khtui.core.errors import KhtuiError
-from khtui.kernel.git import Blob, Git, Hunk, split_paths
-from khtui.kernel.laying_out import blobs_under
+from khtui.kernel.git import Blob, Git, HunkRange, split_paths
 
 MAX_FILES = 2000
 
@@ -42,9 +41,9 @@ class ChangedFile:
         return LineMap(self.new_text)
 
     @cached_property
-    def hunks(self) -> list[Hunk]:
+    def hunks(self) -> list[HunkRange]:
         if not (self.before and self.after):
-            return [Hunk(_all_lines(self.old_text), _all_lines(self.new_text))]
+            return [HunkRange(_all_lines(self.old_text), _all_lines(self.new_text))]
         return self._git.hunks(self.before, self.after)
 
     @cached_property
@@ -97,7 +96,7 @@ def whole_files(git: Git, tree: str, paths: list[str]) -> dict[str, ChangedFile]
     """Return the files at or under `paths`, each as if it were new."""
     files: dict[str, ChangedFile] = {}
     for wanted in paths:
-        if not (found := blobs_under(git, tree, wanted)):
+        if not (found := git.blobs_at(tree, [wanted], "-r")):
             raise KhtuiError("There is no file or folder {0} in the tree.", wanted)
         files |= {path: ChangedFile(git, path, None, blob) for path, blob in found.items()}
     return _within_limit(files)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
-from khtui.kernel.laying_out import blobs_under, write_files
+from khtui.kernel.laying_out import write_files
 from khtui.kernel.paths import C_SUFFIXES
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
@@ -75,7 +75,7 @@ def _copy_of(bench: Bench, tree: str) -> Iterator[Path]:
     home.mkdir(parents=True)
     with tempfile.TemporaryDirectory(dir=home) as scratch:
         folder = Path(scratch, "source").resolve()
-        write_files(bench.git, folder, blobs_under(bench.git, tree))
+        write_files(bench.git, folder, bench.git.blobs_at(tree, ["."], "-r"))
         yield folder
 
 

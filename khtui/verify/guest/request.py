@@ -9,7 +9,7 @@ from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.problems import Problem
 from khtui.verify.guest.qemu import Boot
-from khtui.verify.steps import Configuration, Step
+from khtui.verify.steps import Configuration, VerifyStep
 
 
 class Booted(NamedTuple):
@@ -18,7 +18,7 @@ class Booted(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PrepareGuest(Step[object]):
+class PrepareGuest(VerifyStep[object]):
     """Make the guest's files without a kernel, so a bad reproducer is found before a build."""
 
     settings: GuestSettings
@@ -27,7 +27,7 @@ class PrepareGuest(Step[object]):
 
 
 @dataclass(frozen=True)
-class BootKernel(Step[Booted]):
+class BootKernel(VerifyStep[Booted]):
     """Boot `tree`'s kernel, which must be the one built last in this configuration."""
 
     settings: GuestSettings

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.kernel.git import Git
-from khtui.kernel.laying_out import blobs_under, write_files
+from khtui.kernel.laying_out import write_files
 from khtui.verify.host.results import digest
 
 _CHECKERS = (
@@ -28,7 +28,7 @@ def kernel_doc_path(git: Git, base: str) -> str:
 def checker_folder(call: Call, base: str) -> Path:
     """Return a folder that holds the base's checkers at their usual paths, and nothing else."""
     git = call.part(Git)
-    files = blobs_under(git, base, *_CHECKERS, kernel_doc_path(git, base))
+    files = git.blobs_at(base, [*_CHECKERS, kernel_doc_path(git, base)], "-r")
     folder = call.project.cache_dir / "checkers" / digest(files)[:16]
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from khtui.core.call import Call
 from khtui.core.files import locked, write_atomically
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
-from khtui.kernel.laying_out import blobs_under, write_files
+from khtui.kernel.laying_out import write_files
 
 
 def verify_dir(project: Project) -> Path:
@@ -69,7 +69,7 @@ class Checkout:
             self._call.progress("making a private checkout")
             self._stamp.unlink(missing_ok=True)
             shutil.rmtree(self.path, ignore_errors=True)
-            stale = {**blobs_under(self._git, tree)}
+            stale = dict(self._git.blobs_at(tree, ["."], "-r"))
         self._remove([path for path, blob in stale.items() if not blob])
         write_files(self._git, self.path, {path: blob for path, blob in stale.items() if blob})
         write_atomically(self._stamp, tree.encode())

@@ -39,5 +39,4 @@ class Results:
             )
 
     def clear(self) -> None:
-        with self._store.transaction() as db:
-            db.execute("DELETE FROM verify_results")
+        self._store.execute("DELETE FROM verify_results")

@@ -11,7 +11,7 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.checkers import devicetree, table
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.checkers.userspace import USER_SPACE, is_user_space
-from khtui.verify.facts import Accounted, Examined, Lines, Note, Silent
+from khtui.verify.facts import Accounted, Examined, LineCount, Note, Silent
 from khtui.verify.plan import configurations, headers, kernels, known_faults, lines, programs
 from khtui.verify.plan.boots import plan_boots
 from khtui.verify.plan.builder import FINISH, Builder
@@ -112,7 +112,7 @@ def _build(builder: Builder) -> Plan[None]:
     yield from changed.compile_them()
     if survey.listing:
         left = [UncompiledLine(path, 1, builder.why_not_built(path)) for path in changed.unbuilt()]
-        record.add(Lines(0, left))
+        record.add(LineCount(0, left))
         return
     if any(_BUILD_TOOL.match(path) for path in survey.changed_paths):  # any build makes them anew
         yield from builder.build(configurations.everything(survey.target()), [SPARE_FILE])

@@ -24,9 +24,9 @@ from khtui.verify.steps import (
     Probes,
     Reading,
     Seen,
-    Step,
     Together,
     Unit,
+    VerifyStep,
     drive,
 )
 
@@ -34,11 +34,11 @@ from khtui.verify.steps import (
 class Rehearsal:
     def __init__(self, configure: Callable[[Configure], KconfigResult], tree: str) -> None:
         """Take a way to run Kconfig, since the rest of the plan follows from its answers."""
-        self.steps: list[Step[Any]] = []
+        self.steps: list[VerifyStep[Any]] = []
         self._configure = configure
         self._tree = tree
 
-    def perform(self, step: Step[Any]) -> object:
+    def perform(self, step: VerifyStep[Any]) -> object:
         self.steps.append(step)
         match step:
             case Together():

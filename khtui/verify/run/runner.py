@@ -24,13 +24,13 @@ from khtui.verify.steps import (
     LinkObjects,
     Once,
     Preprocess,
-    Step,
     Together,
+    VerifyStep,
     drive,
 )
 
 
-def describe(step: Step[Any], base: str) -> tuple[Cell, str] | None:
+def describe(step: VerifyStep[Any], base: str) -> tuple[Cell, str] | None:
     """Return the cell that a step works for, and what it does; None for a minor step."""
 
     def of(tree: str, names: Iterable[str]) -> str:
@@ -84,7 +84,7 @@ class Runner:
         self._announce = announce
         self._running: Counter[Cell] = Counter()
 
-    def perform(self, step: Step[Any]) -> object:
+    def perform(self, step: VerifyStep[Any]) -> object:
         bench = self._bench
         bench.call.cancel.check()
         if isinstance(step, Together):

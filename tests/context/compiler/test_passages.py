@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from khtui.context.compiler.passages import Document
+from khtui.context.compiler.passages import SourceText
 from khtui.context.compiler.terms import Kind, terms_of
 
 _FRAGMENTS = (
@@ -16,7 +16,7 @@ _FRAGMENTS = (
 @given(st.lists(st.sampled_from(_FRAGMENTS), min_size=1), st.sampled_from(["a.c", "a.py", "a.rst"]))
 def test_passages_hold_each_written_line_once(fragments, path):
     data = "".join(fragments).encode()
-    held = [n for span in Document(path, data).spans for n in range(span.first, span.last + 1)]
+    held = [n for span in SourceText(path, data).spans for n in range(span.first, span.last + 1)]
     assert held == sorted(set(held))
     lines = data.removesuffix(b"\n").split(b"\n")
     assert {n for n, line in enumerate(lines, 1) if line.strip()} <= set(held)
@@ -26,7 +26,7 @@ def test_passages_hold_each_written_line_once(fragments, path):
 def test_a_long_function_stays_whole_and_a_long_table_does_not():
     function = "int f(void)\n{\n" + "\tg();\n\n" * 200 + "}\n"
     table = "int t[] = {\n" + "\t1,\n" * 200 + "};\n"
-    spans = Document("a.c", (function + table).encode()).spans
+    spans = SourceText("a.c", (function + table).encode()).spans
     assert spans[0][:4] == (1, 403, "function", "f")
     assert len(spans) > 4
 

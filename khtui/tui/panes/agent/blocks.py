@@ -137,7 +137,7 @@ def ending_block(stopped: records.Stopped) -> Block:
     return Block([Line((f"● {first}", role))], rest, spaced=True)
 
 
-def question_block(question: records.Question) -> Block:
+def question_block(question: records.OpenQuestion) -> Block:
     return Block([Line((question.text, "warn"))], question.detail, "diff", spaced=True)
 
 

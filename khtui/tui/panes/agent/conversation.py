@@ -62,7 +62,7 @@ class Conversation:
         self._streaming = {}
         self._settle()
 
-    def ask(self, question: records.Question | None) -> None:
+    def ask(self, question: records.OpenQuestion | None) -> None:
         self._question = [blocks.question_block(question)] if question else []
         self._settle()
 

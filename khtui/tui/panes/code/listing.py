@@ -6,10 +6,10 @@ from importlib import import_module
 
 from tree_sitter import Query, QueryCursor
 
-from khtui.code.languages import language_of
 from khtui.code.parsing.declarations import grammar, syntax_tree
 from khtui.code.results import Excerpt
 from khtui.core.text import decode, printable
+from khtui.kernel.paths import language_of
 from khtui.tui.widgets.lines import LazyLines, Line, runs
 
 _ROLES = {
@@ -43,7 +43,7 @@ class CodeLines(LazyLines):
         rows = excerpt.text.removeprefix("\ufeff").split("\n")
         self.texts = [printable(row[:_WIDEST].removesuffix("\r")).expandtabs() for row in rows]
         self.gutter = len(str(excerpt.total_lines)) + 1
-        self._language = language_of(excerpt.path) or ""
+        self._language = language_of(excerpt.path)
         data = "\n".join(self.texts).encode()
         highlighted = (
             self._language in ("c", "cpp", "python") and len(data) < _MOST_HIGHLIGHTED_BYTES

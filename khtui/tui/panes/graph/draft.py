@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from khtui.context.graph.model import Edit, Graph, GraphView, Item
+from khtui.context.graph.model import Edit, Graph, GraphItem, GraphView
 
 
 class Draft:
@@ -11,7 +11,7 @@ class Draft:
         self.unsaved: set[str] = set()
         self.unsent: set[str] = set()
         """Keys whose latest state the service does not hold yet."""
-        self._saved: dict[str, Item] = {}
+        self._saved: dict[str, GraphItem] = {}
         self._undo: list[list[Edit]] = []
         self._redo: list[list[Edit]] = []
 
@@ -62,7 +62,7 @@ class Draft:
         done += [self._put(item.key, None) for item in list(self.graph.dangling())]
         return [edit for edit in done if edit.before != edit.after]
 
-    def _put(self, key: str, item: Item | None) -> Edit:
+    def _put(self, key: str, item: GraphItem | None) -> Edit:
         edit = Edit(key, self.graph.items.get(key), item)
         self.graph.put(key, item)
         self.unsent.add(key)

@@ -11,7 +11,7 @@ from khtui.context.graph import editing
 from khtui.context.graph.model import (
     MAX_TITLE,
     Edit,
-    Item,
+    GraphItem,
     Mapping,
     Mode,
     Node,
@@ -185,7 +185,7 @@ async def _offer(pane: GraphViewer, proposed: Proposed) -> None:
         tell(pane, _("There is nothing new to propose."))
 
 
-def _properties(item: Item) -> list[tuple[str, str, Sequence[Pickable]]]:
+def _properties(item: GraphItem) -> list[tuple[str, str, Sequence[Pickable]]]:
     mode = ("mode", _("Mode"), _MODE_CHOICES)
     if isinstance(item, Mapping):
         return [mode]

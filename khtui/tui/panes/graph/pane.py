@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 
 from khtui import api
 from khtui.context.graph import editing
-from khtui.context.graph.model import TARGET_PREFIX, Edit, Item, Mapping, Mode, Node, Relation
+from khtui.context.graph.model import TARGET_PREFIX, Edit, GraphItem, Mapping, Mode, Node, Relation
 from khtui.tui import keys
 from khtui.tui.i18n import _
 from khtui.tui.jumps import OpenLine
@@ -202,7 +202,7 @@ class GraphPane(GraphViewer):
         item = self.selected
         return [item] if isinstance(item, Mapping) else self.graph.mappings(self.node)
 
-    def _go_on(self, settled: Item) -> None:
+    def _go_on(self, settled: GraphItem) -> None:
         at_next = self.selected and self.selected.proposed
         if settled.proposed and not at_next and any(e.proposed for e in self.graph.items.values()):
             self.action_review()

@@ -9,7 +9,7 @@ from rich.cells import chop_cells, set_cell_size
 
 from khtui.context.graph.model import (
     Graph,
-    Item,
+    GraphItem,
     Located,
     Mapping,
     Node,
@@ -80,7 +80,7 @@ class Scene(ABC):
     def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
         """What the details strip says about a node, with so many columns and rows for its text."""
 
-    def attached(self, name: str) -> Sequence[Item]:
+    def attached(self, name: str) -> Sequence[GraphItem]:
         return []
 
     def outline_line(self, branch: OutlineRow) -> Line:
@@ -106,7 +106,7 @@ class SemanticScene(Scene):
         self.graph, self.slots = graph, settle(graph, self._lent, near)
         self._lent.update((n, slot) for n, slot in self.slots.items() if not graph.nodes[n].at)
 
-    def is_stale(self, item: Item) -> bool:
+    def is_stale(self, item: GraphItem) -> bool:
         now = self.located.get(item) if isinstance(item, Mapping) else None
         return bool(now and now.state != "fresh")
 
@@ -129,7 +129,7 @@ class SemanticScene(Scene):
     def branches(self) -> Sequence[OutlineRow]:
         return forest(self.graph, self.graph.nodes)
 
-    def attached(self, name: str) -> Sequence[Item]:
+    def attached(self, name: str) -> Sequence[GraphItem]:
         return [*self.graph.relations(name), *self.graph.mappings(name)]
 
     def heading(self, name: str, room: tuple[int, int]) -> list[Line]:
@@ -149,7 +149,7 @@ class SemanticScene(Scene):
             rows[height - 1 :] = [set_cell_size(rows[height - 1], width - 1) + "…"]
         return [title, *(Line((row, "muted")) for row in rows)]
 
-    def item_line(self, name: str, item: Item) -> Line:
+    def item_line(self, name: str, item: GraphItem) -> Line:
         if isinstance(item, Relation):
             arrow = "→" if item.source == name else "←"
             title = self.graph.nodes[item.other(name)].title
@@ -209,7 +209,7 @@ def _marked(item: Node | Relation) -> Span:
     return ("?", "accent") if item.proposed else _FORCED.get(item.mode, ("", ""))
 
 
-def _mode(item: Item) -> Span:
+def _mode(item: GraphItem) -> Span:
     if item.proposed:
         return _(" · proposed"), "accent"
     return f" · {item.mode}", _FORCED.get(item.mode, ("", "muted"))[1]

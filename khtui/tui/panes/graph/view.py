@@ -14,7 +14,7 @@ from khtui.context.graph.model import (
     Edit,
     Graph,
     GraphChanged,
-    Item,
+    GraphItem,
     Node,
 )
 from khtui.core.errors import KhtuiError
@@ -65,7 +65,7 @@ class GraphViewer(Pane):
         return self.work.graph
 
     @property
-    def selected(self) -> Item | None:
+    def selected(self) -> GraphItem | None:
         return self.graph.items.get(self.item or self.node) if self.scene is self.semantic else None
 
     def compose(self) -> ComposeResult:
@@ -110,11 +110,11 @@ class GraphViewer(Pane):
             self.work.mark_saved(edits)
         self.show_header()
 
-    def do(self, edits: Sequence[Edit], select: Item | None = None) -> None:
+    def do(self, edits: Sequence[Edit], select: GraphItem | None = None) -> None:
         self.work.do(edits)
         self.edited(select)
 
-    def edited(self, select: Item | None) -> None:
+    def edited(self, select: GraphItem | None) -> None:
         if select and select.key in self.graph.items:
             self._point_at(select)
         self.redraw()
@@ -141,7 +141,7 @@ class GraphViewer(Pane):
 
         converse(self, run, lambda: self.question.is_open)
 
-    def select_item(self, item: Item) -> None:
+    def select_item(self, item: GraphItem) -> None:
         self._point_at(item)
         self._show_selection(reveal=True)
 
@@ -182,7 +182,7 @@ class GraphViewer(Pane):
         if [line.text] != [each.text for each in self._header.lines]:
             self._header.show_lines([line])
 
-    def _point_at(self, item: Item) -> None:
+    def _point_at(self, item: GraphItem) -> None:
         if isinstance(item, Node):
             self.node, self.item = item.id, ""
         else:

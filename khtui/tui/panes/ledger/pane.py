@@ -183,7 +183,7 @@ class LedgerPane(Pane):
         if series and step.name == "review":
             return f"{series.base}..{series.tip}"
         if isinstance(item, Row) and step.name in ("debug", "prove"):
-            return (await self.link.invoke(api.ledger_entry, id=item.id)).facts.get("report", "")
+            return (await self.link.invoke(api.ledger_entry, id=item.id)).known.report
         return ""
 
     def _chosen_series(self) -> Series | None:
