@@ -110,7 +110,8 @@ class Client(Backend):
                     if self._greet(connection, replies, insisting):
                         return self._exchange(connection, replies, method, line)
                 insisting = build_id() == self._hello["build"]
-            elif starting is None or starting.poll() == 0:
+            elif starting is None or (starting.poll() is not None and starting.returncode <= 0):
+                # One that made way for another, or was killed, says nothing of the next.
                 starting = self._start_service()
             elif starting.returncode:
                 log = socket_path(self.location).with_suffix(".log").read_text().strip()
