@@ -138,8 +138,8 @@ class _Run:
         if entry.verdict == "pass":
             now = patch_under_test(self._call, session)
             if now and git.changes(*now) == changes:
-                where = phrase("Ledger entry {0} holds the evidence.", entry.id)
-                return self._finish("done", phrase("{0} {1}", said, where), passed=True)
+                summary = phrase("{0} Ledger entry {1} holds the evidence.", said, entry.id)
+                return self._finish("done", summary, passed=True)
             if tries > 1:  # edited meanwhile, so the evidence is stale
                 return self._conclude(turns, tries - 1)
             summary = phrase("Not verified: the patch's files keep changing.")
@@ -147,7 +147,9 @@ class _Run:
         if changes in self._handed_back:
             outcome: Outcome = "incomplete" if entry.verdict == "incomplete" else "failed"
             summary = phrase(
-                "Not verified: the verdict is {0} (ledger entry {1}).", entry.verdict, entry.id
+                "Not verified: the verdict is {0} (ledger entry {1}).",
+                phrase(entry.verdict),
+                entry.id,
             )
             return self._finish(outcome, joined(" ", filter(None, [summary, said])))
         self._handed_back.append(changes)

@@ -6,7 +6,7 @@ checks of its own.
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from enum import Enum
 from functools import cache, partial
@@ -19,7 +19,7 @@ from khtui.context.survey import KeySurvey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_excluded, without_key_files
-from khtui.core.phrases import Phrase, phrase
+from khtui.core.phrases import masked
 from khtui.core.text import without_colour
 from khtui.kernel.history import unquoted
 from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT
@@ -58,7 +58,7 @@ def admit(call: Call, arguments: Mapping[str, Any]) -> None:
 
 def clean(call: Call, text: str) -> str:
     """Text without secrets, as it may enter a transcript and so a request."""
-    return _throughout(partial(_clean, _known_secrets(call)), text)
+    return masked(partial(_clean, _known_secrets(call)), text)
 
 
 def cut_line(call: Call, line: str, width: int) -> str:
@@ -82,16 +82,6 @@ def _clean(secrets: set[str], text: str) -> str:
     return redact(text.encode(errors="replace").decode(), secrets)
 
 
-def _throughout(mask: Callable[[str], str], text: str) -> str:
-    """`text` masked, and a phrase's values too: they are stored, whatever its English shows."""
-    if (masked := mask(text)) != text:
-        return masked
-    if not isinstance(text, Phrase):
-        return text
-    values = (_throughout(mask, each) if isinstance(each, str) else each for each in text.values)
-    return phrase(text.template, *values)
-
-
 def _is_text(value: object) -> bool:
     return isinstance(value, str) and not isinstance(value, Enum)
 
@@ -112,7 +102,7 @@ class _Screen:
 
     def value(self, value: Any) -> Any:
         if _is_text(value):
-            return _throughout(self._clean, _throughout(self._unquoted, value))
+            return masked(self._clean, masked(self._unquoted, value))
         if isinstance(value, msgspec.Struct):
             record, fixed = msgspec.structs.asdict(value), _choices(type(value))
             free = {name: each for name, each in record.items() if name not in fixed}

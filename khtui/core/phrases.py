@@ -1,6 +1,6 @@
 """Text that carries its template and values, so that it can be translated where it is shown."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any, SupportsIndex
@@ -50,6 +50,26 @@ def joined(separator: str, parts: Iterable[str]) -> str:
     if any(isinstance(each, Phrase) for each in values):
         return phrase(separator.join(["{}"] * len(values)), *values)
     return separator.join(values)
+
+
+def still_phrased(text: str, cut: str) -> str:
+    """Return `cut`, which was made from `text`, as a phrase if it is `text` or its opening part."""
+    while text != cut and isinstance(text, Phrase) and text.values:
+        text = str(text.values[0])
+    return text if text == cut else cut
+
+
+def masked(mask: Callable[[str], str], text: str) -> str:
+    """Mask `text`, and a phrase's values too: they are stored, whatever its English shows.
+
+    It stays a phrase unless masking the whole hides something that masking its values does not.
+    """
+    whole = mask(text)
+    if not isinstance(text, Phrase):
+        return whole
+    values = (masked(mask, each) if isinstance(each, str) else each for each in text.values)
+    by_parts = phrase(text.template, *values)
+    return by_parts if whole in (text, by_parts) else whole
 
 
 def to_json(value: object) -> bytes:

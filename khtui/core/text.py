@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import joined, phrase, still_phrased
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Control characters, the marks that reorder text, and bytes that were not UTF-8.
@@ -16,8 +16,7 @@ def decode(data: bytes) -> str:
 
 def printable(text: str) -> str:
     """Text that cannot drive a terminal. Nothing is hidden: a control shows as its symbol."""
-    shown = _UNPRINTABLE.sub(_symbol, text.replace("\r\n", "\n"))
-    return text if shown == text else shown  # a phrase stays one
+    return still_phrased(text, _UNPRINTABLE.sub(_symbol, text.replace("\r\n", "\n")))
 
 
 def without_colour(output: str) -> str:
@@ -27,7 +26,7 @@ def without_colour(output: str) -> str:
 
 def first_line(text: str, width: int = 72) -> str:
     line = text.strip().partition("\n")[0].strip()
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return still_phrased(text, line) if len(line) <= width else line[: width - 1] + "…"
 
 
 def _symbol(match: re.Match[str]) -> str:

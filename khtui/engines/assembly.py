@@ -4,6 +4,7 @@ import json
 import uuid
 from abc import ABC, abstractmethod
 
+from khtui.core.phrases import phrase
 from khtui.engines.base import Json, OnText, TryAgain
 from khtui.engines.conforming import conformed
 from khtui.engines.messages import Reply, ToolCall
@@ -64,7 +65,7 @@ class Assembly(ABC):
         if not finish:
             raise TryAgain("The stream was cut before the reply ended.")
         if finish == "model_context_window_exceeded":
-            raise Failed({"message": "The reply would exceed the context window"})
+            raise Failed({"message": phrase("The reply would exceed the context window")})
         if finish in ("length", "max_tokens", "max_output_tokens"):
             reply.cut_short, reply.calls = True, []
         elif finish not in _WHOLE:

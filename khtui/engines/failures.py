@@ -6,7 +6,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import joined, phrase, still_phrased
 from khtui.core.text import first_line
 from khtui.engines.base import EngineError, TooLong, TryAgain
 from khtui.engines.endpoint import Endpoint
@@ -115,8 +115,8 @@ def _explained(endpoint: Endpoint, meaning: Failure, message: str) -> str:
 
 def without_key(endpoint: Endpoint, text: str) -> str:
     """The text as one short sentence, without the API key: servers echo a wrong one."""
-    text = text.replace(endpoint.api_key, "[key]") if endpoint.api_key else text
-    return first_line(" ".join(text.split()), 300).rstrip(".") + "."
+    keyless = text.replace(endpoint.api_key, "[key]") if endpoint.api_key else text
+    return still_phrased(text, first_line(" ".join(keyless.split()), 300).rstrip(".")) + "."
 
 
 def _details(error: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import openai
 
 from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled
+from khtui.core.phrases import phrase
 from khtui.engines.assembly import Assembly, Declined, Failed
 from khtui.engines.base import Json, OnText, TryAgain
 from khtui.engines.endpoint import Endpoint
@@ -72,7 +73,7 @@ class HttpEngine(ABC):
             wait = error.response.headers.get("retry-after", "")
             raise classify(endpoint, error.status_code, error.body or "", wait) from None
         except (openai.APIConnectionError, httpx2.RequestError) as error:
-            cause = without_key(endpoint, str(error.__cause__ or error) or "it timed out")
+            cause = without_key(endpoint, str(error.__cause__ or error) or phrase("it timed out"))
             raise TryAgain("The connection to {0} failed: {1}", host, cause) from None
         except Declined as error:
             raise declined(endpoint, error.args[0]) from None
@@ -127,7 +128,7 @@ class HttpEngine(ABC):
                 async with stream:
                     kind = stream.response.headers.get("content-type", "")
                     if "html" in kind:
-                        raise classify(self._endpoint, 404, "a web page, not an API")
+                        raise classify(self._endpoint, 404, phrase("a web page, not an API"))
                     if kind.startswith("application/json"):
                         assembly.closed = True
                         assembly.feed_whole(_decoded(await stream.response.aread()))

@@ -101,7 +101,7 @@ def decide(board: Board, task_id: int, approve: bool, reason: str) -> Visit:
 def _refuse(
     board: Board, definition: PipelineDefinition, visit: Visit, gate: Gate, result: GateResult
 ) -> Visit:
-    why = phrase("The gate {0} did not pass.\n{1}", result.gate, result.evidence)
+    why = phrase("The gate {0} did not pass.", result.gate) + "\n" + result.evidence
     visit.note = ""
     return routing.send_back(board, definition, visit, gate.back_to or definition.first, why)
 

@@ -17,7 +17,7 @@ from khtui.agent.sessions import Sessions
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, masked, phrase
 from khtui.core.text import decode
 from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
@@ -93,11 +93,13 @@ def background(call: Call, visit: Visit) -> str:
     diff = visible_diff(call, visit)
     cut = "\n[cut for length]" * (len(diff) > _DIFF_CHARACTERS)
     parts = [
-        without_excluded_lines(visit.handed_over, chosen_exclusions(call)),
-        f"Artifacts: {', '.join(visit.artifacts)}" * bool(visit.artifacts),
+        masked(
+            lambda text: without_excluded_lines(text, chosen_exclusions(call)), visit.handed_over
+        ),
+        phrase("Artifacts: {0}", ", ".join(visit.artifacts)) * bool(visit.artifacts),
         diff and f"The change so far, already applied:\n{diff[:_DIFF_CHARACTERS]}{cut}",
     ]
-    return "\n\n".join(filter(None, parts))
+    return joined("\n\n", filter(None, parts))
 
 
 def instructions(definition: PipelineDefinition, name: str) -> str:

@@ -8,7 +8,7 @@ import msgspec
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import joined, phrase, still_phrased
 from khtui.kernel.git import Git
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Gate, PipelineDefinition
@@ -83,7 +83,7 @@ def gates_due(definition: PipelineDefinition, visit: Visit) -> list[Gate]:
 def advance(board: Board, definition: PipelineDefinition, visit: Visit, note: str = "") -> Visit:
     if not (role := _destination(definition, visit)):
         return board.save(visit, state="finished", note=note)
-    report = phrase("{0} reported:\n{1}", visit.role, visit.result)
+    report = phrase("{0} reported:", visit.role) + "\n" + visit.result
     if visit.route and not _goes_forward(definition, visit):
         return send_back(board, definition, visit, role, report)
     return _hand_on(board, definition, visit, role, visit.attempt, report)
@@ -100,14 +100,14 @@ def send_back(
 
 
 def headline(text: str) -> str:
-    """The first line of `text`. A phrase of one line stays a phrase."""
-    return text.strip().partition("\n")[0] if "\n" in text else text
+    """The first line of `text`."""
+    return still_phrased(text, text.strip().partition("\n")[0]) if "\n" in text else text
 
 
 def fail(board: Board, visit: Visit, note: str, role: str | None = None, why: str = "") -> Visit:
     """Fail the task. `role` and `why` are where a retry would go, and what it would be told."""
     board.alert(visit.pipeline_id, "Task {0} failed: {1}", visit.task, note)
-    told = why[-_HANDED_OVER_CHARACTERS:] or visit.handed_over
+    told = still_phrased(why, why[-_HANDED_OVER_CHARACTERS:]) or visit.handed_over
     return board.save(visit, state="failed", note=note, route=role, handed_over=told)
 
 
@@ -169,7 +169,7 @@ def _hand_on(
         role=role,
         attempt=attempt,
         stage=role if role in definition.chain else visit.stage,
-        handed_over=text[-_HANDED_OVER_CHARACTERS:],
+        handed_over=still_phrased(text, text[-_HANDED_OVER_CHARACTERS:]),
         artifacts=visit.artifacts,
         **{name: fields[name] for name in kept},
     )

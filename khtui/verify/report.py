@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from khtui.core.events import Event
-from khtui.core.phrases import joined, phrase
+from khtui.core.phrases import joined, phrase, still_phrased
 from khtui.kernel.paths import C_SUFFIXES
 
 Level = Literal["L1", "L2", "L3", "L4"]
@@ -126,7 +126,7 @@ class Report(msgspec.Struct, kw_only=True):
         listed = [f.render() for f in self.findings if not f.fails]
         sections = (
             (phrase("Checks:"), self._check_rows()),
-            (phrase("Tools:"), [": ".join(each) for each in sorted(self.toolchain.items())]),
+            (phrase("Tools:"), [joined(": ", each) for each in sorted(self.toolchain.items())]),
             (phrase("Reproducer:"), [self.reproduction.render()] if self.reproduction else []),
             (phrase("Notes:"), self.notes),
             (phrase("Not checked by any compiler or analyser:"), self.unchecked),
@@ -138,12 +138,12 @@ class Report(msgspec.Struct, kw_only=True):
         lines = []
         for title, rows in sections:
             if rows:
-                lines += [title, *("  " + _clipped(row) for row in rows[:limit])]
+                lines += [title, *("  " + still_phrased(r, r[:_ROW_WIDTH]) for r in rows[:limit])]
             if len(rows) > limit:
                 lines.append(
                     phrase("  and {0} more (khtui verify --json lists all)", len(rows) - limit)
                 )
-        verdict = phrase("verdict: {0}{1}", self.verdict, self._summary(len(failing)))
+        verdict = phrase("verdict: {0}{1}", phrase(self.verdict), self._summary(len(failing)))
         return joined("\n", [*lines, joined(" ", filter(None, [verdict, self.closing]))])
 
     def _summary(self, failing: int) -> str:
@@ -166,8 +166,8 @@ class Report(msgspec.Struct, kw_only=True):
         for check in self.checks:
             rows.setdefault((check.level, check.tool, check.state), []).append(check.configuration)
         return [
-            f"{level} {tool}: {state.replace('_', ' ')}"
-            + (f" ({', '.join(names)})" if any(names) else "")
+            phrase("{0} {1}: {2}", level, tool, phrase(state.replace("_", " ")))
+            + (phrase(" ({0})", joined(", ", names)) if any(names) else "")
             for (level, tool, state), names in rows.items()
         ]
 
@@ -176,10 +176,6 @@ class Report(msgspec.Struct, kw_only=True):
         for each in self.not_compiled:
             groups.setdefault((each.path, each.reason), []).append(each.line)
         return [f"{path}:{_ranges(lines)}: " + why for (path, why), lines in groups.items()]
-
-
-def _clipped(row: str) -> str:
-    return row if len(row) <= _ROW_WIDTH else row[:_ROW_WIDTH]  # a slice is no longer a phrase
 
 
 def _ranges(lines: list[int]) -> str:

@@ -14,7 +14,10 @@ from hypothesis import strategies as st
 from khtui import api
 from khtui.core.errors import KhtuiError
 from khtui.core.location import locate
-from khtui.core.phrases import from_phrased_json, joined, phrase, to_json, to_phrased_json
+from khtui.core.phrases import from_phrased_json, joined, masked, phrase, to_json, to_phrased_json
+from khtui.core.text import first_line
+from khtui.demo.server import calling
+from khtui.pipeline.routing import headline
 from khtui.service.client import Client
 from khtui.tui import i18n
 from khtui.tui.i18n import translated
@@ -54,6 +57,21 @@ def test_phrases_nest_and_other_text_is_never_translated(chinese):
     assert translated("There is no job 1.") == "There is no job 1."
 
 
+def test_the_first_line_of_a_phrase_is_one_if_it_was_made_as_one(chinese):
+    assert translated(first_line(phrase(NO_JOB, 1) + "\n" + "More.")) == "没有作业 1。"
+    assert translated(first_line(phrase(NO_JOB, 1), 9)) == "There is…"
+
+
+def test_a_masked_phrase_stays_one_only_if_its_values_are_masked_as_well(chinese):
+    def mask(text):
+        return text.replace("secret", "***")
+
+    assert translated(masked(mask, phrase(NO_JOB, "secret"))) == "没有作业 ***。"
+    in_halves = masked(mask, phrase(NO_JOB, joined("", [phrase("sec"), "ret"])))
+    assert b"sec" not in to_phrased_json({"said": in_halves})
+    assert translated(in_halves) == "没有作业 ***。"
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "expected"),
     [
@@ -84,6 +102,13 @@ def test_a_real_verification_and_ending_come_out_in_chinese(chinese, agent):
     said = [agent.run(DONE).summary, *report.gaps, *report.notes]
     assert len(said) > 1
     assert [each for each in said if translated(each).isascii()] == []
+
+
+def test_an_ending_at_a_limit_and_its_handoff_come_out_in_chinese(chinese, agent):
+    agent.flags["agent.max_turns"] = 1
+    summary = agent.run(calling("search", pattern="ring")).summary
+    lines = [translated(headline(summary)), *translated(summary).split("\n")]
+    assert [each for each in lines if each.isascii()] == ['  search {"pattern": "ring"}']
 
 
 def test_every_summary_in_the_palette_comes_out_in_chinese(chinese, agent):

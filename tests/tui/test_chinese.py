@@ -9,6 +9,7 @@ import polib
 import pytest
 from rich.cells import cell_len
 
+from khtui.demo import story
 from khtui.tui.i18n import CHINESE, wants_chinese
 from scripts.catalogue import fields, messages
 from tests.support.terminal import Terminal
@@ -80,3 +81,26 @@ def test_the_setting_turns_the_whole_demo_chinese(tmp_path) -> None:
             assert {cell_len(row) for row in rows} == {72}, "the divider is one straight line"
         terminal.press("F2", "/mode odd", "Enter")
         terminal.expect("必须是")
+
+
+def test_the_demo_shows_no_english_of_khtuis_own(tmp_path) -> None:
+    compiler = subprocess.getoutput("cc --version").partition("\n")[0]
+    theirs = f"{story.TASK} {story._STEPS} {compiler} warning: unused variable -Wunused expect"
+    names = "khtui ctrl enter esc token make style -Wall -Wextra scripted main undo caller model"
+    allowed = f"{theirs} {names}".lower()  # searched as text, since a dialog's edge cuts words
+    with Terminal(tmp_path, {"LANGUAGE": "zh"}, "--demo", size=(160, 70)) as terminal:
+        terminal.expect("演示")
+        terminal.press("Enter")
+        terminal.expect("证据见台账记录")
+        for key, shown in {
+            "F4": "改动的 1 行",
+            "]": "L3 cc ring.c:16 warning",
+            "F5": "最新的在前",
+            "Enter": "守卫未发现问题",
+            "Escape": "最新的在前",
+            "F7": "中的类型",
+        }.items():
+            terminal.press(key)
+            terminal.expect(shown)
+            words = re.findall(r"\b(?![a-f]+\b)[a-z]{3,}\b", terminal.screen().lower(), re.ASCII)
+            assert [each for each in words if each not in allowed] == [], key

@@ -77,7 +77,8 @@ class Connection:
         call.cancel.check()
         if future.done() and not future.exception():
             return future.result()
-        error = future.exception() if future.done() else TimeoutError(f"no answer in {seconds:g} s")
+        late = TimeoutError(phrase("no answer in {0:g} s", seconds))
+        error = future.exception() if future.done() else late
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         gone = isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED

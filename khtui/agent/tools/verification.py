@@ -13,6 +13,7 @@ from khtui.agent.sessions import session_of
 from khtui.context.exclusions import without_excluded_lines
 from khtui.core.call import Call
 from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.phrases import masked
 from khtui.engines.endpoint import model_name
 from khtui.kernel.git import Git
 from khtui.ledger.attempts import judge
@@ -65,8 +66,7 @@ def verdict_for_model(call: Call, entry: Entry) -> str:
         ]
         report = msgspec.structs.replace(report, findings=findings, toolchain={})
     rendered = msgspec.structs.replace(entry, report=report).render()
-    shown = without_excluded_lines(rendered, chosen_exclusions(call))
-    return rendered if shown == rendered else shown  # a phrase stays one
+    return masked(lambda text: without_excluded_lines(text, chosen_exclusions(call)), rendered)
 
 
 def judge_patch(

@@ -61,8 +61,12 @@ class Indexer:
 
     def why_partial(self) -> str:
         if self._failure:
-            return f"Partial: indexing stopped ({self._failure.rstrip('.')}). Search instead."
-        return "Partial: the tree is still being indexed. Ask again in a few seconds, or search."
+            return phrase(
+                "Partial: indexing stopped ({0}). Search instead.", self._failure.rstrip(".")
+            )
+        return phrase(
+            "Partial: the tree is still being indexed. Ask again in a few seconds, or search."
+        )
 
     def _running(self, call: Call) -> threading.Thread:
         with self._lock:

@@ -9,6 +9,7 @@ from khtui.code.graph import CodeGraph
 from khtui.code.index.builder import Indexer
 from khtui.code.results import Hit, Page, Place
 from khtui.core.call import Call, Caller
+from khtui.core.phrases import phrase
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 1_000_000
@@ -16,10 +17,6 @@ _MODEL_LIMIT = 200
 _FILES_WORTH_COUNTING = 25
 _MOST_FRUITLESS_FILES = 1500
 """Files, not seconds: an answer must not depend on how busy the machine is."""
-_GAVE_UP = (
-    "The word is very common, and {unread:,} files were not read. "
-    "Narrow the question with a path; outside the agent, a limit of {limit} or more reads them all."
-)
 
 Step = tuple[int, Iterable[Hit]]
 """How many files remain to be read, including this step's, and this step's results."""
@@ -63,7 +60,12 @@ def page(
     if partial:
         note = call.part(Indexer).why_partial()
     elif unread and not full:
-        note = _GAVE_UP.format(unread=unread, limit=_MODEL_LIMIT + 1)
+        note = phrase(
+            "The word is very common, and {0:,} files were not read. Narrow the question with a "
+            "path; outside the agent, a limit of {1} or more reads them all.",
+            unread,
+            _MODEL_LIMIT + 1,
+        )
     else:
         note = "" if total else if_none
     return Page(
