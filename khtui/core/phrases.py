@@ -92,7 +92,10 @@ def to_phrased_json(value: object) -> bytes:
     encoded = msgspec.json.encode(value, enc_hook=english)
     if not (phrases and encoded.startswith(b"{")):
         return encoded
-    return encoded[:-1] + b"," + to_json({_BESIDE: list(map(_unfolded, phrases))})[1:]
+    try:
+        return encoded[:-1] + b"," + to_json({_BESIDE: list(map(_unfolded, phrases))})[1:]
+    except (UnicodeEncodeError, RecursionError):  # as for half a character inside `{0!r}`
+        return encoded
 
 
 def from_phrased_json(encoded: bytes | str, kind: Any = Any) -> Any:

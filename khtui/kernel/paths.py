@@ -54,6 +54,10 @@ def is_c_or_assembly(path: str) -> bool:
     return path.endswith(C_OR_ASSEMBLY) and "/boot/dts/" not in path
 
 
+def is_device_tree(path: str) -> bool:
+    return path.endswith(DEVICE_TREES) or ("/boot/dts/" in path and path.endswith(".h"))
+
+
 def is_makefile(path: str) -> bool:
     """Whether it has one of the names that Kbuild gives its own Makefiles."""
     return path.rpartition("/")[2].partition(".")[0] in ("Makefile", "Kbuild")
@@ -76,6 +80,13 @@ def is_userspace(path: str) -> bool:
     if path.startswith(("tools/", "scripts/", "Documentation/")):
         return True
     return path.startswith(("usr/", "arch/")) and bool(_HOST_SOURCE.fullmatch(path))
+
+
+def is_build_program(path: str) -> bool:
+    """Whether it is the C of a program that the kernel's build makes, and then runs."""
+    return bool(_HOST_SOURCE.fullmatch(path)) or (
+        path.startswith("scripts/") and path.endswith(C_SUFFIXES)
+    )
 
 
 def is_kernel_code(path: str) -> bool:

@@ -106,7 +106,7 @@ def _shown(report: Report, passed: set[Level]) -> str:
             "It builds, and boots in QEMU{0}. No test shows that the change makes a difference.",
             ran,
         )
-    if not any(check.level == "L3" and check.tool != "kernel-doc" for check in report.checks):
+    if not any(check.builds for check in report.checks):
         return phrase("No code changed, so there was nothing to build.")
     return phrase("It builds, with no new findings. Nothing shows that it works.")
 

@@ -57,9 +57,9 @@ def with_trailers(message: str, added: Iterable[str]) -> str:
 
 def compose(prefix: str, summary: str, body: str, trailers: Iterable[str]) -> str:
     """A whole message. The summary and body may be a model's, so any tag in them is dropped."""
-    summary = one_line(unvouched(summary)).rstrip(".")
+    summary = one_line(_PERSONS_TAG.sub("", summary)).rstrip(".")
     subject = summary if PREFIX.match(summary) else prefix + summary
-    lines = unvouched(body).split("\n")
+    lines = _PERSONS_TAG.sub("", body).split("\n")
     # git am takes a line of three dashes for the end of the message.
     prose = "\n".join(line for line in lines if not (TRAILER.match(line) or line[:3] == "---"))
     return with_trailers(f"{subject}\n\n{wrapped(prose)}", trailers)

@@ -51,6 +51,11 @@ class Check(msgspec.Struct):
     state: Literal["queued", "running", "pass", "fail", "not_run"]
     detail: str = ""
 
+    @property
+    def builds(self) -> bool:
+        """Whether its pass shows that some of the change compiles."""
+        return self.level == "L3" and self.tool in ("gcc", "clang", "cc", "headers", "dtc")
+
 
 class UncompiledLine(msgspec.Struct, frozen=True):
     path: str

@@ -50,6 +50,14 @@ def test_damaged_phrases_leave_the_english(damaged):
     assert from_phrased_json(f'{{"said":"a","phrases":{damaged}}}') == {"said": "a"}
 
 
+def test_what_json_cannot_hold_of_a_phrase_costs_only_its_translation():
+    deep = phrase("timed out")
+    for _ in range(2000):
+        deep += "."
+    for said in (phrase("{0!r}", "x\ud800"), deep):
+        assert from_phrased_json(to_phrased_json({"said": said})) == {"said": said}
+
+
 def test_phrases_nest_and_other_text_is_never_translated(chinese):
     theirs = "There is no job {0} [b]."
     said = joined(" ", [phrase(NO_JOB, theirs), "timed out", phrase("timed out")])

@@ -102,8 +102,8 @@ def history(*runs):
         verdict, *levels = run.split()
         state = {"incomplete": "not_run"}.get(verdict, verdict)
         report = Report(verdict=verdict, base="", tree="", levels=levels)
-        report.checks = [Check(level, "tool", "", "pass") for level in levels[:-1]]
-        report.checks += [Check(level, "tool", "", state) for level in levels[-1:]]
+        report.checks = [Check(level, "gcc", "", "pass") for level in levels[:-1]]
+        report.checks += [Check(level, "gcc", "", state) for level in levels[-1:]]
         report.findings = [Finding(levels[-1], "tool", "a.c", 1, "bad")] if state == "fail" else []
         kind, report = ("attempt", report) if levels else (verdict, None)
         entries.insert(0, Entry(id=number, time=0, kind=kind, verdict="", title="", report=report))

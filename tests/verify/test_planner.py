@@ -300,6 +300,23 @@ def test_a_tool_s_file_that_the_kernel_includes_is_built_there_too(repo, plan):
     assert "FILE" in plan(after={LAMP: "error: unknown type name 'FILE'"}).said
 
 
+@pytest.mark.parametrize(
+    ("path", "is_run"),
+    [
+        ("usr/gen_init_cpio.c", False),
+        ("arch/x86/tools/relocs.c", False),
+        ("scripts/sorttable.c", False),
+        ("scripts/basic/fixdep.c", True),
+    ],
+)
+def test_a_program_that_the_kernel_s_build_runs_is_no_pass_unless_it_ran(repo, plan, path, is_run):
+    repo.write(path, "int status;\n")
+    repo.commit("a host program")
+    repo.write(path, "int status = 1;\n")
+    gaps = plan().report.gaps
+    assert any(f"build runs {path}" in gap for gap in gaps) != is_run
+
+
 def test_a_call_that_its_dependency_covers_needs_no_further_build(repo, plan):
     repo.append("drivers/fan.c", "int again(void) { return bus_read(); }\n")
     stage = plan({BUS: PROVIDES}, {"drivers/fan.c": NEEDS})

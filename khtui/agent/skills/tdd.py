@@ -16,6 +16,7 @@ from khtui.core.operations import MODEL, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line, some
 from khtui.kernel.git import Git
+from khtui.kernel.paths import CODE_SUFFIXES
 from khtui.ledger.entries import Entry
 from khtui.ledger.store import Filter, Ledger
 from khtui.verify.pyramid import is_kernel, verify_trees
@@ -26,7 +27,6 @@ _TEST_SOURCE = re.compile(
     r"(?:^|[/_.-])(?:(?:self)?test(?:s|ing)?|kunit)(?=[/_.-]).*\.(?:[chS]|cc|cpp|rs|py|sh|pl)\Z",
     re.I,
 )
-_CODE = (".c", ".h", ".S", ".rs")
 _ASSERTS = re.compile(rb"\bKUNIT_(EXPECT|ASSERT)|kselftest\w*\.h|#\[test\]")
 _MAIN = re.compile(rb"\bmain\s*\(")
 _WATCH_BUILD = Path(__file__).with_name("watch_build.sh")
@@ -96,7 +96,7 @@ def _red_run(call: Call, command: str, tree: str) -> Entry:
 
 def _is_under_test(call: Call, red: Entry, path: str) -> bool:
     """Whether it is code with no sign of being a test. Scripts and data decide results too."""
-    if not path.endswith(_CODE) or _TEST_SOURCE.search(path):
+    if not path.endswith(CODE_SUFFIXES) or _TEST_SOURCE.search(path):
         return False
     git = call.part(Git)
     text = git.read_at(red.tree, path) or b""

@@ -226,9 +226,6 @@ class LineMap:
             yield lines.start, arm
 
 
-"""Its former name."""
-
-
 def blanked(text: str) -> str:
     """Return C with spaces over its comments and inside its literals. Every offset stays."""
     return _COMMENT_OR_LITERAL.sub(_blank, text)

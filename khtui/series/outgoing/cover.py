@@ -19,7 +19,6 @@ from khtui.verify.report import Check
 
 _SHORTEST_TELLING_LINE = 8
 _ENTRIES_SEARCHED = 50
-_NO_BUILD = ("kernel-doc", "kconfig", "link")
 
 
 def evidence_for(call: Call, pick: Pick) -> list[Entry]:
@@ -82,7 +81,7 @@ def _testing(entries: Sequence[Entry]) -> Iterator[str]:
         yield "Not verified in this form: the ledger has no check, build or boot of it."
     if tools := _names(c.tool for c in passed if c.level in ("L1", "L2")):
         yield f"No new errors from: {tools}."
-    built = [check for check in passed if check.level == "L3" and check.tool not in _NO_BUILD]
+    built = [check for check in passed if check.builds]
     yield f"Built: {_where(built)}." if built else "Not built."
     compiled = (each.report for each in entries if each.report and "L3" in each.report.levels)
     if left := next((len(each.not_compiled) for each in compiled), 0):

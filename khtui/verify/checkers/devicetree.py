@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from khtui.kernel.arch import Target, host_arch
-from khtui.kernel.paths import DEVICE_TREES
+from khtui.kernel.paths import is_device_tree
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
 from khtui.verify.findings import is_error, parse_diagnostics
@@ -27,10 +27,6 @@ _COMPILE = (
     f'"$1" -O dtb -o /dev/null -b 0 -i "$(dirname "$2")" -i {_PREFIXES} -Wno-unique_unit_address '
     "-Wunique_unit_address_if_enabled /tmp/$$.dts; status=$?; rm -f /tmp/$$.dts; exit $status"
 )
-
-
-def is_device_tree(path: str) -> bool:
-    return path.endswith(DEVICE_TREES) or ("/boot/dts/" in path and path.endswith(".h"))
 
 
 def boards_with(survey: Survey, path: str) -> list[str]:

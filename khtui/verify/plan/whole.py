@@ -3,7 +3,13 @@
 import re
 
 from khtui.core.phrases import phrase
-from khtui.kernel.paths import C_SUFFIXES, is_c_or_assembly, is_kernel_code
+from khtui.kernel.paths import (
+    C_SUFFIXES,
+    is_build_program,
+    is_c_or_assembly,
+    is_device_tree,
+    is_kernel_code,
+)
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.csource import code_differs
@@ -22,6 +28,7 @@ from khtui.verify.report import UncompiledLine
 from khtui.verify.steps import Cell, Examine, Plan, Together
 
 _BUILD_TOOL = re.compile(r"(scripts|tools/(objtool|lib|include|arch))/.*\.[ch]$")
+_RUN_BY_ANY_BUILD = ("scripts/basic/", "scripts/kconfig/", "scripts/mod/")
 
 
 def plan_kernel(
@@ -121,6 +128,16 @@ def _build(builder: Builder) -> Plan[None]:
     for users in changed.users:
         yield from headers.build_users(builder, users)
     if "L3" in survey.levels:
+        for path, file in survey.files.items():
+            if (
+                is_build_program(path)
+                and not path.startswith(_RUN_BY_ANY_BUILD)
+                and code_differs(file)
+            ):
+                record.gap(
+                    "The kernel's build runs {0}, and this one did not. Build a kernel yourself.",
+                    path,
+                )
         yield from Options(builder).build_them()
         yield from kernels.check_the_rest(builder)
     # Where all its code was deleted, a file has no line left to answer for it.
@@ -139,7 +156,7 @@ def _build(builder: Builder) -> Plan[None]:
 def _account_for_sources(survey: Survey, record: Record) -> None:
     """Record which changed sources some build reads: C, and the device trees of some board."""
     for path, file in survey.files.items():
-        if devicetree.is_device_tree(path):
+        if is_device_tree(path):
             stem = re.escape(file.old_path.rpartition("/")[2].rpartition(".")[0])
             is_gone = file.before and not file.is_edited
             listed = is_gone and survey.search(["-l", "-gMakefile"], rf"(^|\s){stem}\.dtb")
