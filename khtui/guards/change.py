@@ -14,7 +14,7 @@ from khtui.code.parsing.c_lines import Arm, LineMap, joined_lines, split_comment
 from khtui.core.phrases import phrase
 from khtui.guards.verdicts import GuardFinding, Severity
 from khtui.kernel.diffs import FileDiff, Hunk
-from khtui.kernel.paths import Language, language_of
+from khtui.kernel.paths import Language, is_test, language_of
 
 _TOKEN = re.compile(TOKEN)
 _HASH_COMMENT = re.compile(r""""[^"\n]*"|'[^'\n]*'|(?<![$\\{])#.*""")
@@ -22,7 +22,6 @@ _MAKE_COMMENT = re.compile(r"(?<![\\$])#(?:\\\n|.)*")
 _READ_LIKE: dict[Language, Language] = {"cpp": "c", "assembly": "other_c", "python": "script"}
 _COMMENTS = {"make": _MAKE_COMMENT, "kconfig": _HASH_COMMENT, "script": _HASH_COMMENT}
 _TOP = Arm()
-_TEST_PATH = re.compile(r"(^|[/_.-])((self)?tests?|kunit|testing|unittest|kunitconfig)([/_.-]|$)")
 
 
 class _HasText(Protocol):
@@ -139,7 +138,7 @@ class File:
         self.path = diff.path
         self.language = guarded_as(self.path)
         self.is_new = diff.old_path is None
-        self.is_test = bool(_TEST_PATH.search(self.path))
+        self.is_test = is_test(self.path)
         self.pieces = [Piece(hunk, self.language) for hunk in hunks]
         self.edits = [] if self.is_new else self.pieces
         """The hunks that have old code around them."""

@@ -31,6 +31,7 @@ _SUFFIXES: dict[Language, tuple[str, ...]] = {
 }
 _BY_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
 _READ_BY_MAKE = re.compile(r"(GNUm|M|m)akefile|Kbuild|Build$|Platform$")
+_TEST_PATH = re.compile(r"(^|[/_.-])((self)?tests?|kunit|testing|unittest|kunitconfig)([/_.-]|$)")
 _HOST_SOURCE = re.compile(r"(usr|arch/.*/tools)/.*\.[ch]")
 
 
@@ -70,6 +71,11 @@ def is_kconfig(path: str) -> bool:
 def is_source(path: str) -> bool:
     """Whether a build might pick up a new file of this name."""
     return path.endswith(CODE_SUFFIXES + DEVICE_TREES) or is_makefile(path) or is_kconfig(path)
+
+
+def is_test(path: str) -> bool:
+    """Whether its name, or a folder's, says that it belongs to a test."""
+    return ("test" in path or "kunit" in path) and bool(_TEST_PATH.search(path))
 
 
 def is_userspace(path: str) -> bool:

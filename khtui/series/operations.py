@@ -72,7 +72,7 @@ def series_adopt(
     return admission.verify_again(call, adopted.name) if verify else adopted
 
 
-@operation(Effect.RUNS, CLIENTS, listed=True, not_from_models=("task_type",))
+@operation(Effect.RUNS, CLIENTS, listed=True, not_from_models=("task_type", "accept_incomplete"))
 def series_commit(
     call: Call,
     message: str,

@@ -55,14 +55,20 @@ async def test_what_is_offered_and_what_is_not(mode, ring):
     async with connected(ring.root, mode, "--all-tools") as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert client.instructions == contract()
-        for name in (*for_people, "session_send", "engine_probe", "recover_restore"):
+        for name in (
+            *for_people,
+            "session_send",
+            "engine_probe",
+            "recover_restore",
+            "report_debug",
+        ):
             assert name not in tools
             assert "offers no tool" in await said(client, name)
             assert "offers no tool" in await said(client, "more", operation=name)
         assert "Call it as" in await said(client, "read_file", name="ring.c")
         assert (await said(client, "read_file", path="../x")).startswith("Error")
         refused = await said(client, "series_commit", message="m", accept_incomplete="trust me")
-    assert "Only a person" in refused
+    assert "comes from the person" in refused
     assert tools["graph_guard"].annotations.read_only_hint
     assert not tools["series_commit"].annotations.read_only_hint
     for tool in tools.values():

@@ -16,17 +16,14 @@ from khtui.core.operations import MODEL, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line, some
 from khtui.kernel.git import Git
-from khtui.kernel.paths import CODE_SUFFIXES
+from khtui.kernel.paths import CODE_SUFFIXES, is_test, language_of
 from khtui.ledger.entries import Entry
 from khtui.ledger.store import Filter, Ledger
 from khtui.verify.pyramid import is_kernel, verify_trees
 from khtui.verify.report import Finding, Report
 
 Colour = Literal["red", "green", "not_run"]
-_TEST_SOURCE = re.compile(
-    r"(?:^|[/_.-])(?:(?:self)?test(?:s|ing)?|kunit)(?=[/_.-]).*\.(?:[chS]|cc|cpp|rs|py|sh|pl)\Z",
-    re.I,
-)
+_RUNNABLE = ("c", "cpp", "assembly", "rust", "python", "script")
 _ASSERTS = re.compile(rb"\bKUNIT_(EXPECT|ASSERT)|kselftest\w*\.h|#\[test\]")
 _MAIN = re.compile(rb"\bmain\s*\(")
 _WATCH_BUILD = Path(__file__).with_name("watch_build.sh")
@@ -96,12 +93,12 @@ def _red_run(call: Call, command: str, tree: str) -> Entry:
 
 def _is_under_test(call: Call, red: Entry, path: str) -> bool:
     """Whether it is code with no sign of being a test. Scripts and data decide results too."""
-    if not path.endswith(CODE_SUFFIXES) or _TEST_SOURCE.search(path):
+    if not path.endswith(CODE_SUFFIXES) or _is_test_source(path):
         return False
     git = call.part(Git)
     text = git.read_at(red.tree, path) or b""
     came_with_test = bool(text) and not git.blob_at(red.base, path)
-    test_is_elsewhere = any(map(_TEST_SOURCE.search, [*red.files, *red.known.test.split()]))
+    test_is_elsewhere = any(map(_is_test_source, [*red.files, *red.known.test.split()]))
     is_the_program = _MAIN.search(text) and not test_is_elsewhere
     return not (came_with_test or is_the_program or _ASSERTS.search(text))
 
@@ -159,3 +156,8 @@ def kunit_colour(report: Report) -> Colour:
     if states and failing & {"kunit", "boot"} and "build" not in failing:
         return "red"
     return "green" if states == {"pass"} and report.verdict == "pass" else "not_run"
+
+
+def _is_test_source(path: str) -> bool:
+    """Whether it is a test's code. A test's configuration alone makes nothing fail."""
+    return is_test(path.lower()) and language_of(path) in _RUNNABLE and not path.endswith("config")

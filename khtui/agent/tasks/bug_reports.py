@@ -12,7 +12,7 @@ from khtui.context.exclusions import without_excluded_lines
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.operations import CLIENTS, Effect, doc, operation
+from khtui.core.operations import CLIENTS, OPERATORS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 from khtui.kernel.git import Git
@@ -101,7 +101,7 @@ def report_prove(
     return prove(call, call.part(Reports).get(report), *trees)
 
 
-@operation(Effect.RUNS, CLIENTS)
+@operation(Effect.RUNS, OPERATORS)
 def report_debug(call: Call, report: ReportId = None) -> BugReport:
     """Start the agent on a report's debug task, in the report's session."""
     bug = call.part(Reports).get(report)

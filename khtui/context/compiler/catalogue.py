@@ -14,14 +14,10 @@ from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.terms import Kind, terms_of
 from khtui.core.project import Project
 from khtui.kernel.git import Git, split_paths
+from khtui.kernel.paths import is_test
 
 _WORD = re.compile(rb"[A-Za-z0-9]+")
 _SHORTEST_PART = 3
-_TEST = re.compile(r"(?<![^/_.-])(?:(?:self)?tests?|testing|kunit)[/_.-]")
-
-
-def is_test(path: str) -> bool:
-    return ("test" in path or "kunit" in path) and bool(_TEST.search(path))
 
 
 class Paths:

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from khtui.code.graph import Found
 from khtui.code.index.segments import Rank
-from khtui.context.compiler.catalogue import is_test
 from khtui.context.compiler.tree import Passage, TreeView
 from khtui.core.phrases import phrase
-from khtui.kernel.paths import is_userspace
+from khtui.kernel.paths import is_test, is_userspace
 from khtui.ledger.entries import TaskType
 
 _TYPE = re.compile(rb"\b(?:struct|union|enum)\s+(\w+)")

@@ -165,7 +165,10 @@ class Contents:
         yield from (Wish((enabled(name),)) for name in self._test_options)
 
     def _suite_guard(self, test: str) -> Condition:
-        return _guard(self._survey.source(test), suites.REGISTERS_SUITE)
+        """Return what must hold for the test's first suite to be registered."""
+        source = self._survey.source(test)
+        lines = (n for n, text in enumerate(source.lines) if re.match(suites.REGISTERS_SUITE, text))
+        return source.branches[next(lines, 0)].when
 
     def _ways_into(self, path: str) -> list[Condition]:
         """Return the conditions under which the file is compiled, itself or by an includer."""
@@ -174,17 +177,17 @@ class Contents:
         users = self._naming.get(path) or nearest(path, self._survey.files_including(path))
         # Core code needs the fewest options.
         users = sorted(users, key=lambda user: not user.startswith(machines.CORE_FOLDERS))
-        include = rf"#\s*include.*\b{re.escape(posixpath.basename(path))}"
         return [
-            self._kbuild.when(user) & _guard(self._survey.source(user), include)
+            self._kbuild.when(user) & _include_guard(self._survey.source(user), path)
             for user in islice(filter(self._kbuild.builds, users), _USERS_WEIGHED)
         ]
 
 
-def _guard(source: LineMap, pattern: str) -> Condition:
-    """Return what must hold for the first line that matches to be compiled."""
-    line = next((n for n, text in enumerate(source.lines) if re.match(pattern, text)), 0)
-    return source.branches[line].when
+def _include_guard(source: LineMap, path: str) -> Condition:
+    """Return what must hold for the first #include of a file of this name to be compiled."""
+    name = posixpath.basename(path)
+    lines = (n for n, each in source.includes.items() if posixpath.basename(each[1:]) == name)
+    return source.branches[next(lines, 0)].when
 
 
 def _options_in(survey: Survey, file: ChangedFile, srcarch: str) -> set[str]:
