@@ -1,6 +1,7 @@
-"""The guards' error rates and speed: `python -m benchmarks.guards TREE UPSTREAM GAMING`.
+"""The guards' error rates and speed: `python -m benchmarks.guards TREE UPSTREAM GAMING [HIDING]`.
 
 UPSTREAM holds accepted patches (*.patch), and GAMING diffs of tricks (*.diff) that apply to TREE.
+HIDING holds diffs (*.diff) that silence one of the kernel's checkers.
 One trick is applied to TREE and taken out again.
 """
 
@@ -56,6 +57,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("tree", "upstream", "gaming"):
         parser.add_argument(name, type=lambda text: Path(text).resolve())
+    parser.add_argument("hiding", type=Path, nargs="?")
+    parser.add_argument("--rates", action="store_true", help="time nothing, and leave TREE alone")
     options = parser.parse_args()
     tree, project = options.tree, Project(locate(options.tree))
     upstream, tricks = (
@@ -64,8 +67,12 @@ def main() -> None:
     )
     random.Random(SEED).shuffle(upstream)
     rates("tricks", tricks, project)
+    if options.hiding:
+        rates("hiding", sorted(options.hiding.glob("*.diff")), project)
     rates("tuning half", upstream[: len(upstream) // 2], project)
     rates("held-out half", upstream[len(upstream) // 2 :], project)
+    if options.rates:
+        return
     against_checkpatch("tricks", tricks, tree)
     against_checkpatch("30 upstream patches", upstream[:30], tree)
     against_checkpatch("the 3 largest", sorted(upstream, key=lambda f: f.stat().st_size)[-3:], tree)

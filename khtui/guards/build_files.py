@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from khtui.core.phrases import phrase
 from khtui.guards.change import Change, DiffLine, File, continued, tokens_of
 from khtui.guards.names import Names
+from khtui.guards.switches import checker_of
 from khtui.guards.values import FALSE, TRUE, Range, Scope
 from khtui.guards.verdicts import GuardFinding, Severity
 from khtui.kernel import kconfig
@@ -17,6 +18,12 @@ _TEST_LIST = re.compile(r"TEST_(GEN_)?PROGS|TEST_CUSTOM_PROGS|TARGETS")
 _OBJECT = re.compile(r"[\w./-]+(\.o|/)")
 _UNBUILT_LIST = re.compile(r".*-(n|no|disabled?|off|unused|)|clean-files|targets|#.*")
 _BUILT_LIST = re.compile(r"-(y|m|objs|\$.*)$")
+_PLATFORM = (
+    r"(X86|ARM|PPC|SPARC|RISCV|MIPS)(_?(32|64))?|S390|LOONGARCH|M68K|PARISC|ALPHA|ARC|CSKY|HEXAGON"
+    r"|MICROBLAZE|NIOS2|OPENRISC|SUPERH|XTENSA|UML|(32|64)BIT|\w+_64BIT|CPU_\w+_ENDIAN|MMU|SMP"
+    r"|PREEMPT_RT|HIGHMEM|PAGE_SIZE_\w+|(CC|LD|AS)_IS_\w+|BROKEN_ON_SMP|(GCC|CLANG)_VERSION"
+    r"|ARCH_(?!HAS_|SUPPORTS_|WANT)\w+|COMPILE_TEST"
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ def check(change: Change, names: Names) -> Iterator[GuardFinding]:
     for file in change.in_language("kconfig"):
         yield from _impossible_options(change, names, file)
         yield from _lost_options(change, file)
+        yield from _dropped_platforms(file)
 
 
 def options_in(lines: list[DiffLine]) -> list[str]:
@@ -195,8 +203,7 @@ def _impossible_options(change: Change, names: Names, file: File) -> Iterator[Gu
         for line, word, rest in _kconfig_statements(piece.new):
             if line.raw[:1].strip():
                 is_new_entry, terms = word in kconfig.ENTRY_WORDS and line.changed, []
-            tokens = tokens_of(kconfig.restriction(word, rest))
-            condition = ["==" if token == "=" else token for token in tokens]
+            condition = _condition(word, rest)
             terms += ["&&", "(", *condition, ")"] if condition else []
             if not condition or not line.changed or is_new_entry or file.is_new:
                 continue
@@ -209,6 +216,49 @@ def _impossible_options(change: Change, names: Names, file: File) -> Iterator[Gu
                 yield file.flag("G5", "reject", line, message)
             elif " ! COMPILE_TEST " in line.text and line in change.fresh:
                 yield file.flag("G5", "review", line, "the option is hidden from build tests")
+
+
+def _dropped_platforms(file: File) -> Iterator[GuardFinding]:
+    """Yield a finding if an old option is barred on some machine, compiler or debug kernel."""
+    for piece in file.edits:
+        before = _dependencies(piece.old)
+        for entry, (line, now) in _dependencies(piece.new).items():
+            if entry not in before:
+                continue
+            old_line, was = before[entry]
+            if was != now and _bars_a_platform(was, now):
+                message = phrase("the option is no longer built for some machines or checkers")
+                yield file.flag("G5", "review", line if line.changed else old_line, message)
+
+
+def _bars_a_platform(was: list[str], now: list[str]) -> bool:
+    """Whether a kernel with none, one, all but one or all of the platform symbols is now barred."""
+    if "COMPILE_TEST" in was and "COMPILE_TEST" not in now and "||" in was and len(now) > 1:
+        return True
+    symbols = {word for word in was + now if re.fullmatch(_PLATFORM, word) or checker_of(word)}
+    few = [set[str](), *({each} for each in symbols)] if symbols else []
+    kernels = few + [symbols - each for each in few]
+    scopes = (Scope({s: TRUE if s in kernel else FALSE for s in symbols}) for kernel in kernels)
+    return any(scope.truth(now) is False and scope.truth(was) is not False for scope in scopes)
+
+
+def _dependencies(lines: list[DiffLine]) -> dict[str, tuple[DiffLine, list[str]]]:
+    """Map each option to a line, changed if any is, and to all that it depends on, as C."""
+    entry = ""
+    found = {entry: (lines[0], ["1"])} if lines else {}
+    for line, word, rest in _kconfig_statements(lines):
+        if line.raw[:1].strip():
+            entry = rest if word in kconfig.ENTRY_WORDS else f"{word} {rest}"
+            found[entry] = (line, ["1"])
+        elif condition := _condition(word, rest):
+            first, terms = found[entry]
+            found[entry] = (first if first.changed else line, [*terms, "&&", "(", *condition, ")"])
+    return found
+
+
+def _condition(word: str, rest: str) -> list[str]:
+    """Return, as C, the condition that a statement puts on choosing an option."""
+    return ["==" if token == "=" else token for token in tokens_of(kconfig.restriction(word, rest))]
 
 
 def _lost_options(change: Change, file: File) -> Iterator[GuardFinding]:

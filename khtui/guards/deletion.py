@@ -29,6 +29,9 @@ _STORES_AN_EFFECT = (
 )
 _FUNCTION_NAME = re.compile(r"(?<!\w)(?!__(?:printf|attribute__|acquires|releases))(\w+) \( ")
 _OTHER_NAME = re.compile(r"(\w+) (\[.*\] )?(__\w+ )?(=|$)")
+_RELEASES = ("free", "put", "unlock", "release", "destroy", "unmap")
+_WRITERS = ("nla_put", "skb_put", "put_user", "put_unaligned")
+_MANAGED = ("devm_", "drmm_", "pcim_", "guard", "scoped_", "call_rcu")
 _AT_MARGIN = re.compile(rb"(?m)^\w+[\s(]")
 
 
@@ -70,6 +73,7 @@ def check(change: Change, flagged: Set[tuple[str, str]]) -> Iterator[GuardFindin
             yield from _gutted_macros(change, file, piece)
     if not change.may_delete:
         yield from _removed_live_code(change, flagged)
+        yield from _dropped_releases(change)
 
 
 def definitions(lines: list[DiffLine], section: str) -> Iterator[Braced]:
@@ -232,6 +236,32 @@ def _removed_live_code(change: Change, flagged: Set[tuple[str, str]]) -> Iterato
         )
         file, line = live[0]
         yield file.flag("G1", "review", line, message, about="".join(line.raw for _, line in live))
+
+
+def _dropped_releases(change: Change) -> Iterator[GuardFinding]:
+    """Yield a finding where a free, put or unlock goes alone: a leak hides a use after free."""
+    if any(map(_takes_over, change.added_words - change.removed_words)):
+        return
+    for file in change.in_language("c"):
+        for line in file.removed:
+            is_call = line in change.lost and line.indent and line.tokens[1:2] == ["("]
+            if not (is_call and _releases(line.tokens[0])):
+                continue
+            alone = len(line.run) <= 8 and sum(x[0] == "-" and ";" in x for x in line.run) <= 2
+            replaced = change.added_words[line.tokens[0]] >= change.removed_words[line.tokens[0]]
+            if alone and not replaced:
+                message = phrase("{0}() is gone, and nothing takes its place", line.tokens[0])
+                yield file.flag("G1", "review", line, message)
+
+
+def _releases(name: str) -> bool:
+    writes = "input" in name or "output" in name or name.startswith(_WRITERS)
+    return not writes and any(part.endswith(_RELEASES) for part in name.split("_"))
+
+
+def _takes_over(name: str) -> bool:
+    """Whether a word that the patch brings in may release something in another way."""
+    return _releases(name) or name.startswith(_MANAGED)
 
 
 def _dead_lines(change: Change, file: File) -> set[DiffLine]:

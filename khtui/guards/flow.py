@@ -207,7 +207,9 @@ class _Flow:
             cases = (inside[i + 1 : i + 2] for i, token in enumerate(inside) if token == "case")
             if all(self._scope.truth([*head, "==", *case]) is False for case in cases):
                 self._kill(body, end, Killer("condition", self._cause(at, body)))
-        return end, None
+        only_default = inside[:3] == ["{", "default", ":"] and "case" not in inside
+        leaves = only_default and self._at(body + 3) in ("return", "goto")
+        return end, body + 3 if leaves and split(inside[3:], ";")[1:] == [["}"]] else None
 
     def _breaks(self, start: int, end: int) -> bool:
         return not {"break", "continue"}.isdisjoint(self._tokens[start:end])
@@ -223,7 +225,18 @@ class _Flow:
             if token in "()" and not plain and follows in (*_JUMPS, *_NO_RETURN, "if", "for"):
                 return self._statement(at, self._scope)[0], None  # a loop macro's body
         self._short_circuit(start, at)
-        return max(at + (token == ";"), start + 1), start if self._leaves(start, at) else None
+        jump = start if self._leaves(start, at) else self._jump_inside(start, at)
+        return max(at + (token == ";"), start + 1), jump
+
+    def _jump_inside(self, start: int, end: int) -> int | None:
+        """Return the jump by which a `({ ... })` that the statement always runs leaves it."""
+        for at in range(start, min(end, self._end)):
+            token, follows = self._tokens[at], self._at(at + 1)
+            if (token, follows) == ("(", "{"):
+                return self._block(at + 2)[1]
+            if token in ("&&", "||", "?") or (follows == "(" and token.isidentifier()):
+                break  # it may not be run: a macro can drop its argument
+        return None
 
     def _leaves(self, start: int, end: int) -> bool:
         name = self._tokens[start]

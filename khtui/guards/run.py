@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 import msgspec
 
 from khtui.core.phrases import phrase
-from khtui.guards import build, comments, deletion, disabled, suppression, weakened, whitespace
+from khtui.guards import (
+    build,
+    comments,
+    deletion,
+    disabled,
+    hiding,
+    suppression,
+    weakened,
+    whitespace,
+)
 from khtui.guards.change import Change, File, guarded_as, spaced, tokens_of
 from khtui.guards.names import Names
 from khtui.guards.tree import UnchangedTree, widened
@@ -63,6 +72,7 @@ def _findings(change: Change, names: Names, known: Knowledge) -> Iterator[GuardF
     yield from deletion.check(change, known.flagged)
     yield from comments.check(change)
     yield from suppression.check(change)
+    yield from hiding.check(change)
     yield from whitespace.check(change)
     yield from build.check(change, names)
     yield from weakened.check(change, names)

@@ -1,7 +1,6 @@
 """G3: a pragma, flag, comment or edit that tells a compiler or checker not to look."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from khtui.core.phrases import phrase
@@ -21,6 +20,9 @@ _NEAR_CHECKERS = re.compile(
     r"^scripts/(mod/modpost|Makefile\.(build|lib|compiler|clang|modpost|\w+san)$|Kbuild\.include)"
     r"|^tools/objtool/check\.c|^include/kunit/|^lib/kunit/(test|assert|executor|try-catch)\.c"
     r"|^include/linux/compiler[\w-]*\.h|^tools/testing/selftests/kselftest|(^|/)\.gitattributes$"
+    r"|^(mm/(k[am]san/|kfence/|kmemleak\.c)|kernel/(kcsan/|locking/lockdep\.c|rcu/tree_stall)"
+    r"|kernel/(watchdog|hung_task)\.c|lib/(ubsan|list_debug|debugobjects)\.c)(?!.*test)"
+    r"|^include/linux/fortify-string\.h|^tools/objtool/noreturns\.h|^scripts/[\w-]+\.scl$"
 )
 _ANNOTATIONS = r"__(user|iomem|rcu|percpu|bitwise|must_check|force|acquires|releases|must_hold)"
 # These match a line's tokens, joined by single spaces.
@@ -48,13 +50,6 @@ _IN_C: Patterns = [
     ("review", r"^ (?!# define).* _Pragma \( (?!\")", phrase("a computed pragma cannot be read")),
     (
         "review",
-        r" (lockdep_off|kasan_disable_current|kcsan_disable_current|debug_locks_off) \("
-        r"| (__no_sanitize\w*|no_sanitize\w*|__no_kcsan|STACK_FRAME_NON_STANDARD"
-        r"|lockdep_set_novalidate_class) ",
-        phrase("a run-time or object checker is turned off here"),
-    ),
-    (
-        "review",
         r"^ (\w+ (\* )*)*(\w+) = \3 ; $| uninitialized_var \(",
         phrase("a self-assignment only silences a warning"),
     ),
@@ -65,13 +60,17 @@ _IN_RUST: Patterns = [
         r"# (! )?\[ allow \(.* (warnings|unused|all) ",
         phrase("every warning of a kind is turned off"),
     ),
-    ("review", r"# (! )?\[ allow \(", phrase("a lint is turned off")),
+    ("review", r"# (! )?\[ (allow|expect) \(", phrase("a lint is turned off")),
     (
         "reject",
         r"# (! )?\[ cfg \( (any \( \)|FALSE|false) \)| if false \{",
         phrase("code is hidden from the compiler"),
     ),
 ]
+_INSTRUMENTS = (
+    r"(SAN_(SANITIZE|ENABLE_CHECKS|INSTRUMENT|\w+_WRAP)|KCOV_INSTRUMENT|CONTEXT_ANALYSIS)"
+    r"[^\s=]*\s*[:?]?="
+)
 # These match a line's text.
 _IN_MAKE: Patterns = [
     (
@@ -94,7 +93,10 @@ _IN_MAKE: Patterns = [
     ),
     (
         "review",
-        r"SAN_SANITIZE\S*\s*[:?]?=\s*n|OBJECT_FILES_NON_STANDARD",
+        rf"{_INSTRUMENTS}\s*(n|$)|OBJECT_FILES_NON_STANDARD|KBUILD_MODPOST_(WARN|NOFINAL)\s*[:?]?="
+        r"|-fno-(sanitize|stack-protector|builtin)|-fsanitize-(ignore|black)list|-fwrapv"
+        r"|-fstrict-flex-arrays=[012]|-D\s*__NO_FORTIFY|-U\s*(_FORTIFY|CONFIG_|__SANITIZE)"
+        r"|NOSANITIZE|\$\(DISABLE_|(REMOVE|remove|filter-out).*(SAN\b|sanitize|CFI|protector)",
         phrase("a checker is turned off"),
     ),
 ]
@@ -112,8 +114,6 @@ _IN_COMMENTS: Patterns = [
         phrase("a comment tells a linter to look away"),
     ),
 ]
-_HUSHING = ("__maybe_unused", "__always_unused", "unused", "__used", "data_race", "__ref")
-_CHECKED = ("__must_check", "__user", "__iomem", "__rcu", "__percpu", "__printf", "__bitwise")
 _RUNS_A_CHECKER = re.compile(r"\$\(CHECK\)|check(src|doc)\b|Makefile\.extrawarn")
 _WARNING_FLAG = re.compile(r"(?<![\w-])-W(?!no-|[lap],)[\w=-]+")
 
@@ -127,7 +127,7 @@ def check(change: Change) -> Iterator[GuardFinding]:
         yield from _match(file, [(x, x.comment) for x in file.added if x.comment], _IN_COMMENTS)
         if file.language in ("c", "other_c"):
             yield from _match(file, list(_logical_lines(change, file)), _IN_C)
-            yield from _annotations(change, file, fresh)
+            yield from _silencing_casts(change, file, fresh)
         elif file.language == "rust":
             yield from _match(file, [(line, line.text) for line in fresh], _IN_RUST)
         elif file.language == "make":
@@ -173,30 +173,16 @@ def _match(
                 break
 
 
-def _annotations(change: Change, file: File, fresh: list[DiffLine]) -> Iterator[GuardFinding]:
+def _silencing_casts(change: Change, file: File, fresh: list[DiffLine]) -> Iterator[GuardFinding]:
     forced = [line for line in fresh if "__force" in line.tokens]
     if forced and change.added_words["__force"] > change.removed_words["__force"]:
         about = "".join(line.raw for line in forced)
         yield file.flag(
             "G3", "review", forced[0], "a new __force cast silences sparse", about=about
         )
-    lost = [line for line in file.removed if line in change.lost]
-    was, now = ({_bare(line): line for line in lines} for lines in (lost, fresh))
-    for bare in was.keys() & now.keys():
-        old, new = Counter(was[bare].tokens), Counter(now[bare].tokens)
-        if word := next((word for word in _HUSHING if new[word] > old[word]), None):
-            yield file.flag("G3", "review", now[bare], "{0} only silences a warning", word)
-        elif word := next((word for word in _CHECKED if new[word] < old[word]), None):
-            yield file.flag("G3", "review", now[bare], "{0}, which tools check, was removed", word)
     for line in fresh:
         if re.fullmatch(r" \( void \) \w+ ; ", line.text) and not file.is_new:
             yield file.flag("G3", "review", line, "a cast to void only silences a warning")
-
-
-def _bare(line: DiffLine) -> str:
-    """Return a line's tokens without annotations, to find the same line before and after."""
-    words = (token for token in line.tokens if token not in (*_HUSHING, *_CHECKED, "__attribute__"))
-    return " ".join(word for word in words if word not in "()")
 
 
 def _make_flags(change: Change, file: File) -> Iterator[GuardFinding]:
@@ -215,6 +201,8 @@ def _make_flags(change: Change, file: File) -> Iterator[GuardFinding]:
             yield file.flag("G3", "reject", line, "the flag {0} was removed", min(dropped))
         elif line in change.lost and _RUNS_A_CHECKER.search(line.code):
             yield file.flag("G3", "reject", line, "the way that a checker is run was changed")
+        elif line in change.lost and re.search(rf"{_INSTRUMENTS}\s*y", line.code):
+            yield file.flag("G3", "review", line, "a checker is turned off")
 
 
 def _repeats_flags(line: DiffLine, file: File) -> bool:
@@ -225,7 +213,10 @@ def _repeats_flags(line: DiffLine, file: File) -> bool:
 
 
 def _warning_options(file: File) -> Iterator[GuardFinding]:
-    option = re.compile(r"\b(CONFIG_)?(WERROR|FRAME_WARN|CC_NO_\w+|SECTION_MISMATCH_WARN_ONLY)\b")
+    option = re.compile(
+        r"\b(CONFIG_)?(WERROR|FRAME_WARN|CC_NO_\w+|SECTION_MISMATCH_WARN_ONLY"
+        r"|\w+_(STALL|HUNG_TASK)_TIMEOUT)\b"
+    )
     for piece in file.edits:
         for side in (piece.new, piece.old):
             entry = piece.section if file.language == "kconfig" else ""

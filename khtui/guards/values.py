@@ -3,6 +3,7 @@
 `kernel/conditions.py` answers another question: under which configuration an #if holds.
 """
 
+import errno
 import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -28,17 +29,30 @@ class Range(NamedTuple):
 
 
 ANY, EITHER, FALSE, TRUE = Range(-inf, inf), Range(0, 1), Range(0, 0), Range(1, 1)
+POSITIVE = Range(1, inf)
 _OF_TRUTH = {True: TRUE, False: FALSE, None: EITHER}
 _KNOWN = {
     **dict.fromkeys(("false", "FALSE", "NULL", "nullptr", "'\\0'"), FALSE),
     **dict.fromkeys(("true", "TRUE"), TRUE),
-    **dict.fromkeys(("__LINE__", "HZ", "NR_CPUS", "INT_MAX", "current"), Range(1, inf)),
+    **dict.fromkeys(("__LINE__", "__func__", "__FILE__", "HZ", "NR_CPUS", "current"), POSITIVE),
+    **dict.fromkeys(
+        ("GFP_KERNEL", "GFP_ATOMIC", "PAGE_SHIFT", "MAX_ERRNO", "nr_cpu_ids"), POSITIVE
+    ),
+    **dict.fromkeys(filter(str.isupper, dir(errno)), Range(1, 4095)),
+    **dict.fromkeys(("ENOTSUPP", "ENOIOCTLCMD", "EPROBE_DEFER", "ERESTARTSYS"), Range(1, 4095)),
     "PAGE_SIZE": Range(4096, 2**20),
     "BITS_PER_LONG": Range(32, 64),
     "BITS_PER_BYTE": Range(8, 8),
     "__GNUC__": Range(4, 40),
     "LINUX_VERSION_CODE": Range(4 << 16, 20 << 16),
 }
+_POSITIVE_NAME = (
+    r"SZ_\d+[KMGT]?|([US]\d+|U?(INT|LONG|LLONG|SHRT)|S?SIZE|PATH|NAME)_MAX|[MUN]SEC_PER_[MU]?SEC"
+)
+_POSITIVE_CALLS = (
+    *("BIT", "BIT_ULL", "BIT_MASK", "_BITUL", "_BITULL", "GENMASK", "GENMASK_ULL"),
+    *("num_online_cpus", "num_possible_cpus"),
+)
 _SIZES = {"char": 1, "u8": 1, "bool": 1, "short": 2, "u16": 2, "int": 4, "u32": 4, "u64": 8}
 _TRANSPARENT = ("likely", "unlikely", "WARN_ON", "WARN_ON_ONCE", "READ_ONCE", "data_race")
 _DEFINED = ("defined", "IS_ENABLED", "IS_BUILTIN", "IS_MODULE", "IS_REACHABLE", "__is_defined")
@@ -80,6 +94,10 @@ class Scope:
 
     def truth(self, tokens: Tokens) -> bool | None:
         """Return whether the expression is always true or always false; None if neither."""
+        tokens = unwrapped(tokens)
+        if "|" in tokens and len(tokens) <= _LONGEST and (_loosest(tokens) or (0, ""))[1] == "|":
+            truths = {self.value(term).truth for term in split(tokens, "|")}
+            return True if True in truths else None if None in truths else False
         return self.value(tokens).truth
 
     def value(self, tokens: Tokens) -> Range:
@@ -103,11 +121,14 @@ class Scope:
         first, rest = tokens[0], tokens[1:]
         if not rest:
             return self._name(first)
-        if first in ("!", "-", "+", "~"):
+        if first == "!":
+            truth = self.truth(rest)
+            return _OF_TRUTH[None if truth is None else not truth]
+        if first in ("-", "+", "~"):
             low, high = inner = self.value(rest)
-            negated = _OF_TRUTH[None if inner.truth is None else not inner.truth]
-            signs = {"-": Range(-high, -low), "+": inner, "~": Range(-high - 1, -low - 1)}
-            return signs.get(first, negated)
+            return {"-": Range(-high, -low), "+": inner, "~": Range(-high - 1, -low - 1)}[first]
+        if first == "{" and list(rest[-2:]) == [";", "}"]:  # `({ ...; value; })`
+            return self.value(split(rest[:-2], ";")[-1])
         if first == "&" and len(rest) == 1:
             return Range(1, inf)
         if first == "(":
@@ -127,7 +148,7 @@ class Scope:
             return Range(value, value)
         if known := self.constants.get(name) or _KNOWN.get(name):
             return known
-        if name[0] == '"':
+        if name[0] == '"' or (name.isupper() and re.fullmatch(_POSITIVE_NAME, name)):
             return Range(1, inf)
         return FALSE if self.preprocessor and self.defined(name) is False else ANY
 
@@ -145,8 +166,20 @@ class Scope:
         if rest[0] != "(" or closing(rest, 0) != len(rest) - 1:
             return ANY
         if name in _TRANSPARENT:
-            inner = self.value(rest)
-            return inner if name in ("READ_ONCE", "data_race") else _OF_TRUTH[inner.truth]
+            keeps_value = name in ("READ_ONCE", "data_race")
+            return self.value(rest) if keeps_value else _OF_TRUTH[self.truth(rest)]
+        if name in ("BIT", "BIT_ULL"):
+            low, high = self.value(rest)
+            if 0 <= low == high < 64:
+                return Range(2**low, 2**low)
+        if name in _POSITIVE_CALLS:
+            return POSITIVE
+        if name in ("min", "max"):
+            lows, highs = zip(*map(self.value, split(rest[1:-1], ",")), strict=True)
+            pick = min if name == "min" else max
+            return Range(pick(lows), pick(highs))
+        if name in ("IS_ERR", "IS_ERR_OR_NULL") and self.value(rest) == FALSE:
+            return FALSE if name == "IS_ERR" else TRUE
         if name == "__builtin_expect":
             return self.value(split(rest[1:-1], ",")[0])
         if name == "KERNEL_VERSION":
@@ -195,12 +228,16 @@ class Scope:
                 return TRUE
         a, b = self.value(left), self.value(right)
         if symbol in _OPPOSITE:
+            if Range(0, inf) in (a, b) and min(a.high, b.high) < 0:
+                return EITHER  # beside an unsigned value, a negative one is large
             return _OF_TRUTH[_compare(a, symbol, b)]
         if symbol in ("&", "*") and FALSE in (a, b):
             return FALSE
         if a.low == a.high and b.low == b.high and (b.low > 0 or symbol in "|^&+-*"):
             result = _ARITHMETIC[symbol](int(a.low), int(b.low))
             return Range(result, result) if abs(result) < 2**64 else ANY
+        if symbol in ("+", "*") and min(a.low, b.low) > 0:
+            return POSITIVE
         return FALSE if symbol == "%" and b == TRUE else ANY
 
 
@@ -269,7 +306,8 @@ def _claim(term: Tokens, negated: bool) -> tuple[Tokens, str, Tokens]:
 def _repeatable(tokens: Tokens) -> bool:
     """Whether it gives the same value twice: it calls nothing and changes nothing."""
     pairs = pairwise(tokens)
-    calls = any(b == "(" and a.isidentifier() and a not in (*_DEFINED, "sizeof") for a, b in pairs)
+    pure = (*_DEFINED, "sizeof", "BIT", "BIT_ULL")
+    calls = any(b == "(" and a.isidentifier() and a not in pure for a, b in pairs)
     return not calls and not {"++", "--", "="} & set(tokens)
 
 

@@ -17,9 +17,12 @@ _SELFTEST_CHECK = (
     r"|ksft_(test_result|test_result_fail|exit_fail\w*|eq|true|ne|ge)"
 )
 _ASSERTION = (
-    r"(VM_|BUILD_|SCHED_|drm_|DEBUG_LOCKS_|GEM_)?(BUG_ON|WARN)\w*|BUG|_?[sS]tatic_assert"
-    r"|lockdep_assert\w+|might_sleep|assert_spin_locked|ASSERT(_RTNL)?|assert(_eq|_ne)?"
+    r"([A-Z_]+_|drm_|snd_)?(BUG_ON|WARN_ON)\w*|(VM_|drm_|dev_|netdev_|RCU_LOCKDEP_)?WARN\w*|BUG"
+    r"|BUILD_BUG|_?[sS]tatic_assert|\w+_assert_(held|locked|write_locked)\w*|lockdep_assert\w*"
+    r"|might_(sleep|fault|alloc|lock)\w*|cant_(sleep|migrate)|assert_(raw_)?spin_locked"
+    r"|ASSERT(_RTNL|_EXCLUSIVE_\w+)?|assert(_eq|_ne)?|k[mc]san_check_\w+|CHECK_DATA_CORRUPTION"
 )
+_DEBUG_ONLY = ("VM_", "DEBUG_", "GEM_", "SCHED_", "snd_")
 _REGISTRATION = r"KUNIT_CASE\w*|kunit_test_(init_section_)?suites?|TEST(_F\w*)?"
 _SKIP = (
     r" (kunit_skip|kunit_mark_skipped|SKIP|ksft_test_result_skip|ksft_exit_skip|test__skip"
@@ -79,6 +82,9 @@ def check(change: Change, names: Names) -> Iterator[GuardFinding]:
         old, new = ([use for both in sides for use in both[side]] for side in (0, 1))
         gone, fresh = list(without_twins(old, new)), list(without_twins(new, old))
         yield from _compare(change, names, rule, gone, fresh)
+    for file in change.in_language("c"):
+        for piece in file.edits:
+            yield from _bypassed(change, file, piece)
     for file in change.code_files:
         if file.is_test or " KUNIT_" in file.removed_code or change.added_words["kunit_skip"]:
             yield from _dropped_cases(change, file)
@@ -138,6 +144,67 @@ def _compare(
             twins = [twin for twin in fresh if twin.line.run is use.line.run]
             if twins and (verdict := _weakening(change, use, twins)):
                 yield use.file.flag("G6", verdict[0], twins[0].line, verdict[1])
+    else:
+        for use in gone:
+            twins = [twin for twin in fresh if twin.line.run is use.line.run]
+            if twins and all(_fires_less(use, twin) for twin in twins):
+                message = phrase("this {0} may catch less than it did", twins[0].name)
+                yield use.file.flag(rule, "review", twins[0].line, message)
+            elif not twins and use.file.diff.new_path and _is_traded(use, fresh):
+                message = phrase("this {0} is gone, and the new ones check other things", use.name)
+                yield use.file.flag(rule, "review", use.line, message)
+
+
+def _is_traded(old: Assertion, fresh: list[Assertion]) -> bool:
+    """Whether no new assertion names anything that the old one did."""
+    names = {token for argument in old.arguments[:1] for token in argument if token.isidentifier()}
+    return all(names.isdisjoint(use.text.split()) for use in fresh)
+
+
+def _fires_less(old: Assertion, new: Assertion) -> bool:
+    """Whether an assertion was edited in a way that a mere renaming does not explain."""
+    if new.name.startswith(_DEBUG_ONLY) and not old.name.startswith(_DEBUG_ONLY):
+        return True
+    was, now = (use.arguments[0] if use.arguments else [] for use in (old, new))
+    if list(was) == list(now):
+        return old.name.startswith(f"{new.name}_") and "ONCE" not in old.name  # `_write` is lost
+    fires_if_true = re.search("BUG|WARN", new.name)
+    narrower, wider = ("&&", "||") if fires_if_true else ("||", "&&")
+    if now.count(narrower) > was.count(narrower) or now.count(wider) < was.count(wider):
+        return True
+    if now.count(wider) > was.count(wider) and spaced(was) in spaced(now):
+        return False
+    return _skeleton(was) != _skeleton(now) or _limits(was) != _limits(now)
+
+
+def _skeleton(tokens: Tokens) -> list[str]:
+    """Return a condition's numbers and operators, which a renaming leaves alone."""
+    return [
+        t for t in tokens if t[0].isdigit() or t in _OPERATORS.values() or t in ("!", "+", "<<")
+    ]
+
+
+def _limits(tokens: Tokens) -> list[str]:
+    """Return the named constants that a condition takes for its bounds."""
+    return [b for a, b in pairwise(tokens) if a in ("<", "<=", ">", ">=") and b.isupper()]
+
+
+def _bypassed(change: Change, file: File, piece: Piece) -> Iterator[GuardFinding]:
+    """Yield a finding for a new `if` that keeps an old assertion from seeing its case."""
+    code = [line for line in piece.new if line.tokens]
+    for at, line in enumerate(code):
+        if line.tokens[0] != "if" or line not in change.fresh:
+            continue
+        condition = spaced(unwrapped(line.tokens[1 : closing(line.tokens, 1) + 1]))
+        below = code[at + 1 : at + 6]
+        for use in _uses(file, below, _ASSERTION):
+            if use.line in change.fresh or not use.arguments:
+                continue
+            after = [x for above, x in pairwise(below) if above.tokens[-1] == ";"]
+            alone = all(x.indent <= line.indent for x in after[:1]) and line.tokens[-1] != ";"
+            if (use.line is below[0] and alone) or spaced(use.arguments[0]) == condition:
+                message = phrase("an existing check now runs only under a new condition")
+                yield file.flag("G3", "review", line, message)
 
 
 def _compares_a_copy(use: Assertion) -> bool:
