@@ -1,5 +1,6 @@
 """Damaged transcripts, and providers that send what they should not."""
 
+import asyncio
 import json
 
 import msgspec
@@ -148,7 +149,9 @@ async def test_the_ide_opens_a_damaged_session_and_says_so(agent, open_workspace
     async with ide(agent, (160, 48)) as pilot:
         await until_shown(pilot, "An answer that stays.", 30)
         await until_shown(pilot, "A damaged part of this conversation", 30)
-        assert any("near line 1" in each.message for each in pilot.app._notifications)
+        async with asyncio.timeout(30):  # a notification is posted, and arrives a moment later
+            while not any("near line 1" in each.message for each in pilot.app._notifications):
+                await pilot.pause(0.02)
 
 
 @pytest.mark.parametrize("kind", [b'"configured"', b'"mode"'])
