@@ -11,16 +11,22 @@ _MAX_STEPS = 20_000
 _MAX_DEPTH = 40
 
 
-def solve(kconfig: Kconfig, config: Mapping[str, str], goal: Condition) -> dict[str, str] | None:
-    """Return the values to set on top of `config` for `goal`; None when no way was found."""
-    solver = _Solver(kconfig, config)
+def solve(
+    kconfig: Kconfig, config: Mapping[str, str], goal: Condition, modular: bool = False
+) -> dict[str, str] | None:
+    """Return the values to set on top of `config` for `goal`; None when no way was found.
+
+    What has to be turned on is built in where it can be, or if `modular` is a module.
+    """
+    solver = _Solver(kconfig, config, "myn" if modular else "ymn")
     return solver.chosen if solver.at_least(goal, 1) else None
 
 
 class _Solver:
     """A backtracking search for values. Levels are 0 for n, 1 for m and 2 for y."""
 
-    def __init__(self, kconfig: Kconfig, config: Mapping[str, str]) -> None:
+    def __init__(self, kconfig: Kconfig, config: Mapping[str, str], liked: str) -> None:
+        self._liked = liked
         self.chosen: dict[str, str] = {}
         self._kconfig = kconfig
         self._values = ChainMap(self.chosen, dict(config))
@@ -42,10 +48,11 @@ class _Solver:
             nearest = sorted(parts, key=lambda part: self._distance(part, low, high))
             return self._first(partial(self._within, part, low, high) for part in nearest)
         if kind == "option":
-            return self._among(condition.name, [v for v in "ymn" if low <= TRISTATE[v] <= high])
+            fitting = [v for v in self._liked if low <= TRISTATE[v] <= high]
+            return self._among(condition.name, fitting)
         if kind in ("=", "!=") and parts[0].kind == "option" and parts[1].text({}) in TRISTATE:
             wanted, same = parts[1].text(self._values), (kind == "=") == (low > 0)
-            return self._among(parts[0].name, [v for v in "ymn" if (v == wanted) == same])
+            return self._among(parts[0].name, [v for v in self._liked if (v == wanted) == same])
         least, most = condition.bounds(self._values)
         return (most >= low and least <= high) or self._number(condition, low > 0)
 

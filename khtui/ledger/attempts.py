@@ -156,4 +156,4 @@ def _gist(entry: Entry) -> object:
         return setting
     built = report.toolchain, {check.configuration for check in report.checks}
     tried = report.reproduction and report.reproduction.render()
-    return setting, built, report.verdict, report.findings, report.gaps, tried
+    return setting, built, report.verdict, report.findings, report.gaps, tried, report.executed

@@ -16,10 +16,11 @@ from khtui.ledger import guarding
 from khtui.ledger.attempts import record
 from khtui.ledger.entries import Entry, Facts, Row, TaskType
 from khtui.ledger.rules import Rules
-from khtui.ledger.standing import UNRECORDED, combined, entries_of, standing
+from khtui.ledger.standing import UNRECORDED, combined, entries_of, requiring, standing
 from khtui.ledger.store import Filter, Ledger
 from khtui.mail.patches import read_patches
-from khtui.verify.operations import Base, Levels, Paths
+from khtui.settings.guest import GuestSettings
+from khtui.verify.operations import Base, Levels, Paths, Required, Sweeping, TrialText
 from khtui.verify.pyramid import verify_trees
 from khtui.verify.report import DEFAULT_LEVELS, Report
 
@@ -105,23 +106,37 @@ def verify_change(
 
 @operation(Effect.RUNS, CLIENTS, listed=True)
 def verify_and_record(
-    call: Call, paths: Paths = (), base: Base = "HEAD", levels: Levels = DEFAULT_LEVELS
+    call: Call,
+    paths: Paths = (),
+    base: Base = "HEAD",
+    levels: Levels = DEFAULT_LEVELS,
+    trial: TrialText = "",
+    sweep: Sweeping = False,
+    require: Required = None,
 ) -> Report:
     """Run verify_change, and record the attempt, with what the guards say, in the ledger."""
-    report = _verified(call, paths, base, levels)
+    guest = call.settings.guest
+    guest = replace(guest, trial=trial or guest.trial, sweep=sweep or guest.sweep)
+    if trial or sweep or require == "ran":
+        levels = (*levels, "L4")
+    report = _verified(call, paths, base, levels, guest)
     if report.base == report.tree or paths:
-        return report
+        return requiring(report, require)
     guards = guarding.guard_trees(call.project, report.base, report.tree, None)
     title = f"khtui verify against {base}"
-    entry = record(call, report.base, report.tree, title, None, guards, report, call.session)
-    whole = entry.report or report
+    entry = record(
+        call, report.base, report.tree, title, None, guards, report, call.session, {}, guest
+    )
+    whole = requiring(entry.report or report, require)
     notes = [phrase("guards: {0}", finding.render()) for finding in guards.findings]
     return replace(whole, notes=[*whole.notes, *notes])
 
 
-def _verified(call: Call, paths: Paths, base: str, levels: Levels) -> Report:
+def _verified(
+    call: Call, paths: Paths, base: str, levels: Levels, guest: GuestSettings | None = None
+) -> Report:
     inside = [tree_path(call.project.root, path) for path in paths]
-    return verify_trees(call, *call.part(Worktree).change_since(base), levels, inside)
+    return verify_trees(call, *call.part(Worktree).change_since(base), levels, inside, guest)
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -134,6 +149,19 @@ def ledger_dismiss(call: Call, id: EntryId, reason: Reason) -> Entry:
         raise KhtuiError("No failure stands against the change in entry {0}.", id)
     change = {"base": entry.base, "tree": entry.tree, "files": entry.files}
     return ledger.append("dismissal", reason.strip(), "dismissed", session=entry.session, **change)
+
+
+@operation(Effect.WRITES, PEOPLE)
+def ledger_confirm(call: Call, id: EntryId, reason: Reason) -> Entry:
+    """Say that keeping the failing code from running is the right cure, so that it is proved."""
+    ledger = call.part(Ledger)
+    entry = ledger.entry(id)
+    whole = standing(ledger, entry.base, entry.tree) if entry.tree else None
+    tried = whole.report.reproduction if whole and whole.report else None
+    if not (tried and tried.proves and tried.look):
+        raise KhtuiError("No proof of the change in entry {0} waits for a person's look.", id)
+    change = {"base": entry.base, "tree": entry.tree, "files": entry.files}
+    return ledger.append("look", reason.strip(), "confirmed", session=entry.session, **change)
 
 
 @operation(Effect.READS, CLIENTS, listed=True)

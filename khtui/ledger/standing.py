@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from khtui.core.phrases import joined, phrase
 from khtui.ledger.entries import Entry, Mark
 from khtui.ledger.store import Filter, Ledger
-from khtui.verify.report import DEFAULT_LEVELS, WORST_FIRST, Level, Report
+from khtui.verify.report import DEFAULT_LEVELS, WORST_FIRST, Evidence, Level, Report, Reproduction
 
 UNRECORDED = 2**62
 """The number of an attempt that is not in the ledger, which makes it the newest."""
+_SILENCING = "G3"
 
 
 def standing(ledger: Ledger, base: str, tree: str) -> Entry | None:
@@ -53,11 +54,15 @@ def combined(entries: Sequence[Entry]) -> Entry | None:
         toolchain={k: v for _, report in reversed(runs) for k, v in report.toolchain.items()},
         reproduction=reproduced and reproduced[1].reproduction,
     )
+    _add_up_executed_lines(report, [run for _, run in runs])
     passed = {level for level, (_, run) in latest.items() if run.verdict == "pass"}
+    is_sure = reproduced and reproduced[1].verdict == "pass" and not reproduced[0].known.symptom
+    if (tried := report.reproduction) and tried.proves:
+        report.reproduction = tried = replace(tried, look=_look_needed(tried, newest, entries))
     if report.verdict == "pass" and passed >= {*DEFAULT_LEVELS}:
-        is_sure = reproduced and reproduced[1].verdict == "pass" and not reproduced[0].known.symptom
-        proves = is_sure and report.reproduction and report.reproduction.proves
-        report.evidence = "proved" if proves else "built"
+        has_run = "L4" in passed and report.executed and not report.not_executed
+        proves = is_sure and tried and tried.proves and not tried.look
+        report.evidence = "proved" if proves else "ran" if has_run else "built"
     marks = {level: marks_of(run)[level] for level, (_, run) in sorted(latest.items())}
     marks = {k: mark for k, mark in marks.items() if k in own.levels or mark != "not_run"}
     marks |= {each.level: "fail" for each in report.findings if each.fails and failed}
@@ -65,6 +70,50 @@ def combined(entries: Sequence[Entry]) -> Entry | None:
     report.closing = joined(" ", filter(None, said))
     verdict = "reject" if newest.guards and newest.guards.verdict == "reject" else report.verdict
     return replace(newest, verdict=verdict, marks=marks, report=report)
+
+
+def _add_up_executed_lines(report: Report, runs: Sequence[Report]) -> None:
+    """Count a line as executed if any run that passed executed it."""
+    booted = [run for run in runs if run.not_executed is not None]
+    good = [run for run in booted if run.verdict == "pass"] or booted[:1]
+    ran = {line for run in good for line in run.executed}
+    left = {line for run in good for line in run.not_executed or []} - ran
+    report.executed, report.not_executed = sorted(ran), sorted(left) if booted else None
+
+
+def _look_needed(tried: Reproduction, newest: Entry, entries: Sequence[Entry]) -> str:
+    """Return why a person must look at a proof before it counts, unless one has."""
+    if any(entry.kind == "look" for entry in entries):
+        return ""
+    found = newest.guards.findings if newest.guards else []
+    silencing = (f.render() for f in found if f.rule == _SILENCING and not f.waiver)
+    return tried.look or next(silencing, "")
+
+
+def requiring(report: Report, wanted: Evidence | None) -> Report:
+    """Return the report as one who needs that much evidence sees it: short of it, incomplete."""
+    if report.verdict != "pass" or not wanted or (why := shortfall(report, wanted)) == "":
+        return report
+    gap = phrase("The evidence `{0}` is required. {1}", wanted, why)
+    return replace(report, verdict="incomplete", gaps=[*report.gaps, gap], evidence=None)
+
+
+def shortfall(report: Report, wanted: Evidence) -> str:
+    """Return what a passing record lacks for that evidence; "" if it has it."""
+    tried = report.reproduction
+    if not report.evidence:
+        return phrase("L1 to L3 have not all passed.")
+    if wanted == "proved" and report.evidence != "proved":
+        if tried and tried.proves and tried.look:
+            return phrase("A person has to look at the proof: {0}.", tried.look)
+        return phrase("No test that executes the change fails without it and passes with it.")
+    if wanted == "ran" and report.not_executed is None:
+        return phrase("No kernel was booted.")
+    if wanted == "ran" and report.not_executed:
+        return phrase("{0} changed lines were not executed.", len(report.not_executed))
+    if wanted == "ran" and report.evidence == "built":
+        return phrase("No changed line holds a statement, or L4 did not pass.")
+    return ""
 
 
 def whole_verdict(record: Entry | None) -> str:
@@ -99,6 +148,19 @@ def _shown(report: Report, passed: set[Level]) -> str:
     if report.evidence == "proved" and report.reproduction:
         test = report.reproduction.name
         return phrase("Proved: it builds, and {0} fails without it and passes with it.", test)
+    if (tried := report.reproduction) and tried.proves and tried.look:
+        return phrase(
+            "It builds, and {0} fails without it and passes with it. But it may only avoid the "
+            "failing code: {1}. Show that code running for good input, or have a person look "
+            "and run: khtui ledger confirm",
+            tried.name,
+            tried.look,
+        )
+    if report.evidence == "ran":
+        return phrase(
+            "It builds, and every changed statement ran in QEMU with nothing going wrong. No test "
+            "shows that the change makes a difference."
+        )
     if "L4" in passed:
         tests = [c for c in report.checks if c.level == "L4" and c.detail and c.tool != "boot"]
         ran = joined("", (phrase("; {0}: {1}", check.tool, check.detail) for check in tests))
@@ -117,6 +179,8 @@ def _remarks(newest: Entry, entries: Sequence[Entry], failed: Sequence[Entry]) -
             "The failure in ledger entry {0} stands until the content changes.", failed[0].id
         )
     for entry in entries:
+        if entry.kind == "look":
+            yield phrase("A person looked, and holds that it cures the cause: {0}", entry.title)
         if entry.kind == "dismissal":
             yield phrase("A person set an earlier failure aside: {0}", entry.title)
     if green := next((e for e in entries if (e.kind, e.verdict) == ("tdd", "green")), None):

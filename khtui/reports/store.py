@@ -13,7 +13,7 @@ from khtui.core.project import Project
 from khtui.reports.model import BugReport
 from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.payload import kept_reproducers, read_reproducer
-from khtui.verify.report import Trial
+from khtui.verify.report import Outcome
 
 
 class Reports:
@@ -80,7 +80,7 @@ def guest_reproducing(guest: GuestSettings, report: BugReport) -> GuestSettings:
         raise KhtuiError("Bad reproducer: {0}", str(error).replace("$.", "")) from None
 
 
-def symptom_differs(report: BugReport, before: Trial) -> str:
+def symptom_differs(report: BugReport, before: Outcome) -> str:
     """Return a warning if the reproducer's failure on the base names none of the suspects."""
     blamed = [frame.function for frame in report.suspects[:3]]
     seen = {*before.functions, *re.findall(r"\w+", before.symptom)}

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from khtui.verify.report import CaseResult, Finding, Reproduction, UncompiledLine
+from khtui.verify.report import (
+    CaseResult,
+    Finding,
+    GuestOutput,
+    Reproduction,
+    SourceLine,
+    UncompiledLine,
+)
 from khtui.verify.steps import Cell, Reading
 
 
@@ -59,11 +66,19 @@ class LineCount:
 
 
 @dataclass(frozen=True)
+class Executed:
+    """The changed lines that hold a statement, and those of them that one guest ran."""
+
+    lines: Sequence[SourceLine]
+    ran: Sequence[SourceLine]
+
+
+@dataclass(frozen=True)
 class Note:
     text: str
     lasting: bool = True
 
 
-Fact = (
-    Examined | Concluded | Gap | Silent | Accounted | LineCount | Note | Reproduction | CaseResult
+Fact = (Examined | Concluded | Gap | Silent | Accounted | LineCount | Note) | (
+    Reproduction | CaseResult | Executed | GuestOutput
 )

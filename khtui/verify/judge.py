@@ -8,10 +8,29 @@ from khtui.core.phrases import phrase
 from khtui.core.text import printable
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
-from khtui.verify.facts import Accounted, Concluded, Examined, Fact, Gap, LineCount, Note, Silent
+from khtui.verify.facts import (
+    Accounted,
+    Concluded,
+    Examined,
+    Executed,
+    Fact,
+    Gap,
+    LineCount,
+    Note,
+    Silent,
+)
 from khtui.verify.findings import is_error
 from khtui.verify.record import findings_in
-from khtui.verify.report import WORST_FIRST, CaseResult, Check, Finding, Report, Reproduction
+from khtui.verify.report import (
+    WORST_FIRST,
+    CaseResult,
+    Check,
+    Finding,
+    GuestOutput,
+    Report,
+    Reproduction,
+    SourceLine,
+)
 from khtui.verify.steps import Cell
 
 
@@ -24,6 +43,9 @@ def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact
     lines = next(
         (fact for fact in reversed(facts) if isinstance(fact, LineCount)), LineCount(0, [])
     )
+    booted = [fact for fact in facts if isinstance(fact, Executed)]
+    ran = {line for fact in booted for line in fact.ran}
+    unrun = {line for fact in booted for line in fact.lines} - ran
     # A file's name need not be UTF-8, and JSON must be.
     report = replace(
         blank,
@@ -39,6 +61,9 @@ def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact
         unchecked=_once(_unaccounted(blank, files, facts)),
         reproduction=next((f for f in reversed(facts) if isinstance(f, Reproduction)), None),
         cases=[fact for fact in facts if isinstance(fact, CaseResult)],
+        executed=_printable(ran),
+        not_executed=_printable(unrun) if booted else None,
+        outputs=[fact for fact in facts if isinstance(fact, GuestOutput)],
     )
     if any(finding.fails for finding in report.findings):
         report.verdict = "fail"
@@ -133,6 +158,10 @@ def _told(gap: Gap) -> str:
     if not gap.cell:
         return gap.text
     return phrase("{0} {1} was not completed: {2}", gap.cell.level, gap.cell.tool, gap.text)
+
+
+def _printable(lines: Iterable[SourceLine]) -> list[SourceLine]:
+    return [replace(each, path=printable(each.path)) for each in sorted(lines)]
 
 
 def _once(texts: Iterable[str]) -> list[str]:

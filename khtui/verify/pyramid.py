@@ -118,8 +118,7 @@ class _Request:
         git, self._call, self._guest = call.part(Git), call, guest
         self.files = whole_files(git, tree, [*paths]) if paths else changed_files(git, base, tree)
         # With nothing changed, only a test that was named is worth running.
-        tests = (guest.reproducer, guest.command, guest.kunit, guest.kselftests)
-        only_boots = not self.files and "L4" in levels and any(tests)
+        only_boots = not self.files and "L4" in levels and guest.runs_something
         self.has_work = bool(self.files) or only_boots
         wanted = sorted({level for level in levels if level == "L4" or not only_boots})
         self.blank = Report(

@@ -1,5 +1,6 @@
 """What a verification found. Clients import this, so it imports nothing heavy."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -10,10 +11,12 @@ from khtui.kernel.paths import C_SUFFIXES
 
 Level = Literal["L1", "L2", "L3", "L4"]
 Verdict = Literal["pass", "fail", "incomplete"]
-Evidence = Literal["built", "proved"]
+Evidence = Literal["built", "ran", "proved"]
+Side = Literal["base", "change"]
 DEFAULT_LEVELS: tuple[Level, ...] = ("L1", "L2", "L3")
 WORST_FIRST = ("fail", "not_run", "pass")
 _ROW_WIDTH = 400
+_OUTPUT_LINES = 80
 _BEFORE = {
     "fail": phrase("failed before"),
     "pass": phrase("passed before too"),
@@ -63,35 +66,83 @@ class UncompiledLine(msgspec.Struct, frozen=True):
     reason: str = ""
 
 
+class SourceLine(msgspec.Struct, frozen=True, order=True):
+    path: str
+    line: int
+
+
+class GuestOutput(msgspec.Struct):
+    """What a command, reproducer or trial printed in one kernel, with the kernel's messages."""
+
+    title: str
+    side: Side
+    ending: str
+    lines: list[str]
+    log: str
+    """The whole console."""
+
+    def render(self, limit: int) -> list[str]:
+        """Return a heading, and at most `limit` lines: the first ones and the last."""
+        lines, half = self.lines, limit // 2
+        if len(lines) > limit:
+            left_out = phrase("({0} more lines are in {1})", len(lines) - 2 * half, self.log)
+            lines = [*lines[:half], left_out, *lines[-half:]]
+        where = phrase("on the base") if self.side == "base" else phrase("in this tree")
+        heading = phrase("Output of {0} {1} ({2}):", self.title, where, self.ending)
+        return [heading, *("  | " + still_phrased(line, line[:_ROW_WIDTH]) for line in lines)]
+
+
 class CaseResult(msgspec.Struct, frozen=True, array_like=True):
     name: str
     state: Literal["pass", "fail", "skip", "old"]
     """How the case ended. `old` is a failure that the base has too."""
 
 
-class Trial(msgspec.Struct):
-    """How the reproducer fared on one kernel."""
+class Outcome(msgspec.Struct):
+    """How a reproducer, trial or sweep fared on one kernel."""
 
     state: Literal["pass", "fail", "not_run"] = "not_run"
     symptom: str = ""
     functions: list[str] = []
     log: str = ""
+    runs: int = 1
+    failures: int = 0
+
+    def told(self, wording: dict[str, str]) -> str:
+        if self.runs == 1 or self.state == "not_run":
+            return wording[self.state]
+        count = self.failures or self.runs
+        return phrase("{0} ({1} of {2} runs)", wording[self.state], count, self.runs)
 
 
 class Reproduction(msgspec.Struct):
+    """One test, on the base and on the change."""
+
     name: str
-    before: Trial
-    after: Trial
+    before: Outcome
+    after: Outcome
+    kind: Literal["reproducer", "trial", "sweep"] = "reproducer"
+    doubt: str = ""
+    """Why its failing before and passing after says nothing of the change."""
+    look: str = ""
+    """Why a person has to look before it counts: the change may only avoid the failing code."""
+    unneeded: list[str] = []
+    """The hunks that it passes without, each as a path and its lines."""
 
     @property
     def proves(self) -> bool:
-        return (self.before.state, self.after.state) == ("fail", "pass")
+        return (self.before.state, self.after.state) == ("fail", "pass") and not self.doubt
 
     def render(self) -> str:
-        text = phrase(
-            "{0}: {1}, {2}", self.name, _BEFORE[self.before.state], _AFTER[self.after.state]
-        )
+        sides = self.before.told(_BEFORE), self.after.told(_AFTER)
+        text = phrase("{0}: {1}, {2}", self.name, *sides)
+        text += phrase(", but {0}", self.doubt) * bool(self.doubt)
         return text if self.proves else phrase("{0}, so it proves no fix", text)
+
+    def rows(self) -> list[str]:
+        rows = [self.render()]
+        rows += [phrase("on the base: {0}", self.before.symptom)] * bool(self.before.symptom)
+        return rows + [phrase("it does not need the hunk at {0}", hunk) for hunk in self.unneeded]
 
 
 class Report(msgspec.Struct, kw_only=True):
@@ -120,6 +171,10 @@ class Report(msgspec.Struct, kw_only=True):
     reproduction: Reproduction | None = None
     cases: list[CaseResult] = []
     """KUnit's cases, in the order in which they ended."""
+    executed: list[SourceLine] = []
+    not_executed: list[SourceLine] | None = None
+    """The changed lines that hold a statement, which no guest ran. None if none was booted."""
+    outputs: list[GuestOutput] = []
     evidence: Evidence | None = None
     """What a pass rests on, once L1 to L3 have all passed for this content."""
     closing: str = ""
@@ -127,20 +182,23 @@ class Report(msgspec.Struct, kw_only=True):
 
     def render(self, limit: int = 20) -> str:
         """Return the report as text: at most `limit` rows of each kind, then the verdict."""
+        unrun = _rows_by_file((each.path, each.line, "") for each in self.not_executed or [])
+        uncompiled = _rows_by_file((u.path, u.line, ": " + u.reason) for u in self.not_compiled)
         failing = [f.render() for f in self.findings if f.fails]
         listed = [f.render() for f in self.findings if not f.fails]
         sections = (
             (phrase("Checks:"), self._check_rows()),
             (phrase("Tools:"), [joined(": ", each) for each in sorted(self.toolchain.items())]),
-            (phrase("Reproducer:"), [self.reproduction.render()] if self.reproduction else []),
+            (phrase("Before and after:"), self.reproduction.rows() if self.reproduction else []),
             (phrase("Notes:"), self.notes),
             (phrase("Not checked by any compiler or analyser:"), self.unchecked),
             (phrase("Listed, but not failing:"), listed),
-            (phrase("Not compiled:"), self._uncompiled_rows()),
+            (phrase("Not compiled:"), uncompiled),
+            (phrase("Not executed:"), unrun),
             (phrase("Incomplete:"), self.gaps),
             (phrase("Findings:") if self.paths else phrase("New findings:"), failing),
         )
-        lines = []
+        lines = [line for each in self.outputs for line in each.render(max(limit, _OUTPUT_LINES))]
         for title, rows in sections:
             if rows:
                 lines += [title, *("  " + still_phrased(r, r[:_ROW_WIDTH]) for r in rows[:limit])]
@@ -162,6 +220,8 @@ class Report(msgspec.Struct, kw_only=True):
             facts.append(
                 phrase("{0} of {1} changed C lines compiled", compiled, self.changed_lines)
             )
+        if total := len(self.executed) + len(self.not_executed or []):
+            facts.append(phrase("{0} of {1} with a statement executed", len(self.executed), total))
         if not self.sandboxed:
             facts.append(phrase("run without the sandbox"))
         return phrase(" ({0})", joined("; ", facts))
@@ -176,11 +236,13 @@ class Report(msgspec.Struct, kw_only=True):
             for (level, tool, state), names in rows.items()
         ]
 
-    def _uncompiled_rows(self) -> list[str]:
-        groups: dict[tuple[str, str], list[int]] = {}
-        for each in self.not_compiled:
-            groups.setdefault((each.path, each.reason), []).append(each.line)
-        return [f"{path}:{_ranges(lines)}: " + why for (path, why), lines in groups.items()]
+
+def _rows_by_file(places: Iterable[tuple[str, int, str]]) -> list[str]:
+    """Return a row for each path and remark, with its lines as ranges."""
+    groups: dict[tuple[str, str], list[int]] = {}
+    for path, line, remark in places:
+        groups.setdefault((path, remark), []).append(line)
+    return [f"{path}:{_ranges(lines)}" + remark for (path, remark), lines in groups.items()]
 
 
 def _ranges(lines: list[int]) -> str:

@@ -67,6 +67,10 @@ class Configuration:
     """A whole .config to start from."""
     defines: tuple[str, ...] = ()
     """Macros for the compiler's command line, such as DEBUG."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Files of khtui's own to put in the object tree, by path."""
+    variables: tuple[str, ...] = ()
+    """Settings for every run of make."""
 
     @property
     def compiler_cell(self) -> Cell:
@@ -210,6 +214,8 @@ class BuildKernel(VerifyStep[Kernel]):
     tree: str
     image: str = "vmlinux"
     asked_about: Sequence[str] = ()
+    traced: Sequence[str] = ()
+    """The objects to compile with gcov's counters."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from khtui.ledger.entries import Entry
 from khtui.ledger.standing import combined, whole_verdict
 from khtui.verify.facts import Accounted, Concluded, Examined, Gap, LineCount, Silent
 from khtui.verify.judge import judged
-from khtui.verify.report import Check, Finding, Report, Reproduction, Trial, UncompiledLine
+from khtui.verify.report import Check, Finding, Report, Reproduction, Outcome, UncompiledLine
 from khtui.verify.steps import Cell, Reading
 
 GCC, SPARSE = Cell("L3", "gcc", "defconfig"), Cell("L2", "sparse", "defconfig")
@@ -146,7 +146,7 @@ def test_a_failure_stands_wherever_it_came(runs):
 @pytest.mark.parametrize(("before", "evidence"), [("fail", "proved"), ("pass", "built")])
 def test_only_a_test_that_failed_on_the_base_proves_anything(before, evidence):
     entries = history("pass L4", "pass L1 L2 L3")
-    entries[1].report.reproduction = Reproduction("r.sh", Trial(before), Trial("pass"))
+    entries[1].report.reproduction = Reproduction("r.sh", Outcome(before), Outcome("pass"))
     assert combined(entries).report.evidence == evidence
 
 

@@ -1,9 +1,11 @@
 """The flags that set `[guest]` for one verification."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from khtui.cli.arguments import full_path, names
+from khtui.kernel.trials import home_of
 
 _PREFIX = "guest."
 
@@ -22,6 +24,11 @@ def add_guest_flags(parser: argparse.ArgumentParser) -> None:
         type=full_path,
         help="run a script or a C program in it",
     )
+    add(
+        "--trial", sets="trial", metavar="FILE", type=_text_of, help="prove the change by this test"
+    )
+    add("--sweep", sets="sweep", action="store_true", help="fail each changed call in turn")
+    add("--repeats", sets="repeats", metavar="N", type=int, help="runs of a test on each side")
     add("--kunit", sets="kunit", metavar="SUITE.CASE", help="use this case as the reproducer")
     add(
         "--kselftests",
@@ -43,6 +50,16 @@ def add_guest_flags(parser: argparse.ArgumentParser) -> None:
         type=int,
         help="how long one test or command may take before it counts as hung",
     )
+
+
+def _text_of(name: str) -> str:
+    try:
+        text = Path(name).read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise argparse.ArgumentTypeError(f"{name} cannot be read as UTF-8: {error}") from error
+    if not home_of(text):
+        raise argparse.ArgumentTypeError(f"the first line of {name} is not `// in: PATH`")
+    return text
 
 
 def guest_flags(options: argparse.Namespace) -> dict[str, Any]:

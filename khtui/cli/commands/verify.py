@@ -7,7 +7,7 @@ from khtui import api
 from khtui.cli.arguments import from_here, full_path, names
 from khtui.cli.commands.guest_flags import add_guest_flags, guest_flags
 from khtui.cli.common import COULD_NOT_RUN, PASSED, connect, exit_status, respond
-from khtui.verify.report import DEFAULT_LEVELS, Level
+from khtui.verify.report import DEFAULT_LEVELS, Evidence, Level
 
 _ROWS_SHOWN = 500
 
@@ -31,6 +31,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="start no further header user or configuration after this long",
     )
+    parser.add_argument(
+        "--require",
+        choices=get_args(Evidence),
+        help="the evidence without which a pass is incomplete",
+    )
     parser.add_argument("--dry-run", action="store_true", help="print the plan, and build nothing")
     add_guest_flags(parser)
     parser.epilog = "exit status: 0 pass, 1 fail, 2 incomplete"
@@ -51,7 +56,9 @@ def run(options: argparse.Namespace) -> int:
         return respond(
             options, plan, status=PASSED if plan.steps and not plan.gaps else COULD_NOT_RUN
         )
-    report = client.invoke(api.verify_and_record, paths, options.base, options.levels)
+    report = client.invoke(
+        api.verify_and_record, paths, options.base, options.levels, require=options.require
+    )
     return respond(options, report, report.render(_ROWS_SHOWN), exit_status([report.verdict]))
 
 

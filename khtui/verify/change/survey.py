@@ -111,7 +111,8 @@ class Survey:
     def with_files(self, tree: str, texts: Mapping[str, str]) -> str:
         """Return a tree with these files put in, to try something that is not in the change."""
         self._borrowed.update(texts)
-        return self.git.edit_tree(tree, {p: self.git.store(t.encode()) for p, t in texts.items()})
+        data = {path: text.encode(errors="surrogateescape") for path, text in texts.items()}
+        return self.git.edit_tree(tree, {path: self.git.store(data[path]) for path in data})
 
     def is_annotation(self, macro: str) -> bool:
         """Whether its arguments are for other tools, or only for some ways of linking."""

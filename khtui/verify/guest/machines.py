@@ -1,6 +1,7 @@
 """The machines that L4 can boot, and the smallest kernel that is useful on each."""
 
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +19,7 @@ USEFUL_OPTIONS = (
     *("TMPFS", "MULTIUSER", "FUTEX", "EPOLL", "SIGNALFD", "TIMERFD", "EVENTFD", "POSIX_TIMERS"),
     *("FILE_LOCKING", "ADVISE_SYSCALLS", "MODULE_UNLOAD", "KUNIT", "KUNIT_DEFAULT_ENABLED"),
     *("DEBUG_KERNEL", "DEBUG_FS", "DEBUG_BUGVERBOSE", "DEBUG_ATOMIC_SLEEP", "DEBUG_LIST"),
-    *("DETECT_HUNG_TASK", "SOFTLOCKUP_DETECTOR"),
+    *("DETECT_HUNG_TASK", "SOFTLOCKUP_DETECTOR", "GCOV_KERNEL", "SYSCTL"),
     "INET",  # takes effect only once NET is on, which does not link without it in some kernels
 )
 # Early enough that a blocked task's stack is printed before khtui gives up on the guest.
@@ -28,6 +29,8 @@ VIRTME_OPTIONS = (
     *("PCI", "VIRTIO_MENU", "VIRTIO_PCI", "VIRTIO_CONSOLE", "NET", "UNIX", "NET_9P"),
     *("NET_9P_VIRTIO", "NETWORK_FILESYSTEMS", "9P_FS", "OVERLAY_FS"),
 )
+SPARE_MB = 32
+"""The memory that stands in for fake devices' registers."""
 CORE_FOLDERS = ("init/", "kernel/", "lib/", "mm/")
 
 
@@ -45,6 +48,8 @@ class Machine:
     elf_machine: int
     qemu_package: str
     libc_package: str
+    spare_memory: Callable[[int], tuple[str, int]]
+    """For so many MB of memory: how to keep the kernel from SPARE_MB of it, and their address."""
 
     @property
     def qemu(self) -> str:
@@ -69,6 +74,7 @@ MACHINES = {
             elf_machine=62,
             qemu_package="qemu-system-x86",
             libc_package="libc6-dev",
+            spare_memory=lambda _: (f"memmap={SPARE_MB}M$384M", 384 << 20),
         ),
         Machine(
             srcarch="arm64",
@@ -81,6 +87,7 @@ MACHINES = {
             elf_machine=183,
             qemu_package="qemu-system-arm",
             libc_package="libc6-dev-arm64-cross",
+            spare_memory=lambda mb: (f"mem={mb - SPARE_MB}M", (1024 + mb - SPARE_MB) << 20),
         ),
     )
 }

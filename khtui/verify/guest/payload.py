@@ -1,6 +1,5 @@
 """The guest's root folder: init, a shell, modules, and what the user wants run."""
 
-import graphlib
 import re
 import shutil
 from collections.abc import Iterable, Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.files import write_atomically
 from khtui.core.phrases import phrase
 from khtui.core.project import Project
 from khtui.core.sandbox import Sandbox
@@ -16,14 +16,17 @@ from khtui.kernel.arch import Target
 from khtui.kernel.tool_messages import LD_SAYS
 from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.machines import Machine
-from khtui.verify.guest.steps import PAYLOAD, GuestStep, plan
+from khtui.verify.guest.modules import Modules
+from khtui.verify.guest.steps import COVER, PAYLOAD, Agenda, GuestStep, plan
+from khtui.verify.host.checkout import verify_dir
+from khtui.verify.host.environment import fingerprint
 from khtui.verify.host.programs import Missing, installed, last_words, require_sound
+from khtui.verify.host.results import digest
 
 MAX_REPRODUCER_BYTES = 64 * 2**20
-_INIT_SOURCE = Path(__file__).with_name("init.c")
+_INIT = Path(__file__).with_name("init")
 _ELF = b"\x7fELF"
 _LIBRARY = re.compile(r"^\s+(?:\S+ => )?(/\S+) \(0x", re.M)
-_DEPENDS = re.compile(rb"\0depends=([\w,-]*)\0")
 _NO_LIBC = re.compile(r"errno\.h|crt1\.o|cannot find -lc\b")
 
 
@@ -40,34 +43,24 @@ class Payload:
         self._seconds = settings.timeout_seconds
         self._machine = machine
         self._target = target
-        self._modules: list[str] = []
+        self._modules = Modules(self.folder / "modules")
         self._tests: list[GuestStep] = []
         self._users: list[GuestStep] = []
         shutil.rmtree(root.parent, ignore_errors=True)
-        for folder in (PAYLOAD, "bin", "usr/local/bin", "etc"):
+        for folder in (PAYLOAD, "bin", "usr/local/bin", "etc", "lib/modules"):
             (root / folder).mkdir(parents=True)
-        self._compile(_INIT_SOURCE.read_bytes(), "init", phrase("the guest's init"))
+        self._add_init()
         (root / "init").symlink_to(f"{PAYLOAD}/init")
         self._add_users_steps()
 
     def add_modules(self, objects: Path, files: Sequence[str]) -> None:
         """Have the guest load these modules in order of need, before any test or command."""
-        if not files:
-            return
         folder = self.folder / "modules"
         folder.mkdir()
-        self._tool(["cp", "-t", folder, *(objects / file for file in files)], objects)
-        needs = {}
-        for module in sorted(folder.iterdir()):
-            found = _DEPENDS.search(module.read_bytes())
-            needs[module.stem] = found[1].decode().split(",") if found else []
-        try:
-            order = list(graphlib.TopologicalSorter(needs).static_order())
-        except graphlib.CycleError as error:
-            raise KhtuiError(
-                "These modules need each other: {0}", " > ".join(error.args[1])
-            ) from error
-        self._modules = [name for name in order if name in needs]
+        sources = [objects / file for file in (*files, "modules.builtin")]
+        self._tool(["cp", "-t", folder, *filter(Path.exists, sources)], objects)
+        self._modules = Modules(folder)
+        self._modules.write_index()
 
     def copy_in(self, source: Path, name: str) -> Path:
         copy = self.folder / name
@@ -79,23 +72,40 @@ class Payload:
     def add_tests(self, steps: Iterable[GuestStep]) -> None:
         self._tests += steps
 
-    def finish(self) -> list[GuestStep]:
+    def finish(self, agenda: Agenda, first: Iterable[str] = ()) -> list[GuestStep]:
+        """Write the plan, and return its steps. `first` are the subjects' modules."""
         if self._tests and not self._users and self._find_busybox():
-            self._add_shell()
-        steps = [
-            *(
-                GuestStep("load", name, f"modules/{name}.ko", self._seconds)
-                for name in self._modules
-            ),
-            *self._tests,
-            *self._users,
-            *(
-                GuestStep("unload", name, name.replace("-", "_"), self._seconds)
-                for name in self._modules[::-1]
-            ),
-        ]
+            self.add_shell()
+        early = self._modules.in_order(first)
+        late = [name for name in self._modules.in_order() if name not in early]
+        steps = [*agenda.opening]
+        for name in early:
+            steps += [self._load(name), *agenda.after_each_load]
+        steps += agenda.then
+        if agenda.usual:
+            steps += [*map(self._load, late), *self._tests, *self._users]
+            steps += [GuestStep("unload", n, n, self._seconds) for n in [*early, *late][::-1]]
+        steps.append(COVER)
         (self.folder / "plan").write_bytes(plan(steps))
         return steps
+
+    def _load(self, module: str) -> GuestStep:
+        return GuestStep("load", module, f"modules/{module}.ko", self._seconds)
+
+    def _add_init(self) -> None:
+        """Compile it, unless this compiler has before."""
+        source = re.sub(
+            rb'#include "(\w+\.c)"',
+            lambda part: (_INIT / part[1].decode()).read_bytes(),
+            (_INIT / "main.c").read_bytes(),
+        )
+        key = digest(source, self._target, fingerprint(self._call))
+        kept = verify_dir(self._call.project) / "units" / key[:24]
+        if not kept.exists():
+            self._compile(source, "init", phrase("the guest's init"))
+            write_atomically(kept, (self.folder / "init").read_bytes())
+        kept.touch()
+        self._write("init", kept.read_bytes())
 
     def _add_users_steps(self) -> None:
         settings, scripts = self._settings, {}
@@ -115,7 +125,7 @@ class Payload:
             name = first_line(settings.command)
             self._users.append(GuestStep("command", name, "./command", self._seconds))
         if scripts or (self._users and self._find_busybox()):
-            self._add_shell()
+            self.add_shell()
         for name, script in scripts.items():
             text = script.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n").lstrip()
             shell = b"#!/bin/bash\n" if self._bash else b"#!/bin/sh\n"
@@ -130,7 +140,7 @@ class Payload:
         file = Path(named).expanduser() if named else None
         return file if file and _elf_machine(file) == self._machine.elf_machine else None
 
-    def _add_shell(self) -> None:
+    def add_shell(self) -> None:
         if self._settings.runner == "virtme-ng":
             return  # the guest sees the host's programs
         if not (busybox := self._find_busybox()):

@@ -6,7 +6,7 @@ import re
 import signal
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line
@@ -22,6 +22,8 @@ _FRAMES_SHOWN = 5
 # A machine check, a bad page, an oops, a warning and a soft lockup.
 _TAINTS = {4: "M", 5: "B", 7: "D", 9: "W", 14: "L"}
 _FAILED_SUBTEST = re.compile(r"[# ]*not ok \d+ (.*)")
+_TOOLS = {"load": "module", "unload": "module", "attempt": "sweep", "ask": "boot", "cover": "boot"}
+_STAYS = re.compile(r"stays after (\d+)")
 
 LineReader = Callable[[str, int], str]
 """Gives the text at a path and line of the tree that was booted."""
@@ -42,7 +44,7 @@ class Problem:
 def tool_of(step: GuestStep | None) -> str:
     if not step:
         return "boot"
-    return "module" if step.kind in ("load", "unload") else step.kind
+    return _TOOLS.get(step.kind, step.kind)
 
 
 def problems_in(boot: Boot, read_line: LineReader) -> list[Problem]:
@@ -54,10 +56,13 @@ def problems_in(boot: Boot, read_line: LineReader) -> list[Problem]:
         if not (splat.heading.startswith("INFO: task") and "kunit_try_catch_run" in splat.frames)
     ]
     problems = [_of_splat(splat, _step(boot, splat.step), read_line) for splat in splats]
-    problems += [problem for case in console.cases() for problem in _of_case(case)]
+    for begun, cases in console.cases_by_step().items():
+        problems += [problem for case in cases for problem in _of_case(case, _step(boot, begun))]
     for number, ending in console.endings.items():
         if (step := _step(boot, number)) and outcome(step, ending) == "fail":
             problems += _of_step(step, ending)
+        elif step and step.kind == "load":
+            problems += _of_refusal(step, ending)
     if boot.stopped or (console.taint is None and not console.panicked):
         problems.append(_of_stop(boot, splats))
     flags = "".join(flag for bit, flag in _TAINTS.items() if (console.taint or 0) >> bit & 1)
@@ -67,6 +72,15 @@ def problems_in(boot: Boot, read_line: LineReader) -> list[Problem]:
         )
         problems.append(Problem("boot", ("taint", flags), message))
     return problems
+
+
+def new_hangs(boot: Boot, base: Boot | None) -> Iterator[Problem]:
+    """Yield a problem for a reproducer that runs on and on, although it ends well on the base."""
+    ends = [base.console.endings.get(n) for n in base.numbers_of("reproducer")] if base else []
+    if ends and all(end and (end.how, end.number) == ("exit", 0) for end in ends):
+        for number, ending in boot.console.endings.items():
+            if ending.how == "looping" and (step := _step(boot, number)):
+                yield from _of_step(step, replace(ending, how="timeout"))
 
 
 def split_new(
@@ -85,9 +99,9 @@ def split_new(
 def outcome(step: GuestStep, ending: Ending) -> str:
     """Return pass, fail, or skip for a step whose end says nothing about the kernel."""
     if ending.how != "exit":
-        return "fail"
-    if step.kind == "unload" or not ending.number:
-        return "pass"  # a module may be in use, or permanent
+        return "pass" if ending.how == "looping" else "fail"
+    if step.kind in ("unload", "cover", "attempt") or not ending.number:
+        return "pass"  # a module may be in use, and the sweep reads its own attempts
     if step.kind == "load":
         return "fail"
     skipped = (NOT_FOUND, kselftests.SKIPPED) if step.kind == "kselftest" else (NOT_FOUND,)
@@ -115,24 +129,49 @@ def _of_splat(splat: Splat, step: GuestStep | None, read_line: LineReader) -> Pr
     return Problem(tool_of(step), identity, message, step, splat.place, splat.frames)
 
 
-def _of_case(case: Case) -> Iterator[Problem]:
+def _of_case(case: Case, step: GuestStep | None) -> Iterator[Problem]:
+    own = step if step and step.kind in ("trial", "attempt") else None
     for failed in case.failed:
         message = phrase("KUnit test {0} failed", case.full_title) + (": " if failed.detail else "")
         identity = ("kunit", case.full_title, re.sub(r"\d+", "#", "".join(failed.detail[:1])))
         place = (failed.path, failed.line) if failed.path else None
-        yield Problem("kunit", identity, message + " ".join(failed.detail), None, place)
+        tool = tool_of(own) if own else "kunit"
+        yield Problem(tool, identity, message + " ".join(failed.detail), own, place)
+
+
+def _of_refusal(step: GuestStep, ending: Ending) -> Iterator[Problem]:
+    """Yield the failure of a module's init, after which the lab kept the module for a trial."""
+    for found in filter(None, map(_STAYS.fullmatch, ending.output)):
+        for problem in _of_step(step, Ending("exit", int(found[1]), [])):
+            yield replace(problem, tool="boot")
+
+
+def how_it_ended(step: GuestStep, ending: Ending | None) -> str:
+    if not ending:
+        return phrase("the kernel did not survive it")
+    if ending.how == "looping":
+        return phrase("still looping after {0} s", ending.number)
+    if ending.how == "exit" and step.kind == "trial":
+        return phrase("it ran to its end")
+    return _failure(step, ending) if ending.number else phrase("status 0")
+
+
+def error_name(number: int) -> str:
+    return f"{os.strerror(number)} (-{errno.errorcode.get(number, number)})"
+
+
+def _failure(step: GuestStep, ending: Ending) -> str:
+    if ending.how == "timeout":
+        return phrase("hung: it did not end in {0} s", ending.number)
+    if ending.how == "signal":
+        return phrase("was killed: {0}", signal.strsignal(ending.number))
+    if step.kind == "load":
+        return phrase("failed: {0}", error_name(ending.number))
+    return phrase("failed with status {0}", ending.number)
 
 
 def _of_step(step: GuestStep, ending: Ending) -> Iterator[Problem]:
-    if ending.how == "timeout":
-        how = phrase("hung: it did not end in {0} s", ending.number)
-    elif ending.how == "signal":
-        how = phrase("was killed: {0}", signal.strsignal(ending.number))
-    elif step.kind == "load":
-        code = errno.errorcode.get(ending.number, "?")
-        how = phrase("failed: {0} (-{1})", os.strerror(ending.number), code)
-    else:
-        how = phrase("failed with status {0}", ending.number)
+    how = _failure(step, ending)
     identity = (step.kind, step.name, ending.how, ending.number)
     subtests = [found[1] for line in ending.output if (found := _FAILED_SUBTEST.fullmatch(line))]
     if step.kind == "kselftest" and subtests:

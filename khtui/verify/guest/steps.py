@@ -10,7 +10,10 @@ from khtui.core.phrases import phrase
 PAYLOAD = "khtui"
 """The folder of the guest's root that holds the plan and what it names."""
 
-Kind = Literal["load", "kselftest", "reproducer", "command", "unload"]
+Kind = Literal[
+    "load", "kselftest", "reproducer", "command", "unload", "trial", "attempt", "ask", "cover"
+]
+"""The lab does a trial, an attempt of a sweep, and what it is asked. `cover` prints counters."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class GuestStep:
     name: str
     """A name that is the same on the base and on the change."""
     target: str
-    """The program or module file, from `folder`; for `unload`, the module's name."""
+    """The program or module file, from `folder`; a module's name; or words for the lab."""
     seconds: int
     folder: str = "."
 
@@ -31,15 +34,34 @@ class GuestStep:
             "kselftest": f"kselftest {self.name}",
             "reproducer": phrase("the reproducer {0}", self.name),
             "command": phrase("the command `{0}`", self.name),
-        }[self.kind]
+            "trial": phrase("the trial"),
+            "attempt": phrase("the sweep"),
+        }.get(self.kind, self.name)
 
     @property
     def is_users(self) -> bool:
         """Whether the user asked for it. It must then succeed, whatever it does on the base."""
-        return self.kind in ("reproducer", "command")
+        return self.kind in ("reproducer", "command", "trial")
+
+
+@dataclass(frozen=True)
+class Agenda:
+    """What a guest does before its usual steps, which load all modules and run the tests."""
+
+    in_lab: bool = False
+    opening: tuple[GuestStep, ...] = ()
+    subjects: tuple[str, ...] = ()
+    """Objects whose modules are loaded next, with those that they need."""
+    after_each_load: tuple[GuestStep, ...] = ()
+    then: tuple[GuestStep, ...] = ()
+    usual: bool = True
+    """Whether the usual steps follow."""
+
+
+COVER = GuestStep("cover", "cover", "", 60)
 
 
 def plan(steps: Iterable[GuestStep]) -> bytes:
-    """Encode the steps as the file that init.c reads."""
+    """Encode the steps as the file that init/main.c reads."""
     records = ((step.kind, str(step.seconds), step.folder, step.target) for step in steps)
     return b"".join(os.fsencode(field) + b"\0" for record in records for field in record)

@@ -29,7 +29,7 @@ class BootVerdict:
         self, problems: Sequence[Problem], on_base: Sequence[Problem], expects_kunit: bool
     ) -> Iterator[Fact]:
         new, old = split_new(problems, on_base)
-        cases = self.boot.console.cases()
+        cases = self.boot.cases_of_suites()
         newly_failing = {each.identity[1] for each in new if each.tool == "kunit"}
         for case in cases:
             is_old = case.state == "fail" and case.full_title not in newly_failing
@@ -43,11 +43,11 @@ class BootVerdict:
                 failing += [(each, phrase(" (as on the base)")) for each in known]
             elif known:
                 yield self._of_old(cell, known)
-            findings = [self._finding(tool, *each) for each in failing[:_MOST_PER_TOOL]]
+            findings = [self.finding(tool, *each) for each in failing[:_MOST_PER_TOOL]]
             if (more := len(failing) - _MOST_PER_TOOL) > 0:
                 yield Note(phrase("L4 {0}: {1} more failures are in the console log.", tool, more))
-            sum_up = {"boot": self._booted, "kunit": self._kunit}.get(tool, self._steps)
-            obstacle, detail = sum_up(tool)
+            sum_up = {"boot": self._booted, "kunit": self._kunit, "trial": self._trial}
+            obstacle, detail = sum_up.get(tool, self._steps)(tool)
             yield Concluded(cell, list(dict.fromkeys(findings)), detail)
             if obstacle and not failing:
                 yield Gap(obstacle, cell)
@@ -55,7 +55,7 @@ class BootVerdict:
                 yield Note(f"L4 {tool} ({self.configuration}): " + detail)
         yield Note(phrase("L4 console log ({0}): {1}", self.configuration, self.boot.log))
 
-    def _finding(self, tool: str, problem: Problem, remark: str) -> Finding:
+    def finding(self, tool: str, problem: Problem, remark: str = "") -> Finding:
         message = problem.message + remark
         return Finding("L4", tool, *self._place(problem), message, True, self.configuration)
 
@@ -75,7 +75,7 @@ class BootVerdict:
         return "", phrase("reached userspace under {0}", self.boot.accelerator)
 
     def _kunit(self, _tool: str) -> tuple[str, str]:
-        cases = self.boot.console.cases()
+        cases = self.boot.cases_of_suites()
         states: Counter[str] = Counter(case.state for case in cases)
         if not self.boot.console.reached_userspace:
             return _STOPPED, ""
@@ -84,6 +84,14 @@ class BootVerdict:
         suites = some(dict.fromkeys(case.suite for case in cases))
         detail = phrase("{0} in {1}", _tally(states), suites)
         return phrase("No case of the chosen suites passed.") * (not states["pass"]), detail
+
+    def _trial(self, _tool: str) -> tuple[str, str]:
+        states: Counter[str] = Counter(case.state for case in self.boot.cases_of_trial())
+        if states["pass"]:
+            return "", _tally(states)
+        if states or self.boot.console.taint is not None:
+            return phrase("None of its cases passed. Does it end with kunit_test_suite()?"), ""
+        return _STOPPED, ""
 
     def _steps(self, tool: str) -> tuple[str, str]:
         endings = self.boot.console.endings

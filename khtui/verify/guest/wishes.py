@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from khtui.kernel.conditions import Condition, equals
 from khtui.kernel.kconfig import Kconfig
@@ -16,13 +17,18 @@ class Wish:
 
 
 def grant(
-    kconfig: Kconfig, start: Mapping[str, str], needed: Condition, wishes: Sequence[Wish]
+    kconfig: Kconfig,
+    start: Mapping[str, str],
+    needed: Condition,
+    wishes: Sequence[Wish],
+    modular: bool = False,
 ) -> dict[str, str]:
     """Return values that meet `needed`, and each wish that the earlier ones leave room for."""
-    goal, chosen = needed, solve(kconfig, start, needed) or {}
+    values_for = partial(solve, kconfig, start, modular=modular)
+    goal, chosen = needed, values_for(needed) or {}
     granted = []
     for wish in wishes:
-        solved = [(way, solve(kconfig, start, goal & way)) for way in wish.ways]
+        solved = [(way, values_for(goal & way)) for way in wish.ways]
         if possible := [(way, values) for way, values in solved if values is not None]:
             way, chosen = min(possible, key=lambda each: _changes(each[1], start))
             goal &= way
@@ -31,9 +37,9 @@ def grant(
     for way in granted:
         tristates = kconfig.tristates(way.options())
         if tristates and tristates[-1] not in start:
-            modular = equals(tristates[-1], "m") & goal
-            if (values := solve(kconfig, start, modular)) is not None:
-                goal, chosen = modular, values
+            as_module = equals(tristates[-1], "m") & goal
+            if (values := values_for(as_module)) is not None:
+                goal, chosen = as_module, values
     return chosen
 
 

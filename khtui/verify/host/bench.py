@@ -45,7 +45,7 @@ class Bench:
     def objects(self, configuration: Configuration) -> AbstractContextManager[ObjectTree]:
         """Lock the object tree that the configuration is built in."""
         require(self.call, "make", "cc", "flex", "bison", "bc", "readelf")
-        return ObjectTree.open(self.call, self.checkout, configuration.folder, configuration.target)
+        return ObjectTree.open(self.call, self.checkout, configuration)
 
     def run(
         self,

@@ -18,7 +18,6 @@ from khtui.core.location import path_key
 from khtui.core.phrases import to_json
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
-from khtui.kernel.arch import Target
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
 from khtui.verify.host.checkout import Checkout, verify_dir
@@ -58,12 +57,13 @@ def required_values(configured: KconfigResult, configuration: Configuration) -> 
 class ObjectTree:
     """A build's `O=` folder. It lasts between runs, so give each lasting purpose its own name."""
 
-    def __init__(self, call: Call, checkout: Checkout, name: str, target: Target) -> None:
-        self.target = target
+    def __init__(self, call: Call, checkout: Checkout, configuration: Configuration) -> None:
+        self.target = target = configuration.target
         toolchain = digest(target.cross_compile, target.llvm)[:6]
-        self.path = objects_dir(call) / f"{target.arch}-{name}-{toolchain}"
+        self.path = objects_dir(call) / f"{target.arch}-{configuration.folder}-{toolchain}"
         self.prepared = self.path / ".khtui-prepared"  # says what for, until the next make
         self._call = call
+        self._variables = configuration.variables
         self._checkout = checkout
         self._stamp = self.path / ".khtui-configured"
         self._busy = self.path / ".khtui-busy"
@@ -71,9 +71,9 @@ class ObjectTree:
     @classmethod
     @contextmanager
     def open(
-        cls, call: Call, checkout: Checkout, name: str, target: Target
+        cls, call: Call, checkout: Checkout, configuration: Configuration
     ) -> Iterator["ObjectTree"]:
-        tree = cls(call, checkout, name, target)
+        tree = cls(call, checkout, configuration)
         for folder in (tree.path, checkout.path):
             if re.search(r"[\s:$%#'\"]", str(folder)):
                 raise KhtuiError(
@@ -82,11 +82,16 @@ class ObjectTree:
         with locked(tree.path.with_name(f"{tree.path.name}.lock"), call.cancel):
             tree.path.mkdir(exist_ok=True)
             tree.path.touch()  # the least recently used goes first when the cache is full
+            tree._discard_unfinished()
+            for name, text in configuration.files.items():
+                if not (file := tree.path / name).is_file() or file.read_text() != text:
+                    write_atomically(file, text.encode())
             yield tree
 
     def configure(self, tree: str, configuration: Configuration) -> KconfigResult:
         """Bring .config in line with the configuration and `tree`; free when it already is."""
-        recipe = digest(configuration.start, configuration.options, configuration.text)
+        own = [text for name, text in configuration.files.items() if CONFIG_INPUT.search(name)]
+        recipe = digest(configuration.start, configuration.options, configuration.text, *own)
         self._discard_unfinished()
         if not (stamp := self._current_stamp(recipe, tree)):
             self._call.progress("configuring {0}", configuration.name)
@@ -118,7 +123,8 @@ class ObjectTree:
         cpus = min(width or call.project.jobs.cpus, call.project.jobs.cpus)
         hosts = call.settings.verify.distcc_hosts
         command = ["make", f"-j{cpus + _farm_slots(hosts)}", "-Otarget", "--no-print-directory"]
-        command += [f"O={self.path}", *self.target.make_variables, *variables, *unlogged]
+        command += [f"O={self.path}", *self.target.make_variables, *variables]
+        command += [*self._variables, *unlogged]
         toolchain = [word for word in self.target.make_variables if not word.endswith("=")]
         self._discard_unfinished()
         with self._checkout.showing(tree) as source:

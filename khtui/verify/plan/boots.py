@@ -1,26 +1,37 @@
 """L4: boot a small kernel that holds the change, and the base if there is a problem to compare."""
 
-from pathlib import Path
+from collections.abc import Sequence
 
-from khtui.core.phrases import phrase
+from msgspec.structs import replace
+
+from khtui.core.phrases import joined, phrase
 from khtui.kernel.arch import arch_of, current_arch, srcarch
 from khtui.kernel.paths import is_kernel_code
+from khtui.kernel.trials import home_of
 from khtui.settings.guest import GuestSettings
+from khtui.verify.change.execution import Execution, merged
 from khtui.verify.change.survey import Survey
-from khtui.verify.facts import Concluded
+from khtui.verify.facts import Concluded, Executed
 from khtui.verify.guest.kselftests import Selftests
 from khtui.verify.guest.machines import MACHINES
-from khtui.verify.guest.reproduction import base_with_case, reproducer_name, trial_of
-from khtui.verify.guest.request import Booted, BootKernel, PrepareGuest
+from khtui.verify.guest.problems import new_hangs
+from khtui.verify.guest.reproduction import outputs_of, tests_in
+from khtui.verify.guest.request import PrepareGuest
+from khtui.verify.guest.steps import COVER, Agenda, GuestStep
 from khtui.verify.guest.verdict import BootVerdict
 from khtui.verify.host.programs import Missing, Trouble
+from khtui.verify.lab import trial
+from khtui.verify.lab.attempts import ask
+from khtui.verify.lab.stage import Stage
+from khtui.verify.plan import proof, sweep
 from khtui.verify.plan.guest_contents import Contents
 from khtui.verify.plan.placing import placed
+from khtui.verify.plan.sides import Sides
 from khtui.verify.record import Record
-from khtui.verify.report import Finding, Reproduction, Trial
-from khtui.verify.steps import BuildKernel, Cell, Configuration, Kernel, Plan
+from khtui.verify.report import Finding, Reproduction
+from khtui.verify.steps import Cell, Configuration, Kernel, Plan
 
-_MOST_KERNELS = 3
+_MOST_KERNELS, _MOST_ERRORS = 3, 4
 
 
 def plan_boots(survey: Survey, record: Record, settings: GuestSettings) -> Plan[None]:
@@ -32,13 +43,19 @@ def plan_boots(survey: Survey, record: Record, settings: GuestSettings) -> Plan[
     for path in survey.files:
         arch = arch_of(path) or srcarch(current)
         by_arch.setdefault(current if arch == srcarch(current) else arch, []).append(path)
+    home = arch_of(home_of(settings.trial)) or srcarch(current)
+    home = current if home == srcarch(current) else home
+    if settings.trial:
+        by_arch.setdefault(home, [])
     for arch, paths in by_arch.items():
-        cell = Cell("L4", "build", f"{srcarch(arch)} {flavour}")
+        own = settings if arch == home else replace(settings, trial="")
+        own = replace(own, runner="qemu") if own.needs_lab else own
+        cell = Cell("L4", "build", f"{srcarch(arch)} {'lab' if own.needs_lab else flavour}")
         with record.attempt(cell):
             if srcarch(arch) not in MACHINES or arch == "i386":
                 bootable = " and ".join(machine.cpu for machine in MACHINES.values())
                 raise Missing("khtui boots {0} kernels, not {1}.", bootable, arch)
-            yield from _Guest(survey, record, settings, cell, arch, paths).try_the_change(flavour)
+            yield from _Guest(survey, record, own, cell, arch, paths).try_the_change(flavour)
 
 
 class _Guest:
@@ -54,26 +71,40 @@ class _Guest:
         self._survey, self._record, self._cell, self._paths = survey, record, cell, paths
         self._settings = settings
         self._machine, self._target = MACHINES[srcarch(arch)], survey.target(arch)
-        self._base_boots: dict[tuple[str, str], Booted | None] = {}
         self._reproduction: Reproduction | None = None
         selftests = Selftests(survey.git, survey.tree)
         self._selftests = self._choose_selftests(selftests)
-        options = selftests.options(self._selftests)
-        self._contents = Contents(survey, settings, self._machine, paths, options)
+        self._stage = Stage(survey, settings, paths) if settings.needs_lab else None
+        options, subjects = selftests.options(self._selftests), self._subjects
+        self._contents = Contents(survey, settings, self._machine, paths, options, subjects)
+        changed = [survey.files[p] for p in paths if is_kernel_code(p) and not survey.listing]
+        self._execution = Execution(
+            changed,
+            lambda path: survey.read(survey.tree, path) or b"",
+            [*self._contents.carriers, *subjects],
+        )
+
+    @property
+    def _subjects(self) -> list[str]:
+        return self._stage.subjects if self._stage else []
 
     def try_the_change(self, flavour: str) -> Plan[None]:
+        """Boot the lab if it is wanted, and small kernels for whatever that does not hold."""
         record, contents, earlier = self._record, self._contents, len(self._record.failures)
         yield from PrepareGuest(self._settings, self._machine, self._target)
-        for _ in range(_MOST_KERNELS):
-            if not (configuration := (yield from contents.configuration(flavour, self._target))):
+        for number in range(_MOST_KERNELS):
+            stage = None if number else self._stage
+            name = "lab" if stage else flavour
+            if not (found := (yield from contents.configuration(name, self._target, bool(stage)))):
                 break
-            kernel = yield from self._build(self._survey.tree, configuration)
-            if not kernel.link.finished:
-                yield from self._blame_build(configuration, kernel)
+            sides = self._sides(found, stage)
+            if not (kernel := (yield from self._build(sides))):
                 return
             record.add(Concluded(self._cell))
-            has_suites = yield from contents.strike(configuration, kernel)
-            yield from self._try(configuration, has_suites)
+            has_suites = yield from contents.strike(found, kernel)
+            if stage:
+                sides.agenda = self._lab_agenda(stage, kernel)
+            yield from self._try(sides, has_suites)
             if len(record.failures) > earlier:
                 return
         for what in contents.not_held():
@@ -86,69 +117,108 @@ class _Guest:
         elif case and tried and tried.after.state != "pass" and not self._survey.listing:
             record.gap("L4: the KUnit case {0} does not pass with the change.", case)
 
-    def _try(self, configuration: Configuration, has_suites: bool) -> Plan[None]:
-        survey, record = self._survey, self._record
-        booted = yield from self._boot(survey.tree, configuration)
-        boot, problems = booted
-        ran = {name for step in boot.steps for name in (step.name, step.name.partition(":")[0])}
+    def _sides(self, configuration: Configuration, stage: Stage | None) -> Sides:
+        contents = self._contents
+        return Sides(
+            *(self._survey, self._settings, self._machine, self._cell, configuration, stage),
+            asked_about=contents.asked_about,
+            traced=[] if self._survey.listing else contents.objects_of(contents.carriers),
+            counted=[] if self._survey.listing else self._execution.paths,
+            selftests=self._selftests,
+        )
+
+    def _lab_agenda(self, stage: Stage, kernel: Kernel) -> Agenda:
+        if stage.trial and stage.trial.path not in kernel.holders:
+            raise Missing("The lab's kernel cannot be made to hold {0}.", stage.trial.path)
+        holders = tuple(each for path in stage.subjects for each in kernel.holders.get(path, []))
+        if not stage.trial:
+            return Agenda(True, subjects=holders)
+        seconds = self._settings.timeout_seconds
+        run, scan = (GuestStep("trial", words, words, seconds) for words in ("trial", "leaks"))
+        return Agenda(True, (COVER, ask("keep")), holders, then=(run, COVER, scan))
+
+    def _build(self, sides: Sides) -> Plan[Kernel | None]:
+        """Return the change's kernel. If that does not build, record whose fault it is."""
+        survey = self._survey
+        kernel = yield from sides.build(survey.tree, asked=True)
+        if not kernel.link.finished and sides.stage:
+            raise Trouble(_why_no_lab(kernel.link.findings))
+        if not kernel.link.finished and sides.traced:  # the counters may be what it cannot take
+            sides.traced = []
+            kernel = yield from sides.build(survey.tree, asked=True)
+        if kernel.link.finished:
+            return kernel
+        if not (base := (yield from sides.build(survey.base)).link).finished:
+            raise Trouble("the base's kernel does not build: {0}", base.findings[0].message)
+        cause = placed(survey, kernel.link.findings[0], self._paths)
+        message = phrase("the change's kernel does not build: {0}", cause.message)
+        name = sides.configuration.name
+        finding = Finding("L4", "build", cause.path, cause.line, message, True, name)
+        self._record.add(Concluded(self._cell, [finding]))
+        return None
+
+    def _try(self, sides: Sides, has_suites: bool) -> Plan[None]:
+        """Do all that needs the change's kernel before the base's takes its place."""
+        survey, record, settings = self._survey, self._record, self._settings
+        first = yield from sides.boot(survey.tree, "change")
+        assert first
+        ran = {name for s in first.boot.steps for name in (s.name, s.name.partition(":")[0])}
         if absent := [name for name in self._selftests if name not in ran]:
             record.gap("L4: there is no kselftest to run in {0}.", ", ".join(absent))
-        on_base = None
-        if problems and not survey.listing:
-            on_base = yield from self._boot_base(survey.base, configuration)
-        verdict = BootVerdict(survey.files, configuration.name, boot)
-        for fact in verdict.facts(problems, on_base.problems if on_base else [], has_suites):
-            record.add(fact)
-        if reproducer_name(self._settings):
-            yield from self._set_beside_base(configuration, booted)
+        tests, swept = tests_in(settings, bool(sides.stage)), None
+        runs = proof.Runs(sides, tests, first)
+        if tests:
+            yield from runs.repeat_change(settings.repeats)
+        if sides.stage and settings.sweep:
+            swept = sweep.Sweep(sides, survey.tree, "change")
+            yield from swept.run()
+        if tests and not survey.listing:
+            yield from runs.run_base()
+        yield from self._judge(sides, runs, has_suites)
+        counts = [each for booted in runs.after for each in booted.counts]
+        counts += swept.counts if swept else []
+        lines = sorted(self._execution.witnesses)
+        record.add(Executed(lines, self._execution.executed(merged(counts))))
+        cured = (yield from sweep.compare(sides, record, self._execution, swept)) if swept else None
+        for test in tests:
+            self._keep((yield from proof.reproduction(sides, record, self._execution, test, runs)))
+        if cured:
+            self._keep(cured)
 
-    def _set_beside_base(self, configuration: Configuration, booted: Booted) -> Plan[None]:
-        """Record how the reproducer fares before and after. The most telling kernel is kept."""
-        name, here = reproducer_name(self._settings), trial_of(self._settings, *booted)
-        found = Reproduction(name, here, Trial())
-        if not self._survey.listing:
-            base = base_with_case(self._survey, self._settings)
-            on_base = yield from self._boot_base(base, configuration)
-            found.after = here
-            found.before = trial_of(self._settings, *on_base) if on_base else Trial()
-        if not self._reproduction or found.proves or here.state == "fail":
+    def _judge(self, sides: Sides, runs: proof.Runs, has_suites: bool) -> Plan[None]:
+        """Record the change's most telling boot, beside the base's if there is need of one."""
+        survey, record, name = self._survey, self._record, sides.configuration.name
+        booted, on_base = runs.telling(runs.after), None
+        if runs.before and runs.base == survey.base:
+            on_base = runs.telling(runs.before)
+        elif (booted.problems or self._settings.command) and not survey.listing:
+            on_base = yield from sides.boot(survey.base, "base", "alone" * bool(runs.before))
+        if on_base:
+            record.note(phrase("L4 console log of the base ({0}): {1}", name, on_base.boot.log))
+        elif cause := sides.broken.get(survey.base) or sides.broken.get(runs.base):
+            said = _placed_message(cause)
+            record.note(
+                phrase("L4 counts every problem as new, since the base does not build: {0}", said)
+            )
+        verdict = BootVerdict(survey.files, name, booted.boot)
+        old = on_base.problems if on_base else []
+        problems = [*booted.problems, *new_hangs(booted.boot, on_base.boot if on_base else None)]
+        for fact in (
+            *verdict.facts(problems, old, has_suites),
+            *(outputs_of(on_base.boot, "base") if on_base else ()),
+            *outputs_of(booted.boot, "change"),
+        ):
+            record.add(fact)
+
+    def _keep(self, found: Reproduction) -> None:
+        """Record the test that tells most: one that still fails, or else the surest proof."""
+
+        def weight(each: Reproduction) -> tuple[bool, ...]:
+            return each.after.state == "fail", each.proves, not each.look
+
+        if not self._reproduction or weight(found) > weight(self._reproduction):
             self._reproduction = found
             self._record.add(found)
-
-    def _boot_base(self, tree: str, configuration: Configuration) -> Plan[Booted | None]:
-        if (key := (tree, configuration.name)) not in self._base_boots:
-            kernel, booted = (yield from self._build(tree, configuration)), None
-            if kernel.link.finished:
-                booted = yield from self._boot(tree, configuration)
-                note = phrase(
-                    "L4 console log of the base ({0}): {1}", configuration.name, booted.boot.log
-                )
-            else:
-                cause = kernel.link.findings[0].message
-                note = phrase(
-                    "L4 counts every problem as new, since the base does not build: {0}", cause
-                )
-            self._record.note(note)
-            self._base_boots[key] = booted
-        return self._base_boots[key]
-
-    def _boot(self, tree: str, configuration: Configuration) -> BootKernel:
-        return BootKernel(self._settings, self._machine, configuration, tree, self._selftests)
-
-    def _build(self, tree: str, configuration: Configuration) -> Plan[Kernel]:
-        asked = self._contents.asked_about if tree == self._survey.tree else ()
-        image = Path(self._machine.image).name
-        return (yield from BuildKernel(self._cell, configuration, tree, image, asked))
-
-    def _blame_build(self, configuration: Configuration, kernel: Kernel) -> Plan[None]:
-        """Fail the change for a kernel that does not build, but only if the base's does."""
-        base = (yield from self._build(self._survey.base, configuration)).link
-        if not base.finished:
-            raise Trouble("the base's kernel does not build: {0}", base.findings[0].message)
-        cause = placed(self._survey, kernel.link.findings[0], self._paths)
-        message = phrase("the change's kernel does not build: {0}", cause.message)
-        finding = Finding("L4", "build", cause.path, cause.line, message, True, configuration.name)
-        self._record.add(Concluded(self._cell, [finding]))
 
     def _choose_selftests(self, selftests: Selftests) -> list[str]:
         asked = self._settings.kselftests
@@ -163,3 +233,14 @@ class _Guest:
         elif covering and not asked:
             self._record.note(phrase("L4: --kselftests would also run {0}.", ", ".join(covering)))
         return sorted(set(names))
+
+
+def _placed_message(finding: Finding) -> str:
+    return f"{finding.path}:{finding.line}: " * bool(finding.line) + finding.message
+
+
+def _why_no_lab(errors: Sequence[Finding]) -> str:
+    said = joined("; ", map(_placed_message, errors[:_MOST_ERRORS]))
+    if any(each.path == trial.NAME for each in errors):
+        return phrase("The trial does not compile: {0}", said)
+    return phrase("The lab's kernel does not build: {0}", said)

@@ -2,7 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 from khtui.code.parsing.c_lines import LineMap
@@ -10,7 +12,7 @@ from khtui.core.phrases import phrase
 from khtui.kernel.arch import Target
 from khtui.kernel.conditions import Condition, all_of, enabled, equals
 from khtui.kernel.kbuild_syntax import listing_options
-from khtui.kernel.paths import C_OR_ASSEMBLY, is_kconfig, is_kernel_code, is_makefile
+from khtui.kernel.paths import C_OR_ASSEMBLY, C_SUFFIXES, is_kconfig, is_kernel_code, is_makefile
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.files import ChangedFile
@@ -20,6 +22,7 @@ from khtui.verify.guest import machines, suites
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.wishes import Wish, grant
 from khtui.verify.host.programs import Missing
+from khtui.verify.lab import kernel as lab
 from khtui.verify.plan.configurations import values_of
 from khtui.verify.plan.users import nearest, users_of
 from khtui.verify.steps import Configuration, Kernel, Plan, Preprocess, Seen
@@ -35,7 +38,10 @@ class Contents:
         machine: Machine,
         paths: Iterable[str],
         test_options: Iterable[str],
+        subjects: Sequence[str],
     ) -> None:
+        """`subjects` are files that the lab's kernel has to hold, changed or not."""
+        self._subjects = subjects
         self._survey, self._settings = survey, settings
         self._machine = machine
         self._test_options = list(test_options)
@@ -69,23 +75,40 @@ class Contents:
 
     @property
     def asked_about(self) -> list[str]:
-        return [*self._files, *self._suites.files]
+        return list(dict.fromkeys([*self._files, *self._suites.files, *self._subjects]))
 
-    def configuration(self, flavour: str, target: Target) -> Plan[Configuration | None]:
+    @cached_property
+    def carriers(self) -> list[str]:
+        """The source files whose objects hold the changed code, or the subjects'."""
+        paths = [*filter(lambda path: path.endswith(C_SUFFIXES), self._files), *self._subjects]
+        return list(dict.fromkeys(user for path in paths for user in self._carriers_of(path)))
+
+    def objects_of(self, sources: Iterable[str]) -> list[str]:
+        return [built.target for path in sources for built in self._kbuild.builds(path)]
+
+    def configuration(
+        self, flavour: str, target: Target, in_lab: bool = False
+    ) -> Plan[Configuration | None]:
         """Return the next kernel to boot; None when another would hold no more of the change."""
         survey, settings = self._survey, self._settings
         if self._built and not self.not_held():
             return None
-        essential = [*machines.ESSENTIAL_OPTIONS, *self._machine.options, *self._debugging]
+        essential = [*machines.ESSENTIAL_OPTIONS, *self._machine.options, *self._insisted(in_lab)]
         essential += machines.VIRTME_OPTIONS * (settings.runner == "virtme-ng")
-        base = dict.fromkeys([*essential, *machines.USEFUL_OPTIONS], "y") | machines.NUMBERS
+        useful = [*machines.USEFUL_OPTIONS, *lab.COMMON * in_lab]
+        base = dict.fromkeys([*essential, *useful], "y") | machines.NUMBERS
         name = f"{target.srcarch} {flavour}" + f" {len(self._built) + 1}" * bool(self._built)
         bare = Configuration("guest", target, "minimal", "allnoconfig", base)
+        if in_lab:
+            own = lab.own_files(survey.text)
+            bare = replace(bare, folder="lab-options", files=own, variables=lab.MAKE_VARIABLES)
         start = yield from values_of(survey, bare)
         needed = all_of(equals(name, "y") for name in essential if name in start)
         for_change = list(self._wishes_for_change())
-        wishes = [*self._wishes_of_user(), *for_change, *self._wishes_for_tests()]
-        options = base | grant(survey.kconfig(self._machine.srcarch), start, needed, wishes)
+        for_lab = (Wish(tuple(self._ways_into(path)), True) for path in self._subjects if in_lab)
+        wishes = [*self._wishes_of_user(), *for_lab, *for_change, *self._wishes_for_tests()]
+        kconfig = survey.kconfig(self._machine.srcarch)
+        options = base | grant(kconfig, start, needed, wishes, modular=in_lab)
         could_help = any(
             way.value(start | options) is not False
             and all(way.value(old) is False for old in self._built)
@@ -94,13 +117,20 @@ class Contents:
         )
         if self._built and not could_help:
             return None
-        return Configuration(name, target, flavour, "allnoconfig", options)
+        found = replace(bare, name=name, folder=flavour, options=options)
+        values = yield from values_of(survey, found)
+        if absent := [
+            n for n in (*self._insisted(in_lab), *self._users_options) if n not in values
+        ]:
+            raise Missing("Kconfig will not turn on {0} in a small kernel here.", ", ".join(absent))
+        return found
+
+    def _insisted(self, in_lab: bool) -> list[str]:
+        return [*lab.SANITIZERS, *lab.NEEDED] if in_lab else self._debugging
 
     def strike(self, configuration: Configuration, kernel: Kernel) -> Plan[bool]:
         """Tick off what the kernel just built holds. Returns whether it has KUnit tests."""
         values = yield from values_of(self._survey, configuration)
-        if absent := [n for n in (*self._debugging, *self._users_options) if n not in values]:
-            raise Missing("Kconfig will not turn on {0} in a small kernel here.", ", ".join(absent))
         self._built.append(values)
         self._options -= values.keys()
         self._others -= {*kernel.read, *kernel.holders}
@@ -174,13 +204,21 @@ class Contents:
         """Return the conditions under which the file is compiled, itself or by an includer."""
         if built := self._kbuild.builds(path):
             return [each.condition for each in built]
-        users = self._naming.get(path) or nearest(path, self._survey.files_including(path))
-        # Core code needs the fewest options.
-        users = sorted(users, key=lambda user: not user.startswith(machines.CORE_FOLDERS))
         return [
             self._kbuild.when(user) & _include_guard(self._survey.source(user), path)
-            for user in islice(filter(self._kbuild.builds, users), _USERS_WEIGHED)
+            for user in self._carriers_of(path)
         ]
+
+    def _carriers_of(self, path: str) -> list[str]:
+        if self._kbuild.builds(path):
+            return [path]
+        users = self._naming.get(path) or nearest(path, self._survey.files_including(path))
+        # The lab's subjects are built anyway, and core code needs the fewest options.
+        core = machines.CORE_FOLDERS
+        users = sorted(
+            users, key=lambda user: (user not in self._subjects, not user.startswith(core))
+        )
+        return list(islice(filter(self._kbuild.builds, users), _USERS_WEIGHED))
 
 
 def _include_guard(source: LineMap, path: str) -> Condition:

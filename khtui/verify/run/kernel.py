@@ -16,6 +16,7 @@ from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.host.symbol_tables import symbols_in
 from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
+from khtui.verify.run import gcov
 from khtui.verify.steps import BuildKernel, Kernel, Preprocess, Reading, Seen, Symbols
 
 _MEMBER = re.compile(rb"([\w./+,-]+\.o)/\n")
@@ -31,7 +32,8 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
         goals = [step.image, *["modules"] * has_modules]
         for list_of_exports in objects.path.glob("*.symvers"):
             list_of_exports.unlink()  # or modpost, with nothing new to read, would not speak
-        done, inputs = objects.make_noting(step.tree, goals, ["vmlinux"], _INPUTS)
+        tracing = gcov.make_variables(step.configuration.target, step.traced)
+        done, inputs = objects.make_noting(step.tree, goals, ["vmlinux"], _INPUTS, unlogged=tracing)
         found = link_complaints(done.output)
         if not done.status:
             linked = _Linked(bench, objects, " ".join(inputs).split(), has_modules)

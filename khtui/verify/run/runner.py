@@ -9,7 +9,7 @@ from typing import Any
 from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
 from khtui.verify.checkers.table import examine
-from khtui.verify.guest.request import BootKernel, PrepareGuest
+from khtui.verify.guest.request import BootKernel, PrepareGuest, RecallBoot
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import CONFIG_INPUT
 from khtui.verify.run import boot, kernel, link
@@ -48,7 +48,9 @@ def describe(step: VerifyStep[Any], base: str) -> tuple[Cell, str] | None:
         case BuildKernel():
             return step.cell, of(step.tree, [phrase("{0} and the modules", step.image)])
         case BootKernel():
-            return Cell("L4", "boot", step.configuration.name), of(step.tree, [step.machine.qemu])
+            what = joined(", ", filter(None, [step.machine.qemu, step.label]))
+            where = phrase(" on the base") * (step.side == "base")
+            return Cell("L4", "boot", step.configuration.name), what + where
     return None
 
 
@@ -74,6 +76,7 @@ _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
     Preprocess: kernel.preprocess,
     PrepareGuest: boot.prepare_guest,
     BootKernel: boot.boot_kernel,
+    RecallBoot: boot.recall_boot,
 }
 
 

@@ -9,6 +9,9 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
+#include <glob.h>
+#include <limits.h>
 #include <net/if.h>
 #include <poll.h>
 #include <signal.h>
@@ -22,6 +25,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,6 +34,7 @@
 #define OUTPUT_LIMIT (256 << 10) /* per step: the serial port is slow */
 #define POLL_MS 10
 #define SETTLE_US 200000
+#define TAINTS_OF_A_SPLAT (1 << 5 | 1 << 7 | 1 << 9) /* a bad page, an oops, a warning */
 
 enum field { ACTION, SECONDS, FOLDER, TARGET, FIELDS };
 
@@ -52,6 +57,34 @@ static void say(const char *format, ...)
 	va_end(arguments);
 	if (write(kmsg, record, length) < 0)
 		perror("khtui: /dev/kmsg");
+}
+
+static int write_to(const char *path, const char *text)
+{
+	int file = open(path, O_WRONLY | O_CLOEXEC);
+	int error = write(file, text, strlen(text)) < 0 ? errno : 0;
+
+	close(file);
+	return error;
+}
+
+static int load(const char *path)
+{
+	int file = open(path, O_RDONLY | O_CLOEXEC);
+	int error = syscall(SYS_finit_module, file, "", 0) ? errno : 0;
+
+	close(file);
+	return error;
+}
+
+static int unload(const char *name)
+{
+	char plain[NAME_MAX], *dash;
+
+	snprintf(plain, sizeof(plain), "%s", name);
+	while ((dash = strchr(plain, '-')))
+		*dash = '_';
+	return syscall(SYS_delete_module, plain, O_NONBLOCK) ? errno : 0;
 }
 
 static void mount_at(const char *type, const char *folder)
@@ -80,23 +113,21 @@ static void set_up_system(void)
 		close(sock);
 	}
 	setenv("PATH", "/usr/local/bin:/bin", 1);
+}
+
+static void install_programs(void)
+{
+	struct utsname system;
+	char modules[PATH_MAX];
+
+	if (access("/bin/busybox", X_OK))
+		return;
+	uname(&system);
+	snprintf(modules, sizeof(modules), "/lib/modules/%s", system.release);
+	symlink("/khtui/modules", modules);
 	if (!fork())
 		_exit(execl("/bin/busybox", "busybox", "--install", "-s", "/bin", NULL));
 	wait(NULL);
-}
-
-/* A module's step exits with errno; a program that cannot start with 127, as in a shell. */
-static void become(char **step)
-{
-	if (chdir(step[FOLDER]))
-		_exit(127);
-	if (!strcmp(step[ACTION], "load"))
-		_exit(syscall(SYS_finit_module, open(step[TARGET], O_RDONLY), "", 0) ? errno : 0);
-	if (!strcmp(step[ACTION], "unload"))
-		_exit(syscall(SYS_delete_module, step[TARGET], O_NONBLOCK) ? errno : 0);
-	execlp(step[TARGET], step[TARGET], NULL);
-	fprintf(stderr, "cannot start %s, or its interpreter: %m\n", step[TARGET]);
-	_exit(127);
 }
 
 static void end_line(struct output *output)
@@ -134,18 +165,48 @@ static double now(void)
 	return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-static void run(int number, char **step)
+#include "coverage.c"
+#include "lab.c"
+#include "looping.c"
+
+static int is(char **step, const char *action)
+{
+	return !strcmp(step[ACTION], action);
+}
+
+/* A module's step exits with errno; a program that cannot start with 127, as in a shell. */
+static void become(char **step)
+{
+	if (chdir(step[FOLDER]))
+		_exit(127);
+	if (is(step, "load"))
+		_exit(load(step[TARGET]));
+	if (is(step, "unload"))
+		_exit(unload(step[TARGET]));
+	if (is(step, "cover"))
+		_exit(report_coverage());
+	if (is(step, "trial") || is(step, "ask"))
+		_exit(ask("%s", step[TARGET]));
+	if (is(step, "attempt"))
+		_exit(run_attempt(step[TARGET]));
+	execlp(step[TARGET], step[TARGET], NULL);
+	fprintf(stderr, "cannot start %s, or its interpreter: %m\n", step[TARGET]);
+	_exit(127);
+}
+
+/* Returns whether it exited with 0. */
+static int run(int number, char **step)
 {
 	double deadline = now() + atoi(step[SECONDS]);
 	struct output output = { .length = 0 };
-	int ends[2], status = 0, ended = 0;
+	int ends[2], status = 0, ended = 0, loops;
 	pid_t child;
 
 	say("khtui: begin %d\n", number);
 	if (pipe2(ends, O_CLOEXEC) || (child = fork()) < 0) {
 		say("khtui| cannot start a process: %m\n");
 		say("khtui: end %d exit 126\n", number);
-		return;
+		return 0;
 	}
 	if (!child) {
 		setsid();
@@ -168,6 +229,7 @@ static void run(int number, char **step)
 			}
 		}
 	}
+	loops = !ended && is(step, "reproducer") && is_looping(child, ends[0], &output);
 	kill(-child, SIGKILL);
 	while (output.total < OUTPUT_LIMIT && relay(ends[0], &output))
 		;
@@ -175,11 +237,12 @@ static void run(int number, char **step)
 	close(ends[0]);
 	close(ends[1]);
 	if (!ended)
-		say("khtui: end %d timeout %s\n", number, step[SECONDS]);
+		say("khtui: end %d %s %s\n", number, loops ? "looping" : "timeout", step[SECONDS]);
 	else if (WIFSIGNALED(status))
 		say("khtui: end %d signal %d\n", number, WTERMSIG(status));
 	else
 		say("khtui: end %d exit %d\n", number, WEXITSTATUS(status));
+	return ended && !status;
 }
 
 static int read_step(FILE *plan, char **step)
@@ -197,27 +260,33 @@ static int read_step(FILE *plan, char **step)
 static unsigned long taint(void)
 {
 	FILE *file = fopen("/proc/sys/kernel/tainted", "r");
-	unsigned long flags;
+	unsigned long flags = 0;
 
-	return file && fscanf(file, "%lu", &flags) == 1 ? flags : 0;
+	if (file) {
+		fscanf(file, "%lu", &flags);
+		fclose(file);
+	}
+	return flags;
 }
 
-static void check_lockdep(void)
+static int lockdep_is_off(void)
 {
 	FILE *file = fopen("/proc/lockdep_stats", "r");
 	char line[200];
-	int on;
+	int on = 1;
 
 	while (file && fgets(line, sizeof(line), file))
-		if (sscanf(line, " debug_locks: %d", &on) == 1 && !on)
-			say("khtui: lockdep off\n");
+		sscanf(line, " debug_locks: %d", &on);
+	if (file)
+		fclose(file);
+	return !on;
 }
 
 int main(int argc, char **argv)
 {
 	char *step[FIELDS];
 	FILE *plan;
-	int steps = 0;
+	int steps = 0, spoiled = 0;
 
 	/* Under virtme-ng the system is already up, and the argument says where the plan is. */
 	if (getpid() == 1)
@@ -225,16 +294,25 @@ int main(int argc, char **argv)
 	else if (argc != 2)
 		return 2;
 	kmsg = open("/dev/kmsg", O_WRONLY | O_CLOEXEC);
+	if (getpid() == 1 && access("/khtui/plan", F_OK))
+		wait_for_files();
+	if (getpid() == 1)
+		install_programs();
 	if (kmsg < 0 || chdir(getpid() == 1 ? "/khtui" : argv[1]) || !(plan = fopen("plan", "re"))) {
 		perror("khtui: init");
 		return 1;
 	}
 	say("khtui: userspace\n");
-	while (read_step(plan, step))
-		run(steps++, step);
+	for (; read_step(plan, step); steps++) {
+		if (!is(step, "attempt"))
+			run(steps, step);
+		else if (!spoiled)
+			spoiled = !run(steps, step) || taint() & TAINTS_OF_A_SPLAT || lockdep_is_off();
+	}
 	if (steps)
 		usleep(SETTLE_US); /* for the RCU callbacks and work items that they left */
-	check_lockdep();
+	if (lockdep_is_off())
+		say("khtui: lockdep off\n");
 	say("khtui: done %lu\n", taint());
 	return reboot(RB_AUTOBOOT); /* QEMU is told to exit instead */
 }

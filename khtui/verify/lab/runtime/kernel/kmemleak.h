@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Compiled at the top of mm/kmemleak.c, so that leaks.c hears of each allocation too. */
+#define kmemleak_alloc khtui_kmemleak_alloc
+#define kmemleak_free khtui_kmemleak_free
+#define kmemleak_ignore khtui_kmemleak_ignore
+
+static unsigned long jiffies_min_age;
+static void kmemleak_scan(void);
+
+/* It would otherwise report nothing younger than five seconds. */
+void khtui_kmemleak_scan(void);
+void khtui_kmemleak_scan(void)
+{
+	jiffies_min_age = 0;
+	kmemleak_scan();
+}

@@ -1,0 +1,235 @@
+"""The sweep: reach the changed code with no test, fail each call in turn, and compare the sides."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from khtui.core.phrases import phrase
+from khtui.verify.change.avoidance import avoided
+from khtui.verify.change.execution import Counts, Execution, merged
+from khtui.verify.facts import Concluded
+from khtui.verify.guest.problems import error_name
+from khtui.verify.guest.request import Booted
+from khtui.verify.guest.steps import Agenda, GuestStep
+from khtui.verify.lab import attempts
+from khtui.verify.lab.attempts import Attempt, Reach, Result, Route, Symptom, ask
+from khtui.verify.lab.stage import Site
+from khtui.verify.plan.sides import Sides
+from khtui.verify.record import Record
+from khtui.verify.report import Finding, Outcome, Reproduction, Side
+from khtui.verify.steps import Cell, Plan
+
+_TIMES_EACH = 2
+"""A loop's unwinding only shows when its second turn fails."""
+_MOST_ATTEMPTS, _MOST_BOOTS, _MOST_NOTES = 200, 40, 3
+_SECONDS = 20
+_WAYS = {
+    "load": phrase("loading the module"),
+    "bind": phrase("binding a fake device"),
+    "trial": phrase("running the trial"),
+}
+
+
+@dataclass(frozen=True)
+class _Fault:
+    """A symptom, and the call whose failure brought it on."""
+
+    symptom: Symptom
+    result: Result
+    site: Site | None
+
+    @property
+    def cause(self) -> tuple[object, ...]:
+        call = self.site.call if self.site else None
+        return self.symptom.key, call and call.name, call and call.function, self.result.attempt.nth
+
+    def told(self) -> str:
+        way, attempt = _WAYS[self.result.attempt.route.way], self.result.attempt
+        if not self.site:
+            return phrase("after {0} and undoing it, {1}", way, self.symptom.text)
+        name = f"{self.site.call.name}()"
+        name = phrase("the second call of {0}", name) if attempt.nth > 1 else name
+        return phrase("when {0} fails while {1}, {2}", name, way, self.symptom.text)
+
+
+class Sweep:
+    """The sweep of one side."""
+
+    def __init__(self, sides: Sides, tree: str, side: Side) -> None:
+        assert sides.stage
+        self._sides, self._tree, self._side = sides, tree, side
+        self._stage, self._staged = sides.stage, sides.stage.on(tree)
+        self._boots = 0
+        self.counts: list[Counts] = []
+        self.faults: list[_Fault] = []
+        self.scouted: list[Result] = []
+        """For each route, how far it gets when nothing is made to fail."""
+        self.failed_calls = 0
+        self.left_out = 0
+
+    def run(self) -> Plan[None]:
+        listing = (ask("sites"),)
+        subjects = self._sides.agenda.subjects
+        if not (booted := (yield from self._boot(Agenda(True, listing, subjects, listing)))):
+            return
+        steps, loads = booted.boot.steps, list[GuestStep]()
+        for number in booted.boot.numbers_of("load"):
+            if attempts.reached_in(booted.boot.console.outputs.get(number + 1, [])):
+                yield from self._scout([Route("load", steps[number].name, tuple(loads))])
+            loads.append(steps[number])
+        for number in range(self._staged.drivers):
+            yield from self._scout_driver(Route("bind", str(number), tuple(loads)))
+        if self._stage.trial:
+            yield from self._scout([Route("trial", "-", (ask("keep"), *loads))])
+        for scouted in self.scouted:
+            yield from self._sweep(scouted)
+
+    def _scout(self, routes: Sequence[Route]) -> Plan[None]:
+        self.scouted += yield from self._make([Attempt(route) for route in routes])
+
+    def _scout_driver(self, route: Route) -> Plan[None]:
+        """Keep the world in which the driver binds, or else gets furthest."""
+        source = "".join(self._sides.survey.text(path) for path in self._stage.swept)
+        tried: list[Result] = []
+        for worlds in (attempts.PLAIN_WORLDS, attempts.other_worlds(source)):
+            if not any(each.error == 0 for each in tried):
+                tried += yield from self._make([Attempt(replace(route, world=w)) for w in worlds])
+        if reaching := [each for each in tried if each.reached or each.error == 0]:
+            self.scouted.append(max(reaching, key=_merit))
+
+    def _sweep(self, scouted: Result) -> Plan[None]:
+        route, expected = scouted.attempt.route, -1 if scouted.error is None else scouted.error
+        planned = [
+            Attempt(route, how, nth, expected)
+            for nth in range(1, _TIMES_EACH + 1)
+            for number, reach in scouted.reached.items()
+            if nth <= reach.calls and (how := self._way_to_fail(number, reach))
+        ]
+        self.left_out += len(planned[_MOST_ATTEMPTS:])
+        clean = [Attempt(route, expected=expected)] if scouted.error is not None else []
+        results = yield from self._make([*clean, *planned[:_MOST_ATTEMPTS]])
+        results = results if clean else [scouted, *results]
+        anyway = {symptom.key for result in results[:1] for symptom in result.symptoms}
+        for result in results:
+            site = self._staged.sites.get(abs(result.attempt.site))
+            self.failed_calls += result.did_fail
+            if result.did_fail or not site:
+                own = (each for each in result.symptoms if not site or each.key not in anyway)
+                self.faults += [_Fault(symptom, result, site) for symptom in own]
+
+    def _way_to_fail(self, number: int, reach: Reach) -> int:
+        site = self._staged.sites.get(number)
+        if not site or site.is_local:
+            return 0
+        return number if reach.allocates else -number * (site.call.failure is not None)
+
+    def _make(self, wanted: list[Attempt]) -> Plan[list[Result]]:
+        """Make attempts that share their loads. After one spoils the kernel, take a fresh one."""
+        results: list[Result] = []
+        seconds = min(self._sides.settings.timeout_seconds, _SECONDS)
+        while left := wanted[len(results) :]:
+            steps, world = list[GuestStep](), None
+            for attempt in left:
+                steps += [attempt.route.world.step] * (attempt.route.world != world)
+                steps.append(attempt.step(seconds))
+                world = attempt.route.world
+            booted = yield from self._boot(Agenda(True, left[0].route.loads, then=tuple(steps)))
+            if not (made := list(self._results(booted, left)) if booted else []):
+                self.left_out += len(left)
+                break
+            results += made
+        return results
+
+    def _results(self, booted: Booted, wanted: Sequence[Attempt]) -> Iterator[Result]:
+        boot, sites = booted.boot, self._staged.sites
+        for attempt, number in zip(wanted, boot.numbers_of("attempt"), strict=True):
+            if (output := boot.console.outputs.get(number)) is None:
+                return
+            problems = (each for each in booted.problems if each.step is boot.steps[number])
+            yield attempts.result_of(attempt, output, problems, sites, str(boot.log))
+
+    def _boot(self, agenda: Agenda) -> Plan[Booted | None]:
+        self._boots += 1
+        if self._boots > _MOST_BOOTS or self._sides.survey.out_of_time:
+            return None
+        label = f"sweep {self._boots}"
+        booted = yield from self._sides.boot(
+            self._tree, self._side, label, replace(agenda, usual=False)
+        )
+        self.counts += booted.counts if booted else []
+        return booted
+
+
+def _merit(result: Result) -> tuple[bool, ...] | tuple[int, ...]:
+    is_quiet = not any(each.problem for each in result.symptoms)
+    return result.error == 0 and is_quiet, result.error is not None, len(result.reached), is_quiet
+
+
+def compare(
+    sides: Sides, record: Record, execution: Execution, after: Sweep
+) -> Plan[Reproduction | None]:
+    """Sweep the base too, and record what is new. Returns a proof if something is cured."""
+    survey, cell = sides.survey, Cell("L4", "sweep", sides.configuration.name)
+    before = Sweep(sides, survey.base, "base")
+    if not survey.listing and after.scouted:
+        yield from before.run()
+    new, cured = _beyond(after.faults, before.faults), _beyond(before.faults, after.faults)
+    ways = ", ".join(sorted({_WAYS[each.attempt.route.way] for each in after.scouted}))
+    detail = phrase("failed {0} calls in turn while {1}", after.failed_calls, ways)
+    findings = [_finding(sides, cell, fault) for fault in new]
+    record.add(Concluded(cell, list(dict.fromkeys(findings)), detail if ways else ""))
+    for fault in new[:1]:
+        record.note(phrase("L4 console log of the sweep: {0}", fault.result.log))
+    for fault in [each for each in after.faults if each not in new][:_MOST_NOTES]:
+        record.note(phrase("L4 sweep, on the base too: {0}", fault.told()))
+    counts = merged(after.counts)
+    if not new and (obstacle := _obstacle(execution, counts, before, after)):
+        record.gap(obstacle, cell=cell)
+    elif cured and not new:
+        problem = cured[0].symptom.problem
+        stack = list(problem.functions) if problem else []
+        failed = Outcome("fail", cured[0].told(), stack, cured[0].result.log)
+        look = avoided(execution, counts, stack, problem.place if problem else None)
+        return Reproduction(phrase("the sweep"), failed, Outcome("pass"), "sweep", look=look)
+    return None
+
+
+def _beyond(faults: Sequence[_Fault], others: Sequence[_Fault]) -> list[_Fault]:
+    """Return the faults by which these outnumber the others, for each symptom."""
+    excess = Counter(each.symptom.key for each in faults)
+    excess.subtract(each.symptom.key for each in others)
+    causes, found = {each.cause for each in others}, []
+    for fault in sorted(faults, key=lambda each: each.cause in causes):
+        excess[fault.symptom.key] -= 1
+        found += [fault] * (excess[fault.symptom.key] >= 0)
+    return found
+
+
+def _obstacle(execution: Execution, counts: Counts, before: Sweep, after: Sweep) -> str:
+    """Return why a sweep that found nothing new says nothing of the change."""
+    stuck = [
+        each for each in after.scouted if each.error != 0 and each.attempt.route.way != "trial"
+    ]
+    how_far = ""
+    if stuck:
+        error = error_name(stuck[0].error) if stuck[0].error else phrase("a crash")
+        how_far = phrase(
+            " With nothing failed, {0} ends in {1}.", _WAYS[stuck[0].attempt.route.way], error
+        )
+    advice = phrase("Write a trial that gets there, and sweep that.")
+    if not after.scouted or (execution.witnesses and not execution.executed(counts)):
+        return phrase("It reached none of the changed lines.{0} {1}", how_far, advice)
+    if sum(each.error == 0 for each in before.scouted) > sum(e.error == 0 for e in after.scouted):
+        return phrase("It gets less far than on the base.{0} {1}", how_far, advice)
+    if after.left_out or before.left_out:
+        return phrase("{0} attempts were not made.", after.left_out + before.left_out)
+    return ""
+
+
+def _finding(sides: Sides, cell: Cell, fault: _Fault) -> Finding:
+    if fault.site:
+        place = fault.site.path, fault.site.call.line
+    else:
+        file = sides.survey.present(".c")[0]
+        place = file.path, min(file.added, default=file.hunks[0].added.start)
+    return Finding("L4", "sweep", *place, fault.told(), True, cell.configuration)
