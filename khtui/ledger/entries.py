@@ -48,6 +48,8 @@ class Facts(msgspec.Struct, kw_only=True, omit_defaults=True):
     authored: str = ""
     reason: str = ""
     test: str = ""
+    no_test: str = ""
+    """The model's stated reason that there is no trial or reproducer."""
 
     def stored(self, **only_shown: str) -> dict[str, str]:
         """These facts as `Entry.facts` holds them, followed by others that no code reads."""
