@@ -10,6 +10,7 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.guest.problems import Problem, how_it_ended, outcome
 from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.request import Booted
+from khtui.verify.guest.steps import LEAK_SCAN
 from khtui.verify.report import GuestOutput, Outcome, Side
 
 _MOST_LINES = 2000
@@ -76,7 +77,7 @@ def outputs_of(boot: Boot, side: Side) -> Iterator[GuestOutput]:
     for number, lines in boot.console.transcripts.items():
         if number >= len(boot.steps) or not (step := boot.steps[number]).is_users:
             continue
-        if lines or step.target != "leaks":
+        if lines or step.target != LEAK_SCAN:
             shown = lines if len(lines) <= _MOST_LINES else [*lines[:1000], "…", *lines[-999:]]
             ending = how_it_ended(step, boot.console.endings.get(number))
             yield GuestOutput(step.title, side, ending, shown, str(boot.log))

@@ -58,6 +58,8 @@ class Agenda:
     """Whether the usual steps follow."""
 
 
+LEAK_SCAN = "leaks"
+"""The target of the step that follows a trial, and counts as part of it."""
 COVER = GuestStep("cover", "cover", "", 60)
 
 

@@ -17,7 +17,7 @@ from khtui.verify.guest.machines import MACHINES
 from khtui.verify.guest.problems import new_hangs
 from khtui.verify.guest.reproduction import outputs_of, tests_in
 from khtui.verify.guest.request import PrepareGuest
-from khtui.verify.guest.steps import COVER, Agenda, GuestStep
+from khtui.verify.guest.steps import COVER, LEAK_SCAN, Agenda, GuestStep
 from khtui.verify.guest.verdict import BootVerdict
 from khtui.verify.host.programs import Missing, Trouble
 from khtui.verify.lab import trial
@@ -134,7 +134,7 @@ class _Guest:
         if not stage.trial:
             return Agenda(True, subjects=holders)
         seconds = self._settings.timeout_seconds
-        run, scan = (GuestStep("trial", words, words, seconds) for words in ("trial", "leaks"))
+        run, scan = (GuestStep("trial", words, words, seconds) for words in ("trial", LEAK_SCAN))
         return Agenda(True, (COVER, ask("keep")), holders, then=(run, COVER, scan))
 
     def _build(self, sides: Sides) -> Plan[Kernel | None]:

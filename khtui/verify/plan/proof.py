@@ -11,6 +11,7 @@ from khtui.verify.change.execution import Counts, Execution, has_run, merged
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.guest.reproduction import Test, base_with_case
 from khtui.verify.guest.request import Booted
+from khtui.verify.guest.steps import LEAK_SCAN, Agenda
 from khtui.verify.plan.sides import Sides
 from khtui.verify.record import Record
 from khtui.verify.report import Outcome, Reproduction, Side
@@ -66,9 +67,20 @@ class Runs:
         if boots and survey.out_of_time:
             return False
         tree, label = self.base if side == "base" else survey.tree, f"run {len(boots) + 1}"
-        booted = yield from self._sides.boot(tree, side, label * bool(boots))
+        agenda = self._sides.agenda
+        agenda = agenda if not boots or _leaked(boots[0]) else _without_scan(agenda)
+        booted = yield from self._sides.boot(tree, side, label * bool(boots), agenda)
         boots += [booted] if booted else []
         return bool(booted)
+
+
+def _leaked(booted: Booted) -> bool:
+    return any(each.step and each.step.target == LEAK_SCAN for each in booted.problems)
+
+
+def _without_scan(agenda: Agenda) -> Agenda:
+    """kmemleak takes longer than all the rest, so it is not repeated where it found nothing."""
+    return replace(agenda, then=tuple(step for step in agenda.then if step.target != LEAK_SCAN))
 
 
 def _was_slow(booted: Booted) -> bool:
@@ -94,7 +106,8 @@ def reproduction(
         problem = test.problems(runs.telling(runs.before))[0]
         found.look = avoided(execution, counts, found.before.functions, problem.place)
     if found.proves and test.tool == "trial":
-        yield from _take_back_each_hunk(sides, record, execution, counts, test, found)
+        leaked = _leaked(runs.telling(runs.before))
+        yield from _take_back_each_hunk(sides, record, execution, counts, test, found, leaked)
     return found
 
 
@@ -128,13 +141,15 @@ def _take_back_each_hunk(
     counts: Counts,
     test: Test,
     found: Reproduction,
+    leaked: bool,
 ) -> Plan[None]:
     survey, executed = sides.survey, execution.executed(counts)
     edited = (file for file in execution.files if file.is_edited)
     hunks = [(file, hunk) for file in edited for hunk in _hunks_with_code(file)]
     if len(hunks) == 1 == len(survey.files):
         return
-    unneeded_lines = set()
+    unneeded_lines, agenda = set(), replace(sides.agenda, usual=False)
+    agenda = agenda if leaked else _without_scan(agenda)
     for number, (file, hunk) in enumerate(hunks):
         if survey.out_of_time:
             record.note(phrase("L4: no time was left to take back {0} hunks.", len(hunks) - number))
@@ -142,7 +157,6 @@ def _take_back_each_hunk(
         first, last = hunk.added.start, max(hunk.added.start, hunk.added.stop - 1)
         name = f"{file.path}:{first}" + f"-{last}" * (last > first)
         tree = survey.with_files(survey.tree, {file.path: _taken_back(sides, file, hunk)})
-        agenda = replace(sides.agenda, usual=False)
         booted = yield from sides.boot(tree, "change", f"without hunk {number + 1}", agenda)
         if booted and test.outcome([booted]).state == "pass":
             found.unneeded.append(name)

@@ -4,6 +4,12 @@
 #define kmemleak_free khtui_kmemleak_free
 #define kmemleak_ignore khtui_kmemleak_ignore
 
+/* With no checksums to compare, one scan of a quiet guest is enough. */
+#include <linux/crc32.h>
+#undef crc32
+#undef pr_fmt
+#define crc32(...) 0
+
 static unsigned long jiffies_min_age;
 static void kmemleak_scan(void);
 
