@@ -14,7 +14,7 @@ from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import installed
 
 # gcc's early passes fold `return -EINVAL;` and the like away before the counters go in.
-_KEEP_LINES = "-fdisable-tree-early_optimizations"
+KEEP_LINES = "-fdisable-tree-early_optimizations"
 _SOURCE = re.compile(r"^ +-: +0:Source:(.*)$", re.M)
 _LINE = re.compile(r"^ *(?:(\d+)\*?|#####|=====): *(\d+):.*((?:\n(?:branch|call) .*)*)", re.M)
 _UNTAKEN = re.compile(r"branch +\d+ (?:never|taken 0\b)")
@@ -28,7 +28,7 @@ def make_variables(target: Target, objects: Sequence[str]) -> list[str]:
     flags = [] if target.llvm else ["CFLAGS_KERNEL", "CFLAGS_MODULE"]
     return [
         f"CONFIG_GCOV_PROFILE_ALL={chosen.format('y')}",
-        *(f"{name}={chosen.format(_KEEP_LINES)}" for name in flags),
+        *(f"{name}={chosen.format(KEEP_LINES)}" for name in flags),
     ]
 
 
@@ -56,10 +56,15 @@ def counts_in(
                 names.append(f"{scratch}/{number}.gcda")
         argv = [*command, "-t", "-b", "-c", *names]
         output = bench.run(argv, objects.path, [source, Path(scratch)]).output if names else ""
+    return parse(output, f"{source}/", paths)
+
+
+def parse(output: str, folder: str, paths: Collection[str]) -> Counts:
+    """Read the listing of `gcov -t -b -c` for these paths, which start at `folder`."""
     parts = _SOURCE.split(output)
     counts: Counts = {}
     for name, listing in zip(parts[1::2], parts[2::2], strict=True):
-        if (path := normpath(name).removeprefix(f"{source}/")) in paths:
+        if (path := normpath(name).removeprefix(folder)) in paths:
             _add_lines(counts.setdefault(path, {}), listing)
     return counts
 

@@ -11,6 +11,7 @@ from khtui.settings.guest import GuestSettings
 from khtui.verify.guest import qemu
 from khtui.verify.guest.machines import MACHINES
 from khtui.verify.guest.payload import Payload
+from khtui.verify.guest.steps import Agenda
 
 MACHINE = MACHINES[host_arch()]
 BOOTS = "echo '[ 0.1] khtui: userspace'; echo '[ 0.2] khtui: done 0'"
@@ -33,7 +34,8 @@ def boot_with(call, tmp_path, monkeypatch):
         (tmp_path / "bin" / MACHINE.qemu).chmod(0o755)
         settings = GuestSettings(timeout_seconds=seconds)
         root = tmp_path / "stage/root"
-        return qemu.boot(call, settings, MACHINE, root / "image", root, [], tmp_path / "log")
+        guest = qemu.Guest(settings, MACHINE, root / "image", root)
+        return qemu.boot(call, guest, [], tmp_path / "log")
 
     return boot
 
@@ -78,7 +80,7 @@ def test_a_failure_of_qemu_is_not_blamed_on_the_kernel(boot_with, script):
 
 
 def test_cancelling_is_not_a_hang(boot_with, call, monkeypatch):
-    monkeypatch.setattr(qemu.Console, "feed", lambda *_: call.cancel.request())
+    monkeypatch.setattr(qemu.Console, "feed", lambda *_: call.cancel.request() or "")
     with pytest.raises(Cancelled):
         boot_with("echo up; exec sleep 600", 60)
 
@@ -104,7 +106,7 @@ def payload_with(call, tmp_path):
 )
 def test_a_reproducer_runs_however_it_was_saved(payload_with, name, content):
     payload = payload_with(name, content)
-    [step] = payload.finish()
+    step, _ = payload.finish(Agenda())
     assert subprocess.run([step.target], cwd=payload.folder, check=False).returncode == 7
 
 
@@ -127,8 +129,8 @@ def test_modules_load_after_those_they_need_and_unload_before(payload_with, tmp_
     for name, needs in {"a-top": "z_base", "z_base": ""}.items():
         (tmp_path / f"{name}.ko").write_text(f"\0depends={needs}\0")
     payload.add_modules(tmp_path, ["a-top.ko", "z_base.ko"])
-    assert [step.target for step in payload.finish()] == [
-        *("modules/z_base.ko", "modules/a-top.ko", "./reproducer", "a_top", "z_base")
+    assert [step.target for step in payload.finish(Agenda())[:-1]] == [
+        *("modules/z_base.ko", "modules/a-top.ko", "./reproducer", "a-top", "z_base")
     ]
 
 
