@@ -16,7 +16,7 @@ def avoided(
 
     `counts` are the test's with the change. `stack` and `place` are of its splat on the base.
     """
-    found, does_work = [], False
+    found, gone, does_work = [], [], False
     for file in execution.files:
         lines, code = counts.get(file.path, {}), execution.statements_of(file.path)
         new = [s for s in code if s.kind != "label" and not file.added.isdisjoint(s.lines)]
@@ -30,8 +30,8 @@ def avoided(
                 if not has_run(kept, lines) and (numbers := (guard.lines[0], kept.lines[0]))
             ]
         running = {each.function for each in code if has_run(each, lines)}
-        found += _taken_away(file, running, stack, place)
-    return found[0] if found and (stack or not does_work) else ""
+        gone += _taken_away(file, running, stack, place)
+    return next(iter(found * bool(stack) if does_work else found + gone), "")
 
 
 def _behind(guard: Statement, file: ChangedFile) -> Iterator[Statement]:

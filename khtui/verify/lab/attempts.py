@@ -11,6 +11,7 @@ from khtui.verify.guest.problems import Problem, error_name
 from khtui.verify.guest.steps import GuestStep
 from khtui.verify.lab.stage import Site
 
+NO_SECOND_ATTEMPT, SAME_AS_FIRST = -1, -2
 _ROUNDS = 3
 """How often the guest repeats an attempt that leaves memory behind."""
 _IDENTITY = re.compile(
@@ -79,8 +80,8 @@ class Attempt:
     site: int = 0
     """The call that fails, if any: from inside, or if this is negative by being left out."""
     nth: int = 0
-    expected: int = -1
-    """The error number that a second attempt, in which nothing fails, should give; -1 for none."""
+    expected: int = SAME_AS_FIRST
+    """The error number that a second attempt, in which nothing fails, should give."""
 
     def step(self, seconds: int) -> GuestStep:
         route = self.route
@@ -113,7 +114,8 @@ class Result:
 
 def reached_in(output: Iterable[str]) -> dict[int, Reach]:
     rows = (re.fullmatch(r"reached (\d+) (\d+) ([01])", line) for line in output)
-    return {int(row[1]): Reach(int(row[2]), row[3] == "1") for row in rows if row}
+    found = [(int(row[1]), Reach(int(row[2]), row[3] == "1")) for row in rows if row]
+    return dict(found) | dict(reversed(found))  # a crash in the second attempt lists them again
 
 
 def result_of(
@@ -131,7 +133,9 @@ def result_of(
         what, number = found[1], int(found[2])
         if what == "first" and result.error is None:
             result.error = number
-        elif what == "second" and number != attempt.expected and attempt.expected == 0:
+        elif (
+            what == "second" and number and not (attempt.expected if attempt.site else result.error)
+        ):
             text = phrase("a second attempt fails: {0}", error_name(number))
             symptoms.append(Symptom(("second",), text))
         elif what == "memory":

@@ -16,7 +16,7 @@ ERROR_NUMBER, ERROR_POINTER, NULL = -5, -12, 0
 
 _CALL = r"(?P<name>[a-z_]\w*)\s*\("
 _ASSIGNED = re.compile(
-    rf"(?:[\w\s*]*[\s*])??(?P<holder>\*?\w[^\s=]*)(?:\s+__free\(\w+\))?\s*=\s*{_CALL}"
+    rf"(?:\w[\w\s*]*[\s*])??(?P<holder>\*?\w[^\s=(]*)(?:\s+__free\(\w+\))?\s*=\s*{_CALL}"
 )
 _RETURNED = re.compile(rf"return\s+{_CALL}")
 _TESTED = re.compile(rf"if\s*\(\s*(?P<negated>!?)\s*{_CALL}")

@@ -98,7 +98,9 @@ class Sweep:
             self.scouted.append(max(reaching, key=_merit))
 
     def _sweep(self, scouted: Result) -> Plan[None]:
-        route, expected = scouted.attempt.route, -1 if scouted.error is None else scouted.error
+        route, expected = scouted.attempt.route, scouted.error
+        if expected is None or not _is_quiet(scouted):  # a second attempt would go wrong anyway
+            expected = attempts.NO_SECOND_ATTEMPT
         planned = [
             Attempt(route, how, nth, expected)
             for nth in range(1, _TIMES_EACH + 1)
@@ -106,11 +108,8 @@ class Sweep:
             if nth <= reach.calls and (how := self._way_to_fail(number, reach))
         ]
         self.left_out += len(planned[_MOST_ATTEMPTS:])
-        clean = [Attempt(route, expected=expected)] if scouted.error is not None else []
-        results = yield from self._make([*clean, *planned[:_MOST_ATTEMPTS]])
-        results = results if clean else [scouted, *results]
-        anyway = {symptom.key for result in results[:1] for symptom in result.symptoms}
-        for result in results:
+        anyway = {symptom.key for symptom in scouted.symptoms}
+        for result in [scouted, *(yield from self._make(planned[:_MOST_ATTEMPTS]))]:
             site = self._staged.sites.get(abs(result.attempt.site))
             self.failed_calls += result.did_fail
             if result.did_fail or not site:
@@ -160,8 +159,12 @@ class Sweep:
         return booted
 
 
-def _merit(result: Result) -> tuple[bool, ...] | tuple[int, ...]:
-    is_quiet = not any(each.problem for each in result.symptoms)
+def _is_quiet(result: Result) -> bool:
+    return not any(each.problem or each.key == ("second",) for each in result.symptoms)
+
+
+def _merit(result: Result) -> tuple[int, ...]:
+    is_quiet = _is_quiet(result)
     return result.error == 0 and is_quiet, result.error is not None, len(result.reached), is_quiet
 
 

@@ -7,6 +7,7 @@
 #define CPIO_HEADER 110
 #define ROUNDS 3		 /* what is left in each of them is a leak, and not a cache */
 #define NO_SECOND_ATTEMPT -1
+#define SAME_AS_FIRST -2
 #define SPOILED 3		 /* an attempt's status when the next needs a fresh kernel */
 
 /* Returns 0, or the number of the error. */
@@ -109,17 +110,17 @@ static int run_attempt(const char *text)
 		ask("arm %d %d", attempt.site, attempt.nth);
 		first = act(&attempt);
 		ask("disarm");
-		if (!attempt.site)
+		if (!attempt.site && !round)
 			ask("sites");
 		say("khtui| first %d\n", first);
 		if (attempt.expected != NO_SECOND_ATTEMPT) {
 			second = act(&attempt);
 			say("khtui| second %d\n", second);
-			if (second != attempt.expected)
+			if (second != (attempt.expected == SAME_AS_FIRST ? first : attempt.expected))
 				return SPOILED;
 		}
-		if (!ask("end") || (attempt.expected == NO_SECOND_ATTEMPT && !attempt.site))
-			break;
+		if (!ask("end"))
+			return 0;
 	}
-	return 0;
+	return SPOILED; /* what was left may point to what was freed */
 }

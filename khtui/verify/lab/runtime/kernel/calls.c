@@ -157,6 +157,11 @@ void khtui_tell_sites(void)
 	for (i = 0; i < MOST_SITES; i++)
 		if (sites[i].calls)
 			tell("reached %d %d %d", i, sites[i].calls, sites[i].allocates);
+	khtui_forget_sites();
+}
+
+void khtui_forget_sites(void)
+{
 	memset(sites, 0, sizeof(sites));
 }
 

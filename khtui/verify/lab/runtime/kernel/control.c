@@ -177,6 +177,7 @@ static int obey(const char *command)
 	int first, second, third, fourth;
 
 	if (sscanf(command, "arm %d %d", &first, &second) == 2) {
+		khtui_forget_sites();
 		khtui_arm(first, second);
 		khtui_track(true);
 	} else if (!strcmp(command, "disarm")) {

@@ -41,6 +41,7 @@ struct fake {
 /* calls.c */
 void khtui_forget_calls(void);
 void khtui_arm(int site, int nth);
+void khtui_forget_sites(void);
 void khtui_tell_sites(void);
 int khtui_note_allocation(void);
 void khtui_note_free(void);
