@@ -39,23 +39,24 @@ class World(NamedTuple):
     fill: int = 0
     value_bytes: int = 1
     low_byte_first: bool = False
-    generous: bool = False
+    kindness: int = 0
 
     @property
     def step(self) -> GuestStep:
         return ask("world " + " ".join(str(int(each)) for each in self))
 
 
-PLAIN_WORLDS = (World(), World(generous=True))
+_GENEROUS, _BLANK = 1, 2
+PLAIN_WORLDS = (World(), World(kindness=_GENEROUS))
 
 
 def other_worlds(source: str) -> list[World]:
-    """Return worlds in which every bit is set, or each register holds what may be a chip's id."""
+    """Return worlds with blank handles, with every bit set, and with what may be a chip's id."""
     named = (int(v, 16) for name, v in _IDENTITY.findall(source) if not _NOT_A_VALUE.search(name))
-    worlds = [World(0xFFFFFFFF, generous=True)]
+    worlds = [World(kindness=_BLANK), World(0xFFFFFFFF, kindness=_GENEROUS)]
     for value in list(dict.fromkeys(filter(None, named)))[:_MOST_IDENTITIES]:
         size = (value.bit_length() + 7) // 8
-        worlds += [World(value, size, order, True) for order in (False, True)[: 1 + (size > 1)]]
+        worlds += [World(value, size, order, _GENEROUS) for order in (False, True)[: 1 + (size > 1)]]
     return worlds
 
 

@@ -102,9 +102,15 @@ long khtui_returned(struct khtui_call *call, long value)
 	struct visit *visit = visit_of(current);
 	bool is_injected = call->skipped || (armed_site && armed_calls_left <= 0);
 
-	if (khtui_world.generous && call->skip_with == -EIO && !is_injected && visit &&
-	    (int)value < 0 && visit->allocated - call->allocated <= visit->freed - call->freed)
+	if (!khtui_world.kindness || is_injected || !visit ||
+	    visit->allocated - call->allocated > visit->freed - call->freed)
+		return value;
+	if (call->skip_with == -EIO && (int)value < 0)
 		return 0;
+	/* The driver will not give back what devres holds, so nothing real meets the blank there. */
+	if (khtui_world.kindness == BLANK && call->skip_with == -ENOMEM && IS_ERR_VALUE(value) &&
+	    str_has_prefix(call->name, "devm_"))
+		return (long)khtui_blank();
 	return value;
 }
 EXPORT_SYMBOL(khtui_returned);

@@ -13,6 +13,7 @@
 #include "lab.h"
 
 #define BUS_REGISTERS 0x10000
+#define BLANKS 16
 
 typedef typeof(((struct device *)0)->bus) bus_pointer;
 
@@ -72,6 +73,7 @@ void khtui_destroy(struct fake *fake)
 {
 	if (fake->public.dev) {
 		trial_remove(&fake->public);
+		fake->public.dev->platform_data = NULL;
 		fake->public.dev->of_node = NULL;
 		fake->public.dev->fwnode = NULL;
 	}
@@ -88,10 +90,18 @@ struct fake *khtui_fake_with(const void *part)
 	struct fake *fake;
 
 	list_for_each_entry(fake, &fakes, list)
-		if (part && (part == fake->public.dev || part == fake->public.pdev ||
+		if (part && (part == fake->public.dev || part == fake->public.pdev || part == fake->pci ||
 			     (fake->node && (part == fake->node || part == &fake->node->fwnode))))
 			return fake;
 	return khtui_is_our_node(part) ? list_first_entry_or_null(&fakes, struct fake, list) : NULL;
+}
+
+void *khtui_blank(void)
+{
+	static u8 blanks[BLANKS][PAGE_SIZE] __aligned(PAGE_SIZE);
+	static int count;
+
+	return memset(blanks[count++ % BLANKS], 0, PAGE_SIZE);
 }
 
 static const char *first_name(struct device_driver *driver)
@@ -118,8 +128,11 @@ struct fake *khtui_fake_for(struct device_driver *driver)
 	if (driver->of_match_table && !fake->node)
 		trial_string(trial_node(&fake->public), "compatible",
 			     driver->of_match_table->compatible);
-	for (i = 0; fake->node && khtui_world.generous && i < 2; i++)
+	for (i = 0; fake->node && khtui_world.kindness && i < 2; i++)
 		trial_property(trial_child(fake->node, "child"), "reg", i);
+	if (khtui_world.kindness == BLANK)
+		fake->public.dev->platform_data = khtui_blank();
+	dev_set_drvdata(khtui_parent, khtui_world.kindness == BLANK ? khtui_blank() : NULL);
 	fake->public.value_bytes = khtui_world.value_bytes;
 	fake->public.low_byte_first = khtui_world.low_byte_first;
 	if (khtui_world.fill)

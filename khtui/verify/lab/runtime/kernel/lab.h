@@ -19,8 +19,13 @@ struct world {
 	u32 fill;		/* what each register holds at first */
 	int value_bytes;
 	bool low_byte_first;
-	bool generous;		/* every property and node exists, and refusals are overruled */
+	enum {
+		PLAIN,
+		GENEROUS,	/* every property and node exists, and refusals are overruled */
+		BLANK,		/* as well, whatever else is asked for is a block of zeros */
+	} kindness;
 };
+void *khtui_blank(void);
 extern struct world khtui_world;
 
 struct fake {

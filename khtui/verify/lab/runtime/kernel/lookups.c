@@ -11,6 +11,8 @@
 #include <../drivers/dma/dmaengine.h>
 #include "lab.h"
 
+#define PCI_OWN_REGISTERS 0x50 /* past the header, and the real function's one capability */
+
 static void *nothing(void)
 {
 	return NULL; /* which the reset, GPIO and PHY interfaces take as a working handle */
@@ -43,6 +45,11 @@ static int next_irq(void *part)
 	return fake->irq + fake->named_irqs++ % RESOURCES;
 }
 
+static int any_irq(void)
+{
+	return next_irq(khtui_spare_node);
+}
+
 static struct resource *next_resource(struct platform_device *device, unsigned int type)
 {
 	return platform_get_resource(device, type,
@@ -64,10 +71,22 @@ static int ones(const struct device_node *node, const char *name, u32 *cells, si
 	return count;
 }
 
+static int some_strings(const struct device_node *node, const char *name, const char **values,
+			size_t count, int first)
+{
+	static const char * const words[] = { "one", "two", "three", "four", "five", "six" };
+	int i;
+
+	if (first >= ARRAY_SIZE(words))
+		return -ENODATA;
+	for (i = 0; values && i < count; i++)
+		values[i] = words[(first + i) % ARRAY_SIZE(words)];
+	return values ? count : two();
+}
+
 static int some_string(const struct device_node *node, const char *name, const char **value)
 {
-	*value = "khtui";
-	return 0;
+	return some_strings(node, name, value, 1, 0) - 1;
 }
 
 static struct device_node *some_node(void)
@@ -91,11 +110,23 @@ static int some_phandle(const struct device_node *node, const char *list, const 
 	return 0;
 }
 
+#define CONFIG_READER(name, type)				\
+static int name(void *device, int offset, type *value)		\
+{								\
+	*value = khtui_world.fill;				\
+	return 0;						\
+}
+CONFIG_READER(config_byte, u8)
+CONFIG_READER(config_word, u16)
+CONFIG_READER(config_dword, u32)
+
 enum when {
 	FAKE,		/* the first argument is part of a fake device */
 	LACKING,	/* as well, the world is generous, and the node lacks the property */
 	PLAIN_PHANDLE,	/* as well, no provider is asked how many cells follow */
-	GENEROUS,	/* the world is generous */
+	OWN_REGISTER,	/* in a generous world, of a fake PCI device's configuration space */
+	ANY,		/* the world is generous */
+	NO_MAP,		/* the first argument is the missing regmap of a blank parent */
 };
 
 static struct lookup {
@@ -133,30 +164,54 @@ static struct lookup {
 	{ "dma_request_chan", dma_channel },
 	{ "of_property_read_variable_u32_array", ones, LACKING },
 	{ "of_property_read_string", some_string, LACKING },
+	{ "of_property_read_string_helper", some_strings, LACKING },
 	{ "of_get_child_by_name", some_node, LACKING },
 	{ "of_get_compatible_child", some_node, LACKING },
 	{ "of_parse_phandle", some_node, LACKING },
 	{ "__of_parse_phandle_with_args", some_phandle, PLAIN_PHANDLE },
-	{ "syscon_regmap_lookup_by_compatible", syscon, GENEROUS },
-	{ "of_find_compatible_node", node_after, GENEROUS },
-	{ "of_find_node_by_name", node_after, GENEROUS },
+	{ "syscon_regmap_lookup_by_compatible", syscon, ANY },
+	{ "of_find_compatible_node", node_after, ANY },
+	{ "of_find_node_by_name", node_after, ANY },
+	{ "pci_read_config_byte", config_byte, OWN_REGISTER },
+	{ "pci_read_config_word", config_word, OWN_REGISTER },
+	{ "pci_read_config_dword", config_dword, OWN_REGISTER },
+	{ "regmap_read", nothing, NO_MAP },
+	{ "regmap_write", nothing, NO_MAP },
+	{ "regmap_update_bits_base", nothing, NO_MAP },
+	{ "regmap_bulk_read", nothing, NO_MAP },
+	{ "regmap_irq_get_virq", any_irq, NO_MAP },
 };
+
+/* Not by of_find_property(): a kprobe may take no lock. */
+static bool has_property(const struct device_node *node, const char *name)
+{
+	struct property *property;
+
+	for (property = node->properties; property; property = property->next)
+		if (!strcmp(property->name, name))
+			return true;
+	return false;
+}
 
 static bool applies(struct lookup *lookup, struct pt_regs *registers)
 {
 	void *part = (void *)regs_get_kernel_argument(registers, 0);
 	const char *name = (void *)regs_get_kernel_argument(registers, 1);
 
-	if (lookup->when != FAKE && !khtui_world.generous)
+	if (lookup->when != FAKE && !khtui_world.kindness)
 		return false;
-	if (lookup->when == GENEROUS)
+	if (lookup->when == ANY)
 		return true;
+	if (lookup->when == NO_MAP)
+		return !part && khtui_world.kindness == BLANK;
 	if (!khtui_fake_with(part))
 		return false;
+	if (lookup->when == OWN_REGISTER)
+		return khtui_world.fill && (int)(long)name >= PCI_OWN_REGISTERS;
 	if (lookup->when == PLAIN_PHANDLE)
 		return !regs_get_kernel_argument(registers, 2) && !strstr(name, "pinctrl") &&
 		       strcmp(name, "memory-region") && !strstr(name, "-supply");
-	return lookup->when == FAKE || !of_find_property(part, name, NULL);
+	return lookup->when == FAKE || !has_property(part, name);
 }
 
 static int divert(struct kprobe *probe, struct pt_regs *registers)

@@ -98,4 +98,4 @@ static int __init make_root(void)
 	khtui_spare_node = khtui_new_node(NULL, "spare");
 	return 0;
 }
-late_initcall(make_root);
+device_initcall(make_root);

@@ -183,10 +183,12 @@ static int __init add_board(void)
 		.reg_bits = 32, .val_bits = 32, .reg_stride = 1, .max_register = WINDOW_BYTES - 4,
 	};
 	struct platform_device_info info = { .name = "khtui", .dma_mask = DMA_BIT_MASK(32) };
+	resource_size_t syscon = spare_memory + SLOTS * SLOT_BYTES;
 
 	khtui_parent = &platform_device_register_full(&info)->dev;
-	khtui_syscon = regmap_init_mmio(khtui_parent,
-					ioremap(spare_memory + SLOTS * SLOT_BYTES, WINDOW_BYTES), &config);
+	khtui_syscon = regmap_init_mmio(khtui_parent, ioremap(syscon, WINDOW_BYTES), &config);
+	trial_property(khtui_spare_node, "reg", upper_32_bits(syscon), lower_32_bits(syscon),
+		       WINDOW_BYTES);
 	wait_for_device_probe();
 	add_supplies();
 	return add_dma();
