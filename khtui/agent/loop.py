@@ -11,6 +11,7 @@ from khtui.agent.records import Noted, Outcome, Stopped
 from khtui.agent.requests.handoff import handoff
 from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
+from khtui.agent.tools import task_tests
 from khtui.agent.tools.verification import judge_patch, patch_under_test, verdict_for_model
 from khtui.agent.turns import Turns
 from khtui.core.call import Call, Caller
@@ -138,6 +139,10 @@ class _Run:
         if entry.verdict == "pass":
             now = patch_under_test(self._call, session)
             if now and git.changes(*now) == changes:
+                if task_tests.ask_for_one(self._call, session, entry):
+                    return False
+                if (reason := entry.known.no_test) and reason not in said:
+                    said += phrase(" The model's reason for having no test: {0}", reason)
                 summary = phrase("{0} Ledger entry {1} holds the evidence.", said, entry.id)
                 return self._finish("done", summary, passed=True)
             if tries > 1:  # edited meanwhile, so the evidence is stale

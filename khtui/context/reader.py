@@ -15,6 +15,7 @@ from typing import Any, Literal, TypeVar, cast, get_args, get_origin
 import msgspec
 
 from khtui.context import credentials
+from khtui.context.exclusions import without_excluded_lines
 from khtui.context.survey import KeySurvey
 from khtui.core.call import Call
 from khtui.core.errors import Refused
@@ -22,11 +23,14 @@ from khtui.core.exclusions import is_excluded, without_key_files
 from khtui.core.phrases import masked
 from khtui.core.text import without_colour
 from khtui.kernel.history import unquoted
+from khtui.kernel.trials import home_of
 from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT
 from khtui.privacy.secrets import redact
+from khtui.verify.report import Finding, GuestOutput, Outcome
 
 Result = TypeVar("Result")
 _NAMES_A_FILE = re.compile(r"(?:\w+_)?(?:path|file)|reproducer")
+_QUOTED_NAME = re.compile(r'["<]([\w./+,@-]+)(?=[\\">])')
 _LABELS = ("path", "id", "kind", "type", "tool", "rule", "configuration")
 """The fields that say what a record is, and quote nothing of the file that it is about."""
 _DIFF_START = re.compile(r"diff --(?:git|cc|combined) (.*)")
@@ -43,7 +47,7 @@ _QUOTING = re.compile(r"(?:([^\s:|]+):)?([^\s:|]+):(?=\S| In )")
 def admit(call: Call, arguments: Mapping[str, Any]) -> None:
     """Refuse a call that names an excluded file or a key file, itself or through a link."""
     root = call.project.root
-    for name, given in arguments.items():
+    for name, given in _with_files_named(arguments):
         if not (_NAMES_A_FILE.fullmatch(name) and isinstance(given, str)) or "\0" in given:
             continue
         file = root / given
@@ -54,6 +58,21 @@ def admit(call: Call, arguments: Mapping[str, Any]) -> None:
                 raise Refused(
                     "{0} is excluded by the developer, or may hold a key. Work without it.", given
                 )
+
+
+def _with_files_named(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The arguments, then the file that a trial goes in and those that it could take in."""
+    yield from arguments.items()
+    if isinstance(trial := arguments.get("trial"), str) and (home := home_of(trial)):
+        yield "path", home
+        for name in dict.fromkeys(_QUOTED_NAME.findall(trial)):
+            for folder in (home.rpartition("/")[0] or ".", ".", "include"):
+                yield "file", f"{folder}/{name}"
+
+
+def screen_log(call: Call, text: str) -> str:
+    """What a guest printed. A splat names its file in mid-line, and may quote it."""
+    return screen(call, without_excluded_lines(text, without_key_files(call.excluded)))
 
 
 def clean(call: Call, text: str) -> str:
@@ -104,6 +123,7 @@ class _Screen:
         if _is_text(value):
             return masked(self._clean, masked(self._unquoted, value))
         if isinstance(value, msgspec.Struct):
+            value = self._from_a_guest(value)
             record, fixed = msgspec.structs.asdict(value), _choices(type(value))
             free = {name: each for name, each in record.items() if name not in fixed}
             return msgspec.structs.replace(value, **self._fields(free))
@@ -116,6 +136,19 @@ class _Screen:
         if hasattr(value, "__dataclass_fields__"):
             record = {each.name: getattr(value, each.name) for each in fields(value)}
             return replace(value, **self._fields(record))
+        return value
+
+    def _from_a_guest(self, value: msgspec.Struct) -> msgspec.Struct:
+        """Screen a guest's words as a log, and its lines together, as a key spans several."""
+        as_log = partial(masked, lambda text: without_excluded_lines(text, self._chosen))
+        match value:
+            case GuestOutput(lines=[_, *_]):
+                whole = self.value(as_log("\n".join(value.lines)))
+                return msgspec.structs.replace(value, lines=whole.split("\n"))
+            case Outcome():
+                return msgspec.structs.replace(value, symptom=as_log(value.symptom))
+            case Finding(level="L4"):
+                return msgspec.structs.replace(value, message=as_log(value.message))
         return value
 
     def _fields(self, record: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -14,7 +14,8 @@ from khtui.core.call import Call
 from khtui.core.load_settings import load_settings
 from khtui.core.selfcheck import expect
 from khtui.demo.server import Body, ScriptedServer, Step, calling, in_order
-from khtui.ledger.operations import ledger_list
+from khtui.demo.story import TRIAL
+from khtui.ledger.operations import ledger_entry, ledger_list
 
 _FIX = calling(
     "edit_file",
@@ -59,6 +60,19 @@ def check_evidence(call: Call) -> None:
     expect(next(session.latest(Stopped)).outcome == "incomplete", "the model's word was taken")
     verdicts = [row.verdict for row in ledger_list(call, kind="attempt")]
     expect(verdicts == ["incomplete"], f"the ledger holds {verdicts}")
+
+
+def check_trial(call: Call) -> None:
+    """an unfair trial is refused, one that could not run is no pass, and the ledger keeps it"""
+    fixed = calling("edit_file", path="ring.h", old="RING_SIZE 8", new="RING_SIZE 16")
+    unfair = calling("verify", trial=TRIAL.replace("taken, 8)", "taken, RING_SIZE)"))
+    steps = fixed, unfair, calling("verify", trial=TRIAL), Step("Proved.")
+    session = run_script(call, *steps)
+    unrun, refused, _ = session.latest(ToolAnswered)
+    expect("not the same test" in refused.text, "a trial that moves with the change was taken")
+    expect("verdict: incomplete" in unrun.text, "a trial passed without a compiler")
+    kept = (ledger_entry(call, row.id).guest for row in ledger_list(call, kind="attempt"))
+    expect(any(guest and guest.trial == TRIAL for guest in kept), "the ledger lacks the trial")
 
 
 def check_firewall(call: Call) -> None:

@@ -137,7 +137,7 @@ class _Request:
         from khtui.verify.plan import whole
 
         if not is_kernel(survey.git, survey.base):
-            return whole.plan_plain_project(survey, record)
+            return whole.plan_plain_project(survey, record, self._guest)
         # A model fixes what it is told at once, and is better off not waiting for the rest.
         return whole.plan_kernel(survey, record, self._guest, self._call.caller is Caller.MODEL)
 

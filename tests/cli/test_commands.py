@@ -172,7 +172,7 @@ def test_an_installed_copy_runs_the_demo_and_the_self_test(tmp_path, kind):
     arguments = ["--self-test"] if kind == "wheel" else ["--demo", "--task", "Fix it"]
     done = Repo(tmp_path).khtui(*arguments, PYTHONPATH=str(site))
     assert done.returncode == 0, done.stdout + done.stderr
-    assert (" 0 failed" if kind == "wheel" else "It builds") in done.stdout
+    assert (" 0 failed" if kind == "wheel" else "Proved") in done.stdout
 
 
 def test_a_growing_count_does_not_fill_the_terminal(capsys, monkeypatch):

@@ -24,7 +24,7 @@ from khtui.core.exclusions import KEY_FILES, without_key_files
 from khtui.core.phrases import to_builtins
 
 # Their results name every file that they quote. Any other tool may have read anything.
-_TRANSPARENT_TOOLS = ("read_file", "search", "edit_file", "write_file", "update_plan", "verify")
+_TRANSPARENT_TOOLS = ("read_file", "search", "edit_file", "write_file", "update_plan")
 
 
 def screened(call: Call, session: Session) -> Call:

@@ -9,10 +9,11 @@ from khtui.agent.sessions import session_of
 from khtui.context.recall import screen_prose
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.operations import CLIENTS, MODEL, Effect, doc, operation
 from khtui.memory.documents import read_text
 from khtui.memory.folder import Memory
 from khtui.memory.skills import Skill, discover
+from khtui.verify.lab.kernel import helpers_header
 
 _COMMAND = re.compile(r"\s*/([\w-]+)(?:\s+(.*))?\Z", re.S)
 
@@ -39,6 +40,16 @@ def skill(
     return _load(call, session, found, "", typed=False)
 
 
+@operation(Effect.READS, CLIENTS)
+def trial_guide(call: Call) -> str:
+    """Show how to write a trial: its rules, an example, and the helpers' reference."""
+    return _with_helpers(discover(Memory(call))[0]["write-a-trial"].body.strip())
+
+
+def _with_helpers(text: str) -> str:
+    return text.replace("$TRIAL_HELPERS", helpers_header().strip())
+
+
 def load_if_typed(call: Call, session: Session, message: str) -> None:
     """Load the skill that a message names by starting with `/NAME`."""
     if (typed := _COMMAND.match(message)) and (found := discover(Memory(call))[0].get(typed[1])):
@@ -48,6 +59,7 @@ def load_if_typed(call: Call, session: Session, message: str) -> None:
 def _load(call: Call, session: Session, found: Skill, arguments: str, typed: bool) -> str:
     if call.hides(str(found.file).removeprefix(f"{call.project.root}/")):
         raise Refused("The skill {0} is excluded by the developer.", found.name)
-    text = screen_prose(call, found.instructions(arguments).encode(errors="replace").decode())
+    text = _with_helpers(found.instructions(arguments))
+    text = screen_prose(call, text.encode(errors="replace").decode())
     session.add(SkillLoaded(found.name, text, list(found.tools), typed))
     return text

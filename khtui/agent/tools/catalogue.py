@@ -7,7 +7,7 @@ BASIC_TOOLS = ("read_file", "search", "edit_file", "write_file", "shell", "verif
 USUAL_TOOLS = (
     *BASIC_TOOLS,
     *("code_definition", "dependency_find_callers", "context_request", "history"),
-    *("update_plan", "scout", "deep_plan"),
+    *("explore", "update_plan", "scout", "deep_plan"),
 )
 FURTHER_CODE_TOOLS = ("code_references", "dependency_find_callees", "dependency_extract_interface")
 """Described to a reader, a role or a skill that needs them. A call works without that."""

@@ -21,13 +21,19 @@ def capped(session: Session, text: str, limit: int = RESULT_LIMIT) -> str:
     """The text's last `limit` characters, where errors are. `read_output` has the whole."""
     if len(text) <= limit:
         return text
-    data, room = text.encode(), limit - NOTE_ROOM
-    output_id = hashlib.sha256(data).hexdigest()[:10]
-    write_atomically(_folder(session) / output_id, data)
+    output_id, room = kept(session, text), limit - NOTE_ROOM
     return (
         f"[The first {len(text) - room:,} {START_CUT}"
         f'id="{output_id}") has all of it.]\n{text[-room:]}'
     )
+
+
+def kept(session: Session, text: str) -> str:
+    """Keep screened text for `read_output`, and return its id."""
+    data = text.encode()
+    output_id = hashlib.sha256(data).hexdigest()[:10]
+    write_atomically(_folder(session) / output_id, data)
+    return output_id
 
 
 def page_size(session: Session | None) -> int:
@@ -42,7 +48,7 @@ def read_output(
     id: Annotated[str, doc("From the note in the shortened result.", pattern="^r?[0-9a-f]{1,12}$")],
     offset: Annotated[int, doc("How many characters to skip.", ge=0)] = 0,
 ) -> str:
-    """Read a part of a tool result that was shortened or removed."""
+    """Read a part of a console log, or of a tool result that was shortened or removed."""
     session = session_of(call)
     text, end = _output(session, id), offset + page_size(session)
     more = f"\n[{len(text):,} {MORE_CHARACTERS}{end}.]" * (end < len(text))

@@ -36,8 +36,8 @@ def _style(bench: Bench, step: Examine) -> dict[str, Reading]:
     """Run the base's `make style` on the changed sources, so a change cannot edit its judge."""
     changes = bench.git.changes(bench.base, step.tree)
     sources = {each.path: each.after for each in changes if each.path.endswith(C_SUFFIXES)}
-    with _copy_of(bench, bench.git.edit_tree(bench.base, sources)) as folder:
-        done = _make(bench, folder, "style")
+    with copy_of(bench, bench.git.edit_tree(bench.base, sources)) as folder:
+        done = make(bench, folder, "style")
     found = parse_diagnostics(done.output, [folder], "style")
     if done.status and not found:
         raise Missing("`make style` failed: {0}", last_words(done.output))
@@ -45,10 +45,10 @@ def _style(bench: Bench, step: Examine) -> dict[str, Reading]:
 
 
 def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
-    with _copy_of(bench, step.tree) as folder:
+    with copy_of(bench, step.tree) as folder:
         script = folder.with_name("cc.sh")
         script.write_text(_COMPILER)
-        done = _make(bench, folder, "-B", f"CC=sh {shlex.quote(str(script))}")
+        done = make(bench, folder, "-B", f"CC=sh {shlex.quote(str(script))}")
         reading = Reading(not done.status, parse_diagnostics(done.output, [folder], "cc"))
         for note in folder.parent.glob("cc.sh.*") if step.probes else ():
             assert step.probes
@@ -68,7 +68,7 @@ def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
 
 
 @contextmanager
-def _copy_of(bench: Bench, tree: str) -> Iterator[Path]:
+def copy_of(bench: Bench, tree: str) -> Iterator[Path]:
     """Lay the tree out in a temporary folder, since a plain Makefile builds in place."""
     home = verify_dir(bench.call.project) / "plain"
     shutil.rmtree(home, ignore_errors=True)
@@ -79,7 +79,7 @@ def _copy_of(bench: Bench, tree: str) -> Iterator[Path]:
         yield folder
 
 
-def _make(bench: Bench, folder: Path, *arguments: str) -> Finished:
+def make(bench: Bench, folder: Path, *arguments: str) -> Finished:
     call = bench.call
     require(call, "make")
     call.log(f"$ make {arguments[0]}\n")

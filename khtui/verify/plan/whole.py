@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from khtui.core.phrases import phrase
 from khtui.kernel.paths import (
     C_SUFFIXES,
@@ -18,11 +20,13 @@ from khtui.verify.checkers import devicetree, table
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.checkers.userspace import USER_SPACE, is_user_space
 from khtui.verify.facts import Accounted, Examined, LineCount, Note, Silent
+from khtui.verify.guest.plain_request import TRIAL_CELL
 from khtui.verify.plan import configurations, headers, kernels, known_faults, lines, programs
 from khtui.verify.plan.boots import plan_boots
 from khtui.verify.plan.builder import FINISH, Builder
 from khtui.verify.plan.known_faults import SPARE_FILE
 from khtui.verify.plan.options import Options
+from khtui.verify.plan.plain_trial import plan_trial
 from khtui.verify.record import Record
 from khtui.verify.report import UncompiledLine
 from khtui.verify.steps import Cell, Examine, Plan, Together
@@ -60,15 +64,17 @@ def plan_kernel(
         )
 
 
-def plan_plain_project(survey: Survey, record: Record) -> Plan[None]:
+def plan_plain_project(survey: Survey, record: Record, guest: GuestSettings) -> Plan[None]:
     record.note(
         phrase(
             "This is not a kernel tree: L1 is its `make style`, L3 its `make` with cc -Wall "
-            "-Wextra, and L2 and L4 do not apply."
+            "-Wextra, L4 only a trial, and L2 does not apply."
         )
     )
-    if "L4" in survey.levels or not {"L1", "L3"} & set(survey.levels):
-        record.gap("L2 and L4 need a kernel tree. Ask for L1 and L3 here.")
+    tries = "L4" in survey.levels and bool(guest.trial)
+    needs_kernel = not tries or guest.sweep or replace(guest, trial="").runs_something
+    if ("L4" in survey.levels and needs_kernel) or survey.levels == ["L2"]:
+        record.gap("L2 and L4 need a kernel tree. Ask for L1, L3 or a trial here.")
     proves = "L3" in survey.levels and not survey.listing
     coverage = Coverage(survey.present(*C_SUFFIXES) if proves else [], lambda _: False)
     for checker in table.OF_A_PLAIN_PROJECT:
@@ -78,6 +84,9 @@ def plan_plain_project(survey: Survey, record: Record) -> Plan[None]:
     record.add(
         coverage.left(lambda m: coverage.obstacle(m) or phrase("`make` does not compile this file"))
     )
+    if tries:
+        with record.attempt(TRIAL_CELL):
+            yield from plan_trial(survey, record, guest)
 
 
 def _check(

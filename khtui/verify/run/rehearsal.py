@@ -7,6 +7,7 @@ from typing import Any
 from khtui.code.parsing.c_lines import LineMap
 from khtui.verify.change.coverage import MARK
 from khtui.verify.guest.console import Console
+from khtui.verify.guest.plain_request import RunProgram
 from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.request import Booted, BootKernel
 from khtui.verify.run.kernel import object_of
@@ -59,6 +60,8 @@ class Rehearsal:
                 return _expected(step.probes, self.values(step.configuration))
             case BootKernel():
                 return Booted(Boot(Console(), [], Path(), ""), [])
+            case RunProgram():
+                return [Booted(Boot(Console(), [], Path(), ""), [])] * step.runs
         return None
 
     def unit(self, step: Compile, path: str) -> Unit:

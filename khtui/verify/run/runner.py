@@ -9,11 +9,13 @@ from typing import Any
 from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
 from khtui.verify.checkers.table import examine
+from khtui.verify.guest.plain_request import TRIAL_CELL, RunProgram
 from khtui.verify.guest.request import BootKernel, PrepareGuest, RecallBoot
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import CONFIG_INPUT
 from khtui.verify.run import boot, kernel, link
 from khtui.verify.run.compile import compile_units
+from khtui.verify.run.plain_trial import run_program
 from khtui.verify.steps import (
     BuildKernel,
     Cell,
@@ -51,6 +53,8 @@ def describe(step: VerifyStep[Any], base: str) -> tuple[Cell, str] | None:
             what = joined(", ", filter(None, [step.machine.qemu, step.label]))
             where = phrase(" on the base") * (step.side == "base")
             return Cell("L4", "boot", step.configuration.name), what + where
+        case RunProgram():
+            return TRIAL_CELL, phrase("the trial") + phrase(" on the base") * (step.side == "base")
     return None
 
 
@@ -77,6 +81,7 @@ _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
     PrepareGuest: boot.prepare_guest,
     BootKernel: boot.boot_kernel,
     RecallBoot: boot.recall_boot,
+    RunProgram: run_program,
 }
 
 
