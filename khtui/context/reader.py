@@ -123,8 +123,8 @@ class _Screen:
         if _is_text(value):
             return masked(self._clean, masked(self._unquoted, value))
         if isinstance(value, msgspec.Struct):
-            value = self._from_a_guest(value)
-            record, fixed = msgspec.structs.asdict(value), _choices(type(value))
+            fixed = _choices(type(value))
+            record = msgspec.structs.asdict(self._from_a_guest(value))
             free = {name: each for name, each in record.items() if name not in fixed}
             return msgspec.structs.replace(value, **self._fields(free))
         if isinstance(value, dict):

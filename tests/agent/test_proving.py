@@ -130,7 +130,7 @@ def test_a_trial_reaches_no_excluded_file(agent):
     console = re.search(r'read_output\(id="(\w+)"\)', seen.text)[1]
     (read,) = agent.results(calling("read_output", id=console))
     for text in (seen.text, read.text):
-        assert ("are 9 and 8" in text, "albatross" in text) == (True, False)
+        assert ("not ok 1 ring" in text, "albatross" in text) == (True, False)
 
 
 @pytest.mark.usefixtures("plans")

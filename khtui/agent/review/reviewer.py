@@ -10,7 +10,7 @@ from khtui.agent.review.results import Review, ReviewFinding
 from khtui.agent.review.subjects import Subject, of_commits, of_mail
 from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff, room
 from khtui.agent.tools.catalogue import READING_TOOLS
-from khtui.agent.tools.thinking import explore
+from khtui.agent.tools.thinking import look_into
 from khtui.code.parsing.parse import definitions
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -142,7 +142,9 @@ def _review_one(call: Call, subject: Subject, number: int) -> Review:
 
 def _ask(call: Call, briefing: str) -> list[_Claim] | None:
     try:
-        return _claims(explore(call, _REVIEWER, briefing, "reviewer", (*READING_TOOLS, "history")))
+        return _claims(
+            look_into(call, _REVIEWER, briefing, "reviewer", (*READING_TOOLS, "history"))
+        )
     except CutShort:
         return None
 

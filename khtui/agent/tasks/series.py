@@ -7,7 +7,7 @@ from khtui.agent.sessions import enter
 from khtui.agent.tasks.briefing import as_data, fresh_agent, numbered_diff
 from khtui.agent.tasks.bug_reports import ReportId
 from khtui.agent.tools.catalogue import READING_TOOLS
-from khtui.agent.tools.thinking import explore
+from khtui.agent.tools.thinking import look_into
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, OPERATORS, Effect, doc, operation
@@ -105,7 +105,7 @@ def _ask_model(call: Call, base: str, tree: str, hint: str, bug: BugReport | Non
     parts = [diff, f"The developer says: {hint}"] if hint else [diff]
     if bug and not any(call.hides(frame.path) for frame in bug.frames):
         parts.append(f"It fixes this report:\n{as_data(bug.title)}")
-    said = explore(call, _DRAFTER, "\n\n".join(parts), "drafter", READING_TOOLS)
+    said = look_into(call, _DRAFTER, "\n\n".join(parts), "drafter", READING_TOOLS)
     if not (said := said.strip().removeprefix("```text").strip("`\n ")):
         raise KhtuiError("The model gave no message. Give the summary yourself.")
     return said

@@ -59,11 +59,11 @@ def deep_plan(call: Call, question: Annotated[str, doc("What is hard, and why.")
 @operation(Effect.READS, MODEL)
 def scout(call: Call, question: Annotated[str, doc("It sees nothing else.")]) -> str:
     """Have a read-only helper explore the tree and answer briefly, sparing your own window."""
-    answer = explore(call, _SCOUT, question, "scout", READING_TOOLS)
+    answer = look_into(call, _SCOUT, question, "scout", READING_TOOLS)
     return answer[:_SCOUT_ANSWER_CHARACTERS] or "The scout gave no answer."
 
 
-def explore(call: Call, system: str, question: str, who: str, tools: Sequence[str]) -> str:
+def look_into(call: Call, system: str, question: str, who: str, tools: Sequence[str]) -> str:
     """Let a model with a context of its own read the tree, and return its answer."""
     session = session_of(call)
     with closing(Gateway(call, session.allowance(call).model)) as gateway:

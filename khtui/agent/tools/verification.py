@@ -112,7 +112,11 @@ def verdict_for_model(call: Call, entry: Entry) -> str:
         ]
         consoles = _consoles(call, report)
         outputs = screen(call, report.outputs)
-        report = msgspec.structs.replace(report, findings=findings, toolchain={}, outputs=outputs)
+        unnamed = {each.log: each.side for each in outputs if each.log not in str(report.notes)}
+        logs = [phrase("L4 console log ({0}): {1}", s, log) for log, s in unnamed.items()]
+        report = msgspec.structs.replace(
+            report, findings=findings, toolchain={}, outputs=outputs, notes=[*report.notes, *logs]
+        )
 
     def readable(text: str) -> str:
         for log, pointer in consoles.items():

@@ -80,9 +80,6 @@ def plan_trial(survey: Survey, record: Record, settings: GuestSettings) -> Plan[
         *outputs_of(after.boot, "change"),
     ):
         record.add(output)
-    for run, side in ((before, phrase("on the base")), (after, phrase("in this tree"))):
-        if run:
-            record.note(phrase("L4 log of the trial {0}: {1}", side, run.boot.log))
     counts = merged(each for run in runs.after for each in run.counts)
     record.add(Executed(sorted(execution.witnesses), execution.executed(counts)))
     record.add((yield from proof.reproduction(sides, record, execution, test, runs)))
