@@ -16,7 +16,7 @@ WIDE, SMALL = (140, 40), (80, 24)
 PICTURES = {
     WIDE: {
         "diff": (["F3"], "1 file · pass"),
-        "verify": (["F4", "]"], "L3 cc ring.c"),
+        "verify": (["F4", "]"], "L4 trial"),
         "ledger": (["F5"], "✗"),
         "code": (["F6", "f", *"ring_push", "Enter", "c"], "ring_test.c"),
         "context": (["F7"], "last sent"),
@@ -27,7 +27,7 @@ PICTURES = {
             "(author)",
         ),
     },
-    SMALL: {"agent-80x24": ([], "It builds")},
+    SMALL: {"agent-80x24": ([], "Proved")},
 }
 
 
@@ -46,7 +46,7 @@ def main(folder: Path) -> None:
             terminal.expect("Press Enter")
             time.sleep(2)  # for the index, so that the snapshot is the usual one
             terminal.press("Enter")
-            terminal.expect("It builds")
+            terminal.expect("Proved")
             for name, (keys, ready) in pictures.items():
                 for key in keys:
                     terminal.press(key)

@@ -85,7 +85,8 @@ def test_the_setting_turns_the_whole_demo_chinese(tmp_path) -> None:
 
 def test_the_demo_shows_no_english_of_khtuis_own(tmp_path) -> None:
     compiler = subprocess.getoutput("cc --version").partition("\n")[0]
-    theirs = f"{story.TASK} {story._STEPS} {compiler} warning: unused variable -Wunused expect"
+    printed = "KTAP Subtest EXPECTATION Expected but they are every case has run"
+    theirs = f"{story.TASK} {story._STEPS} {compiler} {printed}"
     names = "khtui ctrl enter esc token make style -Wall -Wextra scripted main undo caller model"
     allowed = f"{theirs} {names}".lower()  # searched as text, since a dialog's edge cuts words
     with Terminal(tmp_path, {"LANGUAGE": "zh"}, "--demo", size=(160, 70)) as terminal:
@@ -94,7 +95,7 @@ def test_the_demo_shows_no_english_of_khtuis_own(tmp_path) -> None:
         terminal.expect("证据见台账记录")
         for key, shown in {
             "F4": "改动的 1 行",
-            "]": "L3 cc ring.c:16 warning",
+            "]": "L4 trial",
             "F5": "最新的在前",
             "Enter": "守卫未发现问题",
             "Escape": "最新的在前",

@@ -17,9 +17,9 @@ from khtui.tui.widgets.lines import LineView
 VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d|^[\d,]+ (?=turn)|:\d{4,5}$|(?<=^cc: ).*")
 # The keys that lead to each picture, a step at a time, and text that shows it is ready.
 PANES = {
-    "agent": (["f2"], "It builds"),
+    "agent": (["f2"], "Proved"),
     "diff": (["f3"], "1 file · pass"),
-    "verify": (["f4", "]"], "unused variable"),
+    "verify": (["f4", "]"], "L4 trial"),
     "ledger": (["f5"], "✗"),
     "code": (["f6", "f r i n g _ p u s h enter", "c"], "ring_test.c"),
     "context": (["f7"], "Enter shows the body"),
@@ -39,7 +39,7 @@ def test_the_demo(agent, snap_compare, size, pane):
     agent.run(text=story.TASK)
 
     async def prepare(pilot):
-        await until_shown(pilot, "It builds")
+        await until_shown(pilot, "Proved")
         for step in steps:
             await pilot.press(*step.split())
             await pilot.app.workers.wait_for_complete()
