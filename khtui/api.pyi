@@ -5,7 +5,9 @@ from khtui.core.job_operations import *
 from khtui.kernel.recovery import *
 from khtui.code.operations import *
 from khtui.verify.operations import *
+from khtui.verify.visiting import *
 from khtui.ledger.operations import *
+from khtui.ledger.bisecting.operations import *
 from khtui.series.operations import *
 from khtui.series.rewriting import *
 from khtui.series.posting_operations import *

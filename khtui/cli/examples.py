@@ -10,6 +10,11 @@ EXAMPLES = {
         "--mode read-only --exclude drivers/staging",
     ),
     "verify": ("", "--dry-run", "--base HEAD~1 --levels L1,L2", "--levels L1,L2,L3,L4 --kasan"),
+    "guest": ("", "-- uname -a", "--guest-options DUMMY=m -- 'lsmod; ip link'"),
+    "bisect": (
+        "v6.12 HEAD --reproducer repro.c --kasan",
+        "HEAD~40 HEAD --reproducer r.sh --hold fs/fat",
+    ),
     "guard": ("", "--staged", "--diff fix.patch --task-type cleanup"),
     "index": ("", "--json"),
     "code": (

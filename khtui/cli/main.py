@@ -17,6 +17,8 @@ from khtui.core.text import printable
 
 COMMANDS = {
     "verify": "check the uncommitted change with the kernel's own tools",
+    "guest": "open a shell in the tree's kernel, or run one command there",
+    "bisect": "find the commit that made a reproducer or a trial fail",
     "guard": "look in a diff for tricks that silence a check",
     "index": "index the tree's code",
     "code": "ask the code graph: definitions, callers, callees, references",

@@ -76,7 +76,7 @@ def rehearse(
 
     asked = _Request(call, base, tree, levels, paths, call.settings.guest)
     record = Record(asked.files)
-    with _bench(call, asked.blank, asked.files) as (bench, survey):
+    with open_bench(call, asked.blank, asked.files) as (bench, survey):
         rehearsal = Rehearsal(lambda step: configure(bench, step), tree)
         if asked.has_work:
             drive(asked.plan(survey, record), rehearsal.perform)
@@ -92,7 +92,7 @@ def try_checkers(call: Call, tree: str) -> list[Requirement]:
     from khtui.verify.run.runner import Runner
 
     blank = Report(verdict="incomplete", base=tree, tree=tree, levels=[])
-    with _bench(call, blank, {}) as (bench, survey):
+    with open_bench(call, blank, {}) as (bench, survey):
         call.progress("giving each checker a known fault")
         return drive(of_everything(survey), Runner(bench, lambda _: None).perform)
 
@@ -156,7 +156,7 @@ def _run(call: Call, asked: _Request, record: Record) -> None:
         call.project.events.emit(VerificationChanged(so_far.job, checks, None, so_far.findings))
 
     if asked.has_work:
-        with _bench(call, asked.blank, asked.files) as (bench, survey):
+        with open_bench(call, asked.blank, asked.files) as (bench, survey):
             asked.blank.sandboxed, asked.blank.toolchain = (
                 not bench.call.unconfined,
                 bench.toolchain,
@@ -166,7 +166,7 @@ def _run(call: Call, asked: _Request, record: Record) -> None:
 
 
 @contextmanager
-def _bench(
+def open_bench(
     call: Call, blank: Report, files: dict[str, ChangedFile]
 ) -> Iterator[tuple[Bench, "Survey"]]:
     from khtui.kernel.kbuild_syntax import release_of

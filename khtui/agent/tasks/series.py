@@ -17,6 +17,7 @@ from khtui.kernel.commits import read_commit
 from khtui.kernel.git import Git
 from khtui.kernel.history import Culprit, propose_fixes
 from khtui.ledger.attempts import bug_behind
+from khtui.ledger.bisecting.answers import bisected
 from khtui.ledger.entries import Facts
 from khtui.ledger.operations import EntryId
 from khtui.ledger.store import Ledger
@@ -52,7 +53,7 @@ def series_draft(
     base, tree, _ = selection.select(call, source, paths, phrase("There is no change to describe."))
     head = git.resolve("HEAD", "commit")
     bug = call.part(Reports).get(report) if report else bug_behind(call, base, tree)
-    trailers = [*_fixes(call, fixes or ("auto" if bug else "none"), head, base, tree)]
+    trailers = [*_fixes(call, fixes or ("auto" if bug else "none"), head, base, tree, bug)]
     trailers += bug.trailers if bug else []
     wrote = [each for each, _, _ in authors(call, base, tree)]
     if template := call.settings.series.assisted_by:
@@ -85,11 +86,15 @@ def series_address(call: Call, session: str, series: SeriesName = None) -> str:
     return task
 
 
-def _fixes(call: Call, which: str, head: str, base: str, tree: str) -> list[str]:
-    """The `Fixes:` tag. `auto` takes only a commit that wrote the very lines, and not the first."""
+def _fixes(
+    call: Call, which: str, head: str, base: str, tree: str, bug: BugReport | None
+) -> list[str]:
+    """The `Fixes:` tag. `auto` takes a bisection's answer, or else who wrote the very lines."""
     git = call.part(Git)
     if which == "none":
         return []
+    if which == "auto":
+        which = bisected(call, head, base, tree, bug) or which
     if which != "auto":
         commit = git.resolve(which, "commit")
         return [Culprit(commit, read_commit(git, commit).subject, 0, True).tag]

@@ -1,6 +1,7 @@
 """The flags that set `[guest]` for one verification."""
 
 import argparse
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,22 @@ from khtui.kernel.trials import home_of
 _PREFIX = "guest."
 
 
-def add_guest_flags(parser: argparse.ArgumentParser) -> None:
+def add_hold_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--hold",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a file or folder to build into the kernel; may be repeated",
+    )
+
+
+def add_guest_flags(parser: argparse.ArgumentParser, without: Container[str] = ()) -> None:
     group = parser.add_argument_group("booting the kernel (L4)")
 
     def add(*flags: str, sets: str, **details: Any) -> None:
-        group.add_argument(*flags, dest=_PREFIX + sets, default=None, **details)
+        if sets not in without:
+            group.add_argument(*flags, dest=_PREFIX + sets, default=None, **details)
 
     add("--command", "--run", sets="command", metavar="TEXT", help="run a shell command in it")
     add(

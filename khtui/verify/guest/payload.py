@@ -72,6 +72,11 @@ class Payload:
     def add_tests(self, steps: Iterable[GuestStep]) -> None:
         self._tests += steps
 
+    def add_person(self, terminal: str) -> None:
+        """Have the guest give a shell to a terminal of these rows, columns and name."""
+        self.add_shell()
+        self._users.append(GuestStep("shell", "shell", terminal, self._seconds))
+
     def finish(self, agenda: Agenda, first: Iterable[str] = ()) -> list[GuestStep]:
         """Write the plan, and return its steps. `first` are the subjects' modules."""
         if self._tests and not self._users and self._find_busybox():

@@ -11,7 +11,16 @@ PAYLOAD = "khtui"
 """The folder of the guest's root that holds the plan and what it names."""
 
 Kind = Literal[
-    "load", "kselftest", "reproducer", "command", "unload", "trial", "attempt", "ask", "cover"
+    "load",
+    "kselftest",
+    "reproducer",
+    "command",
+    "shell",
+    "unload",
+    "trial",
+    "attempt",
+    "ask",
+    "cover",
 ]
 """The lab does a trial, an attempt of a sweep, and what it is asked. `cover` prints counters."""
 
@@ -22,7 +31,7 @@ class GuestStep:
     name: str
     """A name that is the same on the base and on the change."""
     target: str
-    """The program or module file, from `folder`; a module's name; or words for the lab."""
+    """The program or module file, from `folder`; a module's name; or words for init."""
     seconds: int
     folder: str = "."
 
@@ -34,6 +43,7 @@ class GuestStep:
             "kselftest": f"kselftest {self.name}",
             "reproducer": phrase("the reproducer {0}", self.name),
             "command": phrase("the command `{0}`", self.name),
+            "shell": phrase("the shell"),
             "trial": phrase("the trial"),
             "attempt": phrase("the sweep"),
         }.get(self.kind, self.name)

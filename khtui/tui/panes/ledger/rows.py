@@ -22,6 +22,7 @@ _KINDS = {
     "turned_down": _("turned down: "),
     "review": _("a model's review: "),
     "reproducer": _("reproducer: "),
+    "bisect": _("bisected: "),
 }
 _VERDICT = 11
 

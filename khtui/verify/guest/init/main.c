@@ -27,6 +27,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -42,6 +43,7 @@ struct output {
 	char line[LINE_LIMIT];
 	int length;
 	long total;
+	int keeps_empty_lines;
 };
 
 static int kmsg;
@@ -144,6 +146,8 @@ static int relay(int source, struct output *output)
 	int count = read(source, data, sizeof(data));
 
 	for (int i = 0; i < count && output->total < OUTPUT_LIMIT; i++) {
+		if (data[i] == '\n' && !output->length && output->keeps_empty_lines)
+			say("khtui| \n");
 		if (data[i] != '\n' && data[i])
 			output->line[output->length++] = data[i];
 		if (data[i] == '\n' || output->length == LINE_LIMIT)
@@ -168,6 +172,7 @@ static double now(void)
 #include "coverage.c"
 #include "lab.c"
 #include "looping.c"
+#include "shell.c"
 
 static int is(char **step, const char *action)
 {
@@ -198,7 +203,7 @@ static void become(char **step)
 static int run(int number, char **step)
 {
 	double deadline = now() + atoi(step[SECONDS]);
-	struct output output = { .length = 0 };
+	struct output output = { .keeps_empty_lines = is(step, "command") };
 	int ends[2], status = 0, ended = 0, loops;
 	pid_t child;
 
@@ -304,7 +309,9 @@ int main(int argc, char **argv)
 	}
 	say("khtui: userspace\n");
 	for (; read_step(plan, step); steps++) {
-		if (!is(step, "attempt"))
+		if (is(step, "shell"))
+			run_shell(steps, step[TARGET]);
+		else if (!is(step, "attempt"))
 			run(steps, step);
 		else if (!spoiled)
 			spoiled = !run(steps, step) || taint() & TAINTS_OF_A_SPLAT || lockdep_is_off();

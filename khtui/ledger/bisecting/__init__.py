@@ -1,0 +1,1 @@
+"""Finding the commit that made a reproducer or a trial fail."""
