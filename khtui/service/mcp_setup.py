@@ -30,7 +30,7 @@ These rules hold when you change a Linux kernel tree that has khtui's tools.
 - Only the verdict `pass` is a pass. `incomplete` means that something was not checked: say so.
   A verdict holds for the tree that it names, and any later edit makes it stale.
 - That a fix builds does not show that it works. Give `verify_and_record` a `trial` or `sweep`, and
-  `require` `proved`. The operation `trial_guide`, through `more`, says how to write a trial.
+  `require` `proved`. `more` has a guide to writing a trial.
 - Answer a finding of `graph_guard` by fixing its cause. Only a person can waive one. Never
   bypass the commit hook, and never choose a `task_type` that the developer did not give.
 - Never add Signed-off-by, Reviewed-by or any tag in a person's name. Never push or send mail.

@@ -176,3 +176,8 @@ def test_other_tasks_and_proved_fixes_are_not_asked(agent, guests):
     agent.run(MEND, DONE, task_type="develop")
     agent.run(SPOIL, calling("verify", reproducer="true"), DONE, task_type="debug")
     assert not questions(agent)
+
+
+def test_the_helpers_reference_is_sent_only_with_its_skill(agent):
+    agent.run(calling("skill", name="write-a-trial"), DONE)
+    assert ["trial_clocks_on" in str(each) for each in agent.server.requests] == [False, True]

@@ -16,7 +16,7 @@ from tests.support.agent import BUG, DONE, FIX
 SHIPPED = {
     *("init-harness", "event-review", "write-a-skill", "review-replies", "tdd", "module-discovery"),
     *("dependency-analysis", "interface-contract", "context-extraction", "context-routing"),
-    *("context-maintenance", "context-compiler", "context-firewall"),
+    *("context-maintenance", "context-compiler", "context-firewall", "write-a-trial"),
 }
 
 
