@@ -46,6 +46,7 @@ class GuestStep:
             "shell": phrase("the shell"),
             "trial": phrase("the trial"),
             "attempt": phrase("the sweep"),
+            "cover": phrase("the end of the run"),
         }.get(self.kind, self.name)
 
     @property

@@ -31,17 +31,21 @@ class ChosenSuites:
     """How many more test files use the changed code, less directly."""
 
 
-def choose(survey: Survey, changed: Sequence[ChangedFile]) -> ChosenSuites:
+def choose(survey: Survey, changed: Sequence[ChangedFile], distant: bool) -> ChosenSuites:
     if not changed:
         return ChosenSuites([], 0)
     tests = {path: survey.text(path) for path, _ in sorted(survey.matches(REGISTERS_SUITE, ".c"))}
     folders = {posixpath.dirname(path) for path in tests} | set(map(_home, tests))
     markers = (f"{folder}/.kunitconfig" for folder in folders)
-    return covering(changed, tests, {_home(marker) for marker in markers if survey.text(marker)})
+    configured = {_home(marker) for marker in markers if survey.text(marker)}
+    return covering(changed, tests, configured, distant)
 
 
 def covering(
-    changed: Iterable[ChangedFile], tests: Mapping[str, str], configured: Collection[str]
+    changed: Iterable[ChangedFile],
+    tests: Mapping[str, str],
+    configured: Collection[str],
+    distant: bool = True,
 ) -> ChosenSuites:
     """Choose among `tests`, given as path and text. `configured` folders have a .kunitconfig."""
     words = {path: set(re.findall(r"\w+", text)) for path, text in tests.items()}
@@ -63,7 +67,7 @@ def covering(
         # A distant test brings its whole subsystem into the kernel, so it is the last resort.
         direct = [t for t in ranked if words[t] & touched and _home(t) not in _SANITIZERS]
         far = [test for test in ranked if test.startswith("lib/")] or ([] if own else direct)
-        chosen |= own | {*near[:_MOST_NEAR], *([] if near else far[:_MOST_FAR])}
+        chosen |= own | {*near[:_MOST_NEAR], *([] if near or not distant else far[:_MOST_FAR])}
         related |= set(scores)
     return ChosenSuites(sorted(chosen), len(related - chosen))
 

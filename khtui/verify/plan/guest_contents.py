@@ -67,7 +67,7 @@ class Contents:
             if is_kconfig(file.path) or is_makefile(file.path):
                 self._others.remove(file.path)
                 self._options |= _options_in(survey, file, machine.srcarch)
-        self._suites = suites.choose(survey, code)
+        self._suites = suites.choose(survey, code, distant=not settings.needs_lab)
         self._suites_left = set(self._suites.files)
         self._built: list[Mapping[str, str]] = []
         self._naming = {f.path: users_of(survey, f).naming for f in code if f.path.endswith(".h")}

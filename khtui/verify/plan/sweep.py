@@ -10,7 +10,7 @@ from khtui.verify.change.execution import Counts, Execution, merged
 from khtui.verify.facts import Concluded
 from khtui.verify.guest.problems import error_name
 from khtui.verify.guest.request import Booted
-from khtui.verify.guest.steps import Agenda, GuestStep
+from khtui.verify.guest.steps import COVER, Agenda, GuestStep
 from khtui.verify.lab import attempts
 from khtui.verify.lab.attempts import Attempt, Reach, Result, Route, Symptom, ask
 from khtui.verify.lab.stage import Site
@@ -131,6 +131,7 @@ class Sweep:
             for attempt in left:
                 steps += [attempt.route.world.step] * (attempt.route.world != world)
                 steps.append(attempt.step(seconds))
+                steps += [COVER] * (attempt.expected == attempts.NO_SECOND_ATTEMPT)  # it may crash
                 world = attempt.route.world
             booted = yield from self._boot(Agenda(True, left[0].route.loads, then=tuple(steps)))
             if not (made := list(self._results(booted, left)) if booted else []):

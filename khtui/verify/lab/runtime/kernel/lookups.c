@@ -23,6 +23,11 @@ static int two(void)
 	return 2;
 }
 
+static const char *some_name(void)
+{
+	return "khtui";
+}
+
 static void *syscon(void)
 {
 	return khtui_syscon;
@@ -146,6 +151,7 @@ static struct lookup {
 	{ "of_clk_get", clock },
 	{ "of_clk_get_by_name", clock },
 	{ "of_clk_get_parent_count", two },
+	{ "of_clk_get_parent_name", some_name },
 	{ "__reset_control_get", nothing },
 	{ "__of_reset_control_get", nothing },
 	{ "__fwnode_reset_control_get", nothing },
