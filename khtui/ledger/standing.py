@@ -108,7 +108,7 @@ def shortfall(report: Report, wanted: Evidence) -> str:
             return phrase("A person has to look at the proof: {0}.", tried.look)
         return phrase("No test that executes the change fails without it and passes with it.")
     if wanted == "ran" and report.not_executed is None:
-        return phrase("No kernel was booted.")
+        return phrase("The change was not run.")
     if wanted == "ran" and report.not_executed:
         return phrase("{0} changed lines were not executed.", len(report.not_executed))
     if wanted == "ran" and report.evidence == "built":
@@ -158,15 +158,19 @@ def _shown(report: Report, passed: set[Level]) -> str:
         )
     if report.evidence == "ran":
         return phrase(
-            "It builds, and every changed statement ran in QEMU with nothing going wrong. No test "
+            "It builds, and every changed statement ran with nothing going wrong. No test "
             "shows that the change makes a difference."
         )
     if "L4" in passed:
         tests = [c for c in report.checks if c.level == "L4" and c.detail and c.tool != "boot"]
         ran = joined("", (phrase("; {0}: {1}", check.tool, check.detail) for check in tests))
+        did = (
+            phrase("boots in QEMU")
+            if any(c.tool == "boot" for c in report.checks)
+            else phrase("runs")
+        )
         return phrase(
-            "It builds, and boots in QEMU{0}. No test shows that the change makes a difference.",
-            ran,
+            "It builds, and {0}{1}. No test shows that the change makes a difference.", did, ran
         )
     if not any(check.builds for check in report.checks):
         return phrase("No code changed, so there was nothing to build.")

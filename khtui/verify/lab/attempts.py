@@ -56,7 +56,9 @@ def other_worlds(source: str) -> list[World]:
     worlds = [World(kindness=_BLANK), World(0xFFFFFFFF, kindness=_GENEROUS)]
     for value in list(dict.fromkeys(filter(None, named)))[:_MOST_IDENTITIES]:
         size = (value.bit_length() + 7) // 8
-        worlds += [World(value, size, order, _GENEROUS) for order in (False, True)[: 1 + (size > 1)]]
+        worlds += [
+            World(value, size, order, _GENEROUS) for order in (False, True)[: 1 + (size > 1)]
+        ]
     return worlds
 
 
