@@ -28,6 +28,7 @@ CHECKS = (
     "khtui.context.compiler.selfcheck:check",
     "khtui.series.selfcheck:check",
     "khtui.reports.selfcheck:check",
+    "khtui.ledger.bisecting.selfcheck:check",
     "khtui.series.selfcheck:check_export",
     "khtui.memory.selfcheck:check",
     "khtui.pipeline.selfcheck:check",

@@ -7,6 +7,8 @@ import pytest
 from khtui.kernel.worktree import Worktree
 from khtui.ledger.bisecting.operations import judgement
 from khtui.ledger.store import Ledger
+from khtui.reports.model import BugReport
+from khtui.reports.store import Reports
 from khtui.settings.guest import GuestSettings
 from khtui.verify.report import Finding, Outcome, Report, Reproduction
 
@@ -72,4 +74,27 @@ def test_fixes_prefers_a_bisection_of_the_trial_that_the_change_cures(
     evidence = {"report": report_of("fail", after), "guest": GuestSettings(trial=trial)}
     call.part(Ledger).append("attempt", "", "pass", base=base, tree=tree, **evidence)
     done = repo.khtui("series", "draft", "--summary", "mend it", "--fixes", "auto")
+    assert f'("{subject}")' in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(("revision", "subject"), [("HEAD~1", "Bisected"), ("aside", "Blamed")])
+def test_fixes_takes_a_reports_bisection_only_from_this_branch(
+    make_repo, call_in, tmp_path, revision, subject
+):
+    repo = make_repo({"a.c": "int a;\n"})
+    repo.sh("git switch -qc aside; git commit -qm Aside --allow-empty; git switch -q main")
+    repo.commit("Bisected")
+    repo.write("a.c", "int b;\n")
+    repo.commit("Blamed")
+    repo.write("a.c", "int c;\n")
+    (tmp_path / "r.sh").write_text("false")
+    call = call_in(repo)
+    reports = call.part(Reports)
+    reports.save(
+        BugReport(title="t", frames=[], text="", reproducer=reports.keep(tmp_path / "r.sh"))
+    )
+    facts = {"first_bad": repo.git("rev-parse", revision).strip()}
+    facts["test_hash"] = hashlib.sha256(b"false").hexdigest()
+    call.part(Ledger).append("bisect", "", "found", facts=facts)
+    done = repo.khtui("series", "draft", "--summary", "mend it", "--report", "1")
     assert f'("{subject}")' in done.stdout, done.stderr
