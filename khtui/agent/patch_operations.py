@@ -38,7 +38,11 @@ def session_patch(call: Call, session: str, whole_tree: bool = False) -> PatchVi
     record = standing(call.part(Ledger), *as_judged(call, opened, patch))
     verdict = whole_verdict(record) if record else None
     accepted = [record.hunk for record in opened.latest(HunkAccepted)]
-    return PatchView(*patch, decode(git.diff(*patch)), accepted, verdict)
+    view = PatchView(*patch, decode(git.diff(*patch)), accepted, verdict)
+    if record and (report := record.report):
+        view.evidence = record.evidence
+        view.executed, view.not_executed = report.executed, report.not_executed or []
+    return view
 
 
 @operation(Effect.WRITES, PEOPLE)

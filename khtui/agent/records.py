@@ -12,6 +12,7 @@ from khtui.kernel.diffs import FileDiff, Hunk
 from khtui.ledger.entries import TaskType
 from khtui.settings.context import History
 from khtui.settings.schema import Mode
+from khtui.verify.report import Evidence, SourceLine
 
 TRANSCRIPT_FORMAT = 1
 Outcome = Literal["done", "failed", "incomplete", "limit", "interrupted", "error"]
@@ -136,6 +137,7 @@ class Judged(_Record, tag="judged"):
     verdict: str
     base: str
     tree: str
+    evidence: Evidence | None = None
 
 
 class Stopped(_Record, tag="stopped"):
@@ -306,6 +308,9 @@ class PatchView(msgspec.Struct):
     accepted: list[str] = []
     verdict: str | None = None
     """The ledger's verdict on exactly this content, if it has one."""
+    evidence: Evidence | None = None
+    executed: list[SourceLine] = []
+    not_executed: list[SourceLine] = []
 
 
 def hunk_id(file: FileDiff, hunk: Hunk | None) -> str:

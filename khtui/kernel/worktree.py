@@ -21,6 +21,7 @@ from khtui.core.text import decode
 from khtui.kernel.git import SUBMODULE, Blob, Git, GitError, join_paths
 from khtui.kernel.indexes import marked_files, small_index, staged_blobs
 from khtui.kernel.paths import is_source
+from khtui.kernel.trials import is_trial
 from khtui.privacy.secrets import redact
 
 MAX_UNTRACKED_FILES = 50_000
@@ -33,6 +34,7 @@ _SCREENED_BYTES = 2**16
 """A file that is kept for its key is small, and the screen is too slow for every log."""
 HOLDS_A_KEY = phrase("it may hold a key")
 IS_A_CLONE = phrase("it is a repository of its own")
+IS_A_TRIAL = phrase("it is a trial")
 
 
 class _Status(NamedTuple):
@@ -41,6 +43,7 @@ class _Status(NamedTuple):
     edited: set[str]
     """Those whose file differs from that entry."""
     untracked: list[str]
+    """The new files that are a person's work: those that a snapshot holds, and trials."""
 
 
 class Worktree:
@@ -60,11 +63,12 @@ class Worktree:
 
     def snapshot(self, also: Iterable[str] = ()) -> str:
         """HEAD with every uncommitted change and new file, and those in `also`, even if they are
-        ignored or large. It never holds an untracked file that is named as key files are."""
+        ignored or large. It never holds an untracked trial, or file named as key files are."""
         head, status = self._git.resolve("HEAD"), self._status()
         further = set(also) - status.edited - set(status.untracked)
         further -= self.tracked(further)
         new = [*status.untracked, *(path for path in further if not is_key_file(path))]
+        new = [path for path in new if self.objection(path) != IS_A_TRIAL]
         added = self._added([*status.edited, *new], status.staged)
         return self._git.edit_tree(head, status.staged | added)
 
@@ -83,8 +87,8 @@ class Worktree:
         return list(dict.fromkeys(tracked + self.untracked()))
 
     def untracked(self) -> list[str]:
-        """The new files that a snapshot holds."""
-        return [path for path, why in self.new_files().items() if not why]
+        """The new files that a snapshot holds, and trials."""
+        return _work_among(self.new_files())
 
     def new_files(self) -> dict[str, str]:
         """Each untracked path that is not ignored, with why a snapshot lacks it, or else ""."""
@@ -136,9 +140,7 @@ class Worktree:
     def _status(self) -> _Status:
         options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty")
         rows, others = self._with_index(("status", *options), self._listing_others())
-        status = _Status(
-            {}, set(), [path for path, why in self._with_objections(others).items() if not why]
-        )
+        status = _Status({}, set(), _work_among(self._with_objections(others)))
         for row in (row for row in rows if row[0] in "1u"):
             unmerged = row[0] == "u"  # its second stage is then our side
             *fields, path = row.split(" ", 10 if unmerged else 8)
@@ -197,15 +199,15 @@ class Worktree:
             return IS_A_CLONE
         if is_key_file(path):
             return HOLDS_A_KEY
-        if is_source(path) or not stat.S_ISREG(self._mode(path)):
+        if not stat.S_ISREG(self._mode(path)):
             return ""
         try:
             seen = (self.root / path).stat()
             stamp = seen.st_size, seen.st_ctime_ns
             if self._objections.get(path, (None, ""))[0] != stamp:
-                self._objections[path] = stamp, _objection_to(self.root / path, seen.st_size)
+                self._objections[path] = stamp, _objection_to(self.root, path, seen.st_size)
         except OSError:
-            return phrase("it cannot be read")
+            return "" if is_source(path) else phrase("it cannot be read")
         return self._objections[path][1]
 
     def _rules_lifting_blanket(self) -> list[str]:
@@ -263,7 +265,15 @@ class Worktree:
                 self._git.run("update-index", option, "-z", "--stdin", stdin=listing, env=env)
 
 
-def _objection_to(file: Path, size: int) -> str:
+def _work_among(new_files: Mapping[str, str]) -> list[str]:
+    return [path for path, why in new_files.items() if why in ("", IS_A_TRIAL)]
+
+
+def _objection_to(root: Path, path: str, size: int) -> str:
+    if is_trial(file := root / path):
+        return IS_A_TRIAL
+    if is_source(path):
+        return ""
     with file.open("rb") as opened:
         start = opened.read(_SCREENED_BYTES)
     is_binary, text = b"\0" in start[:8000], decode(start)

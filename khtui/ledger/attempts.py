@@ -13,6 +13,7 @@ from khtui.core.text import decode, first_line
 from khtui.guards.verdicts import GuardReport
 from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git, GitError
+from khtui.ledger.attached import with_tests
 from khtui.ledger.entries import Entry, Facts, TaskType
 from khtui.ledger.guarding import guard_trees
 from khtui.ledger.rules import Rules
@@ -50,7 +51,7 @@ def judge(
     if bug and (bug.reproducer or bug.kunit):
         guest, levels = guest_reproducing(guest, bug), sorted({*levels, "L4"})
     elif failed := _failed_elsewhere(call, base, tree):
-        guest, levels = failed, sorted({*levels, "L4"})
+        guest, levels = with_tests(failed, guest), sorted({*levels, "L4"})
     guards = guard_trees(call.project, base, tree, task_type)
     labelled = replace(call, session=session)  # the IDE lists the job under that session
     report = (

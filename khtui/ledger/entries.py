@@ -8,7 +8,7 @@ from khtui.core.events import Event
 from khtui.core.phrases import joined, phrase, to_builtins
 from khtui.guards.verdicts import GuardReport
 from khtui.settings.guest import GuestSettings
-from khtui.verify.report import Level, Report, Reproduction
+from khtui.verify.report import Evidence, Level, Report, Reproduction
 
 TaskType = Literal["develop", "debug", "refactor", "test", "review", "docs", "cleanup", "del"]
 Mark = Literal["pass", "fail", "not_run"]
@@ -31,6 +31,11 @@ class Row(msgspec.Struct, kw_only=True):
     marks: dict[Level, Mark] = {}
 
 
+class Listed(Row, kw_only=True):
+    evidence: Evidence | None = None
+    """What its pass rested on, with all that the ledger then knew of the change."""
+
+
 class Facts(msgspec.Struct, kw_only=True, omit_defaults=True):
     """The facts of an entry that code reads back. Each is "" where the entry lacks it."""
 
@@ -46,6 +51,7 @@ class Facts(msgspec.Struct, kw_only=True, omit_defaults=True):
     """With `from_base`, the change as it was offered to a series."""
     accepted: str = msgspec.field(default="", name="incomplete, accepted by a person")
     authored: str = ""
+    """A commit's author and time, which stay the same through every rewrite."""
     reason: str = ""
     test: str = ""
     no_test: str = ""
@@ -72,6 +78,11 @@ class Entry(Row, kw_only=True):
     def known(self) -> Facts:
         return msgspec.convert(self.facts, Facts)
 
+    @property
+    def evidence(self) -> Evidence | None:
+        """What a standing record's pass rests on."""
+        return self.report.evidence if self.report and self.verdict == "pass" else None
+
     def render(self) -> str:
         if not (self.guards or self.report):
             return "\n".join([self.title, *(f"{k}: {v}" for k, v in self.facts.items())])
@@ -87,6 +98,10 @@ class Entry(Row, kw_only=True):
         elif self.report:
             parts.append(self.report.render())
         return joined("\n", parts) or phrase("verdict: {0}", self.verdict)
+
+
+def with_evidence(verdict: str, evidence: Evidence | None) -> str:
+    return f"{verdict} {evidence}" if evidence else verdict
 
 
 class Proof(msgspec.Struct):

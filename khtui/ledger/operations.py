@@ -1,8 +1,11 @@
 """Operations on the guards and the ledger."""
 
+import os
+from functools import cache, partial
+from pathlib import Path
 from typing import Annotated
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -11,10 +14,12 @@ from khtui.core.phrases import phrase
 from khtui.guards.change import tokens_of
 from khtui.guards.verdicts import Forbids, GuardReport, Rule, Severity
 from khtui.kernel.paths import tree_path
-from khtui.kernel.worktree import Worktree
+from khtui.kernel.trials import read_trial
+from khtui.kernel.worktree import IS_A_TRIAL, Worktree
 from khtui.ledger import guarding
+from khtui.ledger.attached import tests_of
 from khtui.ledger.attempts import record
-from khtui.ledger.entries import Entry, Facts, Row, TaskType
+from khtui.ledger.entries import Entry, Facts, Listed, TaskType
 from khtui.ledger.rules import Rules
 from khtui.ledger.standing import UNRECORDED, combined, entries_of, requiring, standing
 from khtui.ledger.store import Filter, Ledger
@@ -176,15 +181,56 @@ def ledger_list(
     path: Annotated[str, doc("A file that it touches, or a folder above one.")] | None = None,
     text: Annotated[str, doc("Part of the title or of a file's name.")] | None = None,
     since: Annotated[float, doc("Seconds since 1970.")] | None = None,
-) -> list[Row]:
+) -> list[Listed]:
     """List ledger entries, newest first."""
     only = Filter(kind, verdict, session, series, path=path, text=text, since=since)
-    return call.part(Ledger).rows(only, limit, before)
+    ledger, listed = call.part(Ledger), []
+    known = cache(partial(entries_of, ledger))
+    for row in ledger.rows(only, limit, before):
+        rests = row.tree and row.kind in ("attempt", "queued") and row.verdict == "pass"
+        then = _as_of(row.id, known(row.base, row.tree)) if rests else None
+        listed.append(Listed(**asdict(row), evidence=then.evidence if then else None))
+    return listed
 
 
 @operation(Effect.READS, CLIENTS, listed=True)
 def ledger_entry(call: Call, id: EntryId) -> Entry:
     """Read one ledger entry, with its diff and evidence."""
-    entry = call.part(Ledger).entry(id)
-    known = entries_of(call.part(Ledger), entry.base, entry.tree) if entry.kind == "attempt" else []
-    return combined([each for each in known if each.id <= id]) or entry
+    ledger = call.part(Ledger)
+    entry = ledger.entry(id)
+    if entry.kind not in ("attempt", "look"):
+        return entry
+    then = _as_of(id, entries_of(ledger, entry.base, entry.tree)) or entry
+    if entry.kind == "look":  # with what was looked at
+        return replace(entry, report=then.report, guest=then.guest, diff=then.diff)
+    return then
+
+
+def _as_of(number: int, entries: list[Entry]) -> Entry | None:
+    return combined([each for each in entries if each.id <= number])
+
+
+@operation(Effect.READS, CLIENTS)
+def ledger_trial(call: Call, id: EntryId) -> str:
+    """Read the trial that an entry ran, or else the newest that was run on its change."""
+    ledger = call.part(Ledger)
+    entry = ledger.entry(id)
+    for guest in (entry.guest, tests_of(ledger, entry.base, entry.tree) if entry.tree else None):
+        if guest and guest.trial:
+            return guest.trial
+    raise KhtuiError("No trial was run on the change in entry {0}.", id)
+
+
+@operation(Effect.READS, PEOPLE)
+def trial_list(call: Call) -> list[str]:
+    """List the trials that are saved in the work tree."""
+    return [path for path, why in call.part(Worktree).new_files().items() if why == IS_A_TRIAL]
+
+
+@operation(Effect.READS, PEOPLE)
+def trial_read(call: Call, file: Annotated[str, doc("From the tree's top, or in full.")]) -> str:
+    """Read a trial from a file."""
+    found = call.project.root / Path(os.path.expanduser(file))  # noqa: PTH111  Path's may raise
+    if not os.path.isfile(found):  # noqa: PTH113
+        raise KhtuiError("There is no file {0}.", file)
+    return read_trial(found)

@@ -12,7 +12,7 @@ from msgspec import Meta
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.settings.section import Count, Seconds, Section
-from khtui.verify.report import Level
+from khtui.verify.report import Evidence, Level
 
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,47}\Z")]
 Preset = Literal["author", "reviewer", "tester", "supervisor"]
@@ -40,6 +40,8 @@ class Gate(Section, frozen=True, omit_defaults=True):
 
     after: str
     verify: Level | None = None
+    require: Evidence | None = None
+    """With `verify`: the evidence without which a pass does not open the gate."""
     guards: bool = False
     review: bool = False
     command: str = ""
@@ -48,6 +50,8 @@ class Gate(Section, frozen=True, omit_defaults=True):
 
     @property
     def name(self) -> str:
+        if self.verify and self.require:
+            return phrase("verify {0}, {1}", self.verify, self.require)
         if self.verify:
             return phrase("verify {0}", self.verify)
         if self.command:
@@ -125,6 +129,10 @@ class PipelineDefinition(Section, frozen=True, omit_defaults=True):
                 "approval.",
                 gate.after,
             )
+        if gate.require and (gate.verify or "") < "L3":
+            raise KhtuiError(
+                "The gate after {0} has `require`, so it needs verify L3 or L4.", gate.after
+            )
         for role in filter(None, (gate.after, gate.back_to)):
             self.require_role(role, phrase("The gate {0}", gate.name))
             if role not in self.chain:
@@ -154,7 +162,7 @@ def _explained(error: msgspec.ValidationError, fields: Any) -> str:
             said = said.replace("roles[...]", f"roles.{name}")
             break
     said = said.replace("$.", "")
-    for field, choices in (("preset", Preset), ("verify", Level)):
+    for field, choices in (("preset", Preset), ("verify", Level), ("require", Evidence)):
         if said.endswith(f".{field}`"):
             said += phrase(". It is one of: {0}.", ", ".join(get_args(choices)))
     return said

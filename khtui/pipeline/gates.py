@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
+import msgspec
+
 from khtui.agent.review.reviewer import review
 from khtui.agent.review.subjects import Subject
 from khtui.agent.tools.shell_sandbox import shell_sandbox
@@ -15,8 +17,10 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.text import without_colour
 from khtui.kernel.git import Git
+from khtui.ledger.attached import Change, guest_for
 from khtui.ledger.attempts import judge
 from khtui.ledger.guarding import guard_trees
+from khtui.ledger.standing import requiring
 from khtui.mail.messages import unvouched
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
@@ -70,7 +74,7 @@ def _first_closed(
     passed = {(g.gate, g.tree) for each in route for g in each.gates if g.passed}
     due = [gate for gate in due if (gate.name, visit.tree) not in passed]
     if queues:  # the queue will demand it, and the author should hear of a failure
-        due.append(Gate(visit.role, verify="L3"))
+        due.append(Gate(visit.role, verify="L3", require=call.settings.series.require or None))
     for gate in sorted(due, key=lambda gate: gate.approval):
         if gate.approval:
             return gate, None
@@ -117,10 +121,21 @@ def _evaluate(call: Call, definition: PipelineDefinition, gate: Gate, visit: Vis
         report = guard_trees(call.project, base, tree, visit.task_type)
         passed, evidence = report.verdict != "reject", report.render()
     else:
-        levels = [level for level in get_args(Level) if level <= (gate.verify or "")]
+        guest = guest_for(call, base, tree, _earlier_forms(call, base, visit))
+        top = "L4" if guest or gate.require == "ran" else gate.verify or ""
+        levels = [level for level in get_args(Level) if level <= top]
         judged = judge(
-            call, base, tree, title=visit.title, task_type=visit.task_type, levels=levels
+            call,
+            base,
+            tree,
+            title=visit.title,
+            task_type=visit.task_type,
+            levels=levels,
+            guest=guest,
         )
+        if judged.verdict == "pass" and judged.report:
+            seen = requiring(judged.report, gate.require)
+            judged = msgspec.structs.replace(judged, verdict=seen.verdict, report=seen)
         passed, entry = judged.verdict == "pass", judged.id
         evidence = verdict_for_model(call, judged)
         if (artifact := f"ledger:{entry}") not in visit.artifacts:
@@ -128,6 +143,11 @@ def _evaluate(call: Call, definition: PipelineDefinition, gate: Gate, visit: Vis
     if len(evidence) > _EVIDENCE_CHARACTERS:
         evidence = evidence[-_EVIDENCE_CHARACTERS:]
     return GateResult(gate.name, visit.tree, passed, evidence, entry)
+
+
+def _earlier_forms(call: Call, base: str, visit: Visit) -> list[Change]:
+    route = call.part(Board).route_of(visit.task)
+    return [(base, each.tree) for each in reversed(route) if each.tree]
 
 
 def _review(call: Call, definition: PipelineDefinition, subject: Subject) -> tuple[bool, str]:

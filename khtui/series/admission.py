@@ -1,8 +1,9 @@
 """Letting a patch into a series, and keeping a series' evidence fresh."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal, cast
 
 from khtui.core.call import Call
@@ -10,19 +11,21 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
 from khtui.guards.hook import not_run
-from khtui.kernel.commits import commits_between
+from khtui.kernel.commits import commits_between, read_commit
 from khtui.kernel.git import Blob, Git, GitError
 from khtui.kernel.history import check_fixes
 from khtui.kernel.indexes import DoesNotApply, applied
 from khtui.kernel.merge import merge_trees
+from khtui.ledger.attached import Change, guest_for, origins
 from khtui.ledger.attempts import bug_behind, bug_of, judge
 from khtui.ledger.entries import Entry, Facts, TaskType
 from khtui.ledger.store import Filter, Ledger
 from khtui.reports.model import BugReport
 from khtui.series.branches import advance_branch, carry_notes, require_movable, switch_branch
 from khtui.series.commits import new_commit, recommit, tidy
-from khtui.series.model import Admission, Series
+from khtui.series.model import Admission, Patch, Series
 from khtui.series.queue import Queue
+from khtui.series.required import held_to_it, lacking
 from khtui.series.selection import require_resolved
 from khtui.verify.report import DEFAULT_LEVELS, Level
 
@@ -73,11 +76,15 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
         return refusal
     levels = [*offer.levels, *_levels_run(call, offer.base, offer.tree)]
     placed = replace(offer, base=below, tree=tree, message=subject, levels=levels)
-    attempt = _judged(call, placed, bug_behind(call, offer.base, offer.tree))
+    offered_as = offer.base, offer.tree
+    attempt = _judged(call, placed, bug_behind(call, *offered_as), [offered_as])
     accepted = offer.accept_incomplete if attempt.verdict == "incomplete" else ""
     if attempt.verdict != "pass" and not accepted:
         verdict = cast(Refusal, attempt.verdict)
         return Admission(verdict, _REFUSALS[verdict], series.name, attempt=attempt)
+    if why := lacking(call, attempt):
+        text = phrase("Not queued: {0}", why)
+        return Admission("short", text, series.name, attempt=attempt)
     with queue.changing(call):  # verification is slow, so look again
         queue.get(series.name)
         if refusal := _held(queue, series, below, tree):
@@ -157,19 +164,31 @@ def verify_again(call: Call, name: str | None) -> Series:
         call.progress("patch {0} of {1}: {2}", number, len(series.patches), patch.subject)
         tree = git.resolve(patch.commit)
         last = ledger.entry(patch.entry) if patch.entry else None
-        attempt = judge_again(call, last, below, tree, patch.subject)
+        attempt = judge_again(call, series, patch, below, tree)
         if not last or (last.kind, last.tree, last.verdict) != ("queued", tree, attempt.verdict):
             record_queued(call, series.name, patch.subject, attempt, patch.commit)
         below = tree
-    return queue.get(series.name)
+    return held_to_it(call, queue.get(series.name))
 
 
-def judge_again(call: Call, last: Entry | None, base: str, tree: str, title: str) -> Entry:
-    """Judge a patch as deeply as `last` was judged, and with the same reproducer."""
+def judge_again(call: Call, series: Series, patch: Patch, base: str, tree: str) -> Entry:
+    """Judge a form of a patch as deeply as before, with the same reproducer, trial and sweep."""
+    ledger, title = call.part(Ledger), patch.subject
+    last = ledger.entry(patch.entry) if patch.entry else None
+    # Its latest form may have been verified by itself, without the trial that an earlier one had.
+    queued = ledger.rows(Filter(kind="queued", series=series.name, text=title), 100)
+    forms = [each for each in (last, *(row for row in queued if row.title == title)) if each]
+    if sum(each.subject == title for each in series.patches) > 1:
+        forms = [each for each in forms[:1] if each is last]
+    commit, siblings = (
+        read_commit(call.part(Git), patch.commit),
+        {p.subject for p in series.patches},
+    )
+    earlier = chain(((each.base, each.tree) for each in forms), origins(call, commit, siblings))
     if not last:
-        return _judged(call, Offer(base, tree, title, None), None)
+        return _judged(call, Offer(base, tree, title, None), None, earlier)
     as_before = Offer(base, tree, title, last.task_type, last.session, list(last.marks))
-    return _judged(call, as_before, bug_of(call, last))
+    return _judged(call, as_before, bug_of(call, last), earlier)
 
 
 def _not_yet_queued(call: Call, series: Series, offer: Offer) -> str:
@@ -197,17 +216,21 @@ def _held(queue: Queue, series: Series, base: str, tree: str) -> Admission | Non
     return Admission("held", text, series.name, holders=holders)
 
 
-def _judged(call: Call, offer: Offer, bug: BugReport | None) -> Entry:
+def _judged(call: Call, offer: Offer, bug: BugReport | None, earlier: Iterable[Change]) -> Entry:
     """Judge an offer, also at each level that this very change ran at, such as a failed boot."""
-    levels = sorted({*DEFAULT_LEVELS, *offer.levels, *_levels_run(call, offer.base, offer.tree)})
+    levels = {*DEFAULT_LEVELS, *offer.levels, *_levels_run(call, offer.base, offer.tree)}
+    guest = guest_for(call, offer.base, offer.tree, earlier)
+    if guest or call.settings.series.require == "ran":
+        levels.add("L4")
     return judge(
         call,
         offer.base,
         offer.tree,
         title=offer.message,
         task_type=offer.task_type,
-        levels=levels,
+        levels=sorted(levels),
         bug=bug,
+        guest=guest,
         session=offer.session,
     )
 
@@ -222,8 +245,9 @@ def record_queued(
     call: Call, series: str, subject: str, attempt: Entry, commit: str, more: Mapping[str, str] = {}
 ) -> None:
     kept = ("session", "base", "tree", "files", "marks", "diff", "report", "guards", "task_type")
-    evidence = {name: getattr(attempt, name) for name in kept}
+    evidence = {name: getattr(attempt, name) for name in (*kept, "guest")}
     facts = {**attempt.facts, "commit": commit, **more, "attempt": str(attempt.id)}
+    facts |= Facts(authored=read_commit(call.part(Git), commit).authored).stored()
     call.part(Ledger).append(
         "queued", subject, attempt.verdict, series=series, facts=facts, **evidence
     )

@@ -36,6 +36,14 @@ class Posting(msgspec.Struct, kw_only=True):
     cc: list[str] = []
     """With `to`, those that the person named."""
     changelog: list[str] = []
+    found: dict[str, str] = {}
+    """How each bug was found, in the person's words, by the patch's subject; "" is for all."""
+
+
+class KunitPatch(msgspec.Struct):
+    patch: str
+    missing: list[str]
+    """What it uses that the kernel lacks, each with what to write instead. With any, no build."""
 
 
 class Export(msgspec.Struct, kw_only=True):

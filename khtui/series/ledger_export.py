@@ -17,13 +17,14 @@ from khtui.core.text import decode, printable
 from khtui.kernel.diffs import LEFT_OUT
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.writing import Writer
-from khtui.ledger.entries import Entry
+from khtui.ledger.entries import Entry, with_evidence
 from khtui.ledger.store import Filter, Ledger, without_keys
 from khtui.series.model import Series, render_marks
 from khtui.series.queue import Queue
 
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~]")
 _PAGE_START = b"# Progress\n\nAttempts: "
+_OUTPUT_LINES = 200
 _SEAL = b"<!-- khtui ledger export "
 
 
@@ -36,7 +37,7 @@ def export(call: Call, folder: Path, only: Filter) -> list[str]:
             raise KhtuiError("{0} was edited, or is not khtui's. Move it, or use another -o.", file)
     folder.mkdir(parents=True, exist_ok=True)
     verdicts: Counter[str] = Counter()
-    rows = []
+    rows, trials = [], list[str]()
     with tempfile.TemporaryDirectory(dir=folder, prefix=".khtui-") as scratch:
         draft = Path(scratch, data.name)
         with draft.open("wb") as lines_out:  # it may not fit in memory
@@ -44,6 +45,7 @@ def export(call: Call, folder: Path, only: Filter) -> list[str]:
                 call.cancel.check()
                 lines_out.write(to_json(_unabridged(call, entry)) + b"\n")
                 rows.append(_entry_row(entry))
+                trials += _trial_section(entry) if entry.kind == "attempt" else []
                 verdicts[entry.verdict] += entry.kind == "attempt"
         call.part(Writer).keep([str(data)], "ledger export")
         draft.replace(data)
@@ -52,7 +54,7 @@ def export(call: Call, folder: Path, only: Filter) -> list[str]:
     for series in call.part(Queue).all(closed_too=True):
         lines += _series_section(series) if only.series in (None, series.name) else []
     columns = ("#", "time (UTC)", "kind", "verdict", "levels", "what", "session", "details")
-    lines += ["## Ledger", "", _row(*columns), "|---" * len(columns) + "|", *rows, ""]
+    lines += ["## Ledger", "", _row(*columns), "|---" * len(columns) + "|", *rows, "", *trials]
     call.part(Writer).write_file(page, _sealed("\n".join([*lines, ""]).encode()), "ledger export")
     return [str(data), str(page)]
 
@@ -88,15 +90,27 @@ def _series_section(series: Series) -> Iterator[str]:
     if series.patches:
         yield from (_row("commit", "subject", "verdict", "levels", "evidence"), "|---" * 5 + "|")
         for p in series.patches:
-            yield _row(p.commit[:12], p.subject, p.verdict, render_marks(p.marks), p.evidence)
+            verdict = with_evidence(p.verdict, p.rests_on)
+            yield _row(p.commit[:12], p.subject, verdict, render_marks(p.marks), p.evidence)
         yield ""
+
+
+def _trial_section(entry: Entry) -> Iterator[str]:
+    if entry.guest and entry.guest.trial and entry.report:
+        tried = entry.report.reproduction
+        said = [*(tried.rows() if tried else [])]
+        said += [line for each in entry.report.outputs for line in each.render(_OUTPUT_LINES)]
+        yield from (f"## The trial of entry {entry.id}", "")
+        for block in (entry.guest.trial.rstrip("\n"), "\n".join(said)):
+            # Indented, no line of it can end the block.
+            yield from (*(f"    {line}" for line in printable(block).split("\n")), "")
 
 
 def _entry_row(entry: Entry) -> str:
     details = [finding.render() for finding in entry.guards.findings] if entry.guards else []
     if report := entry.report:
         details += [f"{f.tool} {f.path}:{f.line}: {f.message}" for f in report.findings if f.fails]
-        details += report.gaps
+        details += [*report.gaps, *(report.reproduction.rows() if report.reproduction else [])]
         configurations = {check.configuration for check in report.checks} - {""}
         details.append(", ".join([*sorted(configurations), *report.toolchain.values()]))
     details += filter(None, [entry.known.reason, entry.known.accepted])

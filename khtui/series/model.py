@@ -6,8 +6,8 @@ import msgspec
 
 from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
-from khtui.ledger.entries import Entry, Mark
-from khtui.verify.report import Level
+from khtui.ledger.entries import Entry, Mark, with_evidence
+from khtui.verify.report import Evidence, Level
 
 State = Literal["open", "finished", "abandoned"]
 MARK_SYMBOLS = {"pass": "✓", "fail": "✗", "not_run": "-"}
@@ -19,6 +19,8 @@ class Patch(msgspec.Struct, kw_only=True):
     evidence: Literal["fresh", "stale", "none"]
     """Stale when it is for a base that has moved, or for an earlier form of the patch."""
     verdict: str = ""
+    rests_on: Evidence | None = None
+    """What a fresh pass rests on."""
     marks: dict[Level, Mark] = {}
     entry: int | None = None
     """The ledger entry with that evidence."""
@@ -30,7 +32,8 @@ class Patch(msgspec.Struct, kw_only=True):
 
     def render(self) -> str:
         state = {"fresh": self.verdict, "stale": "stale", "none": "unverified"}[self.evidence]
-        return f"{self.commit[:12]} {state:10} {render_marks(self.marks):15} {self.subject}"
+        state = with_evidence(state, self.rests_on)
+        return f"{self.commit[:12]} {state:11} {render_marks(self.marks):15} {self.subject}"
 
 
 class Drift(msgspec.Struct):
@@ -85,7 +88,8 @@ class Series(msgspec.Struct, kw_only=True):
 class Admission(msgspec.Struct):
     """Whether a patch entered the queue."""
 
-    verdict: Literal["queued", "held", "conflict", "reject", "fail", "incomplete"]
+    verdict: Literal["queued", "held", "conflict", "reject", "fail", "incomplete", "short"]
+    """`short` is of the evidence that is required."""
     message: str
     series: str
     commit: str = ""

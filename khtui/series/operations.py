@@ -11,15 +11,17 @@ from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.ledger.entries import TaskType
-from khtui.ledger.operations import EntryId
+from khtui.ledger.operations import EntryId, ledger_trial
 from khtui.ledger.store import Filter, Ledger
 from khtui.mail.messages import persons_tags
 from khtui.series import admission, selection, signoffs
-from khtui.series.correspondence import Recipients
+from khtui.series.correspondence import KunitPatch, Recipients
 from khtui.series.ledger_export import export
 from khtui.series.model import Admission, Series
+from khtui.series.outgoing.kunit import kunit_patch
 from khtui.series.outgoing.recipients import recipients
 from khtui.series.queue import Queue, SeriesName
+from khtui.series.required import held_to_it
 from khtui.verify.operations import Base
 
 
@@ -34,10 +36,17 @@ def ledger_export(
     return export(call, place, only or Filter())
 
 
+@operation(Effect.READS, CLIENTS)
+def ledger_kunit(call: Call, id: EntryId) -> KunitPatch:
+    """Make an entry's trial a patch that adds a KUnit test on top of that entry's change."""
+    text = ledger_trial(call, id)
+    return kunit_patch(call, call.part(Ledger).entry(id).tree, text)
+
+
 @operation(Effect.READS, CLIENTS, listed=True)
 def series_list(call: Call, closed_too: bool = False) -> list[Series]:
     """List the series, with their patches, evidence, held files and drift."""
-    return call.part(Queue).all(closed_too)
+    return [held_to_it(call, each) for each in call.part(Queue).all(closed_too)]
 
 
 @operation(Effect.READS, CLIENTS)

@@ -41,10 +41,12 @@ def series_export(
     cc: tuple[str, ...] = (),
     rfc: bool = False,
     cover: Annotated[bool, doc("If false, a lone patch has the notes under its `---`.")] = True,
+    found: Annotated[tuple[str, ...], doc("How the bug was found: TEXT, or N:TEXT.")] = (),
 ) -> Export:
     """Write a series as mail, with its recipients and a cover letter. Nothing is sent."""
     place = _folder(call, call.part(Queue).get(series), folder)
-    return export(call, series, Wishes(place, version, tree, title, blurb, to, cc, rfc, cover))
+    wishes = Wishes(place, version, tree, title, blurb, to, cc, rfc, cover, found)
+    return export(call, series, wishes)
 
 
 @operation(Effect.WRITES, CLIENTS)

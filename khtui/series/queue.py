@@ -213,4 +213,5 @@ class Queue:
             record = standing(self._ledger, known[0].base, known[0].tree)
             patch.evidence, patch.entry = "fresh" if exact and not drifted else "stale", known[0].id
             patch.verdict, patch.marks = whole_verdict(record), record.marks if record else {}
+            patch.rests_on = record.evidence if record and patch.evidence == "fresh" else None
         return patch

@@ -21,6 +21,7 @@ from khtui.series.commits import recommit, tidy
 from khtui.series.messages import identity
 from khtui.series.model import Patch, Series
 from khtui.series.queue import Queue, SeriesName
+from khtui.series.required import lacking
 from khtui.series.selection import require_resolved, select
 
 Number = Annotated[int, doc("The patch's place, from 1; by default the last.")] | None
@@ -132,7 +133,7 @@ def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Ser
     trees = _trees(git, series, picks)
     messages = [None if p.message is None else tidy(call, p.message) for p in picks]
     belows = [git.resolve(series.base), *trees[:-1]]
-    evidence = [_evidence(call, *each) for each in zip(picks, belows, trees, strict=True)]
+    evidence = [_evidence(call, series, *each) for each in zip(picks, belows, trees, strict=True)]
     with queue.changing(call):
         if holders := queue.holders(series.name, belows[0], trees[-1]):
             path, holder = min(holders.items())
@@ -192,17 +193,19 @@ def _carried(git: Git, series: Series, pick: Pick, change: tuple[str, str], onto
     return tree
 
 
-def _evidence(call: Call, pick: Pick, below: str, tree: str) -> Entry | None:
+def _evidence(call: Call, series: Series, pick: Pick, below: str, tree: str) -> Entry | None:
     last = call.part(Ledger).entry(pick.patch.entry) if pick.patch.entry else None
     if (below, tree) == (call.part(Git).resolve(pick.commit.parents[0]), pick.commit.tree):
         return last if last and (last.base, last.tree) == (below, tree) else None
     if below == tree:  # it began empty, as b4's cover letter does
         return None
     call.progress("verifying {0}", pick.commit.subject)
-    entry = admission.judge_again(call, last, below, tree, pick.commit.subject)
+    entry = admission.judge_again(call, series, pick.patch, below, tree)
     was_accepted = entry.verdict == "incomplete" == pick.patch.verdict
     if entry.verdict != "pass" and not was_accepted:
         raise KhtuiError(
             "Nothing was changed: `{0}` would not pass.\n{1}", pick.commit.subject, entry.render()
         )
+    if why := lacking(call, entry):
+        raise KhtuiError("Nothing was changed: `{0}` falls short. {1}", pick.commit.subject, why)
     return entry

@@ -15,7 +15,7 @@ from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git, join_paths, split_paths
 from khtui.kernel.indexes import copied_index, marked_files
 from khtui.kernel.paths import tree_path
-from khtui.kernel.worktree import HOLDS_A_KEY, IS_A_CLONE, Worktree
+from khtui.kernel.worktree import HOLDS_A_KEY, IS_A_CLONE, IS_A_TRIAL, Worktree
 from khtui.ledger.entries import Entry
 from khtui.series.branches import require_at_rest
 from khtui.series.staging import tree_of
@@ -120,7 +120,8 @@ def _new_files(call: Call, named: Sequence[str]) -> tuple[list[str], dict[str, s
     found = {p: why for p, why in call.part(Worktree).new_files().items() if _is_under(p, named)}
     left_out = {path: why for path, why in found.items() if why}
     if named:  # naming lifts every other objection
-        left_out = {p: why for p, why in left_out.items() if why in (HOLDS_A_KEY, IS_A_CLONE)}
+        firm = HOLDS_A_KEY, IS_A_CLONE, IS_A_TRIAL
+        left_out = {path: why for path, why in left_out.items() if why in firm}
     new = [path for path in found if path not in left_out]
     ignored = _ignored(call.part(Git), new)
     return [path for path in new if path not in ignored], left_out | ignored

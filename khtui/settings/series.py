@@ -1,6 +1,6 @@
 """The `[series]` table: commit messages and export."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -14,3 +14,5 @@ class SeriesSettings(Section, frozen=True):
     """The `Assisted-by:` trailer's value, with `{model}` for the model. Off if empty."""
     tree: Annotated[str, Meta(pattern=TREE_NAME)] = ""
     """The tree named in the subject's prefix, such as net-next."""
+    require: Literal["", "built", "ran", "proved"] = ""
+    """The evidence without which a patch is not queued, rewritten or exported."""

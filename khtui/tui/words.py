@@ -19,6 +19,9 @@ _STATES = {
     "done": _("done"),
     "failed": _("failed"),
     "cancelled": _("cancelled"),
+    "built": _("built"),
+    "ran": _("ran"),
+    "proved": _("proved"),
     # Pipelines, their roles and their tasks
     "defined": _("defined"),
     "paused": _("paused"),
@@ -43,6 +46,7 @@ _STATES = {
     "imported": _("imported"),
     "abandoned": _("abandoned"),
     "drafted": _("drafted"),
+    "confirmed": _("confirmed"),
     "waived": _("waived"),
     "promoted": _("promoted"),
     "discarded": _("discarded"),

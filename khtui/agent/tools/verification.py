@@ -157,7 +157,7 @@ def judge_patch(
         model=model_name(session.allowance(call).model),
     )
     entry = task_tests.with_reason(call, session, entry)
-    judged = Judged(entry.id, entry.verdict, *patch)
+    judged = Judged(entry.id, entry.verdict, *patch, entry.evidence)
     if judged != next(session.latest(Judged), None):
         session.add(judged)
     return entry

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from khtui.cli.arguments import full_path, names
-from khtui.kernel.trials import home_of
+from khtui.core.errors import KhtuiError
+from khtui.kernel.trials import read_trial
 
 _PREFIX = "guest."
 
@@ -66,12 +67,9 @@ def add_guest_flags(parser: argparse.ArgumentParser, without: Container[str] = (
 
 def _text_of(name: str) -> str:
     try:
-        text = Path(name).read_text("utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise argparse.ArgumentTypeError(f"{name} cannot be read as UTF-8: {error}") from error
-    if not home_of(text):
-        raise argparse.ArgumentTypeError(f"the first line of {name} is not `// in: PATH`")
-    return text
+        return read_trial(Path(name))
+    except KhtuiError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def guest_flags(options: argparse.Namespace) -> dict[str, Any]:

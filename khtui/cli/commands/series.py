@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import get_args
 
 from khtui import api
 from khtui.cli.arguments import add_actions, add_task_type_flag, from_here
@@ -9,6 +10,7 @@ from khtui.cli.commands import series_mail
 from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, confirmed, connect, exit_status, respond
 from khtui.core.errors import KhtuiError
 from khtui.series.model import Series
+from khtui.verify.report import Evidence
 
 _ACTIONS = {
     "list": "show the series, their evidence and their drift (the default)",
@@ -37,6 +39,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each["adopt"].add_argument("--base", default="", metavar="REF", help="what it grew from")
     each["adopt"].add_argument("--no-verify", action="store_true", help="leave it unverified")
     series_mail.configure(each)
+    for name in ("commit", "adopt", "rebase", "verify", "reorder", "fixup", "export"):
+        each[name].add_argument(
+            "--require", choices=get_args(Evidence), help="refuse a patch with less evidence"
+        )
     commit = each["commit"]
     message = series_mail.add_message_flags(commit)
     message.add_argument("--draft", action="store_true", help="have the message drafted")
@@ -67,7 +73,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _changed(asked: argparse.Namespace) -> Series:
-    invoke = connect().invoke
+    invoke = connect(series_mail.required(asked)).invoke
     match asked.action:
         case "new":
             return invoke(api.series_new, asked.name, asked.base, switch=not asked.no_switch)
@@ -85,7 +91,8 @@ def _commit(options: argparse.Namespace) -> int:
         raise KhtuiError("--summary, --why, --report and --fixes go with --draft, not -F or -m.")
     message = series_mail.message_of(options)
     question = "Queue it even if the evidence is incomplete?"
-    client = connect(person=bool(options.accept_incomplete) and confirmed(question))
+    is_person = bool(options.accept_incomplete) and confirmed(question)
+    client = connect(series_mail.required(options), person=is_person)
     admission = client.invoke(
         api.series_commit,
         message=message,
@@ -96,8 +103,5 @@ def _commit(options: argparse.Namespace) -> int:
         task_type=options.task_type,
         accept_incomplete=options.accept_incomplete,
     )
-    return respond(
-        options,
-        admission,
-        status={"queued": PASSED, "incomplete": COULD_NOT_RUN}.get(admission.verdict, FAILED),
-    )
+    statuses = {"queued": PASSED, "incomplete": COULD_NOT_RUN, "short": COULD_NOT_RUN}
+    return respond(options, admission, status=statuses.get(admission.verdict, FAILED))

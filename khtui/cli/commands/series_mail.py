@@ -57,6 +57,13 @@ def configure(each: Mapping[str, argparse.ArgumentParser]) -> None:
     add("--blurb", default="", metavar="TEXT", help="what the series is for")
     add("--to", action="append", default=[], metavar="ADDRESS", help="add a recipient")
     add("--cc", action="append", default=[], metavar="ADDRESS", help="add a copy")
+    add(
+        "--found",
+        action="append",
+        default=[],
+        metavar="[N:]TEXT",
+        help="how the bug was found: of every patch, or of patch N",
+    )
     add("--rfc", action="store_true", help="put RFC in the prefix")
     add("--no-cover", dest="cover", action="store_false", help="for a lone patch")
 
@@ -74,6 +81,12 @@ def add_draft_flags(parser: argparse.ArgumentParser) -> None:
     add("--why", default="", metavar="TEXT", help="the body, or a hint for the model")
     add("--report", type=int, metavar="N", help="the bug report that it fixes")
     add("--fixes", default="", metavar="COMMIT", help="or auto, or none")
+
+
+def required(options: argparse.Namespace) -> dict[str, str]:
+    """The setting that `--require` stands for, if it was given."""
+    wanted = getattr(options, "require", None)
+    return {"series.require": wanted} if wanted else {}
 
 
 def message_of(options: argparse.Namespace) -> str:
@@ -97,7 +110,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _act(asked: argparse.Namespace) -> object:
-    client = connect()
+    client = connect(required(asked))
     invoke, series = client.invoke, asked.series
     match asked.action:
         case "reorder":
@@ -121,6 +134,7 @@ def _act(asked: argparse.Namespace) -> object:
                 cc=asked.cc,
                 rfc=asked.rfc,
                 cover=asked.cover,
+                found=asked.found,
             )
         case "import":
             with as_file(asked.file) as file:

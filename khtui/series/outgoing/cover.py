@@ -14,6 +14,7 @@ from khtui.ledger.entries import Entry
 from khtui.ledger.standing import combined, entries_of, whole_verdict
 from khtui.ledger.store import Filter, Ledger
 from khtui.mail.messages import filled
+from khtui.series.outgoing.answers import Answers
 from khtui.series.rewriting import Pick
 from khtui.verify.report import Check
 
@@ -27,12 +28,15 @@ def evidence_for(call: Call, pick: Pick) -> list[Entry]:
     return entries_of(call.part(Ledger), below, pick.commit.tree)
 
 
-def statement(call: Call, picks: Sequence[Pick], evidence: Sequence[list[Entry]]) -> str:
+def statement(
+    call: Call, picks: Sequence[Pick], evidence: Sequence[list[Entry]], answered: Sequence[Answers]
+) -> str:
     """The text on testing and models. Patches of which the same is true share a paragraph."""
     tested = [tuple(_testing(entries)) for entries in evidence]
     used = [tuple(_models(call, *pair)) for pair in zip(picks, evidence, strict=True)]
     return "\n\n".join(
         [
+            *_grouped([tuple(each.lines) for each in answered], bullet=""),
             f"Testing, from the ledger of khtui {__version__}, each patch on its own parent:",
             *_grouped(tested),
             "Use of a model, from the same ledger:",
@@ -62,11 +66,11 @@ def _changed_lines(diff: str) -> set[str]:
     return {line[0] + line[1:].strip() for line in lines if line.startswith(("+", "-"))}
 
 
-def _grouped(facts: Sequence[tuple[str, ...]]) -> Iterator[str]:
+def _grouped(facts: Sequence[tuple[str, ...]], bullet: str = " - ") -> Iterator[str]:
     for lines in dict.fromkeys(facts):
         numbers = [str(n) for n, each in enumerate(facts, 1) if each == lines]
         heading = f"{'Patches' if len(numbers) > 1 else 'Patch'} {', '.join(numbers)}:"
-        items = [filled(f" - {line}") for line in lines]
+        items = [filled(bullet + line) for line in lines]
         yield "\n".join([filled(heading), *items] if len(facts) > 1 else items)
 
 
@@ -92,7 +96,6 @@ def _testing(entries: Sequence[Entry]) -> Iterator[str]:
             yield f"{label}: {names}."
     if (verdict := whole_verdict(record)) in ("reject", "fail", "incomplete"):
         yield f"The verdict is not a pass: {verdict}."
-    yield from _reproducing(entries)
     if report and report.closing:
         yield report.closing
     guards = next((entry.guards for entry in entries if entry.guards), None)
@@ -107,18 +110,6 @@ def _booting(passed: Sequence[Check]) -> Iterator[str]:
     for check in passed:
         if check.tool in ("kunit", "kselftest", "module"):
             yield f"In the guest, {check.tool}: {check.detail}."
-
-
-def _reproducing(entries: Sequence[Entry]) -> Iterator[str]:
-    entry = next((each for each in entries if each.report and each.report.reproduction), None)
-    if not (entry and entry.report and (tried := entry.report.reproduction)):
-        yield "No reproducer was run."
-        return
-    yield f"Reproducer {tried.render()}."
-    if tried.before.symptom:
-        yield f"Before: {tried.before.symptom.partition(' Stack: ')[0][:300]}"
-    if entry.known.symptom:
-        yield entry.known.symptom
 
 
 def _models(call: Call, pick: Pick, entries: Sequence[Entry]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.kernel.git import Git
 from khtui.kernel.history import check_fixes
 from khtui.kernel.writing import Content, Writer
@@ -21,8 +21,10 @@ from khtui.mail.reading import one_line, read_mails
 from khtui.series.correspondence import Export, Posted, Posting
 from khtui.series.model import Series
 from khtui.series.outgoing import changelog, checks, cover, formatting
+from khtui.series.outgoing.answers import answers, as_told
 from khtui.series.outgoing.audience import Audience, audience
 from khtui.series.postings import Postings, as_posted
+from khtui.series.required import lacking
 from khtui.series.rewriting import picks_of
 
 
@@ -39,6 +41,7 @@ class Wishes:
     cc: Sequence[str]
     rfc: bool
     cover: bool
+    found: Sequence[str]
 
 
 def export(call: Call, name: str | None, wishes: Wishes) -> Export:
@@ -48,6 +51,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
     postings = call.part(Postings)
     earlier, now = postings.of(series), [as_posted(call.part(Git), pick.commit) for pick in picks]
     posting = _planned(call, series, earlier, wishes)
+    posting.found |= as_told(picks, wishes.found)
     candidates = changelog.candidates_for_previous(earlier, postings.replies(series), posting)
     if previous := next(iter(candidates), None):
         changes = changelog.changes_since(call, series, previous, now)
@@ -61,13 +65,17 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
         for number, entries in enumerate(evidence, 1)
         if number not in empty
     }
+    short = ((number, lacking(call, combined(evidence[number - 1]))) for number in verdicts)
+    if refusals := [phrase("Patch {0}: {1}", number, why) for number, why in short if why]:
+        raise KhtuiError(joined("\n", [phrase("Nothing was exported."), *refusals]))
+    answered = [answers(call, *pair, posting.found) for pair in zip(picks, evidence, strict=True)]
     fixes = [
         (number, tag)
         for number, (pick, message) in enumerate(zip(picks, messages, strict=True), 1)
         for tag in check_fixes(call, message, pick.commit.parents[0])
     ]
     people = audience(call, series, posting, messages, [tag for _, tag in fixes])
-    notes = [cover.statement(call, picks, evidence), *posting.changelog]
+    notes = [cover.statement(call, picks, evidence, answered), *posting.changelog]
     mails = _mails(call, posting, previous, wishes, people, now, notes)
     problems = [
         *(
@@ -80,6 +88,11 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
             for n in empty
         ),
         *(phrase("Patch {0}: {1}", n, tag.render()) for n, tag in fixes if tag.verdict != "pass"),
+        *(
+            phrase("Patch {0}: say how its bug was found: --found '{0}:TEXT'", n)
+            for n, each in enumerate(answered, 1)
+            if each.needs_finder
+        ),
         *checks.of_messages(call, series, messages),
         *checks.by_checkpatch(call, series, list(mails.values())[-len(picks) :]),
         *checks.of_tags(call, series, messages, now),
@@ -116,6 +129,7 @@ def _planned(call: Call, series: Series, earlier: Sequence[Posting], wishes: Wis
         tip=series.tip,
         title=one_line(wishes.title) or last.title,
         blurb=wishes.blurb.strip() or last.blurb,
+        found=dict(last.found),
         to=list(wishes.to) or last.to,
         cc=list(wishes.cc) or last.cc,
         tree=last.tree if wishes.tree is None else wishes.tree,

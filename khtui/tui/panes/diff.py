@@ -16,17 +16,29 @@ from khtui.agent.records import Edited, HunkAccepted, Judged, PatchView, RecordA
 from khtui.core.errors import KhtuiError
 from khtui.core.events import Event
 from khtui.kernel.diffs import FileDiff, Hunk, split_diff
+from khtui.ledger.entries import LedgerGrew
 from khtui.tui import keys
 from khtui.tui.i18n import _, ngettext
 from khtui.tui.jumps import OpenLine
 from khtui.tui.panes.base import Pane
 from khtui.tui.widgets.dialogs import ask
-from khtui.tui.widgets.lines import LazyLines, Line, LineView, diff_role, text_lines, verdict_span
+from khtui.tui.widgets.lines import (
+    LazyLines,
+    Line,
+    LineView,
+    Span,
+    diff_role,
+    text_lines,
+    verdict_span,
+)
 from khtui.tui.work import spawn, spawned, tell
+from khtui.verify.report import SourceLine
 
 _GUTTER = 6
 _LOOK_SECONDS = 2
 _MOST_WATCHED = 200
+_RAN, _NOT_RUN = ("✓", "good"), ("✗", "warn")
+_Marks = dict[SourceLine, Span]
 
 
 class _Place(NamedTuple):
@@ -70,6 +82,8 @@ class DiffPane(Pane):
         self.set_interval(_LOOK_SECONDS, self._notice_edits)
 
     def receive(self, event: Event) -> None:
+        if isinstance(event, LedgerGrew) and event.row.kind in ("attempt", "look", "dismissal"):
+            self.request_reload()
         if isinstance(event, RecordAdded):
             # An edit is recorded before it is written, so wait for whatever follows it.
             was_edited, self._edited = self._edited, isinstance(event.record, Edited)
@@ -157,21 +171,29 @@ class DiffPane(Pane):
             )
             return [Line((title, "heading")), *text_lines(hint, "muted")]
         count = ngettext("{count} file", "{count} files", len(files)).format(count=len(files))
-        verdict = verdict_span(patch.verdict) if patch.verdict else (_("not verified"), "warn")
-        heading = Line((title, "heading"), f" · {count} · ", verdict)
-        return _PatchLines(heading, files, set(patch.accepted))
+        verdict = verdict_span(patch.verdict or "", evidence=patch.evidence)
+        verdict = verdict if patch.verdict else (_("not verified"), "warn")
+        heading = [Line((title, "heading"), f" · {count} · ", verdict)]
+        marks = dict.fromkeys(patch.executed, _RAN) | dict.fromkeys(patch.not_executed, _NOT_RUN)
+        if marks:
+            ran = _(" {count} executed  ").format(count=len(patch.executed))
+            left = _(" {count} not executed").format(count=len(patch.not_executed))
+            heading.append(Line(_RAN, (ran, "muted"), _NOT_RUN, (left, "muted")))
+        return _PatchLines(heading, files, set(patch.accepted), marks)
 
 
 class _PatchLines(LazyLines):
     """A patch's lines. Each hunk's are made when first shown, so a long patch opens at once."""
 
-    def __init__(self, heading: Line, files: list[FileDiff], accepted: set[str]) -> None:
+    def __init__(
+        self, heading: list[Line], files: list[FileDiff], accepted: set[str], marks: _Marks
+    ) -> None:
         self.hunk_starts: list[int] = []
         self._starts_by_path: dict[str, list[int]] = {}
         self._starts: list[int] = []
         self._parts: list[Callable[[], list[Line]]] = []
         self._length = 0
-        self._add(1, lambda: [heading])
+        self._add(len(heading), lambda: heading)
         for file in files:
             self._add(2, partial(_file_heading, file))
             hunks: list[Hunk | None] = [*file.hunks] or [None]
@@ -179,7 +201,7 @@ class _PatchLines(LazyLines):
                 self.hunk_starts.append(self._length)
                 self._starts_by_path.setdefault(file.path, []).append(self._length)
                 count = 1 + len(hunk.lines if hunk else ())
-                self._add(count, partial(_hunk_lines, file, hunk, accepted))
+                self._add(count, partial(_hunk_lines, file, hunk, accepted, marks))
         super().__init__(self._length, self._line)
 
     def start_of(self, place: _Place) -> int | None:
@@ -202,7 +224,7 @@ def _file_heading(file: FileDiff) -> list[Line]:
     return [Line(), Line((name, "heading"), *counts)]
 
 
-def _hunk_lines(file: FileDiff, hunk: Hunk | None, accepted: set[str]) -> list[Line]:
+def _hunk_lines(file: FileDiff, hunk: Hunk | None, accepted: set[str], marks: _Marks) -> list[Line]:
     name, number = hunk_id(file, hunk), max(1, hunk.new_start) if hunk else 1
     mark = (_("✓ accepted "), "good") if name in accepted else ""
     header = hunk.header if hunk else _("binary") if file.binary else " ".join(file.header[1:3])
@@ -211,7 +233,9 @@ def _hunk_lines(file: FileDiff, hunk: Hunk | None, accepted: set[str]) -> list[L
     lines = [Line(mark, (header, "accent"), data=_Place(name, file.path, number + above, header))]
     for _old, new, text in hunk.numbered() if hunk else ():
         number, role = new or number, diff_role(text[0])
-        gutter = (f"{new or ''} ".rjust(_GUTTER), "muted")
+        gutter = [(f"{new or ''} ".rjust(_GUTTER), "muted")]
+        if marks:
+            gutter.insert(0, marks.get(SourceLine(file.path, new or 0), (" ", "")))
         place = _Place(name, file.path, number, text)
-        lines.append(Line(gutter, (text[0], role), (text[1:], role), data=place))
+        lines.append(Line(*gutter, (text[0], role), (text[1:], role), data=place))
     return lines

@@ -17,13 +17,16 @@ from khtui.tui.i18n import _
 from khtui.tui.jumps import OpenLine
 from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.terminal.editor import edit_at
+from khtui.tui.widgets.dialogs import ask
 from khtui.tui.widgets.evidence import check_table, finding_lines, report_lines
 from khtui.tui.widgets.lines import Line, LineView, text_lines, time_span, verdict_span
+from khtui.tui.widgets.viewer import choose
 from khtui.tui.work import spawn, spawned, tell
 from khtui.verify.report import DEFAULT_LEVELS, Level, Report, VerificationChanged
 
 _LOG_CHARACTERS = 256 * 1024
 _RECALLED = 10
+_ELSEWHERE = "/"
 _HALF_A_DAY = 12 * 3600
 
 
@@ -31,6 +34,8 @@ class VerifyPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
         keys.VERIFY.does("verify(False)", _("Verify tree"), "verify.run"),
         Binding("V", "verify(True)", _("With boot"), id="verify.boot"),
+        Binding("T", "trial", _("Trial"), id="verify.trial"),
+        Binding("L", "sweep", _("Sweep"), id="verify.sweep"),
         keys.OUTPUT.does("output", _("Log"), "verify.log"),
         keys.EDIT.does("edit", _("Open the whole log in your editor"), "verify.edit", show=False),
         keys.NEXT.does("job(1)", _("Older"), "verify.older"),
@@ -46,7 +51,7 @@ class VerifyPane(Pane):
         super().__init__(ide, id)
         self._jobs: dict[str, JobState] = {}
         self._states: dict[str, VerificationChanged] = {}
-        self._selected = self._pointed_at = ""
+        self._selected = self._pointed_at = self._trial_file = ""
         self._log = LogPage("", 0, 0)
         self._log_wanted = False
         self._list = LineView("jobs", focusable=False)
@@ -85,8 +90,31 @@ class VerifyPane(Pane):
 
     @spawned()
     async def action_verify(self, boot: bool) -> None:
+        await self._verify(boot=boot)
+
+    @spawned()
+    async def action_sweep(self) -> None:
+        await self._verify(sweep=True)
+
+    @spawned(asks=True)
+    async def action_trial(self) -> None:
+        file = _ELSEWHERE
+        if saved := await self.link.invoke(api.trial_list):
+            lines = [Line(path, data=path) for path in saved]
+            lines.append(Line((_("Another file…"), "accent"), data=_ELSEWHERE))
+            file = await choose(self, _("Run which trial?"), lines)
+        if file == _ELSEWHERE:
+            question = _("The trial's file, whose first line is // in: PATH")
+            file = self._trial_file = await ask(self, question, self._trial_file) or ""
+        if file:
+            text = await self.link.invoke(api.trial_read, file)
+            spawn(self, lambda: self._verify(trial=text))
+
+    async def _verify(self, *, boot: bool = False, trial: str = "", sweep: bool = False) -> None:
         levels: tuple[Level, ...] = (*DEFAULT_LEVELS, "L4") if boot else DEFAULT_LEVELS
-        report = await self.link.invoke(api.verify_and_record, levels=levels)
+        report = await self.link.invoke(
+            api.verify_and_record, levels=levels, trial=trial, sweep=sweep
+        )
         if report.remembered:  # so no job began
             self._add_past(report, "", time.time(), None)
             self._select(report.job)
@@ -190,7 +218,8 @@ class VerifyPane(Pane):
             self._evidence.show(report_lines(state.report))
             if self._pointed_at != job.id:  # at the first finding, once
                 self._pointed_at = job.id
-                self._evidence.move_to_an_item(OpenLine)
+                if state.report.verdict != "pass":  # of a pass, the top says the most
+                    self._evidence.move_to_an_item(OpenLine)
         else:
             table = check_table(state.checks if state else [])
             found = finding_lines(state.findings if state else [])
@@ -209,5 +238,6 @@ class VerifyPane(Pane):
         took = f" {job.ended - job.started:.0f} s" if job.ended else ""
         is_old = time.time() - job.started > _HALF_A_DAY
         clock = time_span(job.started, "%Y-%m-%d " if is_old else "%H:%M:%S ")
-        spans = clock, verdict_span(outcome, 11), job.title, (took, "muted")
+        evidence = state.report.evidence if state and state.report else None
+        spans = clock, verdict_span(outcome, 12, evidence), job.title, (took, "muted")
         return Line(("▸ " if job.id == self._selected else "  ", "accent"), *spans, data=job.id)

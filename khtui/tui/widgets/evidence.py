@@ -6,12 +6,13 @@ from khtui.tui.i18n import _, translated
 from khtui.tui.jumps import OpenLine
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
 from khtui.tui.words import state_word
-from khtui.verify.report import Check, Finding, Report
+from khtui.verify.report import Check, Finding, Report, Reproduction
 
 _SHOWN = 500
 # Worst first: a cell shows the worst state of its tools.
 _ROLES = {"fail": "bad", "running": "accent", "queued": "muted", "not_run": "warn", "pass": "good"}
 _CELL = 9
+_OUTPUT_LINES = 200
 
 
 def check_table(checks: Sequence[Check]) -> list[Line]:
@@ -34,17 +35,27 @@ def report_lines(report: Report) -> list[Line]:
     summary = _(" · {compiled} of {changed} changed C lines compiled").format(
         compiled=compiled, changed=report.changed_lines
     )
-    lines = [Line(verdict_span(report.verdict), summary if report.changed_lines else "")]
+    verdict = verdict_span(report.verdict, evidence=report.evidence)
+    lines = [Line(verdict, summary if report.changed_lines else "")]
     lines += text_lines(report.closing) if report.closing else []
+    lines += _reproduction_lines(report.reproduction) if report.reproduction else []
     lines += [*check_table(report.checks), Line(), *finding_lines(report.findings)]
+    for unrun in (report.not_executed or [])[:_SHOWN]:
+        where = (f"{unrun.path}:{unrun.line}", "accent")
+        lines.append(
+            Line((_("not executed "), "warn"), where, data=OpenLine(unrun.path, unrun.line))
+        )
     for missed in report.not_compiled[:_SHOWN]:
         where = (f"{missed.path}:{missed.line} ", "accent")
         place = OpenLine(missed.path, missed.line)
         lines.append(Line((_("not compiled "), "warn"), where, missed.reason, data=place))
-    if max(len(report.findings), len(report.not_compiled)) > _SHOWN:
+    if max(len(report.findings), len(report.not_compiled), len(report.not_executed or [])) > _SHOWN:
         lines.append(Line((_("There are more: khtui verify --json lists all."), "muted")))
     for gap in report.gaps:
         lines += text_lines(gap, "warn")
+    for output in report.outputs:
+        heading, *rows = output.render(_OUTPUT_LINES)
+        lines += [Line((heading, "heading")), *map(Line, rows)]
     for path in report.unchecked[:_SHOWN]:
         lines.append(Line((_("not read by any check "), "muted"), (path, "accent")))
     for note in report.notes:
@@ -54,6 +65,12 @@ def report_lines(report: Report) -> list[Line]:
     if not report.sandboxed:
         lines.append(Line((_("This ran without the sandbox."), "warn")))
     return lines
+
+
+def _reproduction_lines(tried: Reproduction) -> list[Line]:
+    outcome, *remarks = tried.rows()
+    role = "good" if tried.proves else "bad" if tried.after.state == "fail" else "warn"
+    return [*text_lines(outcome, role), *(line for each in remarks for line in text_lines(each))]
 
 
 def finding_lines(findings: Sequence[Finding]) -> list[Line]:

@@ -24,7 +24,7 @@ from textual.widget import Widget
 from khtui.core.text import printable
 from khtui.tui.i18n import _, translated
 from khtui.tui.widgets.navigable import Navigable, motion
-from khtui.tui.words import state_word
+from khtui.tui.words import padded, state_word
 
 Span = tuple[str, str]
 """Text, and the role that styles it: one of ROLES, or "" for none."""
@@ -105,8 +105,9 @@ def runs(letters: Iterable[Span]) -> list[Span]:
     return [("".join(text for text, _role in run), role) for role, run in grouped]
 
 
-def verdict_span(verdict: str, width: int = 0) -> Span:
-    return state_word(verdict, width), VERDICT_ROLES.get(verdict, "warn")
+def verdict_span(verdict: str, width: int = 0, evidence: str | None = None) -> Span:
+    words = " ".join(state_word(word) for word in (verdict, evidence) if word)
+    return padded(words, width), VERDICT_ROLES.get(verdict, "warn")
 
 
 class PaneArea(Container):

@@ -127,7 +127,8 @@ def note_block(note: records.Noted) -> Block:
 
 def verdict_block(judged: records.Judged) -> Block:
     entry = _(" (ledger entry {number})").format(number=judged.entry)
-    head = Line((_("verdict: "), "accent"), verdict_span(judged.verdict), (entry, "muted"))
+    verdict = verdict_span(judged.verdict, evidence=judged.evidence)
+    head = Line((_("verdict: "), "accent"), verdict, (entry, "muted"))
     return Block([head], entry=judged.entry)
 
 

@@ -96,6 +96,14 @@ async def waive(pane: Pane, row: Row) -> None:
         tell(pane, _("Waived. The next check of this change lets it through."))
 
 
+async def confirm_cure(pane: Pane, item: Patch | Row) -> None:
+    if not (entry := await _entry(pane, item)):
+        return
+    if reason := await ask(pane, _("Why does avoiding the failing code cure the cause?")):
+        await pane.link.invoke(api.ledger_confirm, entry.id, reason)
+        tell(pane, _("Confirmed. The ledger keeps the reason."))
+
+
 async def decide(approve: bool, pane: Pane, rule: Rule) -> None:
     text = _("Run this rule as a guard?\n{rule}") if approve else _("Dismiss this rule?\n{rule}")
     if await confirm(pane, text.format(rule=translated(rule.sentence))):

@@ -54,6 +54,10 @@ _FLOWS = {
     "session": _Flow(flows.open_session, _has_session),
     "queue": _Flow(flows.queue, lambda item: _did_not_fail(item, "attempt")),
     "waive": _Flow(flows.waive, lambda item: _did_not_fail(item, "attempt", "guard")),
+    "confirm": _Flow(
+        flows.confirm_cure,
+        lambda item: isinstance(item, Row | Patch) and item.marks.get("L4") == "pass",
+    ),
     "approve": _Flow(
         partial(flows.decide, True),
         lambda item: isinstance(item, Rule) and item.state == "proposed",
@@ -78,6 +82,7 @@ class LedgerPane(Pane):
         keys.SESSION.does("flow('session')", _("Session"), "ledger.conversation"),
         Binding("Q", "flow('queue')", _("Queue"), id="ledger.queue"),
         Binding("W", "flow('waive')", _("Waive"), id="ledger.waive"),
+        Binding("K", "flow('confirm')", _("Confirm"), id="ledger.confirm"),
         keys.ACCEPT.does("flow('approve')", _("Approve"), "ledger.approve"),
         keys.REJECT.does("flow('dismiss')", _("Dismiss"), "ledger.dismiss_rule"),
         keys.AGAIN.does("rebase", _("Rebase"), "ledger.rebase"),

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from khtui.guards.verdicts import GuardFinding, Rule
-from khtui.ledger.entries import Entry, Mark, Row
+from khtui.ledger.entries import Entry, Listed, Mark
 from khtui.series.model import MARK_SYMBOLS, Patch, Series
 from khtui.tui.i18n import _, ngettext, translated
 from khtui.tui.jumps import OpenLine
@@ -23,8 +23,9 @@ _KINDS = {
     "review": _("a model's review: "),
     "reproducer": _("reproducer: "),
     "bisect": _("bisected: "),
+    "look": _("a person looked: "),
 }
-_VERDICT = 11
+_VERDICT = 12
 
 
 def rule_lines(rules: Sequence[Rule]) -> Iterator[Line]:
@@ -62,12 +63,12 @@ def series_lines(series: Series) -> Iterator[Line]:
     yield Line()
 
 
-def entry_lines(rows: Sequence[Row], text: str, more: bool) -> Iterator[Line]:
+def entry_lines(rows: Sequence[Listed], text: str, more: bool) -> Iterator[Line]:
     title = _("entries with {text!r}").format(text=text) if text else _("entries, newest first")
     yield Line((f"{'#':>5} {padded(_('verdict'), _VERDICT)}{' '.join(_LEVELS)} {title}", "heading"))
     for row in rows:
         kind = (_KINDS.get(row.kind, ""), "muted")
-        verdict = verdict_span(row.verdict, _VERDICT)
+        verdict = verdict_span(row.verdict, _VERDICT, row.evidence)
         if row.kind not in ("attempt", "guard", "queued"):
             verdict = (verdict[0], "muted")
         yield Line(
@@ -87,6 +88,8 @@ def evidence_lines(entry: Entry) -> list[Line]:
     if entry.guards and not lines:
         lines.append(Line((_("The guards found nothing."), "good")))
     lines += [Line(), *report_lines(entry.report)] if entry.report else []
+    if entry.guest and entry.guest.trial:
+        lines += [Line(), Line((_("The trial"), "heading")), *text_lines(entry.guest.trial)]
     facts = {
         _("time"): time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(entry.time)),
         _("session"): entry.session,
@@ -113,7 +116,7 @@ def finding_line(finding: GuardFinding, data: object) -> Line:
 
 def _evidence(patch: Patch) -> Span:
     if patch.evidence == "fresh":
-        return verdict_span(patch.verdict, _VERDICT)
+        return verdict_span(patch.verdict, _VERDICT, patch.rests_on)
     return padded(_("stale") if patch.evidence == "stale" else _("unverified"), _VERDICT), "warn"
 
 

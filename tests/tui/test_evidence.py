@@ -1,0 +1,65 @@
+"""Trials, sweeps and executed lines in the IDE, by keys at 80x24."""
+
+from khtui.demo.server import Step, calling
+from khtui.tui.selfcheck import screen_text, until
+from tests.support.agent import BUG, DONE, FIX
+from tests.support.ide import ide, keys
+from tests.support.lab import TRIAL, Lab
+
+RING_TRIAL = TRIAL.replace("a.c", "ring.c")
+
+
+async def test_a_trial_is_chosen_run_marked_in_the_diff_and_confirmed(agent, monkeypatch):
+    lab = Lab(monkeypatch)
+    lab.tried = {"look": "ring.c:9 no longer runs", "unneeded": ["ring.c:40-41"]}
+    agent.repo.append("ring.c", "int cured = 1;\nint rare;\n")
+    agent.repo.write("trial.c", RING_TRIAL)
+    async with ide(agent) as pilot:
+        await keys(pilot, "f4", "T", shows="Run which trial?")
+        await pilot.press("enter")
+        await until(pilot, lambda: "failed before, passes after" in screen_text(pilot), "it", 60)
+        print(screen_text(pilot))
+        assert "pass built" in screen_text(pilot)
+        assert "does not need the hunk at ring.c:40-41" in screen_text(pilot)
+        await keys(pilot, "G", shows="[b]change says pass")
+        print(screen_text(pilot))
+        assert "[b]base says fail" in screen_text(pilot)
+        assert "not executed ring.c:" in screen_text(pilot)
+        await keys(pilot, "f5", "K", shows="cure the cause?")
+        await keys(pilot, *"so", "enter", shows="a person looked: so")
+        print(screen_text(pilot))
+        await keys(pilot, "f3", "w", shows="✓ 1 executed  ✗ 1 not executed")
+        print(screen_text(pilot))
+        rows = screen_text(pilot).split("\n")
+        assert "pass proved" in screen_text(pilot)
+        assert "✓" in next(row for row in rows if "+int cured" in row)
+        assert "✗" in next(row for row in rows if "+int rare" in row)
+        agent.repo.append("ring.c", "int later;\n")
+        await keys(pilot, "r", shows="not verified")
+        assert not {"✓", "✗"} & set(screen_text(pilot))
+
+
+async def test_a_sweep_has_a_key_and_a_file_that_is_no_trial_is_refused(agent, monkeypatch):
+    lab = Lab(monkeypatch)
+    agent.repo.append("ring.c", "int more;\n")
+    async with ide(agent) as pilot:
+        await keys(pilot, "f4", "T", shows="The trial's file")
+        await keys(pilot, *"ring.h", "enter", shows="The first line of")
+        await keys(pilot, "L", shows="pass ran")
+        assert [run[2:] for run in lab.runs] == [("", True)]
+
+
+async def test_a_trial_that_the_agent_writes_or_edits_is_not_its_patch(agent):
+    agent.repo.write("mine.c", RING_TRIAL)
+    agent.run(
+        calling("write_file", path="trial.c", content=RING_TRIAL),
+        calling("read_file", path="mine.c"),
+        calling("edit_file", path="mine.c", old="it_is_cured", new="it_works"),
+        calling("edit_file", path="ring.c", old=BUG, new=FIX),
+        DONE,
+        Step("Done."),
+    )
+    assert "it_works" in (agent.repo.root / "mine.c").read_text()
+    assert (agent.repo.root / "trial.c").read_text() == RING_TRIAL
+    async with ide(agent) as pilot:
+        await keys(pilot, "f3", shows="1 file · pass built")
