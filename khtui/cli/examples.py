@@ -33,7 +33,12 @@ EXAMPLES = {
     ),
     "context": ('compile "Fix the locking in tcp_close" --budget 4000 --show',),
     "graph": ("export graph.json", "import graph.json"),
-    "ledger": ("--verdict fail --path drivers/hwmon", "show 12", "export -o ~/evidence"),
+    "ledger": (
+        "--verdict fail --path drivers/hwmon",
+        "show 12",
+        "trial 12 --kunit",
+        "export -o ~/evidence",
+    ),
     "report": ("splat.txt --vmlinux vmlinux", "--debug", "--reproducer repro.c --prove"),
     "history": (
         "log net/ipv4/tcp.c tcp_close",

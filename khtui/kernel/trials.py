@@ -16,11 +16,9 @@ def home_of(text: str) -> str:
     return found[1] if (found := _HOME.match(text)) else ""
 
 
-def is_trial(file: Path) -> bool:
+def is_trial(content: bytes) -> bool:
     """Whether it names a path as a trial does. A source may well begin `/* in: bytes */`."""
-    with file.open("rb") as opened:
-        home = home_of(decode(opened.read(_START_BYTES)))
-    return home.endswith((".c", ".h"))
+    return home_of(decode(content[:_START_BYTES])).endswith((".c", ".h"))
 
 
 def read_trial(file: Path) -> str:

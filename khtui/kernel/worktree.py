@@ -270,12 +270,12 @@ def _work_among(new_files: Mapping[str, str]) -> list[str]:
 
 
 def _objection_to(root: Path, path: str, size: int) -> str:
-    if is_trial(file := root / path):
+    with (root / path).open("rb") as opened:
+        start = opened.read(_SCREENED_BYTES)
+    if is_trial(start):
         return IS_A_TRIAL
     if is_source(path):
         return ""
-    with file.open("rb") as opened:
-        start = opened.read(_SCREENED_BYTES)
     is_binary, text = b"\0" in start[:8000], decode(start)
     if not is_binary and redact(text) != text:
         return HOLDS_A_KEY

@@ -1,6 +1,5 @@
 """Operations on the guards and the ledger."""
 
-import os
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
@@ -230,7 +229,7 @@ def trial_list(call: Call) -> list[str]:
 @operation(Effect.READS, PEOPLE)
 def trial_read(call: Call, file: Annotated[str, doc("From the tree's top, or in full.")]) -> str:
     """Read a trial from a file."""
-    found = call.project.root / Path(os.path.expanduser(file))  # noqa: PTH111  Path's may raise
-    if not os.path.isfile(found):  # noqa: PTH113
+    found = call.project.root / (Path.home() / file[2:] if file.startswith("~/") else file)
+    if not found.is_file():
         raise KhtuiError("There is no file {0}.", file)
     return read_trial(found)

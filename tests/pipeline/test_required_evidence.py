@@ -13,12 +13,12 @@ from tests.support.lab import Lab
     [("ran", "usual", "finished"), ("ran", "rare", "failed"), ("proved", "usual", "failed")],
 )
 def test_a_pass_short_of_it_does_not_open_the_gate(
-    small,
+    small,  # noqa: F811
     make_team,
     monkeypatch,
     wanted,
     name,
-    ending,  # noqa: F811
+    ending,
 ):
     lab, team = Lab(monkeypatch), make_team(small)
     writing = calling("write_file", path="d.c", content=f"int {name};\n")

@@ -15,7 +15,7 @@ def export(make_repo, call_in):
     def exported(trial, kind="tristate", built="$(CONFIG_HERON)", **more):
         repo = make_repo(
             {
-                "Makefile": "obj-y += drivers/\n",
+                "Kbuild": "obj-y += drivers/\n",
                 "drivers/Makefile": "obj-y += misc/\n",
                 "drivers/misc/Makefile": f"obj-{built} += heron.o\n",
                 "drivers/misc/Kconfig": KCONFIG.format(kind),

@@ -1,9 +1,15 @@
 """A trial's life: out of the patch, in the ledger, and with its patch wherever that goes."""
 
+from functools import partial
+from pathlib import Path
+
 import pytest
 
 from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError
+from khtui.ledger.store import Ledger
+from khtui.reports.model import BugReport
+from khtui.reports.store import Reports
 from khtui.verify.report import Outcome
 from tests.support.lab import CURE, TRIAL, Lab
 from tests.support.mail import as_person
@@ -146,22 +152,20 @@ def test_a_series_is_held_to_the_evidence_that_is_required(small, do, lab, fix):
     assert small.khtui("series", "commit", "-m", "c: add", "--require", "built").returncode == 0
 
 
-def test_requiring_ran_boots_the_patch(small, lab, open_workspace, monkeypatch):
-    monkeypatch.setenv("KH_SERIES_REQUIRE", "ran")
-    workspace = open_workspace(small)
-    workspace.call("series_new", {"name": "s", "switch": True})
+def test_requiring_ran_boots_the_patch(small, lab, open_workspace):
+    call = partial(open_workspace(small).call, flags={"series.require": "ran"})
+    call("series_new", {"name": "s", "switch": True})
     small.append("a.c", "int rare;\n")
     asked = {"message": "a: add", "accept_incomplete": "anyway"}
-    refused = workspace.call("series_commit", asked, caller=Caller.PERSON)
+    refused = call("series_commit", asked, caller=Caller.PERSON)
     assert "1 changed lines were not executed" in refused.message
     small.replace("a.c", "rare", "usual")
-    assert workspace.call("series_commit", {"message": "a: add"}).attempt.evidence == "ran"
+    assert call("series_commit", {"message": "a: add"}).attempt.evidence == "ran"
 
 
 def letter(do, **wishes):
     made = do("series_export", **wishes)
-    with open(made.files[0]) as cover:  # noqa: PTH123
-        return " ".join(cover.read().split()), made.problems
+    return " ".join(Path(made.files[0]).read_text().split()), made.problems
 
 
 def test_the_cover_letter_claims_no_more_than_was_shown(small, do, lab):
@@ -193,10 +197,6 @@ def test_the_cover_letter_claims_no_more_than_was_shown(small, do, lab):
 
 
 def test_a_lone_patch_gives_the_report_and_the_models_reason(small, open_workspace, call_in):
-    from khtui.ledger.store import Ledger
-    from khtui.reports.model import BugReport
-    from khtui.reports.store import Reports
-
     workspace, call = open_workspace(small), call_in(small)
     workspace.call("series_new", {"name": "s", "switch": True})
     small.append("a.c", CURE)

@@ -18,6 +18,7 @@ from khtui.kernel.conversion import Conversion
 from khtui.kernel.git import Blob, FileChange, Git, GitError
 from khtui.kernel.merge import Merged, merge
 from khtui.kernel.paths import is_source
+from khtui.kernel.trials import is_trial
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Placements, Writer
 
@@ -78,6 +79,9 @@ class Journal:
             blob = uncommitted[path] if path in uncommitted else self._git.blob_at(tree, path)
             own = _joined(self._not_committed(edits, head, as_added))
             originals[path] = self._without([_converted(each, as_added) for each in own], blob).blob
+            was = originals[path]  # a snapshot lacks a trial, which is not the agent's removing it
+            if was and not blob and path not in uncommitted and is_trial(self._git.read(was)):
+                del originals[path]
         return AgentPatch(self._git.edit_tree(tree, originals), tree)
 
     def without_edits(self, path: str, blob: Blob | None) -> Blob | None:

@@ -38,7 +38,7 @@ class VerifyPane(Pane):
         Binding("L", "sweep", _("Sweep"), id="verify.sweep"),
         keys.OUTPUT.does("output", _("Log"), "verify.log"),
         keys.EDIT.does("edit", _("Open the whole log in your editor"), "verify.edit", show=False),
-        keys.NEXT.does("job(1)", _("Older"), "verify.older"),
+        keys.NEXT.does("job(1)", _("Older"), "verify.older", show=False),
         keys.PREVIOUS.does("job(-1)", _("Newer job"), "verify.newer", show=False),
         keys.REJECT.does("cancel", _("Cancel"), "verify.cancel"),
         keys.TASK.does("task", _("Have it fixed"), "verify.task"),
