@@ -16,9 +16,10 @@ def export(make_repo, call_in):
         repo = make_repo(
             {
                 "Kbuild": "obj-y += drivers/\n",
-                "drivers/Makefile": "obj-y += misc/\n",
+                "drivers/Makefile": "obj-$(CONFIG_A) += misc/\nobj-$(CONFIG_B) += misc/\n",
                 "drivers/misc/Makefile": f"obj-{built} += heron.o\n",
                 "drivers/misc/Kconfig": KCONFIG.format(kind),
+                "drivers/Kconfig": "config A\n\ttristate\nconfig B\n\ttristate\n",
                 heron.PATH: heron.DRIVER,
                 **more,
             }

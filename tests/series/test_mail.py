@@ -43,7 +43,7 @@ def test_a_commit_changed_behind_khtuis_back_is_not_called_built(small, do):
     small.append("b.c", "int more;\n")
     small.git("commit", "-qa", "--amend", "-m", 'b: more\n\nFixes: 0123456789ab ("nothing")')
     exported = do("series_export")
-    second = parsed(exported.files[0]).get_content().split("Patch 2:")[1]
+    second = parsed(exported.files[0]).get_content().split("Patch 2:")[2]
     assert "Not verified in this form" in second
     assert "Built" not in second
     assert exported.verdict == "fail"

@@ -15,7 +15,7 @@ async def test_a_trial_is_chosen_run_marked_in_the_diff_and_confirmed(agent, mon
     agent.repo.append("ring.c", "int cured = 1;\nint rare;\n")
     agent.repo.write("trial.c", RING_TRIAL)
     async with ide(agent) as pilot:
-        await keys(pilot, "f4", "T", shows="Run which trial?")
+        await keys(pilot, "f4", "r", shows="Run which trial?")
         await pilot.press("enter")
         await until(pilot, lambda: "failed before, passes after" in screen_text(pilot), "it", 60)
         assert "pass built" in screen_text(pilot)
@@ -23,7 +23,8 @@ async def test_a_trial_is_chosen_run_marked_in_the_diff_and_confirmed(agent, mon
         await keys(pilot, "G", shows="[b]change says pass")
         assert "[b]base says fail" in screen_text(pilot)
         assert "not executed ring.c:" in screen_text(pilot)
-        await keys(pilot, "f5", "K", shows="cure the cause?")
+        await keys(pilot, "f5", shows="a Confirm")
+        await keys(pilot, "a", shows="cure the cause?")
         await keys(pilot, *"so", "enter", shows="a person looked: so")
         await keys(pilot, "f3", "w", shows="✓ 1 executed  ✗ 1 not executed")
         rows = screen_text(pilot).split("\n")
@@ -39,9 +40,9 @@ async def test_a_sweep_has_a_key_and_a_file_that_is_no_trial_is_refused(agent, m
     lab = Lab(monkeypatch)
     agent.repo.append("ring.c", "int more;\n")
     async with ide(agent) as pilot:
-        await keys(pilot, "f4", "T", shows="The trial's file")
+        await keys(pilot, "f4", "r", shows="The trial's file")
         await keys(pilot, *"ring.h", "enter", shows="The first line of")
-        await keys(pilot, "L", shows="pass ran")
+        await keys(pilot, "!", shows="pass ran")
         assert [run[2:] for run in lab.runs] == [("", True)]
 
 

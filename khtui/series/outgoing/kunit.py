@@ -13,7 +13,7 @@ from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_srcarch
 from khtui.kernel.git import Git, split_paths
 from khtui.kernel.kbuild import Kbuild
-from khtui.kernel.kconfig import Kconfig, entry_pattern, statements
+from khtui.kernel.kconfig import ConfigEntry, Kconfig, entry_pattern, statements
 from khtui.kernel.paths import folders_above
 from khtui.mail.messages import wrapped
 from khtui.series.correspondence import KunitPatch
@@ -57,8 +57,8 @@ def kunit_patch(call: Call, tree: str, text: str) -> KunitPatch:
     owners = _owners(call, tree, trial.path)
     owner = next(reversed(owners), "")
     prefix = re.sub(r"\W", "_", name, flags=re.A).upper()
-    if owner and prefix not in owner:  # as `core` would say nothing
-        prefix = f"{owner}_{prefix}"
+    if owner:  # as `core` alone would say nothing
+        prefix = owner if prefix in owner else f"{owner}_{prefix}"
     names = (f"{prefix}{n}_KUNIT_TEST" for n in _numbers())
     option = next(each for each in names if not _defining(git, tree, each))
     kconfig = owners[owner][0] if owner else _nearest_kconfig(git, tree, trial.path)
@@ -106,7 +106,8 @@ def _owners(call: Call, tree: str, path: str) -> dict[str, tuple[str, str]]:
     read, arch = partial(git.read_at, tree), arch_of(path) or current_srcarch(call.environ)
     found = {}
     for built in Kbuild(read, arch).builds(path)[:1]:
-        for option in built.options:
+        # A folder may be entered for any of several options, and none of those is then needed.
+        for option in ConfigEntry("", path, 0, built.condition).required:
             if files := _defining(git, tree, option):
                 file = max(files, key=lambda each: len(posixpath.commonpath([each, path])))
                 found[option] = file, Kconfig({file: read(file)}.get, arch, file).kind(option)

@@ -34,8 +34,8 @@ class VerifyPane(Pane):
     BINDINGS: ClassVar[list[BindingType]] = [
         keys.VERIFY.does("verify(False)", _("Verify tree"), "verify.run"),
         Binding("V", "verify(True)", _("With boot"), id="verify.boot"),
-        Binding("T", "trial", _("Trial"), id="verify.trial"),
-        Binding("L", "sweep", _("Sweep"), id="verify.sweep"),
+        keys.AGAIN.does("trial", _("Trial"), "verify.trial"),
+        Binding("exclamation_mark", "sweep", _("Sweep"), id="verify.sweep"),
         keys.OUTPUT.does("output", _("Log"), "verify.log"),
         keys.EDIT.does("edit", _("Open the whole log in your editor"), "verify.edit", show=False),
         keys.NEXT.does("job(1)", _("Older"), "verify.older", show=False),

@@ -82,7 +82,7 @@ class LedgerPane(Pane):
         keys.SESSION.does("flow('session')", _("Session"), "ledger.conversation"),
         Binding("Q", "flow('queue')", _("Queue"), id="ledger.queue"),
         Binding("W", "flow('waive')", _("Waive"), id="ledger.waive"),
-        Binding("K", "flow('confirm')", _("Confirm"), id="ledger.confirm"),
+        keys.ACCEPT.does("flow('confirm')", _("Confirm"), "ledger.confirm"),
         keys.ACCEPT.does("flow('approve')", _("Approve"), "ledger.approve"),
         keys.REJECT.does("flow('dismiss')", _("Dismiss"), "ledger.dismiss_rule"),
         keys.AGAIN.does("rebase", _("Rebase"), "ledger.rebase"),
