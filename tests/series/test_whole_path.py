@@ -71,7 +71,8 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
         "Proved: it builds",
         "sparse",
         "Booted in QEMU",
-        "failed before, passes after",
+        "Triggered: yes: in QEMU",
+        "With the patch, that test passes",
         "Range-diff against v1",
     ):
         assert said in letter
