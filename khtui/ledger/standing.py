@@ -152,7 +152,7 @@ def _shown(report: Report, passed: set[Level]) -> str:
         return phrase(
             "It builds, and {0} fails without it and passes with it. But it may only avoid the "
             "failing code: {1}. Show that code running for good input, or have a person look "
-            "and run: khtui ledger confirm",
+            "and run: khtui ledger confirm ID REASON",
             tried.name,
             tried.look,
         )
