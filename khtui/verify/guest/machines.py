@@ -5,6 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from khtui.kernel.arch import srcarch
+from khtui.settings.guest import GuestSettings
+from khtui.verify.host.programs import Missing
+
 KVM = Path("/dev/kvm")
 VIRTME_FIX = "pipx install virtme-ng"
 
@@ -58,6 +62,20 @@ class Machine:
     @property
     def is_host(self) -> bool:
         return platform.machine() == self.cpu
+
+
+def machine_for(arch: str) -> Machine:
+    if srcarch(arch) not in MACHINES or arch == "i386":
+        bootable = " and ".join(machine.cpu for machine in MACHINES.values())
+        raise Missing("khtui boots {0} kernels, not {1}.", bootable, arch)
+    return MACHINES[srcarch(arch)]
+
+
+def flavour_of(settings: GuestSettings) -> str:
+    """Return the name of the small kernel with these settings, and of its object tree."""
+    words = {"kasan": settings.kasan, "lockdep": settings.lockdep}
+    words["virtme"] = settings.runner == "virtme-ng"
+    return "-".join(["guest", *(word for word, is_on in words.items() if is_on)])
 
 
 MACHINES = {

@@ -125,7 +125,7 @@ def _of_splat(splat: Splat, step: GuestStep | None, read_line: LineReader) -> Pr
     message += f": {statement}" if statement else ""
     if len(splat.frames) > 1:
         message += phrase(" Stack: {0}", " < ".join(splat.frames[:_FRAMES_SHOWN]))
-    identity = ("splat", splat.identity, statement, _when(step))
+    identity = ("splat" if splat.has_heading else "dump", splat.identity, statement, _when(step))
     return Problem(tool_of(step), identity, message, step, splat.place, splat.frames)
 
 

@@ -129,8 +129,11 @@ def result_of(
     log: str,
 ) -> Result:
     result = Result(attempt, log, did_fail="failing" in output, reached=reached_in(output))
-    # A trial expects its calls to work, so here only the kernel's own complaints count.
-    symptoms = [Symptom(p.identity, p.message, p) for p in problems if p.identity[0] != "kunit"]
+    # A trial expects its calls to work, and an allocator may dump its stack when it fails.
+    expected = ("kunit", "dump") if attempt.site else ("kunit",)
+    symptoms = [
+        Symptom(p.identity, p.message, p) for p in problems if p.identity[0] not in expected
+    ]
     memory: Counter[int] = Counter()
     for found in filter(None, (re.fullmatch(r"(?:left )?(\w+) (-?\d+)", line) for line in output)):
         what, number = found[1], int(found[2])

@@ -13,7 +13,7 @@ from khtui.verify.change.execution import Execution, merged
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Concluded, Executed
 from khtui.verify.guest.kselftests import Selftests
-from khtui.verify.guest.machines import MACHINES
+from khtui.verify.guest.machines import flavour_of, machine_for
 from khtui.verify.guest.problems import new_hangs
 from khtui.verify.guest.reproduction import outputs_of, tests_in
 from khtui.verify.guest.request import PrepareGuest
@@ -37,8 +37,7 @@ _MOST_KERNELS, _MOST_ERRORS = 3, 4
 def plan_boots(survey: Survey, record: Record, settings: GuestSettings) -> Plan[None]:
     """Boot the change: shared code on the current architecture, and other code on its own."""
     current = current_arch(survey.environ)
-    flavour = "".join(["guest", "-kasan" * settings.kasan, "-lockdep" * settings.lockdep])
-    flavour += "-virtme" * (settings.runner == "virtme-ng")
+    flavour = flavour_of(settings)
     by_arch: dict[str, list[str]] = {} if survey.files else {current: []}
     for path in survey.files:
         arch = arch_of(path) or srcarch(current)
@@ -52,9 +51,6 @@ def plan_boots(survey: Survey, record: Record, settings: GuestSettings) -> Plan[
         own = replace(own, runner="qemu") if own.needs_lab else own
         cell = Cell("L4", "build", f"{srcarch(arch)} {'lab' if own.needs_lab else flavour}")
         with record.attempt(cell):
-            if srcarch(arch) not in MACHINES or arch == "i386":
-                bootable = " and ".join(machine.cpu for machine in MACHINES.values())
-                raise Missing("khtui boots {0} kernels, not {1}.", bootable, arch)
             yield from _Guest(survey, record, own, cell, arch, paths).try_the_change(flavour)
 
 
@@ -70,7 +66,7 @@ class _Guest:
     ) -> None:
         self._survey, self._record, self._cell, self._paths = survey, record, cell, paths
         self._settings = settings
-        self._machine, self._target = MACHINES[srcarch(arch)], survey.target(arch)
+        self._machine, self._target = machine_for(arch), survey.target(arch)
         self._reproduction: Reproduction | None = None
         selftests = Selftests(survey.git, survey.tree)
         self._selftests = self._choose_selftests(selftests)

@@ -2,12 +2,12 @@
 
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
-from khtui.kernel.arch import arch_of, current_arch, srcarch
+from khtui.kernel.arch import arch_of, current_arch
 from khtui.kernel.paths import is_kernel_code
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.survey import Survey
 from khtui.verify.guest.kselftests import Selftests
-from khtui.verify.guest.machines import MACHINES
+from khtui.verify.guest.machines import flavour_of, machine_for
 from khtui.verify.guest.request import PrepareGuest
 from khtui.verify.plan.guest_contents import Contents
 from khtui.verify.plan.sides import Sides
@@ -17,9 +17,7 @@ from khtui.verify.steps import Cell, Plan
 def build_for_visit(survey: Survey, settings: GuestSettings) -> Plan[tuple[Sides, list[str]]]:
     """Return the built kernel, and a note for each part of the files that it does not hold."""
     arch = current_arch(survey.environ)
-    if not (machine := MACHINES.get(srcarch(arch))) or arch == "i386":
-        bootable = " and ".join(each.cpu for each in MACHINES.values())
-        raise KhtuiError("khtui boots {0} kernels, not {1}.", bootable, arch)
+    machine = machine_for(arch)
     paths = [path for path in survey.files if arch_of(path) in (None, "", machine.srcarch)]
     selftests = Selftests(survey.git, survey.tree)
     names = {name for name in settings.kselftests if name != "auto"}
@@ -29,9 +27,7 @@ def build_for_visit(survey: Survey, settings: GuestSettings) -> Plan[tuple[Sides
     contents = Contents(survey, settings, machine, paths, selftests.options(sorted(names)), ())
     target = survey.target(arch)
     yield from PrepareGuest(settings, machine, target)
-    flavour = "".join(["guest", "-kasan" * settings.kasan, "-lockdep" * settings.lockdep])
-    flavour += "-virtme" * (settings.runner == "virtme-ng")
-    configuration = yield from contents.configuration(flavour, target)
+    configuration = yield from contents.configuration(flavour_of(settings), target)
     assert configuration
     cell = Cell("L4", "build", configuration.name)
     sides = Sides(
