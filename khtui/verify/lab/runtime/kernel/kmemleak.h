@@ -8,7 +8,7 @@
 #include <linux/crc32.h>
 #undef crc32
 #undef pr_fmt
-#define crc32(...) 0
+#define crc32(...) (object->checksum) /* which starts as 0 or as ~0, by version */
 
 static unsigned long jiffies_min_age;
 static void kmemleak_scan(void);
