@@ -11,7 +11,7 @@ from khtui.ledger.entries import Entry
 from khtui.ledger.standing import combined, whole_verdict
 from khtui.verify.facts import Accounted, Concluded, Examined, Gap, LineCount, Silent
 from khtui.verify.judge import judged
-from khtui.verify.report import Check, Finding, Report, Reproduction, Outcome, UncompiledLine
+from khtui.verify.report import Check, Finding, Outcome, Report, Reproduction, UncompiledLine
 from khtui.verify.steps import Cell, Reading
 
 GCC, SPARSE = Cell("L3", "gcc", "defconfig"), Cell("L2", "sparse", "defconfig")
