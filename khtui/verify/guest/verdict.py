@@ -10,7 +10,7 @@ from khtui.core.text import first_line, some
 from khtui.kernel.paths import C_OR_ASSEMBLY
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.facts import Concluded, Fact, Gap, Note
-from khtui.verify.guest.problems import Problem, outcome, split_new, tool_of
+from khtui.verify.guest.problems import NOT_FOUND, Problem, outcome, split_new, tool_of
 from khtui.verify.guest.qemu import Boot
 from khtui.verify.report import CaseResult, Finding
 from khtui.verify.steps import Cell
@@ -87,6 +87,9 @@ class BootVerdict:
 
     def _trial(self, _tool: str) -> tuple[str, str]:
         states: Counter[str] = Counter(case.state for case in self.boot.cases_of_trial())
+        ends = map(self.boot.console.endings.get, self.boot.numbers_of("trial"))
+        if any(end and (end.how, end.number) == ("exit", NOT_FOUND) for end in ends):
+            return phrase("kmemleak has turned itself off."), ""
         if states["pass"]:
             return "", _tally(states)
         if states or self.boot.console.taint is not None:

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Helpers for a trial: `#include <khtui/trial.h>`. Each case starts afresh. */
+/* Helpers for a trial: `#include <khtui/trial.h>`. Each case starts afresh, and ACPI is off. */
 #ifndef KHTUI_TRIAL_H
 #define KHTUI_TRIAL_H
 

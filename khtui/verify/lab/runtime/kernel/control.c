@@ -8,6 +8,7 @@
 
 extern struct atomic_notifier_head panic_notifier_list; /* its header has moved over time */
 
+#define NOT_RUN 127 /* as a step's status */
 #define MOST_SUITES 16
 #define MOST_DRIVERS 8
 
@@ -201,7 +202,7 @@ static int obey(const char *command)
 	} else if (!strcmp(command, "trial")) {
 		return run_trial();
 	} else if (!strcmp(command, "leaks")) {
-		khtui_scan_for_leaks();
+		return khtui_scan_for_leaks() ? 0 : -NOT_RUN;
 	} else {
 		return -EINVAL;
 	}

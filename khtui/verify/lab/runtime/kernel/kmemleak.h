@@ -11,12 +11,16 @@
 #define crc32(...) (object->checksum) /* which starts as 0 or as ~0, by version */
 
 static unsigned long jiffies_min_age;
+static int kmemleak_enabled;
 static void kmemleak_scan(void);
 
 /* It would otherwise report nothing younger than five seconds. */
-void khtui_kmemleak_scan(void);
-void khtui_kmemleak_scan(void)
+bool khtui_kmemleak_scan(void);
+bool khtui_kmemleak_scan(void)
 {
+	if (!kmemleak_enabled)
+		return false;
 	jiffies_min_age = 0;
 	kmemleak_scan();
+	return true;
 }

@@ -82,4 +82,4 @@ extern struct dma_device khtui_dma;
 /* leaks.c */
 void khtui_track(bool on);
 int khtui_tell_survivors(void);
-void khtui_scan_for_leaks(void);
+bool khtui_scan_for_leaks(void);

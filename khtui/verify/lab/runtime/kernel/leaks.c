@@ -19,7 +19,7 @@
 void khtui_kmemleak_alloc(const void *pointer, size_t size, int references, gfp_t flags);
 void khtui_kmemleak_free(const void *pointer);
 void khtui_kmemleak_ignore(const void *pointer);
-void khtui_kmemleak_scan(void);
+bool khtui_kmemleak_scan(void);
 
 /* Addresses are inverted, or kmemleak would take this table for a reference. */
 static unsigned long addresses[TABLE_SIZE];
@@ -104,10 +104,14 @@ int khtui_tell_survivors(void)
 	return count;
 }
 
-void khtui_scan_for_leaks(void)
+/* Returns false if kmemleak has turned itself off. */
+bool khtui_scan_for_leaks(void)
 {
+	bool scanned;
+
 	let_deferred_frees_run();
 	lockdep_off(); /* it would spend most of the time on each object's lock */
-	khtui_kmemleak_scan();
+	scanned = khtui_kmemleak_scan();
 	lockdep_on();
+	return scanned;
 }
