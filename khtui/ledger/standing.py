@@ -166,7 +166,7 @@ def _shown(report: Report, passed: set[Level]) -> str:
         ran = joined("", (phrase("; {0}: {1}", check.tool, check.detail) for check in tests))
         did = (
             phrase("boots in QEMU")
-            if any(c.tool == "boot" for c in report.checks)
+            if any(c.level == "L4" and c.tool != "trial" for c in report.checks)
             else phrase("runs")
         )
         return phrase(

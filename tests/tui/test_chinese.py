@@ -85,7 +85,7 @@ def test_the_setting_turns_the_whole_demo_chinese(tmp_path) -> None:
 
 def test_the_demo_shows_no_english_of_khtuis_own(tmp_path) -> None:
     compiler = subprocess.getoutput("cc --version").partition("\n")[0]
-    printed = "KTAP Subtest EXPECTATION Expected but they are every case has run"
+    printed = "KTAP version Subtest EXPECTATION FAILED not Expected but they are every case has run"
     theirs = f"{story.TASK} {story._STEPS} {compiler} {printed}"
     names = "khtui ctrl enter esc token make style -Wall -Wextra scripted main undo caller model"
     allowed = f"{theirs} {names}".lower()  # searched as text, since a dialog's edge cuts words

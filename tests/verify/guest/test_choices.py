@@ -121,4 +121,4 @@ def test_kunits_own_kunitconfig_does_not_bring_in_all_of_lib(make_repo, call_in)
     report = Report(verdict="incomplete", base=base, tree=tree, levels=["L4"])
     with Checkout.open(call) as checkout:
         survey = Survey(Bench(call, checkout, base, tree), report, changed)
-        assert choose(survey, [*changed.values()]).files == ["lib/a_kunit.c"]
+        assert choose(survey, [*changed.values()], True).files == ["lib/a_kunit.c"]
