@@ -111,7 +111,7 @@ def shortfall(report: Report, wanted: Evidence) -> str:
         return phrase("The change was not run.")
     if wanted == "ran" and report.not_executed:
         return phrase("{0} changed lines were not executed.", len(report.not_executed))
-    if wanted == "ran" and report.evidence == "built":
+    if wanted == "ran" and (report.evidence == "built" or not report.executed):
         return phrase("No changed line holds a statement, or L4 did not pass.")
     return ""
 

@@ -46,6 +46,7 @@ def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact
     booted = [fact for fact in facts if isinstance(fact, Executed)]
     ran = {line for fact in booted for line in fact.ran}
     unrun = {line for fact in booted for line in fact.lines} - ran
+    tests = (fact for fact in facts if isinstance(fact, Reproduction))
     # A file's name need not be UTF-8, and JSON must be.
     report = replace(
         blank,
@@ -59,7 +60,7 @@ def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact
         gaps=_once(_told(fact) for fact in facts if isinstance(fact, Gap)),
         notes=_once(fact.text for fact in facts if isinstance(fact, Note)),
         unchecked=_once(_unaccounted(blank, files, facts)),
-        reproduction=next((f for f in reversed(facts) if isinstance(f, Reproduction)), None),
+        reproduction=max(tests, key=_weight, default=None),
         cases=[fact for fact in facts if isinstance(fact, CaseResult)],
         executed=_printable(ran),
         not_executed=_printable(unrun) if booted else None,
@@ -72,6 +73,12 @@ def judged(blank: Report, files: Mapping[str, ChangedFile], facts: Sequence[Fact
     else:
         report.verdict = "pass"
     return report
+
+
+def _weight(test: Reproduction) -> tuple[bool, ...]:
+    """Rank a test that still fails above the surest proof, and that above one that ran at all."""
+    latest = test.before if test.after.state == "not_run" else test.after
+    return latest.state == "fail", test.proves, not test.look, latest.state == "pass"
 
 
 def is_repeatable(report: Report, facts: Iterable[Fact]) -> bool:

@@ -9,6 +9,7 @@ DRIVER = """// SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 #include <linux/of.h>
 #include <linux/platform_device.h>
+#include <linux/slab.h>
 
 #define HERON_ID	0x00
 #define HERON_GAIN	0x04

@@ -88,6 +88,7 @@ def test_the_demo_shows_no_english_of_khtuis_own(tmp_path) -> None:
     printed = "KTAP version Subtest EXPECTATION FAILED not Expected but they are every case has run"
     theirs = f"{story.TASK} {story._STEPS} {compiler} {printed}"
     names = "khtui ctrl enter esc token make style -Wall -Wextra scripted main undo caller model"
+    names += " reproduction"  # the keys of an entry's facts
     allowed = f"{theirs} {names}".lower()  # searched as text, since a dialog's edge cuts words
     with Terminal(tmp_path, {"LANGUAGE": "zh"}, "--demo", size=(160, 70)) as terminal:
         terminal.expect("演示")

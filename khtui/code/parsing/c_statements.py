@@ -38,6 +38,8 @@ class Statement:
     """Its offset in the file's bytes."""
     lines: range
     function: str
+    stretch: int
+    """A number that two statements share if no #if, #else or #endif comes between them."""
     block: list["Statement"] = field(repr=False)
     """The statements that it stands among, in order."""
     parent: "Statement | None" = field(repr=False)
@@ -56,7 +58,7 @@ class Statement:
 
 def statements(data: bytes) -> list[Statement]:
     """Return all statements and labels in order. A declaration that runs no code is none."""
-    reader = _Reader(CLayout(data).plain)
+    reader = _Reader(CLayout(data))
     for each in definitions(data, "file.c"):
         if each.kind == "function" and (opening := reader.plain.find(b"{", each.body)) >= 0:
             reader.function, reader.limit = each.name, each.end
@@ -71,8 +73,10 @@ def walk(block: list[Statement]) -> Iterator[Statement]:
 
 
 class _Reader:
-    def __init__(self, plain: bytes) -> None:
-        self.plain, self.function, self.limit = plain, "", 0
+    def __init__(self, layout: CLayout) -> None:
+        self.plain = plain = layout.plain
+        self.function, self.limit = "", 0
+        self._turns = sorted(offset for *span, _ in layout.conditions for offset in span)
         self.found: list[Statement] = []
         self._line_starts = [0, *(found.end() for found in re.finditer(rb"\n", plain))]
 
@@ -130,7 +134,16 @@ class _Reader:
         first, last = (bisect_right(self._line_starts, offset) for offset in (start, end - 1))
         text = self.plain[start:end].decode("latin-1")
         block.append(
-            Statement(kind, text, start, range(first, last + 1), self.function, block, parent)
+            Statement(
+                kind,
+                text,
+                start,
+                range(first, last + 1),
+                self.function,
+                bisect_right(self._turns, start),
+                block,
+                parent,
+            )
         )
         self.found.append(block[-1])
         return block[-1]

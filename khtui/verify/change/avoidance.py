@@ -1,5 +1,6 @@
 """Telling a change that mends the failing code from one that only keeps a test from reaching it."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from khtui.code.parsing.c_lines import WORD
@@ -8,21 +9,24 @@ from khtui.core.phrases import phrase
 from khtui.verify.change.execution import Counts, Execution, has_run
 from khtui.verify.change.files import ChangedFile
 
+_LOGS = re.compile(r"printk|(pr|dev|netdev)_(err|warn|notice|info|debug|dbg)")
+
 
 def avoided(
     execution: Execution, counts: Counts, stack: Collection[str], place: tuple[str, int] | None
 ) -> str:
-    """Return what the change keeps from running altogether; "" if it does more, or nothing.
+    """Return what the change keeps from running altogether; "" if there is nothing.
 
     `counts` are the test's with the change. `stack` and `place` are of its splat on the base.
     """
-    found, gone, does_work = [], [], False
+    found, lost, does_work = [], [], False
     for file in execution.files:
         lines, code = counts.get(file.path, {}), execution.statements_of(file.path)
         new = [s for s in code if s.kind != "label" and not file.added.isdisjoint(s.lines)]
         ran = [each for each in new if has_run(each, lines)]
         in_exits = {inner for each in new if each.leaves for inner in walk(each.body)}
-        does_work |= any(each.kind == "simple" and each not in in_exits for each in ran)
+        work = (each for each in ran if each.kind == "simple" and each not in in_exits)
+        does_work |= any(not _LOGS.match(each.text) for each in work)
         for guard in ran:
             found += [
                 phrase("{0}:{1} keeps line {2} from ever running", file.path, *numbers)
@@ -30,8 +34,9 @@ def avoided(
                 if not has_run(kept, lines) and (numbers := (guard.lines[0], kept.lines[0]))
             ]
         running = {each.function for each in code if has_run(each, lines)}
-        gone += _taken_away(file, running, stack, place)
-    return next(iter(found * bool(stack) if does_work else found + gone), "")
+        found += _deleted(file, place) if stack else []
+        lost += _no_longer_run(file, running, stack)
+    return next(iter(found + lost * (not does_work)), "")
 
 
 def _behind(guard: Statement, file: ChangedFile) -> Iterator[Statement]:
@@ -55,16 +60,15 @@ def _replaces_a_jump(jump: Statement, file: ChangedFile) -> bool:
     return not words.isdisjoint(("return", "goto", "break", "continue"))
 
 
-def _taken_away(
-    file: ChangedFile, running: set[str], stack: Collection[str], place: tuple[str, int] | None
-) -> list[str]:
-    """Describe the failing code that was deleted, or that nothing calls any more."""
-    if not stack or not file.removed:
+def _deleted(file: ChangedFile, place: tuple[str, int] | None) -> list[str]:
+    hunks = file.hunks if place and place[0] == file.old_path else []
+    hunk = next((hunk for hunk in hunks if place and place[1] in hunk.removed), None)
+    if not (place and hunk) or any(map(file.new_code.is_code, hunk.added)):
         return []
-    if place and place[0] == file.old_path and place[1] in file.removed:
-        hunk = next(hunk for hunk in file.hunks if place[1] in hunk.removed)
-        if not any(map(file.new_code.is_code, hunk.added)):
-            return [phrase("the line that complained, {0}:{1}, is only deleted", *place)]
-    defined = {each.function for each in statements(file.old_text.encode())}
-    lost = sorted(defined.intersection(stack) - running)
+    return [phrase("the line that complained, {0}:{1}, is only deleted", *place)]
+
+
+def _no_longer_run(file: ChangedFile, running: set[str], stack: Collection[str]) -> list[str]:
+    old = statements(file.old_text.encode()) if stack and file.removed else []
+    lost = sorted({each.function for each in old}.intersection(stack) - running)
     return [phrase("{0}(), where it failed, no longer runs", name) for name in lost]

@@ -46,18 +46,20 @@ def has_run(statement: Statement, lines: Mapping[int, Count]) -> bool:
     if (known := _counted(statement, lines)) is not None:
         return known
     # It made no code of its own. Straight-line code on either side of it speaks for it.
-    index = statement.block.index(statement)
-    for each in reversed(statement.block[:index]):
+    block = [each for each in statement.block if each.stretch == statement.stretch]
+    index = block.index(statement)
+    for each in reversed(block[:index]):
         if each.kind == "simple" and (known := _counted(each, lines)) is not None:
             return known
         if each.kind != "simple":
             break
-    for each in statement.following if statement.kind == "simple" else ():
+    for each in block[index + 1 :] if statement.kind == "simple" else ():
         if each.kind != "label" and (known := _counted(each, lines)) is not None:
             return known
         if each.kind != "simple":
             break
     is_lone_jump = parent and parent.text.startswith("if") and statement.block == [statement]
+    is_lone_jump = is_lone_jump and parent and parent.stretch == statement.stretch
     heads = [lines[n] for n in parent.lines if n in lines] if parent and is_lone_jump else []
     return statement.kind == "jump" and bool(heads) and all(head.every_way for head in heads)
 
@@ -81,6 +83,9 @@ class Execution:
         for file in self.files:
             for line, witness in (*self._in_functions(file), *self._in_macros(file)):
                 self.witnesses.setdefault(SourceLine(file.path, line), []).append(witness)
+            for line in file.added.intersection(file.new_code.macros):  # code, used out of sight
+                if ";" in file.new_code.lines[line]:
+                    self.witnesses.setdefault(SourceLine(file.path, line), [])
         # Nothing counts what assembly runs.
         for file in (each for each in files if each.after and each.path.endswith(".S")):
             lines = filter(file.new_code.is_code, file.added)

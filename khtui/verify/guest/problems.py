@@ -55,7 +55,7 @@ def problems_in(boot: Boot, read_line: LineReader) -> list[Problem]:
         for splat in console.splats()
         if not (splat.heading.startswith("INFO: task") and "kunit_try_catch_run" in splat.frames)
     ]
-    problems = [_of_splat(splat, _step(boot, splat.step), read_line) for splat in splats]
+    problems = [_of_splat(splat, _cause(boot, splat.step), read_line) for splat in splats]
     for begun, cases in console.cases_by_step().items():
         problems += [problem for case in cases for problem in _of_case(case, _step(boot, begun))]
     for number, ending in console.endings.items():
@@ -110,6 +110,12 @@ def outcome(step: GuestStep, ending: Ending) -> str:
 
 def _step(boot: Boot, number: int | None) -> GuestStep | None:
     return boot.steps[number] if number is not None and number < len(boot.steps) else None
+
+
+def _cause(boot: Boot, number: int | None) -> GuestStep | None:
+    """Return the last step up to this one that could make the kernel complain, even late."""
+    steps = boot.steps[: number + 1] if number is not None and number < len(boot.steps) else []
+    return next((step for step in reversed(steps) if step.kind != "cover"), None)
 
 
 def _when(step: GuestStep | None) -> str:

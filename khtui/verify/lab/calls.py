@@ -22,7 +22,7 @@ _RETURNED = re.compile(rf"return\s+{_CALL}")
 _TESTED = re.compile(rf"if\s*\(\s*(?P<negated>!?)\s*{_CALL}")
 _ALONE = re.compile(_CALL)
 _ERROR_VARIABLE = re.compile(r"(\w*_)?(err(or|no)?|r|ret(val)?|r[cv]|res(ult)?|status)\d?")
-_GIVES_UP = re.compile(r"\bgoto\b|-\s*E[A-Z]+\b")
+_GIVES_UP = re.compile(r"-\s*E[A-Z]+\b")
 # These do their work even when they report an error, so leaving one out would be unlike it.
 _ACTS_ANYWAY = re.compile(r"pm_runtime_(get|put)(_\w+)?|\w+_or_reset")
 _NOT_CALLS = {"sizeof", "typeof", "likely", "unlikely", "container_of", "dev_err_probe"}

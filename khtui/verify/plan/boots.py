@@ -67,7 +67,7 @@ class _Guest:
         self._survey, self._record, self._cell, self._paths = survey, record, cell, paths
         self._settings = settings
         self._machine, self._target = machine_for(arch), survey.target(arch)
-        self._reproduction: Reproduction | None = None
+        self._tried: list[Reproduction] = []
         selftests = Selftests(survey.git, survey.tree)
         self._selftests = self._choose_selftests(selftests)
         self._stage = Stage(survey, settings, paths) if settings.needs_lab else None
@@ -107,10 +107,11 @@ class _Guest:
             record.gap("No guest kernel holds {0}.", what, cell=self._cell)
         for note in contents.notes():
             record.note(note)
-        case, tried = self._settings.kunit, self._reproduction
-        if case and tried and tried.before.state == tried.after.state == "not_run":
+        case = self._settings.kunit
+        tried = [each for each in self._tried if case and each.name == case]
+        if tried and all(each.before.state == each.after.state == "not_run" for each in tried):
             record.gap("L4: no KUnit case {0} ran. Name its option: guest.options.", case)
-        elif case and tried and tried.after.state != "pass" and not self._survey.listing:
+        elif tried and all(e.after.state != "pass" for e in tried) and not self._survey.listing:
             record.gap("L4: the KUnit case {0} does not pass with the change.", case)
 
     def _sides(self, configuration: Configuration, stage: Stage | None) -> Sides:
@@ -127,6 +128,7 @@ class _Guest:
         if stage.trial and stage.trial.path not in kernel.holders:
             raise Missing("The lab's kernel cannot be made to hold {0}.", stage.trial.path)
         holders = tuple(each for path in stage.subjects for each in kernel.holders.get(path, []))
+        holders += tuple(f"{self._survey.old_path(path)[:-1]}o" for path in stage.subjects)
         if not stage.trial:
             return Agenda(True, subjects=holders)
         seconds = self._settings.timeout_seconds
@@ -177,9 +179,11 @@ class _Guest:
         record.add(Executed(lines, self._execution.executed(merged(counts))))
         cured = (yield from sweep.compare(sides, record, self._execution, swept)) if swept else None
         for test in tests:
-            self._keep((yield from proof.reproduction(sides, record, self._execution, test, runs)))
+            found = yield from proof.reproduction(sides, record, self._execution, test, runs)
+            self._tried.append(found)
+            record.add(found)
         if cured:
-            self._keep(cured)
+            record.add(cured)
 
     def _judge(self, sides: Sides, runs: proof.Runs, has_suites: bool) -> Plan[None]:
         """Record the change's most telling boot, beside the base's if there is need of one."""
@@ -196,6 +200,10 @@ class _Guest:
             record.note(
                 phrase("L4 counts every problem as new, since the base does not build: {0}", said)
             )
+        others = [each for each in booted.problems if not (each.step and each.step.is_users)]
+        if others and sides.stage and survey.base in sides.broken:  # as the trial may make it
+            record.gap("The base could not be run, so this may be old: {0}", others[0].message)
+            booted = booted._replace(problems=[p for p in booted.problems if p not in others])
         verdict = BootVerdict(survey.files, name, booted.boot)
         old = on_base.problems if on_base else []
         problems = [*booted.problems, *new_hangs(booted.boot, on_base.boot if on_base else None)]
@@ -205,16 +213,6 @@ class _Guest:
             *outputs_of(booted.boot, "change"),
         ):
             record.add(fact)
-
-    def _keep(self, found: Reproduction) -> None:
-        """Record the test that tells most: one that still fails, or else the surest proof."""
-
-        def weight(each: Reproduction) -> tuple[bool, ...]:
-            return each.after.state == "fail", each.proves, not each.look
-
-        if not self._reproduction or weight(found) > weight(self._reproduction):
-            self._reproduction = found
-            self._record.add(found)
 
     def _choose_selftests(self, selftests: Selftests) -> list[str]:
         asked = self._settings.kselftests

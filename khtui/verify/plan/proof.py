@@ -44,12 +44,19 @@ class Runs:
         repeats = 1 if self._fails(self.after[-1]) else self._sides.settings.repeats
         most = repeats * (_PATIENCE if self._tests[0].tool == "reproducer" and repeats > 1 else 1)
         while len(self.before) < (repeats if any(map(self._fails, self.before)) else most):
-            if not (yield from self._again(self.before, "base")) or _was_slow(self.before[-1]):
+            if not (yield from self._again(self.before, "base")):
+                break
+            # A busy host makes a timeout too, so one alone is not believed.
+            if _loops(self.before[-1]) or sum(map(_was_slow, self.before)) > 1:
                 break
         yield from self.repeat_change(self._runs_needed())
 
     def telling(self, boots: Sequence[Booted]) -> Booted:
-        return next(filter(self._fails, boots), boots[0])
+        """Return a boot that fails, or else the first, with what went wrong in any of them."""
+        chosen = next(filter(self._fails, boots), boots[0])
+        known = {problem.identity for problem in chosen.problems}
+        more = {p.identity: p for each in boots for p in each.problems if p.identity not in known}
+        return chosen._replace(problems=[*chosen.problems, *more.values()])
 
     @property
     def could_be_luck(self) -> bool:
@@ -83,6 +90,10 @@ def _without_scan(agenda: Agenda) -> Agenda:
     return replace(agenda, then=tuple(step for step in agenda.then if step.target != LEAK_SCAN))
 
 
+def _loops(booted: Booted) -> bool:
+    return any(ending.how == "looping" for ending in booted.boot.console.endings.values())
+
+
 def _was_slow(booted: Booted) -> bool:
     """Whether it took all its time. One that loops has repeated itself already."""
     endings = booted.boot.console.endings.values()
@@ -105,6 +116,8 @@ def reproduction(
     if found.proves:
         problem = test.problems(runs.telling(runs.before))[0]
         found.look = avoided(execution, counts, found.before.functions, problem.place)
+        if _loops(runs.after[0]) and not (found.before.functions or _loops(runs.before[0])):
+            found.look = phrase("the reproducer ends on the base, and with the change never does")
     if found.proves and test.tool == "trial":
         leaked = _leaked(runs.telling(runs.before))
         yield from _take_back_each_hunk(sides, record, execution, counts, test, found, leaked)

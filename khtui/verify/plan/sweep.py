@@ -1,10 +1,9 @@
 """The sweep: reach the changed code with no test, fail each call in turn, and compare the sides."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.verify.change.avoidance import avoided
 from khtui.verify.change.execution import Counts, Execution, merged
 from khtui.verify.facts import Concluded
@@ -12,8 +11,8 @@ from khtui.verify.guest.problems import error_name
 from khtui.verify.guest.request import Booted
 from khtui.verify.guest.steps import COVER, Agenda, GuestStep
 from khtui.verify.lab import attempts
-from khtui.verify.lab.attempts import Attempt, Reach, Result, Route, Symptom, ask
-from khtui.verify.lab.stage import Site
+from khtui.verify.lab.attempts import Attempt, Reach, Result, Route, ask
+from khtui.verify.lab.faults import WAYS, Fault, Found, trigger_of
 from khtui.verify.plan.sides import Sides
 from khtui.verify.record import Record
 from khtui.verify.report import Finding, Outcome, Reproduction, Side
@@ -23,33 +22,6 @@ _TIMES_EACH = 2
 """A loop's unwinding only shows when its second turn fails."""
 _MOST_ATTEMPTS, _MOST_BOOTS, _MOST_NOTES = 200, 40, 3
 _SECONDS = 20
-_WAYS = {
-    "load": phrase("loading the module"),
-    "bind": phrase("binding a fake device"),
-    "trial": phrase("running the trial"),
-}
-
-
-@dataclass(frozen=True)
-class _Fault:
-    """A symptom, and the call whose failure brought it on."""
-
-    symptom: Symptom
-    result: Result
-    site: Site | None
-
-    @property
-    def cause(self) -> tuple[object, ...]:
-        call = self.site.call if self.site else None
-        return self.symptom.key, call and call.name, call and call.function, self.result.attempt.nth
-
-    def told(self) -> str:
-        way, attempt = _WAYS[self.result.attempt.route.way], self.result.attempt
-        if not self.site:
-            return phrase("after {0} and undoing it, {1}", way, self.symptom.text)
-        name = f"{self.site.call.name}()"
-        name = phrase("the second call of {0}", name) if attempt.nth > 1 else name
-        return phrase("when {0} fails while {1}, {2}", name, way, self.symptom.text)
 
 
 class Sweep:
@@ -61,7 +33,7 @@ class Sweep:
         self._stage, self._staged = sides.stage, sides.stage.on(tree)
         self._boots = 0
         self.counts: list[Counts] = []
-        self.faults: list[_Fault] = []
+        self.found = Found()
         self.scouted: list[Result] = []
         """For each route, how far it gets when nothing is made to fail."""
         self.failed_calls = 0
@@ -96,6 +68,9 @@ class Sweep:
                 tried += yield from self._make([Attempt(replace(route, world=w)) for w in worlds])
         if reaching := [each for each in tried if each.reached or each.error == 0]:
             self.scouted.append(max(reaching, key=_merit))
+        for result in tried[: len(attempts.PLAIN_WORLDS)]:
+            if result not in self.scouted:
+                self._note(result, counts_alone=False)
 
     def _sweep(self, scouted: Result) -> Plan[None]:
         route, expected = scouted.attempt.route, scouted.error
@@ -110,11 +85,17 @@ class Sweep:
         self.left_out += len(planned[_MOST_ATTEMPTS:])
         anyway = {symptom.key for symptom in scouted.symptoms}
         for result in [scouted, *(yield from self._make(planned[:_MOST_ATTEMPTS]))]:
-            site = self._staged.sites.get(abs(result.attempt.site))
             self.failed_calls += result.did_fail
-            if result.did_fail or not site:
-                own = (each for each in result.symptoms if not site or each.key not in anyway)
-                self.faults += [_Fault(symptom, result, site) for symptom in own]
+            if result.did_fail or result is scouted:
+                self._note(result, anyway if result.did_fail else ())
+
+    def _note(
+        self, result: Result, anyway: Container[object] = (), counts_alone: bool = True
+    ) -> None:
+        site = self._staged.sites.get(abs(result.attempt.site))
+        self.found.tried[trigger_of(result, site)] += 1
+        own = (each for each in result.symptoms if each.key not in anyway)
+        self.found.faults += [Fault(each, result, site, counts_alone) for each in own]
 
     def _way_to_fail(self, number: int, reach: Reach) -> int:
         site = self._staged.sites.get(number)
@@ -142,7 +123,7 @@ class Sweep:
 
     def _results(self, booted: Booted, wanted: Sequence[Attempt]) -> Iterator[Result]:
         boot, sites = booted.boot, self._staged.sites
-        for attempt, number in zip(wanted, boot.numbers_of("attempt"), strict=True):
+        for attempt, number in zip(wanted, boot.numbers_of("attempt"), strict=False):
             if (output := boot.console.outputs.get(number)) is None:
                 return
             problems = (each for each in booted.problems if each.step is boot.steps[number])
@@ -177,36 +158,34 @@ def compare(
     before = Sweep(sides, survey.base, "base")
     if not survey.listing and after.scouted:
         yield from before.run()
-    new, cured = _beyond(after.faults, before.faults), _beyond(before.faults, after.faults)
-    ways = ", ".join(sorted({_WAYS[each.attempt.route.way] for each in after.scouted}))
+    new, cured = after.found.beyond(before.found), before.found.beyond(after.found)
+    ways = joined(", ", dict.fromkeys(WAYS[each.attempt.route.way] for each in after.scouted))
     detail = phrase("failed {0} calls in turn while {1}", after.failed_calls, ways)
+    was_there = not survey.listing and any(file.before for file in survey.present(".c", ".h"))
+    if new and was_there and (before.left_out or not before.scouted):
+        told = new[0].told()
+        record.gap("The base could not be swept, so this may be old: {0}", told, cell=cell)
+        return None
     findings = [_finding(sides, cell, fault) for fault in new]
     record.add(Concluded(cell, list(dict.fromkeys(findings)), detail if ways else ""))
     for fault in new[:1]:
         record.note(phrase("L4 console log of the sweep: {0}", fault.result.log))
-    for fault in [each for each in after.faults if each not in new][:_MOST_NOTES]:
+    old = [each for each in after.found.faults if each.counts_alone and each not in new]
+    for fault in old[:_MOST_NOTES]:
         record.note(phrase("L4 sweep, on the base too: {0}", fault.told()))
     counts = merged(after.counts)
     if not new and (obstacle := _obstacle(execution, counts, before, after)):
         record.gap(obstacle, cell=cell)
     elif cured and not new:
-        problem = cured[0].symptom.problem
+        sure = [each for each in cured if after.found.retried(each, before.found)]
+        fault = (sure or cured)[0]
+        problem = fault.symptom.problem
         stack = list(problem.functions) if problem else []
-        failed = Outcome("fail", cured[0].told(), stack, cured[0].result.log)
         look = avoided(execution, counts, stack, problem.place if problem else None)
+        look = look if sure else phrase("the call that failed on the base is no longer tried")
+        failed = Outcome("fail", fault.told(), stack, fault.result.log)
         return Reproduction(phrase("the sweep"), failed, Outcome("pass"), "sweep", look=look)
     return None
-
-
-def _beyond(faults: Sequence[_Fault], others: Sequence[_Fault]) -> list[_Fault]:
-    """Return the faults by which these outnumber the others, for each symptom."""
-    excess = Counter(each.symptom.key for each in faults)
-    excess.subtract(each.symptom.key for each in others)
-    causes, found = {each.cause for each in others}, []
-    for fault in sorted(faults, key=lambda each: each.cause in causes):
-        excess[fault.symptom.key] -= 1
-        found += [fault] * (excess[fault.symptom.key] >= 0)
-    return found
 
 
 def _obstacle(execution: Execution, counts: Counts, before: Sweep, after: Sweep) -> str:
@@ -218,7 +197,7 @@ def _obstacle(execution: Execution, counts: Counts, before: Sweep, after: Sweep)
     if stuck:
         error = error_name(stuck[0].error) if stuck[0].error else phrase("a crash")
         how_far = phrase(
-            " With nothing failed, {0} ends in {1}.", _WAYS[stuck[0].attempt.route.way], error
+            " With nothing failed, {0} ends in {1}.", WAYS[stuck[0].attempt.route.way], error
         )
     advice = phrase("Write a trial that gets there, and sweep that.")
     if not after.scouted or (execution.witnesses and not execution.executed(counts)):
@@ -230,10 +209,9 @@ def _obstacle(execution: Execution, counts: Counts, before: Sweep, after: Sweep)
     return ""
 
 
-def _finding(sides: Sides, cell: Cell, fault: _Fault) -> Finding:
-    if fault.site:
-        place = fault.site.path, fault.site.call.line
-    else:
-        file = sides.survey.present(".c")[0]
-        place = file.path, min(file.added, default=file.hunks[0].added.start)
+def _finding(sides: Sides, cell: Cell, fault: Fault) -> Finding:
+    assert sides.stage
+    changed = ((file.path, min(file.added)) for file in sides.survey.present("") if file.added)
+    places = [(fault.site.path, fault.site.call.line)] if fault.site else []
+    place = [*places, *changed, (sides.stage.subjects[0], 0)][0]
     return Finding("L4", "sweep", *place, fault.told(), True, cell.configuration)

@@ -59,6 +59,8 @@ def function(*body):
         (["+nothing(a);", " use(a);"], []),
         ([" if (a > 5) {", "+nothing(a);", " use(a);", " }"], ["nothing(a);"]),
         ([" if (a > 5) {", " use(1);", "-use(2);", " }"], ["use(1);"]),
+        ([" #if 1", "+use(1);", " #else", "+use(2);", " #endif", " use(a);"], ["use(2);"]),
+        (["+#define INNER use(0);", " #define OUTER INNER", " use(a);"], ["#define INNER use(0);"]),
         (["+if (0)", "+use(a);"], ["if (0)", "use(a);"]),
         (["+#define SOME 3", " if (a > 5)", " use(SOME);"], ["#define SOME 3"]),
     ],
@@ -75,6 +77,7 @@ GUARD = ["+if (a > 5)", "+return -22;", " use(a);"]
     [
         (GUARD, [9], True),
         (GUARD, [9, 1], False),
+        (["+use(0);", *GUARD], [9], True),
         (["+if (total == 0) {", "+use(0);", "+return 0;", "+}", " use(a);"], [9, 1], True),
         (["-if (a)", "+if (a && total)", " use(a);"], [9], True),
         ([" if (a > 5)", "-return -5;", "+goto out;", " use(a);", "+out:", "+use(0);"], [9], False),
