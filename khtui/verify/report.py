@@ -108,12 +108,6 @@ class Outcome(msgspec.Struct):
     runs: int = 1
     failures: int = 0
 
-    def told(self, wording: dict[str, str]) -> str:
-        if self.runs == 1 or self.state == "not_run":
-            return wording[self.state]
-        count = self.failures or self.runs
-        return phrase("{0} ({1} of {2} runs)", wording[self.state], count, self.runs)
-
 
 class Reproduction(msgspec.Struct):
     """One test, on the base and on the change."""
@@ -134,8 +128,11 @@ class Reproduction(msgspec.Struct):
         return (self.before.state, self.after.state) == ("fail", "pass") and not self.doubt
 
     def render(self) -> str:
-        sides = self.before.told(_BEFORE), self.after.told(_AFTER)
-        text = phrase("{0}: {1}, {2}", self.name, *sides)
+        before, after = self.before, self.after
+        text = phrase("{0}: {1}, {2}", self.name, _BEFORE[before.state], _AFTER[after.state])
+        if any(0 < side.failures < side.runs for side in (before, after)):
+            counts = (before.failures, before.runs, after.failures, after.runs)
+            text += phrase(" (flaky: {0} of {1} runs failed before, {2} of {3} after)", *counts)
         text += phrase(", but {0}", self.doubt) * bool(self.doubt)
         return text if self.proves else phrase("{0}, so it proves no fix", text)
 
