@@ -3,6 +3,9 @@
 FOLDER holds NAME.patch files of fixes that TREE's HEAD already has. Each is undone to give the
 base, and L4 judges the fix against that. For `trials`, NAME.c is the fix's trial, and
 NAME.wrong.diff a wrong fix, as a diff on top of the right one. The work tree is not touched.
+
+benchmarks/trials/ lists the sampled fixes by repository and blob: index.tsv for trials, which are
+beside it and are model-written, and sweep.tsv for the sweep.
 """
 
 import argparse
