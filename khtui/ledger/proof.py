@@ -28,7 +28,7 @@ def prove(call: Call, bug: BugReport, base: str, tree: str) -> Proof:
     said = joined(" ", filter(None, [said, entry.known.symptom]))
     if entry.verdict in ("fail", "reject"):
         return Proof("fail", said, tried, entry.id, entry.render())
-    proved = entry.verdict == "pass" and tried and tried.proves and not entry.known.symptom
+    proved = entry.report and entry.report.evidence == "proved"
     return Proof("pass" if proved else "incomplete", said, tried, entry.id, entry.render())
 
 

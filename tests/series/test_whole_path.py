@@ -47,7 +47,11 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
     assert "failed before, fails after" in khtui("report", "--prove", status=1)["message"]
     assert khtui("series", "commit", "-m", "proc: no fix", status=1)["verdict"] == "fail"
     kernel.replace(SOURCE, NO_FIX, FIX)
-    assert "failed before, passes after" in khtui("report", "--prove")["message"]
+    unconfirmed = khtui("report", "--prove", status=2)  # the fix edits an assertion
+    assert "failed before, passes after" in unconfirmed["message"]
+    look = ("ledger", "confirm", str(unconfirmed["entry"]), "The check was inverted.")
+    assert as_person(kernel, *look).returncode == 0
+    assert khtui("report", "--prove")["verdict"] == "pass"
     assert kernel.khtui("history", "fixes").stdout.startswith(fixes)
     why = "The check is inverted, so every read of /proc/loadavg warns."
     khtui("series", "commit", "--draft", "--summary", "fix an inverted check", "--why", why)
@@ -68,7 +72,7 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
     cover, patch = second["files"]
     letter = " ".join(parsed(cover).get_content().split())
     for said in (
-        "Proved: it builds",
+        "no person has confirmed the cure",
         "sparse",
         "Booted in QEMU",
         "Triggered: yes: in QEMU",
@@ -76,6 +80,7 @@ def test_from_a_splat_to_v2(kernel, tmp_path):
         "Range-diff against v1",
     ):
         assert said in letter
+    assert "ledger confirm" not in letter
     assert "The patch changed since" in second["problems"][0]
 
     checkpatch = ["perl", "scripts/checkpatch.pl", "--strict", patch]
@@ -100,5 +105,5 @@ def test_checkpatch_reads_each_message_at_export(kernel):
     kernel.khtui("series", "adopt", "--no-verify")
     problems = kernel.khtui_json("series", "export")[1]["problems"]
     said = [each for each in problems if "checkpatch" in each]
-    assert [each[:19] for each in said] == ["Patch 2: checkpatch"] * 2
+    assert [each[:19] for each in said] == ["Patch 2: checkpatch"] * 2, said
     assert ("75 chars" in said[0], "Change-Id" in said[1]) == (True, True)

@@ -96,7 +96,8 @@ def _testing(entries: Sequence[Entry]) -> Iterator[str]:
             yield f"{label}: {names}."
     if (verdict := whole_verdict(record)) in ("reject", "fail", "incomplete"):
         yield f"The verdict is not a pass: {verdict}."
-    if report and report.closing:
+    # While a look is pending the closing line is advice to the author; the Tested line tells it.
+    if report and report.closing and not (report.reproduction and report.reproduction.look):
         yield report.closing
     guards = next((entry.guards for entry in entries if entry.guards), None)
     for finding in guards.findings if guards else []:
