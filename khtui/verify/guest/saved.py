@@ -30,6 +30,7 @@ _SAVE = b'migrate_set_parameter max-bandwidth 100g\nmigrate "exec:cat >../state"
 _COMMAND_LINE = (
     *("oops=panic", "kmemleak.verbose=1", "acpi=off", "fw_devlink=off", "rcupdate.rcu_expedited=1"),
     "initcall_debug=0",
+    "slub_debug=Z",  # any flag turns off sheaves, whose stale pointers hide leaks from kmemleak
 )
 
 
