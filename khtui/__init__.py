@@ -1,3 +1,3 @@
 """A terminal IDE for agent sessions in a Linux kernel tree."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
