@@ -10,24 +10,17 @@ from khtui.core.location import git_environ
 from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.git import SUBMODULE, Git
+from khtui.kernel.git_state import operations_under_way
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Writer, files_below, is_folder
 from khtui.series.staging import restage, restaging
 
-_OPERATION_FILES = {
-    "rebase-apply/applying": "am",
-    "rebase-apply": "rebase",
-    "rebase-merge": "rebase",
-    "MERGE_HEAD": "merge",
-}
-# With reftable these two are not files.
-_OPERATION_REFS = {"CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 _REBASED_REFS = ("rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name")
 
 
 def require_at_rest(git: Git) -> None:
     """Refuse while git is part of the way through something in this work tree."""
-    if name := next(_operations(git), None):
+    if (name := next(operations_under_way(git), None)) and name != "bisect":
         raise KhtuiError(
             "`git {0}` is under way. End it first: git {0} --continue, or --abort.", name
         )
@@ -106,16 +99,6 @@ def carry_notes(call: Call, rewritten: Mapping[str, str]) -> None:
     pairs = "".join(f"{old} {new}\n" for old, new in rewritten.items() if old != new).encode()
     for ref in git.line("for-each-ref", "--format=%(refname)", "refs/notes/").split():
         git.run("notes", "--ref", ref, "copy", "-f", "--stdin", stdin=pairs, env=env, private=False)
-
-
-def _operations(git: Git) -> Iterator[str]:
-    folder = git.location.git_dir
-    yield from (name for file, name in _OPERATION_FILES.items() if (folder / file).exists())
-    for ref, name in _OPERATION_REFS.items():
-        if git.answer("rev-parse", "-q", "--verify", ref):
-            yield name
-    if (steps := folder / "sequencer" / "todo").is_file():  # between the commits of a range
-        yield "revert" if steps.read_bytes().startswith(b"revert") else "cherry-pick"
 
 
 def _is_head_at(call: Call, name: str, old: str) -> bool:

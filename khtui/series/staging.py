@@ -9,6 +9,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.text import some
 from khtui.kernel.git import DURABLY, SUBMODULE, Blob, Git, index_info, join_paths
+from khtui.kernel.git_state import conflicted_paths
 from khtui.kernel.indexes import copied_index
 from khtui.kernel.merge import merge
 
@@ -23,8 +24,7 @@ class Restaging(NamedTuple):
 
 
 def tree_of(git: Git, env: Mapping[str, str]) -> str:
-    if rows := git.fields("ls-files", "-z", "--unmerged", env=env):
-        paths = dict.fromkeys(row.partition("\t")[2] for row in rows)
+    if paths := conflicted_paths(git, env):
         raise KhtuiError("There is a conflict in {0}. Resolve it, and `git add` that.", some(paths))
     return git.line("write-tree", "--missing-ok", env=env)
 
