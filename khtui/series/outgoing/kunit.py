@@ -36,6 +36,8 @@ _UPSTREAM = {
     "trial_platform": "kunit_platform_device_alloc(), kunit_platform_device_add()",
     "trial_i2c": phrase("an adapter of the test's own, and i2c_new_client_device()"),
     "trial_spi": phrase("a controller of the test's own, and spi_new_device()"),
+    "trial_pci": phrase("a struct pci_dev of the test's own"),
+    "TRIAL_CASES": "struct kunit_suite, kunit_test_suite()",
     "trial_probe": "kunit_platform_device_prepare_wait_for_probe(), device_attach()",
     "trial_remove": "device_release_driver()",
     "trial_interrupt": phrase("a direct call of the handler"),

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 from khtui.core.call import Call
+from khtui.kernel.splats import Splat
 from khtui.verify.guest import qemu
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.qemu import Boot, Guest
@@ -27,6 +28,7 @@ _LEAST_MEMORY_MB = 512
 _DISK_BYTES = 4 * 2**30
 """A disk may not change its size while the machine is saved. The file is sparse."""
 _SAVE = b'migrate_set_parameter max-bandwidth 100g\nmigrate "exec:cat >../state"\nquit\n'
+_KNOWN_LEAK = "khtui: known leak"
 _COMMAND_LINE = (
     *("oops=panic", "kmemleak.verbose=1", "acpi=off", "fw_devlink=off", "rcupdate.rcu_expedited=1"),
     "initcall_debug=0",
@@ -78,9 +80,18 @@ def _save(
     if first.console.waiting:
         if first.stopped or not (folder / "state").is_file():
             raise Trouble("QEMU could not save the machine (console log: {0}).", log)
-        shutil.copyfile(log, folder / "console")
+        booting, _, shown = log.read_text().partition(_KNOWN_LEAK)
+        if not any("khtui_known_leak" in each.frames for each in _splats_in(shown)):
+            raise Trouble("kmemleak did not report a known leak (console log: {0}).", log)
+        (folder / "console").write_text(f"{booting}khtui: waiting\n")
         (folder / "accelerator").write_text(first.accelerator)
     return first
+
+
+def _splats_in(text: str) -> list[Splat]:
+    console = Console()
+    console.feed(text)
+    return console.splats()
 
 
 def _in(folder: Path, guest: Guest, disk: Path, *arguments: str) -> Guest:

@@ -30,7 +30,13 @@ _LEFT = {
     ("nodes", False): phrase("a device tree node is put once too often"),
     ("pci", True): phrase("the PCI device is left enabled"),
     ("pci", False): phrase("the PCI device is disabled once too often"),
+    ("channels", True): phrase("a DMA channel is not released"),
+    ("resets", True): phrase("a reset is left deasserted"),
+    ("phys", True): phrase("a PHY is left initialised"),
+    ("phy_power", True): phrase("a PHY is left powered on"),
 }
+BY_CUSTOM = ("resets", "phys", "phy_power")
+"""Many drivers never give these back, so it is a fault only in one that does when it unbinds."""
 
 
 class World(NamedTuple):
@@ -40,6 +46,7 @@ class World(NamedTuple):
     value_bytes: int = 1
     low_byte_first: bool = False
     kindness: int = 0
+    lenient: bool = False
 
     @property
     def step(self) -> GuestStep:
@@ -51,15 +58,15 @@ PLAIN_WORLDS = (World(), World(kindness=_GENEROUS))
 
 
 def other_worlds(source: str) -> list[World]:
-    """Return worlds with blank handles, with every bit set, and with what may be a chip's id."""
+    """Return worlds with every bit set, with what may be a chip's id, and with checks that pass."""
     named = (int(v, 16) for name, v in _IDENTITY.findall(source) if not _NOT_A_VALUE.search(name))
-    worlds = [World(kindness=_BLANK), World(0xFFFFFFFF, kindness=_GENEROUS)]
+    worlds = [World(0xFFFFFFFF, kindness=_GENEROUS)]
     for value in list(dict.fromkeys(filter(None, named)))[:_MOST_IDENTITIES]:
         size = (value.bit_length() + 7) // 8
         worlds += [
             World(value, size, order, _GENEROUS) for order in (False, True)[: 1 + (size > 1)]
         ]
-    return worlds
+    return [*worlds, *(World(kindness=each, lenient=True) for each in (_GENEROUS, _BLANK))]
 
 
 def ask(words: str) -> GuestStep:

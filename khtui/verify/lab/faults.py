@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from khtui.core.phrases import phrase
 from khtui.verify.lab.attempts import Result, Symptom
+from khtui.verify.lab.calls import CHECK
 from khtui.verify.lab.stage import Site
 
 WAYS = {
@@ -42,8 +43,13 @@ class Fault:
         way, attempt = WAYS[self.result.attempt.route.way], self.result.attempt
         if not self.site:
             return phrase("after {0} and undoing it, {1}", way, self.symptom.text)
-        name = f"{self.site.call.name}()"
-        name = phrase("the second call of {0}", name) if attempt.nth > 1 else name
+        call = self.site.call
+        if call.failure == CHECK:
+            name = phrase("the check on line {0}", call.line)
+        elif attempt.nth > 1:
+            name = phrase("the second call of {0}", f"{call.name}()")
+        else:
+            name = f"{call.name}()"
         return phrase("when {0} fails while {1}, {2}", name, way, self.symptom.text)
 
 

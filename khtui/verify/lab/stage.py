@@ -17,7 +17,7 @@ from khtui.verify.lab.trial import Trial
 
 _DRIVER_TYPES = ("platform_driver", "i2c_driver", "spi_driver", "pci_driver")
 _DEFINES_DRIVER = rf"struct ({'|'.join(_DRIVER_TYPES)}) [\w ]+= *\{{"
-_MOST_DRIVER_FILES, _MOST_SITES = 3, 4000
+_MOST_DRIVER_FILES, _MOST_SITES = 3, 30_000
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,17 @@ class Stage:
     def _rewritten(self, path: str, data: bytes, staged: Staged) -> str:
         data = data.removeprefix(codecs.BOM_UTF8)
         trial = self.trial if self.trial and self.trial.path == path else None
-        found = {call.start: call for call in self._swept_calls(data)} if path in self.swept else {}
-        local = {call.function for call in found.values()}
+        swept = list(self._swept_calls(data)) if path in self.swept else []
+        local = {call.function for call in swept}
         names = {*trial.failed, *trial.counted, *trial.replaced} if trial else set()
-        found = {call.start: call for call in calls.calls_named(data, sorted(names))} | found
+        found = {(c.start, c.end): c for c in (*calls.calls_named(data, sorted(names)), *swept)}
+        if len(staged.sites) + len(found) > _MOST_SITES:
+            raise KhtuiError(
+                "The lab can watch {0} calls, and these files make more. Verify fewer at a time.",
+                _MOST_SITES,
+            )
         wrappers = {}
-        for call in list(found.values())[: _MOST_SITES - len(staged.sites)]:
+        for call in found.values():
             number = len(staged.sites) + 1
             staged.sites[number] = Site(path, call, call.name in local)
             can_fail = call.failure is not None or bool(trial and call.name in trial.failed)

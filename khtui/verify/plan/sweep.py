@@ -94,7 +94,8 @@ class Sweep:
     ) -> None:
         site = self._staged.sites.get(abs(result.attempt.site))
         self.found.tried[trigger_of(result, site)] += 1
-        own = (each for each in result.symptoms if each.key not in anyway)
+        own = [each for each in result.symptoms if each.key not in anyway]
+        own = [each for each in own if result.did_fail or each.key[0] not in attempts.BY_CUSTOM]
         self.found.faults += [Fault(each, result, site, counts_alone) for each in own]
 
     def _way_to_fail(self, number: int, reach: Reach) -> int:

@@ -63,7 +63,11 @@ static void wait_for_files(void)
 
 	write_to("/sys/kernel/debug/failslab/ignore-gfp-wait", "N");
 	write_to("/sys/kernel/debug/failslab/verbose", "0");
+	ask("booted");
 	ask("leaks"); /* so that the boot's own are not taken for a trial's */
+	say("khtui: known leak\n");
+	ask("leak");
+	ask("leaks");
 	say("khtui: waiting\n");
 	while (pread(disk, sector, SECTOR, 0) == SECTOR && strncmp(sector, CPIO_MAGIC, 6))
 		usleep(1000 * POLL_MS);

@@ -22,6 +22,7 @@ struct khtui_call {
 void khtui_enter(struct khtui_call *call);
 void khtui_leave(struct khtui_call *call);
 long khtui_returned(struct khtui_call *call, long value);
+int khtui_check(int site, int may_be_overruled, int holds);
 void khtui_add_driver(struct device_driver *driver);
 void khtui_add_suites(struct kunit_suite **suites, int count);
 
@@ -41,6 +42,10 @@ void khtui_add_suites(struct kunit_suite **suites, int count);
 	(__typeof__(__VA_ARGS__))khtui_returned(&__khtui_##number,			\
 						(long)__khtui_value_##number);		\
 })
+
+/* The condition of an `if` that gives up. A constant one stays so, as dead code may not link. */
+#define KHTUI_GIVES_UP(number, may_be_overruled, ...) (__builtin_constant_p(!(__VA_ARGS__)) ?	\
+	!!(__VA_ARGS__) : khtui_check(number, may_be_overruled, !!(__VA_ARGS__)))
 
 #define KHTUI_AT_LOAD(name) static void __attribute__((constructor)) name(void)
 #define KHTUI_DRIVER(variable) \

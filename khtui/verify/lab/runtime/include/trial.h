@@ -8,6 +8,7 @@
 struct device;
 struct device_node;
 struct i2c_client;
+struct pci_dev;
 struct platform_device;
 struct spi_device;
 
@@ -17,9 +18,10 @@ struct spi_device;
  */
 struct trial_device {
 	struct device *dev;
-	struct platform_device *pdev;	/* whichever of these three it is */
+	struct platform_device *pdev;	/* whichever of these four it is */
 	struct i2c_client *client;
 	struct spi_device *spi;
+	struct pci_dev *pci;
 	/* On I2C and SPI a transfer is an address, then values, each high byte first. */
 	int address_bytes, value_bytes;	/* 1 and 1 unless set; a platform device's are 4 bytes */
 	u32 address_mask;		/* clear the bits that mean "read"; on SPI it is 0x7f */
@@ -32,12 +34,13 @@ struct trial_device {
 struct trial_device *trial_platform(struct kunit *test, const char *name);
 struct trial_device *trial_i2c(struct kunit *test, const char *name);
 struct trial_device *trial_spi(struct kunit *test, const char *name);
+struct trial_device *trial_pci(struct kunit *test, u16 vendor, u16 device);
 
 /* Bind the driver that matches, and return what its probe did; unbind it. */
 int trial_probe(struct trial_device *device);
 void trial_remove(struct trial_device *device);
 
-/* Registers. A platform device's are named by their offset in its first memory resource. */
+/* Registers. A platform or PCI device's are named by their offset in its first resource. */
 void trial_set(struct trial_device *device, u32 reg, u32 value);
 u32 trial_get(struct trial_device *device, u32 reg);
 void trial_fill(struct trial_device *device, u32 value);
@@ -66,6 +69,12 @@ void trial_string(struct device_node *node, const char *name, const char *value)
 #define trial_calls(function) khtui_calls(#function)
 #define TRIAL_REPLACE(type, function, ...) \
 	type khtui_for_##function(__VA_ARGS__); type khtui_for_##function(__VA_ARGS__)
+
+/* The trial's last line, in place of its own suite: TRIAL_CASES(KUNIT_CASE(one), KUNIT_CASE(two)); */
+#define TRIAL_CASES(...)								\
+	static struct kunit_case khtui_cases[] = { __VA_ARGS__, {} };			\
+	static struct kunit_suite khtui_suite = { .name = "trial", .test_cases = khtui_cases };	\
+	kunit_test_suite(khtui_suite)
 
 void khtui_cells(struct device_node *node, const char *name, const u32 *cells, int count);
 void khtui_fail(const char *function, int nth, long value);

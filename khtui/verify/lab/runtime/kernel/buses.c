@@ -2,7 +2,6 @@
 /* Putting a fake device on each bus, and answering its I2C and SPI transfers from registers. */
 #include <linux/dma-mapping.h>
 #include <linux/i2c.h>
-#include <linux/pci.h>
 #include <linux/platform_device.h>
 #include <linux/spi/spi.h>
 #include "lab.h"
@@ -190,9 +189,8 @@ int khtui_add_platform(struct fake *fake, const char *name)
 	return 0;
 }
 
-int khtui_add_pci(struct fake *fake, struct device_driver *driver)
+int khtui_add_pci(struct fake *fake, const struct pci_device_id *id)
 {
-	const struct pci_device_id *id = to_pci_driver(driver)->id_table;
 	static struct pci_dev *spare;
 	int i;
 
@@ -212,7 +210,7 @@ int khtui_add_pci(struct fake *fake, struct device_driver *driver)
 		spare->resource[i] = window(fake, i);
 		insert_resource(&iomem_resource, &spare->resource[i]);
 	}
-	fake->pci = spare;
+	fake->public.pci = spare;
 	fake->public.dev = &spare->dev;
 	return 0;
 }

@@ -22,6 +22,7 @@ static struct site {
 	int calls;
 	bool allocates;
 } sites[MOST_SITES];
+static int site_count;
 static int armed_site, armed_calls_left;
 
 /* The tasks that are inside a wrapped call. */
@@ -55,6 +56,14 @@ static struct visit *visit_of(struct task_struct *task)
 	return NULL;
 }
 
+/* Returns whether this is the call that has to fail. */
+static bool reach(int site)
+{
+	site_count = max(site_count, site + 1);
+	sites[site].calls++;
+	return site == abs(armed_site) && !--armed_calls_left;
+}
+
 /* A real failure inside the callee is the truest, and shows how it reports one. */
 static void inject(struct khtui_call *call)
 {
@@ -80,8 +89,7 @@ void khtui_enter(struct khtui_call *call)
 		call->skipped = true;
 		call->value = counted->value;
 	}
-	sites[call->site].calls++;
-	is_armed = call->site == abs(armed_site) && !--armed_calls_left;
+	is_armed = reach(call->site);
 	visit = visit_of(current) ?: visit_of(NULL);
 	if (visit) {
 		visit->task = current;
@@ -114,6 +122,20 @@ long khtui_returned(struct khtui_call *call, long value)
 	return value;
 }
 EXPORT_SYMBOL(khtui_returned);
+
+int khtui_check(int site, int may_be_overruled, int holds)
+{
+	unsigned long flags;
+	bool is_armed;
+
+	raw_spin_lock_irqsave(&lock, flags);
+	is_armed = reach(site);
+	raw_spin_unlock_irqrestore(&lock, flags);
+	if (is_armed)
+		tell("failing");
+	return is_armed || (holds && !(may_be_overruled && khtui_world.lenient));
+}
+EXPORT_SYMBOL(khtui_check);
 
 void khtui_leave(struct khtui_call *call)
 {
@@ -160,7 +182,7 @@ void khtui_tell_sites(void)
 {
 	int i;
 
-	for (i = 0; i < MOST_SITES; i++)
+	for (i = 0; i < site_count; i++)
 		if (sites[i].calls)
 			tell("reached %d %d %d", i, sites[i].calls, sites[i].allocates);
 	khtui_forget_sites();
@@ -168,7 +190,7 @@ void khtui_tell_sites(void)
 
 void khtui_forget_sites(void)
 {
-	memset(sites, 0, sizeof(sites));
+	memset(sites, 0, site_count * sizeof(*sites));
 }
 
 void khtui_forget_calls(void)

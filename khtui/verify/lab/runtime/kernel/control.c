@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* /proc/khtui, through which the guest's init runs a trial and the parts of a sweep. */
 #include <linux/moduleloader.h>
-#include <linux/pci.h>
 #include <linux/proc_fs.h>
+#include <linux/set_memory.h>
 #include <linux/uaccess.h>
+#include <asm/sections.h>
 #include "lab.h"
 
 extern struct atomic_notifier_head panic_notifier_list; /* its header has moved over time */
@@ -23,9 +24,6 @@ static bool keeps_modules;
 
 static struct fake *swept;
 static struct device_driver *swept_driver;
-static struct balance {
-	int clocks, runtime_pm, pm_users, nodes, pci;
-} at_first;
 
 static void put_in(void **table, int size, void *entry)
 {
@@ -57,6 +55,16 @@ EXPORT_SYMBOL(khtui_add_driver);
 bool module_init_section(const char *name)
 {
 	return false;
+}
+
+/* Nor is the kernel's own init code, which lookups.c sees to. x86 makes it unexecutable. */
+static void let_init_code_run(void)
+{
+	unsigned long start = (unsigned long)_sinittext & PAGE_MASK;
+	int pages = PFN_UP((unsigned long)_einittext - start);
+
+	set_memory_ro(start, pages);
+	set_memory_x(start, pages);
 }
 
 /* Without its hardware a module may refuse to load, and would take its trial with it. */
@@ -120,47 +128,13 @@ static int run_trial(void)
 	return 0;
 }
 
-static struct balance balance(void)
-{
-	struct device *device = swept->public.dev;
-
-	return (struct balance){
-		.clocks = swept->clocks_on,
-		.runtime_pm = -device->power.disable_depth,
-		.pm_users = atomic_read(&device->power.usage_count),
-		.nodes = khtui_node_references(),
-		.pci = swept->pci ? atomic_read(&swept->pci->enable_cnt) : 0,
-	};
-}
-
-static void tell_difference(const char *what, int difference)
-{
-	if (difference)
-		tell("left %s %d", what, difference);
-}
-
-static int tell_balance(void)
-{
-	struct balance now;
-
-	if (!swept)
-		return 0;
-	now = balance();
-	tell_difference("clocks", now.clocks - at_first.clocks);
-	tell_difference("runtime_pm", now.runtime_pm - at_first.runtime_pm);
-	tell_difference("pm_users", now.pm_users - at_first.pm_users);
-	tell_difference("nodes", now.nodes - at_first.nodes);
-	tell_difference("pci", now.pci - at_first.pci);
-	return 0;
-}
-
 static int make_device(unsigned int number)
 {
 	swept_driver = number < MOST_DRIVERS ? drivers[number] : NULL;
 	swept = swept_driver && swept_driver->p ? khtui_fake_for(swept_driver) : NULL;
 	if (!swept)
 		return -ENXIO;
-	at_first = balance();
+	khtui_open_balance(swept);
 	return 0;
 }
 
@@ -175,7 +149,8 @@ static int end_attempt(void)
 /* Returns 0, or an error for init to act on. */
 static int obey(const char *command)
 {
-	int first, second, third, fourth;
+	struct world *world = &khtui_world;
+	int first, second;
 
 	if (sscanf(command, "arm %d %d", &first, &second) == 2) {
 		khtui_forget_sites();
@@ -184,9 +159,11 @@ static int obey(const char *command)
 	} else if (!strcmp(command, "disarm")) {
 		khtui_track(false);
 		khtui_arm(0, 0);
-		return tell_balance();
-	} else if (sscanf(command, "world %u %d %d %d", &first, &second, &third, &fourth) == 4) {
-		khtui_world = (struct world){ first, second, third, fourth };
+		if (swept)
+			khtui_tell_balance(swept);
+	} else if (str_has_prefix(command, "world")) {
+		sscanf(command, "world %u %d %d %d %d", &world->fill, &world->value_bytes,
+		       &world->low_byte_first, &world->kindness, &world->lenient);
 	} else if (sscanf(command, "device %d", &first) == 1) {
 		return make_device(first);
 	} else if (!strcmp(command, "bind")) {
@@ -201,6 +178,10 @@ static int obey(const char *command)
 		keeps_modules = true;
 	} else if (!strcmp(command, "trial")) {
 		return run_trial();
+	} else if (!strcmp(command, "booted")) {
+		let_init_code_run();
+	} else if (!strcmp(command, "leak")) {
+		khtui_known_leak();
 	} else if (!strcmp(command, "leaks")) {
 		return khtui_scan_for_leaks() ? 0 : -NOT_RUN;
 	} else {

@@ -5,7 +5,6 @@
 #include <linux/io.h>
 #include <linux/irq.h>
 #include <linux/irq_work.h>
-#include <linux/pci.h>
 #include <linux/platform_device.h>
 #include <linux/spi/spi.h>
 #include <linux/vmalloc.h>
@@ -33,7 +32,7 @@ static void set_autoprobe(bus_pointer bus, bool on)
 #endif
 }
 
-static int add(struct fake *fake, bus_pointer bus, const char *name, struct device_driver *driver)
+static int add(struct fake *fake, bus_pointer bus, const char *name, const struct pci_device_id *id)
 {
 	const char *comma = strchr(name, ',');
 	const char *plain = comma ? comma + 1 : name;
@@ -41,12 +40,12 @@ static int add(struct fake *fake, bus_pointer bus, const char *name, struct devi
 	if (bus == &platform_bus_type)
 		return khtui_add_platform(fake, plain);
 	if (bus == &pci_bus_type)
-		return khtui_add_pci(fake, driver);
+		return khtui_add_pci(fake, id);
 	fake->registers = vzalloc(BUS_REGISTERS * sizeof(u32));
 	return bus == &i2c_bus_type ? khtui_add_i2c(fake, plain) : khtui_add_spi(fake, plain);
 }
 
-static struct fake *create(bus_pointer bus, const char *name, struct device_driver *driver)
+static struct fake *create(bus_pointer bus, const char *name, const struct pci_device_id *id)
 {
 	struct fake *fake = kzalloc(sizeof(*fake), GFP_KERNEL | __GFP_NOFAIL);
 	int error;
@@ -56,7 +55,7 @@ static struct fake *create(bus_pointer bus, const char *name, struct device_driv
 	list_add(&fake->list, &fakes);
 	error = khtui_provide(fake);
 	set_autoprobe(bus, false);
-	error = error ?: add(fake, bus, name, driver);
+	error = error ?: add(fake, bus, name, id);
 	set_autoprobe(bus, true);
 	if (error) {
 		tell("no fake device: error %d", error);
@@ -90,7 +89,8 @@ struct fake *khtui_fake_with(const void *part)
 	struct fake *fake;
 
 	list_for_each_entry(fake, &fakes, list)
-		if (part && (part == fake->public.dev || part == fake->public.pdev || part == fake->pci ||
+		if (part && (part == fake->public.dev || part == fake->public.pdev ||
+			     part == fake->public.pci ||
 			     (fake->node && (part == fake->node || part == &fake->node->fwnode))))
 			return fake;
 	return khtui_is_our_node(part) ? list_first_entry_or_null(&fakes, struct fake, list) : NULL;
@@ -120,7 +120,9 @@ static const char *first_name(struct device_driver *driver)
 /* Returns a device for a sweep: the first that the driver lists, in the present world. */
 struct fake *khtui_fake_for(struct device_driver *driver)
 {
-	struct fake *fake = create(driver->bus, first_name(driver), driver);
+	bool is_pci = driver->bus == &pci_bus_type;
+	struct fake *fake = create(driver->bus, first_name(driver),
+				   is_pci ? to_pci_driver(driver)->id_table : NULL);
 	int i;
 
 	if (!fake)
@@ -207,10 +209,8 @@ static void let_go(struct kunit_resource *resource)
 	khtui_destroy(resource->data);
 }
 
-static struct trial_device *for_case(struct kunit *test, bus_pointer bus, const char *name)
+static struct trial_device *for_case(struct kunit *test, struct fake *fake)
 {
-	struct fake *fake = create(bus, name, NULL);
-
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, fake);
 	fake->test = test;
 	kunit_alloc_resource(test, hold, let_go, GFP_KERNEL, fake);
@@ -219,21 +219,27 @@ static struct trial_device *for_case(struct kunit *test, bus_pointer bus, const 
 
 struct trial_device *trial_platform(struct kunit *test, const char *name)
 {
-	return for_case(test, &platform_bus_type, name);
+	return for_case(test, create(&platform_bus_type, name, NULL));
 }
 EXPORT_SYMBOL(trial_platform);
 
 struct trial_device *trial_i2c(struct kunit *test, const char *name)
 {
-	return for_case(test, &i2c_bus_type, name);
+	return for_case(test, create(&i2c_bus_type, name, NULL));
 }
 EXPORT_SYMBOL(trial_i2c);
 
 struct trial_device *trial_spi(struct kunit *test, const char *name)
 {
-	return for_case(test, &spi_bus_type, name);
+	return for_case(test, create(&spi_bus_type, name, NULL));
 }
 EXPORT_SYMBOL(trial_spi);
+
+struct trial_device *trial_pci(struct kunit *test, u16 vendor, u16 device)
+{
+	return for_case(test, create(&pci_bus_type, "", &(struct pci_device_id){ vendor, device }));
+}
+EXPORT_SYMBOL(trial_pci);
 
 static u32 *register_at(struct trial_device *device, u32 reg)
 {

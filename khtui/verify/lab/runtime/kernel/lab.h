@@ -3,6 +3,7 @@
 #include <linux/device.h>
 #include <linux/module.h>
 #include <linux/of.h>
+#include <linux/pci.h>
 #include <linux/slab.h>
 #include <khtui/calls.h>
 #include <khtui/features.h>
@@ -11,19 +12,20 @@
 /* A line of the present step's output. */
 #define tell(format, ...) pr_info("khtui| " format "\n", ##__VA_ARGS__)
 
-#define MOST_SITES 4096
+#define MOST_SITES 32768
 #define RESOURCES 4
+
+enum kindness {
+	PLAIN,
+	GENEROUS,	/* every property and node exists, and refusals are overruled */
+	BLANK,		/* as well, whatever else is asked for is a block of zeros */
+};
 
 /* How a sweep's device answers, to get its driver through probe. */
 struct world {
 	u32 fill;		/* what each register holds at first */
-	int value_bytes;
-	bool low_byte_first;
-	enum {
-		PLAIN,
-		GENEROUS,	/* every property and node exists, and refusals are overruled */
-		BLANK,		/* as well, whatever else is asked for is a block of zeros */
-	} kindness;
+	int value_bytes, low_byte_first, kindness;
+	int lenient;		/* whether the driver's checks of values all pass */
 };
 void *khtui_blank(void);
 extern struct world khtui_world;
@@ -32,7 +34,6 @@ struct fake {
 	struct trial_device public;
 	struct list_head list;
 	struct kunit *test;
-	struct pci_dev *pci;
 	struct i2c_adapter *adapter;
 	struct spi_controller *controller;
 	struct device_node *node;
@@ -42,6 +43,10 @@ struct fake {
 	u32 *registers, address;
 };
 #define fake_of(device) container_of(device, struct fake, public)
+
+/* balance.c */
+void khtui_open_balance(struct fake *fake);
+void khtui_tell_balance(struct fake *fake);
 
 /* calls.c */
 void khtui_forget_calls(void);
@@ -61,7 +66,7 @@ void khtui_destroy(struct fake *fake);
 int khtui_add_platform(struct fake *fake, const char *name);
 int khtui_add_i2c(struct fake *fake, const char *name);
 int khtui_add_spi(struct fake *fake, const char *name);
-int khtui_add_pci(struct fake *fake, struct device_driver *driver);
+int khtui_add_pci(struct fake *fake, const struct pci_device_id *id);
 void khtui_delete(struct fake *fake);
 
 /* nodes.c */
@@ -83,3 +88,4 @@ extern struct dma_device khtui_dma;
 void khtui_track(bool on);
 int khtui_tell_survivors(void);
 bool khtui_scan_for_leaks(void);
+void khtui_known_leak(void);

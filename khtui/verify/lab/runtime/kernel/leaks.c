@@ -15,6 +15,7 @@
 #define TABLE_SIZE (1 << TABLE_BITS)
 #define PROBES 32
 #define SETTLING_ROUNDS 3
+#define KNOWN_LEAKS 3
 
 void khtui_kmemleak_alloc(const void *pointer, size_t size, int references, gfp_t flags);
 void khtui_kmemleak_free(const void *pointer);
@@ -102,6 +103,15 @@ int khtui_tell_survivors(void)
 		if (xchg(&addresses[slot], 0) && !__test_and_set_bit(sites[slot], told))
 			tell("left memory %d", sites[slot]);
 	return count;
+}
+
+/* Several, since a stale copy of an address may hide one. */
+void khtui_known_leak(void)
+{
+	int i;
+
+	for (i = 0; i < KNOWN_LEAKS; i++)
+		memzero_explicit(kmalloc(64, GFP_KERNEL | __GFP_NOFAIL), 64);
 }
 
 /* Returns false if kmemleak has turned itself off. */

@@ -132,6 +132,7 @@ enum when {
 	OWN_REGISTER,	/* in a generous world, of a fake PCI device's configuration space */
 	ANY,		/* the world is generous */
 	NO_MAP,		/* the first argument is the missing regmap of a blank parent */
+	ALWAYS,
 };
 
 static struct lookup {
@@ -186,6 +187,7 @@ static struct lookup {
 	{ "regmap_update_bits_base", nothing, NO_MAP },
 	{ "regmap_bulk_read", nothing, NO_MAP },
 	{ "regmap_irq_get_virq", any_irq, NO_MAP },
+	{ "free_initmem", nothing, ALWAYS }, /* so that a trial can call __init functions */
 };
 
 /* Not by of_find_property(): a kprobe may take no lock. */
@@ -204,6 +206,8 @@ static bool applies(struct lookup *lookup, struct pt_regs *registers)
 	void *part = (void *)regs_get_kernel_argument(registers, 0);
 	const char *name = (void *)regs_get_kernel_argument(registers, 1);
 
+	if (lookup->when == ALWAYS)
+		return true;
 	if (lookup->when != FAKE && !khtui_world.kindness)
 		return false;
 	if (lookup->when == ANY)
