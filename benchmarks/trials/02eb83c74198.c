@@ -33,6 +33,4 @@ static void t_old_entries_are_evicted(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, !is_evicted(now) || (u32)jiffies - now >= 2);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_old_entries_are_evicted), {} };
-static struct kunit_suite trial_suite = { .name = "nf_conncount", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_old_entries_are_evicted));

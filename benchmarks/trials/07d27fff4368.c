@@ -34,6 +34,4 @@ static void t_response_reaches_the_reader(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, read_response(test, false), 10);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_error_reaches_the_reader), KUNIT_CASE(t_response_reaches_the_reader), {} };
-static struct kunit_suite trial_suite = { .name = "tpm-dev-common", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_error_reaches_the_reader), KUNIT_CASE(t_response_reaches_the_reader));

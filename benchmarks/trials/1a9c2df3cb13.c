@@ -29,6 +29,4 @@ static void t_pins_are_mapped(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, map_group(test, true), 0);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_missing_pins_are_reported), KUNIT_CASE(t_pins_are_mapped), {} };
-static struct kunit_suite trial_suite = { .name = "pinctrl-ti-iodelay", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_missing_pins_are_reported), KUNIT_CASE(t_pins_are_mapped));

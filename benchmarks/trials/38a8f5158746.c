@@ -28,6 +28,4 @@ static void t_resize_inode_is_needed(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, trial_calls(ext4_flex_group_add), 1);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_resize_inode_is_needed), {} };
-static struct kunit_suite trial_suite = { .name = "resize", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_resize_inode_is_needed));

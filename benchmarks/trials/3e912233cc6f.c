@@ -25,6 +25,4 @@ static void t_top_bit_is_not_a_sign(struct kunit *test)
 			   "GET_LBA_STATUS lba=2147483648 alloc_len=0");
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_top_bit_is_not_a_sign), {} };
-static struct kunit_suite trial_suite = { .name = "scsi_trace", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_top_bit_is_not_a_sign));

@@ -16,6 +16,4 @@ static void t_i2sout_follows_its_select_bit(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, clk_is_match(clk_get_parent(out), xin12m));
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_i2sout_follows_its_select_bit), {} };
-static struct kunit_suite trial_suite = { .name = "clk-rk3399", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_i2sout_follows_its_select_bit));

@@ -27,6 +27,5 @@ static void t_usa67_passes_an_unbound_port(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, trial_calls(keyspan_usa67_send_setup), 1);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_usa49_passes_an_unbound_port), KUNIT_CASE(t_usa67_passes_an_unbound_port), {} };
-static struct kunit_suite trial_suite = { .name = "keyspan", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_usa49_passes_an_unbound_port),
+	    KUNIT_CASE(t_usa67_passes_an_unbound_port));

@@ -28,6 +28,4 @@ static void t_granularity_is_in_ns(struct kunit *test)
 	KUNIT_EXPECT_STREQ(test, logged, "PTM enabled (root), 4ns granularity\n");
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_granularity_is_in_ns), {} };
-static struct kunit_suite trial_suite = { .name = "ptm", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_granularity_is_in_ns));

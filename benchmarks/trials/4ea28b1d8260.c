@@ -40,6 +40,4 @@ static void t_mapped_segments_are_sent(struct kunit *test)
 	send_wrapped_fifo(test, 1);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_mapped_segments_are_sent), {} };
-static struct kunit_suite trial_suite = { .name = "imx", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_mapped_segments_are_sent));

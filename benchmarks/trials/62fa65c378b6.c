@@ -18,6 +18,4 @@ static void t_second_gpio_without_memory(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, trial_calls(devm_kzalloc), 2);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_second_gpio_without_memory), {} };
-static struct kunit_suite trial_suite = { .name = "atmel_lcdfb", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_second_gpio_without_memory));

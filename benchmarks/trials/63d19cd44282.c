@@ -36,6 +36,4 @@ static void t_no_otp_is_no_error(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, trial_calls(dev_err_probe), 0);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_error_is_logged), KUNIT_CASE(t_no_otp_is_no_error), {} };
-static struct kunit_suite trial_suite = { .name = "mtdcore", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_error_is_logged), KUNIT_CASE(t_no_otp_is_no_error));

@@ -24,6 +24,4 @@ static void t_refused_destroy_releases_nothing(struct kunit *test)
 	list_del(&vm->list);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_refused_destroy_releases_nothing), {} };
-static struct kunit_suite trial_suite = { .name = "vm", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_refused_destroy_releases_nothing));

@@ -23,6 +23,4 @@ static void t_removing_a_handler_frees_it_all(struct kunit *test)
 	}
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_removing_a_handler_frees_it_all), {} };
-static struct kunit_suite trial_suite = { .name = "utdelete", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_removing_a_handler_frees_it_all));

@@ -26,6 +26,4 @@ static void t_short_attribute_is_refused(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, set_split_gso(test, 1), -ERANGE);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_short_attribute_is_refused), {} };
-static struct kunit_suite trial_suite = { .name = "sch_cake", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_short_attribute_is_refused));

@@ -33,6 +33,4 @@ static void t_window_is_allocated(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, alloc_window(test), 1);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_no_memory_is_an_error), KUNIT_CASE(t_window_is_allocated), {} };
-static struct kunit_suite trial_suite = { .name = "msu-sink", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_no_memory_is_an_error), KUNIT_CASE(t_window_is_allocated));

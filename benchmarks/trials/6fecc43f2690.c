@@ -26,6 +26,4 @@ static void t_only_wired_widths_are_used(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, can_read(test, 0, 1));
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_only_wired_widths_are_used), {} };
-static struct kunit_suite trial_suite = { .name = "spi-nxp-fspi", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_only_wired_widths_are_used));

@@ -26,6 +26,4 @@ static void t_slot_survives_a_replug(struct kunit *test)
 	enclosure_unregister(edev);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_slot_survives_a_replug), {} };
-static struct kunit_suite trial_suite = { .name = "enclosure", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_slot_survives_a_replug));

@@ -19,6 +19,4 @@ static void t_refusal_releases_the_entry(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, trial_calls(mlx4_mr_hw_put_mpt), trial_calls(mlx4_mr_hw_get_mpt));
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_refusal_releases_the_entry), {} };
-static struct kunit_suite trial_suite = { .name = "mr", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_refusal_releases_the_entry));

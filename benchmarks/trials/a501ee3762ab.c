@@ -21,6 +21,4 @@ static void t_completion_does_not_sleep(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, received, 6);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_completion_does_not_sleep), {} };
-static struct kunit_suite trial_suite = { .name = "usb", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_completion_does_not_sleep));

@@ -12,6 +12,4 @@ static void t_spdif_frac_has_its_parent(struct kunit *test)
 	KUNIT_EXPECT_STREQ(test, __clk_get_name(parent), "spdif_pre");
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_spdif_frac_has_its_parent), {} };
-static struct kunit_suite trial_suite = { .name = "clk-rk3188", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_spdif_frac_has_its_parent));

@@ -17,6 +17,4 @@ static void t_neighbour_is_created(struct kunit *test)
 	neigh_release(n);
 }
 
-static struct kunit_case trial_cases[] = { KUNIT_CASE(t_full_table_gives_null), KUNIT_CASE(t_neighbour_is_created), {} };
-static struct kunit_suite trial_suite = { .name = "route", .test_cases = trial_cases };
-kunit_test_suite(trial_suite);
+TRIAL_CASES(KUNIT_CASE(t_full_table_gives_null), KUNIT_CASE(t_neighbour_is_created));

@@ -99,11 +99,7 @@ class Payload:
 
     def _add_init(self) -> None:
         """Compile it, unless this compiler has before."""
-        source = re.sub(
-            rb'#include "(\w+\.c)"',
-            lambda part: (_INIT / part[1].decode()).read_bytes(),
-            (_INIT / "main.c").read_bytes(),
-        )
+        source = init_source()
         key = digest(source, self._target, fingerprint(self._call))
         kept = verify_dir(self._call.project) / "units" / key[:24]
         if not kept.exists():
@@ -203,6 +199,14 @@ class Payload:
         done = self._call.run(argv, cwd=self.root, sandbox=Sandbox(readable, [self.root]))
         if done.status:
             raise KhtuiError("The guest's files cannot be gathered: {0}", last_words(done.output))
+
+
+def init_source() -> bytes:
+    return re.sub(
+        rb'#include "(\w+\.c)"',
+        lambda part: (_INIT / part[1].decode()).read_bytes(),
+        (_INIT / "main.c").read_bytes(),
+    )
 
 
 def kept_reproducers(project: Project) -> Path:

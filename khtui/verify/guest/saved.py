@@ -29,7 +29,7 @@ _DISK_BYTES = 4 * 2**30
 """A disk may not change its size while the machine is saved. The file is sparse."""
 _SAVE = b'migrate_set_parameter max-bandwidth 100g\nmigrate "exec:cat >../state"\nquit\n'
 _KNOWN_LEAK = "khtui: known leak"
-_COMMAND_LINE = (
+COMMAND_LINE = (
     *("oops=panic", "kmemleak.verbose=1", "acpi=off", "fw_devlink=off", "rcupdate.rcu_expedited=1"),
     "initcall_debug=0",
     "slub_debug=Z",  # any flag turns off sheaves, whose stale pointers hide leaks from kmemleak
@@ -40,7 +40,7 @@ def boot(call: Call, guest: Guest, steps: list[GuestStep], log: Path) -> Boot:
     init = (guest.root / PAYLOAD / "init").read_bytes()
     content = hashlib.sha256(guest.image.read_bytes() + init).hexdigest()
     settings = guest.settings
-    key = digest(content, settings.cpus, settings.memory_mb, settings.kvm, _COMMAND_LINE)
+    key = digest(content, settings.cpus, settings.memory_mb, settings.kvm, COMMAND_LINE)
     folder = verify_dir(call.project) / "saved" / digest(key, fingerprint(call, guest=True))[:16]
     if not (folder / "accelerator").exists():
         first = _save(call, guest, folder, init, steps, log)
@@ -106,6 +106,6 @@ def _in(folder: Path, guest: Guest, disk: Path, *arguments: str) -> Guest:
         settings=msgspec.structs.replace(guest.settings, memory_mb=memory, runner="qemu"),
         root=folder / "root",
         arguments=(*devices, *arguments),
-        command_line=(*_COMMAND_LINE, reservation, f"khtui_memory={address:#x}"),
+        command_line=(*COMMAND_LINE, reservation, f"khtui_memory={address:#x}"),
         readable=(disk,),
     )

@@ -53,7 +53,8 @@ _RUNTIME = Path(__file__).with_name("runtime")
 _PLACES = {"include": "include/khtui", "kernel": "mm/khtui"}
 _KCONFIG = "Kconfig.khtui"
 
-MAKE_VARIABLES = (f"KBUILD_KCONFIG={_KCONFIG}", "CCACHE_DEPEND=1")
+# Kbuild asks gzip for -9, which takes longer than the link.
+MAKE_VARIABLES = (f"KBUILD_KCONFIG={_KCONFIG}", "KGZIP=sh -c 'exec gzip -1n' --")
 HOOKED_MAKEFILE = "mm/Makefile"
 
 

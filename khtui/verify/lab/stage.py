@@ -13,7 +13,7 @@ from khtui.settings.guest import GuestSettings
 from khtui.verify.change.survey import Survey
 from khtui.verify.lab import calls, kernel
 from khtui.verify.lab.calls import Call
-from khtui.verify.lab.trial import Trial
+from khtui.verify.lab.trial import Trial, fair_trial
 
 _DRIVER_TYPES = ("platform_driver", "i2c_driver", "spi_driver", "pci_driver")
 _DEFINES_DRIVER = rf"struct ({'|'.join(_DRIVER_TYPES)}) [\w ]+= *\{{"
@@ -39,11 +39,7 @@ class Stage:
     def __init__(self, survey: Survey, settings: GuestSettings, paths: list[str]) -> None:
         self._survey = survey
         self._staged: dict[str, Staged] = {}
-        self.trial = trial = Trial(settings.trial) if settings.trial else None
-        if trial:
-            if survey.read(survey.tree, trial.path) is None:
-                raise KhtuiError("The trial goes in {0}, which is not in the tree.", trial.path)
-            trial.require_fair([] if survey.listing else survey.files.values())
+        self.trial = trial = fair_trial(survey, settings.trial) if settings.trial else None
         sources = [p for p in paths if p.endswith(".c") and is_kernel_code(p) and survey.text(p)]
         swept = sources if settings.sweep else []
         self.swept = [*swept, *self._drivers_using(swept)] if swept else []

@@ -10,6 +10,7 @@ from khtui.code.queries.diffs import changed_definitions
 from khtui.core.errors import KhtuiError
 from khtui.kernel.trials import home_of
 from khtui.verify.change.files import ChangedFile
+from khtui.verify.change.survey import Survey
 
 NAME = "trial.c"
 """What the compiler and KUnit call it."""
@@ -68,6 +69,15 @@ class Trial:
 
     def _named_by(self, helper: str) -> set[str]:
         return set(re.findall(rf"\b{helper}\s*\(\s*(\w+)", self._source.code))
+
+
+def fair_trial(survey: Survey, text: str) -> Trial:
+    """Return the trial, if it can be a test of the surveyed change."""
+    trial = Trial(text)
+    if survey.read(survey.tree, trial.path) is None:
+        raise KhtuiError("The trial goes in {0}, which is not in the tree.", trial.path)
+    trial.require_fair([] if survey.listing else survey.files.values())
+    return trial
 
 
 def _replacement(code: str, opening: int) -> tuple[str, str]:

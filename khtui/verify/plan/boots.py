@@ -36,14 +36,16 @@ _MOST_KERNELS, _MOST_ERRORS = 3, 4
 
 def plan_boots(survey: Survey, record: Record, settings: GuestSettings) -> Plan[None]:
     """Boot the change: shared code on the current architecture, and other code on its own."""
-    current = current_arch(survey.environ)
-    flavour = flavour_of(settings)
+    current, flavour = current_arch(survey.environ), flavour_of(settings)
+
+    def arch_for(path: str) -> str:
+        own = arch_of(path)
+        return own if own and own != srcarch(current) else current
+
     by_arch: dict[str, list[str]] = {} if survey.files else {current: []}
     for path in survey.files:
-        arch = arch_of(path) or srcarch(current)
-        by_arch.setdefault(current if arch == srcarch(current) else arch, []).append(path)
-    home = arch_of(home_of(settings.trial)) or srcarch(current)
-    home = current if home == srcarch(current) else home
+        by_arch.setdefault(arch_for(path), []).append(path)
+    home = arch_for(home_of(settings.trial))
     if settings.trial:
         by_arch.setdefault(home, [])
     for arch, paths in by_arch.items():
@@ -104,7 +106,10 @@ class _Guest:
             if len(record.failures) > earlier:
                 return
         for what in contents.not_held():
-            record.gap("No guest kernel holds {0}.", what, cell=self._cell)
+            if any(each.proves for each in self._tried):  # a proof may leave lines unexecuted
+                record.note(phrase("No guest kernel holds {0}.", what))
+            else:
+                record.gap("No guest kernel holds {0}.", what, cell=self._cell)
         for note in contents.notes():
             record.note(note)
         case = self._settings.kunit
@@ -126,7 +131,12 @@ class _Guest:
 
     def _lab_agenda(self, stage: Stage, kernel: Kernel) -> Agenda:
         if stage.trial and stage.trial.path not in kernel.holders:
-            raise Missing("The lab's kernel cannot be made to hold {0}.", stage.trial.path)
+            raise Missing(
+                "The {0} lab cannot hold {1}: {2}. For another architecture's driver, set ARCH.",
+                self._machine.srcarch,
+                stage.trial.path,
+                self._contents.why_not_linked(stage.trial.path),
+            )
         holders = tuple(each for path in stage.subjects for each in kernel.holders.get(path, []))
         holders += tuple(f"{self._survey.old_path(path)[:-1]}o" for path in stage.subjects)
         if not stage.trial:
@@ -176,13 +186,18 @@ class _Guest:
         counts = [each for booted in runs.after for each in booted.counts]
         counts += swept.counts if swept else []
         lines = sorted(self._execution.witnesses)
-        record.add(Executed(lines, self._execution.executed(merged(counts))))
+        absent = self._contents.lines_not_held()  # their neighbours must not speak for them
+        executed = self._execution.executed(merged(counts))
+        record.add(Executed(lines, [line for line in executed if line not in absent]))
+        for path in sorted({line.path for line in absent}) if swept else ():
+            record.note(phrase("L4: the lab lacks changed lines of {0}; they are not swept.", path))
         cured = (yield from sweep.compare(sides, record, self._execution, swept)) if swept else None
         for test in tests:
             found = yield from proof.reproduction(sides, record, self._execution, test, runs)
             self._tried.append(found)
             record.add(found)
         if cured:
+            self._tried.append(cured)
             record.add(cured)
 
     def _judge(self, sides: Sides, runs: proof.Runs, has_suites: bool) -> Plan[None]:

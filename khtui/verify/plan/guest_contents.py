@@ -25,6 +25,7 @@ from khtui.verify.host.programs import Missing
 from khtui.verify.lab import kernel as lab
 from khtui.verify.plan.configurations import values_of
 from khtui.verify.plan.users import nearest, users_of
+from khtui.verify.report import SourceLine
 from khtui.verify.steps import Configuration, Kernel, Plan, Preprocess, Seen
 
 _USERS_WEIGHED, _USERS_PREPROCESSED = 12, 6
@@ -168,11 +169,16 @@ class Contents:
         for path in self._coverage.sources:
             if marks := list(self._coverage.marks_in(path).values()):
                 more = phrase(" and {0} more lines", len(marks) - 1) * (len(marks) > 1)
-                needs = " or ".join(str(each.condition) for each in self._kbuild.builds(path))
-                why = self._coverage.obstacle(marks[0]) or (needs and phrase("it needs {0}", needs))
-                why = why or phrase("nothing linked includes it")
+                why = self._coverage.obstacle(marks[0]) or self.why_not_linked(path)
                 found.append(phrase("{0}:{1}{2}: {3}", path, marks[0].line, more, why))
         return found + [f"CONFIG_{name}" for name in sorted(self._options)] + sorted(self._others)
+
+    def why_not_linked(self, path: str) -> str:
+        needs = " or ".join(str(each.condition) for each in self._kbuild.builds(path))
+        return phrase("it needs {0}", needs) if needs else phrase("nothing linked includes it")
+
+    def lines_not_held(self) -> set[SourceLine]:
+        return {SourceLine(mark.path, mark.line) for mark in self._coverage.pending.values()}
 
     def _wishes_of_user(self) -> Iterator[Wish]:
         for name, value in self._users_options.items():

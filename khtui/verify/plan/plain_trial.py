@@ -1,6 +1,5 @@
 """L4 in a project that is not a kernel: a trial, run as a program on the base and on the change."""
 
-from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.execution import Execution, merged
@@ -12,7 +11,7 @@ from khtui.verify.guest.request import Booted
 from khtui.verify.guest.steps import Agenda
 from khtui.verify.guest.verdict import BootVerdict
 from khtui.verify.host.programs import Trouble
-from khtui.verify.lab.trial import Trial
+from khtui.verify.lab.trial import Trial, fair_trial
 from khtui.verify.plan import proof
 from khtui.verify.plan.sides import Sides
 from khtui.verify.record import Record
@@ -55,10 +54,8 @@ class _Programs(Sides):
 
 
 def plan_trial(survey: Survey, record: Record, settings: GuestSettings) -> Plan[None]:
-    trial, files = Trial(settings.trial), [] if survey.listing else list(survey.files.values())
-    if survey.read(survey.tree, trial.path) is None:
-        raise KhtuiError("The trial goes in {0}, which is not in the tree.", trial.path)
-    trial.require_fair(files)
+    trial = fair_trial(survey, settings.trial)
+    files = [] if survey.listing else list(survey.files.values())
     execution = Execution(files, lambda path: survey.read(survey.tree, path) or b"", [trial.path])
     sides = _Programs(survey, settings, execution.paths if files else [])
     if not (first := (yield from sides.boot(survey.tree, "change"))):

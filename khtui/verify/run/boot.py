@@ -13,7 +13,7 @@ from khtui.verify.change.execution import Counts
 from khtui.verify.guest import qemu, saved
 from khtui.verify.guest.console import Console
 from khtui.verify.guest.kselftests import Selftests
-from khtui.verify.guest.payload import Payload
+from khtui.verify.guest.payload import Payload, init_source
 from khtui.verify.guest.problems import problems_in
 from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.request import Booted, BootKernel, PrepareGuest, RecallBoot
@@ -79,6 +79,7 @@ def _kept_file(bench: Bench, step: BootKernel) -> Path | None:
         return None
     key = bench.key("boot", fingerprint(bench.call, guest=True), step.tree, step.configuration)
     key = bench.key(key, settings, step.selftests, step.agenda, step.label)
+    key = bench.key(key, init_source(), saved.COMMAND_LINE)
     return verify_dir(bench.call.project) / "units" / key[:24]
 
 

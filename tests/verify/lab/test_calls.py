@@ -9,7 +9,7 @@ from khtui.core.errors import KhtuiError
 from khtui.kernel.git import Git
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.lab import calls, kernel
-from khtui.verify.lab.calls import ERROR_NUMBER, ERROR_POINTER, NULL
+from khtui.verify.lab.calls import CHECK, ERROR_NUMBER, ERROR_POINTER, NULL
 from khtui.verify.lab.trial import Trial
 
 
@@ -37,6 +37,62 @@ def test_the_check_after_a_call_shows_how_it_fails(code, failure):
     assert found.failure == failure
     assert data[found.start : found.end].startswith(b"get(a")
     assert data[found.start : found.end].endswith(b")")
+
+
+@pytest.mark.parametrize(
+    ("code", "checks"),
+    [
+        ("if (id != 7)\nreturn -ENODEV;", [("id != 7", False)]),
+        ("if (a > 1 || b) {\ndev_err(d, x);\ngoto out;\n}", [("a > 1 || b", False)]),
+        ("while (busy()) {\nif (n++ > 9)\nreturn -ETIMEDOUT;\n}", [("n++ > 9", True)]),
+        ("do {\nif (n++ > 9)\nreturn -ETIMEDOUT;\n} while (busy());", [("n++ > 9", True)]),
+        ("if (id != 7)\nreturn 0;", []),
+        ("if (id != 7)\ndev_err(d, x);", []),
+        ("if (!d->table)\nreturn -EINVAL;", []),
+        ("p = get(a);\nif (IS_ERR(p))\nreturn -EIO;", []),
+        ("ret = get(a);\nif (ret)\ngoto err;", []),
+    ],
+)
+def test_a_check_of_values_that_gives_up_can_be_made_to_fail(code, checks):
+    data = f"int f(void)\n{{\n{code}\n}}\n".encode()
+    found = [call for call in calls.whole_calls(data) if call.failure == CHECK]
+    assert [(data[c.start : c.end].decode(), c.is_in_loop) for c in found] == checks
+
+
+CHECKING = b"""#include <stdio.h>
+int missing(void);
+static int count;
+static int probe(int id)
+{
+	if (id + count++ != 7)
+		return -ENODEV;
+	if (sizeof(int) == 3) {
+		missing();
+		return -EINVAL;
+	}
+	return 0;
+}
+int khtui_check(int site, int may_be_overruled, int holds) { return count == 2 || holds; }
+int main(void)
+{
+	for (int id = 7; id > 4; id--)
+		printf("%d ", probe(id));
+}
+"""
+
+
+def test_a_wrapped_check_is_made_once_and_dead_code_stays_dead(tmp_path):
+    found = [call for call in calls.whole_calls(CHECKING) if call.failure == CHECK]
+    wrappers = {call: calls.wrapper(call, n, True) for n, call in enumerate(found, 1)}
+    source = calls.rewritten(CHECKING, wrappers, [])
+    assert (len(found), run_c(tmp_path, source, "-DENODEV=19", "-DEINVAL=22")) == (2, b"0 -19 0 ")
+
+
+def run_c(folder, source, *flags):
+    (folder / "khtui").symlink_to(Path(kernel.__file__).with_name("runtime") / "include")
+    (folder / "a.c").write_bytes(source)
+    subprocess.run(["cc", "-I.", *flags, "a.c"], cwd=folder, check=True)
+    return subprocess.check_output(["./a.out"], cwd=folder)
 
 
 PROGRAM = b"""#include <stdio.h>
@@ -72,10 +128,7 @@ long khtui_returned(struct khtui_call *call, long value) { return value; }
 def test_wrapped_calls_keep_their_values_and_lines_until_one_is_failed(tmp_path):
     found = calls.calls_named(PROGRAM, ["next", "say"])
     wrappers = {c: calls.wrapper(c, n, c.name == "next") for n, c in enumerate(found, 1)}
-    (tmp_path / "khtui").symlink_to(Path(kernel.__file__).with_name("runtime") / "include")
-    (tmp_path / "a.c").write_bytes(calls.rewritten(PROGRAM, wrappers, []) + RUNTIME)
-    subprocess.run(["cc", "-I.", "a.c"], cwd=tmp_path, check=True)
-    assert subprocess.check_output(["./a.out"], cwd=tmp_path) == b"3 8 102 14 "
+    assert run_c(tmp_path, calls.rewritten(PROGRAM, wrappers, []) + RUNTIME) == b"3 8 102 14 "
 
 
 @pytest.mark.parametrize("first", ["// in: a/b.c", "\ufeff\r\n//IN:a/b.c\r", "/* in: ./a/b.c */"])

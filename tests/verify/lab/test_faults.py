@@ -49,6 +49,8 @@ def test_the_same_attempt_decides_what_is_new_and_what_is_cured(base, change, ne
         (["left memory 1"] * 3, ["what get() allocated on line 7 is never released"]),
         (["left memory 1"] * 2, []),
         (["left nodes -1"], ["a device tree node is put once too often"]),
+        (["left channels 1"], ["a DMA channel is not released"]),
+        (["left resets -1"], []),
         (["first 12", "second 16"], ["a second attempt fails: Device or resource busy (-EBUSY)"]),
     ],
 )

@@ -8,7 +8,7 @@
 #include <linux/crc32.h>
 #undef crc32
 #undef pr_fmt
-#define crc32(...) (object->checksum) /* which starts as 0 or as ~0, by version */
+#define crc32(...) old_csum /* a variable of its one caller */
 
 static unsigned long jiffies_min_age;
 static int kmemleak_enabled;
