@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from khtui.agent.records import Judged, ModelSaid, Noted, Record, Stopped, ToolAnswered, UserSaid
 from khtui.core.text import printable
+from khtui.ledger.entries import with_evidence
 
 
 def as_markdown(title: str, records: Sequence[Record]) -> str:
@@ -25,7 +26,8 @@ def _parts(record: Record) -> Iterator[str]:
         case Noted():
             yield from ("khtui:", _fenced(record.text))
         case Judged():
-            yield f"**Verdict: {record.verdict}** (ledger entry {record.entry})"
+            verdict = with_evidence(record.verdict, record.evidence)
+            yield f"**Verdict: {verdict}** (ledger entry {record.entry})"
         case Stopped():
             yield from (f"**Ended: {record.outcome}**", _fenced(record.summary))
 

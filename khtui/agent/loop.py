@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from khtui.agent.changes.journal import Journal
 from khtui.agent.memory.recorder import Recorder
-from khtui.agent.records import Noted, Outcome, Stopped
+from khtui.agent.records import Judged, Noted, Outcome, Stopped
 from khtui.agent.requests.handoff import handoff
 from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
@@ -183,4 +183,5 @@ class _Run:
     def _stop(self, outcome: Outcome, summary: str, passed: bool = False) -> None:
         with suppress(KhtuiError, OSError):  # the event log's fault must not keep it running
             self._call.part(Recorder).stopped(self._call, outcome, summary)
-        self._session.end_run(Stopped(outcome, summary, passed))
+        evidence = next(self._session.latest(Judged)).evidence if passed else None
+        self._session.end_run(Stopped(outcome, summary, passed, evidence))

@@ -145,6 +145,8 @@ class Stopped(_Record, tag="stopped"):
     summary: str
     passed: bool = False
     """There is a change, and it passed."""
+    evidence: Evidence | None = None
+    """What that pass rests on."""
 
 
 class FileSeen(_Record, tag="seen"):

@@ -19,6 +19,7 @@ from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, note, show, show_jso
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import to_builtins
 from khtui.core.text import decode, first_line
+from khtui.ledger.entries import with_evidence
 from khtui.service.client import Client
 from khtui.service.following import follow
 
@@ -81,6 +82,7 @@ def _print(record: Record, session: str, as_json: bool) -> None:
         case Noted():
             show(f"khtui: {record.text}")
         case Judged():
-            show(f"verdict: {record.verdict} (ledger entry {record.entry})")
+            verdict = with_evidence(record.verdict, record.evidence)
+            show(f"verdict: {verdict} (ledger entry {record.entry})")
         case Stopped() if record.outcome != "error":
-            show(record.summary)
+            show(record.summary + f"\nevidence: {record.evidence}" * bool(record.evidence))

@@ -17,6 +17,7 @@ import msgspec
 from khtui.context import credentials
 from khtui.context.exclusions import without_excluded_lines
 from khtui.context.survey import KeySurvey
+from khtui.context.trial_files import files_read_by
 from khtui.core.call import Call
 from khtui.core.errors import Refused
 from khtui.core.exclusions import is_excluded, without_key_files
@@ -26,11 +27,10 @@ from khtui.kernel.history import unquoted
 from khtui.kernel.trials import home_of
 from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT
 from khtui.privacy.secrets import redact
-from khtui.verify.report import Finding, GuestOutput, Outcome
+from khtui.verify.report import Finding, GuestOutput, Outcome, Report
 
 Result = TypeVar("Result")
 _NAMES_A_FILE = re.compile(r"(?:\w+_)?(?:path|file)|reproducer")
-_QUOTED_NAME = re.compile(r'["<]([\w./+,@-]+)(?=[\\">])')
 _LABELS = ("path", "id", "kind", "type", "tool", "rule", "configuration")
 """The fields that say what a record is, and quote nothing of the file that it is about."""
 _DIFF_START = re.compile(r"diff --(?:git|cc|combined) (.*)")
@@ -47,7 +47,7 @@ _QUOTING = re.compile(r"(?:([^\s:|]+):)?([^\s:|]+):(?=\S| In )")
 def admit(call: Call, arguments: Mapping[str, Any]) -> None:
     """Refuse a call that names an excluded file or a key file, itself or through a link."""
     root = call.project.root
-    for name, given in _with_files_named(arguments):
+    for name, given in _with_files_named(call, arguments):
         if not (_NAMES_A_FILE.fullmatch(name) and isinstance(given, str)) or "\0" in given:
             continue
         file = root / given
@@ -60,14 +60,12 @@ def admit(call: Call, arguments: Mapping[str, Any]) -> None:
                 )
 
 
-def _with_files_named(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _with_files_named(call: Call, arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """The arguments, then the file that a trial goes in and those that it could take in."""
     yield from arguments.items()
     if isinstance(trial := arguments.get("trial"), str) and (home := home_of(trial)):
         yield "path", home
-        for name in dict.fromkeys(_QUOTED_NAME.findall(trial)):
-            for folder in (home.rpartition("/")[0] or ".", ".", "include"):
-                yield "file", f"{folder}/{name}"
+        yield from (("file", each) for each in files_read_by(call, trial, home))
 
 
 def screen_log(call: Call, text: str) -> str:
@@ -147,6 +145,9 @@ class _Screen:
                 return msgspec.structs.replace(value, lines=whole.split("\n"))
             case Outcome():
                 return msgspec.structs.replace(value, symptom=as_log(value.symptom))
+            case Report() if "L4" in value.levels:  # these quote the compiler on a trial
+                gaps, notes = ([*map(as_log, rows)] for rows in (value.gaps, value.notes))
+                return msgspec.structs.replace(value, gaps=gaps, notes=notes)
             case Finding(level="L4"):
                 return msgspec.structs.replace(value, message=as_log(value.message))
         return value

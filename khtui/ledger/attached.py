@@ -58,6 +58,7 @@ def guest_for(
     """The guest that runs this patch's tests; None if it has none.
 
     They are its own, or else those of one of its `earlier` forms, or of the same edits elsewhere.
+    The search ends at a form that a person took them off.
     """
     ledger, found = call.part(Ledger), None
     for change in chain([(base, tree)], earlier, _same_edits(call, base, tree)):
@@ -65,6 +66,8 @@ def guest_for(
             found = with_tests(found or call.settings.guest, tests)
             if tests.trial:  # a form that was only swept does not hide the trial of another
                 break
+        if ledger.rows_of_change(*change, "detachment"):
+            break
     return found
 
 

@@ -136,7 +136,8 @@ def record(
     )
     with ledger.step() as (_, append):
         earlier = entries_of(ledger, base, tree)
-        last = next((each for each in earlier if each.kind in ("attempt", "dismissal")), None)
+        deciding = ("attempt", "dismissal", "detachment")
+        last = next((each for each in earlier if each.kind in deciding), None)
         if not (last and _gist(attempt) == _gist(last) and facts.items() <= last.facts.items()):
             call.part(Rules).learn_from_rejection(guards, append)
             attempt.verdict = (combined([attempt, *earlier]) or attempt).verdict

@@ -83,6 +83,12 @@ class Entry(Row, kw_only=True):
         """What a standing record's pass rests on."""
         return self.report.evidence if self.report and self.verdict == "pass" else None
 
+    @property
+    def waits_for(self) -> str:
+        """What a person has to look at before a standing record's proof counts."""
+        tried = self.report.reproduction if self.report else None
+        return tried.look if tried and tried.proves else ""
+
     def render(self) -> str:
         if not (self.guards or self.report):
             return "\n".join([self.title, *(f"{k}: {v}" for k, v in self.facts.items())])

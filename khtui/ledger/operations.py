@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec.structs import asdict, replace
 
@@ -20,7 +20,15 @@ from khtui.ledger.attached import tests_of
 from khtui.ledger.attempts import record
 from khtui.ledger.entries import Entry, Facts, Listed, TaskType
 from khtui.ledger.rules import Rules
-from khtui.ledger.standing import UNRECORDED, combined, entries_of, requiring, standing
+from khtui.ledger.standing import (
+    UNRECORDED,
+    as_of,
+    combined,
+    entries_of,
+    history_of,
+    requiring,
+    standing,
+)
 from khtui.ledger.store import Filter, Ledger
 from khtui.mail.patches import read_patches
 from khtui.settings.guest import GuestSettings
@@ -104,6 +112,8 @@ def verify_change(
     if report.base == report.tree or paths:
         return report
     unrecorded = Entry(id=UNRECORDED, time=0, kind="attempt", verdict="", title="", report=report)
+    if report.reproduction:  # what they find may keep it from being a proof
+        unrecorded.guards = guarding.guard_trees(call.project, report.base, report.tree, None)
     whole = combined([unrecorded, *entries_of(call.part(Ledger), report.base, report.tree)])
     return whole.report if whole and whole.report else report
 
@@ -151,8 +161,7 @@ def ledger_dismiss(call: Call, id: EntryId, reason: Reason) -> Entry:
     whole = standing(ledger, entry.base, entry.tree) if entry.tree else None
     if not (whole and whole.report and whole.report.verdict == "fail"):
         raise KhtuiError("No failure stands against the change in entry {0}.", id)
-    change = {"base": entry.base, "tree": entry.tree, "files": entry.files}
-    return ledger.append("dismissal", reason.strip(), "dismissed", session=entry.session, **change)
+    return ledger.append("dismissal", reason.strip(), "dismissed", **_about(entry))
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -160,12 +169,33 @@ def ledger_confirm(call: Call, id: EntryId, reason: Reason) -> Entry:
     """Say that keeping the failing code from running is the right cure, so that it is proved."""
     ledger = call.part(Ledger)
     entry = ledger.entry(id)
-    whole = standing(ledger, entry.base, entry.tree) if entry.tree else None
-    tried = whole.report.reproduction if whole and whole.report else None
-    if not (tried and tried.proves and tried.look):
-        raise KhtuiError("No proof of the change in entry {0} waits for a person's look.", id)
-    change = {"base": entry.base, "tree": entry.tree, "files": entry.files}
-    return ledger.append("look", reason.strip(), "confirmed", session=entry.session, **change)
+    with ledger.step() as (_, append):  # so that no other proof comes between
+        history = history_of(ledger, entry.base, entry.tree) if entry.tree else []
+        read, now = (as_of(number, history) for number in (id, UNRECORDED))
+        if not (now and now.waits_for):
+            raise KhtuiError("No proof of the change in entry {0} waits for a person's look.", id)
+        if not read or read.waits_for != now.waits_for:
+            raise KhtuiError(
+                "Entry {0} does not show the proof that waits for a look. Read and confirm entry "
+                "{1}.",
+                id,
+                max(each.id for each in history),
+            )
+        return append("look", reason.strip(), "confirmed", **_about(entry))
+
+
+@operation(Effect.WRITES, PEOPLE)
+def ledger_detach(call: Call, id: EntryId, reason: Reason) -> Entry:
+    """Take the trial and the sweep off one entry's change, with what they proved of it."""
+    ledger = call.part(Ledger)
+    entry = ledger.entry(id)
+    if not (entry.tree and tests_of(ledger, entry.base, entry.tree)):
+        raise KhtuiError("The change in entry {0} has no trial or sweep.", id)
+    return ledger.append("detachment", reason.strip(), "detached", **_about(entry))
+
+
+def _about(entry: Entry) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in ("session", "base", "tree", "files")}
 
 
 @operation(Effect.READS, CLIENTS, listed=True)
@@ -184,10 +214,10 @@ def ledger_list(
     """List ledger entries, newest first."""
     only = Filter(kind, verdict, session, series, path=path, text=text, since=since)
     ledger, listed = call.part(Ledger), []
-    known = cache(partial(entries_of, ledger))
+    known = cache(partial(history_of, ledger))
     for row in ledger.rows(only, limit, before):
         rests = row.tree and row.kind in ("attempt", "queued") and row.verdict == "pass"
-        then = _as_of(row.id, known(row.base, row.tree)) if rests else None
+        then = as_of(row.id, known(row.base, row.tree)) if rests else None
         listed.append(Listed(**asdict(row), evidence=then.evidence if then else None))
     return listed
 
@@ -197,16 +227,12 @@ def ledger_entry(call: Call, id: EntryId) -> Entry:
     """Read one ledger entry, with its diff and evidence."""
     ledger = call.part(Ledger)
     entry = ledger.entry(id)
-    if entry.kind not in ("attempt", "look"):
+    if entry.kind not in ("attempt", "look", "detachment"):
         return entry
-    then = _as_of(id, entries_of(ledger, entry.base, entry.tree)) or entry
-    if entry.kind == "look":  # with what was looked at
-        return replace(entry, report=then.report, guest=then.guest, diff=then.diff)
-    return then
-
-
-def _as_of(number: int, entries: list[Entry]) -> Entry | None:
-    return combined([each for each in entries if each.id <= number])
+    then = as_of(id, history_of(ledger, entry.base, entry.tree)) or entry
+    if entry.kind == "attempt":
+        return then
+    return replace(entry, report=then.report, guest=then.guest, diff=then.diff)
 
 
 @operation(Effect.READS, CLIENTS)

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from khtui.core.phrases import joined, phrase
 from khtui.ledger.entries import Entry, Mark
+from khtui.ledger.overruled import last_of, not_looked_at, runs_in, without_detached
 from khtui.ledger.store import Filter, Ledger
-from khtui.verify.report import DEFAULT_LEVELS, WORST_FIRST, Evidence, Level, Report, Reproduction
+from khtui.verify.report import DEFAULT_LEVELS, WORST_FIRST, Evidence, Level, Report
 
 UNRECORDED = 2**62
 """The number of an attempt that is not in the ledger, which makes it the newest."""
-_SILENCING = "G3"
 
 
 def standing(ledger: Ledger, base: str, tree: str) -> Entry | None:
@@ -20,22 +20,39 @@ def standing(ledger: Ledger, base: str, tree: str) -> Entry | None:
 
 
 def entries_of(ledger: Ledger, base: str, tree: str) -> list[Entry]:
-    """Every entry about exactly this change, newest first."""
+    """Every entry about exactly this change as it counts now, newest first."""
+    return without_detached(history_of(ledger, base, tree))
+
+
+def history_of(ledger: Ledger, base: str, tree: str) -> list[Entry]:
+    """Every entry about exactly this change as it was written, newest first."""
     return [each for each in ledger.entries(Filter(tree=tree)) if each.base == base][::-1]
 
 
-def combined(entries: Sequence[Entry]) -> Entry | None:
+def as_it_counts(ledger: Ledger, entry: Entry) -> Entry:
+    """One entry, without a trial that was since detached."""
+    entries = entries_of(ledger, entry.base, entry.tree)
+    return next((each for each in entries if each.id == entry.id), entry)
+
+
+def as_of(number: int, history: Sequence[Entry]) -> Entry | None:
+    """The record that stood when that entry was written."""
+    return combined(without_detached([each for each in history if each.id <= number]))
+
+
+def combined(entries: Sequence[Entry], for_mail: bool = False) -> Entry | None:
     """The newest attempt, with what the others add to it.
 
     It answers for the levels that it ran. For the others, the latest run of each does. A failure
-    stands, whatever passes later, until a person sets it aside.
+    stands, whatever passes later, until a person sets it aside. `for_mail` keeps advice to the
+    author, and what they typed, out of the closing line.
     """
     if not (newest := next((each for each in entries if each.kind == "attempt"), None)):
         return None
     if not newest.report:  # the guards stopped it
         return newest
-    set_aside = max((each.id for each in entries if each.kind == "dismissal"), default=-1)
-    runs = [(e, e.report) for e in entries if e.report and e.kind in ("attempt", "tdd")]
+    set_aside = last_of("dismissal", entries)
+    runs = [(e, e.report) for e in runs_in(entries) if e.report]
     failed = [(e, report) for e, report in runs if report.verdict == "fail" and e.id > set_aside]
     latest = {level: run for run in reversed(runs) for level in run[1].levels}
     latest |= dict.fromkeys(newest.report.levels, (newest, newest.report))
@@ -58,7 +75,7 @@ def combined(entries: Sequence[Entry]) -> Entry | None:
     passed = {level for level, (_, run) in latest.items() if run.verdict == "pass"}
     is_sure = reproduced and reproduced[1].verdict == "pass" and not reproduced[0].known.symptom
     if (tried := report.reproduction) and tried.proves:
-        report.reproduction = tried = replace(tried, look=_look_needed(tried, newest, entries))
+        report.reproduction = tried = replace(tried, look=joined("; ", not_looked_at(entries)))
     if report.verdict == "pass" and passed >= {*DEFAULT_LEVELS}:
         has_run = "L4" in passed and report.executed and not report.not_executed
         proves = is_sure and tried and tried.proves and not tried.look
@@ -66,7 +83,9 @@ def combined(entries: Sequence[Entry]) -> Entry | None:
     marks = {level: marks_of(run)[level] for level, (_, run) in sorted(latest.items())}
     marks = {k: mark for k, mark in marks.items() if k in own.levels or mark != "not_run"}
     marks |= {each.level: "fail" for each in report.findings if each.fails and failed}
-    said = [_shown(report, passed), *_remarks(newest, entries, [entry for entry, _ in failed])]
+    said = [] if for_mail and tried and tried.look else [_shown(report, passed)]
+    said += [] if for_mail else _rulings(entries)
+    said += _remarks(newest, entries, [entry for entry, _ in failed])
     report.closing = joined(" ", filter(None, said))
     verdict = "reject" if newest.guards and newest.guards.verdict == "reject" else report.verdict
     return replace(newest, verdict=verdict, marks=marks, report=report)
@@ -79,15 +98,6 @@ def _add_up_executed_lines(report: Report, runs: Sequence[Report]) -> None:
     ran = {line for run in good for line in run.executed}
     left = {line for run in good for line in run.not_executed or []} - ran
     report.executed, report.not_executed = sorted(ran), sorted(left) if booted else None
-
-
-def _look_needed(tried: Reproduction, newest: Entry, entries: Sequence[Entry]) -> str:
-    """Return why a person must look at a proof before it counts, unless one has."""
-    if any(entry.kind == "look" for entry in entries):
-        return ""
-    found = newest.guards.findings if newest.guards else []
-    silencing = (f.render() for f in found if f.rule == _SILENCING and not f.waiver)
-    return tried.look or next(silencing, "")
 
 
 def requiring(report: Report, wanted: Evidence | None) -> Report:
@@ -177,16 +187,21 @@ def _shown(report: Report, passed: set[Level]) -> str:
     return phrase("It builds, with no new findings. Nothing shows that it works.")
 
 
+def _rulings(entries: Sequence[Entry]) -> Iterator[str]:
+    for entry in entries:
+        if entry.kind == "look":
+            yield phrase("A person looked, and holds that it cures the cause: {0}", entry.title)
+        if entry.kind == "detachment":
+            yield phrase("A person took its trial and sweep off it: {0}", entry.title)
+        if entry.kind == "dismissal":
+            yield phrase("A person set an earlier failure aside: {0}", entry.title)
+
+
 def _remarks(newest: Entry, entries: Sequence[Entry], failed: Sequence[Entry]) -> Iterator[str]:
     if failed and failed[0].id != newest.id:
         yield phrase(
             "The failure in ledger entry {0} stands until the content changes.", failed[0].id
         )
-    for entry in entries:
-        if entry.kind == "look":
-            yield phrase("A person looked, and holds that it cures the cause: {0}", entry.title)
-        if entry.kind == "dismissal":
-            yield phrase("A person set an earlier failure aside: {0}", entry.title)
     if green := next((e for e in entries if (e.kind, e.verdict) == ("tdd", "green")), None):
         yield phrase("The test `{0}` failed before the fix, and passes with it.", green.title)
     guards = newest.guards

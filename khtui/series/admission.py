@@ -19,6 +19,7 @@ from khtui.kernel.merge import merge_trees
 from khtui.ledger.attached import Change, guest_for, origins
 from khtui.ledger.attempts import bug_behind, bug_of, judge
 from khtui.ledger.entries import Entry, Facts, TaskType
+from khtui.ledger.standing import as_it_counts, entries_of
 from khtui.ledger.store import Filter, Ledger
 from khtui.reports.model import BugReport
 from khtui.series.branches import advance_branch, carry_notes, require_movable, switch_branch
@@ -174,7 +175,7 @@ def verify_again(call: Call, name: str | None) -> Series:
 def judge_again(call: Call, series: Series, patch: Patch, base: str, tree: str) -> Entry:
     """Judge a form of a patch as deeply as before, with the same reproducer, trial and sweep."""
     ledger, title = call.part(Ledger), patch.subject
-    last = ledger.entry(patch.entry) if patch.entry else None
+    last = as_it_counts(ledger, ledger.entry(patch.entry)) if patch.entry else None
     # Its latest form may have been verified by itself, without the trial that an earlier one had.
     queued = ledger.rows(Filter(kind="queued", series=series.name, text=title), 100)
     forms = [each for each in (last, *(row for row in queued if row.title == title)) if each]
@@ -236,8 +237,8 @@ def _judged(call: Call, offer: Offer, bug: BugReport | None, earlier: Iterable[C
 
 
 def _levels_run(call: Call, base: str, tree: str) -> set[Level]:
-    rows = call.part(Ledger).rows_of_change(base, tree, "attempt")
-    marks = (each for row in rows for each in row.marks.items())
+    entries = entries_of(call.part(Ledger), base, tree)
+    marks = (each for e in entries if e.kind == "attempt" for each in e.marks.items())
     return {level for level, mark in marks if mark != "not_run"}
 
 

@@ -12,6 +12,7 @@ from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.ledger.entries import TaskType
 from khtui.ledger.operations import EntryId, ledger_trial
+from khtui.ledger.standing import as_it_counts
 from khtui.ledger.store import Filter, Ledger
 from khtui.mail.messages import persons_tags
 from khtui.series import admission, selection, signoffs
@@ -98,7 +99,8 @@ def series_commit(
         raise Refused("Only a person at a terminal can accept incomplete evidence.")
     if call.caller.is_model and (tags := persons_tags(message)):
         raise Refused("Only the person adds `{0}`. Leave it out of the message.", min(tags))
-    source = call.part(Ledger).entry(entry) if entry else None
+    ledger = call.part(Ledger)
+    source = as_it_counts(ledger, ledger.entry(entry)) if entry else None
     taken = selection.select(call, source, paths, phrase("There is nothing to queue."), leave_out)
     offer = admission.Offer(
         taken.base,

@@ -13,6 +13,7 @@ from khtui.kernel.commits import Commit, commits_between, read_commit
 from khtui.kernel.git import Git
 from khtui.kernel.merge import merge_trees
 from khtui.ledger.entries import Entry
+from khtui.ledger.standing import as_it_counts
 from khtui.ledger.store import Ledger
 from khtui.mail.messages import is_signed_last_by, persons_tags, signed
 from khtui.series import admission, signoffs
@@ -194,7 +195,8 @@ def _carried(git: Git, series: Series, pick: Pick, change: tuple[str, str], onto
 
 
 def _evidence(call: Call, series: Series, pick: Pick, below: str, tree: str) -> Entry | None:
-    last = call.part(Ledger).entry(pick.patch.entry) if pick.patch.entry else None
+    ledger = call.part(Ledger)
+    last = as_it_counts(ledger, ledger.entry(pick.patch.entry)) if pick.patch.entry else None
     if (below, tree) == (call.part(Git).resolve(pick.commit.parents[0]), pick.commit.tree):
         return last if last and (last.base, last.tree) == (below, tree) else None
     if below == tree:  # it began empty, as b4's cover letter does

@@ -13,6 +13,7 @@ from khtui.core.location import cache_home, path_key
 from khtui.core.project import Project
 from khtui.storage.needs import Needs
 from khtui.storage.rule import Cutoffs, in_lulls, stamp
+from khtui.verify.guest.payload import kept_reproducers
 
 _LEAVING = ".removed-"
 _LOG = r"[0-9a-f]{12}\.(log|.+\.console)"
@@ -52,6 +53,9 @@ def _doomed(project: Project, needs: Needs, cutoffs: Cutoffs) -> Iterator[Path]:
     for scratch in _unused(cache / "scratch", rf"{_SESSION}-\d+", cutoffs.rest):
         if scratch.name.rpartition("-")[0] not in needs.sessions_at_work:
             yield scratch
+    if unused := _unused(kept_reproducers(project), r"[0-9a-f]{16}", cutoffs.rest):
+        named = needs.reproducers()
+        yield from (each for each in unused if each.name not in named)
     for name in ("status", "checkers"):
         yield from _unused(cache / name, r"[0-9a-f]{16}", cutoffs.rest)
     # While nothing is at work, whatever is in these was left by a crash.

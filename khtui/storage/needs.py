@@ -5,6 +5,7 @@ Ids are found as text, wherever they stand, so a damaged line or a new kind of r
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from khtui.agent.records import Edited
@@ -16,6 +17,7 @@ from khtui.storage.rows import paged, tables
 _OBJECT_ID = re.compile(rb"[0-9a-f]{40,}")
 _NAMING_NO_CONTENT = {"requests", "request_parts", "audit", "memory_events", "verify_results"}
 _JOB = re.compile(rb'"job":"(\w+)"|/logs/(\w+)\.')
+_REPRODUCER = re.compile(rb"/reproducers/([0-9a-f]{16})/")
 
 
 class Needs:
@@ -67,6 +69,11 @@ class Needs:
             "(SELECT tree FROM ledger JOIN series ON series = name WHERE state = 'open')"
         )
         return {b"".join(found).decode() for row in rows for found in _JOB.findall(row[0])}
+
+    def reproducers(self) -> set[str]:
+        """Those that a bug report or a ledger entry names."""
+        rows = chain(paged(self._project, "reports"), paged(self._project, "ledger_evidence"))
+        return {found.decode() for row in rows for found in _REPRODUCER.findall(row["json"])}
 
     def _lines(self, file: Path) -> Iterator[bytes]:
         self._project.closing.check()

@@ -5,6 +5,8 @@ from khtui.storage.report import CacheEntry, CacheUsage
 from khtui.storage.rows import SHOWN, size_of
 from khtui.verify.host import cache as verification
 
+_FOLDERS = ("logs", "reproducers", "objects")
+
 
 def usage(call: Call) -> CacheUsage:
     """Each byte is in one entry: an entry for a whole folder leaves out those listed within it."""
@@ -18,7 +20,7 @@ def usage(call: Call) -> CacheUsage:
     entries += [
         CacheEntry("tool outputs", str(state / "sessions/*/outputs"), outputs),
         CacheEntry("sessions", str(state / "sessions"), size(state / "sessions") - outputs),
-        *(CacheEntry(name, str(state / name), size(state / name)) for name in ("logs", "objects")),
+        *(CacheEntry(name, str(state / name), size(state / name)) for name in _FOLDERS),
     ]
     entries.append(CacheEntry("other state", str(state), max(0, size(state) - _total(entries))))
     built = verification.folders(call)

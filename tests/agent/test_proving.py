@@ -1,5 +1,6 @@
 """The model's trials, reproducers and explorations, and khtui's one question on a debug task."""
 
+import json
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from khtui.agent.records import Noted
 from khtui.agent.tools import verification
 from khtui.core.errors import KhtuiError
 from khtui.core.location import locate
-from khtui.demo.server import Step, calling
+from khtui.demo.server import Step, calling, in_order
 from khtui.demo.story import TRIAL
 from khtui.ledger import attempts
 from khtui.service.client import Client
@@ -145,6 +146,52 @@ def test_an_outside_agent_proves_a_fix_and_is_screened(agent):
     assert (report.evidence, "albatross" in report.render()) == ("proved", False), report.render()
     with pytest.raises(KhtuiError, match="excluded"):
         invoke(api.verify_and_record, trial=TRIAL.replace("ring.c", "plans.c"))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "#define NAMED(x) #x\n#include NAMED(inner/plans.h)",
+        '#include "inner/pla\\\nns.h"',
+        "#include <plans.h>",
+        '#include "../inner/./plans.h"',
+        'asm(".inc" "bin \\"inner/pla" "ns.h\\"");',
+    ],
+)
+def test_a_trial_cannot_include_an_excluded_file_by_another_spelling(agent, guests, line):
+    agent.repo.write("inner/plans.h", "albatross\n")
+    agent.client.invoke(api.exclusion_add, pattern="inner")
+    (answer,) = agent.results(calling("explore", trial=f"{TRIAL}{line}\n"))
+    assert (answer.failed, guests) == (True, [])
+    assert re.search("is excluded|spells out its name", answer.text)
+
+
+def test_what_the_compiler_says_of_an_excluded_file_is_withheld(agent):
+    agent.repo.write("plans.h", "int a = albatross;\n")
+    agent.repo.write("door.h", '#include "plans.h"\n')
+    agent.repo.commit("Plan")
+    agent.client.invoke(api.exclusion_add, pattern="plans.h")
+    trial = TRIAL + '#include "door.h"\n'
+    _, answer = agent.results(MEND, calling("verify", trial=trial))
+    outside = Client(locate(agent.repo.root), person=False, outside_agent=True)
+    for text in (answer.text, outside.invoke(api.verify_and_record, trial=trial).render()):
+        assert ("verdict: incomplete" in text, "albatross" in text) == (True, False), text
+    assert "albatross" in agent.client.invoke(api.verify_and_record, trial=trial).render()
+
+
+def test_a_headless_run_ends_with_its_evidence(agent):
+    agent.server.script = in_order(MEND, TRY, DONE)
+    done = agent.repo.khtui("--task", "Fix it.", "--json", **agent.server.environ)
+    assert json.loads(done.stdout.splitlines()[-1])["evidence"] == "proved"
+    agent.server.script = in_order(calling("write_file", path="notes", content="a\n"), DONE)
+    done = agent.repo.khtui("--task", "Note it.", **agent.server.environ)
+    assert done.stdout.endswith("\nevidence: built\n")
+
+
+def test_a_detached_trial_is_not_run_again(agent):
+    agent.run(MEND, TRY, DONE)
+    agent.client.invoke(api.ledger_detach, attempts_of(agent)[0].id, "It is wrong.")
+    assert agent.run(SPOIL, DONE).evidence == "built"
 
 
 def test_with_no_guest_a_trial_is_a_command_to_ask_about(agent):

@@ -211,3 +211,74 @@ def test_a_lone_patch_gives_the_report_and_the_models_reason(small, open_workspa
         "as the report shows. No reproducer was run. The model gave this reason: "
         '"It needs the board." Tested: built only'
     ) in text
+
+
+def test_a_look_covers_only_the_doubt_and_the_content_that_were_shown(small, do, lab):
+    lab.tried = {"look": "a.c:3 no longer runs"}
+    _, first = prove(small, do)
+    lab.tried = {"look": "the trial needs none of the hunks"}
+    _, second = prove(small, do, TRIAL + "/* another */\n", cure="")
+    with pytest.raises(KhtuiError, match=f"confirm entry {second}"):
+        do("ledger_confirm", "person", id=first, reason="so")
+    do("ledger_confirm", "person", id=second, reason="so")
+    assert do("verify_and_record").evidence == "proved"
+    lab.tried = {"look": "b() no longer runs"}
+    assert prove(small, do, cure="")[0].evidence == "ran"
+    lab.tried = {"look": "the trial needs none of the hunks"}
+    assert prove(small, do, cure="")[0].evidence == "proved"
+    assert prove(small, do, cure="int more;\n")[0].evidence == "ran"
+
+
+@pytest.mark.parametrize(
+    "trick",
+    ["int f(int a)\n{\n\treturn data_race(a);\n}\n", "#if 0\nint gone;\n#endif\n"],
+)
+def test_no_view_calls_proved_what_the_guards_doubt(small, do, lab, trick):
+    small.append("a.c", "#define data_race(a) (a)\n")
+    small.commit("a: define it")
+    report, _ = prove(small, do, cure=CURE + trick)
+    assert (report.verdict, report.evidence) == ("pass", "ran")
+    assert do("verify_change").evidence == "ran"
+
+
+def test_a_detached_trial_proves_nothing_and_stays_off(small, do, lab, fix):
+    entry = str(do("series_list")[0].patches[2].entry)
+    assert small.khtui("ledger", "detach", entry, "wrong", stdin="y\n").returncode == 2
+    assert as_person(small, "ledger", "detach", entry, "it tests nothing").returncode == 0
+    assert rests_on(do("series_reword", message="a: reworded\n\nSo."))[2] == "built"
+    for number in range(2):
+        small.append("a.c", f"int more{number};\n")
+        assert rests_on(do("series_fixup"))[2] == "built"
+    assert not lab.runs
+    assert do("ledger_trial", id=int(entry)) == TRIAL
+    assert do("verify_and_record", base="HEAD~", trial=TRIAL).evidence == "proved"
+    small.append("a.c", "int last;\n")
+    assert rests_on(do("series_fixup"))[2] == "proved"
+
+
+def test_detaching_a_failing_trial_does_not_set_its_failure_aside(small, do, lab):
+    _, entry = prove(small, do, cure="int other;\n")
+    do("ledger_detach", "person", id=entry, reason="private words")
+    assert do("series_commit", message=FIX).verdict == "fail"
+    do("ledger_dismiss", "person", id=entry, reason="private words")
+    assert do("series_commit", message=FIX).attempt.evidence == "built"
+    text, _ = letter(do)
+    assert "set aside a failure of: L4 trial. The author withdrew an earlier test." in text
+    assert "private words" not in text
+
+
+def test_the_letter_tells_of_a_look_and_a_dismissal_without_their_reasons(small, do, lab):
+    _, entry = prove(small, do, cure="int other;\n")
+    small.commit("a: not cured")
+    do("ledger_dismiss", "person", id=entry, reason="private words")
+    do("verify_and_record", base="HEAD~")
+    lab.tried = {"look": "a.c:3 no longer runs"}
+    do("ledger_confirm", "person", id=prove(small, do)[1], reason="private words")
+    small.commit(FIX)
+    text, _ = letter(do)
+    dismissed, looked = (text.partition(f"Patch {n}: Found")[2].split("Patch ")[0] for n in "34")
+    assert "Triggered: not for certain" in dismissed
+    assert "never run" not in dismissed
+    assert "that test fails. That does not show a fix. The author set aside" in dismissed
+    assert "the author holds that this is the cure" in looked
+    assert "private words" not in text

@@ -14,6 +14,9 @@ from khtui.demo.server import calling
 from khtui.kernel.git import Git
 from khtui.kernel.writing import Writer
 from khtui.ledger.store import Ledger
+from khtui.reports.model import BugReport
+from khtui.reports.store import Reports
+from khtui.settings.guest import GuestSettings
 from khtui.storage import operations, rule
 from khtui.storage.collection import collect
 from tests.support.agent import BUG, DONE, FIX, wait_for
@@ -222,3 +225,16 @@ def test_what_only_the_persons_store_held_is_copied_or_else_done_without(agent, 
     agent.repo.git("gc", "-q", "--prune=now")
     stopped = agent.run(DONE)
     assert (stopped.outcome, stopped.passed) == ("done", collected)
+
+
+def test_a_reproducer_goes_unless_a_report_or_the_ledger_names_it(state, days_pass, tmp_path):
+    reports, kept = state.part(Reports), []
+    for name in ("reported", "recorded", "explored"):
+        (tmp_path / name).write_text(name)
+        kept.append(reports.keep(tmp_path / name))
+    reports.save(BugReport(title="t", frames=[], text="", reproducer=kept[0]))
+    state.part(Ledger).append("attempt", "t", guest=GuestSettings(reproducer=kept[1]))
+    for days, left in ((29, [True, True, True]), (31, [True, True, False])):
+        days_pass(days)
+        collect(state, clearing=False)
+        assert list(map(os.path.exists, kept)) == left

@@ -32,8 +32,10 @@ def carried(call: Call, session: Session, patch: AgentPatch) -> GuestSettings | 
     numbers = {each.entry for each in since_undo if isinstance(each, Judged)}
     files = {change.path for change in call.part(Git).changes(*patch)}
     guest = None
-    for entry in call.part(Ledger).entries(Filter(kind="attempt", session=session.id)):
+    for entry in call.part(Ledger).entries(Filter(session=session.id)):
         is_this_patch = entry.base == patch.base or not files.isdisjoint(entry.files)
+        if guest and is_this_patch and entry.kind == "detachment":
+            guest = replace(guest, trial="", sweep=False) if guest.reproducer else None
         if entry.id in numbers and is_this_patch and (new := _worth_running_again(entry)):
             old = guest or new
             guest = replace(

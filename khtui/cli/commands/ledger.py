@@ -21,7 +21,7 @@ _FILTERS = {
     "path": "a file, or a folder above it",
     "text": "part of the title or of a file's name",
 }
-_ACTIONS = ("list", "show", "trial", "export", "dismiss", "confirm")
+_ACTIONS = ("list", "show", "trial", "export", "dismiss", "confirm", "detach")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "why",
         nargs="?",
         metavar="REASON",
-        help="for dismiss: why its failure says nothing; for confirm: why this cures the cause",
+        help="for dismiss, confirm and detach; the ledger keeps it",
     )
     parser.add_argument("--reason", help="the same as REASON")
     parser.add_argument("--kunit", action="store_true", help="for trial: as a patch for the kernel")
@@ -56,6 +56,8 @@ def run(options: argparse.Namespace) -> int:
         return _trial(options)
     if options.action == "confirm":
         return _confirm(options, reason)
+    if options.action == "detach":
+        return _detach(options, reason)
     if options.action == "dismiss":
         if not reason:
             raise KhtuiError("Setting a failure aside needs a reason: add --reason TEXT.")
@@ -110,6 +112,8 @@ def _print_file(options: argparse.Namespace, result: object, text: str, status: 
 def _confirm(options: argparse.Namespace, reason: str) -> int:
     if not reason:
         raise KhtuiError(f"Say why it is the right cure: khtui ledger confirm {options.id} REASON")
+    if doubt := connect().invoke(api.ledger_entry, options.id).waits_for:
+        note(f"It may only avoid the failing code: {doubt}")
     if not confirmed(
         f"Have you read the change in entry {options.id}, and does it cure the cause?"
     ):
@@ -118,6 +122,20 @@ def _confirm(options: argparse.Namespace, reason: str) -> int:
     look = client.invoke(api.ledger_confirm, options.id, reason)
     report = client.invoke(api.ledger_entry, look.id).report
     return respond(options, look, f"Confirmed. {report.closing if report else ''}")
+
+
+def _detach(options: argparse.Namespace, reason: str) -> int:
+    if not reason:
+        raise KhtuiError(f"Say why: khtui ledger detach {options.id} REASON")
+    if not confirmed(f"Take the trial and the sweep off the change in entry {options.id}?"):
+        raise Refused("Not detached: only a person at a terminal can, by answering yes.")
+    client = connect(person=True)
+    entry = client.invoke(api.ledger_detach, options.id, reason)
+    report = client.invoke(api.ledger_entry, entry.id).report
+    text = "Detached."
+    if report and report.verdict == "fail":
+        text += f" A failure still stands. To set it aside: khtui ledger dismiss {entry.id} REASON"
+    return respond(options, entry, text)
 
 
 def _date(text: str) -> float:

@@ -10,6 +10,7 @@ from khtui.core.phrases import phrase
 from khtui.kernel.commits import is_ancestor
 from khtui.kernel.git import Git
 from khtui.ledger.bisecting.results import Tried
+from khtui.verify.luck import passes_needed
 
 _CHANCE = 0.005
 """How likely it may be that a bad commit passes all its runs by luck."""
@@ -133,12 +134,8 @@ class Search:
         runs, failures = sum(each.runs for each in bad), sum(each.failures for each in bad)
         if self._repeats == 1 and runs == failures:
             return 1
-        # Laplace's rule of succession: a few runs do not tell the rate exactly.
-        luck = 1.0
-        for count in range(1, _MOST_RUNS + 1):
-            luck *= (runs - failures + count) / (runs + count + 1)
-            if luck <= _CHANCE:
-                return max(count, self._repeats)
+        if count := passes_needed(failures, runs, _CHANCE, _MOST_RUNS):
+            return max(count, self._repeats)
         raise KhtuiError(
             "The test failed only {0} of {1} runs, too seldom to call any commit good. Make it "
             "loop, or raise --repeats.",

@@ -8,6 +8,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.ledger.attempts import bug_of
 from khtui.ledger.entries import Entry
+from khtui.ledger.overruled import dismissed, runs_in
 from khtui.ledger.standing import combined, whole_verdict
 from khtui.mail.reading import one_line
 from khtui.reports.model import BugReport
@@ -39,8 +40,9 @@ def as_told(picks: Sequence[Pick], told: Sequence[str]) -> dict[str, str]:
 def answers(call: Call, pick: Pick, entries: Sequence[Entry], told: dict[str, str]) -> Answers:
     """The three lines, from the entries for exactly this content and from its bug report."""
     record = combined(entries)
-    runs = (each for each in entries if each.kind in ("attempt", "tdd"))
-    run = next((each for each in runs if each.report and each.report.reproduction), None)
+    run = next(
+        (each for each in runs_in(entries) if each.report and each.report.reproduction), None
+    )
     bug = next(filter(None, (bug_of(call, each) for each in entries)), None)
     said = told.get(pick.commit.subject) or told.get("", "")
     is_fix = bool(bug or run or re.search(r"(?mi)^Fixes:", pick.commit.message))
@@ -48,7 +50,7 @@ def answers(call: Call, pick: Pick, entries: Sequence[Entry], told: dict[str, st
     lines = [
         f"Found: {' '.join(_found(said, bug)) or 'not recorded.'}",
         f"Triggered: {' '.join(_triggered(record, run, bug, entries))}",
-        f"Tested: {' '.join(_tested(record, run))}",
+        f"Tested: {' '.join(_tested(record, run, entries))}",
     ]
     return Answers(lines, is_fix and not (said or bug))
 
@@ -77,8 +79,8 @@ def _triggered(
     elif before.state == "pass":
         yield f"no: {test} passes without the patch{_counted(before)}."
     else:
-        is_sure = not (run.known.symptom or tried.doubt)
-        yield f"{'yes' if is_sure else 'not for certain'}: in QEMU, without the patch, {test}"
+        is_sure = not (run.known.symptom or tried.doubt or run in dismissed(entries))
+        yield f"{'yes' if is_sure else 'not for certain'}: {_place(run)}, without the patch, {test}"
         symptom = before.symptom.partition(" Stack: ")[0][:_QUOTED].rstrip(".")
         yield f"fails{_counted(before)}{f': {symptom}' if symptom else ''}."
         yield from filter(None, [run.known.symptom])
@@ -97,35 +99,55 @@ def _test(tried: Reproduction, run: Entry) -> str:
     return f"a KUnit test written for it{how}"
 
 
-def _tested(record: Entry | None, run: Entry | None) -> Iterator[str]:
+def _tested(record: Entry | None, run: Entry | None, entries: Sequence[Entry]) -> Iterator[str]:
     if not (record and (report := record.report)):
         yield "not in this form."
         return
     tried = _reproduction(record) if run else None
-    booted = any((c.level, c.state) == ("L4", "pass") for c in report.checks)
+    was_run = any(c.level == "L4" and c.state in ("pass", "fail") for c in report.checks)
+    was_run |= bool(tried and tried.after.state != "not_run")
     if (verdict := whole_verdict(record)) != "pass":
         yield f"not successfully: the verdict is {verdict}."
     elif not any(check.builds for check in report.checks):
         yield "no code changed, so nothing was built."
     else:
-        yield "built, and run in QEMU." if booted else "built only; it was never run."
+        yield f"built, and run {_place(record)}." if was_run else "built only; it was never run."
     if tried:
-        yield from _after(tried)
+        yield from _after(tried, record, entries)
+    yield from _overruled(entries)
     yield from _executed(report)
-    if booted or tried:
+    if was_run or tried:
         yield "Not tested on hardware."
 
 
-def _after(tried: Reproduction) -> Iterator[str]:
+def _place(entry: Entry) -> str:
+    """In a project that is not a kernel, a trial needs no guest."""
+    tools = {check.tool for check in entry.report.checks} if entry.report else set()
+    return "as a program" if "cc" in tools and "boot" not in tools else "in QEMU"
+
+
+def _after(tried: Reproduction, record: Entry, entries: Sequence[Entry]) -> Iterator[str]:
     how = {"pass": "passes", "fail": "fails", "not_run": "did not run"}[tried.after.state]
     but = f", but {tried.doubt}" if tried.doubt else ""
     yield f"With the patch, that test {how}{_counted(tried.after)}{but}."
-    if not tried.proves:
-        yield "That does not show a fix."
-    elif tried.look:
+    if record.waits_for:
         yield "The patch may only avoid the failing code, and no person has confirmed the cure."
+    elif record.evidence != "proved":
+        yield "That does not show a fix."
+    elif any(each.kind == "look" for each in entries):
+        yield "The patch may only avoid the failing code; the author holds that this is the cure."
     if tried.unneeded:
         yield f"The test does not need {len(tried.unneeded)} of the hunks."
+
+
+def _overruled(entries: Sequence[Entry]) -> Iterator[str]:
+    findings = (f for each in dismissed(entries) if each.report for f in each.report.findings)
+    if names := sorted({f"{each.level} {each.tool}" for each in findings if each.fails}):
+        yield f"The author set aside a failure of: {', '.join(names)}."
+    elif dismissed(entries):
+        yield "The author set aside a failure."
+    if any(each.kind == "detachment" for each in entries):
+        yield "The author withdrew an earlier test."
 
 
 def _executed(report: Report) -> Iterator[str]:

@@ -75,7 +75,7 @@ def _grouped(facts: Sequence[tuple[str, ...]], bullet: str = " - ") -> Iterator[
 
 
 def _testing(entries: Sequence[Entry]) -> Iterator[str]:
-    record = combined(entries)
+    record = combined(entries, for_mail=True)
     report = record.report if record else None
     checks = report.checks if report else []
     # Evidence with no version of sparse is from before it had to show that it ran.
@@ -96,8 +96,7 @@ def _testing(entries: Sequence[Entry]) -> Iterator[str]:
             yield f"{label}: {names}."
     if (verdict := whole_verdict(record)) in ("reject", "fail", "incomplete"):
         yield f"The verdict is not a pass: {verdict}."
-    # While a look is pending the closing line is advice to the author; the Tested line tells it.
-    if report and report.closing and not (report.reproduction and report.reproduction.look):
+    if report and report.closing:
         yield report.closing
     guards = next((entry.guards for entry in entries if entry.guards), None)
     for finding in guards.findings if guards else []:

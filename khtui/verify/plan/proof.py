@@ -1,6 +1,5 @@
 """Running a test on both sides often enough to believe it, and deciding what it proves."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ from khtui.verify.change.files import ChangedFile
 from khtui.verify.guest.reproduction import Test, base_with_case
 from khtui.verify.guest.request import Booted
 from khtui.verify.guest.steps import LEAK_SCAN, Agenda
+from khtui.verify.luck import passes_needed
 from khtui.verify.plan.sides import Sides
 from khtui.verify.record import Record
 from khtui.verify.report import Outcome, Reproduction, Side
@@ -19,7 +19,7 @@ from khtui.verify.steps import Plan
 
 _CHANCE = 0.02
 """How likely it may be that a flaky test passes every run by luck."""
-_MOST_RUNS = 40
+_MOST_RUNS = 60
 _PATIENCE = 3
 """How many times `repeats` a reproducer is run on a base where it has yet to fail."""
 _HUNK_GAP = 6
@@ -49,7 +49,7 @@ class Runs:
             # A busy host makes a timeout too, so one alone is not believed.
             if _loops(self.before[-1]) or sum(map(_was_slow, self.before)) > 1:
                 break
-        yield from self.repeat_change(self._runs_needed())
+        yield from self.repeat_change(self._runs_needed() or _MOST_RUNS)
 
     def telling(self, boots: Sequence[Booted]) -> Booted:
         """Return a boot that fails, or else the first, with what went wrong in any of them."""
@@ -60,11 +60,12 @@ class Runs:
 
     @property
     def could_be_luck(self) -> bool:
-        return len(self.after) < self._runs_needed() and not _was_slow(self.after[-1])
+        needed = self._runs_needed() or _MOST_RUNS + 1
+        return len(self.after) < needed and not _was_slow(self.after[-1])
 
-    def _runs_needed(self) -> int:
-        passing = 1 - sum(map(self._fails, self.before)) / max(len(self.before), 1)
-        return min(math.ceil(math.log(_CHANCE, passing)), _MOST_RUNS) if 0 < passing < 1 else 1
+    def _runs_needed(self) -> int | None:
+        failures, runs = sum(map(self._fails, self.before)), len(self.before)
+        return passes_needed(failures, runs, _CHANCE, _MOST_RUNS) if 0 < failures < runs else 1
 
     def _fails(self, booted: Booted) -> bool:
         return any(test.problems(booted) for test in self._tests)
@@ -126,7 +127,7 @@ def reproduction(
 
 def _doubt(execution: Execution, counts: Counts, test: Test, runs: Runs) -> str:
     if runs.could_be_luck:
-        return phrase("it is flaky, and the time ran out before luck was ruled out")
+        return phrase("it is flaky, and was not run often enough to rule out luck")
     if any(execution.witnesses.values()):
         if not counts:
             return phrase("gcov could not say which lines it executed")

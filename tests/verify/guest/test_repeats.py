@@ -34,7 +34,7 @@ def booted(letter):
     return Booted(boot, problems_in(boot, lambda *_: ""))
 
 
-def run(base, change):
+def run(base, change, settings=SETTINGS):
     letters = {"base": cycle(base), "change": cycle(change)}
 
     def boot(_tree, side, *_):
@@ -43,9 +43,9 @@ def run(base, change):
 
     git = SimpleNamespace(edit_tree=lambda tree, _: tree)
     survey = SimpleNamespace(base="b", tree="t", git=git, present=lambda _: [], out_of_time=False)
-    sides = SimpleNamespace(survey=survey, settings=SETTINGS, agenda=Agenda(), boot=boot)
+    sides = SimpleNamespace(survey=survey, settings=settings, agenda=Agenda(), boot=boot)
     runs = Runs(sides, named_in(SETTINGS, False), booted(next(letters["change"])))
-    for plan in (runs.repeat_change(SETTINGS.repeats), runs.run_base()):
+    for plan in (runs.repeat_change(settings.repeats), runs.run_base()):
         drive(plan, lambda _: None)
     return runs
 
@@ -55,9 +55,9 @@ def run(base, change):
     [
         ("F", ".", (3, 3), (0, 3)),
         (".", ".", (0, 9), (0, 3)),
-        ("F..", ".", (1, 3), (0, 10)),
+        ("F..", ".", (1, 3), (0, 21)),
         ("F..", "......F", (1, 3), (1, 7)),
-        ("T..", ".", (1, 3), (0, 10)),
+        ("T..", ".", (1, 3), (0, 21)),
         ("T", ".", (2, 2), (0, 3)),
         ("L", "L", (0, 1), (0, 1)),
         ("S", "S", (1, 1), (1, 1)),
@@ -67,6 +67,11 @@ def test_a_test_is_run_until_luck_is_ruled_out(base, change, before, after):
     runs, [test] = run(base, change), named_in(SETTINGS, False)
     outcomes = [test.outcome(boots) for boots in (runs.before, runs.after)]
     assert [(each.failures, each.runs) for each in outcomes] == [before, after]
+
+
+def test_a_test_that_fails_too_seldom_never_rules_out_luck():
+    assert not run("........F", ".").could_be_luck
+    assert run("." * 29 + "F", ".", GuestSettings(reproducer="r", repeats=10)).could_be_luck
 
 
 def test_a_splat_outside_the_test_in_one_repeat_is_kept():

@@ -99,9 +99,18 @@ async def waive(pane: Pane, row: Row) -> None:
 async def confirm_cure(pane: Pane, item: Patch | Row) -> None:
     if not (entry := await _entry(pane, item)):
         return
-    if reason := await ask(pane, _("Why does avoiding the failing code cure the cause?")):
+    question = _("Why does avoiding the failing code cure the cause?")
+    if reason := await ask(pane, f"{translated(entry.waits_for)}\n{question}".lstrip()):
         await pane.link.invoke(api.ledger_confirm, entry.id, reason)
         tell(pane, _("Confirmed. The ledger keeps the reason."))
+
+
+async def detach(pane: Pane, item: Patch | Row) -> None:
+    if not (entry := await _entry(pane, item)):
+        return
+    if reason := await ask(pane, _("Why take the trial and the sweep off this change?")):
+        await pane.link.invoke(api.ledger_detach, entry.id, reason)
+        tell(pane, _("Detached. A failure stands until it is dismissed."))
 
 
 async def decide(approve: bool, pane: Pane, rule: Rule) -> None:

@@ -58,6 +58,9 @@ _FLOWS = {
         flows.confirm_cure,
         lambda item: isinstance(item, Row | Patch) and item.marks.get("L4") == "pass",
     ),
+    "detach": _Flow(
+        flows.detach, lambda item: isinstance(item, Row | Patch) and "L4" in item.marks
+    ),
     "approve": _Flow(
         partial(flows.decide, True),
         lambda item: isinstance(item, Rule) and item.state == "proposed",
@@ -85,6 +88,7 @@ class LedgerPane(Pane):
         keys.ACCEPT.does("flow('confirm')", _("Confirm"), "ledger.confirm"),
         keys.ACCEPT.does("flow('approve')", _("Approve"), "ledger.approve"),
         keys.REJECT.does("flow('dismiss')", _("Dismiss"), "ledger.dismiss_rule"),
+        keys.REJECT.does("flow('detach')", _("Detach trial"), "ledger.detach"),
         keys.AGAIN.does("rebase", _("Rebase"), "ledger.rebase"),
         keys.VERIFY.does("verify", _("Verify"), "ledger.verify"),
         Binding("Z", "flow('finish')", _("Finish"), id="ledger.finish"),

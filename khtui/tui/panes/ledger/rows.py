@@ -24,6 +24,7 @@ _KINDS = {
     "reproducer": _("reproducer: "),
     "bisect": _("bisected: "),
     "look": _("a person looked: "),
+    "detachment": _("trial detached: "),
 }
 _VERDICT = 12
 
