@@ -6,6 +6,7 @@ from typing import Annotated
 from khtui.agent import loop
 from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.side_effects import account_for_changes
+from khtui.agent.git_watch import GitWatch
 from khtui.agent.records import AuditLine, ModeChosen, Setup
 from khtui.agent.sending import scan_in_background, send
 from khtui.agent.sessions import Sessions, enter
@@ -17,7 +18,7 @@ from khtui.core.operations import CLIENTS, OPERATORS, PEOPLE, Effect, doc, opera
 from khtui.core.phrases import joined, phrase
 from khtui.core.sandbox import program_environ, sandbox_problem
 from khtui.engines.endpoint import model_name, resolve_endpoint
-from khtui.kernel.git import Git
+from khtui.kernel.git_state import read_git_state
 from khtui.ledger.entries import Entry, TaskType
 from khtui.memory.review import is_due
 from khtui.settings.schema import Mode
@@ -37,7 +38,10 @@ def agent_setup(call: Call) -> Setup:
     if call.settings.sandbox:
         confinement = sandbox_problem(program_environ(call.environ)["PATH"])
     model, mode = model_name(call.settings.model), call.settings.agent.mode
-    return Setup(model, call.part(Git).branch(), mode, engine_problem, confinement, is_due(call))
+    git = read_git_state(call.project)
+    setup = Setup(model, git.branch, mode, engine_problem, confinement, is_due(call))
+    setup.is_series, setup.git_is_at = git.is_series, git.brief()
+    return setup
 
 
 @operation(Effect.RUNS, OPERATORS)
@@ -56,6 +60,7 @@ def session_send(
 def agent_warm_up(call: Call) -> None:
     """Start indexing and load the model client, while the person is still typing."""
     scan_in_background(call)
+    call.part(GitWatch).start()
     importlib.import_module("openai")
 
 

@@ -132,6 +132,12 @@ class Noted(_Record, tag="note"):
     for_model: bool = False
 
 
+class GitTold(_Record, tag="git"):
+    """Where git stood, as the model was told. Only a change is told again."""
+
+    text: str
+
+
 class Judged(_Record, tag="judged"):
     entry: int
     verdict: str
@@ -211,6 +217,7 @@ Record = (
     | ModelSaid
     | ToolAnswered
     | Noted
+    | GitTold
     | Judged
     | Stopped
     | FileSeen
@@ -290,6 +297,9 @@ class Setup(msgspec.Struct):
     engine_problem: str | None
     sandbox_problem: str | None
     review_due: bool = False
+    is_series: bool = False
+    git_is_at: str = ""
+    """What git has under way, and how many files conflict."""
 
 
 class Preview(msgspec.Struct):
@@ -341,6 +351,10 @@ class StreamDropped(Event, tag="stream_dropped"):
 class StatusChanged(Event, tag="status"):
     session: str
     status: Status
+
+
+class SetupChanged(Event, tag="setup"):
+    """`agent_setup` would now give another answer."""
 
 
 class SessionChanged(Event, tag="session"):

@@ -8,6 +8,7 @@ from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.records import Noted, Rebased, UserSaid
 from khtui.agent.requests.gateway import window_for
+from khtui.agent.requests.git_note import tell_git_state
 from khtui.agent.requests.screening import chosen_exclusions, screened, start_prompt
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
@@ -53,6 +54,7 @@ def send(
             load_if_typed(call, session, message)
         if background:
             session.add(Noted(clean(call, background), for_model=True))
+        tell_git_state(call, session)
         session.add(UserSaid(text, session.next_turn(), task_type, target))
         call.part(Sessions).touch(session, session.title or first_line(text))
         if not session.status.running:

@@ -1,8 +1,9 @@
 """One request to the model: screened, given its context, and fitted to the window."""
 
-from khtui.agent.records import ModelSaid, Noted
+from khtui.agent.records import ModelSaid, Noted, Rebased
 from khtui.agent.requests.compaction import THRESHOLD, compact
 from khtui.agent.requests.gateway import Gateway
+from khtui.agent.requests.git_note import tell_git_state
 from khtui.agent.requests.history import build_request
 from khtui.agent.requests.injection import inject
 from khtui.agent.requests.screening import screened, withhold_newly_excluded
@@ -13,6 +14,7 @@ from khtui.core.call import Call
 from khtui.core.phrases import phrase
 from khtui.engines.base import TooLong
 from khtui.engines.messages import Reply, Request
+from khtui.kernel.git_state import GitState, read_git_state
 
 _MAX_SHRINKS = 4
 
@@ -25,6 +27,7 @@ class Turns:
         self._session = session
         self._gateway = Gateway(call, session.allowance(call).model)
         self.toolbox = Toolbox(call, session, self._gateway.window)
+        self._git_told_for: tuple[GitState, Rebased] | None = None
         self._fit_window()
 
     def ask(self) -> Reply:
@@ -59,6 +62,9 @@ class Turns:
             self._call.cancel.check()
             self._gateway.call = call = screened(self._call, session)
             withhold_newly_excluded(call, session)
+            if (now := (read_git_state(call.project), session.base)) != self._git_told_for:
+                self._git_told_for = now
+                tell_git_state(call, session)
             with session.lock:
                 unseen = session.unseen_messages()
                 if not unseen:

@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from khtui.core.phrases import joined, phrase
 from khtui.core.project import Project
 from khtui.core.text import decode, first_line
 from khtui.kernel.git import Git
@@ -49,6 +50,13 @@ class GitState(msgspec.Struct, frozen=True, omit_defaults=True):
     subject: str = ""
     conflicted: tuple[str, ...] = ()
     """The files that are unmerged in the index, whether or not they still hold markers."""
+
+    def brief(self) -> str:
+        """What is under way and how many files conflict, in a few words; "" when git is at rest."""
+        step = " {}/{}".format(*self.step) if self.step else ""
+        count = len(self.conflicted)
+        conflicts = phrase("{0} conflict{1}", count, "s" * (count != 1)) if count else ""
+        return joined(", ", filter(None, [(self.operation or "") + step, conflicts]))
 
 
 def read_git_state(project: Project) -> GitState:

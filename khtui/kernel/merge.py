@@ -1,11 +1,14 @@
 """Three-way merges: khtui's own of one file, and git's of trees."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from khtui.core.text import decode
+from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Blob, Git, GitError, split_paths
 
+_MARKER = re.compile(r"\+(<{7,}|>{7,}|\|{7,}) \S")
 _SCAFFOLD = {
     f"GIT_{who}_{what}": "khtui" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 }
@@ -62,6 +65,14 @@ def merge_trees(git: Git, ancestor: str, ours: str, theirs: str) -> tuple[str, l
         )
     tree, *conflicts = split_paths(done.stdout)
     return tree, conflicts or ["(a folder)"] * done.returncode
+
+
+def new_markers(git: Git, base: str, tree: str) -> Iterator[tuple[str, int]]:
+    """The path and line of each conflict marker that `tree` has and `base` does not."""
+    diff = git.run("diff-tree", "-p", "-M", "-U0", "--text", "-G^[<>|]{7}", base, tree)
+    for file in split_diff(decode(diff)):
+        rows = (row for hunk in file.hunks for row in hunk.numbered())
+        yield from ((file.path, number) for _, number, line in rows if _MARKER.match(line))
 
 
 def _changes(git: Git, old: Blob, new: Blob) -> list[_Change]:

@@ -10,17 +10,16 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_key_file
 from khtui.core.phrases import joined, phrase
-from khtui.core.text import decode, some
-from khtui.kernel.diffs import split_diff
+from khtui.core.text import some
 from khtui.kernel.git import Git, join_paths, split_paths
 from khtui.kernel.indexes import copied_index, marked_files
+from khtui.kernel.merge import new_markers
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import HOLDS_A_KEY, IS_A_CLONE, IS_A_TRIAL, Worktree
 from khtui.ledger.entries import Entry
 from khtui.series.branches import require_at_rest
 from khtui.series.staging import tree_of
 
-_MARKER = re.compile(r"\+(<{7,}|>{7,}|\|{7,}) \S")
 _BLANKET_RULE = re.compile(r"/?\*\*?")
 
 
@@ -81,16 +80,13 @@ def _from_entry(call: Call, entry: Entry, paths: Sequence[str]) -> Taken:
 
 
 def require_resolved(git: Git, base: str, tree: str) -> None:
-    diff = git.run("diff-tree", "-p", "-M", "-U0", "--text", "-G^[<>|]{7}", base, tree)
-    for file in split_diff(decode(diff)):
-        for _, number, line in (row for hunk in file.hunks for row in hunk.numbered()):
-            if _MARKER.match(line):
-                raise KhtuiError(
-                    "{0}:{1} is a conflict marker. Resolve the conflict; if the line is meant, "
-                    "commit it with git.",
-                    file.path,
-                    number,
-                )
+    for path, number in new_markers(git, base, tree):
+        raise KhtuiError(
+            "{0}:{1} is a conflict marker. Resolve the conflict; if the line is meant, "
+            "commit it with git.",
+            path,
+            number,
+        )
 
 
 def _inside(call: Call, paths: Sequence[str]) -> list[str]:

@@ -14,7 +14,7 @@ from textual.screen import Screen
 from textual.theme import ThemeProvider
 
 from khtui import api
-from khtui.agent.records import Setup
+from khtui.agent.records import Setup, SetupChanged
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.events import EventBatch, Missed, typed_events
 from khtui.core.jobs import JobChanged
@@ -166,7 +166,7 @@ class KhtuiApp(IdeFrame):
             match event:
                 case Missed():
                     self._catch_up()
-                case MemoryChanged():
+                case MemoryChanged() | SetupChanged():
                     spawn(self, self._read_setup, replaces="setup")
                 case JobChanged():
                     self._status.follow(event.job)

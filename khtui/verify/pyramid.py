@@ -11,8 +11,10 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.git import Git
+from khtui.kernel.merge import new_markers
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.files import ChangedFile, changed_files, whole_files
+from khtui.verify.facts import Concluded
 from khtui.verify.guest.payload import kept_reproducers
 from khtui.verify.host import cache
 from khtui.verify.host.bench import Bench
@@ -22,7 +24,15 @@ from khtui.verify.host.programs import KERNEL_SIGN, Missing
 from khtui.verify.host.results import Results, digest
 from khtui.verify.judge import is_repeatable, judged
 from khtui.verify.record import Record
-from khtui.verify.report import DEFAULT_LEVELS, Check, DryRun, Level, Report, VerificationChanged
+from khtui.verify.report import (
+    DEFAULT_LEVELS,
+    Check,
+    DryRun,
+    Finding,
+    Level,
+    Report,
+    VerificationChanged,
+)
 from khtui.verify.requirements import Requirement
 from khtui.verify.steps import Cell, Plan, drive
 
@@ -156,6 +166,7 @@ def _run(call: Call, asked: _Request, record: Record) -> None:
         call.project.events.emit(VerificationChanged(so_far.job, checks, None, so_far.findings))
 
     if asked.has_work:
+        _note_markers(call.part(Git), asked.blank, record)
         with open_bench(call, asked.blank, asked.files) as (bench, survey):
             asked.blank.sandboxed, asked.blank.toolchain = (
                 not bench.call.unconfined,
@@ -163,6 +174,14 @@ def _run(call: Call, asked: _Request, record: Record) -> None:
             )
             drive(asked.plan(survey, record), Runner(bench, announce).perform)
             cache.trim(call)
+
+
+def _note_markers(git: Git, asked: Report, record: Record) -> None:
+    """No compiler meets a conflict marker that is left in a document, or in a comment."""
+    message = phrase("error: a conflict marker is left")
+    places = new_markers(git, asked.base, asked.tree) if "L1" in asked.levels else ()
+    if found := [Finding("L1", "git", path, line, message) for path, line in places]:
+        record.add(Concluded(Cell("L1", "git"), found))
 
 
 @contextmanager

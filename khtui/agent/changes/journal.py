@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from khtui.agent.changes.products import Products
+from khtui.agent.changes.resolution import base_of_resolution
 from khtui.agent.records import Changing, Edited, FileVersion, Judged, Noted, Undone
 from khtui.agent.session import Session
 from khtui.core.call import Call
@@ -35,6 +36,7 @@ class Journal:
     """A session's edits: recording them, making a patch of them, and undoing them."""
 
     def __init__(self, call: Call, session: Session) -> None:
+        self._project = call.project
         self._git = call.part(Git)
         self._worktree = call.part(Worktree)
         self._writer = call.part(Writer)
@@ -68,6 +70,11 @@ class Journal:
         return patch if patch and patch.base != patch.tree else None
 
     def patch(self) -> AgentPatch:
+        """The patch that is judged and shown: its own edits, or the conflict that they resolve."""
+        own = self.own_edits()
+        return AgentPatch(base_of_resolution(self._project, *own), own.tree)
+
+    def own_edits(self) -> AgentPatch:
         tree, head = self._worktree.snapshot(self.touched()), self._git.resolve("HEAD")
         # One question for all, since a command may have changed thousands of files.
         changes = self._git.changes(head, tree)

@@ -124,7 +124,7 @@ class Merge:
         if not changes or self._session.assignment.worktree:
             return []
         git = self._git
-        persons = {each.path: each for each in git.changes("HEAD", self._journal.patch().base)}
+        persons = {each.path: each for each in git.changes("HEAD", self._journal.own_edits().base)}
         changes = [each for each in changes if each.path in persons]
         as_added = Conversion(git, [each.path for each in changes])
         return [

@@ -6,6 +6,7 @@ import msgspec
 
 from khtui.agent.records import (
     ContextChosen,
+    GitTold,
     ModelSaid,
     Noted,
     Rebased,
@@ -49,7 +50,7 @@ def build_request(
                 snapshots.append(record.snapshot)
                 at = next((n for n, (i, _) in enumerate(waiting) if i == record.message), 0)
                 waiting.insert(at, (index, UserMessage(snapshot_text(record.snapshot))))
-            case Noted(for_model=True) | SkillLoaded(typed=True):
+            case Noted(for_model=True) | GitTold() | SkillLoaded(typed=True):
                 waiting.append((index, UserMessage(f"[khtui] {record.text}")))
             case ModelSaid():
                 messages += [message for at, message in waiting if at < record.saw]

@@ -86,6 +86,6 @@ def _may_quote(record: Record, patterns: list[str]) -> bool:
         return True  # it may relay a tool's output, or what another role wrote
     if isinstance(record, ContextChosen):
         return mentions_excluded(record.snapshot.text, patterns)
-    quoting = ("model", "seen", "edited", "skill")
+    quoting = ("model", "seen", "edited", "skill", "git")
     fields = to_builtins(record)
     return fields["type"] in quoting and mentions_excluded(str(fields), patterns)

@@ -76,9 +76,14 @@ class StatusLine(RoleStyled):
         spans: list[str | Span] = [(_("connecting…"), "muted")]
         if setup := self.setup:
             mode = self.status.mode or setup.mode
-            spans = [" · ".join([setup.model, *_spending(self.status), setup.branch, mode])]
+            branch = (
+                _("series {name}").format(name=setup.branch) if setup.is_series else setup.branch
+            )
+            spans = [" · ".join([setup.model, *_spending(self.status), branch, mode])]
             if setup.sandbox_problem:
                 spans.append((_(" · no sandbox"), "bad"))
+            if setup.git_is_at:
+                spans.insert(0, (f"{translated(setup.git_is_at)} · ", "warn"))
             if setup.review_due:
                 spans.insert(0, (_("review due (F9) · "), "warn"))
         if self.status.question:
