@@ -1,7 +1,6 @@
-"""khtui's own time per turn and per tool: `python -m benchmarks.agent TREE`.
+"""khtui's own time per turn: `python -m benchmarks.agent TREE`.
 
-The server answers at once, so the gap between two requests is khtui's time. One file in TREE is
-edited, and the edits are undone.
+The server answers at once, so the gap between two requests is khtui's time.
 """
 
 import argparse
@@ -11,7 +10,6 @@ import random
 import statistics
 import subprocess
 import time
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
@@ -60,40 +58,9 @@ def long_session(tree: Path, sources: list[str], turns: int) -> None:
     )
 
 
-def beside(name: str, ours: list[float], peer: str, run: Callable[[int], object]) -> None:
-    theirs = []
-    for number in range(len(ours)):
-        start = time.perf_counter()
-        run(number)
-        theirs.append(time.perf_counter() - start)
-    mine, other = statistics.median(ours), statistics.median(theirs)
-    print(
-        f"{name:22} {mine * 1000:6.0f} ms   {peer:10} {other * 1000:6.0f} ms   {other / mine:.2f}x"
-    )
-
-
-def tools(tree: Path, sources: list[str]) -> None:
-    def run(*command: str) -> None:
-        subprocess.run(command, cwd=tree, stdout=subprocess.DEVNULL, check=False)
-
-    rare = [rf"{Path(path).stem}_\w+_failed" for path in sources[:7]]
-    words = [rf"\b{Path(path).stem.replace('-', '_')}_init\b" for path in sources[:7]]
-    searches = {"search, few matches": rare, "search, a whole word": words}
-    Client(locate(tree), person=True).call("context_graph_scan", object)
-    for name, patterns in (searches | {"search, many": ["mutex_lock"] * 7}).items():
-        ours, _ = play(tree, [calling("search", pattern=pattern) for pattern in patterns])
-        beside(name, ours, "rg", lambda n: run("rg", "-n", "--no-ignore-vcs", patterns[n], "."))  # noqa: B023
-    ours, _ = play(tree, [calling("shell", command="true")] * 7)
-    beside(
-        "shell, with undo", ours, "git status", lambda _: run("git", "status", "--ignored", "-uall")
-    )
-    ours, _ = play(tree, [calling("shell", command="true")] * 7, sandbox=False)
-    print(
-        f"{'shell, in a copy':22} {statistics.median(ours) * 1000:6.0f} ms   first {ours[0]:.0f} s"
-    )
-    first = (tree / sources[0]).read_text().partition("\n")[0]
-    edits = [calling("edit_file", path=sources[0], old=first, new=f"{first} x") for _ in range(7)]
-    print(f"{'edit_file':22} {statistics.median(play(tree, edits)[0]) * 1000:6.0f} ms")
+def sample_sources(tree: Path) -> list[str]:
+    listed = subprocess.check_output(["git", "ls-files", "*.c"], cwd=tree, text=True)
+    return random.Random(2).sample(listed.split(), 200)
 
 
 def main() -> None:
@@ -101,11 +68,8 @@ def main() -> None:
     parser.add_argument("tree", type=Path)
     parser.add_argument("--turns", type=int, nargs="+", default=[500])
     options = parser.parse_args()
-    listed = subprocess.check_output(["git", "ls-files", "*.c"], cwd=options.tree, text=True)
-    sources = random.Random(2).sample(listed.split(), 200)
     for turns in options.turns:
-        long_session(options.tree, sources, turns)
-    tools(options.tree, sources)
+        long_session(options.tree, sample_sources(options.tree), turns)
 
 
 if __name__ == "__main__":

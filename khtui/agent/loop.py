@@ -12,6 +12,7 @@ from khtui.agent.requests.handoff import handoff
 from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
 from khtui.agent.tools import task_tests
+from khtui.agent.tools.background import Background
 from khtui.agent.tools.verification import judge_patch, patch_under_test, verdict_for_model
 from khtui.agent.turns import Turns
 from khtui.core.call import Call, Caller
@@ -100,6 +101,7 @@ class _Run:
             if reached := session.limit_reached(self._call):
                 self._stop_at_limit(reached)
                 return
+            turns.toolbox.take_up_background()
             reply = turns.ask()
             if reply.calls:
                 self._empty_replies = 0
@@ -107,6 +109,8 @@ class _Run:
                     session.add(answer)
             elif reply.cut_short or not reply.text.strip():
                 self._nudge(reply)
+            elif turns.toolbox.take_up_background():
+                continue
             elif not session.unseen_messages() and self._conclude(turns):
                 return
         self._stop_at_limit(phrase("the limit of {0} turns", limits.max_turns))
@@ -182,6 +186,7 @@ class _Run:
 
     def _stop(self, outcome: Outcome, summary: str, passed: bool = False) -> None:
         with suppress(KhtuiError, OSError):  # the event log's fault must not keep it running
+            self._call.part(Background).run_ended(self._session, outcome)
             self._call.part(Recorder).stopped(self._call, outcome, summary)
         evidence = next(self._session.latest(Judged)).evidence if passed else None
         self._session.end_run(Stopped(outcome, summary, passed, evidence))

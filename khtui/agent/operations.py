@@ -7,10 +7,12 @@ from khtui.agent import loop
 from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.git_watch import GitWatch
+from khtui.agent.memory.recorder import Recorder
 from khtui.agent.records import AuditLine, ModeChosen, Setup
 from khtui.agent.sending import scan_in_background, send
 from khtui.agent.sessions import Sessions, enter
 from khtui.agent.tools import verification
+from khtui.agent.tools.background import Background
 from khtui.agent.tools.policy import audit_lines
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
@@ -53,7 +55,7 @@ def session_send(
     target: Annotated[str | None, doc("A node, symbol, file or folder to start from.")] = None,
 ) -> None:
     """Give the agent a message, or steer it while it works. A type starts a new task."""
-    send(*enter(call, session), text, task_type, target)
+    send(*enter(call, session), text, task_type, target, typed=True)
 
 
 @operation(Effect.READS, OPERATORS)
@@ -68,6 +70,16 @@ def agent_warm_up(call: Call) -> None:
 def session_interrupt(call: Call, session: str) -> None:
     """Stop the agent, and any program that it is running."""
     call.part(Sessions).get(session).run_cancel.request("interrupted")
+
+
+@operation(Effect.WRITES, OPERATORS)
+def session_end(call: Call, session: str) -> None:
+    """Record that a session was left, unless it is still working. It can be resumed."""
+    opened, recorder = call.part(Sessions).get(session), call.part(Recorder)
+    with opened.lock:
+        if not opened.status.running:
+            call.part(Background).stop_all(session, phrase("the session was closed"))
+            recorder.ended(session, "closed")
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -97,6 +109,7 @@ def session_undo(call: Call, session: str, turn: int | None = None) -> str:
     with opened.lock:
         if opened.status.running:
             raise KhtuiError("The agent is working. Interrupt it first.")
+        call.part(Background).stop_all(session, phrase("the developer undid a turn"))
         account_for_changes(call, opened)
         return joined("\n", filter(None, [Journal(call, opened).undo(turn), opened.warning]))
 

@@ -35,6 +35,8 @@ class UserSaid(_Record, tag="user"):
     turn: int
     task_type: TaskType | None = None
     target: str | None = None
+    files: list[str] = []
+    """The real paths of the files outside the tree that it names, and so lets the model read."""
 
 
 class ModelSaid(_Record, tag="model"):

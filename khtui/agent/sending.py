@@ -14,10 +14,12 @@ from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
 from khtui.agent.skills.loading import load_if_typed
 from khtui.code.operations import code_index_start
+from khtui.context.named_files import files_named_in
 from khtui.context.reader import clean
 from khtui.context.tokens import estimate_tokens
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.phrases import phrase
 from khtui.core.text import first_line
 from khtui.kernel.git import Git
 from khtui.ledger.entries import TaskType
@@ -33,10 +35,16 @@ def send(
     new_task: bool = False,
     skills: Sequence[str] = (),
     background: str = "",
+    typed: bool = False,
 ) -> None:
-    """Add the person's message and start a run. An exclusion may later withhold `background`."""
+    """Add the person's message and start a run. An exclusion may later withhold `background`.
+
+    Only a message that was `typed`, and not made from a mail or a role's words, opens the files
+    that it names.
+    """
     _require_sendable(call, session, text)
     call = screened(call, session)
+    files = files_named_in(call, text) if typed else []
     text = clean(call, text)
     with session.lock:
         if not session.system:
@@ -55,7 +63,10 @@ def send(
         if background:
             session.add(Noted(clean(call, background), for_model=True))
         tell_git_state(call, session)
-        session.add(UserSaid(text, session.next_turn(), task_type, target))
+        session.add(UserSaid(text, session.next_turn(), task_type, target, files))
+        if new := [file for file in files if file not in call.named_files]:
+            note = phrase("Outside the tree, read_file and search may read: {0}", ", ".join(new))
+            session.add(Noted(clean(call, note), for_model=True))
         call.part(Sessions).touch(session, session.title or first_line(text))
         if not session.status.running:
             loop.start(call, session)

@@ -24,6 +24,7 @@ EXAMPLES = {
         "owners net/ipv4/tcp.c:100",
         "callers lm75_probe --path drivers/hwmon --limit 20",
         "callees tcp_close",
+        "search 'fan[0-9]_input' drivers/hwmon -C 2",
         "refs sysctl_tcp_mem --path net/ipv4",
         "interface kmem_cache_create_usercopy",
         "touched --base HEAD~3",

@@ -42,6 +42,7 @@ class Found(NamedTuple):
             each.end_line,
             each.parent if each.kind != "enumerator" else "",
             " && ".join(self.conditions),
+            start_line=each.start_line,
         )
 
 

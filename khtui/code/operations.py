@@ -4,22 +4,25 @@ from collections import Counter
 from typing import Annotated
 
 from khtui.code.graph import CodeGraph
-from khtui.code.index.builder import Indexer
+from khtui.code.index.builder import Indexer, TextIndexer
 from khtui.code.index.reading import read_source
+from khtui.code.index.text import TextIndex
 from khtui.code.queries import calls, finder, modules, symbols
+from khtui.code.queries.bodies import with_bodies
 from khtui.code.queries.call_chains import MOST_FUNCTIONS, shortest_chain
 from khtui.code.queries.diffs import touched_by
 from khtui.code.queries.go_to_definition import meaning_at
 from khtui.code.queries.interface import interface_of
 from khtui.code.queries.paging import DEFAULT_LIMIT, MAX_LIMIT, page
-from khtui.code.queries.symbols import read_name
+from khtui.code.queries.symbols import Name, read_name
 from khtui.code.results import Excerpt, IndexSummary, Module, Ownership, Page
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import CLIENTS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import decode
-from khtui.kernel.paths import language_of, tree_path
+from khtui.kernel.paths import is_kconfig, language_of, tree_path
+from khtui.kernel.watching import TreeWatch
 
 Symbol = Annotated[str, doc("One name, such as kfree, struct sk_buff or file_operations.open.")]
 Scope = Annotated[str, doc("Look only in this file or folder.")]
@@ -42,6 +45,7 @@ _EXCERPT_LINES = 20_000
 def code_index_start(call: Call) -> None:
     """Start indexing the tree in the background, if it is needed, and return at once."""
     call.part(Indexer).start(call)
+    call.part(TextIndexer).start(call)
 
 
 @operation(Effect.READS)
@@ -50,37 +54,47 @@ def context_graph_scan(call: Call) -> IndexSummary:
     index = CodeGraph(call).index
     index.check()
     CodeGraph(call)
+    text = call.part(TextIndex)
+    text.check()
+    call.part(TextIndexer).wait(call)
     languages = Counter[str](map(language_of, index.keys))
     return IndexSummary(
         languages.total(),
         dict(languages.most_common()),
-        index.disk_bytes,
-        index.listing.watching,
+        index.disk_bytes + text.disk_bytes,
+        call.part(TreeWatch).watching,
         index.complete,
     )
 
 
 @operation(Effect.READS, listed=True)
 def code_definition(
-    call: Call, name: Symbol, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
+    call: Call,
+    name: Symbol,
+    path: Scope = "",
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
+    body: Annotated[bool, doc("False gives only the places.")] = True,
 ) -> Page:
-    """Find where a function, macro, type, variable or member is defined, with its lines.
+    """Show the definition of a function, macro, type, variable, member or CONFIG_ option.
 
     Lists each architecture's and each #ifdef's version, the current architecture first.
     For a member such as file_operations.open, also lists the functions stored in it.
     """
-    graph, wanted = CodeGraph(call), read_name(name)
+    graph, wanted = _asked(call, name, path)
     steps = symbols.definition_hits(graph, wanted, _scope(call, path))
-    return page(graph, phrase("definitions of {0}", wanted), steps, offset, limit, _MAYBE_GENERATED)
+    subject = phrase("definitions of {0}", wanted)
+    found = page(graph, subject, steps, offset, limit, _MAYBE_GENERATED)
+    return with_bodies(graph, found) if body else found
 
 
 @operation(Effect.READS, CLIENTS)
 def code_definition_at(call: Call, path: File, line: Line, word: Symbol) -> Page:
     """Find the definition that a word means on a line, or else all of its definitions."""
-    graph, wanted = CodeGraph(call), read_name(word)
+    graph, wanted = _asked(call, word, path)
     if hits := meaning_at(graph, _file(call, path), line, wanted.word):
         return page(graph, phrase("definitions of {0}", wanted), [(0, hits)], 0, MAX_LIMIT)
-    return code_definition(call, word)
+    return code_definition(call, wanted.word if is_kconfig(path) else word, body=False)
 
 
 @operation(Effect.READS, CLIENTS)
@@ -97,7 +111,7 @@ def code_references(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List every use of a name in code, with the function that holds it. Comments do not count."""
-    graph, wanted = CodeGraph(call), read_name(name)
+    graph, wanted = _asked(call, name, path)
     steps = symbols.references(graph, wanted, _scope(call, path))
     return page(graph, phrase("references to {0}", wanted), steps, offset, limit, _NOT_UNUSED)
 
@@ -109,9 +123,10 @@ def dependency_find_callers(
     """List the calls of a function or macro, and where it is registered as a callback.
 
     Includes calls inside macros. A call that may mean another definition is marked ambiguous.
-    Finding none does not prove that the function is unused.
+    Finding none does not prove that the function is unused. For a CONFIG_ option, lists what
+    selects it or depends on it.
     """
-    graph, wanted = CodeGraph(call), read_name(name)
+    graph, wanted = _asked(call, name, path)
     steps = calls.callers(graph, wanted, _scope(call, path))
     return page(graph, phrase("callers of {0}", wanted), steps, offset, limit, _NOT_UNUSED)
 
@@ -121,7 +136,7 @@ def dependency_find_callees(
     call: Call, name: Symbol, path: Home = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
     """List what a function or macro calls or registers, once each, and where that is defined."""
-    graph, wanted = CodeGraph(call), read_name(name)
+    graph, wanted = _asked(call, name, path)
     steps = calls.callees(graph, wanted, _scope(call, path))
     if_none = phrase("It calls nothing, or no definition of it was found.")
     return page(graph, phrase("called by {0}", wanted), steps, offset, limit, if_none, targets=True)
@@ -225,6 +240,12 @@ def code_read(call: Call, path: File, line: Line = 1) -> Excerpt:
     first = max(0, min(line - _EXCERPT_LINES // 2, len(lines) - _EXCERPT_LINES))
     text = decode(b"\n".join(lines[first : first + _EXCERPT_LINES]))
     return Excerpt(file, first + 1, len(lines), text)
+
+
+def _asked(call: Call, name: str, path: str) -> tuple[CodeGraph, Name]:
+    read_name(name)  # a bad name need not wait for the index
+    graph = CodeGraph(call)
+    return graph, symbols.meant(graph, name, path)
 
 
 def _scope(call: Call, path: str) -> str:

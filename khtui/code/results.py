@@ -56,6 +56,9 @@ class Hit(msgspec.Struct, omit_defaults=True):
     interface: Interface | None = None
     change: str = ""
     """For what a diff touches: added, changed or removed."""
+    start_line: int | None = None
+    body: str = ""
+    """A definition's lines, each after its number and `|`."""
 
     def render(self, with_target: bool) -> str:
         name = f"{self.parent}.{self.name}" if self.parent else self.name
@@ -73,6 +76,8 @@ class Hit(msgspec.Struct, omit_defaults=True):
             words.append(f"-> {self.targets[0].kind} at {self.targets[0]}")
         if self.interface:
             return joined(" ", words) + f"\n{self.interface.render()}\n"
+        if self.body:
+            return joined(" ", words) + f"\n{self.body}"
         return joined(" ", words + [f"| {self.text[:_TEXT_WIDTH]}"] * bool(self.text))
 
 

@@ -26,8 +26,8 @@ from khtui.core.text import without_colour
 from khtui.kernel.history import unquoted
 from khtui.kernel.trials import home_of
 from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT
-from khtui.privacy.secrets import redact
 from khtui.verify.report import Finding, GuestOutput, Outcome, Report
+from khtui.privacy.secrets import redact, without_key_blocks
 
 Result = TypeVar("Result")
 _NAMES_A_FILE = re.compile(r"(?:\w+_)?(?:path|file)|reproducer")
@@ -73,6 +73,13 @@ def screen_log(call: Call, text: str) -> str:
     return screen(call, without_excluded_lines(text, without_key_files(call.excluded)))
 
 
+def screen_outside(call: Call, text: str) -> str:
+    """A log or an mbox, before it is numbered or searched: a part would not show whose it is."""
+    whole = without_key_blocks(_Screen(call).unquoted(text.replace("\r\n", "\n")))
+    chosen = without_key_files(call.excluded)
+    return without_excluded_lines(whole, chosen) if chosen else whole
+
+
 def clean(call: Call, text: str) -> str:
     """Text without secrets, as it may enter a transcript and so a request."""
     return masked(partial(_clean, _known_secrets(call)), text)
@@ -115,11 +122,11 @@ class _Screen:
         self._clean = cache(partial(_clean, _known_secrets(call)))
         self._hides = cache(call.hides)
         self._root, self._chosen = call.project.root, without_key_files(call.excluded)
-        self._unquoted = cache(lambda text: "\n".join(self._lines(text)))
+        self.unquoted = cache(lambda text: "\n".join(self._lines(text)))
 
     def value(self, value: Any) -> Any:
         if _is_text(value):
-            return masked(self._clean, masked(self._unquoted, value))
+            return masked(self._clean, masked(self.unquoted, value))
         if isinstance(value, msgspec.Struct):
             fixed = _choices(type(value))
             record = msgspec.structs.asdict(self._from_a_guest(value))

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from khtui.core.exclusions import is_excluded, is_glob, is_key_file, matcher
 from khtui.core.location import Location, locate
 from khtui.core.project import Project
 from khtui.kernel.git import SUBMODULE, Git, GitError, split_paths
+from khtui.kernel.watching import TreeWatch
 
 _REST_PER_SECOND = 200
 """Listing a kernel tree takes a while, so readers share a survey for this many times as long."""
@@ -54,14 +56,15 @@ class KeySurvey:
         self._found: list[Repository] = []
         self._watched: dict[Path, Stamp | None] = {}
         self._good_until = 0.0
+        self._changes = project.part(TreeWatch).changes()
         self._matched: dict[str, bool] = {}
         self._secrets: frozenset[str] = frozenset()
 
     def repositories(self) -> list[Repository]:
         """List the repositories afresh, the outermost first."""
-        with self._lock:
+        with self._lock, self._changes.taken() as changed:
             began = time.monotonic()
-            self._found, self._matched = list(self._within(self._location)), {}
+            self._found, self._matched = list(self._within(self._location, changed)), {}
             self._watched = {}
             for each in self._found:
                 self._read_secrets(each)
@@ -103,13 +106,13 @@ class KeySurvey:
                 with suppress(GitError):  # whatever needs git will report it
                     self.repositories()
 
-    def _within(self, location: Location) -> Iterator[Repository]:
+    def _within(self, location: Location, changed: set[str] | None = None) -> Iterator[Repository]:
         root = location.root
         listed = self._list(root, "config", "-z", "--list")
         settings = [(name, value) for name, _, value in (row.partition("\n") for row in listed)]
         self.learn(credentials.in_git_settings(settings))
-        tracked, untracked = self._index(location), self._list(root, "ls-files", "-z", "--others")
-        key_files = [*tracked.key_files, *filter(is_key_file, untracked)]
+        tracked = self._index(location)
+        untracked, key_files = self._others(root, tracked, changed)
         folders = (*tracked.submodules, *(each for each in untracked if each.endswith("/")))
         inner = [root / each for each in folders if os.path.lexists(root / each / ".git")]
         yield Repository(location, settings, tracked, untracked, key_files, inner)
@@ -117,6 +120,28 @@ class KeySurvey:
             with suppress(KhtuiError):  # git cannot open it, so the shell needs none of it
                 if (found := locate(folder)).root == folder:
                     yield from self._within(found)
+
+    def _others(
+        self, root: Path, tracked: Tracked, changed: set[str] | None
+    ) -> tuple[list[str], list[str]]:
+        """The untracked files and all key files. Walking a kernel tree is slow, so `changed`
+        brings the last survey up to date where it can."""
+        last = self._found[0] if self._found else None
+        if (
+            changed is None
+            or not last
+            or last.tracked is not tracked
+            or any(".git" in path.split("/") for path in changed)
+        ):
+            untracked = self._list(root, "ls-files", "-z", "--others")
+            return untracked, [*tracked.key_files, *filter(is_key_file, untracked)]
+        others = changed.difference(tracked.paths) if changed else changed
+        others = {path for path in others if set(last.inner).isdisjoint((root / path).parents)}
+        there = sorted(path for path in others if os.path.lexists(root / path))
+        return (
+            [*filterfalse(others.__contains__, last.untracked), *there],
+            [*filterfalse(others.__contains__, last.key_files), *filter(is_key_file, there)],
+        )
 
     def _index(self, location: Location) -> Tracked:
         now, known = _stamp(location.git_dir / "index"), self._tracked.get(location.root)

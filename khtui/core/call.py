@@ -48,6 +48,8 @@ class Call:
     unconfined: bool = False
     excluded: Sequence[str] = ()
     """Files, folders and globs that the person keeps from the model."""
+    named_files: Sequence[str] = ()
+    """The real paths of the files outside the tree that the person named to the model."""
     session_mode: Mode | None = None
     """The session's mode as this tool call began. A later switch must not reach into the call."""
 

@@ -6,8 +6,9 @@ import stat
 import threading
 from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import copy_context
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,6 +95,18 @@ class Worktree:
         """Each untracked path that is not ignored, with why a snapshot lacks it, or else ""."""
         return self._with_objections(*self._with_index(self._listing_others()))
 
+    def untracked_among(self, paths: Collection[str]) -> set[str]:
+        """Those of these paths, none of which the index has, that `untracked` would list."""
+        present = {path for path in paths if self._mode(path)}
+        present -= self.in_other_repositories(present)
+        present -= self.ignored(present)
+        return set(_work_among({path: self.objection(path) for path in present}))
+
+    def staged(self) -> dict[str, str]:
+        """The blob's id for each regular file that the index has."""
+        rows = (row.partition("\t") for row in self._with_index(("ls-files", "-z", "--stage"))[0])
+        return {path: head[7:-2] for head, _, path in rows if head.startswith("100")}
+
     def left_out(self) -> dict[str, str]:
         """The new files that are not ignored, and that a snapshot lacks, each with the reason."""
         return {path: why for path, why in self.new_files().items() if why not in ("", IS_A_CLONE)}
@@ -108,10 +121,17 @@ class Worktree:
         """Those of the paths that are untracked and ignored, whether or not they exist yet."""
         if not paths:
             return set()
-        stand_in = Blob("100644", "1" * len(self._git.resolve("HEAD")))
-        with small_index(self._git, dict.fromkeys(paths, stand_in)) as env:
+        with self.index_of(paths) as env:
             found = set(self._git.fields("ls-files", "-zci", *self._ignore_options(), env=env))
         return found - self.tracked(found)
+
+    def index_of(self, paths: Iterable[str]) -> AbstractContextManager[dict[str, str]]:
+        """The environment in which git takes these files, and no others, to be tracked."""
+        return small_index(self._git, dict.fromkeys(paths, self._stand_in))
+
+    @cached_property
+    def _stand_in(self) -> Blob:
+        return Blob("100644", self._git.line("hash-object", "--stdin"))
 
     def in_other_repositories(self, paths: Collection[str]) -> set[str]:
         """Those of the paths that are, or lie in, a submodule or a nested clone."""

@@ -18,7 +18,7 @@ from khtui.verify.guest.payload import kept_reproducers
 _LEAVING = ".removed-"
 _LOG = r"[0-9a-f]{12}\.(log|.+\.console)"
 _SESSION = r"(\d{8}|role)-[0-9a-f]{8}"
-_REBUILT = r"verify|checkers|copies|status|git-views|key-history|marks|layers|index\d+"
+_REBUILT = r"verify|checkers|copies|status|git-views|key-history|marks|layers|(index|text)\d+"
 
 
 def collect_files(project: Project, needs: Needs, cutoffs: Cutoffs) -> None:

@@ -8,6 +8,7 @@ from khtui.agent.records import PatchView, hunk_id
 from khtui.core.errors import KhtuiError
 from khtui.demo.server import calling
 from khtui.kernel.diffs import split_diff
+from khtui.kernel.writing import Writer
 from tests.support.agent import BUG, DONE, FIX, end_pause, processes_naming, wait_for
 
 MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)
@@ -251,3 +252,66 @@ def test_one_hunk_can_be_reverted(agent):
     assert changed_lines(agent) == [f"-\treturn {BUG};", f"+\treturn {FIX};"]
     agent.call("session_undo")
     assert agent.repo.git("status", "--short") == ""
+
+
+def several(*more):
+    return calling("edit_file", path="ring.c", old=BUG, new=FIX, more=list(more))
+
+
+GROW = {"path": "ring.h", "old": "RING_SIZE 8", "new": "RING_SIZE 16"}
+
+
+def test_several_edits_are_made_in_order_and_undone_together(agent):
+    again = {"old": "RING_SIZE 16", "new": "RING_SIZE 32"}
+    back = {"path": "./ring.c", "old": FIX, "new": "ring->count >= RING_SIZE"}
+    (answer,) = agent.results(several(GROW, again, back))
+    assert answer.text == "Edited ring.c, ring.h."
+    added = [line for line in changed_lines(agent) if line[0] == "+"]
+    assert added == ["+\treturn ring->count >= RING_SIZE;", "+#define RING_SIZE 32"]
+    agent.call("session_undo")
+    assert not agent.repo.git("status", "--short")
+
+
+@pytest.mark.parametrize(
+    ("last", "why"),
+    [
+        ({"old": "RING_SIZE 8", "new": "x"}, "Edit 3 of 3, in ring.h: `old` is not in the file"),
+        ({"path": "none.c", "old": "a", "new": "b"}, "There is no file none.c"),
+        ({"path": "../out.c", "old": "a", "new": "b"}, "outside the tree"),
+        ({"path": "private.h", "old": "guess", "new": "b"}, "excluded"),
+        ({"path": "AGENTS.md", "old": "Rules", "new": "None"}, "protected"),
+        ({"old": "RING_SIZE 16", "new": "[secret withheld]"}, "were not shown"),
+    ],
+)
+def test_if_one_edit_fails_none_is_made(agent, last, why):
+    agent.repo.write("private.h", "guesses\n")
+    agent.repo.write("AGENTS.md", "Rules\n")
+    agent.repo.commit("more")
+    agent.client.call("exclusion_add", object, pattern="private.h")
+    (answer,) = agent.results(several(GROW, last))
+    assert answer.failed and why in answer.text
+    assert not agent.repo.git("status", "--short")
+
+
+def test_a_write_that_fails_part_way_is_taken_back(agent, monkeypatch):
+    place = Writer._place
+
+    def full(writer, file, *rest):
+        if file.name == "ring.h":
+            raise OSError(28, "No space left on device")
+        place(writer, file, *rest)
+
+    monkeypatch.setattr(Writer, "_place", full)
+    assert agent.results(several(GROW))[0].failed
+    assert not agent.repo.git("status", "--short")
+    assert changed_lines(agent) == []
+
+
+def test_the_person_is_shown_every_edit_that_they_allow(agent):
+    agent.call("session_mode", mode="ask")
+    agent.start(several(GROW), DONE)
+    question = agent.question()
+    assert "ring.c, ring.h" in question.text
+    assert question.detail.endswith(f"+{FIX}\n@@ ring.h\n-RING_SIZE 8\n+RING_SIZE 16")
+    agent.call("session_answer", question=question.id, allow=False)
+    agent.finish()

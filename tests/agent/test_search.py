@@ -2,7 +2,11 @@
 
 import pytest
 
-from khtui.agent.tools import search
+from khtui.code.index.literals import needs_of
+from khtui.code.index.text import TextIndex
+from khtui.core.errors import KhtuiError
+from khtui.demo.server import calling
+from tests.support.repos import Repo
 
 FILES = {
     ".gitignore": "*.mod.c\n/*\n",
@@ -17,7 +21,8 @@ EVERY_WORD = {"a/used.c", "a/Kconfig.debug", "a/[odd].h", "b/edited.c", "notes.t
 
 
 @pytest.fixture
-def workspace(make_repo, open_workspace):
+def workspace(make_repo, open_workspace, monkeypatch):
+    monkeypatch.setattr("khtui.code.index.text.LOOSE_FILES", 0)
     workspace = open_workspace(repo := make_repo(FILES))
     workspace.call("context_graph_scan")
     repo.append("b/edited.c", "int needle;\n")
@@ -46,17 +51,47 @@ def test_each_matching_line_is_found_once(workspace, arguments, paths):
     assert sorted(row.partition(":")[0] for row in rows) == sorted(paths)
 
 
-def test_a_whole_word_reads_only_the_sources_that_hold_it(workspace, monkeypatch):
-    commands, run = [], search.run_process
+def test_only_the_files_that_may_match_are_read(workspace):
+    index = workspace.project.part(TextIndex)
+    changed = {"b/edited.c", "c/[new].c"}
+    assert index.files_that_may_hold(needs_of(r"\bint x =\s")) == changed | {"a/used.c"}
+    assert index.files_that_may_hold(needs_of("absent|A NEEDLE")) == changed | {"notes.txt"}
+    assert len(index.files_that_may_hold(needs_of("absent|."))) == len(FILES) + 1
 
-    def noting(command, **more):
-        commands.append(command[command.index("--") + 1 :])
-        return run(command, **more)
 
-    monkeypatch.setattr(search, "run_process", noting)
-    assert workspace.call("search", {"pattern": r"\bNEEDLE\b"}) == "b/other.c:1:int NEEDLE;"
-    assert commands[0] == [":(literal)b/other.c"]
-    assert ":(exclude)*.c" in commands[1]
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("damage", ["emptied", "zeroed rows", "noise"])
+def test_a_damaged_index_hides_nothing(workspace, open_workspace, damage, restart):
+    (file,) = workspace.project.part(TextIndex).folder.glob("*.grams")
+    data = file.read_bytes()
+    zeroed = data[:300].ljust(len(data), b"\0")
+    file.write_bytes({"emptied": b"", "zeroed rows": zeroed, "noise": data[::-1]}[damage])
+    asked = open_workspace(Repo(workspace.project.root)) if restart else workspace
+    assert asked.call("search", {"pattern": "A needle"}) == "notes.txt:1:A needle."
+
+
+def test_a_bad_pattern_is_refused_though_no_file_could_match(workspace):
+    with pytest.raises(KhtuiError, match="Bad pattern"):
+        workspace.call("search", {"pattern": "absent[z-a]", "path": "a"})
+
+
+def test_context_does_not_show_a_key(workspace):
+    body = "A" * 64 + "\nc2hvcnQ\n"
+    key = f"-----BEGIN PRIVATE KEY-----\n{body}-----END PRIVATE KEY-----\nafterwards\n"
+    (workspace.project.root / "notes.txt").write_text(key)
+    rows = workspace.call("search", {"pattern": "afterwards", "context": 2}).splitlines()
+    assert (rows[0], len(rows)) == ("notes.txt-3-[secret withheld]", 3)
+
+
+def test_a_model_gets_the_first_matches_when_their_context_does_not_fit(agent):
+    agent.repo.write("long.c", "int a_line_of_some_length;\n" * 2000)
+    (found,) = agent.results(calling("search", pattern="a_line", limit=1000, context=1))
+    assert found.text.startswith("long.c:1:") and found.text.endswith("less context.]")
+
+
+def test_the_command_searches(project):
+    found = project.khtui("code", "search", "-i", "define ring_size", "-C", "1", "-g", "*.h")
+    assert [row[6] for row in found.stdout.splitlines()] == ["-", ":", "-"]
 
 
 def test_a_whole_word_is_found_before_the_tree_is_indexed(make_repo, open_workspace):

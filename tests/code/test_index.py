@@ -1,3 +1,5 @@
+import ctypes
+import errno
 import os
 import shutil
 import threading
@@ -13,7 +15,6 @@ from khtui.code import operations
 from khtui.code.index import worker
 from khtui.code.index.builder import Indexer
 from khtui.code.index.helper_process import HelperProcess, ProcessLost
-from khtui.code.index.listing import Listing
 from khtui.code.index.segments import Rank, Segment, content_key, word_hash
 from khtui.code.index.words import WordIndex
 from khtui.context.compiler.compile import compile_context
@@ -23,6 +24,7 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError
 from khtui.core.files import locked
 from khtui.kernel.git import Git
+from khtui.kernel.watching import TreeWatch
 from tests.support.repos import Repo
 
 MANY = {f"d{n % 7}/f{n}.c": f"int f{n}(void)\n{{\n\tshared();\n}}\n" for n in range(300)}
@@ -52,14 +54,13 @@ def many(make_repo, monkeypatch):
 @pytest.mark.parametrize("route", ["watcher", "git", "watcher lost"])
 def test_every_answer_reflects_the_tree_as_it_is_now(many, asker, monkeypatch, tmp_path, route):
     if route != "git":
-        monkeypatch.setattr("khtui.code.index.listing.WATCH_FROM_FILES", 0)
+        monkeypatch.setattr("khtui.kernel.watching.WATCH_FROM_FILES", 0)
     (many.root / "alias").symlink_to("d1")
     ask = asker(many)
     assert places(ask, "f1") == [("d1/f1.c", 1)]
-    listing = ask.project.part(Listing)
-    until(lambda: listing.watching or route == "git")
+    watch = ask.project.part(TreeWatch)
     if route == "watcher lost":
-        listing.close()
+        watch.close()
 
     for number in range(10):  # the same size, and within one tick of the clock
         many.write("d1/f1.c", f"int v{number};\n")
@@ -84,25 +85,19 @@ def test_every_answer_reflects_the_tree_as_it_is_now(many, asker, monkeypatch, t
     assert places(ask, "f1") == [("d1/f1.c", 1)]
     assert places(ask, "f3") == [("d3/f3.c", 1)]
     assert places(ask, "untracked") == []
-    assert listing.watching == (route == "watcher")
+    assert watch.watching == (route == "watcher")
 
 
-@pytest.mark.parametrize("fault", ["no watches left", "no room for its marks"])
-def test_a_watcher_that_cannot_start_leaves_git_to_answer(
-    many, asker, monkeypatch, tmp_path, fault
-):
-    monkeypatch.setattr("khtui.code.index.listing.WATCH_FROM_FILES", 0)
+@pytest.mark.parametrize("call", ["inotify_init1", "inotify_add_watch"])
+def test_when_watches_run_out_git_answers(many, asker, monkeypatch, call):
+    def none_left(*_):
+        ctypes.set_errno(errno.ENOSPC)
+        return -1
+
+    monkeypatch.setattr("khtui.kernel.watching.WATCH_FROM_FILES", 0)
+    monkeypatch.setattr(f"khtui.kernel.watching._LIBC.{call}", none_left)
     ask = asker(many)
-    if fault == "no watches left":
-        (tmp_path / "watchfiles.py").write_text(
-            "Change = int\ndef watch(*a, **k): raise OSError('OS file watch limit reached')\n"
-        )
-        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    else:
-        (ask.project.cache_dir / "marks").touch()
     assert places(ask, "f1") == [("d1/f1.c", 1)]
-    listing = ask.project.part(Listing)
-    until(lambda: listing._started._process.poll() == 1)
     many.write("d1/f1.c", "\nint f1;\n")
     assert places(ask, "f1") == [("d1/f1.c", 2)]
     assert not ask("context_graph_scan").watching
@@ -112,11 +107,10 @@ def test_a_turn_neither_lists_nor_indexes_the_tree_again(many, call_in, monkeypa
     def turn(name):
         return compile_context(call, f"fix {name}()", Selection()).text
 
-    monkeypatch.setattr("khtui.code.index.listing.WATCH_FROM_FILES", 0)
+    monkeypatch.setattr("khtui.kernel.watching.WATCH_FROM_FILES", 0)
     operations.context_graph_scan(call_in(many))
     call = replace(call_in(many), caller=Caller.MODEL)  # as after a restart
     assert "int f1(void)" in turn("f1")
-    until(lambda: call.part(Listing).watching)
     assert "int f2(void)" in turn("f2")
     asked, attempt = [], Git.attempt
 
@@ -287,7 +281,7 @@ def test_old_contents_are_pruned(many, asker, monkeypatch):
 
 
 def test_awkward_files_leave_the_rest_working(many, asker, monkeypatch):
-    monkeypatch.setattr("khtui.code.index.listing.WATCH_FROM_FILES", 0)
+    monkeypatch.setattr("khtui.kernel.watching.WATCH_FROM_FILES", 0)
     many.write("regs.h", "".join(f"#define REGISTER_{n:<60}0x1\n" for n in range(300_000)))
     many.write("latin.c", b"/* caf\xe9 */\nint latin(void) { f1(); }\n\xff\x00")
     many.write("half.c", "int before(void)\n{\n}\nint half(void)\n{\n\tif (a /* ")

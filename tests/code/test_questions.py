@@ -326,3 +326,19 @@ def test_the_command_line(repo):
 def test_the_self_check_passes(repo, call_in):
     selfcheck.check(call_in(repo))
     assert not repo.git("status", "--porcelain")
+
+
+def test_a_definition_comes_with_its_numbered_lines(ask, repo):
+    repo.write("new.c", b"\xef\xbb\xbfstatic int\r\nfresh(void)\r\n{\r\n}\r\nint after;\r\n")
+    shown = ask("code_definition", name="fresh").render().splitlines()[1:]
+    assert shown == ["new.c:2: function fresh", "1|static int", "2|fresh(void)", "3|{", "4|}"]
+    assert not ask("code_definition", name="fresh", body=False).results[0].body
+
+
+def test_a_long_body_is_cut_with_a_mark_and_leaves_room_for_every_place(ask, repo):
+    for name in ("a.c", "b.c"):
+        repo.write(name, "void vast(void)\n{\n" + "\tone_more_step();\n" * 2000 + "}\n")
+    page = ask("code_definition", name="vast")
+    *_, last, mark = page.results[0].body.splitlines()
+    assert f"start_line={int(last.partition('|')[0]) + 1} " in mark
+    assert len(page.render()) < 15_000 and "b.c:1:" in page.render()

@@ -71,13 +71,14 @@ Layer = _Upper | PrivateCopy
 
 
 @contextmanager
-def layer_for(call: Call) -> Iterator[Layer]:
+def layer_for(call: Call, spare: bool = False) -> Iterator[Layer]:
+    """With `spare`, a long command leaves the usual copy free for others."""
     cache_dir = call.project.cache_dir
     if not call.unconfined and (mounter := overlay_mounter(cache_dir, call.environ)):
         with _scratch(cache_dir.resolve() / "layers") as folder:
             yield _Upper(call.part(Git), folder, mounter)
     else:
-        with private_copy(call) as copy:
+        with private_copy(call, spare) as copy:
             yield copy
 
 

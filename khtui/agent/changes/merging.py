@@ -23,8 +23,8 @@ from khtui.memory.gate import WriteGate
 
 _NAMED = 20
 _PERSONS = (
-    "[That would have discarded the developer's own work, so khtui kept: {}. "
-    "Use edit_file, or ask the developer.]"
+    "[That would have discarded the developer's own work, or an edit made meanwhile, so khtui "
+    "kept: {}. Use edit_file, or ask the developer.]"
 )
 _PROTECTED = (
     "[Protected, so khtui did not write: {}. Ask with edit_file, write_file or memory_write.]"

@@ -114,8 +114,8 @@ class PrivateCopy:
 
 
 @contextmanager
-def private_copy(call: Call) -> Iterator[PrivateCopy]:
-    home = call.project.cache_dir.resolve() / "copies" / path_key(call.project.root)
+def private_copy(call: Call, spare: bool = False) -> Iterator[PrivateCopy]:
+    home = call.project.cache_dir.resolve() / "copies" / (path_key(call.project.root) + "b" * spare)
     lock = home.with_suffix(".lock")
     with locked(lock, call.cancel, lambda: call.progress("waiting for another session's command")):
         yield PrivateCopy(call, home)

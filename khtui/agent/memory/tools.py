@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-from khtui.agent.memory.recorder import Recorder
-from khtui.agent.sessions import Sessions
 from khtui.context.recall import hidden, screen_prose
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import MODEL, OPERATORS, Effect, doc, operation
+from khtui.core.operations import MODEL, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.memory import review, tiers
 from khtui.memory.documents import MAX_BYTES, read_text
@@ -95,12 +93,3 @@ def memory_candidates(call: Call) -> str:
     reviewed = review.review(call)
     texts = [f"==> {each.id} <==\n{each.text}" for each in reviewed.waiting]
     return screen_prose(call, "\n".join([reviewed.render(), *texts]))
-
-
-@operation(Effect.WRITES, OPERATORS)
-def session_end(call: Call, session: str) -> None:
-    """Record that a session was left, unless it is still working. It can be resumed."""
-    opened, recorder = call.part(Sessions).get(session), call.part(Recorder)
-    with opened.lock:
-        if not opened.status.running:
-            recorder.ended(session, "closed")

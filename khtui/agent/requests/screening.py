@@ -13,6 +13,7 @@ from khtui.agent.records import (
     Record,
     Started,
     ToolAnswered,
+    UserSaid,
 )
 from khtui.agent.requests.handoff import standing
 from khtui.agent.requests.prompt import system_prompt
@@ -28,8 +29,9 @@ _TRANSPARENT_TOOLS = ("read_file", "search", "edit_file", "write_file", "update_
 
 
 def screened(call: Call, session: Session) -> Call:
-    """The call with the exclusions that hold right now."""
-    return with_exclusions(call, session.config.excluded)
+    """The call with the exclusions that hold right now, and the files that the person named."""
+    named = [file for said in session.latest(UserSaid) for file in said.files]
+    return replace(with_exclusions(call, session.config.excluded), named_files=named)
 
 
 def with_exclusions(call: Call, further: Iterable[str] = ()) -> Call:

@@ -11,22 +11,25 @@ from khtui.agent.mcp.tools import ExternalTool
 from khtui.agent.records import AuditLine
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.tools.command_rules import check_command
+from khtui.agent.tools.editing import Edit
+from khtui.context.named_files import named_file
 from khtui.context.reader import admit, clean
 from khtui.core.call import Call
 from khtui.core.errors import Refused, explain
 from khtui.core.operations import AnyOperation, Effect
 from khtui.core.phrases import phrase, to_json
-from khtui.core.text import first_line
+from khtui.core.text import first_line, some
 from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 from khtui.verify.pyramid import is_kernel
 
 Tool = AnyOperation | ExternalTool
+_READ_NAMED_FILES = ("read_file", "search")
 
 
 def permit(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> Call:
     """The call to run the tool with. Anything unforeseen, even a failed audit, refuses it."""
-    subject = clean(call, str(arguments.get("command") or arguments.get("path") or ""))
+    subject = clean(call, str(arguments.get("command") or ", ".join(_paths(arguments))))
     try:
         call, reason = _decide(call, tool, arguments)
     except Exception as error:
@@ -45,10 +48,11 @@ def audit_lines(call: Call, session: str | None, limit: int) -> list[AuditLine]:
 
 
 def _decide(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> tuple[Call, str]:
-    mode = call.mode
-    path = arguments.get("path")
-    if isinstance(path, str):
-        tree_path(call.project.root, path)
+    mode, paths = call.mode, _paths(arguments)
+    for path in paths:
+        if not (tool.name in _READ_NAMED_FILES and named_file(call, path)):
+            tree_path(call.project.root, path)
+            admit(call, {"path": path})
     admit(call, arguments)
     if tool.name == "shell":
         check_command(arguments["command"])
@@ -64,7 +68,7 @@ def _decide(call: Call, tool: Tool, arguments: Mapping[str, Any]) -> tuple[Call,
     if mode == "read-only":
         raise Refused("This session is read only. Describe the change instead of making it.")
     if mode == "ask":
-        question = phrase("Allow {0} on {1}?" if path else "Allow {0}?", tool.name, path)
+        question = phrase("Allow {0} on {1}?" if paths else "Allow {0}?", tool.name, some(paths))
         _ask(call, question, _preview(arguments))
         return call, "the person allowed it"
     return call, "mode is edit"
@@ -97,8 +101,26 @@ def _preview(arguments: Mapping[str, Any]) -> str:
     old, new = arguments.get("old", ""), arguments.get("new", arguments.get("content"))
     if new is None:
         return msgspec.json.format(to_json(arguments)).decode()
+    parts, path = [_difference(old, new)], arguments.get("path")
+    for edit in _further_edits(arguments):
+        path = edit.path or path
+        parts += [f"@@ {path}", _difference(edit.old, edit.new)]
+    return "\n".join(parts)
+
+
+def _difference(old: str, new: str) -> str:
     lines = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=1000)
     return "\n".join(list(lines)[3:])
+
+
+def _further_edits(arguments: Mapping[str, Any]) -> list[Edit]:
+    more = arguments.get("more")
+    return [each for each in more if isinstance(each, Edit)] if isinstance(more, tuple) else []
+
+
+def _paths(arguments: Mapping[str, Any]) -> list[str]:
+    given = (arguments.get("path"), *(edit.path for edit in _further_edits(arguments)))
+    return list(dict.fromkeys(each for each in given if each and isinstance(each, str)))
 
 
 def _audit(call: Call, tool: str, subject: str, allowed: bool, reason: str) -> None:

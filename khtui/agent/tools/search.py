@@ -1,37 +1,45 @@
-"""Searching the tree's text."""
+"""Searching the tree's text. The index says which files may match, and git reads those."""
 
 import os
 import re
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from functools import cache
+from fnmatch import translate
+from functools import cache, partial
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
+from time import monotonic
 from typing import Annotated, NamedTuple
 
-from khtui.code.graph import CodeGraph
+from khtui.agent.sessions import session_of
+from khtui.agent.tools.files import outside_text
+from khtui.agent.tools.outputs import page_size
+from khtui.code.index.builder import TextIndexer
+from khtui.code.index.literals import needs_of
+from khtui.code.index.reading import read_source
+from khtui.code.index.text import TextIndex
+from khtui.context.named_files import named_file
 from khtui.context.reader import cut_line
 from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
-from khtui.core.exclusions import is_excluded
+from khtui.core.files import is_behind_a_link
 from khtui.core.location import git_environ
 from khtui.core.operations import Effect, doc, operation
 from khtui.core.process import run_process
 from khtui.core.text import decode
-from khtui.kernel.paths import INDEXED_SUFFIXES, tree_path
+from khtui.kernel.paths import is_under, tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.privacy.secrets import without_key_blocks
 
 _SECONDS = 60
 _LONGEST_LINE = 240
-_PATHS_PER_COMMAND = 2000
-_MOST_NAMED_FILES = 200
-"""git is slow with many paths, and so common a word soon fills the answer anyway."""
-_WHOLE_WORD = re.compile(r"\\b([A-Za-z_]\w*)(?:\\b|(?:\\s\*)?\\\()", re.ASCII)
-_PLAIN_GLOB = re.compile(r"[\w.*/-]+")
+_FIRST_BATCH = 2000
+"""Each batch of files is four times the last: a common pattern fills the answer from the first."""
 _GREP = ("git", "-c", "core.fsmonitor=false", "grep", "-nIzP", "--no-color", "--no-column")
-_LARGEST_READ = 2**20
+_MORE = "[There are more. Narrow the pattern, path or glob, or raise the limit.]"
+_NO_ROOM = "[There are more. Narrow the pattern, path or glob, or ask for less context.]"
 
 
 class _Hit(NamedTuple):
@@ -43,98 +51,134 @@ class _Hit(NamedTuple):
 @operation(Effect.READS, listed=True)
 def search(
     call: Call,
-    pattern: Annotated[
-        str, doc(r"A Perl-compatible regular expression. \bname\b is fastest.", min_length=1)
-    ],
-    path: Annotated[str, doc("The folder or file to search. A folder is much faster.")] = ".",
+    pattern: Annotated[str, doc("A Perl-compatible regular expression.", min_length=1)],
+    path: Annotated[str, doc("The folder or file to search.")] = ".",
     glob: Annotated[str, doc("Only files like this, such as *.h or Kconfig*.")] = "*",
     ignore_case: bool = False,
-    limit: Annotated[int, doc("The most lines to show.", ge=1, le=1000)] = 60,
+    limit: Annotated[int, doc("The most matches to show.", ge=1, le=1000)] = 60,
+    context: Annotated[int, doc("Lines to show before and after each.", ge=0, le=50)] = 0,
 ) -> str:
     """Find lines in the tree's files, new ones included. Answers with path:line:text."""
+    grep = _Grep(call, [*_GREP, *["-i"] * ignore_case, "-e", pattern], limit)
+    lines_of: Callable[[str], list[str]]
+    if file := named_file(call, path):
+        text = outside_text(call, file)
+        grep.in_text(str(file), text)
+        lines_of = {str(file): text.removesuffix("\n").split("\n")}.__getitem__
+    else:
+        grep.in_tree(_worth_reading(call, pattern, path, glob))
+        lines_of = cache(partial(_masked_lines, call.project.root, bool(context)))
+    room = page_size(session_of(call)) if call.session and context else float("inf")
+    rows: list[str] = []
+    for row in _rows(call, grep.hits[:limit], context, lines_of):
+        if (room := room - len(row) - 1) < 0:
+            return "\n".join([*rows, _NO_ROOM])
+        rows.append(row)
+    return "\n".join(rows + [_MORE] * grep.has_enough) or "No line matches."
+
+
+def _worth_reading(call: Call, pattern: str, path: str, glob: str) -> list[str]:
     scope = tree_path(call.project.root, path)
     if not (call.project.root / scope).exists():
         raise KhtuiError("There is no {0} in the tree. Search from a folder above it.", scope)
-    command = [*_GREP, *["-i"] * ignore_case, "-e", pattern]
-    hits: list[_Hit] = []
-    with ThreadPoolExecutor(1) as pool:
-        untracked = pool.submit(call.part(Worktree).untracked)
-        for pathspecs in _tracked_places(call, None if ignore_case else pattern, scope, glob):
-            _grep(call, [*command, "--", *pathspecs], glob, hits, limit)
-        new = [each for each in untracked.result() if scope == "." or is_excluded(each, [scope])]
-    for start in range(0, len(new), _PATHS_PER_COMMAND):
-        batch = map(_literal, new[start : start + _PATHS_PER_COMMAND])
-        _grep(call, [*command, "--no-index", "--", *batch], glob, hits, limit)
-    rows = list(_rows(call, hits[:limit]))
-    if len(hits) > limit:
-        rows.append("[There are more. Narrow the pattern, path or glob, or raise the limit.]")
-    return "\n".join(rows) or "No line matches."
-
-
-def _rows(call: Call, hits: list[_Hit]) -> Iterator[str]:
-    around_keys = cache(_lines_around_keys)
-    for path, number, line in hits:
-        line = "".join(around_keys(call.project.root / path)[number - 1 : number]) or line
-        yield f"{path}:{number}:{cut_line(call, line, _LONGEST_LINE)}"
-
-
-def _lines_around_keys(file: Path) -> list[str]:
-    """The masked lines of a file that holds a key, whose last line looks like any word."""
-    with suppress(OSError), file.open("rb") as opened:
-        if b"PRIVATE KEY" in (content := opened.read(_LARGEST_READ)):
-            return without_key_blocks(decode(content)).split("\n")[:-1]
-    return []
-
-
-def _tracked_places(call: Call, pattern: str | None, scope: str, glob: str) -> list[list[str]]:
-    """Groups of pathspecs that cover every match. Reading files is nearly all of the cost."""
+    index = call.part(TextIndex)
+    paths = index.files_that_may_hold(needs_of(pattern))
+    if not index.complete:
+        call.part(TextIndexer).start(call)
     if scope != ".":
-        return [[_literal(scope)]]
-    if glob != "*" and _PLAIN_GLOB.fullmatch(glob):
-        return [[f"*{glob}"]]
-    if word := _WHOLE_WORD.fullmatch(pattern or ""):
-        graph = CodeGraph(call, wait=False, scan=False)
-        sources = graph.holding(word[1])
-        if graph.whole and len(sources) <= _MOST_NAMED_FILES:
-            unindexed = [f":(exclude)*{suffix}" for suffix in INDEXED_SUFFIXES]
-            return [list(map(_literal, sources)), unindexed] if sources else [unindexed]
-    return [["."]]
+        paths = {each for each in paths if is_under(each, scope)}
+    if glob != "*":
+        fits = re.compile(translate(glob)).match
+        paths = {each for each in paths if fits(each) or fits(each.rpartition("/")[2])}
+    return sorted(paths)
 
 
-def _literal(path: str) -> str:
-    return f":(literal){path}"
+def _rows(
+    call: Call, hits: list[_Hit], context: int, lines_of: Callable[[str], list[str]]
+) -> Iterator[str]:
+    """As grep prints them: `-` in place of `:` for context, and `--` at each gap."""
+    last: tuple[str, int] | None = None
+    for path, group in groupby(hits, attrgetter("path")):
+        matches, lines = {hit.number: hit.line for hit in group}, lines_of(path)
+        near = {n + step for n in matches for step in range(-context, context + 1)}
+        for number in sorted(n for n in near if n in matches or 0 < n <= len(lines)):
+            if context and last not in (None, (path, number - 1)):
+                yield "--"
+            line = lines[number - 1] if number <= len(lines) else matches[number]
+            sign, last = ":" if number in matches else "-", (path, number)
+            yield f"{path}{sign}{number}{sign}{cut_line(call, line, _LONGEST_LINE)}"
 
 
-def _grep(call: Call, command: list[str], glob: str, hits: list[_Hit], limit: int) -> None:
-    """Add to `hits`, and stop git as soon as there are more than `limit`."""
-    if len(hits) > limit:
-        return
-    pending = ""
-    with call.cancel.child() as enough, suppress(Cancelled):
+def _masked_lines(root: Path, wanted: bool, path: str) -> list[str]:
+    """A file's lines, if they are wanted or it holds a key, whose last line looks like any word."""
+    content = read_source(f"{root}/{path}") or b""
+    if not (content and (wanted or b"PRIVATE KEY" in content)):
+        return []
+    return without_key_blocks(decode(content)).removesuffix("\n").split("\n")
 
-        def collect(text: str) -> None:
-            nonlocal pending
-            *rows, pending = (pending + text).split("\n")
-            for path, number, line in (row.split("\0", 2) for row in rows if row.count("\0") > 1):
-                wanted = fnmatchcase(path, glob) or fnmatchcase(path.rpartition("/")[2], glob)
-                if wanted and not call.hides(path):
-                    hits.append(_Hit(path, int(number), line))
-            if len(hits) > limit:
-                enough.request()
 
-        done = run_process(
-            command,
-            cwd=call.project.root,
-            env=git_environ(os.environ),
-            cancel=enough,
-            timeout=_SECONDS,
-            on_output=collect,
-        )
-        if done.timed_out:
-            raise KhtuiError(
-                "The search took over {0} s. Narrow the pattern or the path.", _SECONDS
+class _Grep:
+    """Gathers `hits`, and stops git as soon as there are more than `limit`."""
+
+    def __init__(self, call: Call, command: list[str], limit: int) -> None:
+        self.hits: list[_Hit] = []
+        self._call, self._command, self._limit = call, command, limit
+        self._deadline = monotonic() + _SECONDS
+
+    @property
+    def has_enough(self) -> bool:
+        return len(self.hits) > self._limit
+
+    def in_tree(self, paths: list[str]) -> None:
+        call, size = self._call, _FIRST_BATCH
+        root = call.project.root
+
+        @cache
+        def is_shown(path: str) -> bool:
+            return not (call.hides(path) or is_behind_a_link(root / path))
+
+        while True:  # even with no file, since git is who judges the pattern
+            # An index of the files is far quicker than naming them, which git takes for patterns.
+            with call.part(Worktree).index_of(paths[:size]) as env:
+                self._run([], root, env, is_shown)
+            paths, size = paths[size:], size * 4
+            if self.has_enough or not paths:
+                return
+
+    def in_text(self, name: str, text: str) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "text").write_bytes(text.encode())
+            self._run(["--no-index"], Path(folder), {}, bool)
+        self.hits = [hit._replace(path=name) for hit in self.hits]
+
+    def _run(
+        self, options: list[str], cwd: Path, env: Mapping[str, str], is_shown: Callable[[str], bool]
+    ) -> None:
+        pending = ""
+        with self._call.cancel.child() as enough, suppress(Cancelled):
+
+            def collect(text: str) -> None:
+                nonlocal pending
+                *rows, pending = (pending + text).split("\n")
+                for path, number, line in (r.split("\0", 2) for r in rows if r.count("\0") > 1):
+                    if is_shown(path):
+                        self.hits.append(_Hit(path, int(number), line))
+                if self.has_enough:
+                    enough.request()
+
+            done = run_process(
+                [*self._command, *options],
+                cwd=cwd,
+                env=git_environ(os.environ) | dict(env),
+                cancel=enough,
+                timeout=max(self._deadline - monotonic(), 0.001),
+                on_output=collect,
             )
-        if done.status not in (0, 1):
-            reason = done.output.strip().rpartition("\n")[2].removeprefix("fatal: ")
-            raise KhtuiError("Bad pattern ({0}). Put \\ before a literal ( [ * or +.", reason)
-    call.cancel.check()
+            if done.timed_out:
+                raise KhtuiError(
+                    "The search took over {0} s. Narrow the pattern or the path.", _SECONDS
+                )
+            if done.status not in (0, 1):
+                reason = done.output.strip().rpartition("\n")[2].removeprefix("fatal: ")
+                raise KhtuiError("Bad pattern ({0}). Put \\ before a literal ( [ * or +.", reason)
+        self._call.cancel.check()

@@ -22,6 +22,7 @@ from khtui.agent.tools.catalogue import (
 )
 from khtui.agent.tools.outputs import RESULT_LIMIT, capped
 from khtui.agent.tools.policy import Tool, permit
+from khtui.agent.tools.shell import ended_in_background
 from khtui.context.reader import clean, screen
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, explain
@@ -46,6 +47,8 @@ class Toolbox:
         self._undescribed: dict[str, Tool] = {}
         chosen = only or session.assignment.tools
         self._fixed: dict[str, Tool] = dict(model_tools(*(chosen or USUAL_TOOLS)))
+        if "shell" in self._fixed:
+            self._fixed |= model_tools("shell_output")
         if not chosen:
             self._undescribed |= model_tools(*FURTHER_CODE_TOOLS)
             external = mcp_tools(call, lambda problem: session.add(Noted(problem)))
@@ -66,6 +69,14 @@ class Toolbox:
             with ThreadPoolExecutor(_PARALLEL_READS) as pool:
                 each = pool.map if reads else map
                 yield from each(self._answer, group)
+
+    def take_up_background(self) -> bool:
+        """Tell the model of the background commands that have ended; false if none has."""
+        told = False
+        for text in ended_in_background(self._call):
+            self._session.add(Noted(self.fitted(text), for_model=True))
+            told = True
+        return told
 
     def fitted(self, text: str) -> str:
         """Text as the model may be given it: screened, and short enough."""

@@ -18,9 +18,10 @@ _QUESTIONS = {
     "module": "what a file holds and includes",
     "owners": "options and maintainers",
     "find": "files and symbols by a few letters",
+    "search": "the lines that match a pattern",
 }
+_SEARCH_OPTIONS = ("path", "glob", "ignore_case", "context", "limit")
 _BY_NAME = {
-    "def": api.code_definition,
     "callers": api.dependency_find_callers,
     "callees": api.dependency_find_callees,
     "refs": api.code_references,
@@ -30,13 +31,14 @@ _BY_NAME = {
 
 def configure(parser: argparse.ArgumentParser) -> None:
     each = add_actions(parser, _QUESTIONS, required=True)
-    for name in (*_BY_NAME, "touched", "modules", "module"):
+    for name in ("def", *_BY_NAME, "touched", "modules", "module"):
         each[name].add_argument("--limit", type=int, metavar="N", help="the most results")
         each[name].add_argument("--offset", type=int, metavar="N", help="skip this many")
-    for name in _BY_NAME:
-        each[name].add_argument("name", help="such as kfree or file_operations.open")
+    for name in ("def", *_BY_NAME):
+        each[name].add_argument("name", help="such as kfree, file_operations.open or CONFIG_PM")
         meaning = "where it is defined" if name.startswith("call") else "where to look"
         each[name].add_argument("--path", help=f"{meaning}: a file or folder")
+    each["def"].add_argument("--body", action="store_true", help="show each definition's lines")
     each["chain"].add_argument("start")
     each["chain"].add_argument("goal")
     each["chain"].add_argument("--depth", type=int, metavar="N", help="the most calls (default 6)")
@@ -48,11 +50,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each["module"].add_argument("--section", choices=["outline", "includes", "included_by"])
     each["owners"].add_argument("path", metavar="PATH[:LINE]")
     each["find"].add_argument("text")
+    each["search"].add_argument("pattern", help="a Perl-compatible regular expression")
+    each["search"].add_argument("path", nargs="?", help="a file or folder")
+    each["search"].add_argument("-g", "--glob", help="only files like this, such as '*.h'")
+    each["search"].add_argument("-i", "--ignore-case", action="store_true", help="as in grep")
+    each["search"].add_argument("-C", "--context", type=int, metavar="N", help="lines around each")
+    each["search"].add_argument("--limit", type=int, metavar="N", help="the most matches")
     parser.epilog = "Paths are relative to the top of the tree."
 
 
 def run(options: argparse.Namespace) -> int:
-    return respond(options, _answer(options))
+    answer = _answer(options)
+    return respond(options, answer, answer if isinstance(answer, str) else "")
 
 
 def _answer(asked: argparse.Namespace) -> object:
@@ -62,12 +71,18 @@ def _answer(asked: argparse.Namespace) -> object:
             return invoke(api.dependency_call_chain, asked.start, asked.goal, depth=asked.depth)
         case "find":
             return invoke(api.code_find, asked.text)
+        case "search":
+            options = {name: getattr(asked, name) for name in _SEARCH_OPTIONS}
+            return invoke(api.search, asked.pattern, **options)
         case "owners":
             path, _, line = asked.path.rpartition(":")
             place = (path, int(line)) if path and line.isdecimal() else (asked.path, None)
             return invoke(api.code_owners, *place)
     limit, offset = asked.limit, asked.offset
     match asked.action:
+        case "def":
+            wanted = {"path": asked.path, "limit": limit, "offset": offset, "body": asked.body}
+            return invoke(api.code_definition, asked.name, **wanted)
         case "touched":
             from khtui.mail.patches import read_patch_file  # only this question reads a patch
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from math import inf
 
 from khtui.code.index.helper_process import HelperProcess, ProcessLost
+from khtui.code.index.text import TextIndex
 from khtui.code.index.words import WordIndex
 from khtui.core.call import Call
 from khtui.core.cancel import Cancel
@@ -23,18 +24,26 @@ _MOST_WORKERS = 4
 """Each needs up to 200 MB."""
 _RETRY_SECONDS = 60
 """After a failure or a cancellation, only someone who waits starts it again sooner."""
+Index = WordIndex | TextIndex
 
 
 class Indexer:
+    """Builds the word index."""
+
+    _TITLE = phrase("Index the code")
+
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._index = project.part(WordIndex)
+        self._index = self._index_of(project)
         self._thread: threading.Thread | None = None
         self._awaited = threading.Event()
         self._lock = threading.Lock()
         self._progress = ""
         self._failure = ""
         self._failed_at = -inf
+
+    def _index_of(self, project: Project) -> Index:
+        return project.part(WordIndex)
 
     def close(self) -> None:
         if self._thread:
@@ -85,7 +94,7 @@ class Indexer:
             self._index.refresh()
             if self._index.complete:
                 return
-            with call.as_job("index", phrase("Index the code")) as job:
+            with call.as_job("index", self._TITLE) as job:
 
                 def say(text: str) -> None:
                     self._progress = text
@@ -96,17 +105,26 @@ class Indexer:
                     self._index.refresh()
                     self._index.prune()
                     while not self._index.complete:
-                        _Pass(job, say, self._awaited).run()
+                        _Pass(self._index, job, say, self._awaited).run()
         except Exception as error:
             self._failure, self._failed_at = explain(error), time.monotonic()
+
+
+class TextIndexer(Indexer):
+    _TITLE = phrase("Index the text, for search")
+
+    def _index_of(self, project: Project) -> Index:
+        return project.part(TextIndex)
 
 
 class _Pass:
     """One pass over the files that no segment covers. A finished batch survives a kill."""
 
-    def __init__(self, job: Call, say: Callable[[str], None], awaited: threading.Event) -> None:
+    def __init__(
+        self, index: Index, job: Call, say: Callable[[str], None], awaited: threading.Event
+    ) -> None:
         self._job, self._say, self._awaited = job, say, awaited
-        self._index = job.part(WordIndex)
+        self._index = index
         self._wanted = self._index.unindexed()
         files = list(self._wanted.items())
         self._total = len(self._index.keys)
@@ -129,7 +147,7 @@ class _Pass:
         for other in others:
             with suppress(Cancelled):
                 other.result()
-        self._index.listing.reread(self._surprises)
+        self._index.reread(self._surprises)
         self._index.refresh()
         if not self._index.complete and self._index.unindexed() == self._wanted:
             raise KhtuiError("the index in {0} cannot be read back.", self._index.folder)
@@ -139,7 +157,7 @@ class _Pass:
         index, job = self._index, self._job
         while self._batches and not queueing.requested:
             urgent = self._awaited.is_set()
-            worker = HelperProcess("khtui.code.index.worker", index.root, str(index.folder))
+            worker = HelperProcess(index.WORKER, index.root, str(index.folder))
             with closing(worker), job.cancel.waking(worker.kill):
                 if not urgent:
                     worker.lower_priority()

@@ -7,18 +7,15 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from khtui.code.index.helper_process import HelperProcess, ProcessLost
 from khtui.code.index.reading import Stamp, read_source, stamp_of
 from khtui.code.index.segments import content_key
 from khtui.core.errors import KhtuiError
-from khtui.core.location import path_key
 from khtui.core.project import Project
 from khtui.kernel.git import Git, split_paths
-from khtui.kernel.paths import folders_above, is_indexed, is_makefile
+from khtui.kernel.paths import is_indexed, is_makefile
+from khtui.kernel.watching import TreeWatch
 from khtui.kernel.worktree import Worktree
 
-WATCH_FROM_FILES = 2000
-"""In a smaller tree, asking git every time is quick enough."""
 _AUDIT_SECONDS = 30
 _SETTLED_NANOSECONDS = 2 * 10**9
 
@@ -29,7 +26,6 @@ class Listing:
         """Each file's content key. It is replaced, never changed, so a question sees one state."""
         self.layout = 0
         """A count that grows when files come or go or a Makefile changes: includes may move."""
-        self._project = project
         self._root = str(project.root)
         self._git = project.part(Git)
         self._worktree = project.part(Worktree)
@@ -40,30 +36,17 @@ class Listing:
         self._makefiles: dict[str, Stamp | None] = {}
         self._hashed: dict[str, tuple[Stamp, str]] = {}
         self._lock = threading.RLock()
-        self._watcher: HelperProcess | None = None
-        self._started: HelperProcess | None = None
+        self._changes = project.part(TreeWatch).changes(local_only=False)
         self._audited = 0.0
-        self._folders_at: tuple[int, set[str]] = -1, set()
-
-    @property
-    def watching(self) -> bool:
-        return self._watcher is not None
-
-    def close(self) -> None:
-        if self._started:
-            self._started.close()
 
     def refresh(self) -> dict[str, str]:
         """`keys`, with every change made before this call."""
-        with self._lock:
-            changed = self._watched_changes()
-            if changed is None:
+        with self._lock, self._changes.taken() as changed:
+            if changed is None or any(map(self._may_change_listing, changed)):
                 self._reconcile(*self._ask_git())
-            elif changed:
-                self.reread(changed)
-            if not self._started and len(self.keys) >= WATCH_FROM_FILES:
-                self._start_watching()
-            elif self._watcher and time.monotonic() - self._audited > _AUDIT_SECONDS:
+            elif known := [path for path in changed if path in self.keys]:
+                self.reread(known)
+            if time.monotonic() - self._audited > _AUDIT_SECONDS:
                 self._audited = time.monotonic()
                 threading.Thread(target=self._audit, daemon=True).start()
             return self.keys
@@ -141,56 +124,6 @@ class Listing:
                 if self.keys is before:
                     self._reconcile(*found)
 
-    def _start_watching(self) -> None:
-        marks = self._project.cache_dir / "marks" / path_key(self._project.root)
-        self._started = watcher = HelperProcess(
-            "khtui.code.index.watcher", self._root, str(marks.resolve())
-        )
-
-        def adopt() -> None:
-            # When watches run out the watcher exits, and every question goes on asking git.
-            with suppress(ProcessLost, KhtuiError, OSError):
-                watcher.ask("")
-                with self._lock:
-                    self._reconcile(*self._ask_git())
-                    self._watcher = watcher
-
-        threading.Thread(target=adopt, daemon=True).start()
-
-    def _watched_changes(self) -> set[str] | None:
-        """The known files that have changed; None when only git can tell what happened."""
-        try:
-            events = self._watcher.ask("") if self._watcher else None
-        except ProcessLost:
-            self._watcher = events = None
-        if events is None:
-            return None
-        changed = set()
-        for event in events:
-            # An event may come under the name of a link to the file's folder.
-            folder, name = os.path.split(event)
-            real = f"{os.path.realpath(folder)}/{name}"
-            path = real.removeprefix(f"{self._root}/")
-            if path == real or path.startswith(".git/"):
-                continue
-            if path in self.keys:
-                changed.add(path)
-            elif self._may_change_listing(path):
-                return None
-        return changed
-
     def _may_change_listing(self, path: str) -> bool:
-        if is_indexed(path) or is_makefile(path) or path.endswith(".gitignore"):
-            return True
-        file = self._project.root / path
-        if file.exists():
-            return file.is_dir()
-        return path in self._folders()
-
-    def _folders(self) -> set[str]:
-        """Return the folders that hold a source file, at any depth."""
-        if self._folders_at[0] != self.layout:
-            one_in_each = {path.rpartition("/")[0]: path for path in self.keys}.values()
-            found = {folder for path in one_in_each for folder in folders_above(path)}
-            self._folders_at = self.layout, found
-        return self._folders_at[1]
+        matters = is_indexed(path) or is_makefile(path) or path.endswith(".gitignore")
+        return matters and path not in self.keys

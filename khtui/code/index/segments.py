@@ -10,10 +10,12 @@ import enum
 import hashlib
 import os
 import struct
+import time
 import zlib
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -27,6 +29,7 @@ HASHED_BYTES = 128
 MULTIPLIER = 0x9E3779B97F4A7C15
 _FILE_MASK = (1 << RANK_SHIFT - FILE_SHIFT) - 1
 _BLOCK_BYTES = 4096
+_ABANDONED_SECONDS = 3600
 _TRAILER = struct.Struct("<QI")
 
 
@@ -85,6 +88,13 @@ def write_segment(
     name = hashlib.sha256("".join(keys).encode()).hexdigest()[:24]
     trailer = _TRAILER.pack(len(entries) + len(symbols), zlib.crc32(header))
     write_atomically(folder / f"{name}.words", b"".join((entries, symbols, header, trailer)))
+
+
+def remove_abandoned_drafts(folder: Path) -> None:
+    for draft in folder.glob(".*"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
 
 
 class Segment:

@@ -2,9 +2,7 @@
 
 import shutil
 import threading
-import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from itertools import filterfalse
 from math import inf
 from pathlib import Path
@@ -12,7 +10,14 @@ from typing import TypeVar
 
 from khtui.code.index.listing import Listing
 from khtui.code.index.reading import includes_in, read_source, stamp_of
-from khtui.code.index.segments import FORMAT, CorruptSegment, Rank, Segment, word_hash
+from khtui.code.index.segments import (
+    FORMAT,
+    CorruptSegment,
+    Rank,
+    Segment,
+    remove_abandoned_drafts,
+    word_hash,
+)
 from khtui.code.parsing.parse import definitions
 from khtui.code.parsing.source import holds_word
 from khtui.core.project import Project
@@ -24,10 +29,11 @@ LOOSE_BYTES = 4 * 2**20
 """Up to this much is searched directly, which is quicker than starting a process to index it."""
 _MOST_SEGMENTS = 200
 _MOST_BYTES = 450 * 2**20
-_ABANDONED_SECONDS = 3600
 
 
 class WordIndex:
+    WORKER = "khtui.code.index.worker"
+
     def __init__(self, project: Project) -> None:
         self.root = str(project.root)
         self.folder = project.cache_dir / f"index{FORMAT}"
@@ -72,6 +78,9 @@ class WordIndex:
             if not self.complete:
                 self._open_new_segments()
                 self._read_loose()
+
+    def reread(self, paths: Iterable[str]) -> None:
+        self.listing.reread(paths)
 
     def unindexed(self) -> dict[str, str]:
         with self._lock:
@@ -132,10 +141,7 @@ class WordIndex:
         """Stay within bounds by dropping the segments that this work tree uses least."""
         for older in range(1, FORMAT):
             shutil.rmtree(self.folder.with_name(f"index{older}"), ignore_errors=True)
-        for draft in self.folder.glob(".*"):
-            with suppress(OSError):
-                if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
-                    draft.unlink()
+        remove_abandoned_drafts(self.folder)
         with self._lock:
             used = {s: sum(key in self._paths for key in s.keys) for s in self._segments.values()}
             count, size, dropped = len(used), self.disk_bytes, []

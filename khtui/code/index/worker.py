@@ -6,7 +6,7 @@ paths that did not hold the expected content. It ends with its input, so it cann
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -30,20 +30,28 @@ def index_batch(root: str, folder: Path, batch: dict[str, str]) -> list[str]:
     surprises: list[str] = []
 
     def contents() -> Iterator[bytes]:
-        for path, key in batch.items():
-            data = read_source(f"{root}/{path}")
-            if data is None or not _has_key(data, key):
-                surprises.append(path)
-            else:
-                keys.append(key)
-                includes.append(includes_in(data))
-                yield data
+        for key, data in expected_contents(root, batch, surprises):
+            keys.append(key)
+            includes.append(includes_in(data))
+            yield data
 
     entries = np.concatenate([*_scanned(contents(), symbols)])
     if keys:
         entries.sort()
         write_segment(folder, entries.tobytes(), b"\n".join(symbols), keys, includes)
     return surprises
+
+
+def expected_contents(
+    root: str, batch: dict[str, str], surprises: list[str]
+) -> Iterator[tuple[str, bytes]]:
+    """Each key with its content. A file that holds something else is added to `surprises`."""
+    for path, key in batch.items():
+        data = read_source(f"{root}/{path}")
+        if data is None or not _has_key(data, key):
+            surprises.append(path)
+        else:
+            yield key, data
 
 
 def _scanned(contents: Iterator[bytes], symbols: set[bytes]) -> Iterator[Numbers]:
@@ -71,14 +79,14 @@ def _has_key(data: bytes, key: str) -> bool:
     )
 
 
-def main(root: str, folder: str) -> None:
+def serve(index: Callable[[str, Path, dict[str, str]], list[str]], root: str, folder: str) -> None:
     for line in sys.stdin:
         try:
-            reply: object = index_batch(root, Path(folder), json.loads(line))
+            reply: object = index(root, Path(folder), json.loads(line))
         except OSError as error:
             reply = f"{error.strerror} in {folder}"
         print(json.dumps(reply), flush=True)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    serve(index_batch, *sys.argv[1:])

@@ -1,15 +1,18 @@
 """Callers and callees, found a file at a time."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from khtui.code.graph import CodeGraph, Found, hit_at
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.kernel_dialect import KEYWORDS, spellings
 from khtui.code.parsing.python import ParsedPython
 from khtui.code.parsing.source import Source, Use
+from khtui.code.queries import options
 from khtui.code.queries.call_targets import Targets, targets_of
 from khtui.code.queries.members import owner_of
 from khtui.code.queries.paging import Step
+from khtui.code.queries.pasting import pasted_definitions, pasted_in
 from khtui.code.queries.symbols import (
     COMMON_FILES,
     Name,
@@ -17,6 +20,7 @@ from khtui.code.queries.symbols import (
     functions_named,
     implementations,
     use_hit,
+    uses_by_pasting,
     with_targets,
 )
 from khtui.code.results import Hit
@@ -28,6 +32,8 @@ _PYTHON_KEYWORDS = frozenset("and assert elif except in is lambda not or raise w
 
 def callers(graph: CodeGraph, name: Name, defined_in: str = "") -> Iterator[Step]:
     """Yield the calls of `name`; with `defined_in`, only those that may mean that file's."""
+    if options.is_option(name.word):
+        return options.needing(graph, name.word)
     if name.owner and not any(functions_named(graph, name, "")):
         return implementations(graph, name, "")
     word = spellings(name.word)[-1][0]
@@ -37,7 +43,7 @@ def callers(graph: CodeGraph, name: Name, defined_in: str = "") -> Iterator[Step
 
     def read(path: str) -> Iterator[Hit]:
         source = graph.source(path, word)
-        for use in _uses_with_aliases(source, word):
+        for use in chain(_uses_with_aliases(source, word), uses_by_pasting(graph, path, word)):
             targets = edge(graph, path, source, use)
             if targets and (not (defined_in or name.owner) or any(map(wanted, targets.found))):
                 kind = "registration" if use.role == "value" else "call"
@@ -45,6 +51,8 @@ def callers(graph: CodeGraph, name: Name, defined_in: str = "") -> Iterator[Step
 
     paths = set(graph.holding(word))
     own = graph.defined_in(defined_in, word) if defined_in in graph.index.keys else None
+    if own == []:
+        own = pasted_definitions(graph, defined_in, word)
     if own == [] and not graph.call.hides(defined_in):
         raise KhtuiError(
             "{0} does not define {1}. Name the file that does, or none.", defined_in, word
@@ -117,6 +125,9 @@ def edge(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets | Non
 
 
 def callees(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
+    if options.is_option(name.word):
+        yield 0, options.needed_by(graph, name.word, scope)
+        return
     if name.owner and not any(functions_named(graph, name, "")):
         yield from implementations(graph, name, scope)
         return
@@ -130,7 +141,8 @@ def calls_in(graph: CodeGraph, caller: Found) -> Iterator[Hit]:
     source = caller.source
     keywords = KEYWORDS | _PYTHON_KEYWORDS if language == "python" else KEYWORDS
     seen: set[tuple[str, str]] = set()
-    for use in source.uses_in(caller.definition) if language != "assembly" else ():
+    uses = chain(source.uses_in(caller.definition), pasted_in(graph, caller))
+    for use in uses if language != "assembly" else ():
         constant = use.role == "value" and use.name.isupper()
         if use.name in keywords or constant or (use.name, use.role) in seen:
             continue

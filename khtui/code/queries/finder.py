@@ -9,6 +9,7 @@ from rapidfuzz.fuzz import ratio
 
 from khtui.code.graph import CodeGraph
 from khtui.code.index.segments import Rank
+from khtui.code.queries import options
 from khtui.code.queries.modules import module_hit
 from khtui.code.queries.paging import Step
 from khtui.code.queries.symbols import Name, definitions
@@ -36,6 +37,8 @@ def find(graph: CodeGraph, text: str, limit: int) -> Iterator[Step]:
     files = [module_hit(path) for path in matching_files(graph, text, limit)]
     names = matching_symbols(graph, text, limit) if not set(text) & set("/.") else []
     choices = [(name, name) for name in names] + [(hit.path, hit) for hit in files]
+    if options.is_option(text) and _WORD.fullmatch(text):
+        choices += [(hit.name, hit) for hit in options.starting_with(graph, text)]
     for _, choice in nsmallest(limit, choices, key=lambda each: _distance(text, each[0])):
         yield 0, [choice] if isinstance(choice, Hit) else _first_definition(graph, choice)
 

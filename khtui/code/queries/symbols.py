@@ -8,12 +8,14 @@ from typing import NamedTuple
 from khtui.code.graph import CodeGraph, Found, hit_at
 from khtui.code.index.segments import Rank
 from khtui.code.parsing.source import Source, Use
+from khtui.code.queries import options
 from khtui.code.queries.call_targets import Targets, targets_of
 from khtui.code.queries.members import owner_of, stored_name
 from khtui.code.queries.paging import Step, file_by_file
+from khtui.code.queries.pasting import pasted_definitions, pasted_uses
 from khtui.code.results import Hit
 from khtui.core.errors import KhtuiError
-from khtui.kernel.paths import is_under
+from khtui.kernel.paths import is_kconfig, is_under
 
 _NAME = re.compile(
     r"@?(?:(struct|union|enum|class)\s+)?(?:([A-Za-z_]\w*)(?:\.|->|::))?([A-Za-z_]\w*)(?:\(\))?",
@@ -46,8 +48,30 @@ def read_name(text: str) -> Name:
     return Name(found[3], found[2] or "", "" if found[2] else found[1] or "")
 
 
+def meant(graph: CodeGraph, text: str, path: str = "") -> Name:
+    """The name that is asked about. Kconfig writes an option without its CONFIG_."""
+    name = read_name(text)
+    if name.owner or name.tag or not name.word[0].isupper() or options.is_option(name.word):
+        return name
+    in_code = not is_kconfig(path) and any(found for _, found in _written(graph, name, ""))
+    option = options.PREFIX + name.word
+    return Name(option) if not in_code and options.definitions(graph, option) else name
+
+
 def definitions(graph: CodeGraph, name: Name, scope: str = "") -> Iterator[tuple[int, list[Found]]]:
-    """Yield definitions a file at a time. Prototypes and members count only as a last resort."""
+    """Yield definitions a file at a time. If none is written out, a macro may paste the name."""
+    is_written = bool(name.owner) or options.is_option(name.word)
+    for remaining, found in _written(graph, name, scope):
+        is_written |= any(each.definition.kind != "declaration" for each in found)
+        yield remaining, found
+    paths = [] if is_written else mentioning(graph, name.word, scope)
+    for index, path in enumerate(paths if len(paths) <= COMMON_FILES else ()):
+        made = pasted_definitions(graph, path, name.word)
+        yield len(paths) - index, [each for each in made if _fits(each, name)]
+
+
+def _written(graph: CodeGraph, name: Name, scope: str) -> Iterator[tuple[int, list[Found]]]:
+    """Prototypes and members count only as a last resort."""
 
     def distance(path: str) -> int:
         return max(1, graph.remoteness(path))
@@ -84,6 +108,8 @@ def _fits(found: Found, name: Name) -> bool:
 def definition_hits(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
     steps = definitions(graph, name, "" if name.owner else scope)
     hits = ((remaining, [each.hit() for each in found]) for remaining, found in steps)
+    if options.is_option(name.word):
+        return chain([(0, options.definitions(graph, name.word, scope))], hits)
     return chain(hits, implementations(graph, name, scope)) if name.owner else hits
 
 
@@ -95,7 +121,7 @@ def functions_named(graph: CodeGraph, name: Name, scope: str) -> Iterator[Found]
 def references(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
     def read(path: str) -> Iterator[Hit]:
         source = graph.source(path, name.word)
-        for use in source.uses(name.word):
+        for use in chain(source.uses(name.word), uses_by_pasting(graph, path, name.word)):
             if not name.owner or _belongs(graph, path, source, use, name.owner):
                 yield use_hit(path, source, use, _reference_kind(use))
 
@@ -103,7 +129,20 @@ def references(graph: CodeGraph, name: Name, scope: str) -> Iterator[Step]:
     if name.owner and len(paths) > COMMON_FILES:  # those that name the type are the likeliest
         owners = graph.holding(name.owner)
         paths.sort(key=lambda path: path not in owners)
-    return file_by_file(paths, read)
+    if not options.is_option(name.word):
+        return file_by_file(paths, read)
+    in_build = chain(
+        options.needing(graph, name.word, scope), options.in_makefiles(graph, name.word, scope)
+    )
+    return chain(((left + len(paths), hits) for left, hits in in_build), file_by_file(paths, read))
+
+
+def uses_by_pasting(graph: CodeGraph, path: str, word: str) -> Iterator[Use]:
+    """A macro's uses of a function or variable, in the file that defines it."""
+    may_define = graph.holding(word, Rank.DECLARES)
+    own = graph.defined_in(path, word) if path in may_define else []
+    if any(each.definition.kind in ("function", "variable") for each in own):
+        yield from (use for use in pasted_uses(graph, path, word) if use.role != "definition")
 
 
 def _belongs(graph: CodeGraph, path: str, source: Source, use: Use, owner: str) -> bool:

@@ -61,7 +61,7 @@ class Block:
     def body_lines(self) -> list[Line]:
         if self.folded or self.markdown:
             return []
-        lines = _call_lines(self.call) if self.call else []
+        lines = _call_lines(_arguments(self.call)) if self.call else []
         if self.body_role == "diff":
             return diff_lines(self.body)
         return lines + (text_lines(self.body, self.body_role) if self.body else [])
@@ -153,9 +153,13 @@ def _arguments(call: ToolCall) -> dict[str, Any]:
         return {"arguments": call.arguments}
 
 
-def _call_lines(call: ToolCall) -> list[Line]:
+def _call_lines(arguments: dict[str, Any]) -> list[Line]:
     lines = []
-    for name, value in _arguments(call).items():
+    for name, value in arguments.items():
+        if name == "more" and isinstance(value, list) and all(type(e) is dict for e in value):
+            for edit in value:
+                lines += [Line((f"@@ {edit.pop('path', '')}", "muted")), *_call_lines(edit)]
+            continue
         sign, role = _SIGNS.get(name, (f"{name}: ", ""))
         lines += [Line((sign, role), (row, role)) for row in str(value).rstrip("\n").split("\n")]
     return lines

@@ -14,6 +14,7 @@ from khtui import api
 from khtui.agent.records import RecordAdded
 from khtui.code.results import Hit, Page
 from khtui.core.text import printable
+from khtui.kernel.paths import is_kconfig
 from khtui.tui import keys
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Ide, Pane
@@ -118,7 +119,9 @@ class CodePane(Pane):
     def action_ask(self, asked: Asked) -> None:
         async def ask(spot: Spot) -> None:
             root = CallBranch(asked, spot.word)
-            if root.opens:
+            if is_kconfig(spot.path):
+                root.name = f"CONFIG_{spot.word}"
+            elif root.opens:
                 found = await self.link.invoke(api.code_definition_at, *spot)
                 members = [hit for hit in found.results[:1] if hit.kind == "member" and hit.parent]
                 root.name = f"{members[0].parent}.{spot.word}" if members else spot.word

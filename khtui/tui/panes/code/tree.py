@@ -13,7 +13,6 @@ from khtui.tui.words import state_word
 
 Asked = Literal["definition", "references", "callers", "callees"]
 _OPERATIONS = {
-    "definition": api.code_definition,
     "references": api.code_references,
     "callers": api.dependency_find_callers,
     "callees": api.dependency_find_callees,
@@ -39,10 +38,14 @@ class CallBranch:
     async def grow(self, link: Link, page: Page | None = None) -> None:
         """Add the next page of children, asking for it unless it is given."""
         offset = len(self.children)
-        operation = _OPERATIONS[self.asked]
-        self.page = page or await link.invoke(operation, self.name, self.path, offset=offset)
+        self.page = page or await self._ask(link, offset)
         self.children[offset:] = [self._child(hit) for hit in self.page.results]
         self.is_open = True
+
+    async def _ask(self, link: Link, offset: int) -> Page:
+        if self.asked == "definition":
+            return await link.invoke(api.code_definition, self.name, offset=offset, body=False)
+        return await link.invoke(_OPERATIONS[self.asked], self.name, self.path, offset=offset)
 
     def lines(self, depth: int = 0) -> Iterator[Line]:
         """Yield the open branches' lines. Each one's data is its branch, or a `More`."""
