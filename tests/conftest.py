@@ -43,6 +43,7 @@ def private_home(
         if name.startswith(_OUTSIDE) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("KH_VERIFY_AHEAD", "false")  # scripted models would race with it
     monkeypatch.setenv("XDG_CONFIG_HOME", str(home / ".config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(home / ".cache"))
     (home / ".gitconfig").write_text("[user]\nname = khtui tests\nemail = tests@example.org\n")

@@ -22,8 +22,11 @@ from khtui.core.sandbox import program_environ, sandbox_problem
 from khtui.engines.endpoint import model_name, resolve_endpoint
 from khtui.kernel.git_state import read_git_state
 from khtui.ledger.entries import Entry, TaskType
+from khtui.ledger.saves import Saves
 from khtui.memory.review import is_due
 from khtui.settings.schema import Mode
+from khtui.verify.host.ahead import Ahead
+from khtui.verify.pyramid import warm_up
 
 MAX_MESSAGE_CHARACTERS = 1_000_000
 
@@ -60,9 +63,12 @@ def session_send(
 
 @operation(Effect.READS, OPERATORS)
 def agent_warm_up(call: Call) -> None:
-    """Start indexing and load the model client, while the person is still typing."""
+    """Start indexing, warm the builds and load the model client, while the person is typing."""
     scan_in_background(call)
     call.part(GitWatch).start()
+    call.part(Saves).follow(call)
+    if call.settings.verify.ahead:
+        call.part(Ahead).do("warming", call, warm_up)
     importlib.import_module("openai")
 
 

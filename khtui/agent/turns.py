@@ -8,6 +8,7 @@ from khtui.agent.requests.history import build_request
 from khtui.agent.requests.injection import inject
 from khtui.agent.requests.screening import screened, withhold_newly_excluded
 from khtui.agent.session import Session
+from khtui.agent.tools.early_checks import EarlyChecks
 from khtui.agent.tools.toolbox import Toolbox
 from khtui.context.firewall import Manifest
 from khtui.core.call import Call
@@ -27,11 +28,13 @@ class Turns:
         self._session = session
         self._gateway = Gateway(call, session.allowance(call).model)
         self.toolbox = Toolbox(call, session, self._gateway.window)
+        self._early = EarlyChecks(call, session, self.toolbox)
         self._git_told_for: tuple[GitState, Rebased] | None = None
         self._fit_window()
 
     def ask(self) -> Reply:
         session, gateway, shrinks = self._session, self._gateway, 0
+        self._early.step()
         while True:
             request, manifest, saw = self._prepare()
             used = gateway.cautious(manifest.tokens)
@@ -54,6 +57,7 @@ class Turns:
                 return reply
 
     def close(self) -> None:
+        self._early.close()
         self._gateway.close()
 
     def _prepare(self) -> tuple[Request, Manifest, int]:

@@ -26,8 +26,8 @@ from khtui.core.text import without_colour
 from khtui.kernel.history import unquoted
 from khtui.kernel.trials import home_of
 from khtui.privacy.marks import EXCLUDED_LINE, LINE_CUT
-from khtui.verify.report import Finding, GuestOutput, Outcome, Report
 from khtui.privacy.secrets import redact, without_key_blocks
+from khtui.verify.report import Finding, GuestOutput, Outcome, Report
 
 Result = TypeVar("Result")
 _NAMES_A_FILE = re.compile(r"(?:\w+_)?(?:path|file)|reproducer")

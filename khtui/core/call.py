@@ -14,6 +14,7 @@ from khtui.core.phrases import phrase
 from khtui.core.process import Finished, run_process
 from khtui.core.project import Part, Project
 from khtui.core.sandbox import Sandbox, confine, program_environ, sandbox_problem
+from khtui.core.spare import Spare
 from khtui.settings.schema import Mode, Settings
 
 
@@ -52,6 +53,8 @@ class Call:
     """The real paths of the files outside the tree that the person named to the model."""
     session_mode: Mode | None = None
     """The session's mode as this tool call began. A later switch must not reach into the call."""
+    spare: Spare | None = None
+    """Set when the work is done before anyone has asked for it."""
 
     @property
     def mode(self) -> Mode:
@@ -123,4 +126,5 @@ class Call:
                 timeout=timeout,
                 stdin=stdin,
                 on_output=on_output,
+                low_priority=bool(self.spare and not self.spare.is_awaited),
             )

@@ -23,6 +23,7 @@ ENVIRONMENT = {
     "KH_LOOP_MODEL": "model.loop_model",
     "KH_THINKER_MODEL": "model.thinker_model",
     "KH_SANDBOX": "sandbox",
+    "KH_VERIFY_AHEAD": "verify.ahead",
     "DISTCC_HOSTS": "verify.distcc_hosts",
     "KH_SERVICE_IDLE_SECONDS": "service_idle_seconds",
 }

@@ -18,6 +18,7 @@ from khtui.core.errors import KhtuiError
 
 OUTPUT_LIMIT = 64 * 2**20
 _POLL_SECONDS = 0.1
+_LOW_PRIORITY = 10
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ def run_process(
     timeout: float | None = None,
     stdin: bytes = b"",
     on_output: Callable[[str], object] | None = None,
+    low_priority: bool = False,
 ) -> Finished:
     """Run to the end, then kill whatever is left of the process group."""
     cancel.check()
@@ -49,8 +51,10 @@ def run_process(
     size, truncated, timed_out = 0, False, False
     with process, _killed_with_us(process):
         try:
+            is_lowered = not low_priority or lower_priority(process.pid)
             for text in _read(process):
                 cancel.check()
+                is_lowered = is_lowered or lower_priority(process.pid)
                 if text:
                     kept.append(text)
                     size += len(text)
@@ -64,6 +68,17 @@ def run_process(
         finally:
             _kill_group(process)
     return Finished(process.returncode, "".join(kept), timed_out, truncated)
+
+
+def lower_priority(leader: int) -> bool:
+    """Lower a session's priority for the CPU, and so for I/O. False means to try again soon."""
+    try:
+        os.setpriority(os.PRIO_PGRP, leader, _LOW_PRIORITY)
+        # With autogroups a nice value counts only within one session: see sched(7).
+        Path(f"/proc/{leader}/autogroup").write_text(str(_LOW_PRIORITY))
+    except OSError as error:  # the machine allows one change of a session's value every 100 ms
+        return not isinstance(error, BlockingIOError)
+    return True
 
 
 def _start(

@@ -14,5 +14,9 @@ class VerifySettings(Section, frozen=True):
     """After this long, no further header user or configuration is started."""
     header_sample: Annotated[int, Meta(ge=0)] = 6
     """How many of a changed header's other users are built."""
+    ahead: bool = True
+    """Warm the builds when the IDE opens, and check the agent's edits while the model thinks."""
+    saves: bool = False
+    """With the IDE open, check your own change whenever you save a file."""
     distcc_hosts: str = ""
     cache_gigabytes: Annotated[float, Meta(gt=0)] = 20

@@ -159,6 +159,7 @@ class KhtuiApp(IdeFrame):
         # Imported after the first frame, but in time: `typed_events` drops classes not yet loaded.
         from khtui.memory.model import MemoryChanged
         from khtui.pipeline.model import Alert
+        from khtui.verify.report import SavesChecked
 
         if not self.is_running:  # events go on arriving while the panes are taken down
             return
@@ -168,6 +169,8 @@ class KhtuiApp(IdeFrame):
                     self._catch_up()
                 case MemoryChanged() | SetupChanged():
                     spawn(self, self._read_setup, replaces="setup")
+                case SavesChecked():
+                    self._status.saves = event.state
                 case JobChanged():
                     self._status.follow(event.job)
                 case Alert():

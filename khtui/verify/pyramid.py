@@ -17,6 +17,7 @@ from khtui.verify.change.files import ChangedFile, changed_files, whole_files
 from khtui.verify.facts import Concluded
 from khtui.verify.guest.payload import kept_reproducers
 from khtui.verify.host import cache
+from khtui.verify.host.ahead import Ahead
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, users_config
@@ -40,6 +41,9 @@ if TYPE_CHECKING:  # the planner is slow to import, and most commands verify not
     from khtui.verify.change.survey import Survey
 
 _OLDEST = (5, 10)
+_WARMED_FILES = ("lib/bcd.c", "drivers/misc/dummy-irq.c")
+"""One that every configuration builds, and one that only allmodconfig does."""
+_TRIFLE = b"\nenum { KHTUI_WARM };\n"
 
 
 def verify_trees(
@@ -49,6 +53,7 @@ def verify_trees(
     levels: Sequence[Level] = DEFAULT_LEVELS,
     paths: Sequence[str] = (),
     guest: GuestSettings | None = None,
+    title: str = "",
 ) -> Report:
     """Report what is new in `tree` since `base`; with `paths`, all that the tools find there.
 
@@ -56,12 +61,14 @@ def verify_trees(
     """
     guest, started = guest or call.settings.guest, time.monotonic()
     key = _key(call, base, tree, levels, paths, guest if "L4" in levels else None)
+    call.part(Ahead).share(call, base, tree)
     if report := call.part(Results).get(key, Report):
         report.remembered = True
-        call.project.events.emit(VerificationChanged(report.job, report.checks, report))
+        _show(call, VerificationChanged(report.job, report.checks, report))
         return report
     asked = _Request(call, base, tree, levels, paths, guest)
-    with call.as_job("verify", some(asked.files, 2) or phrase("the tree as it is")) as job_call:
+    title = title or some(asked.files, 2) or phrase("the tree as it is")
+    with call.as_job("check" if call.spare else "verify", title) as job_call:
         assert job_call.job
         asked.blank.job = job_call.job.state.id
         record = Record(asked.files, lambda found: job_call.progress("found: {0}", found.render()))
@@ -73,8 +80,17 @@ def verify_trees(
         if is_repeatable(report, record.facts) and not asked.uses_host_files:
             with suppress(KhtuiError):  # a full disk loses the copy, not the verdict
                 call.part(Results).put(key, report)
-        call.project.events.emit(VerificationChanged(report.job, report.checks, report))
+        _show(call, VerificationChanged(report.job, report.checks, report))
     return report
+
+
+def warm_up(call: Call) -> None:
+    """Verify a trifling change, which makes the checkout and the usual object trees."""
+    git = call.part(Git)
+    if is_kernel(git, head := git.resolve("HEAD")):
+        texts = {path: text for path in _WARMED_FILES if (text := git.read_at(head, path))}
+        edited = {path: git.store(text + _TRIFLE, "100644") for path, text in texts.items()}
+        verify_trees(call, head, git.edit_tree(head, edited), title=phrase("Warm the builds"))
 
 
 def rehearse(
@@ -163,7 +179,7 @@ def _run(call: Call, asked: _Request, record: Record) -> None:
         states = {Cell(each.level, each.tool, each.configuration): each for each in so_far.checks}
         busy = (cell for cell in running if cell not in states or states[cell].state == "pass")
         checks = [*(states | {cell: Check(*cell, "running") for cell in busy}).values()]
-        call.project.events.emit(VerificationChanged(so_far.job, checks, None, so_far.findings))
+        _show(call, VerificationChanged(so_far.job, checks, None, so_far.findings))
 
     if asked.has_work:
         _note_markers(call.part(Git), asked.blank, record)
@@ -174,6 +190,11 @@ def _run(call: Call, asked: _Request, record: Record) -> None:
             )
             drive(asked.plan(survey, record), Runner(bench, announce).perform)
             cache.trim(call)
+
+
+def _show(call: Call, event: VerificationChanged) -> None:
+    if not call.spare:
+        call.project.events.emit(event)
 
 
 def _note_markers(git: Git, asked: Report, record: Record) -> None:

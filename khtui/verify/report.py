@@ -259,6 +259,11 @@ class VerificationChanged(Event, tag="verification"):
     findings: list[Finding] = []  # noqa: RUF012
 
 
+class SavesChecked(Event, tag="saves"):
+    state: str
+    """The verdict on the work tree's change, "running" or "not_run"; empty with no change."""
+
+
 class DryRun(msgspec.Struct):
     steps: list[str]
     gaps: list[str]

@@ -6,8 +6,9 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
+
+from khtui.core.process import lower_priority
 
 # glibc would hand numpy's large temporary arrays back to the kernel, and fault them in again.
 _TUNING = {
@@ -15,7 +16,6 @@ _TUNING = {
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
     "OPENBLAS_NUM_THREADS": "1",
 }
-_LOW_PRIORITY = 10
 
 
 class ProcessLost(Exception):
@@ -44,16 +44,10 @@ class HelperProcess:
             raise ProcessLost from None
 
     def lower_priority(self) -> None:
-        """Lower its priority for the CPU, and so for I/O, which follows the nice value."""
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, _LOW_PRIORITY)
-            # With autogroups a nice value counts only within one session: see sched(7).
-            # The whole machine is allowed one change of a session's own value every 100 ms.
-            for _ in range(10):
-                with suppress(BlockingIOError):
-                    Path(f"/proc/{self._process.pid}/autogroup").write_text(str(_LOW_PRIORITY))
-                    return
-                time.sleep(0.1)
+        for _ in range(10):
+            if lower_priority(self._process.pid):
+                return
+            time.sleep(0.1)
 
     def kill(self) -> None:
         self._process.kill()

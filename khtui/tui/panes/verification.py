@@ -65,25 +65,30 @@ class VerifyPane(Pane):
         jobs = await self.link.invoke(api.job_list)
         self._jobs = {job.id: job for job in jobs if job.kind != "agent"}
         await self._recall()
-        newest = (job.id for job in self._newest_first() if job.kind == "verify")
-        self._select(next(newest, next(iter(self._jobs), "")))
         reported = {job for job, state in self._states.items() if state.report}
-        for job in (each for each in self._newest_first() if each.id not in reported):
-            for event in typed_events(await self.link.invoke(api.job_events, job.id)):
+        for id in self._jobs.keys() - reported:
+            for event in typed_events(await self.link.invoke(api.job_events, id)):
                 if isinstance(event, VerificationChanged):
-                    self.receive(event)
+                    self._states[id] = event
+        listed = self._newest_first()
+        newest = (job.id for job in listed if job.kind == "verify" or job.id in self._states)
+        self._select(next(newest, listed[-1].id if listed else ""))
 
     def receive(self, event: Event) -> None:
         match event:
             case JobChanged(job=job) if job.kind != "agent":
                 is_new, self._jobs[job.id] = job.id not in self._jobs, job
-                if is_new and (job.kind == "verify" or not self._selected):
+                if is_new and job.kind != "check" and (job.kind == "verify" or not self._selected):
                     self._select(job.id)
                 elif job.id == self._selected:
                     self._read_log()
                 self._draw()
             case VerificationChanged():
+                job = self._jobs.get(event.job)
+                was_unseen = job and job.kind == "check" and job.id not in self._states
                 self._states[event.job] = event
+                if was_unseen:
+                    self._select(event.job)
                 self._draw()
             case JobLogGrew(job=self._selected):
                 self._read_log()
@@ -176,7 +181,10 @@ class VerifyPane(Pane):
         self._states[job.id] = VerificationChanged(job.id, report.checks, report)
 
     def _newest_first(self) -> list[JobState]:
-        return sorted(self._jobs.values(), key=lambda job: -job.started)
+        """A check that was made ahead is listed while it runs, and once it is someone's verdict."""
+        jobs = self._jobs.values()
+        shown = (j for j in jobs if j.kind != "check" or not j.ended or j.id in self._states)
+        return sorted(shown, key=lambda job: -job.started)
 
     def _select(self, job: str) -> None:
         self._selected, self._pointed_at, self._log = job, "", LogPage("", 0, 0)

@@ -11,7 +11,7 @@ from khtui.agent.records import Setup, Status
 from khtui.core.jobs import JobState
 from khtui.core.text import first_line
 from khtui.tui.i18n import _, translated
-from khtui.tui.widgets.lines import Line, RoleStyled, Span
+from khtui.tui.widgets.lines import Line, RoleStyled, Span, verdict_span
 
 
 class Tabs(RoleStyled):
@@ -59,6 +59,7 @@ class TabBar(Tabs):
 class StatusLine(RoleStyled):
     setup = reactive[Setup | None](None)
     status = reactive[Status](lambda: Status())
+    saves = reactive("")
 
     def __init__(self) -> None:
         super().__init__()
@@ -82,6 +83,8 @@ class StatusLine(RoleStyled):
             spans = [" · ".join([setup.model, *_spending(self.status), branch, mode])]
             if setup.sandbox_problem:
                 spans.append((_(" · no sandbox"), "bad"))
+            if self.saves:
+                spans[:0] = [_("saves: "), verdict_span(self.saves), " · "]
             if setup.git_is_at:
                 spans.insert(0, (f"{translated(setup.git_is_at)} · ", "warn"))
             if setup.review_due:

@@ -11,6 +11,7 @@ from khtui.core.files import locked, write_atomically
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.laying_out import write_files
+from khtui.verify.host.ahead import Ahead
 
 
 def verify_dir(project: Project) -> Path:
@@ -34,7 +35,10 @@ class Checkout:
     def open(cls, call: Call) -> Iterator["Checkout"]:
         """Lock the checkout, and with it the rest of the verification cache."""
         lock = call.project.cache_dir / "verify.lock"
-        with locked(lock, call.cancel, lambda: call.progress("waiting for another verification")):
+        with (
+            call.part(Ahead).giving_way_to(call),
+            locked(lock, call.cancel, lambda: call.progress("waiting for another verification")),
+        ):
             yield cls(call)
 
     @contextmanager

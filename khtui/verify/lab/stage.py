@@ -13,7 +13,7 @@ from khtui.settings.guest import GuestSettings
 from khtui.verify.change.survey import Survey
 from khtui.verify.lab import calls, kernel
 from khtui.verify.lab.calls import Call
-from khtui.verify.lab.trial import Trial, fair_trial
+from khtui.verify.lab.trial import fair_trial
 
 _DRIVER_TYPES = ("platform_driver", "i2c_driver", "spi_driver", "pci_driver")
 _DEFINES_DRIVER = rf"struct ({'|'.join(_DRIVER_TYPES)}) [\w ]+= *\{{"

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from khtui.core.phrases import joined, phrase
@@ -85,6 +87,11 @@ _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
 }
 
 
+def _carry_out(bench: Bench, step: VerifyStep[Any]) -> object:
+    with bench.call.spare.step() if bench.call.spare else nullcontext():
+        return _PERFORMERS[type(step)](bench, step)
+
+
 class Runner:
     def __init__(self, bench: Bench, announce: Callable[[list[Cell]], object]) -> None:
         """Run steps on the bench, and tell `announce` which cells are being worked on."""
@@ -103,16 +110,16 @@ class Runner:
                 return []
             unlogged = copy(bench)  # its faults are nobody's business
             unlogged.call = replace(bench.call, job=None)
-            broken = drive(step.plan, lambda each: _PERFORMERS[type(each)](unlogged, each))
+            broken = drive(step.plan, partial(_carry_out, unlogged))
             bench.results.put(key, not broken)
             return broken
         if not (described := describe(step, bench.base)):
-            return _PERFORMERS[type(step)](bench, step)
+            return _carry_out(bench, step)
         cell, what = described
         bench.call.progress("{0}: {1}", joined(" ", filter(None, cell)), what)
         self._running[cell] += 1
         self._announce(list(+self._running.copy()))
         try:
-            return _PERFORMERS[type(step)](bench, step)
+            return _carry_out(bench, step)
         finally:
             self._running[cell] -= 1
