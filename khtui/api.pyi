@@ -35,6 +35,8 @@ from khtui.agent.setup.operations import *
 from khtui.agent.skills.extraction import *
 from khtui.agent.tasks.bug_reports import *
 from khtui.agent.tasks.series import *
+from khtui.agent.tasks.proposal import *
+from khtui.agent.own_commands import *
 from khtui.agent.review.reviewer import *
 from khtui.agent.skills.loading import *
 from khtui.agent.skills.tdd import *

@@ -175,6 +175,12 @@ class _Run:
         with self._session.lock:
             if self._session.unseen_messages():
                 return False
+            if count := len(self._session.proposed()):
+                summary += phrase(
+                    "\nPatches proposed: {0}. To read and queue them: /proposal, or "
+                    "`khtui series proposal`.",
+                    count,
+                )
             self._stop(outcome, summary, passed)
             return True
 

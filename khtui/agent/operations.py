@@ -3,7 +3,7 @@
 import importlib
 from typing import Annotated
 
-from khtui.agent import loop
+from khtui.agent import loop, own_commands
 from khtui.agent.changes.journal import Journal
 from khtui.agent.changes.side_effects import account_for_changes
 from khtui.agent.git_watch import GitWatch
@@ -74,8 +74,11 @@ def agent_warm_up(call: Call) -> None:
 
 @operation(Effect.WRITES, OPERATORS)
 def session_interrupt(call: Call, session: str) -> None:
-    """Stop the agent, and any program that it is running."""
+    """Stop the agent, any program that it is running, and the commands typed at its prompt."""
     call.part(Sessions).get(session).run_cancel.request("interrupted")
+    for job in call.project.jobs.states():
+        if (job.kind, job.session) == (own_commands.JOB_KIND, session):
+            call.project.jobs.cancel(job.id)
 
 
 @operation(Effect.WRITES, OPERATORS)

@@ -132,6 +132,8 @@ class Noted(_Record, tag="note"):
 
     text: str
     for_model: bool = False
+    unfolded: bool = False
+    """The person asked to see it."""
 
 
 class GitTold(_Record, tag="git"):
@@ -146,6 +148,21 @@ class Judged(_Record, tag="judged"):
     base: str
     tree: str
     evidence: Evidence | None = None
+
+
+class ProposedPatch(msgspec.Struct):
+    base: str
+    tree: str
+    message: str
+    entry: int
+
+
+class Proposed(_Record, tag="proposed"):
+    """All the patches that wait to be queued, from here on."""
+
+    turn: int
+    """0 when the person's queueing left these."""
+    patches: list[ProposedPatch]
 
 
 class Stopped(_Record, tag="stopped"):
@@ -221,6 +238,7 @@ Record = (
     | Noted
     | GitTold
     | Judged
+    | Proposed
     | Stopped
     | FileSeen
     | Edited

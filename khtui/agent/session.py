@@ -10,6 +10,9 @@ from typing import Any, NamedTuple, TypeVar, cast
 import msgspec
 
 from khtui.agent.records import (
+    Proposed,
+    ProposedPatch,
+    Undone,
     Asked,
     Assigned,
     Changing,
@@ -111,6 +114,11 @@ class Session:
     def latest(self, kind: type[Kind]) -> Iterator[Kind]:
         """The records of one kind, newest first."""
         return reversed(cast(list[Kind], self._by_kind.get(kind, [])))
+
+    def proposed(self) -> list[ProposedPatch]:
+        """The patches that wait to be queued. Those that an undone turn proposed do not."""
+        undone = {each.turn for each in self.latest(Undone)}
+        return next((each.patches for each in self.latest(Proposed) if each.turn not in undone), [])
 
     def edits(self, expired_too: bool = False) -> list[Edited]:
         """The present task's edits, newest first. An expired one's content is no longer kept."""

@@ -20,7 +20,8 @@ _REPORTS = _names(
     r"(?:k[acm]|a)san_report\w* spin_bug rcu_dump_cpu_stacks watchdog_timer_fn",
 )
 _CHECKS = _names(
-    r"(?:k[acm]|a|m|t|hwa)san_\w+ kfence_\w+ kmemleak_\w+ sanitizer_\w+ instrument_\w+ die_\w+",
+    r"(?:k[acm]|a|m|t|hwa)san_\w+ kfence_\w+ sanitizer_\w+ instrument_\w+ die_\w+",
+    r"(?:khtui_)?kmemleak_\w+",
     r"check_(?:memory_region\w*|noncircular|prevs?_add|deadlock|usage\w*|irq_usage|wait_context)",
     r"check_(?:region_inline|preemption_disabled|heap_object|object_size|slab_\w+|panic_on_warn)",
     r"might_(?:sleep|resched|fault|alloc) (?:un)?poison_(?:slab|kmalloc)\w* schedule_(?:de)?bug",

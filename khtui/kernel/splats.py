@@ -129,7 +129,8 @@ def find_splats(
     splats: list[Splat] = []
     readers: dict[str, _Reader] = defaultdict(lambda: _Reader(splats, excerpt))
     for at, ((step, line), caller) in enumerate(zip(messages, callers or repeat(""), strict=False)):
-        readers[caller].read(at, step, line[:_LONGEST_LINE].strip())
+        # In its verbose mode, kmemleak puts its name before each indented line of a report too.
+        readers[caller].read(at, step, line[:_LONGEST_LINE].removeprefix("kmemleak:  ").strip())
     for splat in splats:
         _finish(splat)
     return splats

@@ -1,5 +1,6 @@
 """Markdown with YAML front matter, as people save it."""
 
+import codecs
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -87,3 +88,10 @@ def compose(fields: dict[str, Any], body: str) -> str:
     plain = msgspec.json.decode(to_json(fields))  # yaml refuses a phrase
     front = yaml.safe_dump(plain, allow_unicode=True, sort_keys=False, width=10_000)
     return f"---\n{front}---\n\n{body.strip()}\n"
+
+
+def with_line(content: bytes, line: str) -> bytes:
+    """The file with one more line, which ends as its others do."""
+    ending = b"\r\n" if b"\r\n" in content else b"\n"
+    is_open = content.removeprefix(codecs.BOM_UTF8) and not content.endswith(b"\n")
+    return content + ending * bool(is_open) + line.encode(errors="replace") + ending

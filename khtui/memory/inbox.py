@@ -1,6 +1,5 @@
 """Candidates, and a person's decisions about them."""
 
-import codecs
 import re
 from itertools import count
 from typing import Annotated, Literal
@@ -11,7 +10,7 @@ from khtui.core.operations import PEOPLE, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.ledger.store import Ledger
 from khtui.memory import skills
-from khtui.memory.documents import Markdown, compose, read_document, read_text
+from khtui.memory.documents import Markdown, compose, read_document, read_text, with_line
 from khtui.memory.folder import INBOX, L2, SKILL_FOLDERS, Memory, Writes
 from khtui.memory.gate import diff, fingerprint
 from khtui.memory.model import Candidate, MemoryChanged, Promotion
@@ -144,8 +143,4 @@ def _indexed(memory: Memory, line: str) -> _Change:
             limit,
         )
     before = memory.bytes_of(L2)
-    kept = before or b""
-    ending = b"\r\n" if b"\r\n" in kept else b"\n"
-    if kept.removeprefix(codecs.BOM_UTF8) and not kept.endswith(b"\n"):
-        kept += ending
-    return L2, before, kept + line.encode() + ending
+    return L2, before, with_line(before or b"", line)

@@ -103,3 +103,35 @@ class Admission(msgspec.Struct):
 
 def render_marks(marks: dict[Level, Mark]) -> str:
     return " ".join(f"{level}{MARK_SYMBOLS[mark]}" for level, mark in marks.items())
+
+
+class ProposalRow(msgspec.Struct):
+    entry: int
+    message: str
+    files: list[str]
+    verdict: str
+    evidence: Evidence | None
+
+    @property
+    def subject(self) -> str:
+        return self.message.partition("\n")[0]
+
+
+class Proposal(msgspec.Struct):
+    """The patches that an agent proposes, in order."""
+
+    patches: list[ProposalRow]
+    left_over: list[str]
+    """The files that differ from how the last patch leaves them."""
+
+    @property
+    def warning(self) -> str:
+        return phrase("Edits in no patch: {0}", some(self.left_over)) if self.left_over else ""
+
+    def render(self) -> str:
+        rows = [
+            f"{n}. {row.subject} [{with_evidence(row.verdict, row.evidence)}, entry {row.entry}]"
+            for n, row in enumerate(self.patches, 1)
+        ]
+        text = joined("\n", filter(None, [*rows, self.warning]))
+        return text or phrase("The agent has proposed no patch in this session.")

@@ -144,7 +144,7 @@ class KhtuiApp(IdeFrame):
             self.agent.answer(allow)
 
     def action_interrupt(self) -> None:
-        if self.agent.status.running:
+        if self.agent.is_busy:
             self.agent.interrupt()
         else:
             tell(self, _("Ctrl+Q quits. Work in progress goes on without the IDE."))
@@ -201,6 +201,8 @@ class KhtuiApp(IdeFrame):
             from khtui.tui.commands import submit
 
             submit(self.agent, submitted.text)
+        elif submitted.text.startswith("!"):
+            self.agent.run_command(submitted.text)
         else:
             self.say(submitted.text)
 

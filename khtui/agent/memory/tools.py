@@ -2,13 +2,18 @@
 
 from typing import Annotated
 
+from khtui.agent.records import Noted
+from khtui.agent.sessions import Sessions
+from khtui.context.reader import clean
+from khtui.core.text import printable
+from khtui.memory.folder import Writes
 from khtui.context.recall import hidden, screen_prose
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
-from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.operations import MODEL, PEOPLE, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.memory import review, tiers
-from khtui.memory.documents import MAX_BYTES, read_text
+from khtui.memory.documents import MAX_BYTES, read_text, with_line
 from khtui.memory.folder import ENTRY_FOLDERS, FREE_FOLDERS, L1, L2, Access, Memory
 from khtui.memory.gate import INBOX_CLOSED, WriteGate
 from khtui.privacy import marks
@@ -81,6 +86,31 @@ def memory_write(
         memory.write(name, after)
     problems = [each for each in tiers.problems(memory) if name in each]
     return screen_prose(call, "\n".join([f"Wrote {name}.", *problems]))
+
+
+@operation(Effect.WRITES, PEOPLE)
+def memory_note(
+    call: Call,
+    text: Annotated[str, doc("What every later session should know.")],
+    session: Annotated[str | None, doc("An open session, which is told now.")] = None,
+) -> str:
+    """Add a line of your own to the memory that is always sent, and name its file."""
+    memory = Memory(call)
+    if not (note := printable(" ".join(text.split())).replace("<!--", "<! --")):
+        raise KhtuiError("The note is empty.")
+    with call.part(Writes).lock:
+        limit = call.settings.memory.l1_characters
+        if len(tiers.sent_form(f"{memory.text(L1)}\n- {note}")) > limit:
+            raise KhtuiError(
+                "Not saved: {0} would pass its limit of {1:,} characters. Shorten one of them.",
+                memory.root / L1,
+                limit,
+            )
+        memory.write(L1, with_line(memory.bytes_of(L1) or b"", f"- {note}"))
+    if session:
+        told = phrase("The developer saved this to memory: {0}", clean(call, note))
+        call.part(Sessions).get(session).add(Noted(told, for_model=True))
+    return str(memory.root / L1)
 
 
 @operation(Effect.RUNS, MODEL)

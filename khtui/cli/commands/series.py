@@ -17,12 +17,14 @@ _ACTIONS = {
     "new": "start a series: a branch of that name",
     "adopt": "make an existing branch a series, and verify each commit",
     "commit": "guard, verify and queue what is staged, or else the uncommitted change",
+    "proposal": "show the patches that the agent proposes, or queue them",
     "rebase": "move a series onto its base's new tip, and verify it again",
     "verify": "verify each patch on its own parent",
     "finish": "mark a series done, and release its files",
     "abandon": "give a series up, and release its files",
     **series_mail.ACTIONS,
 }
+_STATUSES = {"queued": PASSED, "incomplete": COULD_NOT_RUN, "short": COULD_NOT_RUN}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,10 +41,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each["adopt"].add_argument("--base", default="", metavar="REF", help="what it grew from")
     each["adopt"].add_argument("--no-verify", action="store_true", help="leave it unverified")
     series_mail.configure(each)
-    for name in ("commit", "adopt", "rebase", "verify", "reorder", "fixup", "export"):
+    for name in ("commit", "adopt", "rebase", "verify", "reorder", "fixup", "export", "proposal"):
         each[name].add_argument(
             "--require", choices=get_args(Evidence), help="refuse a patch with less evidence"
         )
+    proposal = each["proposal"]
+    proposal.add_argument("session", nargs="?", help="default: the one used last")
+    proposal.add_argument("--queue", action="store_true", help="queue them, in order")
+    proposal.add_argument("--series", metavar="NAME", help="default: the checked-out or only one")
     commit = each["commit"]
     message = series_mail.add_message_flags(commit)
     message.add_argument("--draft", action="store_true", help="have the message drafted")
@@ -59,6 +65,8 @@ def run(options: argparse.Namespace) -> int:
         return series_mail.run(options)
     if options.action == "commit":
         return _commit(options)
+    if options.action == "proposal":
+        return _proposal(options)
     if options.action in (None, "list"):
         closed_too = getattr(options, "all", False)
         found = connect().invoke(api.series_list, closed_too=closed_too)
@@ -103,5 +111,18 @@ def _commit(options: argparse.Namespace) -> int:
         task_type=options.task_type,
         accept_incomplete=options.accept_incomplete,
     )
-    statuses = {"queued": PASSED, "incomplete": COULD_NOT_RUN, "short": COULD_NOT_RUN}
-    return respond(options, admission, status=statuses.get(admission.verdict, FAILED))
+    return respond(options, admission, status=_STATUSES.get(admission.verdict, FAILED))
+
+
+def _proposal(options: argparse.Namespace) -> int:
+    invoke = connect(series_mail.required(options)).invoke
+    if not (session := options.session or next((row.id for row in invoke(api.session_list)), "")):
+        raise KhtuiError("There is no session yet.")
+    if not options.queue:
+        proposed = invoke(api.session_proposal, session)
+        messages = (f"\n{row.message}" for row in proposed.patches)
+        return respond(options, proposed, "\n".join([proposed.render(), *messages]))
+    outcomes = invoke(api.session_queue, session, options.series)
+    text = "\n".join(each.render() for each in outcomes)
+    status = _STATUSES.get(outcomes[-1].verdict, FAILED)
+    return respond(options, {"admissions": outcomes}, text, status)

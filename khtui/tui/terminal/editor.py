@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,14 @@ def editor_command(editor: str, file: Path, line: int) -> list[str]:
     if name in ("hx", "subl", "zed"):
         return [*words, f"{file}:{line}"]
     return [*words, f"+{line}", str(file)]
+
+
+def edited(app: App[Any], text: str) -> str:
+    """The text as the person leaves it in the editor."""
+    with tempfile.TemporaryDirectory(prefix="khtui-") as folder:
+        (file := Path(folder, "prompt.md")).write_text(text, "utf-8", "replace")
+        edit_at(app, file, text.count("\n") + 1)
+        return file.read_text("utf-8-sig", "replace").rstrip() if file.is_file() else text
 
 
 def edit_at(app: App[Any], file: Path, line: int) -> None:

@@ -121,7 +121,7 @@ def context_block(chosen: records.ContextChosen) -> Block:
 
 def note_block(note: records.Noted) -> Block:
     first, _newline, rest = translated(note.text).partition("\n")
-    folded = rest.count("\n") > 8 if rest else None
+    folded = rest.count("\n") > 8 and not note.unfolded if rest else None
     return Block([Line(("khtui: ", "accent"), (first, "warn"))], rest, folded=folded)
 
 

@@ -63,7 +63,7 @@ class AgentPane(Pane):
         choices = _(" {yes} allows · {no} refuses").format(yes=yes, no=no)
         self._asking = Static(choices, markup=False, id="asking")
         self._conversation = Conversation(self.transcript.blocks)
-        self._last_event = 0
+        self._last_event = self._commands = 0
         self._recent: deque[_SessionEvent] = deque(maxlen=5000)
         self._opened = asyncio.Event()
         self.in_order = asyncio.Lock()
@@ -113,6 +113,36 @@ class AgentPane(Pane):
                 raise
         self.transcript.follow_end()
 
+    @spawned()
+    async def run_command(self, typed: str) -> None:
+        """Run what follows `!`. After `!!`, the model never gets its output."""
+        if not (command := typed.removeprefix("!").removeprefix("!").strip()):
+            raise KhtuiError(_("Write a command after the !."))
+        await self._opened.wait()
+        self._commands += 1
+        self.refresh_bindings()
+        try:
+            share = not typed.startswith("!!")
+            await self.link.invoke(api.session_command, self.session_id, command, share)
+        finally:
+            self._commands -= 1
+            self.refresh_bindings()
+        self.transcript.follow_end()
+
+    @property
+    def is_busy(self) -> bool:
+        return self.status.running or self._commands > 0
+
+    @on(Prompt.NoteTyped)
+    @spawned()
+    async def _save_note(self, typed: Prompt.NoteTyped) -> None:
+        await self._opened.wait()
+        try:
+            await self.link.invoke(api.memory_note, typed.text, self.session_id)
+        except KhtuiError:
+            self.add_to_prompt(typed.text)
+            raise
+
     def add_to_prompt(self, text: str) -> None:
         self.prompt.put(f"{text}\n{self.prompt.text}".rstrip())
 
@@ -132,7 +162,7 @@ class AgentPane(Pane):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "interrupt":
-            return self.status.running or self._offers.display or self.transcript.has_focus
+            return self.is_busy or self._offers.display or self.transcript.has_focus
         if action == "next_session":
             return len(self.tabs.titles) > 1
         return self.transcript.has_focus if action == "undo_here" else True

@@ -13,6 +13,7 @@ from textual.widgets import TextArea
 
 from khtui.core.text import printable
 from khtui.tui.i18n import _
+from khtui.tui.terminal.editor import edited
 from khtui.tui.work import spawned
 
 Completer = Callable[[str], Awaitable[list[tuple[str, str]]]]
@@ -23,11 +24,17 @@ class Prompt(TextArea):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "submit", _("Send"), id="prompt.send"),
         Binding("ctrl+j,shift+enter", "newline", _("New line"), id="prompt.newline"),
+        Binding("ctrl+x", "editor", _("Write it in your editor"), False, id="prompt.editor"),
+        Binding("ctrl+s", "note", _("Save it to memory"), False, id="prompt.note"),
         Binding("tab", "complete", _("Complete"), show=False, id="prompt.complete"),
     ]
 
     @dataclass
     class Submitted(Message):
+        text: str
+
+    @dataclass
+    class NoteTyped(Message):
         text: str
 
     @dataclass
@@ -61,6 +68,20 @@ class Prompt(TextArea):
             self.text = ""
             self._offer([])
             self.post_message(self.Submitted(text))
+
+    def action_editor(self) -> None:
+        if self.selected_text:
+            self.action_cut()
+        else:
+            self._edit_outside()
+
+    @spawned()
+    async def _edit_outside(self) -> None:
+        self.put(edited(self.app, self.text))
+
+    def action_note(self) -> None:
+        text, self.text = self.text, ""
+        self.post_message(self.NoteTyped(text))
 
     def action_newline(self) -> None:
         self.insert("\n")

@@ -4,12 +4,12 @@ from khtui import api
 from khtui.core.errors import KhtuiError
 from khtui.guards.verdicts import Rule
 from khtui.ledger.entries import Entry, Row
-from khtui.series.model import Patch, Series
+from khtui.series.model import Patch, ProposalRow, Series
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Pane
 from khtui.tui.panes.ledger import rows
 from khtui.tui.widgets.dialogs import ask, ask_until_taken, confirm
-from khtui.tui.widgets.lines import Line, diff_lines, text_lines
+from khtui.tui.widgets.lines import Line, diff_lines, text_lines, verdict_span
 from khtui.tui.widgets.viewer import choose
 from khtui.tui.work import tell
 
@@ -75,6 +75,25 @@ async def commit(pane: Pane, series: str | None, summary: str, entry: int | None
     if why is not None:
         draft = await pane.link.invoke(api.series_draft, summary=subject, why=why, entry=entry)
         await ask_until_taken(pane, _("The commit message"), draft, take)
+
+
+async def proposal(pane: Pane, series: str | None) -> None:
+    proposed = await pane.link.invoke(api.session_proposal, pane.session)
+    if not proposed.patches:
+        raise KhtuiError(proposed.render())
+    lines = [Line((_("Queue them all"), "accent"), data=proposed), Line()]
+    for number, row in enumerate(proposed.patches, 1):
+        verdict = verdict_span(row.verdict, 12, row.evidence)
+        lines.append(Line(f"{number}. ", verdict, row.subject, data=row))
+    lines += text_lines(proposed.warning, "warn")
+    title = _("Proposed patches: Enter shows one")
+    while isinstance(chosen := await choose(pane, title, lines, wrap=True), ProposalRow):
+        diff = (await pane.link.invoke(api.ledger_entry, chosen.entry)).diff
+        await choose(pane, chosen.subject, [*text_lines(chosen.message), *diff_lines(diff)])
+    if chosen and (series := series or await _choose_series(pane)):
+        tell(pane, _("Checking the patch: the verify pane shows progress."))
+        outcomes = await pane.link.invoke(api.session_queue, pane.session, series)
+        tell(pane, outcomes[-1].message, error=outcomes[-1].verdict != "queued")
 
 
 async def new_series(pane: Pane) -> str | None:

@@ -121,6 +121,10 @@ class Steps:
     async def commit(self, typed: str) -> None:
         await flows.commit(self._pane, self._series, typed)
 
+    @_step("p", _("Read the patches that the agent proposes, and queue them"))
+    async def proposal(self, _typed: str) -> None:
+        await flows.proposal(self._pane, self._series)
+
     @_step("m", _("Edit a patch's message"))
     async def reword(self, typed: str) -> None:
         patch = unchecked(typed or self._patch)
