@@ -10,9 +10,6 @@ from typing import Any, NamedTuple, TypeVar, cast
 import msgspec
 
 from khtui.agent.records import (
-    Proposed,
-    ProposedPatch,
-    Undone,
     Asked,
     Assigned,
     Changing,
@@ -23,6 +20,8 @@ from khtui.agent.records import (
     Noted,
     OpenQuestion,
     Planned,
+    Proposed,
+    ProposedPatch,
     Rebased,
     Record,
     RecordAdded,
@@ -39,6 +38,7 @@ from khtui.agent.records import (
     StreamDropped,
     Streamed,
     ToolAnswered,
+    Undone,
     UserSaid,
 )
 from khtui.agent.transcript import LOST, Transcript

@@ -72,7 +72,7 @@ def new_markers(git: Git, base: str, tree: str) -> Iterator[tuple[str, int]]:
     diff = git.run("diff-tree", "-p", "-M", "-U0", "--text", "-G^[<>|]{7}", base, tree)
     for file in split_diff(decode(diff)):
         rows = (row for hunk in file.hunks for row in hunk.numbered())
-        yield from ((file.path, number) for _, number, line in rows if _MARKER.match(line))
+        yield from ((file.path, n) for _, n, line in rows if n and _MARKER.match(line))
 
 
 def _changes(git: Git, old: Blob, new: Blob) -> list[_Change]:

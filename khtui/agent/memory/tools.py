@@ -5,16 +5,15 @@ from typing import Annotated
 from khtui.agent.records import Noted
 from khtui.agent.sessions import Sessions
 from khtui.context.reader import clean
-from khtui.core.text import printable
-from khtui.memory.folder import Writes
 from khtui.context.recall import hidden, screen_prose
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import MODEL, PEOPLE, Effect, doc, operation
 from khtui.core.phrases import phrase
+from khtui.core.text import printable
 from khtui.memory import review, tiers
 from khtui.memory.documents import MAX_BYTES, read_text, with_line
-from khtui.memory.folder import ENTRY_FOLDERS, FREE_FOLDERS, L1, L2, Access, Memory
+from khtui.memory.folder import ENTRY_FOLDERS, FREE_FOLDERS, L1, L2, Access, Memory, Writes
 from khtui.memory.gate import INBOX_CLOSED, WriteGate
 from khtui.privacy import marks
 

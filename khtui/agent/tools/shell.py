@@ -129,7 +129,7 @@ def _start(call: Call, command: str, timeout: int | None) -> str:
     return "\n".join([told, *_notes(call)])
 
 
-def _launcher(call: Call, gate: Watch, script: Sequence[str], seconds: int) -> Launch:
+def _launcher(call: Call, gate: Watch, script: Sequence[str], seconds: float) -> Launch:
     session = session_of(call)
     scratch = call.project.cache_dir / "scratch" / f"{session.id}-{session.base.sealed_before}"
     scratch.mkdir(parents=True, exist_ok=True)

@@ -84,8 +84,8 @@ class VerifyPane(Pane):
                     self._read_log()
                 self._draw()
             case VerificationChanged():
-                job = self._jobs.get(event.job)
-                was_unseen = job and job.kind == "check" and job.id not in self._states
+                known = self._jobs.get(event.job)
+                was_unseen = known and known.kind == "check" and known.id not in self._states
                 self._states[event.job] = event
                 if was_unseen:
                     self._select(event.job)

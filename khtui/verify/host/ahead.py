@@ -92,9 +92,13 @@ class Ahead:
         call = replace(turn.call, cancel=cancel, spare=turn.spare, job=None, on_progress=None)
         try:
             # Whatever goes wrong will do so again, in front of whoever asks for the verdict.
-            with suppress(KhtuiError, OSError), self._closing.waking(cancel.request):
-                with call.project.jobs.activity.working(), cancel.in_force():
-                    turn.work(replace(call, ask=None))
+            with (
+                suppress(KhtuiError, OSError),
+                self._closing.waking(cancel.request),
+                call.project.jobs.activity.working(),
+                cancel.in_force(),
+            ):
+                turn.work(replace(call, ask=None))
         finally:
             with self._changed:
                 self._running = None

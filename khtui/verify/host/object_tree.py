@@ -26,6 +26,8 @@ from khtui.verify.host.results import digest
 from khtui.verify.steps import Configuration, KconfigResult
 
 CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
+SKIP_PREPARE = "MAKE=make -o prepare"
+"""For a make that follows another, when nothing that the tools and headers come from differs."""
 _COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)
 _MAKE_SECONDS = 6 * 3600
 _DISTCC_SLOTS = 4

@@ -186,10 +186,10 @@ class _Guest:
         counts = [each for booted in runs.after for each in booted.counts]
         counts += swept.counts if swept else []
         lines = sorted(self._execution.witnesses)
-        absent = self._contents.lines_not_held()  # their neighbours must not speak for them
+        unheld = self._contents.lines_not_held()  # their neighbours must not speak for them
         executed = self._execution.executed(merged(counts))
-        record.add(Executed(lines, [line for line in executed if line not in absent]))
-        for path in sorted({line.path for line in absent}) if swept else ():
+        record.add(Executed(lines, [line for line in executed if line not in unheld]))
+        for path in sorted({line.path for line in unheld}) if swept else ():
             record.note(phrase("L4: the lab lacks changed lines of {0}; they are not swept.", path))
         cured = (yield from sweep.compare(sides, record, self._execution, swept)) if swept else None
         for test in tests:

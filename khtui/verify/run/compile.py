@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from khtui.kernel.tool_messages import NO_RULE
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.object_tree import SKIP_PREPARE, ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
@@ -30,7 +30,7 @@ _OBJTOOL_AT_ONCE = (
     " $(if $(part-of-module),--module)",
 )
 # ccache is sure to miss, so it is kept from running the preprocessor to find that out.
-_ONE_MORE_EDIT = ("MAKE=make -o prepare", "CCACHE_DEPEND=1")
+_ONE_MORE_EDIT = (SKIP_PREPARE, "CCACHE_DEPEND=1")
 _SPARSE = Path(__file__).with_name("sparse.sh")
 _RECIPE = re.compile(r"^  (?!CHECK )[A-Z][A-Z0-9_]+ +(?:\[M\] +)?([\w/.,+-]+)$", re.M)
 _NO_RULE = re.compile(rf"\*\*\* ({NO_RULE} target .*?)\.(?:  Stop\.)?$", re.M)

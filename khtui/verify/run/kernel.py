@@ -3,15 +3,19 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
+from khtui.core.phrases import to_json
+from khtui.core.process import Finished
+from khtui.kernel.git import GitError
 from khtui.kernel.kbuild import SOURCE_SUFFIXES
 from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.object_tree import SKIP_PREPARE, ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.host.symbol_tables import symbols_in
 from khtui.verify.marks import marks_seen
@@ -29,13 +33,22 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
     bench.used(step.configuration.target.compiler, "make")
     with bench.objects(step.configuration) as objects:
         has_modules = "MODULES" in objects.values(step.tree, step.configuration)
-        goals = [step.image, *["modules"] * has_modules]
+        last = _last_if_only_modules_differ(bench, objects, step)
         for list_of_exports in objects.path.glob("*.symvers"):
             list_of_exports.unlink()  # or modpost, with nothing new to read, would not speak
         tracing = gcov.make_variables(step.configuration.target, step.traced)
-        done, inputs = objects.make_noting(step.tree, goals, ["vmlinux"], _INPUTS, unlogged=tracing)
+        if last:
+            done, inputs = _make_modules(objects, step.tree, tracing), last.inputs
+        else:
+            goals = [step.image, *["modules"] * has_modules]
+            done, inputs = objects.make_noting(
+                step.tree, goals, ["vmlinux"], _INPUTS, unlogged=tracing
+            )
         found = link_complaints(done.output)
         if not done.status:
+            if has_modules and step.traced:
+                known = last.only_in_modules if last else set()
+                objects.prepared.write_bytes(to_json(_Made(_recipe(bench, step), step.tree, inputs, known)))
             linked = _Linked(bench, objects, " ".join(inputs).split(), has_modules)
             return linked.kernel(Reading(True, found), step.asked_about)
         found = [replace(each, message=f"error: {each.message}") for each in found]
@@ -46,6 +59,63 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
     if "apt-get" in cause:
         raise Trouble(cause)
     return Kernel(Reading(False, found or [Finding("L3", "link", "", 0, f"error: {cause}")]))
+
+
+class _Made(msgspec.Struct):
+    """A guest's whole kernel, as the last make in its object tree left it."""
+
+    recipe: str
+    tree: str
+    inputs: list[str]
+    only_in_modules: set[str]
+    """Source files that nothing else was found to read."""
+
+
+def _recipe(bench: Bench, step: BuildKernel) -> str:
+    return bench.key(step.configuration, step.image, step.traced)
+
+
+def _last_if_only_modules_differ(
+    bench: Bench, objects: ObjectTree, step: BuildKernel
+) -> _Made | None:
+    """Walking all of a kernel's Makefiles takes longer than compiling one more edit."""
+    try:
+        last = msgspec.json.decode(objects.prepared.read_bytes(), type=_Made)
+        changes = bench.git.changes(last.tree, step.tree)
+    except (FileNotFoundError, msgspec.DecodeError, GitError):
+        return None
+    if last.recipe != _recipe(bench, step) or not changes:
+        return None
+    parts = _module_parts(objects)
+    if not all(each.before and each.after and object_of(each.path) in parts for each in changes):
+        return None
+    unknown = {each.path for each in changes} - last.only_in_modules
+    if not all(path.endswith(".c") for path in unknown):
+        return None
+    last.only_in_modules |= unknown
+    return last if all(name in parts for _, name in _readers(objects, unknown)) else None
+
+
+def _make_modules(objects: ObjectTree, tree: str, variables: Sequence[str]) -> Finished:
+    order = objects.path / "modules.order"
+    listed = order.read_bytes()
+    done = objects.make(tree, module_files(objects), unlogged=[*variables, SKIP_PREPARE])
+    order.write_bytes(listed)  # Kbuild removes it after making modules by name
+    return done
+
+
+def _module_parts(objects: ObjectTree) -> set[str]:
+    lists = ((objects.path / module).with_suffix(".mod") for module in module_files(objects))
+    return {posixpath.normpath(n) for each in lists for n in each.read_text(errors="replace").split()}
+
+
+def _readers(objects: ObjectTree, paths: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Yield each path with each file that Kbuild has made from it, in this build or an earlier."""
+    mentions = {path: os.fsencode(f"/{path}") for path in paths}
+    for file in sorted(objects.path.rglob(".*.cmd")) if paths else ():
+        record = file.read_bytes()
+        name = str(file.with_name(file.stem[1:]).relative_to(objects.path))
+        yield from ((path, name) for path, mention in mentions.items() if mention in record)
 
 
 def preprocess(bench: Bench, step: Preprocess) -> Seen:
@@ -75,9 +145,7 @@ class _Linked:
         for name in set(inputs):
             kind = self._libraries if name.endswith("lib.a") else self._linked
             kind.update(self._members(name))
-        for module in module_files(objects) if has_modules else ():
-            parts = (self._folder / module).with_suffix(".mod").read_text(errors="replace")
-            self._linked.update(map(posixpath.normpath, parts.split()))
+        self._linked |= _module_parts(objects) if has_modules else set()
         arch = f"arch/{objects.target.srcarch}"
         self._own_rules = tuple(f"{arch}/{folder}/" for folder in _BESIDE_VMLINUX)
 
@@ -86,15 +154,11 @@ class _Linked:
         kernel = Kernel(reading, {path: [name] for path, name in own.items()})
         if own:
             kernel.needs = set(self._symbols(*own.values()).needs)
-        if mentions := {path: os.fsencode(f"/{path}") for path in paths if path not in own}:
-            for file in sorted(self._folder.rglob(".*.cmd")):
-                record = file.read_bytes()
-                name = str(file.with_name(file.stem[1:]).relative_to(self._folder))
-                for path in (path for path, mention in mentions.items() if mention in record):
-                    if name in self._linked:
-                        kernel.holders.setdefault(path, []).append(name)
-                    elif not name.endswith(".o"):
-                        kernel.read.add(path)
+        for path, name in _readers(self._objects, [each for each in paths if each not in own]):
+            if name in self._linked:
+                kernel.holders.setdefault(path, []).append(name)
+            elif not name.endswith(".o"):
+                kernel.read.add(path)
         return kernel
 
     def _holds(self, source: str) -> bool:
