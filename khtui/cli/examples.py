@@ -61,6 +61,7 @@ EXAMPLES = {
         'commit --draft --summary "check the read" --why "It can fail." drivers/hwmon',
         'draft --summary "check the read" --fixes auto',
         "reword 2 -F message.txt",
+        "proposal --queue",
         "reorder 2 1 3",
         "fixup 1 drivers/hwmon/lm75.c",
         "rebase --onto origin/master",

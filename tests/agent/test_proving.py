@@ -183,7 +183,7 @@ def test_a_headless_run_ends_with_its_evidence(agent):
     agent.server.script = in_order(MEND, TRY, DONE)
     done = agent.repo.khtui("--task", "Fix it.", "--json", **agent.server.environ)
     assert json.loads(done.stdout.splitlines()[-1])["evidence"] == "proved"
-    agent.server.script = in_order(calling("write_file", path="notes", content="a\n"), DONE)
+    agent.server.script = in_order(calling("write_file", path="notes.md", content="a\n"), DONE)
     done = agent.repo.khtui("--task", "Note it.", **agent.server.environ)
     assert done.stdout.endswith("\nevidence: built\n")
 

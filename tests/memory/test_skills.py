@@ -17,6 +17,7 @@ SHIPPED = {
     *("init-harness", "event-review", "write-a-skill", "review-replies", "tdd", "module-discovery"),
     *("dependency-analysis", "interface-contract", "context-extraction", "context-routing"),
     *("context-maintenance", "context-compiler", "context-firewall", "write-a-trial"),
+    "write-a-series",
 }
 
 

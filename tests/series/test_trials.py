@@ -225,13 +225,14 @@ def test_a_look_covers_only_the_doubt_and_the_content_that_were_shown(small, do,
     lab.tried = {"look": "b() no longer runs"}
     assert prove(small, do, cure="")[0].evidence == "ran"
     lab.tried = {"look": "the trial needs none of the hunks"}
-    assert prove(small, do, cure="")[0].evidence == "proved"
+    assert prove(small, do, TRIAL + "/* another */\n", cure="")[0].evidence == "proved"
+    lab.tried = {"look": "a.c:3 no longer runs"}
     assert prove(small, do, cure="int more;\n")[0].evidence == "ran"
 
 
 @pytest.mark.parametrize(
     "trick",
-    ["int f(int a)\n{\n\treturn data_race(a);\n}\n", "#if 0\nint gone;\n#endif\n"],
+    ["int f(int a)\n{\n\treturn data_race(a);\n}\n", '#pragma GCC diagnostic ignored "-Wall"\n'],
 )
 def test_no_view_calls_proved_what_the_guards_doubt(small, do, lab, trick):
     small.append("a.c", "#define data_race(a) (a)\n")
@@ -261,7 +262,7 @@ def test_detaching_a_failing_trial_does_not_set_its_failure_aside(small, do, lab
     do("ledger_detach", "person", id=entry, reason="private words")
     assert do("series_commit", message=FIX).verdict == "fail"
     do("ledger_dismiss", "person", id=entry, reason="private words")
-    assert do("series_commit", message=FIX).attempt.evidence == "built"
+    assert do("series_commit", message=FIX).attempt.evidence == "ran"
     text, _ = letter(do)
     assert "set aside a failure of: L4 trial. The author withdrew an earlier test." in text
     assert "private words" not in text
