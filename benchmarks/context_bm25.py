@@ -61,8 +61,8 @@ class Postings:
 
 def select(
     parts: list[Postings], vocabulary: Vocabulary, text: str, budget: int
-) -> Iterator[Place]:
-    """The best functions that fit, at four characters a token."""
+) -> Iterator[tuple[Place, int]]:
+    """The best functions that fit, with their tokens at four characters a token."""
     sizes = np.concatenate([part.sizes for part in parts])
     firsts = np.cumsum([0, *(len(part.sizes) for part in parts)])
     scores, usual = np.zeros(len(sizes)), sizes.mean()
@@ -78,4 +78,4 @@ def select(
         if (tokens := sizes[row] // 4) <= budget:
             budget -= tokens
             part = int(firsts.searchsorted(row, "right")) - 1
-            yield parts[part].places[row - firsts[part]]
+            yield parts[part].places[row - firsts[part]], int(tokens)

@@ -1,8 +1,8 @@
 """Fit the context compiler's weights to upstream fixes, and compare them with the shipped ones.
 
-    python -m benchmarks.fit_weights TREE PATCHES [--sample N] > weights.py
+    python -m benchmarks.fit_weights TREE [PATCHES] [--symptoms QUILT] [--sample N] > weights.py
 
-TREE and PATCHES are those of `benchmarks.context`, and fixes are undone in TREE in the same way.
+The arguments are those of `benchmarks.context`, and fixes are undone in TREE in the same way.
 Only the tuning half is fitted. The held-out half's figures go to stderr.
 
 Each stage of the ranking is a choice among rivals: paths, then shortlisted files, then the passages
@@ -24,16 +24,15 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.context import BUDGET, Tally
-from benchmarks.context_bm25 import Place
-from benchmarks.context_cases import SEED, Case, batches, git, halves, undone
+from benchmarks.context import BUDGET, Tally, add_case_arguments, cases_asked_for
+from benchmarks.context_cases import SEED, Case, batches, undone
 from khtui.context.compiler import weights
 from khtui.context.compiler.compile import compile_context
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.ranking import file_features, passage_features
 from khtui.context.compiler.shortlist import path_features, shortlist, traits
 from khtui.context.compiler.tree import TreeView
-from khtui.context.manifest import Selection
+from khtui.context.manifest import Item, Selection
 from khtui.core.call import Call, Caller
 from khtui.core.location import locate
 from khtui.settings.schema import Settings
@@ -46,7 +45,6 @@ Tables = Mapping[str, Weights]
 SHIPPED: Tables = {
     name: dict(getattr(weights, name)) for name in ("PATH", "TRAITS", "FILE", "PASSAGE")
 }
-_GIVEN = ("text", "subject")
 _BEST_PATHS = _OTHER_PATHS = 500
 _RIDGE = 0.02
 """Keeps the weight of a rare signal finite. It is a prior of 0 give or take 7."""
@@ -138,12 +136,12 @@ def each_undone(call: Call, cases: list[Case]) -> Iterator[Case]:
 def gathered(
     call: Call, cases: list[Case], among: Callable[[TreeView, Message, Case], Iterator[Choice]]
 ) -> list[Choice]:
-    """The choices that have a right rival, for each case's whole text and for its subject alone."""
+    """The choices that have a right rival, for each wording of each case."""
     return [
         choice
         for case in each_undone(call, cases)
-        for given in _GIVEN
-        for choice in among(TreeView(call, wait=True), Message(getattr(case, given)), case)
+        for text in case.wordings.values()
+        for choice in among(TreeView(call, wait=True), Message(text), case)
         if choice.right.any()
     ]
 
@@ -170,21 +168,20 @@ def fit_tables(call: Call, cases: list[Case]) -> Tables:
     return tables | fitted(gathered(call, cases, among_passages), "PASSAGE")
 
 
-def compiled(call: Call, text: str) -> list[Place]:
-    snapshot = compile_context(call, text, Selection(budget=BUDGET), wait=True)
-    return [(e.path, e.start_line, e.end_line) for e in snapshot.included if e.path]
+def compiled(call: Call, text: str) -> list[Item]:
+    return compile_context(call, text, Selection(budget=BUDGET), wait=True).included
 
 
 def figures(call: Call, cases: list[Case], rivals: Mapping[str, Tables]) -> Iterator[str]:
     """How often the whole compiler finds a changed line and a changed file, under each rival."""
     tallies: dict[tuple[str, str], Tally] = defaultdict(Tally)
     for case in each_undone(call, cases):
-        for given in _GIVEN:
+        for given, text in case.wordings.items():
             for name, tables in rivals.items():
                 with using(tables):
-                    tallies[given, name].add(case, partial(compiled, call), getattr(case, given))
+                    tallies[given, name].add(case, partial(compiled, call), text)
     for (given, name), tally in tallies.items():
-        yield f"{'subject only' if given == 'subject' else 'whole text':13}{name:8}{tally.found}"
+        yield f"{given:13}{name:8}{tally.found}"
 
 
 def as_source(tables: Tables) -> str:
@@ -198,13 +195,10 @@ def as_source(tables: Tables) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tree", type=Path)
-    parser.add_argument("patches", type=Path)
+    add_case_arguments(parser)
     parser.add_argument("--sample", type=int, help="use only so many fixes of each half")
     options = parser.parse_args()
-    if git(options.tree, "status", "--porcelain", "-uno"):
-        sys.exit(f"{options.tree} has uncommitted changes.")
-    cases = {half: each[: options.sample] for half, each in halves(options.patches).items()}
+    cases = {half: each[: options.sample] for half, each in cases_asked_for(options).items()}
     with Workspace(locate(options.tree)) as workspace:
         call = Call(workspace.project, Caller.PROGRAM, Settings(), os.environ)
         tables = fit_tables(call, cases["tuning"])
