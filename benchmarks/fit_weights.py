@@ -28,6 +28,7 @@ from benchmarks.context import BUDGET, Tally, add_case_arguments, cases_asked_fo
 from benchmarks.context_cases import SEED, Case, batches, undone
 from khtui.context.compiler import weights
 from khtui.context.compiler.compile import compile_context
+from khtui.context.compiler.leads import follow
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.ranking import file_features, passage_features
 from khtui.context.compiler.shortlist import path_features, shortlist, traits
@@ -97,7 +98,7 @@ def fit(choices: Sequence[Choice], names: Sequence[str]) -> dict[str, float]:
 
 def among_paths(tree: TreeView, message: Message, case: Case) -> Iterator[Choice]:
     """The paths with any signal: the strongest, the right ones, and a sample of the others."""
-    features = path_features(tree, message)
+    features = path_features(tree, message, follow(tree, message))
     strength = sum(each / (each.max() or 1) for each in features.values())
     ranked = np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
     right = np.isin(ranked, [tree.paths.numbers.get(path, -1) for path in case.paths])
@@ -114,7 +115,7 @@ def among_paths(tree: TreeView, message: Message, case: Case) -> Iterator[Choice
 
 
 def among_files(tree: TreeView, message: Message, case: Case) -> Iterator[Choice]:
-    scores = shortlist(tree, message, np.zeros(len(tree.paths.paths)))
+    scores = shortlist(tree, message, follow(tree, message), np.zeros(len(tree.paths.paths)))
     if listed := {text: score for path, score in scores.items() if (text := tree.read(path))}:
         right = np.array([text.path in case.paths for text in listed])
         yield Choice(file_features(message, listed)[0], right)
@@ -159,7 +160,8 @@ def fit_tables(call: Call, cases: list[Case]) -> Tables:
     """Files are fitted after paths, since a file's score builds on its path's."""
 
     def fitted(choices: list[Choice], *tables: str) -> dict[str, Weights]:
-        found = fit(choices, [name for table in tables for name in SHIPPED[table]])
+        shipped = {name: weight for table in tables for name, weight in SHIPPED[table].items()}
+        found = shipped | fit(choices, [name for name in shipped if name not in weights.BY_HAND])
         return {t: {name: float(f"{found[name]:.2g}") for name in SHIPPED[t]} for t in tables}
 
     tables = fitted(gathered(call, cases, among_paths), "PATH", "TRAITS")

@@ -22,6 +22,12 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True):
     """Sources that go in whatever their rank."""
     dropped: tuple[str, ...] = ()
     """Sources that stay out whatever their rank."""
+    only_target: bool = False
+    """A target that is found brings its neighbours, and nothing that merely matches."""
+    edited: tuple[str, ...] = ()
+    """The files of the agent's patch."""
+    findings: tuple[tuple[str, int], ...] = ()
+    """Where its last verification found something."""
 
 
 class Remark(NamedTuple):

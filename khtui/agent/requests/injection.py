@@ -2,13 +2,14 @@
 
 import msgspec
 
-from khtui.agent.records import ContextChosen, UserSaid
+from khtui.agent.records import ContextChosen, Judged, UserSaid
 from khtui.agent.session import Session
 from khtui.context.compiler.compile import compile_context
 from khtui.context.manifest import Selection, Snapshot
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import explain
+from khtui.ledger.store import Ledger
 
 _SHARE_OF_WINDOW = 8
 
@@ -26,9 +27,18 @@ def snapshot_for(
         target=target or config.target,
         pinned=config.pinned,
         dropped=config.dropped,
+        edited=tuple(sorted({edit.path for edit in session.edits()})),
+        findings=_last_findings(call, session),
     )
     snapshot = compile_context(call, text, selection)
     return msgspec.structs.replace(snapshot, text=clean(call, snapshot.text))
+
+
+def _last_findings(call: Call, session: Session) -> tuple[tuple[str, int], ...]:
+    judged = next(session.latest(Judged), None)
+    report = call.part(Ledger).entry(judged.entry).report if judged else None
+    failing_first = sorted(report.findings if report else (), key=lambda each: not each.fails)
+    return tuple((each.path, each.line) for each in failing_first)
 
 
 def inject(call: Call, session: Session, index: int, said: UserSaid, window: int) -> None:

@@ -81,6 +81,12 @@ class TextIndex:
             found = (self._paths.get(key, ()) for key in keys | self._uncovered)
             return self._changed.union(*found)
 
+    def changed_files(self) -> set[str]:
+        """The new files, and the tracked ones that differ from HEAD or were lately written."""
+        with self._lock:
+            self.refresh()
+            return set(self._changed)
+
     def unindexed(self) -> dict[str, str]:
         """By size, since one batch has one number of rows."""
         with self._lock:

@@ -6,11 +6,13 @@ import threading
 from bisect import bisect_left
 from collections.abc import Collection
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from khtui.code.index.listing import Listing
 from khtui.code.index.scanner import Numbers
+from khtui.context.compiler.modules import Modules
 from khtui.context.compiler.terms import Kind, terms_of
 from khtui.core.project import Project
 from khtui.kernel.git import Git, split_paths
@@ -21,8 +23,9 @@ _SHORTEST_PART = 3
 
 
 class Paths:
-    def __init__(self, paths: Collection[str]) -> None:
+    def __init__(self, root: Path, paths: Collection[str]) -> None:
         self.paths = sorted(paths)
+        self.modules = Modules(root, self.paths)
         self.numbers = {path: number for number, path in enumerate(self.paths)}
         written = [os.fsencode(path) for path in self.paths]
         starts = np.cumsum([0, *(len(each) + 1 for each in written)])
@@ -81,10 +84,10 @@ class Paths:
 
 class Catalogue:
     def __init__(self, project: Project) -> None:
-        self._git = project.part(Git)
+        self._git, self._root = project.part(Git), project.root
         self._lock = threading.Lock()
         self._layout = -1
-        self._paths = Paths([])
+        self._paths = Paths(self._root, [])
 
     def current(self, listing: Listing) -> Paths:
         """All code, and the other files that git tracks: finding untracked ones takes too long."""
@@ -92,6 +95,6 @@ class Catalogue:
             if (layout := listing.layout) != self._layout:
                 paths = {*split_paths(self._git.run("ls-files", "-z")), *listing.keys}
                 if paths != self._paths.numbers.keys():
-                    self._paths = Paths(paths)
+                    self._paths = Paths(self._root, paths)
                 self._layout = layout
             return self._paths

@@ -29,6 +29,8 @@ _ITEM_TOKENS = 60
 """What each item costs in ranking beside its code: its heading, and scattered reading."""
 _LEAST_WORTH = 6
 """Divided by the budget, the value below which code is padding: 0.001 for 6,000 tokens."""
+_WORTH_ITS_TOKENS = 0.24
+"""Code is left out if a whole budget of its like would add less than this to the chances."""
 _SMALL_BUDGET = 3000
 _MOST_REFUSED = 8
 _MENTIONED, _PINNED = phrase("mentioned"), phrase("pinned")
@@ -46,7 +48,7 @@ class _Compilation:
     def __init__(self, call: Call, text: str, selection: Selection, wait: bool) -> None:
         self._call, self._selection = call, selection
         self._tree, self._message = TreeView(call, wait), Message(text)
-        self._focus = Focus(self._tree, self._message)
+        self._focus = Focus(self._tree, self._message, selection)
         self._graph = self._ask_graph(selection.target, [])
         self._task_type = selection.task_type or self._graph.task_type or "develop"
         barred = dict.fromkeys(self._graph.excluded_code, phrase("excluded in the graph"))
@@ -129,7 +131,8 @@ class _Compilation:
     def _aim(self, source: str, reason: str, near: list[str]) -> Named:
         named = self._look_up(source, reason, near)
         self._take(source, named, reason)
-        files = Named(files=[each.document for each in named.code])
+        around = [] if self._selection.only_target else named.code
+        files = Named(files=[each.document for each in around])
         self._focus.favour(files, _AROUND_A_CHOICE, phrase("near {0}", source))
         return named
 
@@ -196,15 +199,21 @@ class _Compilation:
         return found
 
     def _fill(self, found: list[Passage]) -> None:
-        """Pack the likely ones by their value, then the rest by value for their tokens."""
+        """Pack the likely ones by their value, then the rest by value for their tokens, to a point."""
 
         def order(each: Passage) -> tuple[float, float]:
-            worth = each.value / (code_tokens(each) + _ITEM_TOKENS)
-            return -each.value * (each.value >= 2 * _LIKELY), -worth
+            return -each.value * (each.value >= 2 * _LIKELY), -_worth(each)
 
-        for each in sorted((each for each in found if each.value >= self._least), key=order):
-            if not self._packer.add(each) and each.value >= _LIKELY:
-                self._packer.add(_signature(each))
+        least = _WORTH_ITS_TOKENS / max(self._selection.budget, _SMALL_BUDGET)
+        wanted = (each for each in found if each.value >= _LIKELY or _worth(each) >= least)
+        with self._packer.saving_room_for_outline(found[0].document if found else None):
+            for each in sorted(wanted, key=order):
+                if not self._packer.add(each) and each.value >= _LIKELY:
+                    self._packer.add(_signature(each))
+
+
+def _worth(candidate: Passage) -> float:
+    return candidate.value / (code_tokens(candidate) + _ITEM_TOKENS)
 
 
 def _signature(candidate: Passage) -> Passage:

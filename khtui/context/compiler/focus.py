@@ -6,6 +6,8 @@ import numpy as np
 
 from khtui.code.index.scanner import Numbers
 from khtui.code.queries.symbols import Name
+from khtui.context.compiler.in_play import InPlay
+from khtui.context.compiler.leads import follow
 from khtui.context.compiler.message import Message
 from khtui.context.compiler.named import Named, look_inside, look_up_path, look_up_symbol
 from khtui.context.compiler.passages import SourceText
@@ -13,6 +15,7 @@ from khtui.context.compiler.pointing import is_symbol, points_at_code
 from khtui.context.compiler.ranking import NAMED, Ranked, rank_files, rank_passages
 from khtui.context.compiler.shortlist import shortlist
 from khtui.context.compiler.tree import Passage, TreeView
+from khtui.context.manifest import Selection
 from khtui.core.phrases import phrase
 from khtui.ledger.entries import TaskType
 
@@ -22,11 +25,13 @@ _NAME_IN_QUESTION = 0.8
 _FILE_IN_MESSAGE = 0.3
 _LINE_IN_MESSAGE = 0.3
 _INNERMOST_FRAME = 0.4
+_AS_AN_ASIDE = 0.3
+"""What is in play, when the message points at other code too."""
 _MOST_NAMES = 6
 _FEW_WORDS = 2
 _MOST_FRAMES = 8
 # These add to a file's score, so 3 makes it twenty times as likely.
-_CHOSEN_FOLDER, _NAMED_FOLDER, _SUITS_THE_TASK = 12, 2, 3
+_CHOSEN_FOLDER, _NAMED_FOLDER, _SUITS_THE_TASK, _IN_PLAY = 12, 2, 3, 4
 _BESIDE_A_CHOICE = 0.1
 """What ranking is worth elsewhere, once a person has said what the turn is about."""
 _UNLIKELY_FILE = 0.002
@@ -35,8 +40,10 @@ _LARGEST_CUT = 4 * 2**20
 
 
 class Focus:
-    def __init__(self, tree: TreeView, message: Message) -> None:
+    def __init__(self, tree: TreeView, message: Message, selection: Selection) -> None:
         self._tree, self._message = tree, message
+        self._in_play = InPlay(tree, message.excerpt, selection)
+        self._beside_a_choice = 0 if selection.only_target else _BESIDE_A_CHOICE
         self._folders: dict[str, float] = {}
         self._files: dict[SourceText, tuple[float, str]] = {}
         self._ranked: list[Ranked] = []
@@ -57,7 +64,7 @@ class Focus:
             self._folders = dict.fromkeys(named.folders, _NAMED_FOLDER) | self._folders
             self.favour(Named(files=named.files), _FILE_IN_MESSAGE, phrase("its file is named"))
         if self._folders or points_at_code(tree, message):
-            listed = shortlist(tree, message, self._favoured(task_type))
+            listed = shortlist(tree, message, follow(tree, message), self._favoured(task_type))
             self._ranked = rank_files(message, self._readable(listed))
         return [each.document.path for each in self._matches(1) if each.share > 0.05]
 
@@ -65,10 +72,11 @@ class Focus:
         self, near: list[str], most_files: int, least: float, narrowed: bool
     ) -> list[Passage]:
         """The passages worth `least` or more. `narrowed` says that a person named the target."""
-        weight = _BESIDE_A_CHOICE if narrowed and not self._folders else 1
+        weight = self._beside_a_choice if narrowed and not self._folders else 1
         matches = self._matches(weight)[: max(most_files, len(self._files))]
         passages = [e for match in matches for e in rank_passages(self._message, match, least)]
-        return [*self._frames(near), *self._lines(), *self._names(near), *passages]
+        in_play = _worth(self._in_play.spoken_of, _AS_AN_ASIDE if self._ranked else 1)
+        return [*in_play, *self._frames(near), *self._lines(), *self._names(near), *passages]
 
     def _readable(self, listed: dict[str, float]) -> dict[SourceText, float]:
         """The listed files that can be read. A hidden one is reported only if it ranks high."""
@@ -85,6 +93,7 @@ class Focus:
         favoured = np.zeros(len(paths.paths), np.float32)
         for folder, score in self._folders.items():
             favoured[paths.under(folder)] += score
+        favoured[[paths.numbers[p] for p in self._in_play.paths if p in paths.numbers]] += _IN_PLAY
         if task_type == "docs":
             favoured[paths.under("Documentation")] += _SUITS_THE_TASK
         elif task_type == "test":

@@ -10,7 +10,9 @@ from typing import TypeVar
 import numpy as np
 
 from khtui.code.index.scanner import Numbers
+from khtui.context.compiler.quotes import quotes_in
 from khtui.context.compiler.terms import Kind, Terms, Vocabulary, terms_of
+from khtui.context.compiler.wording import implied, respelled
 from khtui.kernel.frames import OFFSET, UNSURE, sites_anywhere
 from khtui.kernel.machinery import is_machinery, runs_threads
 from khtui.reports.namesakes import source_name
@@ -19,7 +21,7 @@ _Each = TypeVar("_Each")
 _HEAD, _TAIL = 6000, 2000
 """Of a longer message, the middle is searched only for mentions and stack frames."""
 _SUBJECT_CHARACTERS = 300
-_MOST_NAMED, _MOST_SITES = 16, 400
+_MOST_NAMED, _MOST_SITES, _MOST_ATTRIBUTES = 16, 400, 4
 
 _MAIL_SUBJECT = re.compile(r"^Subject: *(.*(?:\n[ \t]+\S.*)*)", re.M | re.I)
 _SUBJECT_TAGS = re.compile(r'(?:\s|\[[^\]\n]*\]|Re:|Revert "|\ufeff)*', re.I)
@@ -31,8 +33,25 @@ _NOISE = re.compile(
     r"|\b(?:0x)?(?=[a-f]*\d)[0-9a-f]{8,}\b|\[ *\d+\.\d+\]",
     re.M | re.I | re.A,
 )
+# What found a bug, and the words in which it reports any, say nothing of where the bug is.
+_REPORTER = re.compile(
+    r"\b(?:K[ACM]SAN|KCSAN|KFENCE|UBSAN|BUG|WARNING):|\b(?:K[AM]SAN|KCSAN|UBSAN|[Kk]memleak|"
+    r"[Ll]ockdep|syzkaller|syzbot) (?:report|show|warn|complain|hit|find|found|say|splat)\w*"
+    r"|sleeping function called from invalid context|inconsistent lock state|suspicious RCU usage"
+    r"|possible (?:circular locking dependency|recursive locking) detected|Bad page state"
+    r"|(?:slab|stack|global)-(?:out-of-bounds|use-after-free)|[Uu]nable to handle (?:kernel )?"
+    r"(?:paging request|page fault)|NULL pointer dereference|scheduling while atomic"
+)
+# The words for work with git, several of which are also the names of drivers.
+_GIT_TALK = re.compile(
+    r"\b(?:cherry[- ]?pick\w*|rebas\w+(?: \w+)?? on(?:to)? \S+|git [a-z-]+|merge conflicts?)",
+    re.I | re.A,
+)
+_OF_ATTRIBUTES = re.compile(r"\b(?:sysfs|attribute|cat|echo|reads|reading|writing)\b", re.I | re.A)
+_IN_SYSFS = re.compile(r"/(?:sys|proc)/\S*/([a-z]\w+)", re.A)
 _IDENTIFIER = re.compile(r"(?:\b(struct|union|enum) +)?\b([A-Za-z_]\w{1,127})\b(\(|`)?", re.A)
 _CODE_LIKE = re.compile(r"_|[a-z][A-Z]")
+_UNUSUAL = re.compile(r"\b(?:\w[a-z]*[A-Z0-9]|(?<=[^.?!\s] )[A-Z]|(?<=\()[A-Z])\w*", re.A)
 _SPELLINGS = {Kind.WORD: re.compile(rb"[^\W_]{1,64}"), Kind.NAME: re.compile(rb"\w{1,64}")}
 _MENTION = re.compile(r"@(?<![\w.@]@)(?<!\*[ \t]@)([\w./+:-]{1,300})", re.A)
 _FILE = re.compile(
@@ -56,6 +75,8 @@ class Word:
     is_code: bool = False
     """Whether it is written as only a name would be: with `_`, `()`, backquotes or `struct`."""
     tag: str = ""
+    is_name: bool = False
+    """Whether it is no plain word: it is code, or has a digit or a capital in mid-sentence."""
 
     @property
     def is_specific(self) -> bool:
@@ -69,22 +90,35 @@ class Message:
         if len(text) > _HEAD + _TAIL:
             text = f"{text[:_HEAD]}\n{text[-_TAIL:]}"
         self.excerpt = text
-        self.subject, body = _split(text.replace("\r\n", "\n"))
-        self.subject, self.body = _NOISE.sub(" ", self.subject), _NOISE.sub(" ", body)
+        whole_subject, body = _split(text.replace("\r\n", "\n"))
+        self.quotes = quotes_in(_REPORTER.sub(" ", f"{whole_subject}\n{body}"))
+        self.subject, self.body = (
+            _GIT_TALK.sub(" ", _REPORTER.sub(" ", _NOISE.sub(" ", part)))
+            for part in (whole_subject, body)
+        )
         topic = _TOPIC.match(self.subject)
         self.topic = topic[0] if topic and not self.frames else ""
         """The subsystem prefix of a subject such as `net: dsa: fix a leak`."""
-        self.words = self._words()
+        joined = respelled(self.subject)
+        self.words = self._words(joined)
+        names = (word.text for word in self.words if word.is_code and word.text.islower())
+        names = names if _OF_ATTRIBUTES.search(text) else iter(())
+        self.attributes = _first([*_IN_SYSFS.findall(text), *names])[:_MOST_ATTRIBUTES]
+        """What may be the names of files in sysfs."""
         self.files = _first(
             [(each[1], int(each[2] or 0)) for each in _FILE.finditer(self._without_reporting())]
         )
         """What may be paths, each with its line or 0."""
 
-        texts = [each.encode(errors="replace") for each in (self.topic, self.subject, self.body)]
+        said = (self.topic, f"{self.subject} {joined}", self.body)
+        meant = implied(f"{whole_subject} {joined}")
+        texts = [each.encode(errors="replace") for each in (*said, meant)]
         parts = [_informative(each) for each in texts]
         self.vocabulary = Vocabulary(np.concatenate([t.hashes for part in parts for t in part]))
         self.kinds = np.zeros(len(self.vocabulary), int)
-        self.in_topic, self.in_subject, self.in_body = map(self._count, parts)
+        self.in_topic, self.in_subject, self.in_body, in_meant = map(self._count, parts)
+        self.implied = (in_meant > 0) & (self.kinds == Kind.WORD) & (self.in_subject == 0)
+        """Which terms only stand for something that the subject says."""
         self.spellings: dict[int, str] = {}
         """How each word and name in the vocabulary is written."""
         for written, part in zip(texts, parts, strict=True):
@@ -92,6 +126,10 @@ class Message:
                 for number, at in zip(*self.vocabulary.find(part[kind]), strict=True):
                     spelled = pattern.match(written, at)
                     self.spellings.setdefault(number, spelled[0].decode() if spelled else "")
+
+    def may_handle(self, function: str) -> bool:
+        """Whether its name is that of a handler for one of the attributes."""
+        return any(each in function and each != function for each in self.attributes)
 
     def _count(self, part: list[Terms]) -> Numbers:
         counts = np.zeros(len(self.vocabulary))
@@ -101,14 +139,16 @@ class Message:
             counts += np.bincount(numbers, minlength=len(counts))
         return np.log2(1 + counts)
 
-    def _words(self) -> list[Word]:
-        words: dict[str, Word] = {}
+    def _words(self, joined: str) -> list[Word]:
+        words = {name: Word(name, True, is_name=True) for name in joined.split()}
         for text, in_subject in ((self.subject, True), (self.body, False)):
+            unusual = set(_UNUSUAL.findall(text))
             for tag, name, mark in _IDENTIFIER.findall(text):
                 if name.lower() not in _word_lists()[0]:
                     word = words.setdefault(name, Word(name, in_subject))
                     word.is_code |= bool(tag or mark or _CODE_LIKE.search(name))
                     word.tag = word.tag or tag
+                    word.is_name |= word.is_code or name in unusual
         return sorted(words.values(), key=lambda w: (not w.in_subject, not w.is_code))
 
     def _without_reporting(self) -> str:

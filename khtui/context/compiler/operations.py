@@ -57,5 +57,6 @@ def context_request(
         max_files=settings.max_files,
         depth=settings.depth,
         target=what.strip() if _ONE_NAME.fullmatch(what.strip()) else None,
+        only_target=True,
     )
     return compile_context(call, f"{what}\n{reason}", selection, wait=call.caller in CLIENTS)

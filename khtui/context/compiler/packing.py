@@ -1,7 +1,8 @@
 """Filling the budget, and keeping the account of what went in and what did not."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from khtui.context.compiler.named import line_range
@@ -12,21 +13,29 @@ from khtui.context.tokens import estimate_tokens
 from khtui.core.exclusions import is_excluded
 from khtui.core.phrases import phrase
 from khtui.core.text import decode
+from khtui.privacy.secrets import without_key_blocks
 
 MOST_EXCLUDED = 24
 _MOST_NEAR_MISSES = 8
+_COUNT_TOKENS = 13
+"""Kept for each file, to say how many of its functions are not shown."""
+_OUTLINED = 0.5
+"""They are named for a file that is worth this share of the best one."""
+_MOST_OUTLINED, _OUTLINE_SHARE, _LARGEST_OUTLINED = 60, 12, 4 * 2**20
 
 
 class _Block(NamedTuple):
     item: Item
     text: str
     span: Span = Span(0, 0)
+    value: float = 0
 
 
 def code_tokens(candidate: Passage) -> int:
     """The fewest tokens that it can cost, found without decoding it."""
     starts, span = candidate.document.line_starts, candidate.span
-    return int(starts[span.last] - starts[span.first - 1] - (span.last - span.first)) // 4
+    numbering = (span.last - span.first) * len(str(span.first))  # a CR may go, and a | comes
+    return int(starts[span.last] - starts[span.first - 1] + numbering) // 4
 
 
 class Packer:
@@ -37,6 +46,7 @@ class Packer:
         self._barred = barred
         self._remarks: dict[str, _Block] = {}
         self._code: dict[str, list[_Block]] = {}
+        self._documents: dict[str, SourceText] = {}
         self._excluded: dict[str, Item] = {}
         self._near_misses = 0
 
@@ -73,6 +83,8 @@ class Packer:
         ):
             return False
         freed = sum(each.item.tokens for each in held)
+        if not blocks and span.kind != "file":
+            freed -= _COUNT_TOKENS
         crowded = not (chosen or blocks) and len(self._code) >= self._selection.max_files
         hopeless = crowded or code_tokens(candidate) > self.room + freed
         if hopeless and not chosen and self._near_misses >= _MOST_NEAR_MISSES:
@@ -86,8 +98,17 @@ class Packer:
             self.exclude(block.item)
             return False
         self.room -= block.item.tokens - freed
+        self._documents[path] = text
         self._code[path] = [*(each for each in blocks if each not in held), block]
         return True
+
+    @contextmanager
+    def saving_room_for_outline(self, text: SourceText | None) -> Iterator[None]:
+        saved = _tokens(_outline(_functions_in(text))) if text else 0
+        saved = min(saved, self._selection.budget // _OUTLINE_SHARE, self.room // 2)
+        self.room -= saved
+        yield
+        self.room += saved
 
     def why_barred(self, text: SourceText, span: Span) -> str:
         for source, why in self._barred.items():
@@ -100,6 +121,7 @@ class Packer:
 
     def snapshot(self, name: str, notes: list[str]) -> Snapshot:
         """What was packed. The text is in the tree's order, so a change of rank leaves it alone."""
+        self._say_what_is_left_out()
         code = [each for blocks in self._code.values() for each in blocks]
         ordered = [
             *(block for _, block in sorted(self._remarks.items())),
@@ -119,10 +141,40 @@ class Packer:
             snapshot.name = name or included[0].source
         return snapshot
 
+    def _say_what_is_left_out(self) -> None:
+        """End each file with a count of its other functions, or for a likely one their names."""
+        values = {path: sum(e.value for e in blocks) for path, blocks in self._code.items()}
+        for path in sorted(values, key=lambda path: -values[path]):
+            blocks = self._code[path]
+            whole = [each.span for each in blocks if each.span.kind != "interface"]
+            functions = _functions_in(self._documents[path])
+            if not (left := [f for f in functions if not any(_contains(e, f) for e in whole)]):
+                continue
+            said = f"[Functions of this file that are not shown: {len(left)}]\n\n"
+            if values[path] >= _OUTLINED * max(values.values()):
+                room = min(self.room, self._selection.budget // _OUTLINE_SHARE) + _COUNT_TOKENS
+                outlines = (_outline(left, most) for most in range(_MOST_OUTLINED, 0, -5))
+                said = next((each for each in outlines if _tokens(each) <= room), said)
+            self.room -= _tokens(said) - _COUNT_TOKENS
+            at = max(range(len(blocks)), key=lambda at: blocks[at].span.first)
+            blocks[at].item.tokens += _tokens(said)
+            blocks[at] = blocks[at]._replace(text=blocks[at].text + said)
+
     def _why_not_fit(self, tokens: int, extra_room: int) -> str:
         if tokens > self._selection.budget:
             return phrase("larger than the whole budget")
         return phrase("no room left in the budget") if tokens > self.room + extra_room else ""
+
+
+def _functions_in(text: SourceText) -> list[Span]:
+    spans = text.spans if len(text.data) <= _LARGEST_OUTLINED else ()
+    return [each for each in spans if each.kind == "function" and each.name]
+
+
+def _outline(functions: list[Span], most: int = _MOST_OUTLINED) -> str:
+    listed = ", ".join(f"{each.name}:{each.first}" for each in functions[:most])
+    more = f", and {len(functions) - most} more" * (len(functions) > most)
+    return f"[Functions of this file that are not shown: {listed}{more}]\n\n"
 
 
 def _source(text: SourceText, span: Span) -> str:
@@ -132,15 +184,17 @@ def _source(text: SourceText, span: Span) -> str:
 
 
 def _block(candidate: Passage) -> _Block:
-    document, span, _, reason = candidate
+    document, span, value, reason = candidate
     lines = decode(document.lines(span.first, span.last).removeprefix(codecs.BOM_UTF8))
-    body = lines.replace("\r\n", "\n").removesuffix("\n")
+    # Before numbering, which would hide the shape of a key from the screen.
+    rows = without_key_blocks(lines.replace("\r\n", "\n").removesuffix("\n")).split("\n")
+    body = "\n".join(f"{number}|{row}" for number, row in enumerate(rows, span.first))
     label = phrase(" (signature only)") if span.kind == "interface" else ""
     path = _shown(document.path)
     text = f"==> {path}:{span.first}-{span.last}{label} <==\n{body}\n\n"
     source = _shown(_source(document, span))
     item = Item(source, reason + label, _tokens(text), path, span.first, span.last)
-    return _Block(item, text, span)
+    return _Block(item, text, span, value)
 
 
 def _shown(path: str) -> str:

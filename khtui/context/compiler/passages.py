@@ -108,7 +108,7 @@ class SourceText:
             if each.first < each.last or not _is_filler(lines[each.first - 1])
         ]
 
-    def _line_at(self, offset: int) -> int:
+    def line_at(self, offset: int) -> int:
         return int(self.line_starts.searchsorted(offset, "right"))
 
     def _c_spans(self) -> Iterator[Span]:
@@ -121,7 +121,7 @@ class SourceText:
             name = _LAST_WORD.search(head[-200:])
             is_type = stop[0] == b"{" and _TYPE.search(head)
             kind = "function" if body else "type" if is_type else "table"
-            first, last = self._line_at(start), self._line_at(end - 1)
+            first, last = self.line_at(start), self.line_at(end - 1)
             if kind != "table" or last - first < _LONGEST_TABLE:
                 yield Span(
                     first, last, kind, decode(name[1]) if name else "", (start, stop.start())

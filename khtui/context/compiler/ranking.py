@@ -79,10 +79,19 @@ def passage_features(message: Message, text: SourceText, hits: Hits) -> tuple[Fe
     matched = saturated(counts, ends - starts, _USUAL_PASSAGE) * _weights(message, counts)
     in_head = hits.counts(np.maximum(starts, head_starts), head_ends, size) > 0
     said = {w.text: 1 if w.in_subject else IN_BODY for w in message.words if w.is_code}
+    in_words = message.kinds == Kind.WORD
+    telling_head = in_head * _rarity(in_head)
+    emphasis = message.in_subject + IN_BODY * message.in_body
+    printing = [at for quote in message.quotes for at in quote.printed_in(text.data).lines]
     features = {
         "text": _against_the_best(matched.sum(1)),
+        "covers": _against_the_best((counts > 0) @ (_weights(message, counts) * in_words)),
         "named": np.array([said.get(span.name, 0) for span in text.spans]),
-        "head": (in_head * _rarity(in_head)) @ (message.in_subject * (message.kinds == Kind.WORD)),
+        "head": _against_the_best(telling_head @ (emphasis * in_words)),
+        "implied": telling_head @ message.implied,
+        "prints": np.isin(np.arange(len(starts)), starts.searchsorted(printing, "right") - 1),
+        "attribute": np.array([message.may_handle(span.name) for span in text.spans]),
+        "function": np.array([span.kind == "function" for span in text.spans]),
         "size": np.log(ends - starts),
         "bytes": ends - starts,  # not weighed
     }

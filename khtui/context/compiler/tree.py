@@ -5,8 +5,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from khtui.code.graph import CodeGraph, Found
 from khtui.code.index.reading import read_source
+from khtui.code.index.scanner import Numbers
+from khtui.code.index.segments import Rank
 from khtui.context.compiler.catalogue import Catalogue, Paths
 from khtui.context.compiler.passages import SourceText, Span, document
 from khtui.core.call import Call
@@ -52,6 +56,11 @@ class TreeView:
     def partly_indexed(self) -> bool:
         """Whether the index was consulted, which for "thanks" it is not, and is unfinished."""
         return "graph" in vars(self) and not self.graph.whole
+
+    def holders(self, word: str, most: int, rank: Rank = Rank.MENTIONS) -> Numbers:
+        """The numbers of the paths whose code holds a word; none if over `most` do."""
+        found, numbers = self.graph.index.files_holding(word, rank, most), self.paths.numbers
+        return np.array([numbers[p] for p, r in found.items() if r >= rank and p in numbers], int)
 
     def read(self, path: str) -> SourceText | None:
         """A file's text; None for what is hidden, missing, empty or not text."""

@@ -12,19 +12,46 @@ from khtui.code.index.scanner import Numbers
 
 Features = Mapping[str, Numbers]
 
+BY_HAND = ("attributes", "attribute")
+"""Too few of the fixes name a file in sysfs for these to be fitted."""
 IN_BODY = 0.5
 """What a word counts for when it is not in the subject, which is the first line."""
 PATH = {
-    "topic": 0.63,
-    "subject": 0.21,
-    "spelled_out": 7.2,
-    "words": 0.85,
-    "names": 1.0,
-    "defines": 0.75,
+    "topic": 0.77,
+    "subject": 0.32,
+    "spelled_out": 8.5,
+    "words": 0.83,
+    "proper": 1.1,
+    "names": 1.2,
+    "defines": 0.74,
+    "printers": 5.1,
+    "attributes": 2.0,
+    "modules": 1.2,
 }
-TRAITS = {"size": 0.33, "header": -1.5, "userspace": -0.9, "builds": 5.0}
-FILE = {"shortlist": 0.7, "text": 2.3, "together": 3.4, "size": -0.4}
-PASSAGE = {"text": 5.4, "named": 3.0, "head": 0.22, "size": 0.7}
+TRAITS = {
+    "size": 0.2,
+    "header": -0.83,
+    "dts": 1.4,
+    "userspace": -0.53,
+    "builds": 6.0,
+}
+FILE = {
+    "shortlist": 0.62,
+    "text": 3.8,
+    "together": 1.6,
+    "size": -0.092,
+}
+PASSAGE = {
+    "text": 3.7,
+    "covers": 1.2,
+    "named": 3.6,
+    "head": 2.6,
+    "implied": 0.47,
+    "prints": 1.8,
+    "attribute": 1.5,
+    "function": 0.91,
+    "size": 0.45,
+}
 
 
 def weighed(features: Features, weights: Mapping[str, float]) -> Numbers:

@@ -48,7 +48,9 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
         if not done.status:
             if has_modules and step.traced:
                 known = last.only_in_modules if last else set()
-                objects.prepared.write_bytes(to_json(_Made(_recipe(bench, step), step.tree, inputs, known)))
+                objects.prepared.write_bytes(
+                    to_json(_Made(_recipe(bench, step), step.tree, inputs, known))
+                )
             linked = _Linked(bench, objects, " ".join(inputs).split(), has_modules)
             return linked.kernel(Reading(True, found), step.asked_about)
         found = [replace(each, message=f"error: {each.message}") for each in found]
@@ -106,7 +108,9 @@ def _make_modules(objects: ObjectTree, tree: str, variables: Sequence[str]) -> F
 
 def _module_parts(objects: ObjectTree) -> set[str]:
     lists = ((objects.path / module).with_suffix(".mod") for module in module_files(objects))
-    return {posixpath.normpath(n) for each in lists for n in each.read_text(errors="replace").split()}
+    return {
+        posixpath.normpath(n) for each in lists for n in each.read_text(errors="replace").split()
+    }
 
 
 def _readers(objects: ObjectTree, paths: Collection[str]) -> Iterator[tuple[str, str]]:
