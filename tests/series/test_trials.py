@@ -264,7 +264,7 @@ def test_detaching_a_failing_trial_does_not_set_its_failure_aside(small, do, lab
     do("ledger_dismiss", "person", id=entry, reason="private words")
     assert do("series_commit", message=FIX).attempt.evidence == "ran"
     text, _ = letter(do)
-    assert "set aside a failure of: L4 trial. The author withdrew an earlier test." in text
+    assert "The author set aside a failure. The author withdrew an earlier test." in text
     assert "private words" not in text
 
 

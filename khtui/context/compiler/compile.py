@@ -81,7 +81,10 @@ class _Compilation:
         said = [*graph.statements, *recalled(self._call, self._message.excerpt, about, selection)]
         self._add_remarks(each for each in said if each.forced)
         mapped = list(self._mapped(graph))
-        found = self._focus.candidates(near, selection.max_files, self._least, narrowed)
+        target = aimed.get(selection.target or "", Named())
+        is_whole = selection.only_target and (target.code or target.files) and not self._too_large
+        most = selection.max_files
+        found = [] if is_whole else self._focus.candidates(near, most, self._least, narrowed)
         found = _merged([*chosen, *mapped, *found])
         for text in self._too_large:
             self._add_best_of(text, found)
@@ -131,8 +134,7 @@ class _Compilation:
     def _aim(self, source: str, reason: str, near: list[str]) -> Named:
         named = self._look_up(source, reason, near)
         self._take(source, named, reason)
-        around = [] if self._selection.only_target else named.code
-        files = Named(files=[each.document for each in around])
+        files = Named(files=[each.document for each in named.code])
         self._focus.favour(files, _AROUND_A_CHOICE, phrase("near {0}", source))
         return named
 
@@ -199,7 +201,7 @@ class _Compilation:
         return found
 
     def _fill(self, found: list[Passage]) -> None:
-        """Pack the likely ones by their value, then the rest by value for their tokens, to a point."""
+        """Pack the likely ones by their value, then the rest that are worth their tokens."""
 
         def order(each: Passage) -> tuple[float, float]:
             return -each.value * (each.value >= 2 * _LIKELY), -_worth(each)

@@ -43,7 +43,6 @@ class Focus:
     def __init__(self, tree: TreeView, message: Message, selection: Selection) -> None:
         self._tree, self._message = tree, message
         self._in_play = InPlay(tree, message.excerpt, selection)
-        self._beside_a_choice = 0 if selection.only_target else _BESIDE_A_CHOICE
         self._folders: dict[str, float] = {}
         self._files: dict[SourceText, tuple[float, str]] = {}
         self._ranked: list[Ranked] = []
@@ -72,7 +71,7 @@ class Focus:
         self, near: list[str], most_files: int, least: float, narrowed: bool
     ) -> list[Passage]:
         """The passages worth `least` or more. `narrowed` says that a person named the target."""
-        weight = self._beside_a_choice if narrowed and not self._folders else 1
+        weight = _BESIDE_A_CHOICE if narrowed and not self._folders else 1
         matches = self._matches(weight)[: max(most_files, len(self._files))]
         passages = [e for match in matches for e in rank_passages(self._message, match, least)]
         in_play = _worth(self._in_play.spoken_of, _AS_AN_ASIDE if self._ranked else 1)

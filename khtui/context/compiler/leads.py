@@ -17,7 +17,6 @@ _MOST_SEARCHED = 200
 _MOST_SEARCHED_BYTES = 2**20
 _HANDLERS = ("{}_show", "{}_store", "show_{}", "dev_attr_{}", "sensor_dev_attr_{}", "hwmon_{}")
 _MOST_HANDLERS = 200
-_MOST_MODULES = 8
 
 
 class Leads(NamedTuple):
@@ -29,11 +28,10 @@ class Leads(NamedTuple):
 
 
 def follow(tree: TreeView, message: Message) -> Leads:
-    names = [word.text for word in message.words if word.is_name]
     return Leads(
         [_printers(tree, message, quote) for quote in message.quotes],
         [_makers(tree, name) for name in message.attributes],
-        [tree.paths.modules.sources(name) for name in names[:_MOST_MODULES]],
+        [tree.paths.modules.sources(name) for name in message.modules],
     )
 
 

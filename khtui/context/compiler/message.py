@@ -48,6 +48,10 @@ _GIT_TALK = re.compile(
     re.I | re.A,
 )
 _OF_ATTRIBUTES = re.compile(r"\b(?:sysfs|attribute|cat|echo|reads|reading|writing)\b", re.I | re.A)
+_MODULE = re.compile(
+    r"\b(?:modprobe|insmod|rmmod)(?: -\w)* ([\w-]{2,60})|(?<![\w-])([a-z]\w{0,30}(?:-\w{1,30}){1,5})",
+    re.A,
+)
 _IN_SYSFS = re.compile(r"/(?:sys|proc)/\S*/([a-z]\w+)", re.A)
 _IDENTIFIER = re.compile(r"(?:\b(struct|union|enum) +)?\b([A-Za-z_]\w{1,127})\b(\(|`)?", re.A)
 _CODE_LIKE = re.compile(r"_|[a-z][A-Z]")
@@ -105,6 +109,9 @@ class Message:
         names = names if _OF_ATTRIBUTES.search(text) else iter(())
         self.attributes = _first([*_IN_SYSFS.findall(text), *names])[:_MOST_ATTRIBUTES]
         """What may be the names of files in sysfs."""
+        loaded = ("".join(each) for each in _MODULE.findall(f"{self.subject}\n{self.body}"))
+        self.modules = _first([*loaded, *(word.text for word in self.words if word.is_name)])
+        """What may be the names of modules."""
         self.files = _first(
             [(each[1], int(each[2] or 0)) for each in _FILE.finditer(self._without_reporting())]
         )

@@ -64,7 +64,8 @@ class Sweep:
         source = "".join(self._sides.survey.text(path) for path in self._stage.swept)
         tried: list[Result] = []
         for worlds in (attempts.PLAIN_WORLDS, attempts.other_worlds(source)):
-            if not any(each.error == 0 for each in tried):
+            # A kind world may bind only by overruling a whole part of the probe.
+            if not (tried and tried[0].error == 0):
                 tried += yield from self._make([Attempt(replace(route, world=w)) for w in worlds])
         if reaching := [each for each in tried if each.reached or each.error == 0]:
             self.scouted.append(max(reaching, key=_merit))
@@ -84,7 +85,14 @@ class Sweep:
         ]
         self.left_out += len(planned[_MOST_ATTEMPTS:])
         anyway = {symptom.key for symptom in scouted.symptoms}
-        for result in [scouted, *(yield from self._make(planned[:_MOST_ATTEMPTS]))]:
+        results = yield from self._make(planned[:_MOST_ATTEMPTS])
+        unmoved = (each for each in results if each.attempt.site > 0 and _is_like(each, scouted))
+        again = [
+            replace(each.attempt, site=-each.attempt.site)
+            for each in unmoved  # the callee did without the memory, so it is left out instead
+            if self._staged.sites[each.attempt.site].call.failure is not None
+        ]
+        for result in [scouted, *results, *(yield from self._make(again))]:
             self.failed_calls += result.did_fail
             if result.did_fail or result is scouted:
                 self._note(result, anyway if result.did_fail else ())
@@ -144,6 +152,11 @@ class Sweep:
 
 def _is_quiet(result: Result) -> bool:
     return not any(each.problem or each.key == ("second",) for each in result.symptoms)
+
+
+def _is_like(result: Result, scouted: Result) -> bool:
+    keys = {symptom.key for symptom in scouted.symptoms}
+    return result.error == scouted.error and all(each.key in keys for each in result.symptoms)
 
 
 def _merit(result: Result) -> tuple[int, ...]:

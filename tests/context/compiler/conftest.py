@@ -94,8 +94,9 @@ def compiled(call):
             lines = data.decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n")
             heading = f"==> {each.path}:{each.start_line}-{each.end_line} "
             shown = snapshot.text.partition(heading)[2].partition("<==\n")[2]
-            assert shown.startswith("\n".join(lines[each.start_line - 1 : each.end_line]) + "\n\n")
-            own = {(each.path, line) for line in range(each.start_line, each.end_line + 1)}
+            numbers = range(each.start_line, each.end_line + 1)
+            assert shown.startswith("".join(f"{n}|{lines[n - 1]}\n" for n in numbers) + "\n")
+            own = {(each.path, line) for line in numbers}
             assert own and not own & seen
             seen |= own
         return snapshot

@@ -39,7 +39,7 @@ def test_a_pinned_file_is_whole_if_it_fits_and_else_gives_its_best_parts(compile
 
 def test_a_function_that_does_not_fit_gives_its_signature_and_says_so(compiled):
     snapshot = compiled("", target="spin_4", budget=40)
-    assert "(signature only) <==\nstatic int spin_4(int step)\n\n" in snapshot.text
+    assert "(signature only) <==\n79|static int spin_4(int step)\n\n" in snapshot.text
     assert "does not fit" in snapshot.notes[0]
 
 

@@ -52,7 +52,7 @@ def test_a_small_budget_goes_to_what_the_message_is_about(compiled, text, source
 def test_a_function_comes_whole_with_its_comment_callers_types_and_interfaces(compiled):
     snapshot = compiled("explain pump_prime()", budget=400)
     assert "/* Fill the casing" in snapshot.text
-    assert "\treturn 0;\n}\nEXPORT_SYMBOL(pump_prime);\n" in snapshot.text
+    assert "\treturn 0;\n578|}\n579|EXPORT_SYMBOL(pump_prime);\n" in snapshot.text
     found = reasons(snapshot)
     assert found["drivers/boiler/core.c:boiler_ignite"] == "calls pump_prime"
     assert found["include/linux/pump.h:pump_valve"] == "a type in pump_prime"
@@ -70,7 +70,9 @@ def test_depth_says_how_far_relations_are_followed(compiled):
 def test_a_callee_in_another_file_is_only_an_interface(compiled, repo):
     repo.append("include/linux/pump.h", "int gauge_pressure(int channel);\n")
     text = compiled("", target="pump_prime").text
-    assert "(signature only) <==\n/* In pascals. */\nint gauge_pressure(int channel)\n\n" in text
+    assert (
+        "(signature only) <==\n1|/* In pascals. */\n2|int gauge_pressure(int channel)\n\n" in text
+    )
 
 
 def test_the_task_type_shapes_the_selection(compiled):
@@ -142,7 +144,7 @@ def test_the_text_follows_the_file_as_it_is_now(compiled, repo):
     edited = "\ufeff\n\n" + repo.read("drivers/pump/gauge.c").replace("101325", "99 /* 帕 */")
     repo.write("drivers/pump/gauge.c", edited.replace("\n", "\r\n").rstrip())
     repo.write("drivers/pump/seal.c", "int seal_leak(void)\n{\n\treturn 1;\n}\n")
-    assert "99 /* 帕 */;\n}" in compiled("gauge_pressure").text
+    assert "99 /* 帕 */;\n7|}" in compiled("gauge_pressure").text
     assert compiled("pump: the seal leaks").name == "drivers/pump/seal.c:seal_leak"
 
 
