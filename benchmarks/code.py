@@ -150,7 +150,7 @@ def main() -> None:
             spread(label, {name: timed(run, [*command, name], tree, **gtags) for name in some})
     edited = random.Random(options.seed).sample(code, 10)
     spread("an edit shows", {p: edit_delay(client, tree / p, n) for n, p in enumerate(edited)})
-    print(f"service and watcher: {memory_of(tree) / 1e6:.0f} MB")
+    print(f"service: {memory_of(tree) / 1e6:.0f} MB")
     client.stop()
 
 

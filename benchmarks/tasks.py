@@ -1,8 +1,8 @@
 """Your own model on real bugs, told only their symptoms: `python -m benchmarks.tasks TREE QUILT`.
 
-For each report in benchmarks/symptoms.tsv, the upstream fix is undone in TREE, which must be a clean
-Linux 6.12, and the agent gets the report as a debug task. QUILT is a clone of the repository that the
-listing names. The model and its key come from your khtui settings, and every request costs what your
+For each report in benchmarks/symptoms.tsv, the upstream fix is undone in TREE, a clean Linux 6.12,
+and the agent gets the report as a debug task. QUILT is a clone of the repository that the listing
+names. The model and its key come from your khtui settings, and every request costs what your
 provider charges. A model may have seen these fixes in training.
 """
 

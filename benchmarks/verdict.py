@@ -1,7 +1,7 @@
 """From "done" to the verdict, with and without checks ahead: `python -m benchmarks.verdict TREE`.
 
-The model takes `--think` seconds over each reply. It makes one new edit to a random driver, and then
-says that it is done. The edits are undone.
+The model takes `--think` seconds over each reply. It makes one new edit to a random driver, and
+then says that it is done. The edits are undone.
 """
 
 import argparse

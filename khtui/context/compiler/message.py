@@ -49,7 +49,8 @@ _GIT_TALK = re.compile(
 )
 _OF_ATTRIBUTES = re.compile(r"\b(?:sysfs|attribute|cat|echo|reads|reading|writing)\b", re.I | re.A)
 _MODULE = re.compile(
-    r"\b(?:modprobe|insmod|rmmod)(?: -\w)* ([\w-]{2,60})|(?<![\w-])([a-z]\w{0,30}(?:-\w{1,30}){1,5})",
+    r"\b(?:modprobe|insmod|rmmod)(?: -\w)* ([\w-]{2,60})"
+    r"|(?<![\w-])([a-z]\w{0,30}(?:-\w{1,30}){1,5})",
     re.A,
 )
 _IN_SYSFS = re.compile(r"/(?:sys|proc)/\S*/([a-z]\w+)", re.A)

@@ -28,19 +28,23 @@ _LEAST_MEMORY_MB = 512
 _DISK_BYTES = 4 * 2**30
 """A disk may not change its size while the machine is saved. The file is sparse."""
 _SAVE = b'migrate_set_parameter max-bandwidth 100g\nmigrate "exec:cat >../state"\nquit\n'
+# Behind a bridge, since drivers of PCIe devices count on having one.
+_SPARE_PCI_DEVICE = ("-device", "pci-bridge,chassis_nr=1,id=b,shpc=off", "-device", "edu,bus=b")
 _KNOWN_LEAK = "khtui: known leak"
 COMMAND_LINE = (
     *("oops=panic", "kmemleak.verbose=1", "acpi=off", "fw_devlink=off", "rcupdate.rcu_expedited=1"),
     "initcall_debug=0",
     "slub_debug=Z",  # any flag turns off sheaves, whose stale pointers hide leaks from kmemleak
 )
+MACHINE = (COMMAND_LINE, _SPARE_PCI_DEVICE)
+"""What a saved machine, and a remembered boot, depend on."""
 
 
 def boot(call: Call, guest: Guest, steps: list[GuestStep], log: Path) -> Boot:
     init = (guest.root / PAYLOAD / "init").read_bytes()
     content = hashlib.sha256(guest.image.read_bytes() + init).hexdigest()
     settings = guest.settings
-    key = digest(content, settings.cpus, settings.memory_mb, settings.kvm, COMMAND_LINE)
+    key = digest(content, settings.cpus, settings.memory_mb, settings.kvm, MACHINE)
     folder = verify_dir(call.project) / "saved" / digest(key, fingerprint(call, guest=True))[:16]
     if not (folder / "accelerator").exists():
         first = _save(call, guest, folder, init, steps, log)
@@ -100,7 +104,7 @@ def _in(folder: Path, guest: Guest, disk: Path, *arguments: str) -> Guest:
     memory = max(guest.settings.memory_mb, _LEAST_MEMORY_MB)
     reservation, address = guest.machine.spare_memory(memory)
     drive = f"file={str(disk).replace(',', ',,')},format=raw,readonly=on,if=none,id=files"
-    devices = ("-drive", drive, "-device", "virtio-blk-pci,drive=files", "-device", "edu")
+    devices = ("-drive", drive, "-device", "virtio-blk-pci,drive=files", *_SPARE_PCI_DEVICE)
     return replace(
         guest,
         settings=msgspec.structs.replace(guest.settings, memory_mb=memory, runner="qemu"),

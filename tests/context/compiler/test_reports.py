@@ -19,6 +19,7 @@ def drivers(repo):
     repo.write("drivers/misc/two.c", filler("b", 20) + SHOWS)
     repo.write("drivers/misc/talk.c", "/* a latch did not settle in time; sluice gap */\nint t;\n")
     repo.write("drivers/misc/Makefile", "obj-m += zx-mod.o\nzx-mod-y := two.o\n")
+    repo.write("Kbuild", "obj-y += drivers/misc/\n")
     repo.commit("drivers")
 
 

@@ -218,10 +218,14 @@ static bool applies(struct lookup *lookup, struct pt_regs *registers)
 		return false;
 	if (lookup->when == OWN_REGISTER)
 		return khtui_world.fill && (int)(long)name >= PCI_OWN_REGISTERS;
+	if (lookup->when == FAKE)
+		return true;
+	/* The core would wait for these providers, and does well without the property. */
+	if (!name || strstr(name, "pinctrl") || strstr(name, "-supply") || !strcmp(name, "memory-region"))
+		return false;
 	if (lookup->when == PLAIN_PHANDLE)
-		return !regs_get_kernel_argument(registers, 2) && !strstr(name, "pinctrl") &&
-		       strcmp(name, "memory-region") && !strstr(name, "-supply");
-	return lookup->when == FAKE || !has_property(part, name);
+		return !regs_get_kernel_argument(registers, 2);
+	return !has_property(part, name);
 }
 
 static int divert(struct kprobe *probe, struct pt_regs *registers)
