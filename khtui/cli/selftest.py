@@ -20,6 +20,7 @@ CHECKS = (
     "khtui.demo.selfcheck:check_policy",
     "khtui.demo.selfcheck:check_evidence",
     "khtui.demo.selfcheck:check_trial",
+    "khtui.demo.selfcheck:check_proposal",
     "khtui.demo.selfcheck:check_firewall",
     "khtui.kernel.selfcheck:check",
     "khtui.code.selfcheck:check",

@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from khtui.agent.operations import audit_list, session_send, session_undo
-from khtui.agent.records import Stopped, ToolAnswered
+from khtui.agent.records import GitTold, Stopped, ToolAnswered
 from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions
 from khtui.agent.setup.probe import probe
+from khtui.agent.tasks.proposal import session_proposal
 from khtui.context.exclusions import exclusion_add
 from khtui.context.firewall import sent_body
 from khtui.context.operations import context_audit
@@ -73,6 +74,17 @@ def check_trial(call: Call) -> None:
     expect("verdict: incomplete" in unrun.text, "a trial passed without a compiler")
     kept = (ledger_entry(call, row.id).guest for row in ledger_list(call, kind="attempt"))
     expect(any(guest and guest.trial == TRIAL for guest in kept), "the ledger lacks the trial")
+
+
+def check_proposal(call: Call) -> None:
+    """the agent is told of git's state, and proposes a patch that is judged and not committed"""
+    proposing = calling("propose_patch", summary="stop when full", why="It overflows.")
+    steps = calling("skill", name="write-a-series"), _FIX, proposing, Step("Proposed.")
+    session = run_script(call, *steps)
+    expect("on branch" in next(session.latest(GitTold)).text, "the branch was not told")
+    rows = [(row.files, row.verdict) for row in session_proposal(call, session.id).patches]
+    expect(rows == [(["ring.c"], "incomplete")], f"the proposal holds {rows}")
+    expect(not ledger_list(call, kind="queued"), "a proposed patch was queued")
 
 
 def check_firewall(call: Call) -> None:

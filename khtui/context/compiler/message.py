@@ -106,8 +106,8 @@ class Message:
         """The subsystem prefix of a subject such as `net: dsa: fix a leak`."""
         joined = respelled(self.subject)
         self.words = self._words(joined)
-        names = (word.text for word in self.words if word.is_code and word.text.islower())
-        names = names if _OF_ATTRIBUTES.search(text) else iter(())
+        names = [word.text for word in self.words if word.is_code and word.text.islower()]
+        names = names if _OF_ATTRIBUTES.search(text) else []
         self.attributes = _first([*_IN_SYSFS.findall(text), *names])[:_MOST_ATTRIBUTES]
         """What may be the names of files in sysfs."""
         loaded = ("".join(each) for each in _MODULE.findall(f"{self.subject}\n{self.body}"))

@@ -23,6 +23,7 @@ _FRAMES_SHOWN = 5
 _TAINTS = {4: "M", 5: "B", 7: "D", 9: "W", 14: "L"}
 _FAILED_SUBTEST = re.compile(r"[# ]*not ok \d+ (.*)")
 _TOOLS = {"load": "module", "unload": "module", "attempt": "sweep", "ask": "boot", "cover": "boot"}
+_CUT_SHORT = "internal error occurred"
 _STAYS = re.compile(r"stays after (\d+)")
 
 LineReader = Callable[[str, int], str]
@@ -57,7 +58,11 @@ def problems_in(boot: Boot, read_line: LineReader) -> list[Problem]:
     ]
     problems = [_of_splat(splat, _cause(boot, splat.step), read_line) for splat in splats]
     for begun, cases in console.cases_by_step().items():
-        problems += [problem for case in cases for problem in _of_case(case, _step(boot, begun))]
+        found = [problem for case in cases for problem in _of_case(case, _step(boot, begun))]
+        ending = console.endings.get(begun) if begun is not None else None
+        # Once a step is killed, KUnit fails each case that is left. The hang is what counts.
+        was_killed = ending and ending.how == "timeout"
+        problems += [each for each in found if not (was_killed and _CUT_SHORT in each.message)]
     for number, ending in console.endings.items():
         if (step := _step(boot, number)) and outcome(step, ending) == "fail":
             problems += _of_step(step, ending)

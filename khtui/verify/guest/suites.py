@@ -58,7 +58,7 @@ def covering(
         ranked = sorted(scores, key=lambda test: (-scores[test], test))
         near = [test for test in ranked if _is_near(test, file.path)]
         home = _home(file.path)
-        whole_folder = home in configured or crowd[home] <= _SMALL_FOLDER
+        whole_folder = home in configured or (distant and crowd[home] <= _SMALL_FOLDER)
         own = {
             test
             for test in tests

@@ -84,6 +84,15 @@ def test_a_suite_that_cannot_start_fails(judge, first):
     assert "failed to initialize (-19)" in finding.message
 
 
+def test_cases_that_fail_only_because_their_step_was_killed_are_not_new(judge):
+    def cut_at(case):
+        said = f"    # {case}: internal error occurred preventing test case from running: -4\n"
+        return step("timeout 5", f"    # Subtest: slow\n{said}    not ok 1 {case}\nnot ok 1 slow\n")
+
+    assert judge("load", cut_at("early"), cut_at("late")).verdict == "incomplete"
+    assert judge("load", cut_at("early"), step("exit 0")).verdict == "fail"
+
+
 def test_a_splat_opens_at_the_changed_line_on_its_stack(judge):
     [finding] = judge(None, SPLAT + UP + DONE, UP + DONE).findings
     assert (finding.path, finding.line) == ("a.c", 3)

@@ -144,3 +144,68 @@ def test_a_sweep_that_reaches_none_of_the_change_is_no_pass(kernel, verify):
     heron.commit(kernel)
     kernel.replace(PATH, "\t\treturn -EINVAL;", "\t\treturn -ERANGE;")
     assert "It reached none of the changed lines" in verify("--sweep")["gaps"][0]
+
+
+IRQ = "\theron->irq = ret;\n"
+
+
+def test_a_leak_on_the_base_does_not_hide_another_of_its_size(kernel, verify):
+    heron.commit(kernel)
+    leak = "\tmemzero_explicit(kmalloc(48, GFP_KERNEL | __GFP_NOFAIL), 48);\n"
+    kernel.replace(PATH, IRQ, IRQ + leak)
+    kernel.commit("A leak")
+    kernel.replace(PATH, leak, "")
+    kernel.replace(PATH, "\theron->gains[channel] = gain;\n", leak)
+    messages = [each["message"] for each in verify(trial=heron.trial(""))["findings"]]
+    assert any("in heron_set_gain" in each and "on the base" not in each for each in messages)
+
+
+def test_a_leak_of_per_cpu_memory_fails(kernel, verify):
+    heron.commit(kernel)
+    kernel.replace(PATH, IRQ, f"{IRQ}\tif (!alloc_percpu(long))\n\t\tgoto disable;\n")
+    assert "unreferenced object" in verify(trial=heron.trial(""))["findings"][0]["message"]
+
+
+def test_the_sweep_forces_a_check_and_finds_a_dma_channel_that_is_left(kernel, verify):
+    heron.commit(kernel)
+    kernel.replace(
+        PATH, "#include <linux/io.h>", "#include <linux/dmaengine.h>\n#include <linux/io.h>"
+    )
+    kernel.replace(PATH, "\tint ret;\n", "\tstruct dma_chan *chan;\n\tint ret;\n")
+    taking = (
+        '\tchan = dma_request_chan(&pdev->dev, "rx");\n'
+        "\tif (readl(heron->base + HERON_ID) == 0x77) {\n"
+        "\t\tret = -ENODEV;\n\t\tgoto disable;\n\t}\n"
+        "\tdma_release_channel(chan);\n"
+    )
+    kernel.replace(PATH, IRQ, IRQ + taking)
+    messages = [each["message"] for each in verify("--sweep")["findings"]]
+    assert any("the check on line" in m and "a DMA channel is not released" in m for m in messages)
+
+
+ON_PCI = """
+static int toy_probe(struct pci_dev *pci, const struct pci_device_id *id)
+{
+	return pci_upstream_bridge(pci) ? pcim_enable_device(pci) : -ENXIO;
+}
+
+static const struct pci_device_id toy_ids[] = { { PCI_DEVICE(0x1b36, 0x7777) }, {} };
+static struct pci_driver toy = { .name = "toy", .id_table = toy_ids, .probe = toy_probe };
+
+static void it_binds(struct kunit *test)
+{
+	KUNIT_ASSERT_EQ(test, pci_register_driver(&toy), 0);
+	KUNIT_EXPECT_EQ(test, trial_probe(trial_pci(test, 0x1b36, 0x7777)), 0);
+	pci_unregister_driver(&toy);
+}
+
+TRIAL_CASES(KUNIT_CASE(it_binds));
+"""
+
+
+def test_a_fake_pci_device_binds_behind_a_bridge(kernel, verify):
+    heron.commit(kernel)
+    report = verify(
+        trial=f"// in: {PATH}\n#include <khtui/trial.h>\n#include <linux/pci.h>\n{ON_PCI}"
+    )
+    assert [c["detail"] for c in report["checks"] if c["tool"] == "trial"] == ["1 passed"], report
