@@ -4,6 +4,10 @@ from tests.support.repos import Repo
 
 PATH = "drivers/misc/heron.c"
 DRIVER = """// SPDX-License-Identifier: GPL-2.0
+/*
+ * Like any driver, it starts with a comment
+ * of several lines.
+ */
 #include <linux/clk.h>
 #include <linux/io.h>
 #include <linux/module.h>

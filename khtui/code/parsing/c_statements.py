@@ -58,7 +58,7 @@ class Statement:
 
 def statements(data: bytes) -> list[Statement]:
     """Return all statements and labels in order. A declaration that runs no code is none."""
-    reader = _Reader(CLayout(data))
+    reader = _Reader(data)
     for each in definitions(data, "file.c"):
         if each.kind == "function" and (opening := reader.plain.find(b"{", each.body)) >= 0:
             reader.function, reader.limit = each.name, each.end
@@ -73,12 +73,14 @@ def walk(block: list[Statement]) -> Iterator[Statement]:
 
 
 class _Reader:
-    def __init__(self, layout: CLayout) -> None:
-        self.plain = plain = layout.plain
+    def __init__(self, data: bytes) -> None:
+        layout = CLayout(data)
+        self.plain = layout.plain
         self.function, self.limit = "", 0
         self._turns = sorted(offset for *span, _ in layout.conditions for offset in span)
         self.found: list[Statement] = []
-        self._line_starts = [0, *(found.end() for found in re.finditer(rb"\n", plain))]
+        # Not those of `plain`, where the line ends inside comments and directives are blanked too.
+        self._line_starts = [0, *(found.end() for found in re.finditer(rb"\n", data))]
 
     def read(self, at: int, block: list[Statement], parent: Statement | None, depth: int) -> int:
         """Add the statement or the braces at `at` to `block`, and return where that ends."""
