@@ -71,7 +71,7 @@ def combined(entries: Sequence[Entry], for_mail: bool = False) -> Entry | None:
         toolchain={k: v for _, report in reversed(runs) for k, v in report.toolchain.items()},
         reproduction=reproduced and reproduced[1].reproduction,
     )
-    _add_up_executed_lines(report, [run for _, run in runs])
+    _add_up_executed_lines(report, runs)
     passed = {level for level, (_, run) in latest.items() if run.verdict == "pass"}
     is_sure = reproduced and reproduced[1].verdict == "pass" and not reproduced[0].known.symptom
     if (tried := report.reproduction) and tried.proves:
@@ -91,9 +91,10 @@ def combined(entries: Sequence[Entry], for_mail: bool = False) -> Entry | None:
     return replace(newest, verdict=verdict, marks=marks, report=report)
 
 
-def _add_up_executed_lines(report: Report, runs: Sequence[Report]) -> None:
-    """Count a line as executed if any run that passed executed it."""
-    booted = [run for run in runs if run.not_executed is not None]
+def _add_up_executed_lines(report: Report, runs: Sequence[tuple[Entry, Report]]) -> None:
+    """Count a line as executed if any run that passed executed it, as the latest khtui counts."""
+    counted = [(e.facts.get("khtui"), run) for e, run in runs if run.not_executed is not None]
+    booted = [run for version, run in counted if version == counted[0][0]]
     good = [run for run in booted if run.verdict == "pass"] or booted[:1]
     ran = {line for run in good for line in run.executed}
     left = {line for run in good for line in run.not_executed or []} - ran

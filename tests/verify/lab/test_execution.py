@@ -12,7 +12,11 @@ from khtui.verify.change.execution import Execution, has_run
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.run import gcov
 
-HEAD = "#define nothing(x) do {} while (0)\nint total;\nvoid use(int);\n"
+HEAD = (
+    "/*\n * A comment, a directive and dead code, each of several lines.\n */\n"
+    "#define nothing(x) \\\n\tdo {} while (0)\n#if 0\nint gone;\n#endif\n"
+    "int total;\nvoid use(int);\n"
+)
 
 
 def counted(folder, source, main):

@@ -1,7 +1,10 @@
 """Trials and sweeps on the real tree, with a driver of our own."""
 
+import random
+
 import pytest
 
+from khtui.code.parsing.c_statements import statements
 from tests.support import heron
 from tests.support.heron import BOUNDS, CLOCK, CLOCK_LABEL, GAIN_TRIAL, PATH, SHIFT
 
@@ -209,3 +212,15 @@ def test_a_fake_pci_device_binds_behind_a_bridge(kernel, verify):
         trial=f"// in: {PATH}\n#include <khtui/trial.h>\n#include <linux/pci.h>\n{ON_PCI}"
     )
     assert [c["detail"] for c in report["checks"] if c["tool"] == "trial"] == ["1 passed"], report
+
+
+def test_each_statement_of_real_files_starts_on_the_line_that_it_gives(kernel):
+    paths = random.Random(1).sample(kernel.git("ls-files", "*.c").split(), 150)
+    found = [
+        (data, each)
+        for p in paths
+        for data in [(kernel.root / p).read_bytes()]
+        for each in statements(data)
+    ]
+    assert len(found) > 10_000
+    assert all(each.lines.start == data.count(b"\n", 0, each.start) + 1 for data, each in found)
