@@ -155,6 +155,7 @@ class ProposedPatch(msgspec.Struct):
     tree: str
     message: str
     entry: int
+    turn: int
 
 
 class Proposed(_Record, tag="proposed"):

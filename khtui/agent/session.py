@@ -118,7 +118,10 @@ class Session:
     def proposed(self) -> list[ProposedPatch]:
         """The patches that wait to be queued. Those that an undone turn proposed do not."""
         undone = {each.turn for each in self.latest(Undone)}
-        return next((each.patches for each in self.latest(Proposed) if each.turn not in undone), [])
+        latest = next(
+            (each.patches for each in self.latest(Proposed) if each.turn not in undone), []
+        )
+        return [patch for patch in latest if patch.turn not in undone]
 
     def edits(self, expired_too: bool = False) -> list[Edited]:
         """The present task's edits, newest first. An expired one's content is no longer kept."""

@@ -21,6 +21,7 @@ _IN_A_PATH = r"""\\ |[^\s"'`<>\0\u3001\u3002\uff08\uff09\uff0c\uff1a\uff1b]"""
 """Chinese puts no space after a name, but its own punctuation."""
 _BARE = re.compile(rf"(?<![A-Za-z0-9_.:/~+-])((?:file://)?{_START}(?:{_IN_A_PATH})+)")
 _AFTERWARDS = re.compile(r"(?::\d+){0,2}[.,;:!?)\]]{0,4}$")
+_REPLIED_TO = re.compile(r"^[ \t]*>.*", re.M)
 _NEVER = tuple(map(Path, ("/proc", "/sys", "/dev", "/etc", "/run/secrets")))
 """A pasted log names these as the failing machine has them. Here they hold logins."""
 
@@ -28,7 +29,7 @@ _NEVER = tuple(map(Path, ("/proc", "/sys", "/dev", "/etc", "/run/secrets")))
 def files_named_in(call: Call, message: str) -> list[str]:
     """The real paths of the files that the message opens to the model."""
     found: dict[str, None] = {}
-    for written in islice(_paths_in(message), _MOST_WORDS):
+    for written in islice(_paths_in(_REPLIED_TO.sub("", message)), _MOST_WORDS):
         given = _in_full(call, written)
         real = Path(os.path.realpath(given))
         is_file = os.path.isfile(real)  # noqa: PTH113 (Path raises for a name that is too long)
@@ -72,6 +73,7 @@ def _is_closed(call: Call, file: Path) -> bool:
     return (
         any(file.is_relative_to(os.path.realpath(folder)) for folder in (*own, *_NEVER))
         or ".git" in parts
+        or str(file).startswith(f"{os.path.realpath(call.environ.get('HOME', '/'))}/.")
         or is_key_file(str(file))
         or any(call.hides("/".join(parts[start:])) for start in range(len(parts)))
     )

@@ -84,6 +84,7 @@ class Call:
             self.project.jobs.start(kind, title, self.cancel, self.session) as job,
             job.cancel.in_force(),
         ):
+            job.is_spare = bool(self.spare)
             yield replace(self, job=job, cancel=job.cancel)
 
     def cleared_to_run(self, what: str) -> "Call":
@@ -126,5 +127,5 @@ class Call:
                 timeout=timeout,
                 stdin=stdin,
                 on_output=on_output,
-                low_priority=bool(self.spare and not self.spare.is_awaited),
+                low_priority=bool(self.spare and not self.spare.waiters),
             )

@@ -50,6 +50,7 @@ class Job:
     def __init__(self, state: JobState, log_path: Path, cancel: Cancel, events: Events) -> None:
         self.state = state
         self.cancel = cancel
+        self.is_spare = False
         self._log_path = log_path
         self._events = events
         self._announced = 0.0
@@ -86,7 +87,9 @@ class Jobs:
 
     @property
     def busy(self) -> bool:
-        return any(state.state == "running" for state in self.states())
+        """Whether any work is under way that someone asked for."""
+        jobs = list(self._jobs.values())
+        return any(job.state.state == "running" and not job.is_spare for job in jobs)
 
     def log_path(self, job_id: str) -> Path:
         if not job_id.isalnum():

@@ -14,8 +14,8 @@ _REASON = phrase("it gave way to other work")
 class Spare:
     def __init__(self) -> None:
         self.cancel = Cancel()
-        self.is_awaited = False
-        """Someone now waits for it, so its further programs run at the usual priority."""
+        self.waiters = 0
+        """While someone waits for it, its further programs run at the usual priority."""
         self._is_dismissed = False
         self._steps = 0
         self._lock = threading.Lock()

@@ -82,6 +82,10 @@ class Worktree:
         status = self._status()
         return {*status.staged, *status.untracked}
 
+    def staged_changes(self) -> dict[str, Blob | None]:
+        """The index's entry for each tracked path that differs from HEAD, there or in the file."""
+        return self._status().staged
+
     def files(self) -> list[str]:
         """Tracked and new files. A tracked one may have been deleted."""
         tracked = self._with_index(("ls-files", "-z"))[0]

@@ -47,12 +47,17 @@ class Saves:
                 began, call = time.monotonic(), self._call
                 jobs = project.jobs.states()
                 is_agents_turn = any(job.kind == "agent" and not job.ended for job in jobs)
+                is_followed = False
                 if call and call.settings.verify.saves and not is_agents_turn:
                     with suppress(KhtuiError, OSError), changes.taken() as paths:
                         stamp = git_stamp(project)
                         if paths != set() or stamp != self._seen:
                             self._seen = stamp
                             self._look(call)
+                        is_followed = True
+                if not is_followed and self._seen:  # so that no verdict outlasts its content
+                    self._seen = self._change = None
+                    project.events.emit(SavesChecked(""))
                 taken = time.monotonic() - began
                 project.closing.sleep(max(_POLL_SECONDS, taken * _REST_PER_SECOND))
 

@@ -17,6 +17,6 @@ class VerifySettings(Section, frozen=True):
     ahead: bool = True
     """Warm the builds when the IDE opens, and check the agent's edits while the model thinks."""
     saves: bool = False
-    """With the IDE open, check your own change whenever you save a file."""
+    """Once the IDE has opened, check your own change whenever you save a file."""
     distcc_hosts: str = ""
     cache_gigabytes: Annotated[float, Meta(gt=0)] = 20

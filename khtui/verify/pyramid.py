@@ -61,7 +61,7 @@ def verify_trees(
     """
     guest, started = guest or call.settings.guest, time.monotonic()
     key = _key(call, base, tree, levels, paths, guest if "L4" in levels else None)
-    call.part(Ahead).share(call, base, tree)
+    call.part(Ahead).share(call, key)
     if report := call.part(Results).get(key, Report):
         report.remembered = True
         _show(call, VerificationChanged(report.job, report.checks, report))

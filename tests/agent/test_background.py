@@ -138,3 +138,13 @@ def test_limits_and_policy_hold(agent, pause, monkeypatch):
     assert "The limit here is 1" in agent.results(another)[0].text
     agent.flags["sandbox"] = False
     assert "needs the sandbox" in agent.results(another)[0].text
+
+
+def test_a_key_file_that_appears_meanwhile_is_not_read_out(agent, pause):
+    job = start(agent, f"echo began; {pause}; cat .pgpass; echo ended")
+    logged(agent, job, "began")
+    agent.repo.write(".pgpass", "host:5432:db:me:unannounced\n")
+    end_pause(pause)
+    logged(agent, job, "ended")
+    agent.results(calling("read_file", path="ring.h"))
+    assert "a hidden file was made" in notes(agent) and "unannounced" not in notes(agent)

@@ -130,3 +130,14 @@ async def test_saves_are_checked_if_the_person_wants(agent):
         agent.repo.git("checkout", "ring.c")
         await until(pilot, lambda: "saves:" not in screen_text(pilot), "no change")
     assert agent.client.invoke(api.ledger_list, kind="attempt") == []
+
+
+async def test_the_verdict_on_saves_is_withdrawn_while_the_agent_works(agent):
+    agent.flags["verify.saves"] = True
+    async with ide(agent) as pilot:
+        agent.repo.replace("ring.c", BUG, FIX)
+        await until_shown(pilot, "saves: pass")
+        agent.start(calling("shell", command="sleep 60"))
+        await until(pilot, lambda: "saves:" not in screen_text(pilot), "its withdrawal")
+        agent.call("session_interrupt")
+        await until_shown(pilot, "saves: pass")

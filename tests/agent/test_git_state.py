@@ -121,3 +121,20 @@ async def test_the_status_line_follows_git(agent, diverged):
         await until(pilot, lambda: "rebase" not in screen_text(pilot), "the end of the rebase")
         agent.client.call("series_adopt", object, branch="theirs", base="main")
         await until_shown(pilot, "· series theirs ·")
+
+
+def test_unstaged_work_in_a_file_that_applied_cleanly_stays_out(agent, diverged):
+    diverged.sh("! git cherry-pick theirs")
+    diverged.append("ring.h", "/* mine */\n")
+    agent.results(resolving(diverged))
+    diff = agent.call("session_patch", PatchView).diff
+    assert "+#define RING_LIMIT" in diff and "mine" not in diff
+
+
+def test_the_rest_of_a_stash_that_conflicts_stays_the_persons(agent, diverged):
+    diverged.replace("ring.c", OURS, THEIRS)
+    diverged.append("README.md", "Mine.\n")
+    diverged.sh("git stash -q; git revert --no-edit HEAD; ! git stash pop")
+    agent.results(resolving(diverged))
+    diff = agent.call("session_patch", PatchView).diff
+    assert f"+\treturn {THEIRS};" in diff and "Mine." not in diff and "<<<<<<<" not in diff

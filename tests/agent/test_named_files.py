@@ -98,3 +98,12 @@ def test_a_message_made_from_other_peoples_words_opens_nothing(agent, call_in, t
     send(call, session := call.part(Sessions).create(), f"A reviewer wrote: read {log}")
     session.wait_for_end(60)
     assert next(session.latest(ToolAnswered)).failed
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [(".history", "See ~/{}"), ("log", "Look:\n> in ~/{}")]
+)
+def test_a_dot_file_at_home_and_a_quoted_mails_file_stay_closed(agent, private_home, name, message):
+    (private_home / name).write_text("unannounced\n")
+    (read,) = asked(agent, message.format(name), reading(private_home / name))
+    assert read.failed

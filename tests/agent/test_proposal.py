@@ -128,3 +128,22 @@ async def test_the_ide_shows_each_patch_and_queues_them(agent):
         await until_shown(pilot, "A name for the new series")
         await pilot.press(*"three", "enter")
         await until_shown(pilot, "Queued as patch 3 of three")
+
+
+def test_what_was_undone_or_reverted_is_never_queued(agent):
+    agent.run(*THREE[:3], DONE)
+    agent.run(NAME, proposing("name"), DONE)
+    agent.call("session_undo", turn=1)
+    assert subjects(agent) == ["ring: name"]
+    agent.repo.git("checkout", "ring.h")
+    agent.client.invoke(api.series_new, "one")
+    with pytest.raises(
+        KhtuiError, match=r"edits to ring\.h that were proposed have been taken back"
+    ):
+        agent.client.invoke(api.session_queue, agent.session)
+
+
+def test_a_patch_whose_edits_are_taken_back_is_dropped(agent):
+    back = calling("edit_file", path="ring.c", old=FIX, new=BUG)
+    agent.results(*THREE[:5], back, proposing("none", into=1))
+    assert subjects(agent) == ["ring: name"]

@@ -15,10 +15,10 @@ from tests.support.ide import ide
 
 async def test_a_command_runs_in_the_tree_with_no_request_and_the_model_reads_it_next(agent):
     async with ide(agent) as pilot:
-        await pilot.press(*"!git branch made; echo $((6*7))th; exit 3", "enter")
+        await pilot.press(*"!+git branch made; echo $((6*7))th; exit 3", "enter")
         await until_shown(pilot, "42th")
         await until_shown(pilot, "exit status 3")
-        await pilot.press(*"!!echo $((6*8))th", "enter")
+        await pilot.press(*"!echo $((6*8))th", "enter")
         await until_shown(pilot, "48th")
     assert "made" in agent.repo.git("branch") and not agent.server.requests
     agent.run(DONE)
@@ -36,7 +36,14 @@ async def test_escape_stops_a_command(agent):
 def test_with_an_exclusion_the_output_stays_from_the_model(agent):
     agent.repo.write("private.txt", "unannounced product\n")
     agent.flags["context.exclude"] = ["private.txt"]
-    agent.call("session_command", command="cat priv*")
+    agent.call("session_command", command="cat priv*", share=True)
+    agent.run(DONE)
+    assert "unannounced" not in agent.last_request
+
+
+def test_the_output_of_a_command_that_names_a_key_file_stays_from_the_model(agent):
+    agent.repo.write(".pgpass", "host:5432:db:me:unannounced\n")
+    agent.call("session_command", command="cat .pgpass", share=True)
     agent.run(DONE)
     assert "unannounced" not in agent.last_request
 

@@ -3,7 +3,8 @@
 from khtui.core.project import Project
 from khtui.kernel.git import Git
 from khtui.kernel.git_state import read_git_state
-from khtui.kernel.merge import new_markers
+from khtui.kernel.merge import merge, new_markers
+from khtui.kernel.worktree import Worktree
 
 
 def base_of_resolution(project: Project, base: str, tree: str) -> str:
@@ -24,6 +25,12 @@ def base_of_resolution(project: Project, base: str, tree: str) -> str:
     brought = {path for path, _ in new_markers(git, suspects, base)}
     if not brought and edited.isdisjoint(state.conflicted):
         return base
-    if state.conflicted or state.operation not in (None, "bisect"):
-        brought |= set(git.fields("diff-index", "--cached", "--name-only", "-z", "HEAD"))
-    return git.edit_tree(base, {path: uncommitted[path] for path in brought & uncommitted.keys()})
+    conflicted = (brought | set(state.conflicted)) & uncommitted.keys()
+    earlier = {path: uncommitted[path] for path in conflicted}
+    if state.operation not in (None, "bisect"):  # a stash, unlike a commit, is the person's own
+        staged = project.part(Worktree).staged_changes()
+        for path, at_head, now in git.changes("HEAD", base):
+            if path in staged and path not in conflicted:
+                without = merge(git, staged[path], now, at_head)
+                earlier[path] = without.blob if without.clean else at_head
+    return git.edit_tree(base, earlier)

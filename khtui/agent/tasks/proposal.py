@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
+from msgspec.structs import replace
+
 from khtui.agent.changes.journal import Journal
 from khtui.agent.records import Proposed, ProposedPatch
 from khtui.agent.session import Session
@@ -57,17 +59,16 @@ def propose_patch(
     if len(patches) >= MOST_PATCHES and not into:
         raise KhtuiError("A proposal holds up to {0} patches.", MOST_PATCHES)
     place = into - 1 if into else len(patches)
-    earlier = [*patches, ProposedPatch(top, top, "", 0)][place:]
-    own = earlier[0]
-    folded = ProposedPatch(own.base, _moved(git, top, tree, own.tree, summary), summary, 0)
-    if folded.base == folded.tree:
-        raise KhtuiError("That would leave patch {0} empty.", into)
-    patches[place:] = [folded, *_restacked(git, folded.tree, patches[place + 1 :])]
+    own = patches[place] if into else ProposedPatch(top, top, "", 0, session.turn)
+    folded = replace(own, tree=_moved(git, top, tree, own.tree, summary), message=summary)
+    later = _restacked(git, folded.tree, patches[place + 1 :])
+    patches[place:] = [*[folded] * (folded.base != folded.tree), *later]
+    said = phrase("Patch {0} is now empty, and is gone.", into)
     asked = guests.asked_for(call, trial, "", "", False, ()) if trial else None
-    forms = [(each.base, each.tree) for each in session.proposed()]
+    forms = {each.entry: [(each.base, each.tree)] for each in session.proposed()}
     for number, patch in enumerate(patches[place:], place + 1):
         is_own = patch is folded
-        guest = guest_for(call, patch.base, patch.tree, forms[number - 1 : number] * bool(into))
+        guest = guest_for(call, patch.base, patch.tree, forms.get(patch.entry, []))
         entry = _judged(call, session, patch, asked if is_own and asked else guest)
         if entry.verdict in ("fail", "reject"):
             return joined(
@@ -99,6 +100,7 @@ def session_queue(call: Call, session: str, series: SeriesName = None) -> list[A
         raise KhtuiError("The agent is working. Interrupt it first.")
     if not (patches := opened.proposed()):
         raise KhtuiError("The agent has proposed no patch in this session.")
+    _require_still_made(call, opened, patches)
     outcomes: list[Admission] = []
     for number, patch in enumerate(patches, 1):
         call.progress("patch {0} of {1}: {2}", number, len(patches), first_line(patch.message))
@@ -108,6 +110,18 @@ def session_queue(call: Call, session: str, series: SeriesName = None) -> list[A
         opened.add(Proposed(0, patches[number:]))
         opened.add_note("{0}", first_line(outcomes[-1].message), for_model=True)
     return outcomes
+
+
+def _require_still_made(call: Call, session: Session, patches: Sequence[ProposedPatch]) -> None:
+    git, now = call.part(Git), Journal(call, session).patch().tree
+    top = [patches[0].base, *(each.tree for each in _restacked(git, patches[0].base, patches))][-1]
+    redone, edited_again = merge_trees(git, patches[0].base, now, top)
+    if gone := sorted(set(git.changed_paths(now, redone)) - set(edited_again)):
+        raise KhtuiError(
+            "Not queued: edits to {0} that were proposed have been taken back. Have the agent "
+            "propose the patches again.",
+            some(gone),
+        )
 
 
 def _described(call: Call, session: Session) -> Proposal:
@@ -130,7 +144,7 @@ def _restacked(git: Git, onto: str, patches: Sequence[ProposedPatch]) -> Iterato
     for patch in patches:
         tree = _moved(git, patch.base, patch.tree, onto, patch.message)
         if tree != onto:
-            yield ProposedPatch(onto, tree, patch.message, patch.entry)
+            yield replace(patch, base=onto, tree=tree)
         onto = tree
 
 

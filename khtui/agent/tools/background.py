@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from operator import attrgetter
+from pathlib import Path
 
 from khtui.agent.changes.layer import Layer, layer_for, overlay_mounter
 from khtui.agent.changes.merging import Merge
@@ -16,6 +17,7 @@ from khtui.agent.records import Outcome
 from khtui.agent.requests.screening import chosen_exclusions
 from khtui.agent.session import Session
 from khtui.agent.sessions import session_of
+from khtui.agent.tools.shell_sandbox import what_is_masked
 from khtui.core.call import Call
 from khtui.core.cancel import Cancel
 from khtui.core.errors import KhtuiError, Refused, explain
@@ -34,11 +36,18 @@ Launch = Callable[[Call, Layer | None, Callable[[str], None] | None], Finished]
 
 
 class BackgroundCommand:
-    def __init__(self, call: Call, command: str, launch: Launch, ending: Callable[[Finished], str]):
+    def __init__(
+        self,
+        call: Call,
+        command: str,
+        launch: Launch,
+        ending: Callable[[Finished], str],
+        masked: set[tuple[Path, int]],
+    ) -> None:
         self.id, self.command, self.session = "", command, call.session
         self.ended = threading.Event()
         self._ending = ending
-        self._excluded = set(chosen_exclusions(call))
+        self._excluded, self._masked = set(chosen_exclusions(call)), masked
         self._cancel, self._ready, self._released = Cancel(), threading.Event(), threading.Event()
         self._output: list[str] = []
         self._size = self._lines_read = 0
@@ -61,8 +70,9 @@ class BackgroundCommand:
         self._thread.join()
 
     def is_barred(self, call: Call) -> bool:
-        """Whether a path was excluded after its sandbox was made."""
-        return not self._excluded.issuperset(chosen_exclusions(call))
+        """Whether there is something to hide that its sandbox was not made to hide."""
+        is_same = self._excluded.issuperset(chosen_exclusions(call))
+        return not (is_same and self._masked >= what_is_masked(call))
 
     def unread(self) -> str:
         """The new output, in whole lines while it runs: half a secret is not recognised."""
@@ -152,12 +162,14 @@ class Background:
 
     def report(self, call: Call, command: BackgroundCommand) -> str:
         """Its new output. Once it has ended, its writes are merged and it is forgotten."""
-        if barred := command.is_barred(call):
-            command.stop(phrase("a path was excluded"))
-        if not command.ended.is_set():
-            return f"{command.unread()}\n[Still running.]".lstrip("\n")
+        has_ended = command.ended.is_set()
+        output = command.unread()  # first, so that the check covers all of it
+        if command.is_barred(call):
+            command.stop(phrase("a path was excluded, or a hidden file was made or replaced"))
+            output = ""
+        elif not has_ended:
+            return f"{output}\n[Still running.]".lstrip("\n")
         self._commands.remove(command)
-        output = "" if barred else command.unread()
         return "\n".join(filter(None, [output, *command.conclude(call)]))
 
     def run_ended(self, session: Session, outcome: Outcome) -> None:

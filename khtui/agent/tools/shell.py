@@ -14,7 +14,7 @@ from khtui.agent.changes.side_effects import uncommitted_work_kept
 from khtui.agent.requests.screening import screened
 from khtui.agent.sessions import session_of
 from khtui.agent.tools.background import Background, BackgroundCommand, Launch
-from khtui.agent.tools.shell_sandbox import shell_sandbox
+from khtui.agent.tools.shell_sandbox import shell_sandbox, what_is_masked
 from khtui.context.key_history import KeyHistory
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError, Refused
@@ -119,8 +119,8 @@ def _start(call: Call, command: str, timeout: int | None) -> str:
     call, seconds = call.cleared_to_run(command), max(1, timeout or _BACKGROUND_SECONDS)
     call.part(Background).require_room(call)
     # The gate puts nothing back: only the merge reaches the tree, so a change would be a person's.
-    launch = _launcher(call, Watch(call, command), [command], seconds)
-    started = BackgroundCommand(call, command, launch, partial(_ending, seconds))
+    masked, launch = what_is_masked(call), _launcher(call, Watch(call, command), [command], seconds)
+    started = BackgroundCommand(call, command, launch, partial(_ending, seconds), masked)
     call.part(Background).add(started)
     told = (
         f'Started. shell_output(id="{started.id}", [wait], [stop]) has its output. Its writes '

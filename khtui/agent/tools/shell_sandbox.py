@@ -42,6 +42,12 @@ def shell_sandbox(call: Call, scratch: Path) -> Sandbox:
     return Sandbox(readable, writable, hidden, stand_ins)
 
 
+def what_is_masked(call: Call) -> set[tuple[Path, int]]:
+    """Each path with its inode. A mask holds neither for a new file nor for a replaced one."""
+    masked = _masked_paths(call, call.part(KeySurvey).repositories())
+    return {(path, path.lstat().st_ino) for path in masked}
+
+
 def _masked_paths(call: Call, repositories: Sequence[Repository]) -> list[Path]:
     """The key files and the excluded files and folders that exist, ignored ones included."""
     root, chosen = call.project.root, without_key_files(call.excluded)

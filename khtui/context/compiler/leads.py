@@ -59,6 +59,8 @@ def _printers(tree: TreeView, message: Message, quote: Quote) -> list[str]:
     shares = {}
     for number in suspects[np.argsort(-held[suspects], kind="stable")[:_MOST_SEARCHED]]:
         tree.call.cancel.check()
+        if tree.call.hides(paths.paths[number]):
+            continue
         data = read_source(f"{tree.call.project.root}/{paths.paths[number]}") or b""
         shares[paths.paths[number]] = quote.printed_in(data[:_MOST_SEARCHED_BYTES]).share
     best = max(shares.values(), default=0)

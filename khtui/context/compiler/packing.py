@@ -147,7 +147,8 @@ class Packer:
         for path in sorted(values, key=lambda path: -values[path]):
             blocks = self._code[path]
             whole = [each.span for each in blocks if each.span.kind != "interface"]
-            functions = _functions_in(self._documents[path])
+            text = self._documents[path]
+            functions = [each for each in _functions_in(text) if not self.why_barred(text, each)]
             if not (left := [f for f in functions if not any(_contains(e, f) for e in whole)]):
                 continue
             said = f"[Functions of this file that are not shown: {len(left)}]\n\n"

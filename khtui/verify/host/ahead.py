@@ -19,7 +19,8 @@ class _Turn:
     call: Call
     work: Work
     spare: Spare = field(default_factory=Spare)
-    change: tuple[str, str] | None = None
+    report: str = ""
+    """The key of the report that it is making."""
 
 
 class Ahead:
@@ -47,16 +48,17 @@ class Ahead:
                 turn.owner = ""  # so that it is not put back
                 turn.spare.dismiss()
 
-    def share(self, call: Call, base: str, tree: str) -> None:
-        """Say which change is to be verified, and wait if that very one is under way."""
+    def share(self, call: Call, report: str) -> None:
+        """Say which report is to be made, and wait if that very one is under way."""
         with call.cancel.waking(self._wake), self._changed:
             if not (turn := self._running):
                 return
             if call.spare:
-                turn.change = base, tree
-            elif turn.change == (base, tree):
-                turn.spare.is_awaited = True
+                turn.report = report
+            elif turn.report == report:
+                turn.spare.waiters += 1
                 self._changed.wait_for(lambda: self._running is not turn or call.cancel.requested)
+                turn.spare.waiters -= 1
         call.cancel.check()
 
     @contextmanager
@@ -67,7 +69,7 @@ class Ahead:
             return
         with self._changed:
             self._others += 1
-            if (turn := self._running) and not turn.spare.is_awaited:
+            if (turn := self._running) and not turn.spare.waiters:
                 if turn.owner:
                     self._waiting.setdefault(turn.owner, _Turn(turn.owner, turn.call, turn.work))
                 turn.spare.dismiss()

@@ -18,6 +18,10 @@ def verify_dir(project: Project) -> Path:
     return project.cache_dir / "verify"
 
 
+def _wanted(call: Call) -> Path:
+    return call.project.cache_dir / "verify.wanted"
+
+
 class Checkout:
     """One folder that moves from tree to tree, so that make rebuilds only what differs."""
 
@@ -35,11 +39,20 @@ class Checkout:
     def open(cls, call: Call) -> Iterator["Checkout"]:
         """Lock the checkout, and with it the rest of the verification cache."""
         lock = call.project.cache_dir / "verify.lock"
-        with (
-            call.part(Ahead).giving_way_to(call),
-            locked(lock, call.cancel, lambda: call.progress("waiting for another verification")),
-        ):
+
+        def waiting() -> None:
+            call.progress("waiting for another verification")
+            if not call.spare:
+                _wanted(call).touch()
+
+        with call.part(Ahead).giving_way_to(call), locked(lock, call.cancel, waiting):
+            _wanted(call).unlink(missing_ok=True)
             yield cls(call)
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether someone waits for it, who may be in another worktree's service."""
+        return _wanted(self._call).exists()
 
     @contextmanager
     def showing(self, tree: str) -> Iterator[Path]:

@@ -34,12 +34,12 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
     with bench.objects(step.configuration) as objects:
         has_modules = "MODULES" in objects.values(step.tree, step.configuration)
         last = _last_if_only_modules_differ(bench, objects, step)
-        for list_of_exports in objects.path.glob("*.symvers"):
-            list_of_exports.unlink()  # or modpost, with nothing new to read, would not speak
         tracing = gcov.make_variables(step.configuration.target, step.traced)
         if last:
             done, inputs = _make_modules(objects, step.tree, tracing), last.inputs
         else:
+            for list_of_exports in objects.path.glob("*.symvers"):
+                list_of_exports.unlink()  # or modpost, with nothing new to read, would not speak
             goals = [step.image, *["modules"] * has_modules]
             done, inputs = objects.make_noting(
                 step.tree, goals, ["vmlinux"], _INPUTS, unlogged=tracing
@@ -115,11 +115,14 @@ def _module_parts(objects: ObjectTree) -> set[str]:
 
 def _readers(objects: ObjectTree, paths: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield each path with each file that Kbuild has made from it, in this build or an earlier."""
-    mentions = {path: os.fsencode(f"/{path}") for path in paths}
+    endings = {path: os.fsencode(f"/{posixpath.basename(path)}") for path in paths}
     for file in sorted(objects.path.rglob(".*.cmd")) if paths else ():
         record = file.read_bytes()
         name = str(file.with_name(file.stem[1:]).relative_to(objects.path))
-        yield from ((path, name) for path, mention in mentions.items() if mention in record)
+        for path in (path for path, ending in endings.items() if ending in record):
+            named = (os.fsdecode(word) for word in record.split() if endings[path] in word)
+            if any(f"/{path}" in posixpath.normpath(each) for each in named):  # as with ../x.c
+                yield path, name
 
 
 def preprocess(bench: Bench, step: Preprocess) -> Seen:

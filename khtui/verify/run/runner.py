@@ -88,7 +88,9 @@ _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
 
 
 def _carry_out(bench: Bench, step: VerifyStep[Any]) -> object:
-    with bench.call.spare.step() if bench.call.spare else nullcontext():
+    if (spare := bench.call.spare) and not spare.waiters and bench.checkout.is_wanted:
+        spare.dismiss()
+    with spare.step() if spare else nullcontext():
         return _PERFORMERS[type(step)](bench, step)
 
 

@@ -84,3 +84,8 @@ def test_a_request_for_a_name_brings_nothing_that_only_matches_its_reason(call):
         "drivers/pump/gauge.c:gauge_pressure",
         "drivers/pump/core.c:pump_prime",
     ]
+
+
+def test_a_dropped_function_is_not_named_either(compiled):
+    text = compiled("@drivers/pump/core.c:drain", dropped=("spin_7",)).text
+    assert "spin_8" in text and "spin_7" not in text

@@ -115,14 +115,14 @@ class AgentPane(Pane):
 
     @spawned()
     async def run_command(self, typed: str) -> None:
-        """Run what follows `!`. After `!!`, the model never gets its output."""
-        if not (command := typed.removeprefix("!").removeprefix("!").strip()):
+        """Run what follows `!`. Only after `!+` does the model get its output."""
+        if not (command := typed.removeprefix("!").removeprefix("+").strip()):
             raise KhtuiError(_("Write a command after the !."))
         await self._opened.wait()
         self._commands += 1
         self.refresh_bindings()
         try:
-            share = not typed.startswith("!!")
+            share = typed.startswith("!+")
             await self.link.invoke(api.session_command, self.session_id, command, share)
         finally:
             self._commands -= 1
