@@ -24,10 +24,11 @@ def avoided(
         lines, code = counts.get(file.path, {}), execution.statements_of(file.path)
         new = [s for s in code if s.kind != "label" and not file.added.isdisjoint(s.lines)]
         ran = [each for each in new if has_run(each, lines)]
+        old = statements(file.old_text.encode()) if file.removed else []
         in_exits = {inner for each in new if each.leaves for inner in walk(each.body)}
         work = (each for each in ran if each.kind == "simple" and each not in in_exits)
         does_work |= any(not _LOGS.match(each.text) for each in work)
-        for guard in ran:
+        for guard in (each for each in ran if not _was_there(each, old, file)):
             found += [
                 phrase("{0}:{1} keeps line {2} from ever running", file.path, *numbers)
                 for kept in _behind(guard, file)
@@ -35,8 +36,16 @@ def avoided(
             ]
         running = {each.function for each in code if has_run(each, lines)}
         found += _deleted(file, place) if stack else []
-        lost += _no_longer_run(file, running, stack)
+        lost += _no_longer_run(old, running, stack)
     return next(iter(found + lost * (not does_work)), "")
+
+
+def _was_there(guard: Statement, old: list[Statement], file: ChangedFile) -> bool:
+    """Whether it is an early exit whose line changed but not its test, as when it gains a brace."""
+    hunk = next(hunk for hunk in file.hunks if not set(hunk.added).isdisjoint(guard.lines))
+    replaced = (each for each in old if each.lines.start in hunk.removed and each.leaves)
+    is_exit = guard.kind == "branch" and guard.leaves
+    return is_exit and any(each.text.split() == guard.text.split() for each in replaced)
 
 
 def _behind(guard: Statement, file: ChangedFile) -> Iterator[Statement]:
@@ -68,7 +77,6 @@ def _deleted(file: ChangedFile, place: tuple[str, int] | None) -> list[str]:
     return [phrase("the line that complained, {0}:{1}, is only deleted", *place)]
 
 
-def _no_longer_run(file: ChangedFile, running: set[str], stack: Collection[str]) -> list[str]:
-    old = statements(file.old_text.encode()) if stack and file.removed else []
+def _no_longer_run(old: list[Statement], running: set[str], stack: Collection[str]) -> list[str]:
     lost = sorted({each.function for each in old}.intersection(stack) - running)
     return [phrase("{0}(), where it failed, no longer runs", name) for name in lost]

@@ -33,7 +33,8 @@ VIRTME_OPTIONS = (
     *("PCI", "VIRTIO_MENU", "VIRTIO_PCI", "VIRTIO_CONSOLE", "NET", "UNIX", "NET_9P"),
     *("NET_9P_VIRTIO", "NETWORK_FILESYSTEMS", "9P_FS", "OVERLAY_FS"),
 )
-SPARE_MB = 32
+SPARE_MB = 64
+"""Fake devices have the first half. A driver that maps past its window must meet no RAM."""
 """The memory that stands in for fake devices' registers."""
 CORE_FOLDERS = ("init/", "kernel/", "lib/", "mm/")
 

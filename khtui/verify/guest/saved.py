@@ -16,6 +16,7 @@ from khtui.core.call import Call
 from khtui.kernel.splats import Splat
 from khtui.verify.guest import qemu
 from khtui.verify.guest.console import Console
+from khtui.verify.guest.machines import SPARE_MB
 from khtui.verify.guest.qemu import Boot, Guest
 from khtui.verify.guest.steps import PAYLOAD, GuestStep
 from khtui.verify.host.checkout import verify_dir
@@ -36,7 +37,7 @@ COMMAND_LINE = (
     "initcall_debug=0",
     "slub_debug=Z",  # any flag turns off sheaves, whose stale pointers hide leaks from kmemleak
 )
-MACHINE = (COMMAND_LINE, _SPARE_PCI_DEVICE)
+MACHINE = (COMMAND_LINE, _SPARE_PCI_DEVICE, SPARE_MB)
 """What a saved machine, and a remembered boot, depend on."""
 
 

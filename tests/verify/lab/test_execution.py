@@ -93,6 +93,13 @@ def test_a_change_that_only_keeps_code_from_running_is_told(run_change, body, in
     assert bool(avoided(execution, counts, [], None)) == is_avoided
 
 
+@pytest.mark.parametrize(("test", "is_avoided"), [("a > 3", False), ("a > 2", True)])
+def test_an_early_exit_that_only_gains_braces_is_no_new_check(run_change, test, is_avoided):
+    body = ["-if (a > 3)", "-return 1;", f"+if ({test}) {{", "+use(1);", "+return 1;", "+}"]
+    execution, counts, _ = run_change(function(*body, " use(a);"), 9)
+    assert bool(avoided(execution, counts, [], None)) == is_avoided
+
+
 def test_no_longer_calling_the_function_that_crashed_is_avoiding_it(run_change):
     inner = [" void crashes(void)", " {", " use(0);", " }"]
     execution, counts, _ = run_change([*inner, *function("-crashes();", " use(a);")], 1)
