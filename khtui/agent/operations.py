@@ -1,6 +1,7 @@
 """Operations on sessions."""
 
 import importlib
+import threading
 from typing import Annotated
 
 from khtui.agent import loop, own_commands
@@ -14,6 +15,7 @@ from khtui.agent.sessions import Sessions, enter
 from khtui.agent.tools import verification
 from khtui.agent.tools.background import Background
 from khtui.agent.tools.policy import audit_lines
+from khtui.code.index.builder import Indexer, TextIndexer
 from khtui.core.call import Call, Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import CLIENTS, OPERATORS, PEOPLE, Effect, doc, operation
@@ -68,8 +70,14 @@ def agent_warm_up(call: Call) -> None:
     call.part(GitWatch).start()
     call.part(Saves).follow(call)
     if call.settings.verify.ahead:
-        call.part(Ahead).do("warming", call, warm_up)
+        threading.Thread(target=_warm_the_builds, args=[call], daemon=True).start()
     importlib.import_module("openai")
+
+
+def _warm_the_builds(call: Call) -> None:
+    for indexer in (Indexer, TextIndexer):  # the first message needs these sooner
+        call.part(indexer).join()
+    call.part(Ahead).do("warming", call, warm_up, is_filler=True)
 
 
 @operation(Effect.WRITES, OPERATORS)

@@ -45,9 +45,12 @@ class Indexer:
     def _index_of(self, project: Project) -> Index:
         return project.part(WordIndex)
 
-    def close(self) -> None:
+    def join(self) -> None:
+        """Return when the present work has ended, without hurrying it."""
         if self._thread:
             self._thread.join()
+
+    close = join
 
     def start(self, call: Call) -> None:
         """Index in the background, at low priority, and return at once."""

@@ -19,8 +19,8 @@ MOST_EXCLUDED = 24
 _MOST_NEAR_MISSES = 8
 _COUNT_TOKENS = 13
 """Kept for each file, to say how many of its functions are not shown."""
-_OUTLINED = 0.5
-"""They are named for a file that is worth this share of the best one."""
+_OUTLINED, _FEW = 0.5, 4
+"""They are named for a file that is worth this share of the best one, or if there are so few."""
 _MOST_OUTLINED, _OUTLINE_SHARE, _LARGEST_OUTLINED = 60, 12, 4 * 2**20
 
 
@@ -152,7 +152,7 @@ class Packer:
             if not (left := [f for f in functions if not any(_contains(e, f) for e in whole)]):
                 continue
             said = f"[Functions of this file that are not shown: {len(left)}]\n\n"
-            if values[path] >= _OUTLINED * max(values.values()):
+            if len(left) <= _FEW or values[path] >= _OUTLINED * max(values.values()):
                 room = min(self.room, self._selection.budget // _OUTLINE_SHARE) + _COUNT_TOKENS
                 outlines = (_outline(left, most) for most in range(_MOST_OUTLINED, 0, -5))
                 said = next((each for each in outlines if _tokens(each) <= room), said)

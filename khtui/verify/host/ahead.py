@@ -18,6 +18,7 @@ class _Turn:
     owner: str
     call: Call
     work: Work
+    is_filler: bool = False
     spare: Spare = field(default_factory=Spare)
     report: str = ""
     """The key of the report that it is making."""
@@ -34,11 +35,16 @@ class Ahead:
         """How many hold the checkout, or want it, for someone who waits."""
         self._changed = threading.Condition()
 
-    def do(self, owner: str, call: Call, work: Work) -> None:
-        """Do the work when the checkout is free, in place of the owner's earlier work."""
+    def do(self, owner: str, call: Call, work: Work, is_filler: bool = False) -> None:
+        """Do the work when the checkout is free, in place of the owner's earlier work.
+
+        Filler gives way even to other work that nobody waits for.
+        """
         with self._changed:
             self.drop(owner)
-            self._waiting[owner] = _Turn(owner, call, work)
+            if self._running and self._running.is_filler:
+                self._put_back(self._running)
+            self._waiting[owner] = _Turn(owner, call, work, is_filler)
             self._start_next()
 
     def drop(self, owner: str) -> None:
@@ -70,9 +76,7 @@ class Ahead:
         with self._changed:
             self._others += 1
             if (turn := self._running) and not turn.spare.waiters:
-                if turn.owner:
-                    self._waiting.setdefault(turn.owner, _Turn(turn.owner, turn.call, turn.work))
-                turn.spare.dismiss()
+                self._put_back(turn)
         try:
             yield
         finally:
@@ -84,9 +88,15 @@ class Ahead:
         with self._changed:
             self._changed.wait_for(lambda: not self._running)
 
+    def _put_back(self, turn: _Turn) -> None:
+        if turn.owner:
+            self._waiting.setdefault(turn.owner, replace(turn, spare=Spare(), report=""))
+        turn.spare.dismiss()
+
     def _start_next(self) -> None:
         if self._waiting and not (self._running or self._others or self._closing.requested):
-            self._running = self._waiting.popitem()[1]  # the newest is the likeliest to be wanted
+            owner = min(self._waiting, key=lambda owner: self._waiting[owner].is_filler)
+            self._running = self._waiting.pop(owner)
             threading.Thread(target=self._main, args=[self._running], daemon=True).start()
 
     def _main(self, turn: _Turn) -> None:
