@@ -28,7 +28,10 @@ _KEPT = 4
 _LEAST_MEMORY_MB = 512
 _DISK_BYTES = 4 * 2**30
 """A disk may not change its size while the machine is saved. The file is sparse."""
-_SAVE = b'migrate_set_parameter max-bandwidth 100g\nmigrate "exec:cat >../state"\nquit\n'
+# It is stopped first: saving a running machine can miss a write, and the copy then crashes.
+_SAVE = b'stop\nmigrate_set_parameter max-bandwidth 100g\nmigrate "exec:cat >../state"\nquit\n'
+_RUNS_ON = ("-global", "migration.store-global-state=off")
+"""Or the copy would be resumed as stopped."""
 # Behind a bridge, since drivers of PCIe devices count on having one.
 _SPARE_PCI_DEVICE = ("-device", "pci-bridge,chassis_nr=1,id=b,shpc=off", "-device", "edu,bus=b")
 _KNOWN_LEAK = "khtui: known leak"
@@ -37,7 +40,7 @@ COMMAND_LINE = (
     "initcall_debug=0",
     "slub_debug=Z",  # any flag turns off sheaves, whose stale pointers hide leaks from kmemleak
 )
-MACHINE = (COMMAND_LINE, _SPARE_PCI_DEVICE, SPARE_MB)
+MACHINE = (COMMAND_LINE, _SPARE_PCI_DEVICE, SPARE_MB, _SAVE)
 """What a saved machine, and a remembered boot, depend on."""
 
 
@@ -72,7 +75,7 @@ def _save(
     (folder / "blank").touch()
     os.mkfifo(folder / "monitor.in")
     (folder / "monitor.out").touch()
-    starting = _in(folder, guest, folder / "blank", "-monitor", "pipe:../monitor")
+    starting = _in(folder, guest, folder / "blank", "-monitor", "pipe:../monitor", *_RUNS_ON)
     with (folder / "monitor.in").open("r+b", buffering=0) as monitor:
         orders = [_SAVE]
         first = qemu.boot(
