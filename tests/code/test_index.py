@@ -108,6 +108,7 @@ def test_a_turn_neither_lists_nor_indexes_the_tree_again(many, call_in, monkeypa
         return compile_context(call, f"fix {name}()", Selection()).text
 
     monkeypatch.setattr("khtui.kernel.watching.WATCH_FROM_FILES", 0)
+    monkeypatch.setattr("khtui.kernel.git_state._SETTLED_NANOSECONDS", 0)
     operations.context_graph_scan(call_in(many))
     call = replace(call_in(many), caller=Caller.MODEL)  # as after a restart
     assert "int f1(void)" in turn("f1")

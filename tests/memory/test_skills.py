@@ -35,7 +35,7 @@ def test_each_shipped_skill_brings_the_tools_that_it_names(agent, call_in):
     assert set(skills) == SHIPPED and not problems
     agent.run(DONE)
     usual = offered(agent)
-    assert len(usual) == 16
+    assert len(usual) == 17
     for skill in skills.values():
         assert f"- {skill.name}: {skill.description}" in agent.last_request
         agent.run(DONE, text=f"/{skill.name}")
