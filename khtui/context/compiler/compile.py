@@ -29,7 +29,7 @@ _ITEM_TOKENS = 60
 """What each item costs in ranking beside its code: its heading, and scattered reading."""
 _LEAST_WORTH = 6
 """Divided by the budget, the value below which code is padding: 0.001 for 6,000 tokens."""
-_WORTH_ITS_TOKENS = 0.24
+_WORTH_ITS_TOKENS = 0.06
 """Code is left out if a whole budget of its like would add less than this to the chances."""
 _SMALL_BUDGET = 3000
 _MOST_REFUSED = 8
