@@ -62,8 +62,9 @@ class Focus:
             named = look_up_path(tree, written)
             self._folders = dict.fromkeys(named.folders, _NAMED_FOLDER) | self._folders
             self.favour(Named(files=named.files), _FILE_IN_MESSAGE, phrase("its file is named"))
-        if self._folders or points_at_code(tree, message):
-            listed = shortlist(tree, message, follow(tree, message), self._favoured(task_type))
+        leads = follow(tree, message)
+        if self._folders or points_at_code(tree, message) or any(map(any, leads)):
+            listed = shortlist(tree, message, leads, self._favoured(task_type))
             self._ranked = rank_files(message, self._readable(listed))
         return [each.document.path for each in self._matches(1) if each.share > 0.05]
 

@@ -72,6 +72,8 @@ class InPlay:
 
     def _changes(self) -> Iterator[Place]:
         call = self._tree.call
+        if not (self._selection.edited or call.part(TextIndex).changed_files()):
+            return  # without asking git, which takes longer than all the rest
         git, (base, tree) = call.part(Git), call.part(Worktree).change_since()
         changes = [each for each in git.changes(base, tree) if each.after]
         own = [each for each in changes if each.path in self._selection.edited]

@@ -5,7 +5,6 @@ Nearly every English word is in some path of the kernel, so being in a path is n
 
 from khtui.code.index.scanner import Numbers
 from khtui.code.index.segments import Rank
-from khtui.context.compiler.leads import follow
 from khtui.context.compiler.message import Message, Word
 from khtui.context.compiler.terms import Kind, terms_of
 from khtui.context.compiler.tree import TreeView
@@ -25,10 +24,8 @@ def points_at_code(tree: TreeView, message: Message) -> bool:
         return True
     if len(in_paths) == 2 and not set(in_paths[0][1]).isdisjoint(in_paths[1][1]):
         return True
-    return (
-        any(is_symbol(tree, word) for word in words)
-        or any(_is_subsystem(tree, word, found) for word, found in in_paths)
-        or any(any(found) for found in follow(tree, message))
+    return any(is_symbol(tree, word) for word in words) or any(
+        _is_subsystem(tree, word, found) for word, found in in_paths
     )
 
 
