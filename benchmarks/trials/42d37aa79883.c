@@ -9,7 +9,7 @@ static void t_i2sout_follows_its_select_bit(struct kunit *test)
 	struct clk *xin12m = clk_register_fixed_rate(NULL, "xin12m", NULL, 0, 12000000);
 	struct clk *out;
 
-	trial_fill(cru, 0x1101); /* no PLL divides by zero */
+	trial_fill(cru, 0x1401); /* no PLL divides by zero */
 	trial_set(cru, 0x17c, BIT(2));
 	rk3399_clk_init(trial_node(cru));
 	out = __clk_lookup("clk_i2sout");

@@ -75,6 +75,11 @@ class Found:
             found += [fault] * (theirs[key(fault)] < 0)
         return found
 
+    def is_sound(self, result: Result) -> bool:
+        """Whether this side takes that attempt's device with no splat, when nothing is failed."""
+        same = (each for each in self.faults if each.trigger == trigger_of(result, None))
+        return not any(each.symptom.problem for each in same)
+
     def retried(self, fault: Fault, its_side: "Found") -> bool:
         """Whether this side made every attempt like the one that showed the other's fault."""
         return self.tried[fault.trigger] >= its_side.tried[fault.trigger]

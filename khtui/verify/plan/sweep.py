@@ -180,6 +180,11 @@ def compare(
         told = new[0].told()
         record.gap("The base could not be swept, so this may be old: {0}", told, cell=cell)
         return None
+    counts = merged(after.counts)
+    is_reached = not (was_there and execution.witnesses) or execution.executed(counts)
+    if new and not (is_reached and any(before.found.is_sound(each.result) for each in new)):
+        record.gap("It cannot be laid to the change, but {0}", new[0].told(), cell=cell)
+        return None
     findings = [_finding(sides, cell, fault) for fault in new]
     record.add(Concluded(cell, list(dict.fromkeys(findings)), detail if ways else ""))
     for fault in new[:1]:
@@ -187,7 +192,6 @@ def compare(
     old = [each for each in after.found.faults if each.counts_alone and each not in new]
     for fault in old[:_MOST_NOTES]:
         record.note(phrase("L4 sweep, on the base too: {0}", fault.told()))
-    counts = merged(after.counts)
     if not new and (obstacle := _obstacle(execution, counts, before, after)):
         record.gap(obstacle, cell=cell)
     elif cured and not new:

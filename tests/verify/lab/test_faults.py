@@ -2,6 +2,7 @@
 
 import pytest
 
+from khtui.verify.guest.problems import Problem
 from khtui.verify.lab.attempts import Attempt, Route, result_of
 from khtui.verify.lab.calls import Call
 from khtui.verify.lab.faults import Fault, Found, trigger_of
@@ -57,3 +58,11 @@ def test_the_same_attempt_decides_what_is_new_and_what_is_cured(base, change, ne
 def test_what_an_attempt_printed_gives_its_symptoms(output, said):
     result = result_of(Attempt(ROUTE, 1, 1, 0), output, [], {1: site("get")}, "")
     assert [symptom.text for symptom in result.symptoms] == said
+
+
+def test_a_device_is_sound_unless_it_splats_with_nothing_failed():
+    splat = Problem("sweep", ("splat", "odd"), "odd")
+    scouted = result_of(Attempt(ROUTE), ["first 0"], [splat], {}, "")
+    noisy = Found([Fault(symptom, scouted, None) for symptom in scouted.symptoms])
+    failing = side("a!").faults[0].result
+    assert side("a!").is_sound(failing) and not noisy.is_sound(failing)

@@ -156,6 +156,7 @@ def test_a_leak_on_the_base_does_not_hide_another_of_its_size(kernel, verify):
     heron.commit(kernel)
     leak = "\tmemzero_explicit(kmalloc(48, GFP_KERNEL | __GFP_NOFAIL), 48);\n"
     kernel.replace(PATH, IRQ, IRQ + leak)
+    kernel.replace(PATH, "static int heron_set_gain", "static noinline int heron_set_gain")
     kernel.commit("A leak")
     kernel.replace(PATH, leak, "")
     kernel.replace(PATH, "\theron->gains[channel] = gain;\n", leak)
