@@ -215,12 +215,23 @@ int khtui_add_pci(struct fake *fake, const struct pci_device_id *id)
 	return 0;
 }
 
+/* Older kernels drop the first reference as they unregister it, and newer ones leave that to us. */
+static void delete_controller(struct spi_controller *controller)
+{
+	struct device *device = get_device(&controller->dev);
+
+	spi_unregister_controller(controller);
+	if (kref_read(&device->kobj.kref) > 1)
+		put_device(device);
+	put_device(device);
+}
+
 void khtui_delete(struct fake *fake)
 {
 	if (fake->public.pdev)
 		platform_device_unregister(fake->public.pdev);
 	if (fake->controller)
-		spi_unregister_controller(fake->controller);
+		delete_controller(fake->controller);
 	if (fake->adapter)
 		i2c_del_adapter(fake->adapter);
 	kfree(fake->adapter);
