@@ -19,7 +19,7 @@ HEADING = re.compile(
         |trying\ to\ register\ non-static|possible\ |inconsistent\ |suspicious\ RCU)
     |(?:CPU\d+:\ )?Watchdog\ detected\ hard\ LOCKUP|CPU\ \d+\ (?:self-detected\ h|H)ard\ LOCKUP
     |irq\ \d+:\ nobody\ cared|unregister_netdevice:\ waiting\ for|kmemleak:\ \d+\ new
-    |(?:kmemleak:\ )?unreferenced\ object\ 0x|rust_kernel:\ panicked\ at\ )""",
+    |(?:kmemleak:\ )?unreferenced\ object\ (?:\(percpu\)\ )?0x|rust_kernel:\ panicked\ at\ )""",
     re.VERBOSE,
 )
 # Every architecture's die() counts its calls, whatever it calls the trap.

@@ -92,6 +92,11 @@ DETECTORS = {
         f"  backtrace (crc 1f):\n{trace('kmemleak_alloc', '__kmalloc_cache_noprof', 'push')}",
         {"": ["push"]},
     ),
+    "kmemleak, per CPU": (
+        "unreferenced object (percpu) 0x607e0000 (size 8):\n"
+        f"  backtrace (crc 0):\n{trace('kmemleak_alloc_percpu', 'push')}",
+        {"": ["push"]},
+    ),
     "KCSAN": (
         f"BUG: KCSAN: data-race in pop / push\n\nwrite to 0xf0 by task 1:\n{trace('push', 'fill')}"
         f"\nread to 0xf0 by task 2:\n{trace('pop')}",
