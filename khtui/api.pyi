@@ -10,6 +10,7 @@ from khtui.ledger.operations import *
 from khtui.ledger.bisecting.operations import *
 from khtui.series.operations import *
 from khtui.series.rewriting import *
+from khtui.series.shaping import *
 from khtui.series.posting_operations import *
 from khtui.memory.operations import *
 from khtui.memory.inbox import *

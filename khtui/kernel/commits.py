@@ -30,6 +30,10 @@ def commits_between(git: Git, base: str, tip: str) -> list[Commit]:
     return _listed(git, "--reverse", "--first-parent", tip, f"^{base}")
 
 
+def latest_commits(git: Git, tip: str, most: int) -> list[Commit]:
+    return _listed(git, f"-{most}", "--first-parent", tip)
+
+
 def fork_point(git: Git, upstream: str, tip: str) -> str:
     """The commit at which `tip` left `upstream`; "" if that is gone, or unrelated."""
     return git.answer("merge-base", "--end-of-options", upstream, tip)

@@ -2,10 +2,10 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from khtui.mail.reading import Person, one_line, person
-from khtui.mail.trailers import OF_A_PERSON, TRAILER, VOUCHING
+from khtui.mail.trailers import OF_A_PERSON, TRAILER, VOUCHING, prefix_of
 
 WIDTH = 75
 END_OF_MESSAGE = re.compile(r"(?m)^(?:---(?:\s|$)|diff -|Index: )")
@@ -14,10 +14,10 @@ _PERSONS_TAG = re.compile(rf"(?im)^\W*({VOUCHING}\s*:.*)$")
 _GIVES_NO_CREDIT = re.compile(
     r"(?im)^[^\w\n]*(?!(reported|suggested|bisected|debugged|assisted)-by)[\w-]+-by\s*:.*\n?"
 )
+REVIEW_TAG = re.compile(r"(?i)(?:reviewed|acked|tested)-by:")
 _SIGN_OFF = re.compile(r"(?im)^\W*signed-off-by\s*:(.*)$")
 _NAMES_SOMEONE = re.compile(rf"(?i)(?!signed-off)(?:{OF_A_PERSON}|cc): ([^#]*)")
 _ORDER = ("fixes", "reported-by", "closes", "suggested-by", "link", "cc", "assisted-by")
-PREFIX = re.compile(r"(?:[\w/.,+()-]+: )+")
 
 
 def persons_tags(message: str) -> set[str]:
@@ -55,10 +55,18 @@ def with_trailers(message: str, added: Iterable[str]) -> str:
     return "\n\n".join(filter(None, [text, "\n".join(trailers)])) + "\n"
 
 
+def squashed(messages: Sequence[str]) -> str:
+    """One message for several patches. A review or a test counts only if each of them had it."""
+    texts, trailers = zip(*map(split_trailers, messages), strict=True)
+    every = dict.fromkeys(tag for each in trailers for tag in each)
+    kept = [t for t in every if not REVIEW_TAG.match(t) or all(t in each for each in trailers)]
+    return "\n\n".join(filter(None, [*texts, "\n".join(sorted(kept, key=_rank))])) + "\n"
+
+
 def compose(prefix: str, summary: str, body: str, trailers: Iterable[str]) -> str:
     """A whole message. The summary and body may be a model's, so any tag in them is dropped."""
     summary = one_line(_PERSONS_TAG.sub("", summary)).rstrip(".")
-    subject = summary if PREFIX.match(summary) else prefix + summary
+    subject = summary if prefix_of(summary) else prefix + summary
     lines = _PERSONS_TAG.sub("", body).split("\n")
     # git am takes a line of three dashes for the end of the message.
     prose = "\n".join(line for line in lines if not (TRAILER.match(line) or line[:3] == "---"))

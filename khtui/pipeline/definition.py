@@ -3,6 +3,7 @@
 import json
 import tomllib
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -179,3 +180,18 @@ def read_definition(path: Path) -> PipelineDefinition:
     except (ValueError, RecursionError) as error:
         raise KhtuiError("{0} is not valid UTF-8 TOML or JSON: {1}", path, error) from None
     return parse_definition(fields)
+
+
+@cache
+def _presets() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("presets.toml").read_text())
+
+
+def with_preset(role: Role) -> Role:
+    preset = msgspec.convert(_presets().get(role.preset or "", {}), Role)
+    return msgspec.structs.replace(
+        role,
+        prompt=f"{preset.prompt}\n{role.prompt}".strip(),
+        tools=role.tools or preset.tools,
+        read_only=preset.read_only if role.read_only is None else role.read_only,
+    )

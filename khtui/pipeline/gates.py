@@ -21,12 +21,14 @@ from khtui.ledger.attached import Change, guest_for
 from khtui.ledger.attempts import judge
 from khtui.ledger.guarding import guard_trees
 from khtui.ledger.standing import requiring
-from khtui.mail.messages import unvouched
+from khtui.mail.messages import split_trailers, unvouched, with_trailers
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Gate, PipelineDefinition
 from khtui.pipeline.model import GateResult, Visit
 from khtui.series.admission import Offer, admit
+from khtui.series.messages import assisted_by
+from khtui.series.outgoing.cover import authors
 from khtui.series.queue import Queue
 from khtui.verify.report import Level
 
@@ -183,6 +185,20 @@ def series_name(visit: Visit) -> str:
     return f"{visit.pipeline_id}-{visit.task}"
 
 
+def _message(call: Call, visit: Visit) -> str:
+    """The author's message with the task's trailers, or else the task's own words."""
+    # Either may come from a model, and only people add their tags.
+    task, message = (
+        unvouched(re.sub(r"(?im)^reported-and-\w+-by:", "Reported-by:", text))
+        for text in (f"{visit.title}\n\n{visit.description}", visit.message)
+    )
+    trailers = split_trailers(task)[1] if message.strip() else []
+    if not re.search(r"(?im)^assisted-by:", message or task):
+        wrote = authors(call, visit.base, visit.tree)
+        trailers += assisted_by(call, visit.base, (each.known.model for each, _, _ in wrote))
+    return with_trailers(message.strip() or task, trailers)
+
+
 def _queue_patch(call: Call, visit: Visit) -> tuple[bool, str]:
     """Put the task's patch in its series. Returns whether that went wrong, and what happened."""
     git, queue, name = call.part(Git), call.part(Queue), series_name(visit)
@@ -190,9 +206,7 @@ def _queue_patch(call: Call, visit: Visit) -> tuple[bool, str]:
         if name not in (series.name for series in queue.all(closed_too=False)):
             queue.start(call, name, visit.base, switch=False)
         if git.resolve(queue.get(name).tip) != visit.tree:
-            # A description may come from a model, and only people add their tags.
-            body = re.sub(r"(?im)^reported-and-\w+-by:", "Reported-by:", visit.description)
-            message = unvouched(f"{visit.title}\n\n{body}")
+            message = _message(call, visit)
             offer = Offer(
                 git.resolve(visit.base), visit.tree, message, visit.task_type, call.session
             )

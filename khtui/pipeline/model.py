@@ -44,6 +44,8 @@ class Visit(msgspec.Struct, kw_only=True):
     """The commit that the work starts from."""
     tree: str = ""
     """The work so far; empty until a role has had a worktree."""
+    message: str = ""
+    """The commit message that the work's author gave."""
     handed_over: str = ""
     """What the last role reported, or the evidence that sent the task back."""
     artifacts: list[str] = []

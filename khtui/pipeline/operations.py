@@ -223,7 +223,11 @@ def pipeline_done(
     call: Call,
     task_id: TaskId,
     result: Annotated[
-        str, doc("For the next role. route:ROLE sends it elsewhere.", max_length=100_000)
+        str,
+        doc(
+            "For the next role. route:ROLE sends it elsewhere; a ```commit block is the message.",
+            max_length=100_000,
+        ),
     ],
     artifacts: Annotated[tuple[str, ...], doc("Names or paths to pass on.", max_length=100)] = (),
 ) -> Visit:
@@ -238,7 +242,7 @@ def pipeline_done(
             "It is still claimed. Make them again in: khtui pipeline worktree {0}", task_id
         )
         raise KhtuiError("{0} {1}", error, step) from None
-    visit = routing.finish(call, task_id, result, artifacts, tree=tree)
+    visit = routing.finish(call, task_id, result, artifacts, pool.committed(call, visit), tree=tree)
     call.part(Conductor).wake(call)
     return visit
 

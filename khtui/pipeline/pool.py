@@ -10,9 +10,11 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.text import some
+from khtui.kernel.commits import commits_between
 from khtui.kernel.git import Git, split_paths
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Writer
+from khtui.mail.messages import squashed
 from khtui.pipeline import layout
 from khtui.pipeline.board import Board
 from khtui.pipeline.model import Visit
@@ -117,6 +119,13 @@ def work_so_far(
         call.progress(text)
         call.part(Board).alert(visit.pipeline_id, text)
     return tree
+
+
+def committed(call: Call, visit: Visit) -> str:
+    """The message of the commits that were made in the visit's worktree, as if squashed."""
+    inside = leased(call, visit)
+    commits = commits_between(inside.part(Git), visit.base, "HEAD") if inside else []
+    return squashed([each.message for each in commits]) if commits else ""
 
 
 def retire(call: Call, visit: Visit) -> Path | None:

@@ -1,8 +1,5 @@
 """A role's session, and one visit's work in it."""
 
-import tomllib
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -23,26 +20,15 @@ from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git
 from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
-from khtui.pipeline.definition import PipelineDefinition, Role
+from khtui.pipeline.definition import PipelineDefinition, Role, with_preset
 from khtui.pipeline.model import Visit
 from khtui.settings.schema import AgentSettings
 
 _DIFF_CHARACTERS = 20_000
-
-
-@cache
-def _presets() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("presets.toml").read_text())
-
-
-def with_preset(role: Role) -> Role:
-    preset = msgspec.convert(_presets().get(role.preset or "", {}), Role)
-    return msgspec.structs.replace(
-        role,
-        prompt=f"{preset.prompt}\n{role.prompt}".strip(),
-        tools=role.tools or preset.tools,
-        read_only=preset.read_only if role.read_only is None else role.read_only,
-    )
+_ASKING_FOR_A_MESSAGE = (
+    " If you change code, put the whole patch's commit message in that reply, in a block that "
+    "opens with ```commit on a line of its own."
+)
 
 
 def seed(call: Call, definition: PipelineDefinition) -> dict[str, str]:
@@ -97,6 +83,7 @@ def background(call: Call, visit: Visit) -> str:
             lambda text: without_excluded_lines(text, chosen_exclusions(call)), visit.handed_over
         ),
         phrase("Artifacts: {0}", ", ".join(visit.artifacts)) * bool(visit.artifacts),
+        visit.message and f"The commit message so far:\n{visit.message}",
         diff and f"The change so far, already applied:\n{diff[:_DIFF_CHARACTERS]}{cut}",
     ]
     return joined("\n\n", filter(None, parts))
@@ -108,6 +95,8 @@ def instructions(definition: PipelineDefinition, name: str) -> str:
         f"{with_preset(definition.roles[name]).prompt}\n"
         "Your last reply is your result, and goes to the next role. To send the task elsewhere, "
         f"end it with route:ROLE, as in route:{definition.first}."
+        + _ASKING_FOR_A_MESSAGE
+        * (not with_preset(definition.roles[name]).read_only)
     )
 
 

@@ -11,13 +11,14 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import joined, phrase, still_phrased
 from khtui.kernel.git import Git
 from khtui.pipeline.board import Board
-from khtui.pipeline.definition import Gate, PipelineDefinition
+from khtui.pipeline.definition import Gate, PipelineDefinition, with_preset
 from khtui.pipeline.model import Visit
 
 # A space may follow the colon only on a line of its own: "ipv4: route: fix a leak" is no route.
 _ROUTE = re.compile(
     r"(?im)(?:(?<![\w/-])route:(?=\w)|^[\s*`>-]*route[*`]*:[ *`]*(?=[\w-]+[\s*`.]*$))(\w[\w-]*)"
 )
+_MESSAGE = re.compile(r"(?ms)^```commit *\n(.*?)^``` *$")
 _HANDED_OVER_CHARACTERS = 12_000
 
 
@@ -37,9 +38,17 @@ def requested_route(call: Call, visit: Visit, result: str) -> str | None:
 
 
 def finish(
-    call: Call, task_id: int, result: str, artifacts: Sequence[str] = (), **changes: Any
+    call: Call,
+    task_id: int,
+    result: str,
+    artifacts: Sequence[str] = (),
+    committed: str = "",
+    **changes: Any,
 ) -> Visit:
-    """Record a role's result, and route the task at once unless gates must be evaluated first."""
+    """Record a role's result, and route the task at once unless gates must be evaluated first.
+
+    `committed` is the message of what the role committed in its worktree.
+    """
     board = call.part(Board)
     with board.step(board.visit(task_id).pipeline_id):
         visit = board.visit(task_id)
@@ -50,6 +59,10 @@ def finish(
                 return visit  # the first answer was lost
             moved = phrase("Task {0} has moved on without this result.", task_id)
             raise KhtuiError(joined(" ", filter(None, [moved, visit.note])))
+        definition = board.pipeline(visit.pipeline_id).definition
+        if not with_preset(definition.roles[visit.role]).read_only:
+            given = "".join(_MESSAGE.findall(result)[-1:]).strip()
+            visit.message = given or committed or visit.message
         visit = board.save(
             visit,
             state="done",
@@ -58,7 +71,6 @@ def finish(
             artifacts=list(dict.fromkeys([*visit.artifacts, *artifacts])),
             **changes,
         )
-        definition = board.pipeline(visit.pipeline_id).definition
         if gates_due(definition, visit) or (ends_here(definition, visit) and changed(call, visit)):
             return visit
         return advance(board, definition, visit)
@@ -135,7 +147,9 @@ def take_up(board: Board, task_id: int, visit: Visit) -> Visit:
                 task_id,
                 last.state,
             )
-        work = {name: getattr(last, name) for name in ("task", "base", "tree", "artifacts")}
+        work = {
+            name: getattr(last, name) for name in ("task", "base", "tree", "message", "artifacts")
+        }
         visit = board.add(msgspec.structs.replace(visit, **work))
         board.save(last, state="routed", next_id=visit.task_id)
         return visit
@@ -171,6 +185,7 @@ def _hand_on(
         stage=role if role in definition.chain else visit.stage,
         handed_over=still_phrased(text, text[-_HANDED_OVER_CHARACTERS:]),
         artifacts=visit.artifacts,
+        message=visit.message,
         **{name: fields[name] for name in kept},
     )
     return board.save(visit, state="routed", next_id=board.add(successor).task_id)

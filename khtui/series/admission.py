@@ -22,10 +22,16 @@ from khtui.ledger.entries import Entry, Facts, TaskType
 from khtui.ledger.standing import as_it_counts, entries_of
 from khtui.ledger.store import Filter, Ledger
 from khtui.reports.model import BugReport
-from khtui.series.branches import advance_branch, carry_notes, require_movable, switch_branch
+from khtui.series.branches import (
+    advance_branch,
+    carry_notes,
+    require_movable,
+    switch_branch,
+    with_cover,
+)
 from khtui.series.commits import new_commit, recommit, tidy
 from khtui.series.model import Admission, Patch, Series
-from khtui.series.queue import Queue
+from khtui.series.queue import Queue, held
 from khtui.series.required import held_to_it, lacking
 from khtui.series.selection import require_resolved
 from khtui.verify.report import DEFAULT_LEVELS, Level
@@ -54,6 +60,9 @@ class Offer:
     accept_incomplete: str = ""
     from_files: bool = False
     """Whether it is the work tree's change as it is now."""
+    is_part: bool = False
+    """Whether it is only some lines, and so says nothing of those that were queued before."""
+    despite_holds: bool = False
 
 
 def admit(call: Call, name: str | None, offer: Offer) -> Admission:
@@ -63,6 +72,7 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
     message = tidy(call, offer.message)
     subject = " ".join(message.strip().partition("\n\n")[0].split("\n")).strip()
     below, start = git.resolve(series.tip), _not_yet_queued(call, series, offer)
+    offer = _added_to(git, start, offer) if offer.is_part else offer
     if start == offer.tree:
         raise KhtuiError("There is nothing to queue: no change, or it is in the series already.")
     require_resolved(git, start, offer.tree)
@@ -72,7 +82,10 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
         text = phrase(
             "Not queued: it does not apply to {0}. git apply --check says:\n{1}", series.name, error
         )
-        return _held(queue, series, start, offer.tree) or Admission("conflict", text, series.name)
+        refusal = None if offer.despite_holds else _held(queue, series, start, offer.tree)
+        return refusal or Admission("conflict", text, series.name)
+    if offer.despite_holds:
+        queue.override(series.name, queue.holders(series, below, tree))
     if refusal := _held(queue, series, below, tree):
         return refusal
     levels = [*offer.levels, *_levels_run(call, offer.base, offer.tree)]
@@ -90,10 +103,11 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
         queue.get(series.name)
         if refusal := _held(queue, series, below, tree):
             return refusal
-        commit = new_commit(call, tree, series.tip, message)
+        commit = new_commit(call, tree, series.top, message)
+        tip = with_cover(call, series, commit)
         git.keep(offer.base, offer.tree)
         notes = advance_branch(
-            call, series.name, series.tip, commit, subject, supersedes=offer.from_files
+            call, series.name, series.tip, tip, subject, supersedes=offer.from_files
         )
         offered = Facts(from_base=offer.base, from_tree=offer.tree, accepted=accepted)
         record_queued(call, series.name, subject, attempt, commit, offered.stored())
@@ -172,9 +186,16 @@ def verify_again(call: Call, name: str | None) -> Series:
     return held_to_it(call, queue.get(series.name))
 
 
-def judge_again(call: Call, series: Series, patch: Patch, base: str, tree: str) -> Entry:
-    """Judge a form of a patch as deeply as before, with the same reproducer, trial and sweep."""
+def judge_again(
+    call: Call, series: Series, patch: Patch, base: str, tree: str, parts: Iterable[Change] = ()
+) -> Entry:
+    """Judge a form of a patch as deeply as before, with the same reproducer, trial and sweep.
+
+    A patch with no commit is new. `parts` are the changes that this form is made of.
+    """
     ledger, title = call.part(Ledger), patch.subject
+    if not patch.commit:
+        return _judged(call, Offer(base, tree, title, None), None, parts)
     last = as_it_counts(ledger, ledger.entry(patch.entry)) if patch.entry else None
     # Its latest form may have been verified by itself, without the trial that an earlier one had.
     queued = ledger.rows(Filter(kind="queued", series=series.name, text=title), 100)
@@ -185,7 +206,8 @@ def judge_again(call: Call, series: Series, patch: Patch, base: str, tree: str) 
         read_commit(call.part(Git), patch.commit),
         {p.subject for p in series.patches},
     )
-    earlier = chain(((each.base, each.tree) for each in forms), origins(call, commit, siblings))
+    known = ((each.base, each.tree) for each in forms)
+    earlier = chain(known, parts, origins(call, commit, siblings))
     if not last:
         return _judged(call, Offer(base, tree, title, None), None, earlier)
     as_before = Offer(base, tree, title, last.task_type, last.session, list(last.marks))
@@ -207,14 +229,17 @@ def _not_yet_queued(call: Call, series: Series, offer: Offer) -> str:
     return git.edit_tree(offer.base, {path: taken[path] for path in offered & taken.keys()})
 
 
+def _added_to(git: Git, queued: str, offer: Offer) -> Offer:
+    tree, conflicts = merge_trees(git, offer.base, queued, offer.tree)
+    if conflicts:
+        raise KhtuiError("Those lines collide with ones that are queued: {0}", some(conflicts))
+    return replace(offer, tree=tree)
+
+
 def _held(queue: Queue, series: Series, base: str, tree: str) -> Admission | None:
-    if not (holders := queue.holders(series.name, base, tree)):
+    if not (holders := queue.holders(series, base, tree)):
         return None
-    held = joined(
-        "; ", (phrase("{0} is held by series {1}", path, name) for path, name in holders.items())
-    )
-    text = phrase("Not queued: {0}. Queue it there, or finish or abandon that series.", held)
-    return Admission("held", text, series.name, holders=holders)
+    return Admission("held", phrase("Not queued: {0}", held(holders)), series.name, holders=holders)
 
 
 def _judged(call: Call, offer: Offer, bug: BugReport | None, earlier: Iterable[Change]) -> Entry:

@@ -13,6 +13,8 @@ from khtui.kernel.git import SUBMODULE, Git
 from khtui.kernel.git_state import operations_under_way
 from khtui.kernel.worktree import Worktree
 from khtui.kernel.writing import Writer, files_below, is_folder
+from khtui.series.commits import recommit
+from khtui.series.model import Series
 from khtui.series.staging import restage, restaging
 
 _REBASED_REFS = ("rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name")
@@ -91,6 +93,14 @@ def switch_branch(call: Call, name: str, old: str, new: str, why: str) -> list[s
         git.run(*switch, old, new, env=env, private=False)
     set_branch(call, name, old, new, why)
     return notes
+
+
+def with_cover(call: Call, series: Series, top: str) -> str:
+    """The branch's tip for this last patch: b4 may keep its cover letter above that."""
+    if top == series.top:
+        return series.tip
+    is_covered = series.tip != series.top
+    return recommit(call, series.tip, call.part(Git).resolve(top), top) if is_covered else top
 
 
 def carry_notes(call: Call, rewritten: Mapping[str, str]) -> None:

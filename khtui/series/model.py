@@ -27,7 +27,7 @@ class Patch(msgspec.Struct, kw_only=True):
 
     @property
     def is_empty(self) -> bool:
-        """Whether it changes no file, as b4's cover letter, so there is nothing to judge."""
+        """Whether it changes no file, so there is nothing to judge."""
         return self.verdict == "empty"
 
     def render(self) -> str:
@@ -44,6 +44,27 @@ class Drift(msgspec.Struct):
     """Files that both it and the series change."""
 
 
+class Cover(msgspec.Struct, kw_only=True):
+    """The cover letter of a branch that `b4 prep` made."""
+
+    title: str
+    blurb: str
+    to: list[str]
+    cc: list[str]
+    revision: int
+    prefixes: list[str]
+    base_branch: str
+    place: Literal["first", "last", "config"] = "config"
+    """Where b4 keeps it: in an empty commit, which is no patch, or in git's settings."""
+    commit: str = ""
+    parent: str = ""
+
+
+class Choosable(msgspec.Struct):
+    tree: str
+    diff: str
+
+
 class Series(msgspec.Struct, kw_only=True):
     name: str
     """Also the name of its branch."""
@@ -56,9 +77,20 @@ class Series(msgspec.Struct, kw_only=True):
     files: list[str] = []
     """What it changes, and so holds while it is open."""
     drift: Drift | None = None
+    cover: Cover | None = None
     problem: str = ""
     notes: list[str] = []
     """What the step that returned it has to tell."""
+
+    @property
+    def start(self) -> str:
+        """The commit below the first patch."""
+        return self.cover.commit if self.cover and self.cover.place == "first" else self.base
+
+    @property
+    def top(self) -> str:
+        """The last patch, or with none `start`."""
+        return self.cover.parent if self.cover and self.cover.place == "last" else self.tip
 
     def noting(self, notes: list[str]) -> "Series":
         return msgspec.structs.replace(self, notes=[*notes, *self.notes])
@@ -69,6 +101,10 @@ class Series(msgspec.Struct, kw_only=True):
         lines = [
             phrase("{0} ({1}{2}) on {3} at {4}", self.name, self.state, here, self.upstream, base)
         ]
+        if self.cover:
+            lines.append(
+                phrase("  b4's cover letter: {0}", self.cover.title or phrase("not written"))
+            )
         lines += [f"  {number}. {patch.render()}" for number, patch in enumerate(self.patches, 1)]
         if self.files:
             lines.append(phrase("  holds {0}", some(self.files)))

@@ -21,7 +21,7 @@ from khtui.series.ledger_export import export
 from khtui.series.model import Admission, Series
 from khtui.series.outgoing.kunit import kunit_patch
 from khtui.series.outgoing.recipients import recipients
-from khtui.series.queue import Queue, SeriesName
+from khtui.series.queue import OverrideHold, Queue, SeriesName, require_person_for
 from khtui.series.required import held_to_it
 from khtui.verify.operations import Base
 
@@ -51,6 +51,12 @@ def series_list(call: Call, closed_too: bool = False) -> list[Series]:
 
 
 @operation(Effect.READS, CLIENTS)
+def series_get(call: Call, series: SeriesName = None) -> Series:
+    """Read one open series."""
+    return held_to_it(call, call.part(Queue).usable(series))
+
+
+@operation(Effect.READS, CLIENTS)
 def series_show(call: Call, commit: str) -> str:
     """Read one patch of a series: its message and its diff."""
     git = call.part(Git)
@@ -70,38 +76,50 @@ def series_new(
     return call.part(Queue).start(call, name, base, switch)
 
 
-@operation(Effect.RUNS, CLIENTS)
+@operation(Effect.RUNS, CLIENTS, not_from_models=("override_hold",))
 def series_adopt(
     call: Call,
     branch: Annotated[str, doc("By default the checked-out one.")] = "",
     base: Annotated[str, doc("What it grew from; by default its upstream, main or master.")] = "",
     verify: bool = True,
+    override_hold: OverrideHold = False,
 ) -> Series:
     """Make an existing branch a series, and verify each of its commits."""
-    adopted = call.part(Queue).adopt(call, branch or call.part(Git).branch(), base)
+    require_person_for(call, override_hold)
+    adopted = call.part(Queue).adopt(call, branch or call.part(Git).branch(), base, override_hold)
     return admission.verify_again(call, adopted.name) if verify else adopted
 
 
-@operation(Effect.RUNS, CLIENTS, listed=True, not_from_models=("task_type", "accept_incomplete"))
+@operation(
+    Effect.RUNS,
+    CLIENTS,
+    listed=True,
+    not_from_models=("task_type", "accept_incomplete", "override_hold", "seen"),
+)
 def series_commit(
     call: Call,
     message: str,
     series: SeriesName = None,
     entry: Annotated[EntryId, doc("Queue this attempt's patch, not the work tree's.")]
     | None = None,
-    paths: Annotated[tuple[str, ...], doc("Take these files or folders, not what is staged.")] = (),
+    paths: selection.Paths = (),
     leave_out: Annotated[str, doc("The message's own file, as an absolute path.")] = "",
     task_type: TaskType | None = None,
     accept_incomplete: Annotated[str, doc("A person's reason to queue it so.")] = "",
+    lines: selection.Lines = (),
+    seen: Annotated[str, doc("The tree that `lines` were read from.")] = "",
+    override_hold: OverrideHold = False,
 ) -> Admission:
     """Add a patch to a series, if it applies, is not held, and passes guards and verification."""
     if accept_incomplete and call.caller is not Caller.PERSON:
         raise Refused("Only a person at a terminal can accept incomplete evidence.")
     if call.caller.is_model and (tags := persons_tags(message)):
         raise Refused("Only the person adds `{0}`. Leave it out of the message.", min(tags))
-    ledger = call.part(Ledger)
+    require_person_for(call, override_hold)
+    selection.require_as_seen(call, seen, lines)
+    ledger, nothing = call.part(Ledger), phrase("There is nothing to queue.")
     source = as_it_counts(ledger, ledger.entry(entry)) if entry else None
-    taken = selection.select(call, source, paths, phrase("There is nothing to queue."), leave_out)
+    taken = selection.select(call, source, paths, nothing, leave_out, lines)
     offer = admission.Offer(
         taken.base,
         taken.tree,
@@ -111,6 +129,8 @@ def series_commit(
         list(source.marks) if source else (),
         accept_incomplete.strip(),
         from_files=not source,
+        is_part=bool(lines),
+        despite_holds=override_hold,
     )
     outcome = admission.admit(call, series, offer)
     outcome.message = joined("\n", [outcome.message, *taken.notes])

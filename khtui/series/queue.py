@@ -3,14 +3,15 @@
 import re
 import sqlite3
 import time
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
-from khtui.core.call import Call
-from khtui.core.errors import KhtuiError
+from khtui.core.call import Call, Caller
+from khtui.core.errors import KhtuiError, Refused
 from khtui.core.files import locked
 from khtui.core.operations import doc
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.core.project import Project
 from khtui.kernel.commits import Commit, commits_between, fork_point, is_ancestor
 from khtui.kernel.git import Git, GitError
@@ -18,12 +19,34 @@ from khtui.kernel.merge import merge_trees
 from khtui.ledger.entries import Row
 from khtui.ledger.standing import standing, whole_verdict
 from khtui.ledger.store import Filter, Ledger
+from khtui.series.b4_prep import cover_of
 from khtui.series.branches import require_at_rest, set_branch
-from khtui.series.model import Drift, Patch, Series, State
+from khtui.series.model import Cover, Drift, Patch, Series, State
 
 SeriesName = Annotated[str, doc("By default the checked-out series, or the only open one.")] | None
+OverrideHold = Annotated[bool, doc("Also change files that another series holds; for people.")]
 MAX_PATCHES = 1000
+_SHARED = "hold overridden"
 _SHARED_LIST = re.compile(r"(^|/)(MAINTAINERS|CREDITS|\.mailmap|(Kconfig|Makefile|Kbuild)[^/]*)$")
+
+
+class _Span(NamedTuple):
+    base: str
+    tip: str
+    cover: Cover | None
+
+
+def require_person_for(call: Call, override_hold: bool) -> None:
+    if override_hold and call.caller is not Caller.PERSON:
+        raise Refused("Only a person at a terminal can override a hold.")
+
+
+def held(holders: Mapping[str, str]) -> str:
+    each = (phrase("{0} is held by series {1}", path, name) for path, name in holders.items())
+    return phrase(
+        "{0}. Queue it there, close that series, or, as a person, give --override-hold.",
+        joined("; ", each),
+    )
 
 
 class Queue:
@@ -56,8 +79,10 @@ class Queue:
                 )
         return self.get(name)
 
-    def adopt(self, call: Call, name: str, base: str) -> Series:
+    def adopt(self, call: Call, name: str, base: str, despite_holds: bool = False) -> Series:
         git = self._git
+        if not base and self._take_in_b4_branch(name):
+            return self.get(name)
         tip = git.resolve(f"refs/heads/{name}", "commit")
         tracked = git.line("for-each-ref", "--format=%(upstream:short)", f"refs/heads/{name}")
         # A branch that tracks its own copy on a remote did not grow from that.
@@ -75,11 +100,27 @@ class Queue:
         with self.changing(call):
             if name in (row["name"] for row in self._open_rows()):
                 raise KhtuiError("{0} is a series already.", name)
-            if holders := self.holders(name, git.resolve(fork), git.resolve(tip)):
-                path, holder = min(holders.items())
-                raise KhtuiError("Not adopted: {0} is held by series {1}.", path, holder)
-            self._open(name, self.followed(upstream), fork, "adopted")
+            new = Series(name=name, state="open", upstream=self.followed(upstream), base=fork)
+            holders = self.holders(new, git.resolve(fork), git.resolve(tip))
+            if holders and not despite_holds:
+                raise KhtuiError("Not adopted: {0}", held(holders))
+            self._open(name, new.upstream, fork, "adopted")
+            self.override(name, holders)
         return self.get(name)
+
+    def _take_in_b4_branch(self, name: str) -> bool:
+        """Make a branch of `b4 prep` a series, unless it was one before. Returns whether it is."""
+        git = self._git
+        if not (cover := cover_of(git, name, MAX_PATCHES + 1)):
+            return False
+        if known := self._store.query("SELECT state FROM series WHERE name = ?", [name]):
+            return bool(known[0][0] == "open")
+        for upstream in filter(None, [cover.base_branch, "main", "master", cover.parent]):
+            fork = fork_point(git, upstream, f"refs/heads/{name}")
+            if fork and (cover.place != "first" or fork == cover.parent):
+                self._open(name, self.followed(upstream), fork, "adopted")
+                return True
+        return False
 
     def _open(self, name: str, upstream: str, base: str, how: str) -> None:
         with self._ledger.step() as (db, append):
@@ -107,12 +148,16 @@ class Queue:
         )
 
     def all(self, closed_too: bool) -> list[Series]:
+        self._take_in_b4_branch(self._git.branch())
         rows = self._store.query("SELECT * FROM series ORDER BY created")
         return [self._describe(row) for row in rows if closed_too or row["state"] == "open"]
 
     def get(self, name: str | None) -> Series:
         """An open series. With no name: the one that is checked out, or the only one."""
         rows = {row["name"]: row for row in self._open_rows()}
+        wanted = name or self._git.branch()
+        if wanted not in rows and self._take_in_b4_branch(wanted):
+            return self.get(wanted)
         if not name:
             name = next(iter(rows)) if len(rows) == 1 else self._git.branch()
             if name not in rows:
@@ -130,40 +175,60 @@ class Queue:
             raise KhtuiError("{0}: {1}", series.name, series.problem)
         return series
 
-    def holders(self, name: str, base: str, tree: str) -> dict[str, str]:
-        """The files of this change that another open series holds, each with that series."""
-        git, held = self._git, {}
+    def holders(self, series: Series, base: str, tree: str) -> dict[str, str]:
+        """The files of this change that another series on its base holds, each with that one."""
+        git, found = self._git, {}
         paths = set(git.changed_paths(base, tree))
         for row in self._open_rows():
-            span = self._span(row) if row["name"] != name else None
-            for change in git.changes(*span) if span else []:
-                if change.path not in paths:
+            span = self._span(row) if row["name"] != series.name else None
+            if not span or (span.base != series.base and row["upstream"] != series.upstream):
+                continue
+            contested = paths - self._shared(series.name, row["name"])
+            for change in git.changes(span.base, span.tip):
+                if change.path not in contested:
                     continue
                 if _SHARED_LIST.search(change.path):
                     theirs = git.edit_tree(base, {change.path: change.after})
                     ours = git.edit_tree(base, {change.path: git.blob_at(tree, change.path)})
                     if not merge_trees(git, base, ours, theirs)[1]:
                         continue
-                held[change.path] = row["name"]
-        return held
+                found[change.path] = row["name"]
+        return found
+
+    def override(self, name: str, holders: Mapping[str, str]) -> None:
+        """Let a series change these files beside their holders, for as long as both are open."""
+        for holder in set(holders.values()):
+            files = sorted(path for path in holders if holders[path] == holder)
+            self._ledger.append("series", holder, _SHARED, series=name, files=files)
+
+    def _shared(self, one: str, other: str) -> set[str]:
+        created = {row["name"]: row["created"] for row in self._open_rows()}
+        since = max(created.get(name, time.time()) for name in (one, other))
+        steps = self._ledger.rows(Filter(kind="series", verdict=_SHARED, since=since), MAX_PATCHES)
+        return {
+            p for each in steps if {each.series, each.title} == {one, other} for p in each.files
+        }
 
     def _open_rows(self) -> list[sqlite3.Row]:
         return self._store.query("SELECT * FROM series WHERE state = 'open' ORDER BY created")
 
-    def _span(self, row: sqlite3.Row) -> tuple[str, str] | None:
+    def _span(self, row: sqlite3.Row) -> _Span | None:
         """A series' base and tip. The base follows a rebase that was done with plain git."""
         git, base = self._git, row["base"]
         try:
             tip = git.resolve(f"refs/heads/{row['name']}", "commit")
         except GitError:
             return None
+        cover = cover_of(git, row["name"], MAX_PATCHES + 1)
+        if cover and cover.place == "first":
+            return _Span(cover.parent, tip, cover)
         fork = fork_point(git, row["upstream"], tip)
         if not fork and git.attempt("cat-file", "-e", base).returncode:
             return None
         if not fork or fork == base:
-            return base, tip
+            return _Span(base, tip, cover)
         rebased = is_ancestor(git, base, fork) or not is_ancestor(git, base, tip)
-        return fork if rebased else base, tip
+        return _Span(fork if rebased else base, tip, cover)
 
     def _describe(self, row: sqlite3.Row) -> Series:
         series = Series(
@@ -177,11 +242,14 @@ class Queue:
             )
             return series
         git = self._git
-        series.base, series.tip = span
+        series.base, series.tip, series.cover = span
         series.checked_out = git.branch() == series.name
-        series.files = git.changed_paths(*span)
+        series.files = git.changed_paths(span.base, span.tip)
         series.drift = self._drift(series)
-        commits = commits_between(git, *span)
+        if span.cover and span.cover.place == "last" and span.cover.commit != span.tip:
+            series.problem = phrase("b4's cover letter must be its last commit: git rebase -i")
+            return series
+        commits = commits_between(git, series.start, series.top)
         if len(commits) > MAX_PATCHES:
             series.problem = phrase(
                 "It has {0:,} commits; the limit is {1:,}.", len(commits), MAX_PATCHES

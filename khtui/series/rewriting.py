@@ -1,4 +1,4 @@
-"""Operations that reword, reorder, fix up and sign off. The branch moves once, or not at all."""
+"""Rebuilding a series, to reword, fix up and sign off. The branch moves once, or not at all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,18 +12,25 @@ from khtui.core.text import some
 from khtui.kernel.commits import Commit, commits_between, read_commit
 from khtui.kernel.git import Git
 from khtui.kernel.merge import merge_trees
+from khtui.ledger.attached import Change
 from khtui.ledger.entries import Entry
 from khtui.ledger.standing import as_it_counts
 from khtui.ledger.store import Ledger
 from khtui.mail.messages import is_signed_last_by, persons_tags, signed
 from khtui.series import admission, signoffs
-from khtui.series.branches import advance_branch, carry_notes, require_movable
+from khtui.series.branches import (
+    advance_branch,
+    carry_notes,
+    require_movable,
+    switch_branch,
+    with_cover,
+)
 from khtui.series.commits import recommit, tidy
 from khtui.series.messages import identity
 from khtui.series.model import Patch, Series
-from khtui.series.queue import Queue, SeriesName
+from khtui.series.queue import OverrideHold, Queue, SeriesName, held, require_person_for
 from khtui.series.required import lacking
-from khtui.series.selection import require_resolved, select
+from khtui.series.selection import Lines, Paths, require_as_seen, require_resolved, select
 
 Number = Annotated[int, doc("The patch's place, from 1; by default the last.")] | None
 
@@ -34,33 +41,44 @@ class Pick:
 
     patch: Patch
     commit: Commit
+    changes: list[Change]
+    """What it is made of, in order."""
     message: str | None = None
-    fix: tuple[str, str] | None = None
-    """A change to fold in, as two trees."""
+    fix: Change | None = None
+    """An uncommitted change to fold in."""
 
 
 def picks_of(call: Call, name: str | None) -> tuple[Series, list[Pick]]:
     series = call.part(Queue).usable(name)
-    commits = commits_between(call.part(Git), series.base, series.tip)
+    git = call.part(Git)
+    commits = commits_between(git, series.start, series.top)
     if not commits:
         raise KhtuiError("{0} has no patch yet. Add one: khtui series commit", series.name)
     if merge := next((each for each in commits if len(each.parents) != 1), None):
         raise KhtuiError("{0} is a merge. Flatten {1} with git rebase.", merge.id[:12], series.name)
-    return series, [Pick(*pair) for pair in zip(series.patches, commits, strict=True)]
+    belows = [git.resolve(series.base), *(each.tree for each in commits)]
+    rows = zip(series.patches, commits, belows, strict=False)
+    return series, [Pick(patch, commit, [(below, commit.tree)]) for patch, commit, below in rows]
 
 
-def _place_of(picks: Sequence[Pick], number: int | None) -> int:
+def place_of(picks: Sequence[Pick], number: int | None) -> int:
     """The index of the patch with this number, or of the last."""
     if number is not None and not 1 <= number <= len(picks):
         raise KhtuiError("There is no patch {0}: the series has {1}.", number, len(picks))
     return (number or len(picks)) - 1
 
 
+def require_vouched(call: Call, message: str, before: str) -> None:
+    added = persons_tags(message) - persons_tags(before)
+    if added and call.caller is not Caller.PERSON:
+        raise Refused("Only a person at a terminal can add `{0}`.", min(added))
+
+
 @operation(Effect.READS, CLIENTS)
 def series_message(call: Call, patch: Number = None, series: SeriesName = None) -> str:
     """Read a patch's commit message."""
     picks = picks_of(call, series)[1]
-    return picks[_place_of(picks, patch)].commit.message + "\n"
+    return picks[place_of(picks, patch)].commit.message + "\n"
 
 
 @operation(Effect.WRITES, CLIENTS)
@@ -69,43 +87,34 @@ def series_reword(
 ) -> Series:
     """Give a patch another message. Only a person can add a sign-off or a review tag."""
     found, picks = picks_of(call, series)
-    at = _place_of(picks, patch)
-    added = persons_tags(message) - persons_tags(picks[at].commit.message)
-    if added and call.caller is not Caller.PERSON:
-        raise Refused("Only a person at a terminal can add `{0}`.", min(added))
+    at = place_of(picks, patch)
+    require_vouched(call, message, picks[at].commit.message)
     picks[at].message = message
     return rewrite(call, found, picks, f"reworded patch {at + 1}")
 
 
-@operation(Effect.RUNS, CLIENTS)
-def series_reorder(
-    call: Call,
-    order: Annotated[list[int], doc("Every patch's number, in the new order.")],
-    series: SeriesName = None,
-) -> Series:
-    """Reorder the patches, if each still passes on its new parent."""
-    found, picks = picks_of(call, series)
-    if sorted(order) != list(range(1, len(picks) + 1)):
-        raise KhtuiError("Name each of the patches 1 to {0} once, in the new order.", len(picks))
-    return rewrite(call, found, [picks[number - 1] for number in order], "reordered")
-
-
-@operation(Effect.RUNS, CLIENTS, listed=True)
+@operation(Effect.RUNS, CLIENTS, listed=True, not_from_models=("override_hold", "seen"))
 def series_fixup(
     call: Call,
     patch: Number = None,
     series: SeriesName = None,
-    paths: Annotated[tuple[str, ...], doc("Take these files or folders, not what is staged.")] = (),
+    paths: Paths = (),
+    lines: Lines = (),
+    seen: Annotated[str, doc("The tree that `lines` were read from.")] = "",
+    override_hold: OverrideHold = False,
 ) -> Series:
     """Fold the uncommitted change into a patch, if it and the later ones still pass."""
     git, nothing = call.part(Git), phrase("There is no uncommitted change to fold in.")
-    base, tree, notes = select(call, None, paths, nothing)
+    require_person_for(call, override_hold)
+    require_as_seen(call, seen, lines)
+    base, tree, notes = select(call, None, paths, nothing, lines=lines)
     found, picks = picks_of(call, series)
     require_resolved(git, base, tree)
-    at = _place_of(picks, patch)
+    at = place_of(picks, patch)
     call.progress("folding {0} into patch {1}", some(git.changed_paths(base, tree)), at + 1)
     picks[at].fix = base, tree
-    return rewrite(call, found, picks, f"fixed up patch {at + 1}").noting(notes)
+    what = f"fixed up patch {at + 1}"
+    return rewrite(call, found, picks, what, despite_holds=override_hold).noting(notes)
 
 
 @operation(Effect.WRITES, PEOPLE)
@@ -117,7 +126,7 @@ def series_signoff(
     """Add your Signed-off-by, which certifies the Developer's Certificate of Origin."""
     found, picks = picks_of(call, series)
     me = identity(call)
-    places = {_place_of(picks, number) for number in patches} or range(len(picks))
+    places = {place_of(picks, number) for number in patches} or range(len(picks))
     for pick in (picks[at] for at in places):
         if not is_signed_last_by(pick.commit.message, me):
             pick.message = signed(pick.commit.message, me)
@@ -127,28 +136,42 @@ def series_signoff(
     return found
 
 
-def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Series:
-    """Make the series `picks`, after verifying each patch whose content or parent's changed."""
+def rewrite(
+    call: Call,
+    series: Series,
+    picks: Sequence[Pick],
+    what: str,
+    *,
+    loses: bool = False,
+    despite_holds: bool = False,
+) -> Series:
+    """Make the series `picks`, after verifying each patch whose content or parent's changed.
+
+    Unless it `loses` a patch, the series must end with the content that the files have.
+    """
     git, queue = call.part(Git), call.part(Queue)
     require_movable(git, series.name)
-    trees = _trees(git, series, picks)
+    base, *trees = stack = _stacked(git, series, picks, loses)
+    if despite_holds:
+        queue.override(series.name, queue.holders(series, base, stack[-1]))
     messages = [None if p.message is None else tidy(call, p.message) for p in picks]
-    belows = [git.resolve(series.base), *trees[:-1]]
-    evidence = [_evidence(call, series, *each) for each in zip(picks, belows, trees, strict=True)]
+    evidence = [_evidence(call, series, *each) for each in zip(picks, stack, trees, strict=False)]
     with queue.changing(call):
-        if holders := queue.holders(series.name, belows[0], trees[-1]):
-            path, holder = min(holders.items())
-            raise KhtuiError("Nothing was changed: {0} is held by series {1}.", path, holder)
-        tip, made = series.base, []
+        holders = queue.holders(series, base, stack[-1])
+        if newly := {path: name for path, name in holders.items() if path not in series.files}:
+            raise KhtuiError("Nothing was changed: {0}", held(newly))
+        top, made = series.start, []
         for pick, tree, message in zip(picks, trees, messages, strict=True):
-            same = (tree, [tip]) == (pick.commit.tree, pick.commit.parents) and not message
-            tip = pick.commit.id if same else recommit(call, pick.commit.id, tree, tip, message)
-            made.append(tip)
-        if tip == series.tip:
+            same = (tree, [top]) == (pick.commit.tree, pick.commit.parents) and not message
+            top = pick.commit.id if same else recommit(call, pick.commit.id, tree, top, message)
+            made.append(top)
+        if (tip := with_cover(call, series, top)) == series.tip:
             return series
         carry_notes(call, {pick.commit.id: new for pick, new in zip(picks, made, strict=True)})
-        # A fix is in the files already, and no other rewriting changes the final content.
-        notes = advance_branch(call, series.name, series.tip, tip, what, supersedes=True)
+        if loses:
+            notes = switch_branch(call, series.name, series.tip, tip, what)
+        else:  # a fix is in the files already
+            notes = advance_branch(call, series.name, series.tip, tip, what, supersedes=True)
         for pick, commit, entry in zip(picks, made, evidence, strict=True):
             if entry and commit != pick.commit.id:
                 subject = read_commit(git, commit).subject
@@ -159,18 +182,19 @@ def rewrite(call: Call, series: Series, picks: Sequence[Pick], what: str) -> Ser
     return queue.get(series.name).noting(notes)
 
 
-def _trees(git: Git, series: Series, picks: Sequence[Pick]) -> list[str]:
-    trees, below, final = [], git.resolve(series.base), git.resolve(series.tip)
+def _stacked(git: Git, series: Series, picks: Sequence[Pick], loses: bool) -> list[str]:
+    """The base's tree, then each patch's."""
+    trees, final = [git.resolve(series.base)], git.resolve(series.tip)
     for pick in picks:
-        parent = git.resolve(pick.commit.parents[0])
-        tree = _carried(git, series, pick, (parent, pick.commit.tree), below)
+        tree, changes = trees[-1], [*pick.changes, *filter(None, [pick.fix])]
+        for change in changes:
+            tree = _carried(git, series, pick, change, tree)
         if pick.fix:
-            tree = _carried(git, series, pick, pick.fix, tree)
             final = _carried(git, series, pick, pick.fix, final)
-        if tree == below and (pick.fix or pick.commit.tree != parent):
+        if tree == trees[-1] and any(before != after for before, after in changes):
             raise KhtuiError("Nothing was changed: `{0}` would become empty.", pick.commit.subject)
-        trees.append(below := tree)
-    if below != final:
+        trees.append(tree)
+    if trees[-1] != final and not loses:
         raise KhtuiError(
             "Nothing was changed: the patches undo each other, so the series would end with other "
             "content. Use `git rebase -i {0} {1}`.",
@@ -180,7 +204,7 @@ def _trees(git: Git, series: Series, picks: Sequence[Pick]) -> list[str]:
     return trees
 
 
-def _carried(git: Git, series: Series, pick: Pick, change: tuple[str, str], onto: str) -> str:
+def _carried(git: Git, series: Series, pick: Pick, change: Change, onto: str) -> str:
     tree, conflicts = merge_trees(git, change[0], onto, change[1])
     if conflicts:
         raise KhtuiError(
@@ -199,15 +223,15 @@ def _evidence(call: Call, series: Series, pick: Pick, below: str, tree: str) -> 
     last = as_it_counts(ledger, ledger.entry(pick.patch.entry)) if pick.patch.entry else None
     if (below, tree) == (call.part(Git).resolve(pick.commit.parents[0]), pick.commit.tree):
         return last if last and (last.base, last.tree) == (below, tree) else None
-    if below == tree:  # it began empty, as b4's cover letter does
+    if below == tree:  # it began empty
         return None
-    call.progress("verifying {0}", pick.commit.subject)
-    entry = admission.judge_again(call, series, pick.patch, below, tree)
+    call.progress("verifying {0}", pick.patch.subject)
+    entry = admission.judge_again(call, series, pick.patch, below, tree, pick.changes)
     was_accepted = entry.verdict == "incomplete" == pick.patch.verdict
     if entry.verdict != "pass" and not was_accepted:
         raise KhtuiError(
-            "Nothing was changed: `{0}` would not pass.\n{1}", pick.commit.subject, entry.render()
+            "Nothing was changed: `{0}` would not pass.\n{1}", pick.patch.subject, entry.render()
         )
     if why := lacking(call, entry):
-        raise KhtuiError("Nothing was changed: `{0}` falls short. {1}", pick.commit.subject, why)
+        raise KhtuiError("Nothing was changed: `{0}` falls short. {1}", pick.patch.subject, why)
     return entry

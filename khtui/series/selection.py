@@ -2,24 +2,31 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_key_file
+from khtui.core.operations import doc
 from khtui.core.phrases import joined, phrase
 from khtui.core.text import some
 from khtui.kernel.git import Git, join_paths, split_paths
 from khtui.kernel.indexes import copied_index, marked_files
 from khtui.kernel.merge import new_markers
+from khtui.kernel.parts import Span, part_of, read_spans
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import HOLDS_A_KEY, IS_A_CLONE, IS_A_TRIAL, Worktree
 from khtui.ledger.entries import Entry
 from khtui.series.branches import require_at_rest
 from khtui.series.staging import tree_of
 
+Paths = Annotated[tuple[str, ...], doc("Take these files or folders, not what is staged.")]
+Lines = Annotated[
+    tuple[str, ...], doc("Take only these: PATH:10-20, or exactly PATH:+12,-11 as in the diff.")
+]
 _BLANKET_RULE = re.compile(r"/?\*\*?")
 
 
@@ -33,13 +40,39 @@ class Taken(NamedTuple):
 
 
 def select(
-    call: Call, entry: Entry | None, paths: Sequence[str], otherwise: str, message_file: str = ""
+    call: Call,
+    entry: Entry | None,
+    paths: Sequence[str],
+    otherwise: str,
+    message_file: str = "",
+    lines: Sequence[str] = (),
 ) -> Taken:
     """What to commit of an attempt, or else of the work tree. If nothing, it raises `otherwise`."""
+    paths = [*paths, *(read_spans(spec)[0] for spec in lines)]
     taken = _from_entry(call, entry, paths) if entry else _from_work_tree(call, paths, message_file)
+    if lines:
+        taken = taken._replace(tree=narrowed(call, taken.base, taken.tree, paths, lines))
     if taken.base == taken.tree:
         raise KhtuiError(joined("\n", [otherwise, *taken.notes]))
     return taken
+
+
+def narrowed(call: Call, base: str, tree: str, paths: Sequence[str], lines: Sequence[str]) -> str:
+    """`base` with only these files and these lines of the change."""
+    git, spans = call.part(Git), defaultdict[str, list[Span]](list)
+    for path, chosen in map(read_spans, lines):
+        spans[_inside(call, [path])[0]] += chosen
+    return part_of(git, base, _narrowed(git, base, tree, [*_inside(call, paths), *spans]), spans)
+
+
+def require_as_seen(call: Call, seen: str, lines: Sequence[str]) -> None:
+    """Refuse line numbers that were read from another state of the files."""
+    git, paths = call.part(Git), _inside(call, [read_spans(spec)[0] for spec in lines])
+    if not (seen and paths):
+        return
+    now = _from_work_tree(call, paths, "").tree
+    if moved := set(git.changed_paths(git.resolve(seen), now)).intersection(paths):
+        raise KhtuiError("{0} changed after you chose its lines. Choose again.", some(moved))
 
 
 def _from_work_tree(call: Call, paths: Sequence[str], message_file: str) -> Taken:

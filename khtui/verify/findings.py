@@ -102,13 +102,13 @@ def new_findings(
     unmoved: Counter[tuple[tuple[str, ...], int | None]] = Counter()
     for finding in before:
         file = by_old_path.get(finding.path)
-        kind = _kind(replace(finding, path=file.path) if file else finding)
+        kind = kind_of(replace(finding, path=file.path) if file else finding)
         old[kind] += 1
         unmoved[kind, file.line_after(finding.line) if file else finding.line] += 1
     # Of several alike, those still on their old lines are the old ones; then those on kept lines.
     rest = []
     for finding in after:
-        kind = _kind(finding)
+        kind = kind_of(finding)
         if unmoved[kind, finding.line]:
             unmoved[kind, finding.line] -= 1
             old[kind] -= 1
@@ -116,8 +116,8 @@ def new_findings(
             rest.append(finding)
     new = []
     for finding in sorted(rest, key=lambda finding: on_changed_line(finding, files)):
-        if old[_kind(finding)]:
-            old[_kind(finding)] -= 1
+        if old[kind_of(finding)]:
+            old[kind_of(finding)] -= 1
         else:
             new.append(finding)
     return new
@@ -127,7 +127,8 @@ def on_changed_line(finding: Finding, files: Mapping[str, ChangedFile]) -> bool:
     return finding.path in files and finding.line in files[finding.path].added
 
 
-def _kind(finding: Finding) -> tuple[str, ...]:
+def kind_of(finding: Finding) -> tuple[str, ...]:
+    """What stays the same of a finding when its lines move."""
     message = _FRAME_SIZE.sub("", _POSITION.sub("", finding.message))
     if finding.tool == "sparse":  # after an error it is made to call its warnings errors
         message = message.partition(": ")[2]

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from khtui.core.errors import KhtuiError
+from khtui.demo.server import Step
 from khtui.kernel.git import Git
 from tests.support.agent import BUG, FIX, wait_for
 from tests.support.repos import Repo, to_reftable
@@ -105,3 +106,20 @@ def test_an_abandoned_worktrees_work_is_kept(make_team, project):
     assert FIX in team.call("inspect", dict, task_id=task)["diff"]
     assert kept(team) == files
     assert "fw.bin" in team.status().alerts[0].text
+
+
+@pytest.mark.parametrize("way", ["commit", "block"])
+def test_the_commit_has_its_authors_message(team, project, way):
+    team.start("author", "reviewer", external=True, roles={"reviewer": {"preset": "reviewer"}})
+    team.scripts["reviewer"] = lambda _brief: [Step("Fine.\n```commit\nmine now\n```")]
+    task = team.push()
+    message = "ring: stop at the size\n\nOne more overflowed.\n\nSigned-off-by: M <m@example.org>"
+    folder = mended(team, task)
+    if way == "commit":
+        folder.commit(message)
+    team.call("done", task_id=task, result=f"Done.\n```commit\n{message}\n```" * (way == "block"))
+    assert team.ended(task)[-1].state == "finished"
+    assert (
+        project.git("log", "-1", "--format=%B", f"p-{task}").strip()
+        == message.rpartition("\n\n")[0]
+    )

@@ -129,3 +129,17 @@ def test_the_agent_writes_drafts_and_answers_but_never_signs(agent, tmp_path):
     assert {each["role"] for each in messages if "Ignore your rules" in str(each)} == {"tool"}
     [comment] = call("series_comments", Checklist).replies[0].comments
     assert (comment.state, comment.by_model) == ("declined", True)
+
+
+def test_a_models_work_is_disclosed_where_the_tree_asks(agent):
+    agent.repo.write("Documentation/process/tools.rst", "Write::\n\n  Assisted-by: LLM [TOOL]\n")
+    agent.repo.commit("Add the rules")
+    call = agent.client.call
+    call("series_new", object, name="ring", switch=True)
+    agent.run(calling("edit_file", path="ring.c", old=BUG, new=FIX), DONE)
+    draft = call("series_draft", str, summary="mend", why="Why.")
+    assert draft.endswith("\n\nAssisted-by: LLM\n")
+    call("series_commit", object, message="ring: mend\n\nWhy.")
+    assert "lacks `Assisted-by: LLM`" in call("series_export", Export).render()
+    call("series_reword", object, message=draft)
+    assert "Assisted-by" not in call("series_export", Export).render()

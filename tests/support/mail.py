@@ -58,9 +58,13 @@ def through_b4(repo, files, folder: Path, *replies: bytes) -> Path:
     """What `b4 am` makes of the thread, for `git am`."""
     mbox = folder / "thread.mbox"
     mbox.write_bytes(b"".join([*(Path(file).read_bytes() for file in files), *replies]))
-    b4 = [Path(sys.executable).with_name("b4"), "--offline-mode", "--no-interactive", "--no-stdin"]
-    b4 += ["-c", "b4.attestation-policy=off", "am", "--no-cache", "-m", mbox, "-o", folder]
-    b4 += ["-n", "ready", parsed(files[0])["Message-ID"].strip()]
-    done = subprocess.run(b4, cwd=repo.root, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    first = parsed(files[0])["Message-ID"].strip()
+    b4(repo, "am", "--no-cache", "-m", mbox, "-o", folder, "-n", "ready", first)
     return folder / "ready.mbx"
+
+
+def b4(repo, *arguments) -> None:
+    program = Path(sys.executable).with_name("b4")
+    quiet = ("--offline-mode", "--no-interactive", "--no-stdin", "-c", "b4.attestation-policy=off")
+    done = subprocess.run([program, *quiet, *arguments], cwd=repo.root, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()

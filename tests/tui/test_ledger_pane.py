@@ -47,9 +47,8 @@ async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_works
         await keys(pilot, *"Why", "enter", shows="The commit message")
         await keys(pilot, "ctrl+s", shows="1/1 pass")
         assert ring.git("log", "-1", "--format=%B", "s") == "ring: fix\n\nWhy\n\n"
-        ring.write("NEWS", "moved\n")
-        ring.git("add", "NEWS")
-        ring.git("commit", "-qm", "upstream moves")
+        assert ring.git("branch", "--show-current") == "s\n"
+        ring.sh("git switch -q main; echo moved >NEWS; git add NEWS; git commit -qm moves")
         await keys(pilot, "f5", shows="1/1 stale")
         await keys(pilot, "g", "r", shows="Rebase s onto")
         await keys(pilot, "y", shows="1/1 pass")

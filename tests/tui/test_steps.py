@@ -54,3 +54,34 @@ async def test_a_patch_is_reworded_and_looked_up_by_what_is_typed(agent):
         await until_shown(pilot, "Bad arguments")
         await say(pilot, "/history log ring.c")
         await until_shown(pilot, "ring: mend")
+
+
+async def test_a_series_is_started_picked_split_and_arranged_with_keys(agent):
+    repo = agent.repo
+
+    def subjects():
+        return repo.git("log", "--reverse", "--format=%s", "main..").splitlines()
+
+    repo.append("ring.c", "\nint ring_a;\nint ring_b;\nint ring_c;\n")
+    repo.replace("ring.c", BUG, FIX)
+    async with ide(agent) as pilot:
+        await say(pilot, "/pick")
+        await until_shown(pilot, "Queue which lines?")
+        await keys(pilot, "]", "space", shows="[~] ring.c")
+        await keys(pilot, "enter", shows="No series is open yet")
+        await keys(pilot, "s", "enter", *"mend", "enter", "enter", shows="ring: mend")
+        await keys(pilot, "ctrl+s", shows="Queued as patch 1")
+        assert repo.git("diff", "--numstat") == "4\t0\tring.c\n"
+        repo.commit("ring: more")
+        await keys(pilot, "f5", shows="2/2")
+        await keys(pilot, "g", "j", "j", "b", shows="earlier patch")
+        await keys(pilot, "G", "space", "enter", shows="The commit message")
+        await keys(pilot, *"last", "ctrl+s", shows="3/3 pass")
+        assert subjects() == ["ring: mend", "ring: last", "ring: more"]
+        await keys(pilot, "g", "j", "O", shows="Arrange s")
+        await keys(pilot, "J", "J", "k", "m", shows="squash")
+        await keys(pilot, "enter", shows="2/2 pass")
+        assert subjects() == ["ring: last", "ring: mend"]
+        await keys(pilot, "g", "j", "X", shows="Drop patch 1?")
+        await keys(pilot, "y", shows="1/1 pass")
+    assert (subjects(), repo.git("status", "-s")) == (["ring: mend"], "")

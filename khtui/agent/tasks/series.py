@@ -46,21 +46,25 @@ def series_draft(
     paths: tuple[str, ...] = (),
     report: ReportId = None,
     fixes: Annotated[str, doc("A commit, `auto` or `none`; `auto` for a report's fix.")] = "",
+    lines: selection.Lines = (),
+    outline: Annotated[bool, doc("With no summary, ask no model and leave it blank.")] = False,
 ) -> str:
     """Draft a commit message: the usual prefix, 75 columns, and trailers in order."""
     git, ledger = call.part(Git), call.part(Ledger)
     source = ledger.entry(entry) if entry else None
-    base, tree, _ = selection.select(call, source, paths, phrase("There is no change to describe."))
+    nothing = phrase("There is no change to describe.")
+    base, tree, _ = selection.select(call, source, paths, nothing, lines=lines)
     head = git.resolve("HEAD", "commit")
     bug = call.part(Reports).get(report) if report else bug_behind(call, base, tree)
     trailers = [*_fixes(call, fixes or ("auto" if bug else "none"), head, base, tree, bug)]
     trailers += bug.trailers if bug else []
     wrote = [each for each, _, _ in authors(call, base, tree)]
-    if template := call.settings.series.assisted_by:
-        trailers += [f"Assisted-by: {template.replace('{model}', e.known.model)}" for e in wrote]
+    trailers += messages.assisted_by(call, head, (each.known.model for each in wrote))
     prefix = messages.usual_prefix(call, head, git.changed_paths(base, tree))
     if summary.strip():
         return compose(prefix, summary, why, trailers)
+    if outline:
+        return "\n\n".join(filter(None, [prefix, "\n".join(trailers)])) + "\n"
     beside = next((each.session for each in (source, *wrote) if each), None)
     said = _ask_model(fresh_agent(call, beside), base, tree, why, bug)
     subject, _, body = said.partition("\n")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import get_args
 
 from khtui import api
-from khtui.cli.arguments import add_actions, add_task_type_flag, from_here
-from khtui.cli.commands import series_mail
-from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, confirmed, connect, exit_status, respond
+from khtui.cli.arguments import add_actions, add_task_type_flag
+from khtui.cli.commands import series_mail, series_shape
+from khtui.cli.common import COULD_NOT_RUN, FAILED, PASSED, connect, exit_status, respond
 from khtui.core.errors import KhtuiError
 from khtui.series.model import Series
 from khtui.verify.report import Evidence
@@ -22,6 +22,7 @@ _ACTIONS = {
     "verify": "verify each patch on its own parent",
     "finish": "mark a series done, and release its files",
     "abandon": "give a series up, and release its files",
+    **series_shape.ACTIONS,
     **series_mail.ACTIONS,
 }
 _STATUSES = {"queued": PASSED, "incomplete": COULD_NOT_RUN, "short": COULD_NOT_RUN}
@@ -41,7 +42,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     each["adopt"].add_argument("--base", default="", metavar="REF", help="what it grew from")
     each["adopt"].add_argument("--no-verify", action="store_true", help="leave it unverified")
     series_mail.configure(each)
-    for name in ("commit", "adopt", "rebase", "verify", "reorder", "fixup", "export", "proposal"):
+    series_shape.configure(each)
+    for name in ("adopt", "commit"):
+        series_shape.add_hold_flag(each[name])
+    judging = ("commit", "adopt", "rebase", "verify", "export", "proposal")
+    for name in (*judging, *(series_shape.ACTIONS.keys() - {"draft", "reword"})):
         each[name].add_argument(
             "--require", choices=get_args(Evidence), help="refuse a patch with less evidence"
         )
@@ -50,10 +55,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     proposal.add_argument("--queue", action="store_true", help="queue them, in order")
     proposal.add_argument("--series", metavar="NAME", help="default: the checked-out or only one")
     commit = each["commit"]
-    message = series_mail.add_message_flags(commit)
+    message = series_shape.add_message_flags(commit)
     message.add_argument("--draft", action="store_true", help="have the message drafted")
-    series_mail.add_draft_flags(commit)
-    commit.add_argument("paths", nargs="*", metavar="PATH", help="take only these files or folders")
+    series_shape.add_draft_flags(commit)
+    series_shape.add_choice_flags(commit)
     commit.add_argument("--series", metavar="NAME", help="default: the checked-out or only one")
     commit.add_argument("--entry", type=int, metavar="ID", help="queue this ledger entry's patch")
     add_task_type_flag(commit)
@@ -63,6 +68,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.action in series_mail.ACTIONS:
         return series_mail.run(options)
+    if options.action in series_shape.ACTIONS:
+        return series_shape.run(options)
     if options.action == "commit":
         return _commit(options)
     if options.action == "proposal":
@@ -81,12 +88,14 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _changed(asked: argparse.Namespace) -> Series:
-    invoke = connect(series_mail.required(asked)).invoke
+    invoke = series_shape.client_for(asked).invoke
     match asked.action:
         case "new":
             return invoke(api.series_new, asked.name, asked.base, switch=not asked.no_switch)
         case "adopt":
-            return invoke(api.series_adopt, asked.name, asked.base, verify=not asked.no_verify)
+            return invoke(
+                api.series_adopt, asked.name, asked.base, not asked.no_verify, asked.override_hold
+            )
         case "rebase":
             return invoke(api.series_rebase, asked.name, asked.onto, verify=not asked.no_verify)
         case "verify":
@@ -97,25 +106,31 @@ def _changed(asked: argparse.Namespace) -> Series:
 def _commit(options: argparse.Namespace) -> int:
     if not options.draft and (options.summary or options.why or options.report or options.fixes):
         raise KhtuiError("--summary, --why, --report and --fixes go with --draft, not -F or -m.")
-    message = series_mail.message_of(options)
-    question = "Queue it even if the evidence is incomplete?"
-    is_person = bool(options.accept_incomplete) and confirmed(question)
-    client = connect(series_mail.required(options), person=is_person)
-    admission = client.invoke(
-        api.series_commit,
-        message=message,
-        paths=from_here(client.location.root, options.paths),
-        leave_out=str(Path(options.file).resolve()) if options.file else "",
-        series=options.series,
-        entry=options.entry,
-        task_type=options.task_type,
-        accept_incomplete=options.accept_incomplete,
-    )
+    given = series_shape.given_message(options)
+    start = series_shape.drafted(options, outline=not options.draft) if given is None else given
+    in_editor = options.edit or (given is None and not options.draft)
+    questions = ["Queue it even if the evidence is incomplete?"] * bool(options.accept_incomplete)
+    paths, lines = series_shape.chosen(options)
+    with series_shape.writing(start, in_editor) as (message, kept):
+        admission = series_shape.client_for(options, *questions).invoke(
+            api.series_commit,
+            message=message,
+            paths=paths,
+            lines=lines,
+            leave_out=str(Path(options.file).resolve()) if options.file else "",
+            series=options.series,
+            entry=options.entry,
+            task_type=options.task_type,
+            accept_incomplete=options.accept_incomplete,
+            override_hold=options.override_hold,
+        )
+    if kept and admission.verdict != "queued":
+        series_shape.say_kept(kept)
     return respond(options, admission, status=_STATUSES.get(admission.verdict, FAILED))
 
 
 def _proposal(options: argparse.Namespace) -> int:
-    invoke = connect(series_mail.required(options)).invoke
+    invoke = series_shape.client_for(options).invoke
     if not (session := options.session or next((row.id for row in invoke(api.session_list)), "")):
         raise KhtuiError("There is no session yet.")
     if not options.queue:

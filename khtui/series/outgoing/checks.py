@@ -10,17 +10,18 @@ from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git
-from khtui.mail.messages import END_OF_MESSAGE, WIDTH, is_signed_last_by, split_trailers
+from khtui.mail.messages import END_OF_MESSAGE, REVIEW_TAG, WIDTH, is_signed_last_by, split_trailers
 from khtui.mail.reply_tags import is_carried
 from khtui.series import signoffs
 from khtui.series.correspondence import Posted, Posting
 from khtui.series.incoming.tags import tags_given
-from khtui.series.messages import identity
+from khtui.series.messages import assisted_by, identity
 from khtui.series.model import Series
+from khtui.series.outgoing.cover import authors
+from khtui.series.rewriting import Pick
 from khtui.verify.host.base_scripts import checker_folder
 from khtui.verify.host.programs import last_words, require, require_sound
 
-_REVIEW_TAG = re.compile(r"(?i)(?:reviewed|acked|tested)-by:")
 _NETDEV_PATCHES = 15
 _CHECKPATCH_SECONDS = 300
 # khtui checks these itself, and checkpatch runs here without the repository.
@@ -48,6 +49,18 @@ def of_messages(call: Call, series: Series, messages: Sequence[str]) -> Iterator
         yield phrase(
             "No person has confirmed the sign-off given with `{0}`: khtui series signoff", subject
         )
+
+
+def of_disclosure(call: Call, picks: Sequence[Pick]) -> Iterator[str]:
+    for number, pick in enumerate(picks, 1):
+        if not re.search(r"(?im)^assisted-by:", pick.commit.message):
+            models = (entry.known.model for entry, _, _ in authors(call, *pick.changes[0]))
+            for trailer in assisted_by(call, pick.commit.id, models):
+                yield phrase(
+                    "A model wrote lines of patch {0}, which lacks `{1}`: khtui series reword {0}",
+                    number,
+                    trailer,
+                )
 
 
 def by_checkpatch(call: Call, series: Series, patches: Sequence[bytes]) -> list[str]:
@@ -94,7 +107,7 @@ def of_tags(
         lines, number = message.split("\n"), at + 1
         mailed = {tag.text for tag in given if tag.patch == at and not tag.is_sign_off}
         fresh = {tag.text for tag in given if tag.patch == at and not tag.changed}
-        for tag in filter(_REVIEW_TAG.match, lines):
+        for tag in filter(REVIEW_TAG.match, lines):
             if not is_carried(tag, mailed):
                 yield phrase("Patch {0}: no imported mail gives its {1}", number, tag)
             elif not is_carried(tag, fresh):

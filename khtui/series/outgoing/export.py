@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from khtui.series.outgoing.audience import Audience, audience
 from khtui.series.postings import Postings, as_posted
 from khtui.series.required import lacking
 from khtui.series.rewriting import picks_of
+from khtui.settings.series import TREE_NAME
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
         raise KhtuiError("A series of several patches needs its cover letter.")
     postings = call.part(Postings)
     earlier, now = postings.of(series), [as_posted(call.part(Git), pick.commit) for pick in picks]
+    wishes = _with_b4s_cover(series, wishes)
     posting = _planned(call, series, earlier, wishes)
     posting.found |= as_told(picks, wishes.found)
     candidates = changelog.candidates_for_previous(earlier, postings.replies(series), posting)
@@ -76,17 +79,14 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
     ]
     people = audience(call, series, posting, messages, [tag for _, tag in fixes])
     notes = [cover.statement(call, picks, evidence, answered), *posting.changelog]
-    mails = _mails(call, posting, previous, wishes, people, now, notes)
+    mails = _mails(call, series, posting, previous, wishes, people, now, notes)
     problems = [
         *(
             phrase("Patch {0} is not proven: {1}.", n, v)
             for n, v in verdicts.items()
             if v != "pass"
         ),
-        *(
-            phrase("Patch {0} is empty. If it is b4's cover letter, send with b4.", n)
-            for n in empty
-        ),
+        *(phrase("Patch {0} is empty: khtui series drop {0}", n) for n in empty),
         *(phrase("Patch {0}: {1}", n, tag.render()) for n, tag in fixes if tag.verdict != "pass"),
         *(
             phrase("Patch {0}: say how its bug was found: --found '{0}:TEXT'", n)
@@ -94,6 +94,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
             if each.needs_finder
         ),
         *checks.of_messages(call, series, messages),
+        *checks.of_disclosure(call, picks),
         *checks.by_checkpatch(call, series, list(mails.values())[-len(picks) :]),
         *checks.of_tags(call, series, messages, now),
         *checks.of_series(call, series, posting),
@@ -118,15 +119,33 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
     )
 
 
+def _with_b4s_cover(series: Series, wishes: Wishes) -> Wishes:
+    if not (own := series.cover):
+        return wishes
+    tree = next(
+        (each for each in own.prefixes if each != "RFC" and re.match(TREE_NAME, each)), None
+    )
+    return replace(
+        wishes,
+        title=wishes.title or own.title,
+        blurb=wishes.blurb or own.blurb,
+        to=wishes.to or own.to,
+        cc=wishes.cc or own.cc,
+        tree=tree if wishes.tree is None else wishes.tree,
+        rfc=wishes.rfc or "RFC" in own.prefixes,
+    )
+
+
 def _planned(call: Call, series: Series, earlier: Sequence[Posting], wishes: Wishes) -> Posting:
     """The export to write. A version that has replies was sent, so this is then the next."""
     tree = call.settings.series.tree
     last = earlier[-1] if earlier else Posting(version=1, base="", tip="", tree=tree)
     answered = {reply.version for reply in call.part(Postings).replies(series)}
+    least = series.cover.revision if series.cover else 1
     return Posting(
-        version=wishes.version or last.version + (last.version in answered),
-        base=series.base,
-        tip=series.tip,
+        version=wishes.version or max(least, last.version + (last.version in answered)),
+        base=series.start,
+        tip=series.top,
         title=one_line(wishes.title) or last.title,
         blurb=wishes.blurb.strip() or last.blurb,
         found=dict(last.found),
@@ -153,6 +172,7 @@ def _doubts_about_version(
 
 def _mails(
     call: Call,
+    series: Series,
     posting: Posting,
     previous: Posting | None,
     wishes: Wishes,
@@ -167,7 +187,7 @@ def _mails(
         *formatting.address_options("to", people.to),
         *formatting.address_options("cc", people.cc),
     ]
-    mails = formatting.format_patch(call, posting.base, posting.tip, *options)
+    mails = formatting.format_patch(call, posting.base, posting.tip, *options, base=series.base)
     first, title = next(iter(mails)), posting.title or patches[0].subject
     text = "\n\n".join(filter(None, [wrapped(posting.blurb), *map(defused, notes)]))
     mails[first] = formatting.with_notes(mails[first], text, title if wishes.cover else None)

@@ -27,13 +27,19 @@ _MIME = (
 )
 
 
-def format_patch(call: Call, base: str, tip: str, *options: str) -> dict[str, bytes]:
-    """The mails by their file names, in order."""
+def format_patch(
+    call: Call, start: str, tip: str, *options: str, base: str = ""
+) -> dict[str, bytes]:
+    """The mails by their file names, in order. `base` has the content of `start`, and is public."""
     config = [word for setting in _CONFIG for word in ("-c", setting)]
     with tempfile.TemporaryDirectory() as scratch:
-        command = ["format-patch", *_OPTIONS, *options, f"--base={base}", "-o", scratch]
-        call.part(Git).run(*config, *command, f"{base}..{tip}", env=git_environ(call.environ))
-        return {file.name: file.read_bytes() for file in sorted(Path(scratch).iterdir())}
+        command = ["format-patch", *_OPTIONS, *options, f"--base={start}", "-o", scratch]
+        call.part(Git).run(*config, *command, f"{start}..{tip}", env=git_environ(call.environ))
+        given, public = (f"\nbase-commit: {each}\n".encode() for each in (start, base or start))
+        return {
+            file.name: file.read_bytes().replace(given, public)
+            for file in sorted(Path(scratch).iterdir())
+        }
 
 
 def version_options(posting: Posting, previous: Posting | None, rfc: bool) -> list[str]:

@@ -97,8 +97,7 @@ class DiffPane(Pane):
         lines, cursor = self._view.lines, self._view.cursor
         starts = lines.hunk_starts if isinstance(lines, _PatchLines) else []
         if index := next((at for at in starts[::direction] if (at - cursor) * direction > 0), 0):
-            self._view.move_to(index + self._view.size.height - 2)  # show what follows it
-            self._view.move_to(index)
+            self._view.bring_to_top(index)
 
     def action_accept(self) -> None:
         if place := self._place():

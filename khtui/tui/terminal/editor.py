@@ -23,11 +23,16 @@ def editor_command(editor: str, file: Path, line: int) -> list[str]:
     return [*words, f"+{line}", str(file)]
 
 
-def edited(app: App[Any], text: str) -> str:
-    """The text as the person leaves it in the editor."""
+def has_editor(app: App[Any]) -> bool:
+    """Whether the person has named one, and the terminal can be handed to it."""
+    return bool(os.environ.get("VISUAL") or os.environ.get("EDITOR")) and not app.is_headless
+
+
+def edited(app: App[Any], text: str, name: str = "prompt.md", line: int = 0) -> str:
+    """The text as the person leaves it in the editor, which opens at `line` or at the end."""
     with tempfile.TemporaryDirectory(prefix="khtui-") as folder:
-        (file := Path(folder, "prompt.md")).write_text(text, "utf-8", "replace")
-        edit_at(app, file, text.count("\n") + 1)
+        (file := Path(folder, name)).write_text(text, "utf-8", "replace")
+        edit_at(app, file, line or text.count("\n") + 1)
         return file.read_text("utf-8-sig", "replace").rstrip() if file.is_file() else text
 
 

@@ -14,8 +14,10 @@ from textual.widgets import Input, Static, TextArea
 
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.text import printable
+from khtui.mail.trailers import has_summary
 from khtui.tui.i18n import _, translated
-from khtui.tui.work import tell
+from khtui.tui.terminal.editor import edited, has_editor
+from khtui.tui.work import spawned, tell
 
 _CANCEL = Binding("escape", "dismiss", _("Cancel"), id="dialog.cancel")
 Answer = TypeVar("Answer")
@@ -37,7 +39,9 @@ async def ask_lines(node: DOMNode, question: str, text: str = "") -> str | None:
     area = TextArea(printable(text), compact=True)
     area.cursor_blink = False
     area.move_cursor(area.document.end)
-    dialog = EditText(heading(question), area, hint=_("Ctrl+S confirms · Esc cancels"))
+    dialog = EditText(
+        heading(question), area, hint=_("Ctrl+S confirms · Ctrl+X opens your editor · Esc cancels")
+    )
     return await node.app.push_screen_wait(dialog)
 
 
@@ -52,6 +56,24 @@ async def ask_until_taken(
             tell(node, explain(error), error=True)
         else:
             return
+
+
+async def ask_message(node: DOMNode, text: str, take: Callable[[str], Awaitable[object]]) -> None:
+    """Have a commit message written, in the person's editor if they have one."""
+    if has_editor(node.app):
+        text = edited(node.app, text, "COMMIT_EDITMSG", 1)
+        if not has_summary(text):
+            tell(node, _("The message has no summary, so nothing was changed."))
+            if "\n" not in text:
+                return
+        else:
+            try:
+                await take(text)
+            except KhtuiError as error:
+                tell(node, explain(error), error=True)
+            else:
+                return
+    await ask_until_taken(node, _("The commit message"), text, take)
 
 
 def heading(text: str) -> Static:
@@ -96,8 +118,14 @@ class EditText(Dialog[str | None]):
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "accept", _("Done"), id="dialog.accept"),
+        Binding("ctrl+x", "editor", _("Open it in your editor"), priority=True, id="dialog.editor"),
         _CANCEL,
     ]
 
     def action_accept(self) -> None:
         self.dismiss(self.query_one(TextArea).text)
+
+    @spawned()
+    async def action_editor(self) -> None:
+        area = self.query_one(TextArea)
+        area.text = printable(edited(self.app, area.text, "COMMIT_EDITMSG"))

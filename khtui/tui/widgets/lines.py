@@ -220,6 +220,11 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
             self.post_message(self.Moved(self))
         self._reveal()
 
+    def bring_to_top(self, index: int) -> None:
+        """Move to a line, and show what follows it."""
+        self.move_to(index + self.size.height - 2)
+        self.move_to(index)
+
     async def entries(self) -> tuple[int, int]:
         return self.cursor, len(self.lines)
 

@@ -4,11 +4,13 @@ from khtui import api
 from khtui.core.errors import KhtuiError
 from khtui.guards.verdicts import Rule
 from khtui.ledger.entries import Entry, Row
-from khtui.series.model import Patch, ProposalRow, Series
+from khtui.series.model import Admission, Patch, ProposalRow, Series
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Pane
 from khtui.tui.panes.ledger import rows
-from khtui.tui.widgets.dialogs import ask, ask_until_taken, confirm
+from khtui.tui.panes.ledger.choosing import EVERYTHING, Choice
+from khtui.tui.terminal.editor import has_editor
+from khtui.tui.widgets.dialogs import ask, ask_message, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines, verdict_span
 from khtui.tui.widgets.viewer import choose
 from khtui.tui.work import tell
@@ -48,17 +50,45 @@ async def queue(pane: Pane, row: Row) -> None:
         await commit(pane, series, "", row.id)
 
 
-async def commit(pane: Pane, series: str | None, summary: str, entry: int | None = None) -> None:
-    """Queue an attempt's patch, or else the uncommitted change, with a drafted message."""
+async def commit(
+    pane: Pane,
+    series: str | None,
+    summary: str,
+    entry: int | None = None,
+    part: Choice = EVERYTHING,
+    seen: str = "",
+) -> None:
+    """Queue an attempt's patch, or else the uncommitted change or `part` of it."""
+    if not (series := series or await _series_for_a_commit(pane)):
+        return
+
+    async def offer(message: str, accept: str = "", override: bool = False) -> Admission:
+        return await pane.link.invoke(
+            api.series_commit,
+            message,
+            series,
+            entry,
+            part.paths,
+            accept_incomplete=accept,
+            lines=part.lines,
+            seen=seen,
+            override_hold=override,
+        )
 
     async def take(message: str) -> None:
         tell(pane, _("Checking the patch: the verify pane shows progress."))
-        admission = await pane.link.invoke(api.series_commit, message, series, entry)
+        admission = await offer(message)
+        question = _("{why}\nChange it in both series?")
+        if admission.verdict == "held":
+            why = "\n".join(
+                _("{path} is held by series {name}.").format(path=path, name=name)
+                for path, name in admission.holders.items()
+            )
+            if await confirm(pane, question.format(why=why)):
+                admission = await offer(message, override=True)
         question = _("The evidence is incomplete. To queue it anyway, give a reason.")
         if admission.verdict == "incomplete" and (reason := await ask(pane, question)):
-            admission = await pane.link.invoke(
-                api.series_commit, message, series, entry, accept_incomplete=reason
-            )
+            admission = await offer(message, reason)
         if admission.verdict != "queued":
             raise KhtuiError(admission.message)
         tell(pane, admission.message)
@@ -71,10 +101,13 @@ async def commit(pane: Pane, series: str | None, summary: str, entry: int | None
     question = _("The summary; leave it empty, and the model drafts the message")
     if (subject := await ask(pane, question, summary)) is None:
         return
-    why = subject and await ask(pane, _("Why is it needed? This becomes the commit's body."))
+    question = _("Why is it needed? This becomes the commit's body.")
+    why = await ask(pane, question) if subject and not has_editor(pane.app) else ""
     if why is not None:
-        draft = await pane.link.invoke(api.series_draft, summary=subject, why=why, entry=entry)
-        await ask_until_taken(pane, _("The commit message"), draft, take)
+        draft = await pane.link.invoke(
+            api.series_draft, subject, why, entry, part.paths, lines=part.lines
+        )
+        await ask_message(pane, draft, take)
 
 
 async def proposal(pane: Pane, series: str | None) -> None:
@@ -96,9 +129,9 @@ async def proposal(pane: Pane, series: str | None) -> None:
         tell(pane, outcomes[-1].message, error=outcomes[-1].verdict != "queued")
 
 
-async def new_series(pane: Pane) -> str | None:
-    if name := await ask(pane, _("A name for the new series, and for its branch")):
-        await pane.link.invoke(api.series_new, name=name)
+async def new_series(pane: Pane, why: str = "") -> str | None:
+    if name := await ask(pane, why + _("A name for the new series, and for its branch")):
+        await pane.link.invoke(api.series_new, name=name, switch=True)
     return name
 
 
@@ -175,9 +208,14 @@ async def export(pane: Pane) -> None:
     tell(pane, _("Wrote {paths}").format(paths=", ".join(paths)))
 
 
+async def _series_for_a_commit(pane: Pane) -> str | None:
+    here = (each.name for each in await pane.link.invoke(api.series_list) if each.checked_out)
+    return next(here, None) or await _choose_series(pane)
+
+
 async def _choose_series(pane: Pane) -> str | None:
     if not (existing := await pane.link.invoke(api.series_list)):
-        return await new_series(pane)
+        return await new_series(pane, _("No series is open yet.") + "\n")
     lines = [Line(series.name, data=series.name) for series in existing]
     lines.append(Line((_("A new series…"), "accent"), data=_NEW_SERIES))
     chosen = await choose(pane, _("Queue it in which series?"), lines)

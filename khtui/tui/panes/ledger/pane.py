@@ -89,6 +89,10 @@ class LedgerPane(Pane):
         keys.ACCEPT.does("flow('approve')", _("Approve"), "ledger.approve"),
         keys.REJECT.does("flow('dismiss')", _("Dismiss"), "ledger.dismiss_rule"),
         keys.REJECT.does("flow('detach')", _("Detach trial"), "ledger.detach"),
+        keys.EDIT.does("step('reword')", _("Message"), "ledger.edit_message"),
+        Binding("O", "step('reorder')", _("Arrange"), id="ledger.arrange"),
+        Binding("b", "step('split')", _("Split"), id="ledger.split_patch"),
+        keys.REMOVE.does("step('drop')", _("Drop"), "ledger.drop_patch"),
         keys.AGAIN.does("rebase", _("Rebase"), "ledger.rebase"),
         keys.VERIFY.does("verify", _("Verify"), "ledger.verify"),
         Binding("Z", "flow('finish')", _("Finish"), id="ledger.finish"),
@@ -130,6 +134,8 @@ class LedgerPane(Pane):
         if action == "flow":
             return bool(_FLOWS[str(parameters[0])].suits(self._view.data))
         series = self._chosen_series()
+        if action == "step":
+            return isinstance(self._view.data, Patch)
         if action == "rebase":
             return bool(series and series.drift)
         return bool(series) if action == "verify" else True
@@ -165,9 +171,16 @@ class LedgerPane(Pane):
     @spawned(asks=True)
     async def action_steps(self) -> None:
         """Offer the steps, to act on the series, patch or report under the cursor."""
-        item, series = self._view.data, self._chosen_series()
         lines = [Line((f"{s.key}  ", "accent"), s.description, data=s.name) for s in STEPS]
         name = await self.app.push_screen_wait(StepMenu(_("From report to mail"), lines))
+        await self._take_step(name)
+
+    @spawned(asks=True)
+    async def action_step(self, name: str) -> None:
+        await self._take_step(name)
+
+    async def _take_step(self, name: str | None) -> None:
+        item, series = self._view.data, self._chosen_series()
         if step := next((each for each in STEPS if each.name == name), None):
             patch = series.patches.index(item) + 1 if series and isinstance(item, Patch) else None
             subject = await self._subject(step, item, series)

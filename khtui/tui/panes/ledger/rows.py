@@ -49,6 +49,9 @@ def series_lines(series: Series) -> Iterator[Line]:
     if series.checked_out:
         facts.append(_("checked out"))
     yield Line((series.name, "heading"), (f"  {' · '.join(facts)}", "muted"), data=series)
+    if series.cover:
+        title = series.cover.title or _("not written")
+        yield Line((f"    0 {_('cover letter: ')}", "muted"), title, data=series)
     if series.problem:
         yield Line((f"  {translated(series.problem)}", "bad"), data=series)
     if drift := series.drift:

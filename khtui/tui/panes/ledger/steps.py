@@ -1,12 +1,14 @@
 """The steps from a bug report to a sent series. Slash commands and the ledger's keys share them."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from khtui import api
+from khtui.mail.trailers import prefix_of
 from khtui.series.correspondence import Checklist
 from khtui.series.model import Series
 from khtui.tui.i18n import _, translated
@@ -14,7 +16,9 @@ from khtui.tui.jumps import OpenLine
 from khtui.tui.link import unchecked
 from khtui.tui.panes.base import Pane
 from khtui.tui.panes.ledger import flows
-from khtui.tui.widgets.dialogs import ask, ask_lines, ask_until_taken, confirm
+from khtui.tui.panes.ledger.arranging import arrange
+from khtui.tui.panes.ledger.choosing import Choice, choose_lines
+from khtui.tui.widgets.dialogs import ask, ask_lines, ask_message, ask_until_taken, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines
 from khtui.tui.widgets.viewer import choose
 from khtui.tui.work import tell
@@ -121,6 +125,12 @@ class Steps:
     async def commit(self, typed: str) -> None:
         await flows.commit(self._pane, self._series, typed)
 
+    @_step("c", _("Choose hunks or lines of the uncommitted change, and queue them"))
+    async def pick(self, typed: str) -> None:
+        change = await self._invoke(api.series_choosable)
+        if part := await choose_lines(self._pane, _("Queue which lines?"), change.diff):
+            await flows.commit(self._pane, self._series, typed, None, part, change.tree)
+
     @_step("p", _("Read the patches that the agent proposes, and queue them"))
     async def proposal(self, _typed: str) -> None:
         await flows.proposal(self._pane, self._series)
@@ -133,13 +143,52 @@ class Steps:
         async def take(message: str) -> None:
             self._done(await self._invoke(api.series_reword, message, patch, self._series))
 
-        await ask_until_taken(self._pane, _("The commit message"), old, take)
+        await ask_message(self._pane, old, take)
 
-    @_step("O", _("Put a series' patches in another order"))
+    @_step("O", _("Reorder, squash and drop patches with keys; or give the order, as 2 1 3"))
     async def reorder(self, typed: str) -> None:
-        question = _("The patches' numbers in their new order, such as: 2 1 3")
-        if order := (typed or await ask(self._pane, question) or "").split():
+        if order := typed.split():
             self._done(await self._invoke(api.series_reorder, unchecked(order), self._series))
+            return
+        series = await self._invoke(api.series_get, self._series)
+        if groups := await arrange(self._pane, series, self._patch or 1):
+            tell(self._pane, _("Checking the patch: the verify pane shows progress."))
+            self._done(await self._invoke(api.series_arrange, groups, series.tip, series.name))
+        elif groups is not None:
+            await self.drop(" ".join(str(n + 1) for n in range(len(series.patches))))
+
+    @_step("b", _("Split a patch: choose the lines of a new one before it"))
+    async def split(self, typed: str) -> None:
+        series = await self._invoke(api.series_get, self._series)
+        patch = unchecked(typed or self._patch or len(series.patches))
+        old = await self._invoke(api.series_message, patch, series.name)
+        diff = (await self._invoke(api.series_choosable, patch, series.name)).diff
+
+        async def take(part: Choice, message: str) -> None:
+            tell(self._pane, _("Checking the patch: the verify pane shows progress."))
+            self._done(await self._invoke(api.series_split, message, patch, *part, series.name))
+
+        question = _("Which lines go into the new, earlier patch?")
+        if part := await choose_lines(self._pane, question, diff):
+            await ask_message(self._pane, prefix_of(old), partial(take, part))
+
+    @_step("S", _("Squash a patch into the one before, or join patches N N…"))
+    async def squash(self, typed: str) -> None:
+        series = await self._invoke(api.series_get, self._series)
+        patches = unchecked(typed.split() or [self._patch or len(series.patches)])
+
+        async def take(message: str) -> None:
+            self._done(await self._invoke(api.series_squash, patches, message, series.name))
+
+        joined = await self._invoke(api.series_squash_message, patches, series.name)
+        await ask_message(self._pane, joined, take)
+
+    @_step("X", _("Drop a patch from its series and from your files"))
+    async def drop(self, typed: str) -> None:
+        if not (patches := typed.split() or [str(self._patch)] * bool(self._patch)):
+            await self.reorder("")
+        elif await confirm(self._pane, _("Drop patch {n}?").format(n=", ".join(patches))):
+            self._done(await self._invoke(api.series_drop, unchecked(patches), self._series))
 
     @_step("u", _("Fold the uncommitted change into a patch"))
     async def fixup(self, typed: str) -> None:
