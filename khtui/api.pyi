@@ -12,6 +12,8 @@ from khtui.series.operations import *
 from khtui.series.rewriting import *
 from khtui.series.shaping import *
 from khtui.series.posting_operations import *
+from khtui.review.operations import *
+from khtui.backport.operations import *
 from khtui.memory.operations import *
 from khtui.memory.inbox import *
 from khtui.context.operations import *
@@ -36,9 +38,10 @@ from khtui.agent.setup.operations import *
 from khtui.agent.skills.extraction import *
 from khtui.agent.tasks.bug_reports import *
 from khtui.agent.tasks.series import *
+from khtui.agent.tasks.backports import *
 from khtui.agent.tasks.proposal import *
 from khtui.agent.own_commands import *
-from khtui.agent.review.reviewer import *
+from khtui.agent.review.operations import *
 from khtui.agent.skills.loading import *
 from khtui.agent.skills.tdd import *
 from khtui.agent.skills.firewall import *

@@ -50,7 +50,18 @@ EXAMPLES = {
         """check 'Fixes: 0123456789ab ("tcp: close sooner")'""",
     ),
     "recover": ("", "--path drivers/hwmon", "restore 12 .config", "restore 12 -o ~/old"),
-    "review": ("", "HEAD~3..HEAD", "series.mbox --base v6.12"),
+    "review": (
+        "series.mbox --reply -o ~/outgoing",
+        "HEAD~3..HEAD --no-model",
+        "--dismiss 2 --why 'The caller holds that lock.'",
+        "--comment 1:drivers/hwmon/lm75.c:210 'Why not devm?' --reply",
+    ),
+    "backport": (
+        "0123456789ab",
+        "fix.mbox --upstream 0123456789ab --trial trial.c",
+        "--edit",
+        '--continue --note "use kfree(), as 6.1 has no __free()"',
+    ),
     "series": (
         "new hwmon-fixes",
         "commit -F message.txt",

@@ -2,8 +2,8 @@
 
 import copy
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -56,11 +56,25 @@ class Project:
                 other._parts, other._lock = {}, threading.RLock()
             return self._beside[root]
 
+    @contextmanager
+    def visiting(self, root: Path) -> Iterator["Project"]:
+        """`beside`, for a while. Its watches and indexes are then let go."""
+        try:
+            yield self.beside(root)
+        finally:
+            with self.main._lock:
+                left = self._beside.pop(root, None)
+            if left:
+                left._close_parts()
+
     def close(self) -> None:
         """Stop all work. A part that holds threads or processes has a `close` method."""
         self.closing.request(phrase("khtui is shutting down"))
         for project in (self, *self._beside.values()):
-            for part in reversed(list(project._parts.values())):
-                if hasattr(part, "close"):
-                    part.close()
+            project._close_parts()
         self.store.close()
+
+    def _close_parts(self) -> None:
+        for part in reversed(list(self._parts.values())):
+            if hasattr(part, "close"):
+                part.close()

@@ -25,6 +25,13 @@ def read_commit(git: Git, revision: str) -> Commit:
     return _listed(git, "-1", revision)[0]
 
 
+def author_of(git: Git, revision: str) -> tuple[str, str, str]:
+    """The name, address and date, as a new commit takes them."""
+    form = ("--date=raw", "--encoding=UTF-8", "--format=%an%x00%ae%x00@%ad")
+    name, address, date = git.line("rev-list", "-1", *form, revision).partition("\n")[2].split("\0")
+    return name, address, date
+
+
 def commits_between(git: Git, base: str, tip: str) -> list[Commit]:
     """The commits after `base` up to `tip`, oldest first, along first parents."""
     return _listed(git, "--reverse", "--first-parent", tip, f"^{base}")

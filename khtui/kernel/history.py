@@ -35,6 +35,11 @@ _LOG = (
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+).*\n((?:[^\t].*\n)*)\t(.*)", re.M)
 _ABOUT_AN_OBJECT = re.compile(r"\b(?:fatal|error): .*\b[0-9a-f]{40}")
 _TAG = re.compile(r'Fixes: ([0-9a-f]+) \("(.*)"\)')
+ORIGIN = re.compile(
+    r"(?im)^\W*(?:cherry picked from commit|upstream commit|commit(?= \w+ upstream))"
+    r" ([0-9a-f]{7,64})\b.*"
+)
+"""The line in which a backport names its original."""
 _SAYS_NOTHING = re.compile(r"[\s{}();]*(?:else|/\*.*|\*(?: .*|/)?|//.*)?[\s{]*")
 
 
@@ -122,6 +127,51 @@ def recent_subjects(call: Call, revision: str, paths: Sequence[str]) -> list[str
         return _git(call, *_LOG, *options, revision, "--", *paths).splitlines()
     except NotFetched:  # they are only examples of style
         return []
+
+
+def commits_changing(
+    call: Call, tips: Sequence[str], paths: Sequence[str], most: int
+) -> list[list[str]]:
+    """The newest commits that changed these files, each followed by its parents."""
+    shown = _git(call, *_LOG, f"-{most}", "--format=%H %P", *tips, "--", *paths)
+    return [row.split() for row in shown.splitlines()]
+
+
+def commits_in_lines(
+    call: Call, revisions: str, path: str, spans: Sequence[tuple[int, int]]
+) -> list[str]:
+    """The newest commits that changed these lines."""
+    ranges = [f"-L{first},{last}:{path}" for first, last in spans]
+    return re.findall(r"\0(\w+)", _git(call, *_LOG, "-20", "--format=%x00%H", *ranges, revisions))
+
+
+def origins_named(message: str) -> list[str]:
+    return ORIGIN.findall(message)
+
+
+def carrier_of(call: Call, name: str, tip: str, subject: str = "") -> str:
+    """The commit that brought `name` to this history, itself or as a backport, and still stands."""
+    git, found = call.part(Git), ""
+    known = git.answer("rev-parse", "-q", "--verify", f"{name}^{{commit}}")
+    if known and is_ancestor(git, known, tip):
+        found = known
+    else:
+        words = [f"--grep={each}" for each in (name[:12], subject) if each]
+        listed = _git(
+            call, *_LOG, "-20", "-F", *words, "--format=%H", tip, *[f"^{known}"] * bool(known)
+        )
+        for commit in (read_commit(git, each) for each in listed.split()):
+            named = origins_named(commit.message)
+            is_it = any(each.startswith(name) or name.startswith(each) for each in named)
+            if is_it or (commit.subject == subject and not named):
+                found = commit.id
+                break
+    reverting = (f"--grep=This reverts commit {found[:12]}", "--format=%H", f"{found}..{tip}")
+    return "" if found and _git(call, *_LOG, "-1", "-F", *reverting).strip() else found
+
+
+def is_shallow(call: Call) -> bool:
+    return bool(_shallow_commits(call))
 
 
 def file_at(git: Git, revision: str, path: str) -> bytes | None:
@@ -223,13 +273,16 @@ def _check_tag(call: Call, tag: str, tip: str) -> TagCheck:
         return TagCheck(
             tag, "fail", phrase('write it on one line, as Fixes: 12 hex digits ("subject")')
         )
-    try:
-        commit = git.resolve(parts[1], "commit")
-    except GitError:
+    commit = git.answer("rev-parse", "-q", "--verify", f"{parts[1]}^{{commit}}")
+    is_in_history = bool(commit) and is_ancestor(git, commit, tip)
+    backport = "" if is_in_history else carrier_of(call, parts[1], tip)
+    if not (commit := commit or backport):
         return cannot_tell or TagCheck(tag, "fail", phrase("this repository has no such commit"))
     if (subject := read_commit(git, commit).subject) != parts[2]:
         return TagCheck(tag, "fail", phrase('that commit\'s subject is "{0}"', subject))
-    if not is_ancestor(git, commit, tip):
+    if backport:
+        return TagCheck(tag, "pass", phrase("it came here as {0}", backport[:12]), backport)
+    if not is_in_history:
         return cannot_tell or TagCheck(
             tag, "fail", phrase("that commit is not an ancestor of the patch")
         )

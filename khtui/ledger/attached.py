@@ -3,7 +3,6 @@
 Only the test is carried over, never its result: the caller runs it again.
 """
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -15,6 +14,7 @@ from khtui.core.text import decode
 from khtui.kernel.commits import Commit
 from khtui.kernel.diffs import NotAPatch, split_diff
 from khtui.kernel.git import Git, GitError
+from khtui.kernel.history import origins_named
 from khtui.kernel.paths import is_source
 from khtui.ledger.entries import Entry
 from khtui.ledger.standing import entries_of
@@ -23,10 +23,6 @@ from khtui.settings.guest import GuestSettings
 
 Change = tuple[str, str]
 """A base and a tree."""
-_ORIGIN = re.compile(
-    r"(?im)^\W*(?:cherry picked from commit|upstream commit|commit(?= \w+ upstream))"
-    r" ([0-9a-f]{7,64})\b"
-)
 _SEARCHED = 100
 
 
@@ -74,7 +70,7 @@ def guest_for(
 def origins(call: Call, commit: Commit, siblings: Collection[str] = ()) -> Iterator[Change]:
     """The changes that a commit was made from. `siblings` are the other subjects in its series."""
     git, ledger = call.part(Git), call.part(Ledger)
-    for name in reversed(_ORIGIN.findall(commit.message)):
+    for name in reversed(origins_named(commit.message)):
         with suppress(GitError):  # this repository may never have had it
             yield git.resolve(f"{name}^"), git.resolve(name)
     # Author and time outlast an amend and a pick, but a script makes two commits in a second.

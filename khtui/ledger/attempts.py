@@ -38,6 +38,7 @@ def judge(
     model: str = "",
     guest: GuestSettings | None = None,
     session: str | msgspec.UnsetType | None = msgspec.UNSET,
+    even_if_rejected: bool = False,
 ) -> Entry:
     """Guard the change between two trees, verify it unless it is rejected, and record it.
 
@@ -56,7 +57,7 @@ def judge(
     labelled = replace(call, session=session)  # the IDE lists the job under that session
     report = (
         None
-        if guards.verdict == "reject"
+        if guards.verdict == "reject" and not even_if_rejected
         else verify_trees(labelled, base, tree, levels, (), guest)
     )
     tried = report.reproduction if report else None

@@ -57,6 +57,10 @@ def diffs_in(mail: Mail) -> list[list[FileDiff]]:
     return [files for part in mail.parts if (files := split_diff(part))]
 
 
+def diff_of(mail: Mail) -> str:
+    return "".join(file.patch() for files in diffs_in(mail) for file in files)
+
+
 def passed_over(mails: Sequence[Mail], chosen: Sequence[Mail]) -> list[str]:
     taken = {mail.id or id(mail) for mail in chosen}
     return [

@@ -43,6 +43,7 @@ class Mail:
         self.problem = content.problem
         self.subject = one_line(decoded_words(self._header("subject")))
         self.id = "".join(_MESSAGE_ID.findall(self._header("message-id"))[:1])
+        self.date = one_line(self._header("date"))
         self.on_a_list = bool(self._header("list-id") or self._header("x-mailing-list"))
 
     @cached_property

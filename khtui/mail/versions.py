@@ -18,6 +18,8 @@ class Version:
     patches: list[Mail] = field(default_factory=list)
     unreplaced: list[Mail] = field(default_factory=list)
     """Patches of other threads that it lacks, with no cover letter to say that it is whole."""
+    earlier: list[Mail] = field(default_factory=list)
+    """The patches of the version before, if they came along."""
 
     @property
     def missing(self) -> list[int]:
@@ -40,6 +42,7 @@ def series_in(mails: Sequence[Mail]) -> list[Version]:
         if not (versions := versions_in(group)):
             continue
         found.append(last := versions[-1])
+        last.earlier = [mail for each in versions[-2:-1] for mail in each.patches]
         if not last.cover:
             links = {link for mail in last.patches for link in (*_thread(mail), *_topics(mail))}
             last.unreplaced = [

@@ -8,13 +8,12 @@ from typing import get_args
 
 import msgspec
 
-from khtui.agent.review.reviewer import review
-from khtui.agent.review.subjects import Subject
+from khtui.agent.review.reviewer import Reviewer
 from khtui.agent.tools.shell_sandbox import shell_sandbox
 from khtui.agent.tools.verification import verdict_for_model
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.phrases import phrase
+from khtui.core.phrases import joined, phrase
 from khtui.core.text import without_colour
 from khtui.kernel.git import Git
 from khtui.ledger.attached import Change, guest_for
@@ -26,6 +25,7 @@ from khtui.pipeline import budget, pool, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import Gate, PipelineDefinition
 from khtui.pipeline.model import GateResult, Visit
+from khtui.review.subjects import of_change
 from khtui.series.admission import Offer, admit
 from khtui.series.messages import assisted_by
 from khtui.series.outgoing.cover import authors
@@ -118,7 +118,7 @@ def _evaluate(call: Call, definition: PipelineDefinition, gate: Gate, visit: Vis
     if gate.command:
         passed, evidence = _run_command(call, gate.command, visit)
     elif gate.review:
-        passed, evidence = _review(call, definition, Subject(visit.title, base, tree))
+        passed, evidence = _review(call, definition, visit, base, tree)
     elif gate.guards:
         report = guard_trees(call.project, base, tree, visit.task_type)
         passed, evidence = report.verdict != "reject", report.render()
@@ -152,17 +152,23 @@ def _earlier_forms(call: Call, base: str, visit: Visit) -> list[Change]:
     return [(base, each.tree) for each in reversed(route) if each.tree]
 
 
-def _review(call: Call, definition: PipelineDefinition, subject: Subject) -> tuple[bool, str]:
+def _review(
+    call: Call, definition: PipelineDefinition, visit: Visit, base: str, tree: str
+) -> tuple[bool, str]:
+    review = of_change(visit.message or visit.title, visit.base, base, tree)
+    review.goal, patch = f"{visit.title}\n{visit.description}".strip(), review.patches[0]
     if budget.overspent(call, definition):
         raise _OutOfBudget
     try:
         with budget.paid_reviewer(call, definition) as reviewer:
-            reviewed = review(call, [subject], lambda: reviewer)
+            Reviewer(reviewer, review, patch, []).review()
     except KhtuiError:
         if budget.overspent(call, definition):
             raise _OutOfBudget from None
         raise
-    return reviewed.verdict == "pass", reviewed.render()
+    review.settled()  # the builds are another gate's business
+    passed = not (patch.gaps or any(each.counts for each in patch.findings))
+    return passed, joined("\n", patch.rows()) or patch.opinion
 
 
 def _run_command(call: Call, command: str, visit: Visit) -> tuple[bool, str]:

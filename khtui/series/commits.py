@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -38,6 +38,13 @@ def tidy(call: Call, message: str) -> str:
 def new_commit(call: Call, tree: str, parent: str, message: str) -> str:
     """A commit by the caller's git identity, copied with its objects into the user's store."""
     return _commit(call, tree, parent, _encoded(call, message), {})
+
+
+def commit_as(call: Call, tree: str, parent: str, message: str, author: Sequence[str]) -> str:
+    """A commit of someone else's work. `author` is their name, address and date."""
+    parts = zip(("NAME", "EMAIL", "DATE"), author, strict=True)
+    env = {f"GIT_AUTHOR_{key}": value for key, value in parts if value}
+    return _commit(call, tree, parent, _encoded(call, message), env)
 
 
 def recommit(call: Call, original: str, tree: str, parent: str, reworded: str | None = None) -> str:

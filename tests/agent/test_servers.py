@@ -9,12 +9,13 @@ from khtui.agent.records import Noted
 from khtui.agent.requests.alternation import alternating
 from khtui.agent.requests.history import manifest_of
 from khtui.agent.requests.patience import Patience
-from khtui.agent.review.results import Review
 from khtui.demo.server import Step, calling, in_order
 from khtui.engines.base import EngineError, TryAgain
 from khtui.engines.messages import Reply, Request, ToolCall, ToolMessage, UserMessage
+from khtui.review.model import Review
 from khtui.settings.model import ModelSettings
 from tests.support.agent import BUG, DONE, FIX, wait_for
+from tests.support.reviews import DOES_IT
 
 WRITTEN = Step('<tool_call>\n{"name": "search", "arguments": {"pattern": "ring"}}\n</tool_call>')
 FENCED = Step('Now:\n```json\n{"name": "search", "arguments": {"pattern": "a"}}\n```\nThat is all.')
@@ -83,7 +84,7 @@ def test_a_fenced_call_is_asked_about_once(later, requests, agent):
 
 def test_a_review_takes_only_a_whole_answer(agent):
     agent.repo.replace("ring.c", BUG, FIX)
-    agent.server.script = in_order(WRITTEN, Step('<think>Or [{"a": 1}]?</think>\n[]'))
+    agent.server.script = in_order(WRITTEN, DOES_IT, Step('<think>Or [{"a": 1}]?</think>\n[]'))
     assert agent.client.call("review_patches", Review).verdict == "pass"
     agent.server.script = in_order(Step("[]", finish="length"))
     assert agent.client.call("review_patches", Review).verdict == "incomplete"

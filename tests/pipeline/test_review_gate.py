@@ -1,10 +1,10 @@
 """The review as a gate."""
 
-import json
 from pathlib import Path
 
 from khtui.demo.server import Step, calling, in_order
 from tests.support.agent import BUG, DONE, FIX, wait_for
+from tests.support.reviews import DOES_IT, reviewer
 
 
 def test_a_new_finding_sends_the_work_back(team):
@@ -15,7 +15,9 @@ def test_a_new_finding_sends_the_work_back(team):
     def script(request):
         if "You review one" not in request["messages"][0]["content"]:
             return roles(request)
-        return Step(json.dumps([finding] * (careless in request["messages"][1]["content"])))
+        assert "The goal, from the maintainer: A task" in request["messages"][1]["content"]
+        is_careless = careless in request["messages"][1]["content"]
+        return reviewer(arithmetic=[finding] * is_careless)(request)
 
     team.server.script = script
     team.scripts["author"] = lambda brief: [
@@ -43,7 +45,7 @@ def reviewed_by(team, *steps):
 
 def test_a_review_counts_against_the_budget(team):
     team.start("author", external=True, gates=[{"after": "author", "review": True}])
-    assert team.ended(reviewed_by(team, Step("[]")))[-1].state == "finished"
+    assert team.ended(reviewed_by(team, DOES_IT, Step("[]")))[-1].state == "finished"
     assert team.status().figures.tokens > 0
     assert team.call("seed", dict, pipeline_id="p") == {}
 
@@ -51,7 +53,7 @@ def test_a_review_counts_against_the_budget(team):
 def test_a_review_stops_at_the_budget_and_goes_on_when_it_is_raised(team):
     fields = {"external": True, "gates": [{"after": "author", "review": True}]}
     team.start("author", max_tokens=10, **fields)
-    task = reviewed_by(team, calling("read_file", path="ring.h"), Step("[]"))
+    task = reviewed_by(team, calling("read_file", path="ring.h"), DOES_IT, Step("[]"))
     wait_for(lambda: team.status().state == "paused")
     assert (len(team.server.requests), team.route(task)[-1].state) == (1, "done")
     team.start("author", max_tokens=10**9, **fields)

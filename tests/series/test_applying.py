@@ -2,10 +2,10 @@
 
 import pytest
 
-from khtui.agent.review.subjects import of_mail
 from khtui.kernel.git import Git
 from khtui.kernel.indexes import DoesNotApply, applied
 from khtui.kernel.worktree import Worktree
+from khtui.review.subjects import of_mail
 
 FILES = {"a.c": "1\n2\n3\n", "lib/b.c": "b\n" * 20, "lib/deep/c.c": "c\n", "other/d.c": "d\n"}
 
@@ -39,5 +39,5 @@ def test_a_new_file_never_takes_the_place_of_something_else(make_repo, call_in, 
 def test_a_mailed_message_ends_where_git_am_ends_it(make_repo, call_in):
     prose = "Cause\n-----\nIt leaks."
     mail = f"Subject: [PATCH] e: add\n\n{prose}\n---\nv2: none\n\n{new_file('e.c')}"
-    (subject,) = of_mail(call_in(make_repo(FILES)), mail.encode(), "")
-    assert subject.message == f"[PATCH] e: add\n\n{prose}"
+    (subject,) = of_mail(call_in(make_repo(FILES)), mail.encode(), "").patches
+    assert subject.message == f"e: add\n\n{prose}"

@@ -16,7 +16,7 @@ from khtui.agent.tools.toolbox import Toolbox
 from khtui.context.reader import clean
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.operations import MODEL, Effect, doc, operation
+from khtui.core.operations import MODEL, AnyOperation, Effect, doc, operation
 from khtui.engines.base import CutShort
 from khtui.engines.messages import Reply, Request, ToolMessage, UserMessage
 
@@ -63,11 +63,18 @@ def scout(call: Call, question: Annotated[str, doc("It sees nothing else.")]) ->
     return answer[:_SCOUT_ANSWER_CHARACTERS] or "The scout gave no answer."
 
 
-def look_into(call: Call, system: str, question: str, who: str, tools: Sequence[str]) -> str:
+def look_into(
+    call: Call,
+    system: str,
+    question: str,
+    who: str,
+    tools: Sequence[str],
+    more: Sequence[AnyOperation] = (),
+) -> str:
     """Let a model with a context of its own read the tree, and return its answer."""
     session = session_of(call)
     with closing(Gateway(call, session.allowance(call).model)) as gateway:
-        toolbox = Toolbox(replace(call, ask=None), session, gateway.window, tools)
+        toolbox = Toolbox(replace(call, ask=None), session, gateway.window, tools, more)
         request = Request(system, [UserMessage(clean(call, question))], toolbox.specs())
         for turn in range(_SCOUT_TURNS):
             crowded = gateway.cautious(manifest_of(request, "").tokens) > gateway.window * 0.6
@@ -84,7 +91,7 @@ def look_into(call: Call, system: str, question: str, who: str, tools: Sequence[
                 ToolMessage(a.call_id, a.text, a.failed) for a in toolbox.answers(reply.calls)
             )
             request.messages += [reply, *answers]
-    raise KhtuiError("The {0} ran out of room. Ask it something narrower, or look yourself.", who)
+    raise CutShort("The {0} ran out of room. Ask it something narrower, or look yourself.", who)
 
 
 def _ask(gateway: Gateway, request: Request, purpose: str) -> Reply:

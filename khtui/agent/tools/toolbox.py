@@ -38,7 +38,14 @@ _SMALL_WINDOW = 16_000
 class Toolbox:
     """The tools of one run or, with `only`, of a helper whose reading is not the agent's."""
 
-    def __init__(self, call: Call, session: Session, window: int, only: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        call: Call,
+        session: Session,
+        window: int,
+        only: Sequence[str] = (),
+        more: Sequence[Tool] = (),
+    ) -> None:
         self._call = call
         self._session = session
         self.window = window
@@ -47,6 +54,7 @@ class Toolbox:
         self._undescribed: dict[str, Tool] = {}
         chosen = only or session.assignment.tools
         self._fixed: dict[str, Tool] = dict(model_tools(*(chosen or USUAL_TOOLS)))
+        self._fixed |= {tool.name: tool for tool in more}
         if "shell" in self._fixed:
             self._fixed |= model_tools("shell_output")
         if not chosen:

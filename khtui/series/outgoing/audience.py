@@ -18,6 +18,7 @@ from khtui.series.model import Series
 from khtui.series.outgoing.recipients import recipients
 from khtui.series.postings import Postings
 
+_STABLE = "stable@vger.kernel.org"
 _MAINTAINS = re.compile(r"(?:^|,)(?:maintainer|supporter|odd fixer)\b")
 _IS_A_LIST = re.compile(r"(?:^|,)[a-z ]*list\b")
 
@@ -29,7 +30,12 @@ class Audience(NamedTuple):
 
 
 def audience(
-    call: Call, series: Series, posting: Posting, messages: Sequence[str], fixed: Sequence[TagCheck]
+    call: Call,
+    series: Series,
+    posting: Posting,
+    messages: Sequence[str],
+    fixed: Sequence[TagCheck],
+    is_for_stable: bool,
 ) -> Audience:
     if bad := [each for each in (*posting.to, *posting.cc) if not _is_addresses(each)]:
         raise KhtuiError("{0!r} is not a mail address.", bad[0])
@@ -44,12 +50,14 @@ def audience(
         )
     maintainers = [each.address for each in listed if _MAINTAINS.search(each.role)]
     lists = [each.address for each in listed if _IS_A_LIST.search(each.role)]
-    to = _by_address([*posting.to, *maintainers] or lists, problems)
+    to = _by_address(
+        [*posting.to, *([_STABLE] if is_for_stable else maintainers)] or lists, problems
+    )
     replies = call.part(Postings).replies(series)
     cc = _by_address(
         [
             *posting.cc,
-            *(each.address for each in listed),
+            *(each.address for each in listed if not (is_for_stable and each.address in lists)),
             *(read_commit(git, tag.commit).author for tag in fixed if tag.commit),
             # git send-email would copy each its own patch, but not the cover letter.
             *(who for message in messages for who in named_in_trailers(message)),

@@ -9,7 +9,9 @@ from khtui.core.call import Call
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.sandbox import Sandbox
+from khtui.core.text import decode
 from khtui.kernel.git import Git
+from khtui.kernel.history import ORIGIN
 from khtui.mail.messages import END_OF_MESSAGE, REVIEW_TAG, WIDTH, is_signed_last_by, split_trailers
 from khtui.mail.reply_tags import is_carried
 from khtui.series import signoffs
@@ -86,7 +88,9 @@ def _checkpatch(call: Call, folder: Path, patches: Sequence[bytes]) -> str:
     with tempfile.TemporaryDirectory(dir=folder.parent) as name:
         scratch, files = Path(name), [f"{n}.patch" for n in range(1, len(patches) + 1)]
         for file, patch in zip(files, patches, strict=True):
-            (scratch / file).write_bytes(patch.partition(b"\n---\n")[0] + _STAND_IN_DIFF)
+            # It takes a backport's upstream line for a badly cited commit.
+            message = ORIGIN.sub("", decode(patch.partition(b"\n---\n")[0]))
+            (scratch / file).write_bytes(message.encode() + _STAND_IN_DIFF)
         done = call.run(
             ["perl", folder / "scripts" / "checkpatch.pl", *options, *files],
             cwd=scratch,

@@ -13,7 +13,8 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import joined, phrase
 from khtui.kernel.git import Git
-from khtui.kernel.history import check_fixes
+from khtui.kernel.history import ORIGIN, check_fixes
+from khtui.kernel.kbuild_syntax import release_of
 from khtui.kernel.writing import Content, Writer
 from khtui.ledger.standing import combined, whole_verdict
 from khtui.ledger.store import Ledger
@@ -26,7 +27,7 @@ from khtui.series.outgoing.answers import answers, as_told
 from khtui.series.outgoing.audience import Audience, audience
 from khtui.series.postings import Postings, as_posted
 from khtui.series.required import lacking
-from khtui.series.rewriting import picks_of
+from khtui.series.rewriting import Pick, picks_of
 from khtui.settings.series import TREE_NAME
 
 
@@ -44,6 +45,7 @@ class Wishes:
     rfc: bool
     cover: bool
     found: Sequence[str]
+    is_for_stable: bool = False
 
 
 def export(call: Call, name: str | None, wishes: Wishes) -> Export:
@@ -52,7 +54,7 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
         raise KhtuiError("A series of several patches needs its cover letter.")
     postings = call.part(Postings)
     earlier, now = postings.of(series), [as_posted(call.part(Git), pick.commit) for pick in picks]
-    wishes = _with_b4s_cover(series, wishes)
+    wishes = _for_stable(call, series, picks, _with_b4s_cover(series, wishes))
     posting = _planned(call, series, earlier, wishes)
     posting.found |= as_told(picks, wishes.found)
     candidates = changelog.candidates_for_previous(earlier, postings.replies(series), posting)
@@ -77,7 +79,9 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
         for number, (pick, message) in enumerate(zip(picks, messages, strict=True), 1)
         for tag in check_fixes(call, message, pick.commit.parents[0])
     ]
-    people = audience(call, series, posting, messages, [tag for _, tag in fixes])
+    people = audience(
+        call, series, posting, messages, [tag for _, tag in fixes], wishes.is_for_stable
+    )
     notes = [cover.statement(call, picks, evidence, answered), *posting.changelog]
     mails = _mails(call, series, posting, previous, wishes, people, now, notes)
     problems = [
@@ -91,12 +95,12 @@ def export(call: Call, name: str | None, wishes: Wishes) -> Export:
         *(
             phrase("Patch {0}: say how its bug was found: --found '{0}:TEXT'", n)
             for n, each in enumerate(answered, 1)
-            if each.needs_finder
+            if each.needs_finder and not wishes.is_for_stable
         ),
         *checks.of_messages(call, series, messages),
         *checks.of_disclosure(call, picks),
         *checks.by_checkpatch(call, series, list(mails.values())[-len(picks) :]),
-        *checks.of_tags(call, series, messages, now),
+        *(() if wishes.is_for_stable else checks.of_tags(call, series, messages, now)),
         *checks.of_series(call, series, posting),
         *_doubts_about_version(posting, earlier, candidates, wishes),
         *people.problems,
@@ -134,6 +138,20 @@ def _with_b4s_cover(series: Series, wishes: Wishes) -> Wishes:
         tree=tree if wishes.tree is None else wishes.tree,
         rfc=wishes.rfc or "RFC" in own.prefixes,
     )
+
+
+def _for_stable(call: Call, series: Series, picks: Sequence[Pick], wishes: Wishes) -> Wishes:
+    """Backports go to the stable list, with their branch in the subject."""
+    if not all(map(_is_a_backport, picks)):
+        return wishes
+    release = release_of(call.part(Git).read_at(series.base, "Makefile"))
+    is_named = wishes.tree is not None or any(each.tree for each in call.part(Postings).of(series))
+    tree = "{}.{}.y".format(*release) if release and not is_named else wishes.tree
+    return replace(wishes, tree=tree, is_for_stable=True)
+
+
+def _is_a_backport(pick: Pick) -> bool:
+    return any("upstream" in line[0].lower() for line in ORIGIN.finditer(pick.commit.message))
 
 
 def _planned(call: Call, series: Series, earlier: Sequence[Posting], wishes: Wishes) -> Posting:

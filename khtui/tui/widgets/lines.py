@@ -189,7 +189,7 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         self._given = lines
         width = self.size.width - 1
         wraps = self._wrap and width > _SIDEWAYS
-        self.lines = [row for line in lines for row in _wrapped(line, width)] if wraps else lines
+        self.lines = [row for line in lines for row in wrapped(line, width)] if wraps else lines
         self.virtual_size = Size(0, len(self.lines))
         self.cursor = max(0, min(self.cursor if cursor is None else cursor, len(self.lines) - 1))
         self.refresh()
@@ -223,6 +223,10 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
     def bring_to_top(self, index: int) -> None:
         """Move to a line, and show what follows it."""
         self.move_to(index + self.size.height - 2)
+        self.move_to(index)
+
+    def bring_to_the_middle(self, index: int) -> None:
+        self.scroll_to(y=index - self.size.height // 2, animate=False, force=True, immediate=True)
         self.move_to(index)
 
     async def entries(self) -> tuple[int, int]:
@@ -295,7 +299,7 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         self.scroll_to_region(line, animate=False, force=True, immediate=True)
 
 
-def _wrapped(line: Line, width: int) -> list[Line]:
+def wrapped(line: Line, width: int) -> list[Line]:
     if cell_len(line.text.expandtabs()) <= width:
         return [line]
     text = Text.assemble(*((printable(words[:_WIDEST]), role) for words, role in line.spans))

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
-from textual import on
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 
 from khtui.kernel.diffs import FileDiff, split_diff
 from khtui.tui import keys
 from khtui.tui.i18n import _
-from khtui.tui.widgets.lines import LazyLines, Line, LineView, diff_role
+from khtui.tui.widgets.lines import LazyLines, Line, diff_role
 from khtui.tui.widgets.viewer import Viewer
 from khtui.tui.work import tell
 
@@ -64,8 +63,7 @@ class LineChooser(Viewer):
         if ahead := [at for at in starts if (at - self._view.cursor) * direction > 0]:
             self._view.bring_to_top(ahead[0])
 
-    @on(LineView.Chosen)
-    def _clicked(self) -> None:
+    def chosen(self) -> None:
         self.action_toggle_row()
 
     def action_done(self) -> None:

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from msgspec.structs import replace
-
 from khtui import api
 from khtui.mail.trailers import prefix_of
 from khtui.series.correspondence import Checklist
@@ -15,11 +13,12 @@ from khtui.tui.i18n import _, translated
 from khtui.tui.jumps import OpenLine
 from khtui.tui.link import unchecked
 from khtui.tui.panes.base import Pane
-from khtui.tui.panes.ledger import flows
+from khtui.tui.panes.ledger import backporting, flows
 from khtui.tui.panes.ledger.arranging import arrange
 from khtui.tui.panes.ledger.choosing import Choice, choose_lines
+from khtui.tui.panes.ledger.reviewing import ReviewScreen
 from khtui.tui.widgets.dialogs import ask, ask_lines, ask_message, ask_until_taken, confirm
-from khtui.tui.widgets.lines import Line, diff_lines, text_lines
+from khtui.tui.widgets.lines import Line, diff_lines, text_lines, time_span, verdict_span
 from khtui.tui.widgets.viewer import choose
 from khtui.tui.work import tell
 
@@ -100,19 +99,49 @@ class Steps:
     async def fixes(self, typed: str) -> None:
         await self._show("Fixes:", (await self._invoke(api.fixes_propose, typed)).render())
 
-    @_step("V", _("Have a fresh agent review the change, COMMITS or /FILE"))
+    @_step("V", _("Build and review the change, COMMITS or an mbox; --no-model only builds"))
     async def review(self, typed: str) -> None:
-        is_patch = typed[:1] in ("/", "~") or "\n" in typed  # a path starts as no commit does
-        what = ("", *_input(typed)) if is_patch else (typed, "", "")
-        tell(self._pane, _("A fresh agent is reviewing."))
-        review = await self._invoke(api.review_patches, *what, session=self._pane.session)
+        model, typed = "--no-model" not in typed.split("\n")[0], typed.replace("--no-model", "", 1)
+        tell(self._pane, _("Reviewing: the verify pane shows progress."))
+        what = _commits_or_input(typed)
+        review = await self._invoke(api.review_patches, *what, "", self._pane.session, model)
+        await ReviewScreen.open(self._pane, review)
+
+    @_step("v", _("Open an earlier review"))
+    async def reviews(self, typed: str) -> None:
         lines = [
-            line
-            for each in review.findings
-            for line in text_lines(each.render(), data=OpenLine(each.path, each.line))
+            Line(
+                time_span(row.time),
+                verdict_span(row.verdict, 11),
+                f"v{row.version} ",
+                row.title,
+                data=row.id,
+            )
+            for row in await self._invoke(api.review_list)
         ]
-        summary = replace(review, findings=[]).render()
-        await self._choose(_("Review"), lines + text_lines(summary))
+        lines = lines or text_lines(_("There is no review yet."), "muted")
+        if number := typed or await choose(self._pane, _("Reviews: Enter opens one"), lines):
+            review = await self._invoke(api.review_get, unchecked(number))
+            await ReviewScreen.open(self._pane, review)
+
+    @_step("B", _("Backport COMMITS or an mbox to this branch, or go on with the last one"))
+    async def backport(self, typed: str) -> None:
+        if not typed:
+            last = await self._invoke(api.backport_list, 1)
+            if last and last[0].files_before:
+                await backporting.show(self._pane, last[0])
+                return
+            question = _("Backport which commit or mbox? Empty shows the last one")
+            if (answer := await ask(self._pane, question)) == "" and last:
+                await backporting.show(self._pane, last[0])
+            typed = answer or ""
+        if typed:
+            anyway, typed = "--anyway" in typed.split("\n")[0], typed.replace("--anyway", "", 1)
+            tell(self._pane, _("Checking the patch: the verify pane shows progress."))
+            result = await self._invoke(
+                api.backport_apply, *_commits_or_input(typed), "", True, anyway
+            )
+            await backporting.show_result(self._pane, result)
 
     @_step("A", _("Make an existing branch a series"))
     async def adopt(self, typed: str) -> None:
@@ -280,3 +309,9 @@ def _input(typed: str) -> tuple[str, str]:
     text = typed.strip()
     is_path = "\n" not in text and (" " not in text or text[0] in "/~")
     return ("", str(Path(text).expanduser().absolute())) if is_path else (typed, "")
+
+
+def _commits_or_input(typed: str) -> tuple[str, str, str]:
+    text = typed.strip()
+    is_input = "\n" in text or text[:1] in ("/", "~") or Path(text[:255]).is_file()
+    return ("", *_input(typed)) if is_input else (text, "", "")

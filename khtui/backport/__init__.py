@@ -1,0 +1,1 @@
+"""Bringing a fix to an older branch."""

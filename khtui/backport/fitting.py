@@ -1,0 +1,217 @@
+"""Finding where each edit of a patch belongs in an older form of its file.
+
+`git am` and `patch` take the nearest place that looks alike. Here an edit goes only into the
+function that it was made in, and only if just one place there fits.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise, takewhile
+from typing import NamedTuple
+
+from khtui.core.phrases import phrase
+from khtui.kernel.diffs import Hunk
+from khtui.kernel.paths import is_c_or_assembly, is_device_tree, is_kconfig
+
+_CONTEXT = 3
+_LABEL = re.compile(r"\w+\s*:\s*(?:/[*/].*)?$")
+_DEFINED = re.compile(
+    r"\b[A-Z][A-Z\d_]+\s*\(\s*\w+|\w+(?=\s*\()|\w+(?=(?:\[\w*\])*(?: __\w+)*\s*=)"
+)
+_NOWHERE = phrase("these lines are not there")
+_SEVERAL = phrase("more than one place fits")
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A run of changed lines, with the lines around it before the patch and after."""
+
+    hunk: Hunk
+    removed: list[str]
+    added: list[str]
+    before: tuple[list[str], list[str]]
+    after: tuple[list[str], list[str]]
+    heading: str
+    """The line that opens its function, or whatever else it is in."""
+
+    def reversed(self) -> "Edit":
+        return replace(
+            self, removed=self.added, added=self.removed, before=self.after, after=self.before
+        )
+
+    @property
+    def name(self) -> str:
+        return name_in(self.heading)
+
+    @property
+    def is_between_definitions(self) -> bool:
+        last = next((line for line in reversed(self.before[0]) if line.strip()), "")
+        own = next((line for line in (*self.removed, *self.added) if line.strip()), "\t")
+        return _is_at_the_margin(own) and (own[0] != "#" or _is_at_the_margin(last or "#"))
+
+
+class _Place(NamedTuple):
+    at: int
+    above: int
+    below: int
+    """With `above`, how many lines that say something match on that side."""
+    is_touching: bool
+    """Whether the nearest line that is not blank matches on both sides."""
+    is_exact: bool
+
+
+@dataclass
+class Fit:
+    lines: list[str]
+    placed: list[Edit] = field(default_factory=list)
+    loosely: list[Edit] = field(default_factory=list)
+    """Those of `placed` whose neighbouring lines differ."""
+    present: list[Edit] = field(default_factory=list)
+    misfits: list[tuple[Edit, str]] = field(default_factory=list)
+
+
+def edits_of(path: str, hunks: Sequence[Hunk]) -> Iterator[Edit]:
+    for hunk in hunks:
+        lines, start = _with_line_ends(hunk.lines), 0
+        for is_context, group in groupby(lines, lambda line: line[0] == " "):
+            run = list(group)
+            above, below = lines[:start], lines[start + len(run) :]
+            start += len(run)
+            if not is_context:
+                heading = heading_above(path, _side(above, "-"), "") or hunk.section
+                old, new = (
+                    (_side(above, sign)[-_CONTEXT:], _side(below, sign)[:_CONTEXT]) for sign in "-+"
+                )
+                yield Edit(hunk, _side(run, "-"), _side(run, "+"), old, new, heading)
+
+
+def heading_above(path: str, lines: Sequence[str], like: str) -> str:
+    """The line that git would put in a hunk's header: no label, unless `like` is one."""
+    for line in reversed(lines):
+        if is_device_tree(path):
+            if line.rstrip().endswith("{"):
+                return line.strip()
+        elif re.match(r"[A-Za-z_$]", line) and (_LABEL.match(like) or not _LABEL.match(line)):
+            return line.strip()
+    return ""
+
+
+def name_in(heading: str) -> str:
+    """What stays of a heading when a parameter or a qualifier changes."""
+    found = _DEFINED.search(heading)
+    return " ".join((found[0] if found else heading[:60].rstrip("{ ")).split())
+
+
+def fit(path: str, edits: Sequence[Edit], lines: list[str], upstream: list[str] | None) -> Fit:
+    """Make the edits that have a sure place. `upstream` is the file that they were made in."""
+    result, chosen = Fit(lines), list[tuple[int, Edit]]()
+    for edit in edits:
+        forward, backward = (_best(path, each, lines) for each in (edit, edit.reversed()))
+        if _is_present(edit, lines, forward, backward):
+            result.present.append(edit)
+        elif len(forward) != 1 or any(p.is_exact >= forward[0].is_exact for p in backward):
+            result.misfits.append((edit, _SEVERAL if forward else _NOWHERE))
+        elif upstream and len(_like(path, edit, upstream, forward[0])) > 1:
+            result.misfits.append(
+                (edit, phrase("upstream has two such places, and this may be the other"))
+            )
+        elif _is_out_of_order(chosen, forward[0].at, edit):
+            result.misfits.append((edit, phrase("its place is out of order with the other hunks")))
+        else:
+            chosen.append((forward[0].at, edit))
+            result.placed.append(edit)
+            result.loosely += [edit] * (not forward[0].is_exact)
+    result.lines = list(lines)
+    for at, edit in sorted(chosen, key=lambda pair: pair[0])[::-1]:
+        result.lines[at : at + len(edit.removed)] = edit.added
+    return result
+
+
+def _best(path: str, edit: Edit, lines: list[str]) -> list[_Place]:
+    """The places that fit exactly, or else those that fit well enough."""
+    places = list(_places(path, edit, lines))
+    if exact := [place for place in places if place.is_exact]:
+        return exact
+    both_sides = [p for p in places if p.is_touching and p.above + p.below >= 2]
+    if both_sides:
+        return both_sides
+    if _weight(edit.removed):  # the lines themselves say where
+        return [p for p in places if p.above + p.below] if len(places) == 1 else []
+    if edit.removed or not (edit.is_between_definitions or edit.heading.endswith("= {")):
+        return []  # among statements, one neighbour does not say which side of a new one is meant
+    return [p for p in places if p.above] or [p for p in places if p.below]
+
+
+def _places(path: str, edit: Edit, lines: list[str]) -> Iterator[_Place]:
+    (above, below), size = edit.before, len(edit.removed)
+    has_bodies = is_c_or_assembly(path) or is_device_tree(path) or is_kconfig(path)
+    needs_heading = has_bodies and not edit.is_between_definitions
+    for at in range(len(lines) - size + 1):
+        if size and (lines[at] != edit.removed[0] or lines[at : at + size] != edit.removed):
+            continue
+        over, under = (
+            lines[max(0, at - 2 * _CONTEXT) : at],
+            lines[at + size : at + size + 2 * _CONTEXT],
+        )
+        up, down = _common(above[::-1], over[::-1]), _common(below, under)
+        is_exact = over[-len(above) :] == above and under[: len(below) or None] == below
+        if not (size or up or down or is_exact):
+            continue
+        if needs_heading and name_in(heading_above(path, lines[:at], edit.heading)) != edit.name:
+            continue
+        yield _Place(at, _weight(up), _weight(down), bool(up and down), is_exact)
+
+
+def _like(path: str, edit: Edit, lines: list[str], place: _Place) -> list[_Place]:
+    found = _places(path, edit, lines)
+    return [
+        p
+        for p in found
+        if p.above >= place.above and p.below >= place.below and p.is_touching >= place.is_touching
+    ]
+
+
+def _is_present(
+    edit: Edit, lines: list[str], forward: Sequence[_Place], backward: Sequence[_Place]
+) -> bool:
+    """Whether the edit has been made. Doubt is a no: a fix that is skipped is lost."""
+    if any(place.is_exact for place in forward):
+        return False
+    if edit.is_between_definitions and not edit.removed and _weight(edit.added):
+        wanted = "".join(edit.added).strip()
+        return f"\n{wanted}\n" in "\n" + "".join(lines)
+    if len(backward) != 1:
+        return False
+    return backward[0].is_exact or bool(not forward and backward[0].above and backward[0].below)
+
+
+def _is_out_of_order(chosen: Sequence[tuple[int, Edit]], at: int, edit: Edit) -> bool:
+    in_turn = sorted([*chosen, (at, edit)], key=lambda pair: pair[0])
+    overlaps = any(a + len(first.removed) > b for (a, first), (b, _) in pairwise(in_turn))
+    return overlaps or any(other.name == edit.name and place > at for place, other in chosen[-1:])
+
+
+def _common(wanted: Sequence[str], found: Sequence[str]) -> list[str]:
+    """The lines with which both begin, whatever their spacing and blank lines."""
+    one, other = (
+        ["".join(line.split()) for line in each if line.strip()] for each in (wanted, found)
+    )
+    return [a for a, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))]
+
+
+def _weight(lines: Sequence[str]) -> int:
+    return sum(bool(re.search(r"\w", line)) for line in lines)
+
+
+def _is_at_the_margin(line: str) -> bool:
+    return not (line[0] in " \t{" or _LABEL.match(line))
+
+
+def _side(lines: Sequence[str], sign: str) -> list[str]:
+    return [line[1:] for line in lines if line[0] in (" ", sign)]
+
+
+def _with_line_ends(lines: Sequence[str]) -> list[str]:
+    followed = zip(lines, [*lines[1:], " "], strict=True)
+    return [line + "\n" * (after[0] != "\\") for line, after in followed if line[0] != "\\"]

@@ -1,0 +1,5 @@
+CREATE TABLE backports (
+    id INTEGER PRIMARY KEY,
+    branch TEXT NOT NULL,
+    json BLOB NOT NULL
+);
