@@ -11,7 +11,7 @@ _SEPARATOR = b"From mboxrd@z Thu Jan  1 00:00:00 1970\n"
 
 def patch_threads(archive: Path, seed: int) -> list[list[bytes]]:
     """Those with a patch, shuffled. They are found without khtui, which is what is measured."""
-    mails, roots = list(_mails(archive)), dict[bytes, bytes]()
+    mails, roots = list(mails_of(archive)), dict[bytes, bytes]()
 
     def root(name: bytes) -> bytes:
         while (above := roots.setdefault(name, name)) != name:
@@ -47,7 +47,7 @@ def _is_patch(mail: bytes) -> bool:
     return bool(re.match(rb"(?i)\[[^\]]*patch", header(mail, b"subject")))
 
 
-def _mails(archive: Path) -> Iterator[bytes]:
+def mails_of(archive: Path) -> Iterator[bytes]:
     git = ["git", "-C", str(archive)]
     commits = subprocess.check_output([*git, "rev-list", "--reverse", "HEAD"]).split()
     wanted = b"".join(commit + b":m\n" for commit in commits)

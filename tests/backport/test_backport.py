@@ -219,7 +219,10 @@ kunit_test_suite(suite);
 
 
 def test_its_trial_follows_it_and_runs_on_the_old_branch(repo, tmp_path):
-    repo.sh("git mv fan.c cooling.c; git commit -qm move")
+    repo.write("Makefile", "fan: $(wildcard *.c)\n\t$(CC) $(CFLAGS) -o $@ $^\n\nstyle:\n\t@true\n")
+    repo.write("main.c", "int main(void)\n{\n\treturn 0;\n}\n")
+    repo.commit("link")
+    repo.sh("git branch -f stable; git mv fan.c cooling.c; git commit -qm move")
     what = fixed(repo, "commit", "cooling.c")
     (tmp_path / "t.c").write_text(TRIAL)
     repo.git("switch", "-q", "main")

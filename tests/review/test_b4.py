@@ -52,6 +52,6 @@ def test_b4_shows_the_checks_and_the_findings_on_their_lines(
     checks, patches = json.loads(done.stdout)
     assert [result["status"] for [result] in checks] == ["pass", "fail"]
     [comment] = patches[0]["reviews"]["khtui@localhost"]["comments"]
-    line = project.read("ring.c").partition(BUG)[0].count("\n") + 1
+    line = project.git("show", "main:ring.c").partition(BUG)[0].count("\n") + 1
     assert (comment["path"].removeprefix("b/"), comment["line"]) == ("ring.c", line)
     assert comment["text"].startswith("Wrong.")

@@ -38,7 +38,7 @@ def test_findings_cite_real_lines_and_are_new_or_old(agent):
         lifetimes=[{"line": 12, "code": "kfree(ring);"}],
     )
     found = {(f.topic, f.function, f.origin) for f in review.findings}
-    assert found == {("arithmetic", "ring_push", "new"), ("locking", "ring_pop", "pre-existing")}
+    assert found == {("arithmetic", "ring_is_full", "new"), ("locking", "ring_pop", "pre-existing")}
     assert (review.verdict, "dropped" in review.gaps[0]) == ("fail", True)
     assert review.render().index("Old bugs") < review.render().index("ring_pop")
     assert CARELESS in agent.repo.read("ring.c")
@@ -70,7 +70,7 @@ def test_prose_is_not_an_empty_list(agent):
 def test_it_knows_the_cover_and_the_evidence_and_reads_the_patched_tree(agent):
     mail = mail_of(agent.repo, f"{FIX} || ring_is_shut", "--cover-letter")
     mail = mail.replace("*** BLURB HERE ***", "It overflowed in the field.")
-    looks = [("search", {"pattern": "ring_is_shut"}), ("code_definition", {"name": "ring_push"})]
+    looks = [("search", {"pattern": "ring_is_shut"}), ("code_definition", {"name": "ring_is_full"})]
     reviewed(agent, "", mail, claim=(Step(calls=looks, finish="tool_calls"), DOES_IT))
     _, asked, _, *answers = agent.server.requests[1]["messages"]
     assert "in the field" in asked["content"] and "undeclared" in asked["content"]

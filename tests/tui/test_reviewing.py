@@ -35,7 +35,7 @@ async def test_a_mailed_series_is_read_commented_on_and_answered(agent, tmp_path
         await say(pilot, "/reviews 1")
         await until_shown(pilot, "Macro?")
     text = parsed(agent.client.invoke(api.review_reply)[0]).get_content()
-    assert "count >= 99)\n\nMacro?\n\nReviewed-by: " in text
+    assert "count >= 99;\n\nMacro?\n\nReviewed-by: " in text
 
 
 async def test_a_conflict_is_resolved_and_shown_beside_its_original(agent):

@@ -88,7 +88,8 @@ def test_what_the_model_saw_in_the_guest_decides_its_run(kernel, server, command
     edit = calling("edit_file", path=POWER, old="exp >>= 1;", new="exp /= 2;")
     server.script = in_order(edit, calling("verify", command=command), DONE)
     done = kernel.khtui("--task", "Divide instead", **server.environ)
-    assert (done.returncode, closing in done.stdout.splitlines()[-1]) == (status, True), done.stdout
+    last = done.stdout.partition("\nevidence: ")[0].splitlines()[-1]
+    assert (done.returncode, closing in last) == (status, True), done.stdout
 
 
 def test_a_wrong_result_fails_its_kunit_suite(kernel):
