@@ -10,12 +10,15 @@ import argparse
 import json
 import random
 import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from benchmarks.upstream_mail import patches_in
@@ -75,7 +78,8 @@ def outcome(tool: str, mail: bytes, old: Path, new: Path, keep: Path | None) -> 
     done = subprocess.run(TOOLS[tool], cwd=old, input=mail, capture_output=True, check=False)
     seconds = time.monotonic() - began
     state = json.loads(done.stdout)["state"] if tool == "khtui" and done.stdout else ""
-    git(old, "add", "-A")
+    if tool == "patch":
+        git(old, "add", "-A")
     paths = git(old, "diff", "--cached", "--name-only", start).decode().splitlines()
     if done.returncode or not paths:
         result = "present" if state == "present" else "refused"
@@ -83,10 +87,23 @@ def outcome(tool: str, mail: bytes, old: Path, new: Path, keep: Path | None) -> 
         result = "equal" if all(is_in(new, old, start, path) for path in paths) else "differs"
     if keep and result == "differs":
         keep.write_bytes(git(old, "diff", "--cached", start))
-    if (old / ".git/rebase-apply").exists():
-        git(old, "am", "--quit")
-    git(old, "reset", "-q", "--hard", start)
+    if paths:
+        git(old, "reset", "-q", "--hard", start)
     return result, seconds
+
+
+@contextmanager
+def only_its_files(old: Path, mail: bytes) -> Iterator[Path]:
+    """All that git and patch can use. On the whole tree a failing `git am -3` takes long."""
+    with tempfile.TemporaryDirectory() as name:
+        for path in map(Path, re.findall(r"(?m)^--- a/(\S+)", mail.decode())):
+            if (old / path).is_file():
+                (name / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(old / path, name / path)
+        script = "git init -q; git config user.name t; git config user.email t@example.org; "
+        script += "git add -A; git commit -q --allow-empty -m old"
+        subprocess.run(["sh", "-ec", script], cwd=name, check=True)
+        yield Path(name)
 
 
 def main() -> None:
@@ -110,12 +127,15 @@ def main() -> None:
         mail = fix.as_mail().encode()
         if keep:
             (keep / f"{number}.mail").write_bytes(mail)
-        rows.append([outcome(t, mail, old, new, keep and keep / f"{number}.{t}") for t in TOOLS])
+        rows.append([])
+        for tool in TOOLS:
+            with nullcontext(old) if tool == "khtui" else only_its_files(old, mail) as tree:
+                rows[-1].append(outcome(tool, mail, tree, new, keep and keep / f"{number}.{tool}"))
         print(number, *(result for result, _ in rows[-1]), fix.subject, sep="\t", flush=True)
     print(f"{len(rows)} of {len(fixes)} fixes")
     for tool, results in zip(TOOLS, zip(*rows, strict=True), strict=True):
-        median = statistics.median(seconds for _, seconds in results)
-        print(f"{tool}: {dict(Counter(result for result, _ in results))}, median {median:.2f} s")
+        print(f"{tool}: {dict(Counter(result for result, _ in results))}")
+    print(f"khtui's median: {statistics.median(row[0][1] for row in rows):.2f} s")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def patches_in(archive: Path, is_wanted: Callable[[str], object] = bool) -> Iter
         mail = email.message_from_bytes(raw, policy=email.policy.default)
         with suppress(LookupError, ValueError):
             body = mail.get_content() if mail.get_content_type() == "text/plain" else ""
-            if "\ndiff --git " in body:
+            if "\ndiff --git " in (body := body.replace("\r\n", "\n")):
                 announced = _ANNOUNCED.match(body)
                 own = ("", str(mail["From"]), str(mail["Date"]), body)
                 yield Upstream(subject, *(announced.groups() if announced else own))
