@@ -108,6 +108,8 @@ def fit(path: str, edits: Sequence[Edit], lines: list[str], upstream: list[str] 
     result, chosen = Fit(lines), list[tuple[int, Edit]]()
     for edit in edits:
         forward, backward = (_best(path, each, lines) for each in (edit, edit.reversed()))
+        if not edit.added:  # one neighbour is no sign that lines were taken out
+            backward = [place for place in backward if place.is_touching or place.is_exact]
         if _is_present(edit, lines, forward, backward):
             result.present.append(edit)
         elif len(forward) != 1 or any(p.is_exact >= forward[0].is_exact for p in backward):
@@ -135,12 +137,21 @@ def _best(path: str, edit: Edit, lines: list[str]) -> list[_Place]:
         return exact
     both_sides = [p for p in places if p.is_touching and p.above + p.below >= 2]
     if both_sides:
-        return both_sides
+        return _one_for_a_gap(edit, lines, both_sides)
     if _weight(edit.removed):  # the lines themselves say where
         return [p for p in places if p.above + p.below] if len(places) == 1 else []
     if edit.removed or not (edit.is_between_definitions or edit.heading.endswith("= {")):
         return []  # among statements, one neighbour does not say which side of a new one is meant
-    return [p for p in places if p.above] or [p for p in places if p.below]
+    sides = [p for p in places if p.above], [p for p in places if p.below]
+    unique = (found for each in sides if len(found := _one_for_a_gap(edit, lines, each)) == 1)
+    return next(unique, [*sides[0], *sides[1]])
+
+
+def _one_for_a_gap(edit: Edit, lines: list[str], places: list[_Place]) -> list[_Place]:
+    """Places with only blank lines between them are one: that with upstream's spacing."""
+    if edit.removed or not places or "".join(lines[places[0].at : places[-1].at]).strip():
+        return places
+    return places[:1] if "".join(edit.before[0][-1:]).strip() else places[-1:]
 
 
 def _places(path: str, edit: Edit, lines: list[str]) -> Iterator[_Place]:
@@ -165,11 +176,12 @@ def _places(path: str, edit: Edit, lines: list[str]) -> Iterator[_Place]:
 
 def _like(path: str, edit: Edit, lines: list[str], place: _Place) -> list[_Place]:
     found = _places(path, edit, lines)
-    return [
+    alike = [
         p
         for p in found
         if p.above >= place.above and p.below >= place.below and p.is_touching >= place.is_touching
     ]
+    return _one_for_a_gap(edit, lines, alike)
 
 
 def _is_present(

@@ -79,7 +79,7 @@ class Backported(msgspec.Struct, kw_only=True):
         return f"{self.original.message}\n\n{self.original.diff}", self.backport
 
     def render(self) -> str:
-        rows = [*self.adaptations, *(each.render() for each in self.misfits)]
+        rows = [*self.adaptations, *dict.fromkeys(each.render() for each in self.misfits)]
         rows += [
             phrase("The branch lacks this, which it may need: {0}", p) for p in self.prerequisites
         ]

@@ -31,6 +31,8 @@ CHECKS = (
     "khtui.reports.selfcheck:check",
     "khtui.ledger.bisecting.selfcheck:check",
     "khtui.series.selfcheck:check_export",
+    "khtui.review.selfcheck:check",
+    "khtui.backport.selfcheck:check",
     "khtui.memory.selfcheck:check",
     "khtui.pipeline.selfcheck:check",
     "khtui.storage.selfcheck:check",
