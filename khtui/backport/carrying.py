@@ -28,6 +28,7 @@ _MOST_CONFLICTS = 127
 class Carried:
     tree: str
     adaptations: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     misfits: list[Misfit] = field(default_factory=list)
     moved: dict[str, str] = field(default_factory=dict)
 
@@ -38,11 +39,15 @@ def carry(call: Call, original: Original, onto: str) -> Carried:
     diff = git.diff(original.parent, original.tree) if original.parent else original.diff.encode()
     for file in split_diff(diff.decode(errors="surrogateescape")):
         call.cancel.check()
-        changes_lines = file.hunks and file.old_path == file.new_path
-        if changes_lines and not file.header_value("new mode "):
-            _File(call, original, file, result).carry()
-        else:
+        if not (file.hunks and file.old_path and file.new_path):
             _as_git_applies_it(git, file, result)
+            continue
+        if file.old_path != file.new_path or file.header_value("new mode "):
+            moves = [
+                line for line in file.header if not line.startswith(("index ", "--- ", "+++ "))
+            ]
+            _as_git_applies_it(git, FileDiff(file.old_path, file.new_path, moves), result)
+        _File(call, original, file, result).carry()
     return result
 
 
@@ -63,9 +68,9 @@ class _File:
     def __init__(self, call: Call, original: Original, file: FileDiff, result: Carried) -> None:
         self._call, self._git, self._original = call, call.part(Git), original
         self._path, self._result = file.path, result
-        self._edits = list(edits_of(file.path, file.hunks))
-        sides = (original.parent, original.tree) if original.parent else ()
-        self._upstream = [self._git.read_at(each, file.path) or b"" for each in sides]
+        sides = zip((original.parent, original.tree), file.paths, strict=True)
+        self._upstream = [self._git.read_at(*each) or b"" for each in sides if original.parent]
+        self._edits = list(edits_of(file.path, file.hunks, _lines(b"".join(self._upstream[:1]))))
 
     def carry(self) -> None:
         path, edits = self._path, self._edits
@@ -74,7 +79,7 @@ class _File:
             return
         content = self._git.read(blob)
         merged, is_clean = self._merged(content)
-        if is_clean and self._stays_in_its_functions(content, merged):
+        if is_clean and self._merged_where_meant(content, merged):
             self._put(path, blob, merged)
             return
         found = self._fit(path, edits, content)
@@ -102,22 +107,29 @@ class _File:
             else (b"", False)
         )
 
-    def _stays_in_its_functions(self, content: bytes, merged: bytes) -> bool:
+    def _merged_where_meant(self, content: bytes, merged: bytes) -> bool:
         """A merge aligns lines, not functions, and may take one that looks alike for the fix's."""
-        before, after = self._upstream
-        if merged == content:
-            return True
-        meant, reached = self._inside(before, after), self._inside(content, merged)
-        # One that upstream does not have is the same function under its old name.
-        return not any(_names(before, edit) for name, edit in reached.items() if name not in meant)
-
-    def _inside(self, old: bytes, new: bytes) -> dict[str, Edit]:
-        git = self._git
+        git, old = self._git, self._upstream[0]
         trees = (
-            git.edit_tree(git.line("mktree"), {self._path: git.store(each)}) for each in (old, new)
+            git.edit_tree(git.line("mktree"), {self._path: git.store(each)})
+            for each in (content, merged)
         )
         hunks = [h for file in split_diff(decode(git.diff(*trees))) for h in file.hunks]
-        return {e.name: e for e in edits_of(self._path, hunks) if not e.is_between_definitions}
+        made = list(edits_of(self._path, hunks, _lines(content)))
+        if len(made) != len(self._edits):
+            return False
+        renamed = {}
+        for meant, reached in zip(self._edits, made, strict=True):
+            if meant.is_between_definitions and reached.is_between_definitions:
+                continue
+            if not meant.may_be_in(reached.cases):
+                return False
+            if meant.name != reached.name:
+                if _names(content, meant) or _names(old, reached):
+                    return False
+                renamed[f"{_shown(meant.name)} is taken to be {_shown(reached.name)} here"] = 0
+        self._result.adaptations += renamed
+        return True
 
     def _fit(self, path: str, edits: Sequence[Edit], content: bytes) -> Fit:
         upstream = _lines(self._upstream[0]) if self._upstream else None
@@ -132,6 +144,9 @@ class _File:
             )
         if found.present:
             result.adaptations.append(f"a part is there already in {_where(path, found.present)}")
+        if found.guessed_cases:
+            said = "It went into `{0}` in {1}. Check that: the mail does not show its own case."
+            result.notes.append(phrase(said, _shown(some(sorted(found.guessed_cases))), path))
         self._reject(path, found.misfits)
 
     def _reject(self, path: str, misfits: Sequence[tuple[Edit, str]]) -> None:

@@ -15,10 +15,13 @@ from khtui.kernel.diffs import Hunk
 from khtui.kernel.paths import is_c_or_assembly, is_device_tree, is_kconfig
 
 _CONTEXT = 3
+_ONE_TAB = 8
 _LABEL = re.compile(r"\w+\s*:\s*(?:/[*/].*)?$")
 _DEFINED = re.compile(
     r"\b[A-Z][A-Z\d_]+\s*\(\s*\w+|\w+(?=\s*\()|\w+(?=(?:\[\w*\])*(?: __\w+)*\s*=)"
 )
+_CASE = re.compile(r"\s*(case\b.+?|default)\s*:")
+_CONDITIONAL = re.compile(r"#\s*(?:if|el|endif|undef|pragma)")
 _NOWHERE = phrase("these lines are not there")
 _SEVERAL = phrase("more than one place fits")
 
@@ -34,11 +37,20 @@ class Edit:
     after: tuple[list[str], list[str]]
     heading: str
     """The line that opens its function, or whatever else it is in."""
+    cases: frozenset[str] | None
+    """The labels of the `switch` arm that it is in; None if too little is known to tell."""
 
     def reversed(self) -> "Edit":
         return replace(
             self, removed=self.added, added=self.removed, before=self.after, after=self.before
         )
+
+    @property
+    def first_line(self) -> str:
+        return next((line for line in (*self.removed, *self.added) if line.strip()), "\t")
+
+    def may_be_in(self, cases: frozenset[str] | None) -> bool:
+        return self.cases in (None, cases) or bool(self.cases and cases and self.cases & cases)
 
     @property
     def name(self) -> str:
@@ -47,7 +59,7 @@ class Edit:
     @property
     def is_between_definitions(self) -> bool:
         last = next((line for line in reversed(self.before[0]) if line.strip()), "")
-        own = next((line for line in (*self.removed, *self.added) if line.strip()), "\t")
+        own = self.first_line
         return _is_at_the_margin(own) and (own[0] != "#" or _is_at_the_margin(last or "#"))
 
 
@@ -59,6 +71,7 @@ class _Place(NamedTuple):
     is_touching: bool
     """Whether the nearest line that is not blank matches on both sides."""
     is_exact: bool
+    cases: frozenset[str] | None
 
 
 @dataclass
@@ -67,11 +80,14 @@ class Fit:
     placed: list[Edit] = field(default_factory=list)
     loosely: list[Edit] = field(default_factory=list)
     """Those of `placed` whose neighbouring lines differ."""
+    guessed_cases: set[str] = field(default_factory=set)
+    """The arms that got an edit whose own arm is unknown."""
     present: list[Edit] = field(default_factory=list)
     misfits: list[tuple[Edit, str]] = field(default_factory=list)
 
 
-def edits_of(path: str, hunks: Sequence[Hunk]) -> Iterator[Edit]:
+def edits_of(path: str, hunks: Sequence[Hunk], upstream: Sequence[str] = ()) -> Iterator[Edit]:
+    """`upstream` is the file that they were made in, if that is known."""
     for hunk in hunks:
         lines, start = _with_line_ends(hunk.lines), 0
         for is_context, group in groupby(lines, lambda line: line[0] == " "):
@@ -83,7 +99,9 @@ def edits_of(path: str, hunks: Sequence[Hunk]) -> Iterator[Edit]:
                 old, new = (
                     (_side(above, sign)[-_CONTEXT:], _side(below, sign)[:_CONTEXT]) for sign in "-+"
                 )
-                yield Edit(hunk, _side(run, "-"), _side(run, "+"), old, new, heading)
+                edit = Edit(hunk, _side(run, "-"), _side(run, "+"), old, new, heading, None)
+                known = [*upstream[: max(hunk.old_start - 1, 0)], *_side(above, "-")]
+                yield replace(edit, cases=_cases_above(known, edit))
 
 
 def heading_above(path: str, lines: Sequence[str], like: str) -> str:
@@ -95,6 +113,27 @@ def heading_above(path: str, lines: Sequence[str], like: str) -> str:
         elif re.match(r"[A-Za-z_$]", line) and (_LABEL.match(like) or not _LABEL.match(line)):
             return line.strip()
     return ""
+
+
+def _cases_above(lines: Sequence[str], edit: Edit) -> frozenset[str] | None:
+    """The labels of the innermost arm, told by indentation, for an edit below these lines."""
+    depth, labels = _indent(edit.first_line), set[str]()
+    for line in reversed(lines):
+        label = _CASE.match(line)
+        if labels and not label:
+            break
+        if not line.strip() or (line[0] == "#") or (_LABEL.match(line)):
+            continue
+        if label and (labels or _indent(line) < depth):
+            labels.add(" ".join(label[1].split()))
+        elif (depth := min(depth, _indent(line))) <= _ONE_TAB:  # an arm's code is deeper
+            return frozenset()
+    return frozenset(labels) or None
+
+
+def _indent(line: str) -> int:
+    spaced = line.expandtabs()
+    return len(spaced) - len(spaced.lstrip())
 
 
 def name_in(heading: str) -> str:
@@ -110,7 +149,7 @@ def fit(path: str, edits: Sequence[Edit], lines: list[str], upstream: list[str] 
         forward, backward = (_best(path, each, lines) for each in (edit, edit.reversed()))
         if not edit.added:  # one neighbour is no sign that lines were taken out
             backward = [place for place in backward if place.is_touching or place.is_exact]
-        if _is_present(edit, lines, forward, backward):
+        if _is_present(path, edit, lines, forward, backward):
             result.present.append(edit)
         elif len(forward) != 1 or any(p.is_exact >= forward[0].is_exact for p in backward):
             result.misfits.append((edit, _SEVERAL if forward else _NOWHERE))
@@ -123,6 +162,8 @@ def fit(path: str, edits: Sequence[Edit], lines: list[str], upstream: list[str] 
         else:
             chosen.append((forward[0].at, edit))
             result.placed.append(edit)
+            if edit.cases is None:
+                result.guessed_cases |= forward[0].cases or set()
             result.loosely += [edit] * (not forward[0].is_exact)
     result.lines = list(lines)
     for at, edit in sorted(chosen, key=lambda pair: pair[0])[::-1]:
@@ -134,7 +175,10 @@ def _best(path: str, edit: Edit, lines: list[str]) -> list[_Place]:
     """The places that fit exactly, or else those that fit well enough."""
     places = list(_places(path, edit, lines))
     if exact := [place for place in places if place.is_exact]:
-        return exact
+        # Where the patch does not show its arm, a like place in another may be the one meant.
+        arm = exact[0].cases
+        rivals = (p for p in places if p.cases != arm and (p.is_touching or _weight(edit.removed)))
+        return [*exact, *rivals] if arm and edit.cases is None else exact
     both_sides = [p for p in places if p.is_touching and p.above + p.below >= 2]
     if both_sides:
         return _one_for_a_gap(edit, lines, both_sides)
@@ -171,7 +215,9 @@ def _places(path: str, edit: Edit, lines: list[str]) -> Iterator[_Place]:
             continue
         if needs_heading and name_in(heading_above(path, lines[:at], edit.heading)) != edit.name:
             continue
-        yield _Place(at, _weight(up), _weight(down), bool(up and down), is_exact)
+        cases = _cases_above(lines[:at], edit) if is_c_or_assembly(path) else edit.cases
+        if edit.may_be_in(cases):
+            yield _Place(at, _weight(up), _weight(down), bool(up and down), is_exact, cases)
 
 
 def _like(path: str, edit: Edit, lines: list[str], place: _Place) -> list[_Place]:
@@ -185,12 +231,13 @@ def _like(path: str, edit: Edit, lines: list[str], place: _Place) -> list[_Place
 
 
 def _is_present(
-    edit: Edit, lines: list[str], forward: Sequence[_Place], backward: Sequence[_Place]
+    path: str, edit: Edit, lines: list[str], forward: Sequence[_Place], backward: Sequence[_Place]
 ) -> bool:
     """Whether the edit has been made. Doubt is a no: a fix that is skipped is lost."""
     if any(place.is_exact for place in forward):
         return False
-    if edit.is_between_definitions and not edit.removed and _weight(edit.added):
+    defines = edit.is_between_definitions and not edit.removed and is_c_or_assembly(path)
+    if defines and _weight(edit.added) and not _CONDITIONAL.match(edit.first_line):
         wanted = "".join(edit.added).strip()
         return f"\n{wanted}\n" in "\n" + "".join(lines)
     if len(backward) != 1:

@@ -1,6 +1,7 @@
 """Operations that backport a fix to the checked-out branch, and see a conflict through."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Sequence, Set
 from typing import Annotated
 
 from khtui.backport import ancestry, landing, originals
@@ -9,10 +10,11 @@ from khtui.backport.model import Backport, Backported, Original
 from khtui.backport.store import Backports
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
+from khtui.core.location import git_environ
 from khtui.core.operations import CLIENTS, OPERATORS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import some
-from khtui.kernel.git import Git
+from khtui.kernel.git import Git, split_paths
 from khtui.kernel.history import carrier_of
 from khtui.kernel.merge import merge_trees
 from khtui.kernel.worktree import Worktree
@@ -37,10 +39,12 @@ def backport_apply(
 ) -> Backport:
     """Commit a fix on the checked-out branch, if it fits and builds. A conflict changes nothing."""
     git, branch, done = call.part(Git), _branch(call), list[Backported]()
+    if commits and upstream:
+        raise KhtuiError("--upstream is for a mailed patch. A commit is its own upstream.")
     if commits:
-        fixes = originals.of_commits(git, commits)
+        fixes, notes = originals.of_commits(git, commits), list[str]()
     else:
-        fixes = originals.of_mail(call, read_input(text, file), upstream)
+        fixes, notes = originals.of_mail(call, read_input(text, file), upstream)
     with call.as_job("backport", fixes[0].subject) as job:
         for number, original in enumerate(fixes, 1):
             job.progress("patch {0} of {1}: {2}", number, len(fixes), original.subject)
@@ -49,6 +53,7 @@ def backport_apply(
             )
             if done[-1].state == "conflict":
                 break
+    done[0].notes += notes
     return Backport.of(done, len(fixes) - len(done))
 
 
@@ -67,8 +72,7 @@ def backport_edit(call: Call) -> Backported:
     if patch.files_before:
         return patch
     now, wanted = call.part(Worktree).snapshot(), git.changes(patch.head, patch.tree)
-    if dirty := _files_of(git, patch).intersection(git.changed_paths(patch.head, now)):
-        raise KhtuiError("You have uncommitted work in {0}. Commit it first.", some(sorted(dirty)))
+    _require_clean(call, patch)
     patch.files_before = now
     call.part(Backports).save(branch, patch)
     call.part(Writer).write_blobs(
@@ -77,13 +81,17 @@ def backport_edit(call: Call) -> Backported:
     return patch
 
 
-def finish(call: Call, note: str, verify: bool, models: Sequence[str]) -> Backport:
-    """Verify and commit the backport as it now is in the files. `models` worked on it."""
+def finish(
+    call: Call, note: str, verify: bool, models: Sequence[str], by_the_agent: Set[str]
+) -> Backport:
+    """Verify and commit the backport's files, with those that were staged or `models` edited."""
     git, branch, patch = call.part(Git), _branch(call), in_conflict(call)
     if not patch.files_before:
         raise KhtuiError("The conflict is not in your files yet: khtui backport --edit")
     head, now = git.resolve(patch.head), call.part(Worktree).snapshot()
-    tree, tangled = merge_trees(git, patch.files_before, head, now)
+    own = _files_of(git, patch) | by_the_agent | set(_uncommitted(call, "--cached"))
+    others = {c.path: c.before for c in git.changes(patch.files_before, now) if c.path not in own}
+    tree, tangled = merge_trees(git, patch.files_before, head, git.edit_tree(now, others))
     if tangled:
         raise KhtuiError("Your earlier, uncommitted work in {0} is mixed with it.", some(tangled))
     require_resolved(git, head, tree)
@@ -102,6 +110,8 @@ def finish(call: Call, note: str, verify: bool, models: Sequence[str]) -> Backpo
         tree=tree,
     )
     result.adaptations, result.moved = [*patch.adaptations, *said], patch.moved
+    if others:
+        result.notes.append(phrase("Left out, as not staged: your edits to {0}.", some(others)))
     if not verify or landing.works_there(call, result):
         landing.commit(call, result, branch, models, in_the_files=True)
         call.part(Backports).save(branch, result)
@@ -143,7 +153,7 @@ def _tried(call: Call, original: Original, branch: str, verify: bool, anyway: bo
             phrase("{0} brought it before, but its lines are not there now.", carrier[:12])
         )
     need = ancestry.need_for(call, original, head)
-    patch.notes += need.notes
+    patch.notes += [*need.notes, *carried.notes]
     patch.state = "conflict" if carried.misfits else "adapted" if carried.adaptations else "applied"
     if need.is_absent and not anyway:
         patch.state = "conflict"
@@ -156,8 +166,10 @@ def _tried(call: Call, original: Original, branch: str, verify: bool, anyway: bo
     if carried.misfits:
         patch.can_resolve = True
         patch.prerequisites = ancestry.prerequisites(call, original, head, carried.misfits, [])
-    elif not verify or landing.works_there(call, patch):
-        landing.commit(call, patch, branch)
+    else:
+        _require_clean(call, patch)
+        if not verify or landing.works_there(call, patch):
+            landing.commit(call, patch, branch)
     return patch
 
 
@@ -178,6 +190,19 @@ def in_conflict(call: Call) -> Backported:
     ):
         raise KhtuiError("No backport has a conflict on this commit of {0}.", git.branch())
     return patch
+
+
+def _require_clean(call: Call, patch: Backported) -> None:
+    git, files = call.part(Git), sorted(_files_of(call.part(Git), patch))
+    present = {path for path in files if os.path.lexists(call.project.root / path)}
+    untracked = present - git.blobs_at(patch.head, files).keys()
+    if dirty := sorted({*_uncommitted(call, "--", *files), *untracked}):
+        raise KhtuiError("You have uncommitted work in {0}. Commit it first.", some(dirty))
+
+
+def _uncommitted(call: Call, *which: str) -> list[str]:
+    listing = ("diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", "HEAD", *which)
+    return split_paths(call.part(Git).run(*listing, env=git_environ(call.environ), private=False))
 
 
 def _files_of(git: Git, patch: Backported) -> set[str]:

@@ -9,34 +9,25 @@ from khtui.backport.model import Original
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.text import decode
-from khtui.kernel.commits import author_of, commits_between, read_commit
+from khtui.kernel.commits import author_of, commits_named
 from khtui.kernel.diffs import split_diff
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.history import origins_named
 from khtui.kernel.indexes import DoesNotApply, applied
 from khtui.mail.messages import END_OF_MESSAGE
-from khtui.mail.patches import diff_of, patch_mails
+from khtui.mail.patches import diff_of
 from khtui.mail.reading import Mail, read_mails
-from khtui.mail.versions import Version, series_in
+from khtui.mail.selection import lacking, offered_in
 from khtui.series.incoming.bases import exact_bases
 
-MOST_PATCHES = 100
 _FROM_FORMAT_PATCH = re.compile(rb"(?m)^From ([0-9a-f]{40,64}) Mon Sep 17 00:00:00 2001\r?\n")
 
 
 def of_commits(git: Git, revisions: str) -> list[Original]:
-    old, dots, new = revisions.partition("..")
-    tip = git.resolve(new or "HEAD" if dots else old, "commit")
-    base = git.resolve(old or "HEAD", "commit") if dots else ""
-    _require_few(int(git.line("rev-list", "--count", tip, f"^{base}")) if dots else 1)
     originals = []
-    for commit in commits_between(git, base, tip) if dots else [read_commit(git, tip)]:
-        if len(commit.parents) != 1 or not (
-            diff := decode(git.diff(commit.parents[0], commit.tree))
-        ):
-            raise KhtuiError(
-                "{0} is a merge, a first commit or empty. Name the fix itself.", commit.id[:12]
-            )
+    for commit in commits_named(git, revisions):
+        if not (diff := decode(git.diff(commit.parents[0], commit.tree))):
+            raise KhtuiError("{0} changes nothing. Name the fix itself.", commit.id[:12])
         original = Original(message=commit.message, diff=diff, author=author_of(git, commit.id))
         original.upstream = next(iter(origins_named(commit.message)), commit.id)
         original.parent, original.tree = commit.parents[0], commit.tree
@@ -44,12 +35,9 @@ def of_commits(git: Git, revisions: str) -> list[Original]:
     return originals
 
 
-def of_mail(call: Call, data: bytes, upstream: str) -> list[Original]:
-    mails = read_mails(data)
-    with_diffs = patch_mails(mails)
-    every = series_in(mails) or [Version(1, None, with_diffs)]
-    chosen = [mail for series in every for mail in series.patches]
-    _require_few(len(chosen))
+def of_mail(call: Call, data: bytes, upstream: str) -> tuple[list[Original], list[str]]:
+    """The fixes, and notes on what else the mail holds or lacks."""
+    every, chosen, notes = offered_in(data)
     if upstream and len(chosen) > 1:
         raise KhtuiError("--upstream names one commit, and there are {0} patches.", len(chosen))
     _, *pieces = _FROM_FORMAT_PATCH.split(data.removeprefix(b"\xef\xbb\xbf"))
@@ -64,7 +52,7 @@ def of_mail(call: Call, data: bytes, upstream: str) -> list[Original]:
         named = next(iter(origins_named(original.message)), "")
         original.upstream = upstream or named or made_as.get(mail.subject, "")
         _find_parent(call, original)
-    return originals
+    return originals, [*notes, *(note for series in every for note in lacking(series))]
 
 
 def _from(git: Git, mail: Mail) -> Original:
@@ -106,8 +94,3 @@ def _find_parent(call: Call, original: Original) -> None:
             original.parent, original.tree
         ):
             original.parent, original.tree = real, git.resolve(original.upstream)
-
-
-def _require_few(count: int) -> None:
-    if not 0 < count <= MOST_PATCHES:
-        raise KhtuiError("That holds {0} patches. A backport takes 1 to {1}.", count, MOST_PATCHES)

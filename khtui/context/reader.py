@@ -33,7 +33,7 @@ Result = TypeVar("Result")
 _NAMES_A_FILE = re.compile(r"(?:\w+_)?(?:path|file)|reproducer")
 _LABELS = ("path", "id", "kind", "type", "tool", "rule", "configuration")
 """The fields that say what a record is, and quote nothing of the file that it is about."""
-_DIFF_START = re.compile(r"diff --(?:git|cc|combined) (.*)")
+_DIFF_START = re.compile(r"(?:diff --(?:git|cc|combined)|---|\+\+\+) ([^\t]*)")
 _DIFF_PATH = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
 _IN_A_DIFF = re.compile(
     r"[-+ @\\]|\Z|(?:index|old|new|deleted|(?:dis)?similarity|rename|copy|mode|Binary|GIT binary"

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from khtui.core.errors import KhtuiError
 from khtui.core.text import decode
 from khtui.kernel.git import Git
 
+_MOST_PATCHES = 100
 _FIELDS = ("%H", "%T", "%P", "%s", "%B", '"%aN" <%aE>', "%ae %at")
 
 
@@ -35,6 +37,28 @@ def author_of(git: Git, revision: str) -> tuple[str, str, str]:
 def commits_between(git: Git, base: str, tip: str) -> list[Commit]:
     """The commits after `base` up to `tip`, oldest first, along first parents."""
     return _listed(git, "--reverse", "--first-parent", tip, f"^{base}")
+
+
+def commits_named(git: Git, revisions: str) -> list[Commit]:
+    """One commit, or a range as a person types it. Each is a patch on its one parent."""
+    old, dots, new = revisions.partition("..")
+    tip = git.resolve(new.removeprefix(".") or "HEAD" if dots else old, "commit")
+    commits = [read_commit(git, tip)]
+    if dots:
+        base = git.resolve(old or "HEAD", "commit")
+        require_few(int(git.line("rev-list", "--count", "--first-parent", tip, f"^{base}")))
+        commits = commits_between(git, base, tip)
+    for commit in commits:
+        if len(commit.parents) != 1:
+            raise KhtuiError(
+                "{0} is a merge or a first commit. Name only the patches.", commit.id[:12]
+            )
+    return commits
+
+
+def require_few(patches: int) -> None:
+    if not 0 < patches <= _MOST_PATCHES:
+        raise KhtuiError("That holds {0} patches. One run takes 1 to {1}.", patches, _MOST_PATCHES)
 
 
 def latest_commits(git: Git, tip: str, most: int) -> list[Commit]:

@@ -36,10 +36,11 @@ _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+).*\n((?:[^\t].*\n)*)\t(.*)", 
 _ABOUT_AN_OBJECT = re.compile(r"\b(?:fatal|error): .*\b[0-9a-f]{40}")
 _TAG = re.compile(r'Fixes: ([0-9a-f]+) \("(.*)"\)')
 ORIGIN = re.compile(
-    r"(?im)^\W*(?:cherry picked from commit|upstream commit|commit(?= \w+ upstream))"
-    r" ([0-9a-f]{7,64})\b.*"
+    r"(?im)^(?:[^\w\n]*cherry picked from commit"
+    r"|(?:\A|(?<=\n\n))[^\w\n]*(?:upstream commit|commit(?= \w+ upstream)))"
+    r" ([0-9a-f]{7,64})(?: upstream)?[^\w\n]*$"
 )
-"""The line in which a backport names its original."""
+"""The line in which a backport names its original. Prose that cites a commit is not one."""
 _SAYS_NOTHING = re.compile(r"[\s{}();]*(?:else|/\*.*|\*(?: .*|/)?|//.*)?[\s{]*")
 
 

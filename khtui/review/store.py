@@ -54,7 +54,7 @@ class Reviews:
         with self._store.transaction() as db:
             related = self.related(review)  # the person may have gone on with one meanwhile
             versions.take_over(self._git, review, related)
-            dismissed = versions.dismissals(related)
+            dismissed = versions.dismissals(review, related)
             for patch in review.patches:
                 versions.keep_dismissed(patch, dismissed)
             twins = (each for each in related if versions.is_same_series(each, review))

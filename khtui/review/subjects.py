@@ -7,21 +7,20 @@ from contextlib import suppress
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
-from khtui.core.text import some
-from khtui.kernel.commits import commits_between, fork_point
+from khtui.kernel.commits import commits_named, require_few
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.indexes import DoesNotApply, applied
 from khtui.kernel.worktree import Worktree
 from khtui.mail.headings import heading
 from khtui.mail.messages import END_OF_MESSAGE
-from khtui.mail.patches import diff_of, diffs_in, passed_over, patch_mails
-from khtui.mail.reading import Mail, read_mails
-from khtui.mail.versions import Version, series_in
+from khtui.mail.patches import diff_of, diffs_in
+from khtui.mail.reading import Mail
+from khtui.mail.selection import lacking, offered_in
+from khtui.mail.versions import Version
 from khtui.review.model import Envelope, Review, ReviewedPatch
 from khtui.review.versions import closest
 from khtui.series.incoming.bases import exact_bases, recent_tips
 
-MOST_PATCHES = 100
 _B4S_DATA = re.compile(r"(?s)\n--- b4-\w+-tracking ---\n.*")
 _IN_BODY_HEADERS = re.compile(r"\A\s*(?:(?:From|Date|Subject): .*\n)+")
 
@@ -41,13 +40,7 @@ def of_work_tree(call: Call) -> Review:
 
 def of_commits(call: Call, revisions: str) -> Review:
     git, patches, cover = call.part(Git), list[ReviewedPatch](), ""
-    old, dots, new = revisions.partition("..")
-    tip = git.resolve(new.removeprefix(".") or "HEAD" if dots else old, "commit")
-    base = git.resolve(old or "HEAD" if dots else f"{tip}^", "commit")
-    _require_few(int(git.line("rev-list", "--count", "--first-parent", tip, f"^{base}")))
-    if not fork_point(git, base, tip):
-        raise KhtuiError("{0} and {1} have no history in common.", base[:12], tip[:12])
-    for commit in commits_between(git, base, tip):
+    for commit in commits_named(git, revisions):
         if (below := git.resolve(commit.parents[0])) == commit.tree:
             cover = cover or _B4S_DATA.sub("", commit.message)
             continue
@@ -61,22 +54,18 @@ def of_commits(call: Call, revisions: str) -> Review:
             author=commit.author,
         )
         patches.append(patch)
-    _require_few(len(patches))
+    require_few(len(patches))
     title = cover.partition("\n")[0] or patches[0].subject
     return Review(title=title, patches=patches, cover=cover)
 
 
 def of_mail(call: Call, data: bytes, base: str) -> Review:
     """Every series in it, each in its last version, on the base that fits it."""
-    mails = read_mails(data)
-    with_diffs = patch_mails(mails)
-    every = series_in(mails) or [Version(1, None, with_diffs)]
-    chosen = [mail for series in every for mail in series.patches]
-    _require_few(len(chosen))
+    every, chosen, notes = offered_in(data)
     first = every[0].cover or chosen[0]
     review = Review(title=_summary(first), version=every[0].number, patches=[])
     review.cover = "\n\n".join(f"{s.cover.subject}\n\n{s.cover.body}" for s in every if s.cover)
-    review.notes += passed_over(mails, [*chosen, *(m for series in every for m in series.earlier)])
+    review.notes += notes
     for series in every:
         patches = _placed(call, series, base, review)
         earlier = [f"{_message(mail)}\n\n{diff_of(mail)}" for mail in series.earlier]
@@ -85,7 +74,7 @@ def of_mail(call: Call, data: bytes, base: str) -> Review:
             at = closest(f"{patch.message}\n\n{diff_of(mail)}", earlier)
             patch.earlier = "" if at is None else earlier[at]
             review.patches.append(patch)
-        patches[0].gaps += _left_out(series)
+        patches[0].gaps += lacking(series)
     return review
 
 
@@ -166,15 +155,3 @@ def _summary(mail: Mail) -> str:
 def _message(mail: Mail) -> str:
     prose = _IN_BODY_HEADERS.sub("", END_OF_MESSAGE.split(mail.body, maxsplit=1)[0])
     return f"{_summary(mail)}\n\n{prose.strip()}".strip()
-
-
-def _left_out(series: Version) -> Iterator[str]:
-    for mail in series.unreplaced:
-        yield phrase("Not reviewed, and not replaced: `{0}`.", mail.subject[:80])
-    if missing := some(map(str, series.missing)):
-        yield phrase("The input lacks these patches of its series: {0}.", missing)
-
-
-def _require_few(count: int) -> None:
-    if not 0 < count <= MOST_PATCHES:
-        raise KhtuiError("That holds {0} patches. A review takes 1 to {1}.", count, MOST_PATCHES)

@@ -59,10 +59,10 @@ def take_over(git: Git, review: Review, related: Sequence[Review]) -> None:
                 patch.earlier, patch.earlier_notes = texts[at], [*old.findings, *old.comments]
 
 
-def dismissals(related: Sequence[Review]) -> list[ReviewFinding]:
-    """The findings whose last ruling was a dismissal."""
+def dismissals(new: Review, related: Sequence[Review]) -> list[ReviewFinding]:
+    """The findings whose last ruling, in this series or a version before it, was a dismissal."""
     last: dict[tuple[str, ...], ReviewFinding] = {}
-    for review in related:
+    for review in (r for r in related if is_same_series(r, new) or _came_before(r, new)):
         for finding in sorted(review.everything(), key=lambda each: not each.dismissed):
             last.setdefault(_identity(finding), finding)
     return [each for each in last.values() if each.dismissed]

@@ -8,7 +8,7 @@ from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.phrases import phrase
-from khtui.core.text import some
+from khtui.core.text import decode, first_line, some
 from khtui.kernel.git import SUBMODULE, Git
 from khtui.kernel.git_state import operations_under_way
 from khtui.kernel.worktree import Worktree
@@ -18,6 +18,7 @@ from khtui.series.model import Series
 from khtui.series.staging import restage, restaging
 
 _REBASED_REFS = ("rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name")
+_SWITCH = ("read-tree", "--no-recurse-submodules", "-m", "-u")
 
 
 def require_at_rest(git: Git) -> None:
@@ -85,12 +86,14 @@ def switch_branch(call: Call, name: str, old: str, new: str, why: str) -> list[s
     git, env, notes = call.part(Git), git_environ(call.environ), []
     if _is_head_at(call, name, old):
         git.attempt("update-index", "-q", "--refresh", env=env, private=False)
-        switch = ("read-tree", "--no-recurse-submodules", "-m", "-u")
-        git.run(*switch, "--dry-run", old, new, env=env, private=False)
+        tried = git.attempt(*_SWITCH, "--dry-run", old, new, env=env, private=False)
+        if tried.returncode:
+            said = first_line(decode(tried.stderr), 300).removeprefix("error: ")
+            raise KhtuiError("Nothing was changed, as your files are in the way: {0}", said)
         if in_the_way := sorted(set(_untracked_in_the_way(git, old, new))):
             call.part(Writer).keep(in_the_way, why)
             notes.append(phrase("`khtui recover` has your earlier {0}.", some(in_the_way)))
-        git.run(*switch, old, new, env=env, private=False)
+        git.run(*_SWITCH, old, new, env=env, private=False)
     set_branch(call, name, old, new, why)
     return notes
 

@@ -1,12 +1,15 @@
 """Backports between real git branches, by commit and by mail."""
 
 import random
+import textwrap
+from pathlib import Path
 
 import pytest
 
 from khtui.backport.fitting import edits_of, fit
 from khtui.demo.server import Step, calling, in_order
 from khtui.kernel.diffs import split_diff
+from khtui.kernel.history import origins_named
 from tests.support.mail import parsed
 
 MAKEFILE = "all: $(patsubst %.c,%.o,$(wildcard *.c))\n\nstyle:\n\t@true\n"
@@ -128,6 +131,89 @@ def test_a_new_drivers_fix_does_not_go_to_the_driver_it_was_copied_from(repo, wa
     assert repo.khtui_json("backport", fixed(repo, way, "copy.c"))[1]["state"] == "conflict"
 
 
+def arm(label, check=OLD, last="\tc += n;\n"):
+    body = (
+        f"\ta = 1;\n\tb = 2;\n\tc = 3;\n\ta++;\n{check}\t\treturn -1;\n\tb += n;\n{last}\tbreak;\n"
+    )
+    return f"\tcase {label}:\n" + textwrap.indent(body, "\t")
+
+
+def switching(*arms):
+    opening = "int set(int n)\n{\n\tint a, b, c;\n\n\tswitch (n) {\n"
+    return opening + "".join(arms) + "\t}\n\treturn 0;\n}\n"
+
+
+@WAYS
+@pytest.mark.parametrize("second", [arm(2, last="\tc -= n;\n"), arm(2, "\tif (n & 8)\n"), ""])
+def test_it_never_lands_silently_in_another_case(repo, way, second):
+    repo.write("fan.c", switching(arm(1), arm(2)))
+    repo.commit("switch")
+    on_stable(repo, switching(arm(1), second))
+    said = repo.khtui("backport", fixed(repo, way), "--no-verify").stdout
+    if way == "mail alone" and "n > 8" not in second:  # nothing tells it from a fix of case 1
+        assert "It went into `case 1`" in said
+        return
+    assert arm(1) in repo.read("fan.c")
+    assert (NEW in repo.read("fan.c")) == ("n > 8" in second and way != "mail alone")
+
+
+@pytest.mark.parametrize("way", ["commit", "mail"])
+def test_a_function_under_another_name_is_never_taken_silently(repo, way):
+    on_stable(repo, source(function("get"), function("store")))
+    assert repo.khtui_json("backport", fixed(repo, way))[1]["state"] == "adapted"
+    assert "set is taken to be store here" in repo.git("log", "-1")
+
+
+@WAYS
+def test_the_same_line_in_another_function_is_not_the_fix(repo, way):
+    on_stable(repo, source(function("get", NEW)))
+    assert repo.khtui_json("backport", fixed(repo, way))[1]["state"] == "conflict"
+
+
+def test_a_conditional_elsewhere_is_not_the_one_that_the_fix_adds(repo):
+    on_stable(repo, "#ifdef FAN\nint other;\n#endif\n" + source(function("put", "\tif (!n)\n")))
+    repo.write("fan.c", source(function("get"), "#ifdef FAN\n", function("set"), "#endif\n"))
+    repo.commit("fan: only with FAN")
+    repo.git("switch", "-q", "stable")
+    assert repo.khtui_json("backport", "main")[1]["state"] == "conflict"
+
+
+@pytest.mark.parametrize("move", ["git mv fan.c fans.c", "chmod +x fan.c"])
+def test_a_patch_that_also_moves_its_file_is_held_to_its_function(repo, move):
+    on_stable(repo, source(function("set"), function("get")))
+    repo.sh(move)
+    path = "fans.c" if "mv" in move else "fan.c"
+    assert repo.khtui("backport", fixed(repo, "commit", path), "--no-verify").returncode == 0
+    assert repo.read(path) == source(function("set", NEW), function("get"))
+    assert repo.git("show", "--summary", "--format=").split()[0] in ("rename", "mode")
+
+
+@pytest.mark.parametrize(
+    ("body", "is_named"),
+    [
+        ("commit {} upstream.", True),
+        ("[ Upstream commit {} ]", True),
+        ("Text.\n\nAcked-by: A <a@example.org>\n(cherry picked from commit {})", True),
+        ('Upstream commit {} ("fan: add") allowed it.', False),
+        ("This reverts commit 1234567 which is\ncommit {} upstream.", False),
+    ],
+)
+def test_only_a_backports_own_line_names_its_original(body, is_named):
+    assert origins_named("fan: fix\n\n" + body.format("a" * 40)) == ["a" * 40] * is_named
+
+
+def test_what_cannot_be_done_as_asked_is_refused_before_any_change(repo, tmp_path):
+    mail = Path(fixed(repo, "mail"))
+    (latin := tmp_path / "l.mbox").write_bytes(
+        mail.read_bytes().replace(b">= 8)", b">= 8) // \xe9")
+    )
+    assert "not UTF-8" in repo.khtui("backport", str(latin)).stderr
+    assert "mailed patch" in repo.khtui("backport", "main", "--upstream", "a" * 12).stderr
+    repo.append("fan.c", "int mine;\n")
+    assert "uncommitted work in fan.c" in repo.khtui("backport", "main").stderr
+    assert (repo.git("status", "-s"), repo.git("log", "main..")) == (" M fan.c\n", "")
+
+
 def test_a_fix_whose_bug_is_not_there_waits_and_a_backported_bug_counts(repo):
     repo.append("fan.c", "int bug;\n")
     repo.commit("fan: add a bug")
@@ -174,8 +260,13 @@ def test_a_person_resolves_a_conflict_and_other_work_stays_out(repo):
     repo.write("fan.c", source(function("get"), function("set", "\tif (n >= missing)\n")))
     assert repo.khtui_json("backport", "--continue")[1]["state"] == "conflict"
     repo.replace("fan.c", "missing", "8")
+    repo.append("Makefile", "# mine too\n")
+    repo.write("notes.txt", "It is 8.\n")
+    repo.git("add", "notes.txt")
     status, result = repo.khtui_json("backport", "--continue", "--note", "there is no limit()")
     assert (status, result["state"], repo.git("status", "-s")) == (0, "adapted", " M Makefile\n")
+    assert repo.git("show", "--name-only", "--format=").split() == ["fan.c", "notes.txt"]
+    assert "your edits to Makefile" in result["patches"][0]["notes"][0]
     assert "[ Backport: there is no limit(). ]" in repo.git("log", "-1")
     assert "limit()) | +" in " ".join(repo.khtui("backport", "--show").stdout.split())
 

@@ -113,6 +113,7 @@ def test_a_new_operation_is_screened_without_asking(project, open_workspace, mon
             Finding("L1", "gcc", "vendor/a.c", 1, "kestrel"),
             "/cache/checkout/vendor/a.c:1:2: error: kestrel\n    1 | kestrel\nnext",
             diff("x/vendor/a b.c", "kestrel") + diff('"b/\\303\\251/.env"', "kestrel"),
+            diff("linux.orig/vendor/a.c\t2020-01-01", "kestrel").partition("\n")[2],  # as quilt
             diff("vendor/a.c", "kestrel") + diff("ring.c", "stays") + PEM,
         ]
 

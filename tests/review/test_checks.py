@@ -93,6 +93,13 @@ def test_a_reply_is_threaded_trimmed_and_has_only_the_persons_tag(repo, tmp_path
     assert first.get_content().rstrip().rpartition("\n")[2].startswith("Acked-by: ")
 
 
+def test_a_range_with_a_merge_or_a_base_for_commits_is_refused(repo):
+    repo.sh("git switch -qc side; echo broken >>a.c; git commit -qam a; git switch -q -")
+    repo.git("merge", "-q", "--no-ff", "--no-edit", "side")
+    assert "is a merge" in repo.khtui("review", "--no-model", "HEAD~..").stderr
+    assert "mailed patch" in repo.khtui("review", "--no-model", "side", "--base=HEAD").stderr
+
+
 def test_an_edited_reply_is_never_written_over(repo):
     file = mailed(repo, "echo broken >>a.c")
     [draft] = review(repo, file, "--reply")[1]["replies"]

@@ -120,6 +120,13 @@ def test_a_dismissed_finding_stays_dismissed_in_later_versions(agent):
     )
 
 
+def test_a_dismissal_does_not_reach_another_series(agent):
+    first = reviewed(agent, "", mail_of(agent.repo, CARELESS), arithmetic=[OVERFLOW])
+    agent.client.invoke(api.review_dismiss, first.findings[0].id, "The size is 99.")
+    other = mail_of(agent.repo, CARELESS, subject="ring: shrink")
+    assert len(reviewed(agent, "", other, arithmetic=[OVERFLOW]).findings) == 1
+
+
 def test_comments_and_answers_outlast_another_review_of_the_same_mail(agent):
     invoke, mail = agent.client.invoke, mail_of(agent.repo, CARELESS)
     asked = (calling("read_file", path="ring.c"), Step("It reaches 99."))
@@ -169,7 +176,9 @@ def test_an_excluded_file_is_not_sent_and_the_review_says_so(agent):
     mail = mail_of(agent.repo, FIX)
     agent.call("context_session_config", exclude=["ring.h"])
     looks = [("history", {"kind": "file", "path": "ring.h"}), ("search", {"pattern": "hu[s]h"})]
-    review = reviewed(agent, "", mail, claim=(Step(calls=looks, finish="tool_calls"), DOES_IT))
+    claim = (Step(calls=looks, finish="tool_calls"), DOES_IT)
+    review = reviewed(agent, "", mail, claim=claim, asked=[Step("Nothing.")])
+    agent.client.invoke(api.review_ask, "What else?", session=agent.session)
     assert review.verdict != "pass" and any("ring.h" in gap for gap in review.gaps)
     sent = json.dumps(agent.server.requests)
     assert "hush" not in sent and "struct ring {" not in sent

@@ -31,6 +31,8 @@ def review_patches(
     goal: Annotated[str, doc("What the patches have to achieve.", max_length=20_000)] = "",
 ) -> Review:
     """Build, guard and review commits, a patch or an mbox; by default the uncommitted change."""
+    if base and not (text or file):
+        raise KhtuiError("--base is for a mailed patch. Give commits as a range: BASE..TIP")
     if commits:
         review = subjects.of_commits(call, commits)
     elif text or file:
@@ -73,7 +75,7 @@ def review_ask(
 
 def _have_it_read(call: Call, review: Review, session: str | None) -> None:
     """If the model cannot go on, what it and the tools have found so far is kept."""
-    dismissed, stopped = versions.dismissals(call.part(Reviews).related(review)), ""
+    dismissed, stopped = versions.dismissals(review, call.part(Reviews).related(review)), ""
     for patch in review.patches:
         try:
             if not stopped:

@@ -10,6 +10,7 @@ from khtui.ledger.standing import standing
 from khtui.ledger.store import Ledger
 from khtui.review.model import Review, ReviewedPatch, ReviewFinding
 
+_MOST_LISTED = 60
 SYSTEM = """You review one Linux kernel patch, and can only read. Your tools see the tree with \
 this patch applied; `history` at HEAD has the files without it and its series. Read what a claim \
 rests on before you make it. Leave style, and what the tools have reported, alone. The \
@@ -47,8 +48,8 @@ and give it to `run_trial`. Answer with only this JSON object:
 {{"holds": "yes|no|unsure", "why": "in two or three sentences"}}"""
 
 
-def through(lens: str, found: Sequence[ReviewFinding]) -> str:
-    known = _listed("These are known already, so do not repeat them:", found)
+def through(call: Call, lens: str, found: Sequence[ReviewFinding]) -> str:
+    known = _listed(call, "These are known already, so do not repeat them:", found)
     return "\n".join([*known, _LENS.format(name=lens, what=LENSES[lens])])
 
 
@@ -56,13 +57,13 @@ def disproof(finding: ReviewFinding) -> str:
     return _DISPROOF.format(finding=as_data(_stated(finding)))
 
 
-def follow_up(patch: ReviewedPatch, about: ReviewFinding | None, question: str) -> str:
-    parts = list(_listed("The review found:", patch.findings))
+def follow_up(call: Call, patch: ReviewedPatch, about: ReviewFinding | None, question: str) -> str:
+    parts = list(_listed(call, "The review found:", patch.findings))
     parts += [
         f"The maintainer asked: {e.question}\nYou answered:\n{as_data(e.answer)}"
         for e in patch.talk[-10:]
     ]
-    parts += _listed("The question is about this:", [about] if about else [])
+    parts += _listed(call, "The question is about this:", [about] if about else [])
     asking = (
         f"The maintainer asks: {question}\nAnswer in plain prose, with path:line for each claim."
     )
@@ -84,14 +85,13 @@ def briefing(
     share = room(call) // 8
     parts = [f"The goal, from the maintainer: {review.goal[:share]}"] * bool(review.goal)
     parts += [f"{k}\n{as_data(screen(call, text)[:share])}" for k, text in texts.items() if text]
-    visible = [each for each in dismissed if not call.hides(each.path)][:30]
-    parts += _listed("The maintainer dismissed these, so do not raise them again:", visible)
+    parts += _listed(call, "The maintainer dismissed these, so do not raise them again:", dismissed)
     return "\n\n".join(parts)
 
 
-def _listed(title: str, findings: Sequence[ReviewFinding]) -> Iterator[str]:
-    if findings:
-        yield title + "\n" + as_data("\n".join(map(_stated, findings)))
+def _listed(call: Call, title: str, findings: Sequence[ReviewFinding]) -> Iterator[str]:
+    if visible := [each for each in findings if not call.hides(each.path)][:_MOST_LISTED]:
+        yield title + "\n" + as_data(screen(call, "\n".join(map(_stated, visible))))
 
 
 def _stated(finding: ReviewFinding) -> str:

@@ -81,7 +81,7 @@ class Reviewer:
         self._record()
 
     def answer(self, about: ReviewFinding | None, question: str) -> str:
-        asked = screen(self._home, questions.follow_up(self._patch, about, question))
+        asked = screen(self._home, questions.follow_up(self._home, self._patch, about, question))
         with self._in_the_patched_tree():
             return self._say(asked, Trials(self._home, self._patch).tools())
 
@@ -112,7 +112,9 @@ class Reviewer:
     def _look_through(self, lens: str) -> None:
         patch = self._patch
         self._home.progress("patch {0}: looking at {1}", patch.number, lens)
-        if (claims := self._ask(questions.through(lens, self._own()), list[Cited])) is None:
+        if (
+            claims := self._ask(questions.through(self._home, lens, self._own()), list[Cited])
+        ) is None:
             patch.gaps.append(phrase("The model gave no list of findings on {0}.", lens))
             return
         for cited in claims[:_MOST_FROM_A_LENS]:

@@ -60,16 +60,16 @@ def backport_continue(
     verify: bool = True,
 ) -> Backport:
     """Verify and commit the backport as it now is in your files."""
-    models = []
+    models, edited = [], set[str]()
     if name := in_conflict(call).session:
         session = call.part(Sessions).get(name)
         if session.status.running:
             raise KhtuiError("The agent is working. Interrupt it first.")
-        if session.edits():
+        if edited := {each.path for each in session.edits()}:
             models.append(model_name(session.allowance(call).model))
             said = next(session.latest(ModelSaid)).reply.text.strip().rpartition("\n\n")[2]
             note = note or first_line(one_line(said), _LONGEST_NOTE)
-    return finish(call, note, verify, models)
+    return finish(call, note, verify, models, edited)
 
 
 def _background(call: Call, patch: Backported, misfits: list[Misfit]) -> Iterator[tuple[str, str]]:

@@ -90,7 +90,7 @@ def _new(asked: argparse.Namespace) -> Review:
             return invoke(
                 api.review_patches, "", "", file, asked.base, None, asked.model, asked.goal
             )
-    return invoke(api.review_patches, what, model=asked.model, goal=asked.goal)
+    return invoke(api.review_patches, what, base=asked.base, model=asked.model, goal=asked.goal)
 
 
 def _changed(asked: argparse.Namespace) -> Review:
