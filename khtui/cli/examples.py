@@ -58,7 +58,7 @@ EXAMPLES = {
     ),
     "backport": (
         "0123456789ab",
-        "fix.mbox --upstream 0123456789ab --trial trial.c",
+        "fix.mbox --upstream 0123456789ab",
         "--edit",
         '--continue --note "use kfree(), as 6.1 has no __free()"',
     ),
