@@ -82,7 +82,7 @@ def test_with_nothing_changed_a_reproducer_still_runs(kernel, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "status", "closing"), [("false", 1, "stands until"), ("true", 0, "boots in QEMU")]
+    ("command", "status", "closing"), [("false", 1, "stands until"), ("true", 0, "No test shows")]
 )
 def test_what_the_model_saw_in_the_guest_decides_its_run(kernel, server, command, status, closing):
     edit = calling("edit_file", path=POWER, old="exp >>= 1;", new="exp /= 2;")
