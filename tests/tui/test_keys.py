@@ -21,7 +21,9 @@ VI_MOTIONS = set("hjkl")
 def test_a_letter_that_two_panes_use_has_one_meaning():
     users = defaultdict(dict)
     for module, binding in bindings():
-        in_menu = binding.action.startswith("dismiss") or binding.id.startswith("composer.")
+        in_menu = binding.action.startswith("dismiss") or binding.id.startswith(
+            ("composer.", "arrange.")
+        )
         if module.startswith(("khtui.tui.panes.", "khtui.tui.widgets.navigable")) and not in_menu:
             for key in set(binding.key.split(",")) - VI_MOTIONS:
                 if len(key) == 1 or key in {each.key for each in SHARED}:

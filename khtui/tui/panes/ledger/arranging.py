@@ -32,9 +32,9 @@ async def arrange(node: DOMNode, series: Series, patch: int) -> list[list[int]] 
 
 class Arrangement(Viewer):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("shift+up,U", "shift(-1)", _("Move up"), id="arrange.up"),
-        Binding("shift+down,D", "shift(1)", _("Move down"), id="arrange.down"),
-        Binding("f", "mark('squash')", _("Squash"), id="arrange.squash"),
+        Binding("K,shift+up", "shift(-1)", _("Move up"), id="arrange.up"),
+        Binding("J,shift+down", "shift(1)", _("Move down"), id="arrange.down"),
+        Binding("m", "mark('squash')", _("Squash"), id="arrange.squash"),
         keys.REJECT.does("mark('drop')", _("Drop"), "arrange.drop"),
         Binding("enter", "done", _("Apply"), priority=True, id="arrange.done"),
     ]
