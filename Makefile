@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
 RUN_PACKAGES := git ripgrep bubblewrap build-essential perl
-VERIFY_PACKAGES := flex bison bc cpio libelf-dev libssl-dev sparse coccinelle ccache \
+VERIFY_PACKAGES := flex bison bc cpio libelf-dev libssl-dev sparse coccinelle ccache shellcheck \
 	'ocaml-nox|ocaml' libpython3-dev
 TEST_PACKAGES := $(RUN_PACKAGES) $(VERIFY_PACKAGES) xz-utils debian-archive-keyring procps \
 	tmux git-email libmailtools-perl zsh fish
@@ -34,6 +34,7 @@ test-kernel: packages .venv/installed-dev
 	for version in $(wordlist 2,9,$(KERNELS)); do \
 		$(BIN)/pytest -m every_kernel --kernel $$version || exit; \
 	done
+	$(BIN)/pytest -m whole_patch --kernel $(word 2,$(KERNELS))
 
 test-llama: .venv/installed-dev
 	$(if $(URL),,$(error Give the server's address: make test-llama URL=http://127.0.0.1:8080/v1))
@@ -58,6 +59,7 @@ $(BIN)/pip:
 
 .venv/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -q -e '.[checkers]' || echo "Going on; see: khtui doctor"
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip

@@ -52,6 +52,11 @@ def private_home(
 
 
 @pytest.fixture
+def real_home() -> Path:
+    return Path(_REAL_ENVIRON["HOME"])
+
+
+@pytest.fixture
 def make_repo(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Repo]]:
     """Makes a repository from {path: content}, and stops its service afterwards."""
     locations = []

@@ -145,8 +145,13 @@ class _File:
         if found.present:
             result.adaptations.append(f"a part is there already in {_where(path, found.present)}")
         if found.guessed_cases:
-            said = "It went into `{0}` in {1}. Check that: the mail does not show its own case."
-            result.notes.append(phrase(said, _shown(some(sorted(found.guessed_cases))), path))
+            result.notes.append(
+                phrase(
+                    "It went into `{0}` in {1}. Check that: the mail does not show its own case.",
+                    _shown(some(sorted(found.guessed_cases))),
+                    path,
+                )
+            )
         self._reject(path, found.misfits)
 
     def _reject(self, path: str, misfits: Sequence[tuple[Edit, str]]) -> None:

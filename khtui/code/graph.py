@@ -126,7 +126,7 @@ class CodeGraph:
             return 3
         if path.startswith("arch/"):
             return 2 if arch_of(path) != self.arch else int("/boot/" in path)
-        return int(path.startswith(("drivers/", "sound/")))
+        return int(path.startswith(("drivers/", "sound/", "rust/")))
 
     def _looked_up(self, look: Callable[[], Answer]) -> Answer:
         found = look()

@@ -8,6 +8,7 @@ from khtui.code.index.builder import Indexer, TextIndexer
 from khtui.code.index.reading import read_source
 from khtui.code.index.text import TextIndex
 from khtui.code.queries import calls, finder, modules, symbols
+from khtui.code.queries.beyond import reaching_the_kernel, where_it_is
 from khtui.code.queries.bodies import with_bodies
 from khtui.code.queries.call_chains import MOST_FUNCTIONS, shortest_chain
 from khtui.code.queries.diffs import touched_by
@@ -34,7 +35,7 @@ Line = Annotated[int, doc("A line of the file.", ge=1, le=10**8)]
 Typed = Annotated[str, doc("A few letters of the name, in order.", max_length=200)]
 
 _NOT_UNUSED = phrase(
-    "This does not mean unused: it may be reached through a pointer, from assembly or Rust, "
+    "This does not mean unused: it may be reached through a pointer, from assembly, "
     "or by a name that a macro pastes together."
 )
 _MAYBE_GENERATED = phrase("A macro may paste the name together, or the build may generate it.")
@@ -68,6 +69,7 @@ def context_graph_scan(call: Call) -> IndexSummary:
 
 
 @operation(Effect.READS, listed=True)
+@reaching_the_kernel
 def code_definition(
     call: Call,
     name: Symbol,
@@ -89,6 +91,7 @@ def code_definition(
 
 
 @operation(Effect.READS, CLIENTS)
+@reaching_the_kernel
 def code_definition_at(call: Call, path: File, line: Line, word: Symbol) -> Page:
     """Find the definition that a word means on a line, or else all of its definitions."""
     graph, wanted = _asked(call, word, path)
@@ -107,6 +110,7 @@ def code_name_around(call: Call, path: File, line: Line) -> str:
 
 
 @operation(Effect.READS, listed=True)
+@reaching_the_kernel
 def code_references(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
@@ -117,6 +121,7 @@ def code_references(
 
 
 @operation(Effect.READS, listed=True)
+@reaching_the_kernel
 def dependency_find_callers(
     call: Call, name: Symbol, path: Home = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
@@ -132,6 +137,7 @@ def dependency_find_callers(
 
 
 @operation(Effect.READS, listed=True)
+@reaching_the_kernel
 def dependency_find_callees(
     call: Call, name: Symbol, path: Home = "", limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Page:
@@ -143,6 +149,7 @@ def dependency_find_callees(
 
 
 @operation(Effect.READS, listed=True)
+@reaching_the_kernel
 def dependency_extract_interface(
     call: Call, name: Symbol, path: Scope = "", limit: Limit = 5, offset: Offset = 0
 ) -> Page:
@@ -195,7 +202,7 @@ def dependency_analyze_module(
     """Describe a file: its options and maintainers, and its outline, includes or includers."""
     graph, file = CodeGraph(call), _file(call, path)
     if file not in graph.index.keys:
-        raise KhtuiError("{0} is not C, C++, assembly or Python that git would list.", file)
+        raise KhtuiError("{0} is not C, C++, Rust, assembly or Python that git would list.", file)
     steps = modules.contents(graph, file, section)
     subject = "includers" if section == "included_by" else section
     found = page(graph, f"{subject} of {file}", steps, offset, limit, targets=subject == section)
@@ -233,13 +240,14 @@ def code_find(
 @operation(Effect.READS, CLIENTS)
 def code_read(call: Call, path: File, line: Line = 1) -> Excerpt:
     """Read a file for display: all of it, or 20,000 lines around `line`."""
-    file = _file(call, path)
+    call, inside, source = where_it_is(call, path)
+    file = _file(call, inside)
     if (data := read_source(f"{call.project.root}/{file}")) is None:
         raise KhtuiError("{0} cannot be read, or is over the limit of 64 MiB.", file)
     lines = data.removesuffix(b"\n").split(b"\n")
     first = max(0, min(line - _EXCERPT_LINES // 2, len(lines) - _EXCERPT_LINES))
     text = decode(b"\n".join(lines[first : first + _EXCERPT_LINES]))
-    return Excerpt(file, first + 1, len(lines), text)
+    return Excerpt(path if source else file, first + 1, len(lines), text)
 
 
 def _asked(call: Call, name: str, path: str) -> tuple[CodeGraph, Name]:

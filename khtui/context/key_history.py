@@ -18,7 +18,7 @@ from khtui.core.location import Location, path_key
 from khtui.core.phrases import to_json
 from khtui.core.project import Project
 from khtui.kernel.git import Git, GitError
-from khtui.verify.host.programs import KERNEL_SIGN
+from khtui.kernel.outside import KERNEL_SIGN
 
 _BATCH = 2000
 _PATIENCE_SECONDS = 10

@@ -64,11 +64,18 @@ class Target:
 
     @property
     def compiler(self) -> str:
+        return self._program("gcc", "clang")
+
+    @property
+    def objdump(self) -> str:
+        return self._program("objdump", "llvm-objdump")
+
+    def _program(self, gnu: str, llvm: str) -> str:
         if not self.llvm:
-            return f"{self.cross_compile}gcc"
+            return self.cross_compile + gnu
         if self.llvm.endswith("/"):
-            return f"{self.llvm}clang"
-        return f"clang{self.llvm}" if self.llvm.startswith("-") else "clang"
+            return self.llvm + llvm
+        return llvm + self.llvm if self.llvm.startswith("-") else llvm
 
     @property
     def make_variables(self) -> list[str]:

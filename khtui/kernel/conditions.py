@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from itertools import accumulate, pairwise
 
 TRISTATE = {"n": 0, "m": 1, "y": 2}
 _RELATIONS: dict[str, Callable[[int, int], bool]] = {
@@ -213,6 +214,25 @@ def _kconfig_atom(token: str) -> Condition:
 
 
 @lru_cache(maxsize=65536)
+def rust_condition(text: str) -> Condition:
+    """Read what `#[cfg(…)]` holds. Only options are known; no kernel is built as a `test`."""
+    if call := re.fullmatch(r"(all|any|not)\s*\((.*)\)", text := text.strip(), re.S):
+        depths = accumulate((each == "(") - (each == ")") for each in call[2])
+        commas = [at for at, depth in enumerate(depths) if call[2][at] == "," and not depth]
+        pieces = (call[2][a + 1 : b] for a, b in pairwise([-1, *commas, len(call[2])]))
+        parts = [rust_condition(each) for each in pieces if each.strip()]
+        return (
+            any_of(parts)
+            if call[1] == "any"
+            else all_of(parts)
+            if call[1] == "all"
+            else ~all_of(parts)
+        )
+    if named := re.fullmatch(r'CONFIG_(\w+)(?:\s*=\s*"(.*)")?', text):
+        return enabled(named[1]) if named[2] is None else equals(named[1], named[2])
+    return NEVER if text in ("test", "testlib", "doc") else unknown(text)
+
+
 def c_condition(text: str) -> Condition:
     """The condition of an #if. Macros other than CONFIG options are unknown."""
     return _truth(_parse(text, _C_TOKEN, _c_atom))

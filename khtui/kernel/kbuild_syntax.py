@@ -53,6 +53,18 @@ def compared(text: str) -> list[str]:
     return [first.strip(), ",".join(rest).strip()] if is_sound else []
 
 
+def tested(test: re.Match[str]) -> Condition:
+    """Return the condition of a line that matched `TEST`."""
+    holds = unknown(text := test["text"])
+    if test["kind"] == "def" and text.startswith("CONFIG_"):
+        holds = enabled(text.removeprefix("CONFIG_"))
+    sides = [side.strip(' \t"') for side in compared(text)] if test["kind"] == "eq" else []
+    for one, other in permutations(sides, 2):
+        if (config := CONFIG.fullmatch(one)) and "$" not in other:
+            holds = equals(config[1], other or "n")
+    return ~holds if test["negated"] else holds
+
+
 def listing_options(text: str) -> list[str]:
     """Return the options that end a list's name, as A does in `obj-$(CONFIG_A)`."""
     return re.findall(f"-{CONFIG.pattern}", text)
@@ -92,8 +104,7 @@ class Makefile:
         for line in (statement.strip() for _, statement in statements(text)):
             if test := TEST.match(line):
                 outer = guards.pop()[1] if test["else"] and len(guards) > 1 else guards[-1][0]
-                holds = self._test(test["kind"], test["text"])
-                holds = ~holds if test["negated"] else holds
+                holds = tested(test)
                 guards.append((outer & holds, outer & ~holds))
             elif line in ("else", "endif") and len(guards) > 1:
                 rest = guards.pop()[1]
@@ -131,16 +142,6 @@ class Makefile:
             replaced = self._tag(~_plainly(guard))
             earlier = [] if guard == ALWAYS else [(old, tags + replaced) for old, tags in earlier]
         self._variables[name] = [*earlier, (text, self._tag(guard))]
-
-    def _test(self, kind: str, text: str) -> Condition:
-        if kind == "def":
-            if text.startswith("CONFIG_"):
-                return enabled(text.removeprefix("CONFIG_"))
-            return unknown(text)
-        for one, other in permutations([side.strip(' \t"') for side in compared(text)], 2):
-            if (config := CONFIG.fullmatch(one)) and "$" not in other:
-                return equals(config[1], other or "n")
-        return unknown(text)
 
     def _value(self, name: str) -> str:
         if name.startswith("CONFIG_"):

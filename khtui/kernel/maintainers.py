@@ -1,6 +1,7 @@
 """Who looks after a path, by the rules of scripts/get_maintainer.pl for a file."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,7 +23,7 @@ class Subsystem(msgspec.Struct):
     lists: list[str]
 
 
-class _Section(msgspec.Struct):
+class Section(msgspec.Struct):
     name: str
     line: int
     fields: dict[str, list[str]]
@@ -36,8 +37,6 @@ def subsystems_of(root: Path, path: str) -> list[Subsystem]:
     file = root / "MAINTAINERS"
     if not file.is_file():
         return []
-    depths = [(_depth(each, path), each) for each in _sections(file.read_bytes())]
-    covering = [(depth, each) for depth, each in depths if depth is not None]
     return [
         Subsystem(
             each.name,
@@ -47,29 +46,34 @@ def subsystems_of(root: Path, path: str) -> list[Subsystem]:
             each.values("R"),
             each.values("L"),
         )
-        for _, each in sorted(covering, key=lambda pair: -pair[0])
+        for each in covering(sections_in(file.read_bytes()), path)
     ]
+
+
+def covering(sections: Sequence[Section], path: str) -> list[Section]:
+    depths = [(depth, each) for each in sections if (depth := _depth(each, path)) is not None]
+    return [each for _, each in sorted(depths, key=lambda pair: -pair[0])]
 
 
 def file_patterns(root: Path, subsystem: Subsystem) -> list[str]:
     """Return the patterns of the subsystem's `F:` lines."""
-    sections = _sections((root / "MAINTAINERS").read_bytes())
+    sections = sections_in((root / "MAINTAINERS").read_bytes())
     return next(each.values("F") for each in sections if each.line == subsystem.line)
 
 
-@lru_cache(maxsize=1)
-def _sections(content: bytes) -> list[_Section]:
-    sections: list[_Section] = []
+@lru_cache(maxsize=2)
+def sections_in(content: bytes) -> list[Section]:
+    sections: list[Section] = []
     for number, line in enumerate(decode(content).removeprefix("\ufeff").split("\n"), 1):
         if not (field := _FIELD.match(line)):
             if line.strip():
-                sections.append(_Section(line.strip(), number, {}))
+                sections.append(Section(line.strip(), number, {}))
         elif sections:
             sections[-1].fields.setdefault(field[1], []).append(field[2].strip())
     return [each for each in sections if each.fields]
 
 
-def _depth(section: _Section, path: str) -> int | None:
+def _depth(section: Section, path: str) -> int | None:
     depths = [_pattern_depth(each) for each in section.values("F") if _matches(each, path)]
     depths += [0 for each in section.values("N") if _name_matches(each, path)]
     if not depths or any(_matches(each, path) for each in section.values("X")):

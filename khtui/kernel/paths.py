@@ -17,7 +17,7 @@ C_OR_ASSEMBLY = (*C_SUFFIXES, ".S")
 CODE_SUFFIXES = (*C_OR_ASSEMBLY, ".rs")
 DEVICE_TREES = (".dts", ".dtsi", ".dtso")
 _CPP = (".cc", ".cpp", ".cxx", ".hh", ".hpp", ".hxx")
-INDEXED_SUFFIXES = (*C_OR_ASSEMBLY, ".py", *_CPP)
+INDEXED_SUFFIXES = (*C_OR_ASSEMBLY, ".py", ".rs", *_CPP)
 _SUFFIXES: dict[Language, tuple[str, ...]] = {
     "c": (*C_SUFFIXES, ".inc", ".c_shipped"),
     "cpp": _CPP,

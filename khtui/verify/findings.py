@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from khtui.kernel.tool_messages import LD_SAYS, LLD_SAYS, MODPOST
 from khtui.verify.change.files import ChangedFile
+from khtui.verify.host.programs import last_words
 from khtui.verify.report import Finding
+from khtui.verify.steps import Reading
 
 _DIAGNOSTIC = re.compile(
     r"(?P<path>[^\s:<{][^:]*):(?P<line>\d+)(?:[:.](?P<column>\d[\d.-]*))?: (?P<sparse>sparse: )?"
@@ -35,6 +37,8 @@ _POSITION = re.compile(
 )
 # A build farm's compilers run in their own locale.
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019", "''")
+_RUST_PLACE = re.compile(r"^((?:error|warning)(?:\[\w+\])?): (.*)\n\s*--> (\S+):(\d+):\d+", re.M)
+_RUST_SUMMARY = re.compile(r"(?m)^(?:error: aborting due|warning: \d+ warnings? emitted).*")
 _FRAME_SIZE = re.compile(r"(?<=frame size of )\d+|(?<=frame size \()\d+")
 
 
@@ -87,6 +91,20 @@ def link_complaints(output: str) -> list[Finding]:
     said = [("link", " ".join(filter(None, found))) for found in _LINKER.findall(output)]
     said += [("modpost", _INCIDENTAL.sub("", text)) for text in _MODPOST.findall(output)]
     return [Finding("L3", tool, "", 0, message) for tool, message in dict.fromkeys(said)]
+
+
+def reading_of(status: int, output: str, tool: str) -> Reading:
+    """What compilers and linkers said in a build. One that failed has an error among it."""
+    in_gccs_form = _RUST_PLACE.sub(
+        lambda m: f"{m[3]}:{m[4]}: {m[1].partition('[')[0]}: {m[2]}", output
+    )
+    found = parse_diagnostics(_RUST_SUMMARY.sub("", in_gccs_form), [], tool)
+    linking = link_complaints(output)
+    found = [each for each in found if each.path or not linking]
+    found += [replace(each, message="error: " * bool(status) + each.message) for each in linking]
+    if status and not any(map(is_error, found)):
+        found.append(Finding("L3", tool, "", 0, f"error: {last_words(output)}"))
+    return Reading(not status, found)
 
 
 def is_error(finding: Finding) -> bool:

@@ -15,7 +15,13 @@ _MARKED_LINES = '"$@" 2>{} | grep -a khtui_mark_'
 
 
 def marks_seen(
-    bench: Bench, probes: Probes, source: Path, command: Sequence[str], file: str, cwd: Path
+    bench: Bench,
+    probes: Probes,
+    source: Path,
+    command: Sequence[str],
+    file: str,
+    cwd: Path,
+    readable: Sequence[Path] = (),
 ) -> Seen:
     """Return the marks that reach the compiler when `command` compiles `file` in `cwd`.
 
@@ -33,7 +39,9 @@ def marks_seen(
             _lay_out(source, shadow, copies, file.removeprefix(f"{source}/"))
             words = [word.replace(str(source), scratch) for word in (*command, file)]
             argv = ["sh", "-c", _MARKED_LINES.format(errors), "sh", *words, "-w", *options.split()]
-            output = bench.run(argv, shadow if cwd == source else cwd, [source, shadow]).output
+            output = bench.run(
+                argv, shadow if cwd == source else cwd, [source, shadow, *readable]
+            ).output
         seen.as_code.update(map(int, MARK.findall(_LITERAL.sub("", output))))
         seen.quoted.update(map(int, MARK.findall(output)))
     return seen

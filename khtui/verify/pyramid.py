@@ -12,16 +12,18 @@ from khtui.core.phrases import phrase
 from khtui.core.text import some
 from khtui.kernel.git import Git
 from khtui.kernel.merge import new_markers
+from khtui.kernel.outside import is_kernel, module_folder
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.files import ChangedFile, changed_files, whole_files
 from khtui.verify.facts import Concluded
+from khtui.verify.grafting import booted_in_its_kernel
 from khtui.verify.guest.payload import kept_reproducers
 from khtui.verify.host import cache
 from khtui.verify.host.ahead import Ahead
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, users_config
-from khtui.verify.host.programs import KERNEL_SIGN, Missing
+from khtui.verify.host.programs import Missing
 from khtui.verify.host.results import Results, digest
 from khtui.verify.judge import is_repeatable, judged
 from khtui.verify.record import Record
@@ -123,10 +125,6 @@ def try_checkers(call: Call, tree: str) -> list[Requirement]:
         return drive(of_everything(survey), Runner(bench, lambda _: None).perform)
 
 
-def is_kernel(git: Git, tree: str) -> bool:
-    return git.blob_at(tree, KERNEL_SIGN) is not None
-
-
 class _Request:
     """What one verification was asked for: the changed files, the levels and the guest."""
 
@@ -141,8 +139,10 @@ class _Request:
     ) -> None:
         if not levels:
             raise KhtuiError("Name at least one level: L1, L2, L3 or L4.")
-        git, self._call, self._guest = call.part(Git), call, guest
+        git, self._call, self.guest = call.part(Git), call, guest
         self.files = whole_files(git, tree, [*paths]) if paths else changed_files(git, base, tree)
+        self.module = None if is_kernel(git, base) else module_folder(git, tree)
+        """The folder of its Kbuild file, if this is a module's own repository."""
         # With nothing changed, only a test that was named is worth running.
         only_boots = not self.files and "L4" in levels and guest.runs_something
         self.has_work = bool(self.files) or only_boots
@@ -153,19 +153,21 @@ class _Request:
 
     @property
     def uses_host_files(self) -> bool:
-        """Whether the guest reads files that are not part of a remembered report's key."""
-        guest = self._guest
+        """Whether it reads files that are not part of a remembered report's key."""
+        guest = self.guest
         is_kept = Path(guest.reproducer).is_relative_to(kept_reproducers(self._call.project))
         used = (guest.reproducer and not is_kept, guest.command, guest.programs, guest.busybox)
-        return "L4" in self.blank.levels and any(used)
+        return ("L4" in self.blank.levels and any(used)) or self.module is not None
 
     def plan(self, survey: "Survey", record: Record) -> Plan[None]:
         from khtui.verify.plan import whole
 
+        if self.module is not None:
+            return whole.plan_module(survey, record, self.module)
         if not is_kernel(survey.git, survey.base):
-            return whole.plan_plain_project(survey, record, self._guest)
+            return whole.plan_plain_project(survey, record, self.guest)
         # A model fixes what it is told at once, and is better off not waiting for the rest.
-        return whole.plan_kernel(survey, record, self._guest, self._call.caller is Caller.MODEL)
+        return whole.plan_kernel(survey, record, self.guest, self._call.caller is Caller.MODEL)
 
     def report(self, record: Record) -> Report:
         return judged(self.blank, self.files, record.facts)
@@ -190,6 +192,16 @@ def _run(call: Call, asked: _Request, record: Record) -> None:
             )
             drive(asked.plan(survey, record), Runner(bench, announce).perform)
             cache.trim(call)
+        if asked.module is not None and "L4" in asked.blank.levels and not record.failures:
+            with record.attempt(Cell("L4", "boot")):
+                for fact in booted_in_its_kernel(
+                    call, asked.blank, asked.module, asked.guest, _boot
+                ):
+                    record.add(fact)
+
+
+def _boot(call: Call, base: str, tree: str, guest: GuestSettings) -> Report:
+    return verify_trees(call, base, tree, ["L4"], guest=guest)
 
 
 def _show(call: Call, event: VerificationChanged) -> None:

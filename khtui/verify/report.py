@@ -15,6 +15,7 @@ Evidence = Literal["built", "ran", "proved"]
 Side = Literal["base", "change"]
 DEFAULT_LEVELS: tuple[Level, ...] = ("L1", "L2", "L3")
 WORST_FIRST = ("fail", "not_run", "pass")
+_BUILDING = ("gcc", "clang", "cc", "headers", "dtc", "rustc", "kbuild", "make")
 _ROW_WIDTH = 400
 _OUTPUT_LINES = 80
 _BEFORE = {
@@ -57,7 +58,7 @@ class Check(msgspec.Struct):
     @property
     def builds(self) -> bool:
         """Whether its pass shows that some of the change compiles."""
-        return self.level == "L3" and self.tool in ("gcc", "clang", "cc", "headers", "dtc")
+        return self.level == "L3" and self.tool in _BUILDING
 
 
 class UncompiledLine(msgspec.Struct, frozen=True):

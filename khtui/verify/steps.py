@@ -73,6 +73,10 @@ class Configuration:
     """Settings for every run of make."""
 
     @property
+    def has_rust(self) -> bool:
+        return self.options.get("RUST") == "y"
+
+    @property
     def compiler_cell(self) -> Cell:
         return Cell("L3", "clang" if self.target.llvm else "gcc", self.name)
 
@@ -156,6 +160,19 @@ class Kernel(msgspec.Struct):
     """The undefined symbols of their own objects."""
 
 
+class Made(msgspec.Struct):
+    reading: Reading
+    opened: set[str]
+    """Those of the watched files that the build read."""
+
+
+class ObjectCode(msgspec.Struct):
+    whole: str
+    """A hash of all that is loaded."""
+    functions: dict[str, tuple[int, str]]
+    """Each one's size, and a hash of its instructions."""
+
+
 @dataclass(frozen=True)
 class Together(VerifyStep[None]):
     """Run plans that do not depend on each other, in parallel."""
@@ -225,3 +242,35 @@ class Preprocess(VerifyStep[Seen]):
     configuration: Configuration
     object: str
     probes: Probes
+
+
+@dataclass(frozen=True)
+class MakeGoals(VerifyStep[Made]):
+    """Run Kbuild on these goals and variables. What depends on a watched file is made again."""
+
+    cell: Cell
+    configuration: Configuration
+    tree: str
+    goals: Sequence[str]
+    watched: Sequence[str] = ()
+    afresh: str | None = None
+    """A folder whose earlier outputs must not stand in for a rule that is gone."""
+
+
+@dataclass(frozen=True)
+class MakeProject(VerifyStep[Made]):
+    """Run the Makefile of a folder under tools/."""
+
+    cell: Cell
+    tree: str
+    folder: str
+    watched: Sequence[str]
+    probes: Probes | None
+    is_dry: bool = False
+    """Whether only to look for the marks that its Makefiles print."""
+
+
+@dataclass(frozen=True)
+class Disassemble(VerifyStep[ObjectCode]):
+    target: Target
+    object: str

@@ -12,6 +12,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.operations import OPERATORS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.kernel.git import Git
+from khtui.kernel.outside import is_kernel
 from khtui.kernel.paths import tree_path
 from khtui.kernel.worktree import Worktree
 from khtui.settings.guest import GuestSettings
@@ -21,7 +22,7 @@ from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.visits import Ending, Shell, Visit
 from khtui.verify.host import cache
 from khtui.verify.host.bench import Bench
-from khtui.verify.pyramid import is_kernel, open_bench
+from khtui.verify.pyramid import open_bench
 from khtui.verify.report import Report, Verdict
 from khtui.verify.steps import drive
 

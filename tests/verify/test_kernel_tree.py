@@ -39,12 +39,10 @@ def test_what_the_usual_builds_would_let_through(tree):
     opened = "if (user_access_begin(to, 4))", '\tpr_info("open\\n");'
     tree.append(DRIVER, function("void leak(int __user *to)", *opened))
     tree.append(f"{FOLDER}/Makefile", "obj-y += nowhere/\n")
-    tree.append("arch/x86/entry/syscalls/syscall_64.tbl", "nonsense\n")
     _, report = tree.khtui_json("verify", "--levels", "L3")
     assert "__bad_udelay" in failures(report, "link")
     assert "UACCESS" in failures(report, "objtool")
     assert "nowhere/ is listed" in failures(report, "make")
-    assert any("reads arch/x86/entry/syscalls/syscall_64.tbl" in gap for gap in report["gaps"])
 
 
 def test_a_field_under_an_ifdef_is_built_without_it(tree):
@@ -179,7 +177,8 @@ def test_an_option_that_no_compiler_here_can_build_is_not_a_pass(tree):
 
 @pytest.mark.every_kernel
 def test_a_device_tree_is_compiled_through_the_board_that_includes_it(kernel):
-    kernel.write("arch/arm/boot/dts/probe.dtsi", "/ {\n\tsize = <1>;\n};\n")
+    root = '\t#address-cells = <1>;\n\tmodel = "Probe";\n\tcompatible = "linux,dummy-virt";\n'
+    kernel.write("arch/arm/boot/dts/probe.dtsi", f"/ {{\n\t#size-cells = <1>;\n{root}}};\n")
     kernel.write("arch/arm/boot/dts/probe.dts", '/dts-v1/;\n#include "probe.dtsi"\n')
     kernel.append("README", "More.\n")
     status, report = kernel.khtui_json("verify", "--levels", "L3")
@@ -221,7 +220,9 @@ def test_a_header_for_user_space_must_be_exported_and_stand_alone(kernel):
     assert "leak CONFIG_SMP" in failures(report, "headers")
 
 
-def test_a_tool_is_compiled_alone(kernel):
+def test_a_tool_without_a_makefile_is_compiled_alone(kernel):
+    kernel.git("rm", "-q", "tools/laptop/dslm/Makefile")
+    kernel.git("commit", "-qm", "Drop it")
     kernel.append("tools/laptop/dslm/dslm.c", "\nint probe(void)\n{\n\treturn missing;\n}\n")
     _, report = kernel.khtui_json("verify", "--levels", "L3")
     assert "'missing' undeclared" in failures(report, "cc")
@@ -348,6 +349,9 @@ def test_doctor_gives_each_checker_its_known_fault(kernel):
     checks = kernel.khtui_json("doctor")[1]["checks"]
     checkers = {each["name"]: each["ok"] for each in checks if each["group"] == "checkers"}
     tools = "gcc modpost sparse objtool coccinelle checkpatch kernel-doc headers dtc cc"
+    tools += " dt_binding_check dtbs_check fdtoverlay dt-check-compatible sphinx doc-refs get_abi"
+    tools += " maintainers shellcheck ruff perl"
+    del checkers["rustfmt"]  # which the tests do not install
     assert checkers == dict.fromkeys(tools.split(), True), checks
 
 
@@ -436,11 +440,10 @@ def test_a_file_that_nothing_reads_is_a_gap(kernel):
     inputs = ["arch/x86/lib/x86-opcode-map.txt", "kernel/time/timeconst.bc"]
     for path in inputs:
         kernel.append(path, "nonsense\n")
-    deleted = ["rust/kernel/error.rs", "arch/x86/tools/relocs.c"]
+    deleted = ["arch/x86/tools/relocs.c"]
     kernel.git("rm", "-q", *deleted)
     kernel.append("drivers/tty/vt/Makefile", "$(obj)/defkeymap.c:\n\tfalse\n")
-    kernel.append("Documentation/index.rst", "More.\n")
-    status, report = kernel.khtui_json("verify", "--levels", "L3", "--budget", "1")
+    status, report = kernel.khtui_json("verify", "--levels", "L3", "--budget", "0.1")
     named = {path for path in report["unchecked"] if any(path in gap for gap in report["gaps"])}
     assert (status, named) == (2, {*inputs, *deleted, "drivers/tty/vt/Makefile"})
 
@@ -456,7 +459,7 @@ def test_a_file_that_two_drivers_share_is_compiled_for_each(kernel):
 def test_a_plan_with_a_gap_exits_as_incomplete(kernel):
     kernel.append("lib/bcd.c", "/* more */\n")
     assert kernel.khtui("verify", "--dry-run").returncode == 0
-    kernel.append("kernel/time/timeconst.bc", "nonsense\n")
+    kernel.write("lib/heron.dat", "nonsense\n")
     assert kernel.khtui("verify", "--dry-run").returncode == 2
 
 

@@ -16,10 +16,11 @@ from khtui.core.operations import MODEL, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import first_line, some
 from khtui.kernel.git import Git
+from khtui.kernel.outside import is_kernel
 from khtui.kernel.paths import CODE_SUFFIXES, is_test, language_of
 from khtui.ledger.entries import Entry
 from khtui.ledger.store import Filter, Ledger
-from khtui.verify.pyramid import is_kernel, verify_trees
+from khtui.verify.pyramid import verify_trees
 from khtui.verify.report import Finding, Report
 
 Colour = Literal["red", "green", "not_run"]

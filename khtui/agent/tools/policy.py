@@ -20,8 +20,8 @@ from khtui.core.operations import AnyOperation, Effect
 from khtui.core.phrases import phrase, to_json
 from khtui.core.text import first_line, some
 from khtui.kernel.git import Git
+from khtui.kernel.outside import is_kernel
 from khtui.kernel.paths import tree_path
-from khtui.verify.pyramid import is_kernel
 
 Tool = AnyOperation | ExternalTool
 _READ_NAMED_FILES = ("read_file", "search")

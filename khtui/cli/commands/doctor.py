@@ -14,8 +14,8 @@ from khtui.core.load_settings import load_settings, settings_files
 from khtui.core.location import Location, locate
 from khtui.core.sandbox import program_environ, sandbox_problem
 from khtui.engines.endpoint import resolve_endpoint
+from khtui.kernel.outside import KERNEL_SIGN
 from khtui.settings.schema import Settings
-from khtui.verify.host.programs import KERNEL_SIGN
 from khtui.verify.requirements import Requirement
 
 
@@ -82,7 +82,7 @@ def _tree(location: Location) -> Requirement:
     kind = (
         "Linux"
         if _is_kernel(location)
-        else "not a kernel tree, so it is verified as a plain make project"
+        else "not a kernel tree, so it is verified as an outside module or a plain make project"
     )
     return Requirement("tree", "git checkout", True, f"{location.root} ({kind})")
 

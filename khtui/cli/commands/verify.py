@@ -26,6 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--config", metavar="FILE", help="the .config to start from")
     parser.add_argument(
+        "--kdir", action="append", metavar="FOLDER", help="for an outside module: a built kernel"
+    )
+    parser.add_argument(
         "--budget",
         type=float,
         metavar="SECONDS",
@@ -47,6 +50,8 @@ def run(options: argparse.Namespace) -> int:
         options.levels = [*options.levels, "L4"]  # or what was asked for would silently not run
     if options.config:
         flags["verify.config"] = full_path(options.config)
+    if options.kdir:
+        flags["verify.kdirs"] = [full_path(each) for each in options.kdir]
     if options.budget is not None:
         flags["verify.budget_seconds"] = options.budget
     client = connect(flags)

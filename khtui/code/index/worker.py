@@ -33,13 +33,22 @@ def index_batch(root: str, folder: Path, batch: dict[str, str]) -> list[str]:
         for key, data in expected_contents(root, batch, surprises):
             keys.append(key)
             includes.append(includes_in(data))
-            yield data
+            yield data + _rust_definitions(data) if key in in_rust else data
 
+    in_rust = {key for path, key in batch.items() if path.endswith(".rs")}
     entries = np.concatenate([*_scanned(contents(), symbols)])
     if keys:
         entries.sort()
         write_segment(folder, entries.tobytes(), b"\n".join(symbols), keys, includes)
     return surprises
+
+
+def _rust_definitions(data: bytes) -> bytes:
+    """Each as a line that the scanner, which knows the shapes of C, takes for a definition."""
+    from khtui.code.parsing.rust import ParsedRust
+
+    found = ParsedRust(data).definitions()
+    return "".join(f"\nint {e.name}{';' if e.is_part else ' {};'}" for e in found).encode()
 
 
 def expected_contents(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from khtui.code.parsing.c_family import ParsedAssembly, ParsedC, ParsedCpp
 from khtui.code.parsing.python import ParsedPython
+from khtui.code.parsing.rust import ParsedRust
 from khtui.code.parsing.source import Definition, Source
 from khtui.kernel.paths import Language, language_of
 
@@ -12,6 +13,7 @@ _SOURCES: dict[Language, Callable[[bytes], Source]] = {
     "cpp": ParsedCpp,
     "assembly": ParsedAssembly,
     "python": ParsedPython,
+    "rust": ParsedRust,
 }
 
 

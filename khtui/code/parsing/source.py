@@ -21,6 +21,7 @@ Kind = Literal[
     "variable",
     "member",
     "class",
+    "trait",
     "tracepoint",
 ]
 TYPE_KINDS = ("struct", "union", "enum", "typedef")

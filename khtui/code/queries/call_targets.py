@@ -34,6 +34,8 @@ def targets_of(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets
         return _python_targets(graph, path, source, use)
     if use.role == "member call":
         return _settled(_methods(graph, path, use.name), sure=False)
+    if language_of(path) == "rust":
+        return _rust_targets(graph, path, source, use)
     return _c_targets(graph, path, source, use)
 
 
@@ -138,7 +140,7 @@ def _in_scope(found: Found, source: Source, use: Use) -> bool:
 
 def _links(graph: CodeGraph, caller: str, other: str) -> bool:
     """Whether a global function in `other` can be in the same program as `caller`."""
-    if language_of(other) == "python" or is_userspace(caller) != is_userspace(other):
+    if language_of(other) in ("python", "rust") or is_userspace(caller) != is_userspace(other):
         return False
     theirs = arch_of(other)
     return theirs is None or theirs == (arch_of(caller) or graph.arch)
@@ -151,6 +153,28 @@ def _methods(graph: CodeGraph, path: str, name: str) -> Iterable[Found]:
     paths = [each for each in graph.holding(name, Rank.DEFINES) if language_of(each) == language]
     paths.sort(key=lambda each: (each != path, each))
     return (e for e in graph.definitions(name, paths) if e.definition.kind in ("function", "class"))
+
+
+def _rust_targets(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets:
+    """By the name and what stands before it. `use` lines and traits are not followed."""
+    written = _RECEIVER.search(source.before(use.at))
+    owner = written[1].decode() if written else ""
+    owner = use.holder.parent if owner == "Self" and use.holder else owner
+    language = "c" if owner == "bindings" else "rust"
+    suspects = graph.may_define(use.name, Rank.DEFINES)
+    paths = [
+        p for p in graph.in_order(suspects) if language_of(p) == language and not is_userspace(p)
+    ]
+    found = _callable(graph.definitions(use.name, paths[:_MOST_FILES]), use)
+    if use.role == "value":
+        found = [each for each in found if each.definition.kind == "function"]
+    found = [
+        each for each in found if each.definition.parent == (owner if owner[:1].isupper() else "")
+    ]
+    own = [each for each in found if each.path == path]
+    if use.role == "value" and not (owner or own):
+        return Targets([], False)
+    return _settled(own if own and not owner.islower() else found, len(paths) <= _MOST_FILES)
 
 
 def _python_targets(graph: CodeGraph, path: str, source: ParsedPython, use: Use) -> Targets:

@@ -27,7 +27,10 @@ from khtui.code.results import Hit
 from khtui.core.errors import KhtuiError
 from khtui.kernel.paths import is_under, language_of
 
-_PYTHON_KEYWORDS = frozenset("and assert elif except in is lambda not or raise with yield".split())  # noqa: SIM905
+_MORE_KEYWORDS = {
+    "python": set("and assert elif except in is lambda not or raise with yield".split()),  # noqa: SIM905
+    "rust": {"Err", "Ok", "Self", "Some", "cfg", "fn", "in", "let", "match", "mut", "pub"},
+}
 
 
 def callers(graph: CodeGraph, name: Name, defined_in: str = "") -> Iterator[Step]:
@@ -95,8 +98,8 @@ def _seeing_function(graph: CodeGraph, word: str, paths: set[str]) -> set[str]:
         each, path = found.definition, found.path
         if each.parent or each.kind not in ("function", "declaration", "class"):
             continue
-        if language_of(path) == "python":
-            seeing.update(other for other in paths if language_of(other) == "python")
+        if (language := language_of(path)) in ("python", "rust"):
+            seeing.update(other for other in paths if language_of(other) == language)
         elif path.startswith("include/"):
             return paths  # even a header that does not include it may count on it
         else:
@@ -112,7 +115,7 @@ def _uses_with_aliases(source: Source, word: str) -> Iterator[Use]:
 
 def edge(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets | None:
     """The targets of a call, or of a function passed or stored; None for any other use."""
-    if use.role == "member call" and language_of(path) in ("python", "cpp"):
+    if use.role == "member call" and language_of(path) in ("python", "cpp", "rust"):
         return targets_of(graph, path, source, use)
     if use.role not in ("call", "value") or source.is_local(use):
         return None
@@ -139,7 +142,7 @@ def calls_in(graph: CodeGraph, caller: Found) -> Iterator[Hit]:
     """Each thing that it calls or registers, once, at the first place where it does."""
     path, language = caller.path, language_of(caller.path)
     source = caller.source
-    keywords = KEYWORDS | _PYTHON_KEYWORDS if language == "python" else KEYWORDS
+    keywords = KEYWORDS | _MORE_KEYWORDS.get(language, set())
     seen: set[tuple[str, str]] = set()
     uses = chain(source.uses_in(caller.definition), pasted_in(graph, caller))
     for use in uses if language != "assembly" else ():

@@ -16,6 +16,7 @@ from khtui.kernel.arch import arch_of
 from khtui.kernel.commits import read_commit
 from khtui.kernel.git import Git
 from khtui.kernel.history import Culprit
+from khtui.kernel.outside import is_kernel
 from khtui.kernel.paths import is_kernel_code, tree_path
 from khtui.kernel.trials import home_of
 from khtui.ledger.bisecting.answers import KIND, digests_of
@@ -26,7 +27,7 @@ from khtui.reports.store import Reports
 from khtui.settings.guest import GuestSettings
 from khtui.verify.host.environment import fingerprint
 from khtui.verify.host.results import Results, digest
-from khtui.verify.pyramid import is_kernel, verify_trees
+from khtui.verify.pyramid import verify_trees
 from khtui.verify.report import Outcome, Report
 
 _MOST_GUESSED = 20

@@ -6,8 +6,8 @@ from khtui.verify.change.files import ChangedFile
 
 _INERT = re.compile(
     r"""(MAINTAINERS|CREDITS|COPYING|LICENSES/.*|\.(mailmap|clang-format|editorconfig|get_maint.*))
-    |Documentation/(ABI/.*|.*\.(txt|svg|dot))
-    |(.*/)?(.*\.(rst|md)|README(\.txt)?|TODO|\.gitignore|\.gitattributes)""",
+    |Documentation/.*\.(txt|svg|dot)
+    |(?!Documentation/.*\.rst)(.*/)?(.*\.(rst|md)|README(\.txt)?|TODO|\.gitignore|\.gitattributes)""",
     re.VERBOSE | re.DOTALL,
 )
 # A generator's input may end so too, but it takes a Makefile's rule to read a new one.

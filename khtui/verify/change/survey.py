@@ -1,5 +1,6 @@
 """What the planner may ask about the two trees. Nothing here compiles or configures."""
 
+import posixpath
 import re
 import threading
 import time
@@ -13,6 +14,7 @@ from khtui.core.project import Project
 from khtui.kernel.arch import Target, arch_of, current_arch, how_to_get_compiler, target_for
 from khtui.kernel.kbuild import Built, Kbuild
 from khtui.kernel.kconfig import Kconfig
+from khtui.kernel.outside import is_kernel, named_kernels
 from khtui.kernel.paths import C_OR_ASSEMBLY, is_kernel_code
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.host.bench import Bench
@@ -61,6 +63,11 @@ class Survey:
     def machinery(self) -> bytes:
         """A key for the base's checkers and the Makefile that runs them."""
         return self.git.run("ls-tree", self.base, "Makefile", "scripts", "tools")
+
+    @cached_property
+    def kernels(self) -> list[str]:
+        """For a module in its own repository, the names of those to build it against."""
+        return list(named_kernels(self._bench.call))
 
     def present(self, *suffixes: str) -> list[ChangedFile]:
         """Return the changed files with these endings that still exist."""
@@ -165,6 +172,25 @@ class Survey:
         if done.status > 1:
             raise Trouble("rg failed: {0}", last_words(done.output))
         return sorted(row.removeprefix("./") for row in done.output.split("\n") if row)
+
+    def is_named_by_kbuild(self, path: str) -> bool:
+        """Whether a Makefile or Kconfig file of the kernel, or a script of its link, may use it."""
+        folder, _, name = path.rpartition("/")
+        if path.startswith(("tools/", "Documentation/")) or not is_kernel(self.git, self.base):
+            return False
+        # One that is near may name it by a pattern, or without its ending.
+        near = "\n".join(
+            self.text(f"{each}/Makefile") for each in (folder, posixpath.dirname(folder))
+        )
+        stem, dot, ending = name.rpartition(".")
+        if (
+            dot
+            and folder != "scripts"
+            and (f"%.{ending}" in near or re.search(rf"\b{re.escape(stem)}\b", near))
+        ):
+            return True
+        globs = ["-g{Makefile,Kbuild,Kconfig}*", "-g/scripts/link-vmlinux.sh", "-g!/tools"]
+        return path.endswith(".tbl") or bool(self.search(["-lwF", *globs], name))
 
     def search_headers(self, option: str, pattern: str, user: str) -> list[str]:
         """Search, as `search` does, the headers that the file `user` is likely to see."""

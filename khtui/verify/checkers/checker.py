@@ -1,13 +1,16 @@
 """What a checker consists of. `table` lists them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from khtui.core.phrases import phrase
 from khtui.verify.change.survey import Survey
 from khtui.verify.host.bench import Bench
+from khtui.verify.host.programs import Missing
 from khtui.verify.steps import Cell, Examine, Reading
 
+DRIVERS = Path(__file__).with_name("drivers")
 WHOLE = phrase("the change")
 """The subject of a checker that does not go file by file."""
 
@@ -25,6 +28,25 @@ class Checker:
     """A new file that it must complain of."""
     proves_lines: bool = False
     """Whether it compiles C, and so can say which changed lines it saw."""
+    beside_fault: Mapping[str, str] = field(default_factory=dict)
+    """More new files, which the known fault needs."""
+    answers_for: Callable[[Survey], list[str]] = lambda _: []
+    """Lists the changed files that need no other check."""
+    is_optional: bool = False
+    """Whether only some kinds of change need its tool."""
+
+
+def sample(paths: Collection[str], most: int) -> list[str]:
+    """All the paths, or an even sample of them."""
+    ordered, count = sorted(paths), min(most, len(paths))
+    return [ordered[index * len(ordered) // count] for index in range(count)]
+
+
+def first_in(bench: Bench, places: Sequence[str]) -> str:
+    """Where the base has a script that has moved between releases."""
+    if found := next((each for each in places if (bench.scripts / each).exists()), None):
+        return found
+    raise Missing("The base has no {0}.", places[0])
 
 
 def file_by_file(

@@ -2,17 +2,20 @@
 
 import posixpath
 import re
-from functools import partial
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from khtui.core.process import Finished
 from khtui.kernel.arch import Target, host_arch
 from khtui.kernel.paths import is_device_tree
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
+from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
@@ -22,10 +25,12 @@ BINDINGS = "include/dt-bindings/"
 _PREFIXES = "scripts/dtc/include-prefixes"
 # As scripts/Makefile.dtbs does it under W=1.
 _PREPROCESS = f"cc -E -nostdinc -I {_PREFIXES} -undef -D__DTS__ -x assembler-with-cpp"
+_AS_UNDER_W1 = ("-Wno-unique_unit_address", "-Wunique_unit_address_if_enabled")
 _COMPILE = (
-    f'{_PREPROCESS} -o /tmp/$$.dts "$2" && '
-    f'"$1" -O dtb -o /dev/null -b 0 -i "$(dirname "$2")" -i {_PREFIXES} -Wno-unique_unit_address '
-    "-Wunique_unit_address_if_enabled /tmp/$$.dts; status=$?; rm -f /tmp/$$.dts; exit $status"
+    'cd "$1" && dtc=$2 source=$3 blob=$4 && shift 4 && '
+    f'{_PREPROCESS} -o /tmp/$$.dts "$source" && '
+    f'"$dtc" -O dtb -o "$blob" -b 0 -i "$(dirname "$source")" -i {_PREFIXES} "$@" /tmp/$$.dts; '
+    "status=$?; rm -f /tmp/$$.dts; exit $status"
 )
 
 
@@ -40,24 +45,47 @@ def boards_with(survey: Survey, path: str) -> list[str]:
     return sorted(each for each in found if each.endswith((".dts", ".dtso")) and survey.text(each))
 
 
-def _subjects(survey: Survey) -> list[str]:
+def affected_boards(survey: Survey) -> list[str]:
     changed = (path for path in survey.files if is_device_tree(path) or path.startswith(BINDINGS))
     return sorted({board for path in changed for board in boards_with(survey, path)})
 
 
-def _read(bench: Bench, step: Examine) -> dict[str, Reading]:
-    configuration = Configuration("allnoconfig", Target(host_arch()), "dtc", "allnoconfig")
-    with bench.objects(configuration) as objects:
-        objects.values(bench.base, configuration)
-        done = objects.make(bench.base, ["scripts_dtc"], unlogged=["CONFIG_DTC=y"])
-        if done.status:
-            raise Trouble("dtc could not be built: {0}", last_words(done.output))
-        return file_by_file(partial(_compile, objects.path / "scripts/dtc/dtc"))(bench, step)
+def programs(bench: Bench) -> Path:
+    """The folder of the base's dtc and fdtoverlay, which are built once for each form of them."""
+    source = bench.git.line("rev-parse", f"{bench.base}:scripts/dtc")
+    folder = verify_dir(bench.call.project) / "dtc" / bench.key(source)[:16]
+    if not folder.exists():
+        configuration = Configuration("allnoconfig", Target(host_arch()), "dtc", "allnoconfig")
+        with bench.objects(configuration) as objects:
+            objects.values(bench.base, configuration)
+            done = objects.make(bench.base, ["scripts_dtc"], unlogged=["CONFIG_DTC=y"])
+            if done.status:
+                raise Trouble("dtc could not be built: {0}", last_words(done.output))
+            if not folder.exists():
+                draft = shutil.copytree(
+                    objects.path / "scripts/dtc", folder.with_suffix(".new"), dirs_exist_ok=True
+                )
+                draft.rename(folder)
+    return folder
 
 
-def _compile(dtc: Path, bench: Bench, step: Examine, path: str) -> Reading:
+def compile_blob(
+    bench: Bench, source: Path, file: Path, blob: Path | None, flags: Sequence[str]
+) -> Finished:
+    """Compile a device tree. The caller holds the checkout, and has asked for `programs` before."""
+    dtc = programs(bench) / "dtc"
+    command = ["sh", "-c", _COMPILE, "sh", source, dtc, file, blob or "/dev/null", *flags]
+    return bench.run(command, blob.parent if blob else source, [source, dtc], writes=bool(blob))
+
+
+def identify_dtc(bench: Bench) -> None:
+    bench.used_from_tree("dtc", "scripts/dtc")
+    programs(bench)  # now, as building it moves the checkout to the base
+
+
+def _compile(bench: Bench, step: Examine, path: str) -> Reading:
     with bench.checkout.showing(step.tree) as source:
-        done = bench.run(["sh", "-c", _COMPILE, "sh", dtc, f"./{path}"], source, [dtc])
+        done = compile_blob(bench, source, Path(path), None, _AS_UNDER_W1)
         reading = Reading(not done.status)
         for each in parse_diagnostics(done.output, [], "dtc"):
             if each.path:  # the rest only says that it gives up
@@ -76,9 +104,9 @@ def _compile(dtc: Path, bench: Bench, step: Examine, path: str) -> Reading:
 
 DTC = Checker(
     Cell("L3", "dtc"),
-    _subjects,
-    _read,
-    lambda bench: bench.used_from_tree("dtc", "scripts/dtc"),
+    affected_boards,
+    file_by_file(_compile),
+    identify_dtc,
     {"drivers/of/khtui_fault.dts": "/dts-v1/;\n/ {\n\tnode@1 {\n\t};\n};\n"},
     proves_lines=True,
 )

@@ -1,6 +1,5 @@
 """Checking a C project that is not a kernel, with its own Makefile and style check."""
 
-import re
 import shlex
 import shutil
 import tempfile
@@ -14,22 +13,16 @@ from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.laying_out import write_files
 from khtui.kernel.paths import C_SUFFIXES
+from khtui.verify.checkers import noted_compiles
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.programs import Missing, last_words, require, require_sound
-from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Examine, Reading
 
 _MAKE_SECONDS = 1800
-# Stands in for CC, so that the warnings are on, and notes the flags that each file is given.
-_COMPILER = r"""
-printf '%s\0' "$PWD" "$@" >"$(mktemp "$0.XXXXXX")"
-exec cc "$@" -Wall -Wextra
-"""
-_WRITES_A_FILE = re.compile(r"\0(-o\0?[^\0]+|-M[FTQ]\0[^\0]+|-M[DMP]*|-c)(?=\0)")
 
 
 def _style(bench: Bench, step: Examine) -> dict[str, Reading]:
@@ -47,18 +40,13 @@ def _style(bench: Bench, step: Examine) -> dict[str, Reading]:
 def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
     with copy_of(bench, step.tree) as folder:
         script = folder.with_name("cc.sh")
-        script.write_text(_COMPILER)
+        noted_compiles.stand_in(script, "cc", "-Wall -Wextra")
         done = make(bench, folder, "-B", f"CC=sh {shlex.quote(str(script))}")
         reading = Reading(not done.status, parse_diagnostics(done.output, [folder], "cc"))
-        for note in folder.parent.glob("cc.sh.*") if step.probes else ():
-            assert step.probes
-            cwd, *words = _WRITES_A_FILE.sub("", note.read_text(errors="replace")).split("\0")[:-1]
-            flags = [word for word in words if not word.endswith((".c", ".o"))]
-            for name in (word for word in words if word.endswith(".c")):
-                file = str((Path(cwd) / name).resolve())
-                command = ["env", "-C", cwd, "cc", *flags]
-                seen = marks_seen(bench, step.probes, folder, command, file, folder)
-                reading.seen.as_code |= seen.as_code | seen.quoted
+        seen = noted_compiles.seen_by(
+            bench, step.probes, folder, [*noted_compiles.commands_of(script)]
+        )
+        reading.seen.as_code = seen.as_code | seen.quoted
     causes = [each.message for each in link_complaints(done.output)]
     if done.status and not (causes or any(map(is_error, reading.findings))):
         causes = [last_words(done.output)]

@@ -4,6 +4,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from khtui.kernel.outside import is_kernel
 from khtui.kernel.paths import C_SUFFIXES
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import WHOLE, Checker, file_by_file
@@ -25,7 +26,7 @@ def _patch_or_files(survey: Survey) -> list[str]:
     files = [file for file in survey.files.values() if "\0" not in file.old_text + file.new_text]
     if survey.listing:
         return [file.path for file in files if file.new_text]
-    return [WHOLE] if any(file.changed_text() for file in files) else []
+    return [WHOLE] if any(file.after and file.changed_text() for file in files) else []
 
 
 def _checkpatch(bench: Bench, step: Examine, subject: str) -> Reading:
@@ -33,7 +34,7 @@ def _checkpatch(bench: Bench, step: Examine, subject: str) -> Reading:
     command += ["--showfile", "--show-types", "--color=never"]
     # The reversed diff is read beside the change too, so it need not wait for the checkout.
     with bench.checkout.showing(step.against if step.tree == bench.base else step.tree) as source:
-        command.append(f"--root={source}")
+        command.append(f"--root={source}" if is_kernel(bench.git, bench.base) else "--no-tree")
         if step.tree == step.against:
             done = bench.run([*command, "-f", subject], source, [bench.scripts])
         else:  # beside the base's .checkpatch.conf
@@ -67,6 +68,10 @@ def _kernel_doc(bench: Bench, step: Examine, path: str) -> Reading:
 def _identify(bench: Bench, tool: str, script: str) -> None:
     require(bench.call, "perl")
     if not (bench.scripts / script).exists():
+        if not is_kernel(bench.git, bench.base):
+            raise Missing(
+                "{0} has no {1}. Name a kernel's source too, with --kdir.", bench.scripts, script
+            )
         raise Missing("The base has no {0}.", script)
     bench.used_from_tree(tool, script)
 

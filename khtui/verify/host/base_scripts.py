@@ -14,7 +14,9 @@ from khtui.verify.host.results import digest
 _CHECKERS = (
     *("scripts/checkpatch.pl", "scripts/spelling.txt", "scripts/const_structs.checkpatch"),
     *("scripts/spdxcheck.py", "scripts/get_maintainer.pl", "scripts/coccinelle"),
-    *("scripts/lib", "tools/lib/python", ".checkpatch.conf"),
+    *("scripts/lib", "tools/lib/python", ".checkpatch.conf", ".rustfmt.toml"),
+    *(f"{folder}/documentation-file-ref-check" for folder in ("scripts", "tools/docs")),
+    *("scripts/get_abi.pl", "scripts/get_abi.py", "tools/docs/get_abi.py"),
 )
 _KERNEL_DOC = re.compile(rb"^KERNELDOC\s*:?=\s*\$\(srctree\)/(\S+)", re.M)
 

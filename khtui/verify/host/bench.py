@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -11,12 +12,14 @@ from khtui.core.call import Call
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git
+from khtui.kernel.outside import is_kernel, kernel_folders, source_of
 from khtui.verify.host.base_scripts import checker_folder
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, version_of
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import PACKAGES, require, require_sound
 from khtui.verify.host.results import Results, digest
+from khtui.verify.host.rust import with_rust
 from khtui.verify.steps import Configuration
 
 Item = TypeVar("Item")
@@ -40,12 +43,21 @@ class Bench:
     @cached_property
     def scripts(self) -> Path:
         """The folder that holds the base's checker scripts, at their usual paths."""
+        if not is_kernel(self.git, self.base):  # a module is checked by its kernel's
+            sources = list(map(source_of, kernel_folders(self.call)))
+            return max(sources, key=lambda each: (each / "scripts/checkpatch.pl").exists())
         return checker_folder(self.call, self.base)
 
     def objects(self, configuration: Configuration) -> AbstractContextManager[ObjectTree]:
         """Lock the object tree that the configuration is built in."""
         require(self.call, "make", "cc", "flex", "bison", "bc", "readelf")
-        return ObjectTree.open(self.call, self.checkout, configuration)
+        call = with_rust(self.call) if configuration.has_rust else self.call
+        return ObjectTree.open(call, self.checkout, configuration)
+
+    def with_rust(self) -> "Bench":
+        other = copy(self)
+        other.call = with_rust(self.call)
+        return other
 
     def run(
         self,
@@ -70,8 +82,8 @@ class Bench:
     def used_from_tree(self, tool: str, path: str) -> None:
         """Record a tool of the tree's own in the toolchain, with its hash for a version."""
         if tool not in self.toolchain:
-            found = self.git.attempt("rev-parse", f"{self.base}:{path}")
-            self.toolchain[tool] = f"{path} at {found.stdout.decode()[:12]}"
+            found = self.git.answer("rev-parse", f"{self.base}:{path}")
+            self.toolchain[tool] = f"{path} at {found[:12]}" if found else str(self.scripts / path)
 
     def each(self, work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
         """Map `work` over the items in parallel. The job runner shares out the CPUs."""

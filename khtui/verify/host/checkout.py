@@ -25,11 +25,11 @@ def _wanted(call: Call) -> Path:
 class Checkout:
     """One folder that moves from tree to tree, so that make rebuilds only what differs."""
 
-    def __init__(self, call: Call) -> None:
-        self.path = verify_dir(call.project) / "source"
+    def __init__(self, call: Call, name: str = "source") -> None:
+        self.path = verify_dir(call.project) / name
         self._call = call
         self._git = call.part(Git)
-        self._stamp = self.path.with_name("source.trees")
+        self._stamp = self.path.with_name(f"{name}.trees")
         self._shown = ""
         self._readers = 0
         self._changed = threading.Condition()

@@ -9,16 +9,25 @@ from khtui.core.project import Project
 from khtui.core.sandbox import Sandbox, program_environ
 from khtui.core.text import first_line
 from khtui.kernel.arch import installed_targets
-from khtui.verify.host.programs import PACKAGES, installed
+from khtui.verify.host.programs import FROM_PIP, PACKAGES, installed
 from khtui.verify.host.results import digest
 
+_IF_THERE = ("smatch", "rustc", "bindgen", "clippy-driver")
 _GUEST_PROGRAMS = ("qemu-system-x86_64", "qemu-system-aarch64", "busybox", "cpio", "vng")
 
 
 def fingerprint(call: Call, *, guest: bool = False) -> str:
     """Return a hash that changes when a tool is installed, removed or upgraded. Runs nothing."""
     compilers = [target.compiler for target in installed_targets(call.environ)]
-    programs = [*PACKAGES, "ld", "ld.lld", *compilers, *(_GUEST_PROGRAMS if guest else ())]
+    programs = [
+        *PACKAGES,
+        *FROM_PIP,
+        *_IF_THERE,
+        "ld",
+        "ld.lld",
+        *compilers,
+        *(_GUEST_PROGRAMS if guest else ()),
+    ]
     variables = {k: v for k, v in program_environ(call.environ).items() if k != "PATH"}
     identities = [_identity(call, program) for program in programs]
     return digest(__version__, identities, variables, call.settings.sandbox)

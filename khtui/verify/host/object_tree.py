@@ -28,6 +28,7 @@ from khtui.verify.steps import Configuration, KconfigResult
 CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
 SKIP_PREPARE = "MAKE=make -o prepare"
 """For a make that follows another, when nothing that the tools and headers come from differs."""
+SPARSE = Path(__file__).with_name("sparse.sh")
 _COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)
 _MAKE_SECONDS = 6 * 3600
 _DISTCC_SLOTS = 4
@@ -54,6 +55,14 @@ def required_values(configured: KconfigResult, configuration: Configuration) -> 
         cause = last_words(configured.output)
         raise Trouble("{0} cannot be configured: {1}", configuration.name, cause)
     return configured.values
+
+
+def command_in(record: bytes) -> tuple[list[str], str] | None:
+    """Return the compiler's command in a .cmd file, and its source file."""
+    if not (found := _COMPILE.search(os.fsdecode(record))):
+        return None
+    words = shlex.split(found[1].replace("$(pound)", "#").replace("$$", "$"))
+    return [word for word in words if not word.startswith("-Wp,-M")], found[2]
 
 
 class ObjectTree:
@@ -165,10 +174,9 @@ class ObjectTree:
 
     def compile_command(self, name: str) -> tuple[list[str], str]:
         """Return the command that compiled an object in this folder, and its source file."""
-        if not (found := _COMPILE.search(os.fsdecode(self.record(name)))):
+        if not (found := command_in(self.record(name))):
             raise Trouble("Kbuild has no record of how it compiled {0}.", name)
-        words = shlex.split(found[1].replace("$(pound)", "#").replace("$$", "$"))
-        return [word for word in words if not word.startswith("-Wp,-M")], found[2]
+        return found
 
     def _run_kconfig(self, tree: str, configuration: Configuration) -> Finished:
         dot_config, wishes = self.path / ".config", self.path / ".khtui-wishes"

@@ -2,6 +2,8 @@
 
 import re
 import shutil
+import sys
+from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
@@ -10,8 +12,6 @@ from khtui.core.process import Finished
 from khtui.core.sandbox import program_environ
 from khtui.core.text import first_line
 
-KERNEL_SIGN = "scripts/Kbuild.include"
-"""The file that marks a tree as a kernel's, to be checked with the kernel's programs."""
 PACKAGES = {
     "make": "build-essential",
     "cc": "build-essential",
@@ -23,7 +23,17 @@ PACKAGES = {
     "rg": "ripgrep",
     "sparse": "sparse",
     "spatch": "coccinelle",
+    "rustfmt": "rustfmt",
+    "shellcheck": "shellcheck",
 }
+FROM_PIP = {
+    **dict.fromkeys(("dt-validate", "dt-doc-validate", "dt-extract-example"), "dtschema"),
+    "dt-check-compatible": "dtschema",
+    "yamllint": "yamllint",
+    "sphinx-build": "sphinx",
+    "ruff": "ruff",
+}
+"""These may also be installed beside khtui, as its extra `checkers` does."""
 # Lines that quote source, which start with a space, may hold any of these words.
 _MACHINE_FAULT = re.compile(
     r"^(?!\s).*(?:No space left on device|Disk quota exceeded|File too large|"
@@ -44,15 +54,15 @@ class Missing(KhtuiError):
 
 
 def installed(call: Call, program: str) -> str | None:
-    return shutil.which(program, path=program_environ(call.environ)["PATH"])
+    beside = [str(Path(sys.executable).parent)] * (program in FROM_PIP)
+    return shutil.which(program, path=":".join([program_environ(call.environ)["PATH"], *beside]))
 
 
 def require(call: Call, *programs: str) -> None:
     if absent := [program for program in programs if not installed(call, program)]:
-        packages = " ".join(dict.fromkeys(PACKAGES[program] for program in absent))
-        raise Missing(
-            "{0} is not installed. Run: sudo apt-get install {1}", ", ".join(absent), packages
-        )
+        packages = " ".join(dict.fromkeys((PACKAGES | FROM_PIP)[program] for program in absent))
+        installer = "pipx install" if absent[0] in FROM_PIP else "sudo apt-get install"
+        raise Missing("{0} is not installed. Run: {1} {2}", ", ".join(absent), installer, packages)
 
 
 def require_sound(program: str, done: Finished) -> None:

@@ -34,7 +34,7 @@ def in_spare_file(survey: Survey, configuration: Configuration, tree: str, text:
 
 def of_checker(survey: Survey, checker: Checker) -> Once:
     def silent() -> Plan[list[str]]:
-        faulty = survey.with_files(survey.base, checker.known_fault)
+        faulty = survey.with_files(survey.base, {**checker.beside_fault, **checker.known_fault})
         readings = yield from Examine(checker.cell, faulty, survey.base, list(checker.known_fault))
         spoke = all(any(f.fails for f in each.findings) for each in readings.values())
         return [] if spoke else [checker.cell.tool]
@@ -70,6 +70,7 @@ def of_everything(survey: Survey) -> Plan[list[Requirement]]:
     values = yield from values_of(survey, configuration)
     of_compiling = tools_of_build(configuration, values, survey.has("sparse"))
     trials = [(of_compiling, of_build(survey, configuration, of_compiling))]
+    optional = {checker.cell.tool for checker in OF_A_KERNEL if checker.is_optional}
     for tools, trial in trials + [([c.cell.tool], of_checker(survey, c)) for c in OF_A_KERNEL]:
         try:
             faults = dict.fromkeys((yield from trial), phrase("it says nothing of a known fault"))
@@ -77,5 +78,7 @@ def of_everything(survey: Survey) -> Plan[list[Requirement]]:
             faults = dict.fromkeys(tools, str(error))
         for tool in tools:
             detail = faults.get(tool, phrase("finds its known fault"))
-            found.append(Requirement("checkers", tool, tool not in faults, detail))
+            found.append(
+                Requirement("checkers", tool, tool not in faults, detail, "", tool in optional)
+            )
     return found

@@ -5,16 +5,17 @@ Only a program's own Makefile knows its objects, so what their symbols leave ope
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from khtui.core.phrases import phrase
 from khtui.core.text import some
-from khtui.kernel.paths import is_userspace
+from khtui.kernel.paths import is_under, is_userspace
 from khtui.verify.change.csource import code_differs
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.userspace import FOLDERS, USER_SPACE, is_user_space
 from khtui.verify.facts import Concluded
 from khtui.verify.plan.placing import placed
+from khtui.verify.plan.tools import project_of
 from khtui.verify.plan.users import nearest
 from khtui.verify.record import Record
 from khtui.verify.report import Finding
@@ -24,11 +25,17 @@ _CELL = Cell("L3", "link", phrase("user space"))
 _MOST_FILES = 24
 
 
-def check(survey: Survey, record: Record, compiled: Mapping[str, Reading]) -> Plan[None]:
+def check(
+    survey: Survey, record: Record, compiled: Mapping[str, Reading], settled: Set[str]
+) -> Plan[None]:
     for file in survey.present(".h"):
         if (is_userspace(file.path) or file.path.startswith(FOLDERS)) and code_differs(file):
             include = rf'include\s*["<](.*/)?{re.escape(posixpath.basename(file.path))}'
             users = set(_files_matching(survey, include, file.path)) - survey.changed_paths
+            if file.path in settled:  # its own Makefile has built the users beside it
+                users = {
+                    each for each in users if not is_under(each, project_of(survey, file.path))
+                }
             if left := [path for path in nearest(file.path, users) if is_user_space(survey, path)]:
                 record.gap(
                     "{0} may break {1}. Build that yourself.", file.path, some(left, 3), cell=_CELL

@@ -1,6 +1,8 @@
 """The plan for a change, from its first checker to its last boot."""
 
+import posixpath
 import re
+from collections.abc import Set
 
 from msgspec.structs import replace
 
@@ -11,17 +13,30 @@ from khtui.kernel.paths import (
     is_c_or_assembly,
     is_device_tree,
     is_kernel_code,
+    is_under,
 )
 from khtui.settings.guest import GuestSettings
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.csource import code_differs
 from khtui.verify.change.survey import Survey
-from khtui.verify.checkers import devicetree, table
+from khtui.verify.checkers import devicetree, module, table
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.checkers.userspace import USER_SPACE, is_user_space
 from khtui.verify.facts import Accounted, Examined, LineCount, Note, Silent
 from khtui.verify.guest.plain_request import TRIAL_CELL
-from khtui.verify.plan import configurations, headers, kernels, known_faults, lines, programs
+from khtui.verify.plan import (
+    configurations,
+    headers,
+    inputs,
+    kernels,
+    known_faults,
+    lines,
+    object_code,
+    programs,
+    rust,
+    smatch,
+    tools,
+)
 from khtui.verify.plan.boots import plan_boots
 from khtui.verify.plan.builder import FINISH, Builder
 from khtui.verify.plan.known_faults import SPARE_FILE
@@ -47,15 +62,28 @@ def plan_kernel(
     record.add(coverage.left(lambda _: phrase("the builds did not run")))
     checkers = [each for each in table.OF_A_KERNEL if each.cell.level in survey.levels]
 
+    builder, is_whole = Builder(survey, record, coverage, eager), compiles and "L3" in survey.levels
+
     def compiling() -> Plan[None]:
+        settled = (yield from tools.build_them(survey, record, coverage)) if is_whole else set()
         for checker in (each for each in checkers if each.proves_lines):
-            yield from _check(survey, record, checker, coverage)
+            yield from _check(survey, record, checker, coverage, settled)
         if {"L2", "L3"} & set(survey.levels):
             with record.attempt(Cell("L3", "build")):
-                yield from _build(Builder(survey, record, coverage, eager))
+                yield from _build(builder)
 
     readers = (_check(survey, record, each) for each in checkers if not each.proves_lines)
     yield from Together([compiling(), *readers])
+    # These see what a build opens, so no checker may be reading beside them.
+    if is_whole:
+        yield from rust.build_it(builder)
+        yield from inputs.build_them(builder)
+    if builder.compiles.broken:
+        record.note(phrase("Further builds were left until the errors are fixed."))
+    elif builder.cut_short:
+        record.gap(
+            "The time budget ran out before all builds were done. {0}", FINISH, lasting=False
+        )
     if "L4" in survey.levels and not (eager and record.failures):
         yield from plan_boots(survey, record, guest)
     if eager and record.failures:
@@ -89,13 +117,57 @@ def plan_plain_project(survey: Survey, record: Record, guest: GuestSettings) -> 
             yield from plan_trial(survey, record, guest)
 
 
+def plan_module(survey: Survey, record: Record, folder: str) -> Plan[None]:
+    """Plan L1 to L3 for a module in its own repository, against each kernel that was named."""
+
+    def is_kbuilds(path: str) -> bool:
+        """Kbuild reads a folder's Makefile only if it has no Kbuild file."""
+        above, name = posixpath.split(path)
+        is_read = name == "Kbuild" or not survey.text(posixpath.join(above, "Kbuild"))
+        return name in ("Kbuild", "Makefile") and is_read and is_under(path, folder)
+
+    proves = "L3" in survey.levels and not survey.listing
+    coverage = Coverage(survey.present(*C_SUFFIXES) if proves else [], lambda _: False)
+    record.add(coverage.left(lambda _: phrase("the builds did not run")))
+    for checker in table.OF_A_MODULE:
+        if checker.cell.level in survey.levels:
+            yield from _check(survey, record, checker)
+    for name in survey.kernels:
+        for checker in (each for each in table.FOR_EACH_KERNEL if each.cell.level in survey.levels):
+            if checker is module.KBUILD or name in _built_on(record) or "L3" not in survey.levels:
+                yield from _check(
+                    survey, record, module.for_kernel(checker, name, folder), coverage
+                )
+    if "L3" in survey.levels:
+        built = _built_on(record)
+        failed = ", ".join(name for name in survey.kernels if name not in built)
+        record.note(phrase("The module builds on: {0}", ", ".join(built) or phrase("no kernel")))
+        if failed:
+            record.note(phrase("It does not build on: {0}", failed))
+    record.add(Accounted([p for p in survey.files if p.endswith(C_SUFFIXES) or is_kbuilds(p)]))
+    unlisted = phrase("the module's build does not compile this file")
+    record.add(coverage.left(lambda mark: coverage.obstacle(mark) or unlisted))
+
+
+def _built_on(record: Record) -> list[str]:
+    builds = (f for f in record.facts if isinstance(f, Examined) and f.cell.tool == "kbuild")
+    return [each.cell.configuration for each in builds if each.after.finished]
+
+
 def _check(
-    survey: Survey, record: Record, checker: Checker, coverage: Coverage | None = None
+    survey: Survey,
+    record: Record,
+    checker: Checker,
+    coverage: Coverage | None = None,
+    settled: Set[str] = frozenset(),
 ) -> Plan[None]:
     """Run one checker on the change, and on the base for the files where it finds something."""
     cell, base, tree = checker.cell, survey.base, survey.tree
     with record.attempt(cell):
-        if not (subjects := checker.subjects(survey)):
+        record.add(Accounted(checker.answers_for(survey)))
+        if not (subjects := [path for path in checker.subjects(survey) if path not in settled]):
+            if checker is USER_SPACE and not survey.listing:
+                yield from programs.check(survey, record, {}, settled)
             return
         probes = coverage.probes() if coverage and checker.proves_lines else None
         after = yield from Examine(cell, tree, tree if survey.listing else base, subjects, probes)
@@ -113,7 +185,7 @@ def _check(
         for tool in (yield from trial) if checker.known_fault else ():
             record.add(Silent(tool))
         if checker is USER_SPACE and not survey.listing:
-            yield from programs.check(survey, record, after)
+            yield from programs.check(survey, record, after, settled)
 
 
 def _build(builder: Builder) -> Plan[None]:
@@ -154,12 +226,10 @@ def _build(builder: Builder) -> Plan[None]:
     emptied = [path for path in emptied if code_differs(survey.files[path])]
     builder.admit_unbuilt(phrase("Code was deleted"), emptied)
     record.add(builder.coverage.left(changed.why_not_compiled))
-    if builder.compiles.broken:
-        record.note(phrase("Further builds were left until the errors are fixed."))
-    elif builder.cut_short:
-        record.gap(
-            "The time budget ran out before all builds were done. {0}", FINISH, lasting=False
-        )
+    if "L2" in survey.levels and survey.has("smatch"):
+        yield from smatch.analyse(builder)
+    if "L3" in survey.levels and not builder.stopped:
+        yield from object_code.compare(builder)
 
 
 def _account_for_sources(survey: Survey, record: Record) -> None:

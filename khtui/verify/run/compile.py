@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from khtui.kernel.tool_messages import NO_RULE
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.object_tree import SKIP_PREPARE, ObjectTree
+from khtui.verify.host.object_tree import SKIP_PREPARE, SPARSE, ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
@@ -31,7 +31,6 @@ _OBJTOOL_AT_ONCE = (
 )
 # ccache is sure to miss, so it is kept from running the preprocessor to find that out.
 _ONE_MORE_EDIT = (SKIP_PREPARE, "CCACHE_DEPEND=1")
-_SPARSE = Path(__file__).with_name("sparse.sh")
 _RECIPE = re.compile(r"^  (?!CHECK )[A-Z][A-Z0-9_]+ +(?:\[M\] +)?([\w/.,+-]+)$", re.M)
 _NO_RULE = re.compile(rf"\*\*\* ({NO_RULE} target .*?)\.(?:  Stop\.)?$", re.M)
 _BAD_MAKEFILE = re.compile(r"^(\S+):(\d+): \*\*\* (.*?)\.  Stop\.", re.M)
@@ -86,7 +85,7 @@ class _Compilation:
         unlogged += _OBJTOOL_AT_ONCE if "X86_KERNEL_IBT" in values else ()
         flags = ["W=1", *["C=1"] * step.sparse]
         if step.sparse:
-            unlogged.append(f"CHECK=sh {shutil.copyfile(_SPARSE, folder / '.khtui-sparse')}")
+            unlogged.append(f"CHECK=sh {shutil.copyfile(SPARSE, folder / '.khtui-sparse')}")
         if defines := " ".join(f"-D{name}" for name in step.configuration.defines):
             flags += [f"CFLAGS_KERNEL={defines}", f"CFLAGS_MODULE={defines}"]
         # The first build in a configuration has the kernel's own tools and headers to make.

@@ -16,10 +16,15 @@ from khtui.verify.steps import (
     Compile,
     Configuration,
     Configure,
+    Disassemble,
     Examine,
     KconfigResult,
     Kernel,
     LinkObjects,
+    Made,
+    MakeGoals,
+    MakeProject,
+    ObjectCode,
     Once,
     Preprocess,
     Probes,
@@ -46,8 +51,20 @@ class Rehearsal:
                 return [drive(plan, self.perform) for plan in step.plans]
             case Once():
                 return []
+            case Disassemble():
+                return ObjectCode("", {})
             case Configure():
                 return self._configure(step)
+        return self._finding_nothing(step)
+
+    def _finding_nothing(self, step: VerifyStep[Any]) -> object:
+        match step:
+            case MakeGoals():
+                return Made(Reading(True), {*step.watched})
+            case MakeProject(is_dry=True):
+                return Made(Reading(True), set())
+            case MakeProject():
+                return Made(Reading(True, [], _expected(step.probes, {})), {*step.watched})
             case Examine():
                 return {path: Reading(True, [], _expected(step.probes, {})) for path in step.paths}
             case Compile():

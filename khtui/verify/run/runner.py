@@ -17,15 +17,21 @@ from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import CONFIG_INPUT
 from khtui.verify.run import boot, kernel, link
 from khtui.verify.run.compile import compile_units
+from khtui.verify.run.goals import make_goals
+from khtui.verify.run.object_code import disassemble
+from khtui.verify.run.own_makefile import make_project
 from khtui.verify.run.plain_trial import run_program
 from khtui.verify.steps import (
     BuildKernel,
     Cell,
     Compile,
     Configure,
+    Disassemble,
     Examine,
     KconfigResult,
     LinkObjects,
+    MakeGoals,
+    MakeProject,
     Once,
     Preprocess,
     Together,
@@ -51,6 +57,10 @@ def describe(step: VerifyStep[Any], base: str) -> tuple[Cell, str] | None:
             return cell, phrase("ld and modpost on the objects")
         case BuildKernel():
             return step.cell, of(step.tree, [phrase("{0} and the modules", step.image)])
+        case MakeGoals():
+            return step.cell, of(step.tree, [goal for goal in step.goals if "=" not in goal])
+        case MakeProject():
+            return step.cell, of(step.tree, [phrase("its own Makefile")])
         case BootKernel():
             what = joined(", ", filter(None, [step.machine.qemu, step.label]))
             where = phrase(" on the base") * (step.side == "base")
@@ -80,6 +90,9 @@ _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
     LinkObjects: link.link_objects,
     BuildKernel: kernel.build_kernel,
     Preprocess: kernel.preprocess,
+    MakeGoals: make_goals,
+    MakeProject: make_project,
+    Disassemble: disassemble,
     PrepareGuest: boot.prepare_guest,
     BootKernel: boot.boot_kernel,
     RecallBoot: boot.recall_boot,

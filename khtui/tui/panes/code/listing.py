@@ -46,7 +46,7 @@ class CodeLines(LazyLines):
         self._language = language_of(excerpt.path)
         data = "\n".join(self.texts).encode()
         highlighted = (
-            self._language in ("c", "cpp", "python") and len(data) < _MOST_HIGHLIGHTED_BYTES
+            self._language in ("c", "cpp", "python", "rust") and len(data) < _MOST_HIGHLIGHTED_BYTES
         )
         self._root = syntax_tree(self._language, data) if highlighted else None
         self._roles: dict[int, list[str]] = {}

@@ -21,6 +21,6 @@ reached_end() { grep -q "^$unit:2:.*NULL pointer" "$folder/said"; }
 sparse "$@" >"$folder/said" 2>&1
 # After an error it gives no warnings, but goes on giving errors.
 reached_end || sparse -Wsparse-error "$@" >"$folder/said" 2>&1
-if reached_end; then realpath -s "$source" >>.khtui-sparsed; fi
+if reached_end; then realpath -s "$source" >>"${KHTUI_SPARSED:-.khtui-sparsed}"; fi
 grep -v "^$unit:" "$folder/said" >&2
 exit 0
