@@ -41,8 +41,9 @@ test-llama: .venv/installed-dev
 	LLAMA_URL=$(URL) $(BIN)/pytest -m llama
 
 screenshots: packages .venv/installed-dev
-	scripts/install-packages librsvg2-bin fonts-dejavu-core
+	scripts/install-packages librsvg2-bin fonts-dejavu-core $(KERNEL_TEST_PACKAGES)
 	$(BIN)/python -m tests.support.screenshots screenshots
+	$(BIN)/python -m tests.support.kernel_screenshots screenshots
 
 reference: .venv/installed-dev
 	LANGUAGE=en $(BIN)/python -m scripts.reference

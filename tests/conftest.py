@@ -1,7 +1,6 @@
 """Fixtures for every test: a private home, small repositories and the real kernel tree."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -101,20 +100,7 @@ def kernel(kernel_root: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Repo]
     """Debian's Linux tree, clean, with an empty ledger. Build caches last from test to test."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(kernel_root.parent / "cache"))
     repo = Repo(kernel_root)
-
-    def restore() -> None:
-        Client(locate(kernel_root), person=False).stop()
-        repo.git("checkout", "-qf", "-B", "main", "pristine")
-        repo.git("clean", "-qfdx")
-        for branch in set(repo.git("branch", "--format=%(refname:short)").split()) - {"main"}:
-            repo.git("branch", "-qD", branch)
-        for state in (kernel_root / ".git" / "khtui").glob("*"):
-            if state.is_file():
-                state.unlink()
-            elif state.name != "objects":  # the cached checkouts refer to these
-                shutil.rmtree(state)
-
-    restore()
+    repo.restore_pristine()
     yield repo
     Client(locate(kernel_root), person=False).stop()
 

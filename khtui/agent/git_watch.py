@@ -6,9 +6,11 @@ from contextlib import suppress
 from khtui.agent.records import SetupChanged
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.project import Project
-from khtui.kernel.git_state import GitState, read_git_state
+from khtui.kernel.git import Git
+from khtui.kernel.git_state import GitState, git_stamp, read_git_state
 
 _POLL_SECONDS = 0.5
+_MOVED_WITH_A_BRANCH = ("refs/heads", "FETCH_HEAD", "logs/HEAD", "reftable", ".")
 
 
 class GitWatch:
@@ -17,6 +19,8 @@ class GitWatch:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._stamp: tuple[int, ...] = ()
+        self._tips = ""
         self._once = threading.Lock()
 
     def start(self) -> None:
@@ -27,12 +31,22 @@ class GitWatch:
         if self._thread.is_alive():
             self._thread.join()
 
+    def _branches(self) -> str:
+        """Where HEAD and each branch are. git is asked only when its files have changed."""
+        project, git = self._project, self._project.part(Git)
+        files = (project.location.common_dir / name for name in _MOVED_WITH_A_BRANCH)
+        stamp = (*git_stamp(project), *(f.stat().st_ctime_ns for f in files if f.exists()))
+        if stamp != self._stamp:
+            listing = ("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes")
+            self._stamp, self._tips = stamp, git.answer(*listing) + git.answer("rev-parse", "HEAD")
+        return self._tips
+
     def _watch(self) -> None:
-        known: GitState | None = None
+        known: tuple[GitState, str] | None = None
         with suppress(Cancelled):
             while True:
                 with suppress(KhtuiError, OSError):  # as with no commit yet
-                    if (state := read_git_state(self._project)) != known:
+                    if (state := (read_git_state(self._project), self._branches())) != known:
                         known = state
                         self._project.events.emit(SetupChanged())
                 self._project.closing.sleep(_POLL_SECONDS)

@@ -48,6 +48,7 @@ def agent_setup(call: Call) -> Setup:
     git = read_git_state(call.project)
     setup = Setup(model, git.branch, mode, engine_problem, confinement, is_due(call))
     setup.is_series, setup.git_is_at = git.is_series, git.brief()
+    setup.root = str(call.project.root)
     return setup
 
 

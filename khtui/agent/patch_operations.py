@@ -21,6 +21,9 @@ from khtui.kernel.writing import ChangedMeanwhile
 from khtui.ledger.standing import standing, whole_verdict
 from khtui.ledger.store import Ledger
 from khtui.ledger.turn_down import turned_down
+from khtui.verify.report import Finding, SourceLine
+
+_MOST_FINDINGS = 500
 
 
 @operation(Effect.READS, OPERATORS)
@@ -42,6 +45,14 @@ def session_patch(call: Call, session: str, whole_tree: bool = False) -> PatchVi
     if record and (report := record.report):
         view.evidence = record.evidence
         view.executed, view.not_executed = report.executed, report.not_executed or []
+        view.is_compiled = report.changed_lines > 0 and any(c.builds for c in report.checks)
+        left = (SourceLine(each.path, each.line) for each in report.not_compiled)
+        view.not_compiled, view.findings = list(left), report.findings[:_MOST_FINDINGS]
+    for found in record.guards.findings if record and record.guards else ():
+        fails = found.severity == "reject" and not found.waiver
+        view.findings.append(
+            Finding("L1", found.rule, found.path, found.line, found.message, fails)
+        )
     return view
 
 

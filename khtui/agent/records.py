@@ -12,7 +12,7 @@ from khtui.kernel.diffs import FileDiff, Hunk
 from khtui.ledger.entries import TaskType
 from khtui.settings.context import History
 from khtui.settings.schema import Mode
-from khtui.verify.report import Evidence, SourceLine
+from khtui.verify.report import Evidence, Finding, SourceLine
 
 TRANSCRIPT_FORMAT = 1
 Outcome = Literal["done", "failed", "incomplete", "limit", "interrupted", "error"]
@@ -321,6 +321,7 @@ class Setup(msgspec.Struct):
     is_series: bool = False
     git_is_at: str = ""
     """What git has under way, and how many files conflict."""
+    root: str = ""
 
 
 class Preview(msgspec.Struct):
@@ -344,6 +345,28 @@ class PatchView(msgspec.Struct):
     evidence: Evidence | None = None
     executed: list[SourceLine] = []
     not_executed: list[SourceLine] = []
+    is_compiled: bool = False
+    """Whether a compiler has seen its changed C lines, other than those `not_compiled`."""
+    not_compiled: list[SourceLine] = []
+    findings: list[Finding] = []
+
+
+class Overview(msgspec.Struct):
+    root: str
+    kind: Literal["kernel", "module", "other"]
+    version: str = ""
+    subject: str = ""
+    """That of the last commit."""
+    upstream: str = ""
+    ahead: int = 0
+    behind: int = 0
+    changed: list[str] = []
+    """The first of the files with uncommitted changes."""
+    changed_count: int = 0
+    verdict: str = ""
+    evidence: Evidence | None = None
+    finding: str = ""
+    """The first thing that fails those changes."""
 
 
 def hunk_id(file: FileDiff, hunk: Hunk | None) -> str:

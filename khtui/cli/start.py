@@ -106,6 +106,7 @@ def _start(
         session=options.resume,
         mode=options.mode,
         preferences=Preferences(ui, cache_home() / "layout.json"),
+        at_home=not (options.resume or draft),
     )
     if problem := app.run(mouse=not options.no_mouse):
         raise KhtuiError(problem)

@@ -34,6 +34,8 @@ class Row(msgspec.Struct, kw_only=True):
 class Listed(Row, kw_only=True):
     evidence: Evidence | None = None
     """What its pass rested on, with all that the ledger then knew of the change."""
+    finding: str = ""
+    """For an attempt that did not pass, the first reason."""
 
 
 class Facts(msgspec.Struct, kw_only=True, omit_defaults=True):

@@ -25,6 +25,7 @@ from khtui.ledger.standing import (
     as_of,
     combined,
     entries_of,
+    first_failure,
     history_of,
     requiring,
     standing,
@@ -38,6 +39,8 @@ from khtui.verify.report import DEFAULT_LEVELS, Report
 
 EntryId = Annotated[int, doc("A ledger entry's number.", ge=1, le=2**62)]
 Reason = Annotated[str, doc("Why; the ledger keeps it.", pattern=r"\S", max_length=2000)]
+_MOST_EXPLAINED = 200
+"""Of a list, only so many entries have their evidence read for the first finding."""
 
 
 @operation(Effect.READS, listed=True, not_from_models=("task_type",))
@@ -219,6 +222,8 @@ def ledger_list(
         rests = row.tree and row.kind in ("attempt", "queued") and row.verdict == "pass"
         then = as_of(row.id, known(row.base, row.tree)) if rests else None
         listed.append(Listed(**asdict(row), evidence=then.evidence if then else None))
+        if row.kind == "attempt" and row.verdict != "pass" and len(listed) <= _MOST_EXPLAINED:
+            listed[-1].finding = first_failure(ledger.entry(row.id))
     return listed
 
 

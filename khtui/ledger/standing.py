@@ -135,6 +135,16 @@ def whole_verdict(record: Entry | None) -> str:
     return "incomplete" if is_partial else record.verdict
 
 
+def first_failure(record: Entry | None) -> str:
+    """The first thing that keeps it from passing; "" if nothing does."""
+    guards, report = (record.guards, record.report) if record else (None, None)
+    for found in guards.findings if guards else ():
+        if found.severity == "reject" and not found.waiver:
+            return phrase("{0}:{1}: {2}", found.path, found.line, found.message)
+    failing = [each.render() for each in report.findings if each.fails] if report else []
+    return next(iter([*failing, *(report.gaps if report else ())]), "")
+
+
 def marks_of(report: Report) -> dict[Level, Mark]:
     marks: dict[Level, Mark] = {}
     for level in report.levels:

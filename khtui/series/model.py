@@ -24,6 +24,9 @@ class Patch(msgspec.Struct, kw_only=True):
     marks: dict[Level, Mark] = {}
     entry: int | None = None
     """The ledger entry with that evidence."""
+    tree: str = ""
+    finding: str = ""
+    """If it did not pass, the first reason."""
 
     @property
     def is_empty(self) -> bool:

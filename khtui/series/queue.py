@@ -17,7 +17,7 @@ from khtui.kernel.commits import Commit, commits_between, fork_point, is_ancesto
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.merge import merge_trees
 from khtui.ledger.entries import Row
-from khtui.ledger.standing import standing, whole_verdict
+from khtui.ledger.standing import first_failure, standing, whole_verdict
 from khtui.ledger.store import Filter, Ledger
 from khtui.series.b4_prep import cover_of
 from khtui.series.branches import require_at_rest, set_branch
@@ -271,7 +271,7 @@ class Queue:
         return None
 
     def _patch(self, commit: Commit, below: str, earlier: list[Row], drifted: bool) -> Patch:
-        patch = Patch(commit=commit.id, subject=commit.subject, evidence="none")
+        patch = Patch(commit=commit.id, subject=commit.subject, evidence="none", tree=commit.tree)
         if commit.tree == below:
             patch.evidence, patch.verdict = "fresh", "empty"
             return patch
@@ -281,5 +281,6 @@ class Queue:
             record = standing(self._ledger, known[0].base, known[0].tree)
             patch.evidence, patch.entry = "fresh" if exact and not drifted else "stale", known[0].id
             patch.verdict, patch.marks = whole_verdict(record), record.marks if record else {}
+            patch.finding = first_failure(record) if patch.verdict != "pass" else ""
             patch.rests_on = record.evidence if record and patch.evidence == "fresh" else None
         return patch

@@ -22,7 +22,7 @@ from khtui.service.backend import Backend
 from khtui.tui.engine_setup import choose_engine
 from khtui.tui.frame import IdeFrame
 from khtui.tui.i18n import _, translated
-from khtui.tui.jumps import OpenLine, OpenSession
+from khtui.tui.jumps import OpenLine, OpenSession, OpenUncommitted
 from khtui.tui.keys import anywhere
 from khtui.tui.link import Link, unchecked
 from khtui.tui.panes.agent.blocks import greeting_block
@@ -37,6 +37,7 @@ from khtui.tui.work import spawn, spawned, tell
 
 if TYPE_CHECKING:
     from khtui.tui.panes.code.pane import CodePane
+    from khtui.tui.panes.diff.pane import DiffPane
 
 _QUIT_SECONDS = 1
 _NOT_IN_DIALOGS = ("pane", "zoom", "help", "prompt", "answer", "composer")
@@ -72,11 +73,13 @@ class KhtuiApp(IdeFrame):
         session: str | None = None,
         mode: str | None = None,
         preferences: Preferences | None = None,
+        at_home: bool = False,
     ) -> None:
         self.link = Link(backend)
         super().__init__(self, preferences or Preferences())
         self._banner, self._draft, self._resumed = banner, draft, session
-        self._mode = mode
+        self._mode, self._at_home = mode, at_home
+        self._root = ""
         self._unsent = Unsent(self.link)
 
     def on_ready(self) -> None:
@@ -108,7 +111,8 @@ class KhtuiApp(IdeFrame):
         self.link.close()
 
     async def open_session(self, session: str | None) -> None:
-        setup = await self._read_setup()
+        setup, is_first = await self._read_setup(), not self.session
+        self._root = setup.root
         view = await self.link.invoke(api.session_open, session=session, last=PAGE)
         if setup.engine_problem and not self.session and not view.status.running:
             spawn(self, partial(choose_engine, self.agent, setup.engine_problem))
@@ -120,7 +124,21 @@ class KhtuiApp(IdeFrame):
             tell(self, view.warning, error=True)
         for pane in self.sides:
             pane.request_reload()
-        await self.restore_panes()
+        at_home, self._at_home = self._at_home and not view.status.running, False
+        await (self.show_pane("home") if at_home else self.restore_panes())
+        if is_first:
+            await self._reopen_tabs()
+        self.keep_tabs()
+
+    def keep_tabs(self) -> None:
+        self.preferences.remember_tabs(self._root, list(self.agent.tabs.titles))
+
+    async def _reopen_tabs(self) -> None:
+        if wanted := [
+            s for s in self.preferences.layout.tabs.get(self._root, []) if s != self.session
+        ]:
+            rows = {row.id: row.title for row in await self.link.invoke(api.session_list)}
+            self.agent.tabs.reopen({each: rows[each] for each in wanted if each in rows})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in _NOT_IN_DIALOGS and len(self.screen_stack) > 1:
@@ -191,6 +209,8 @@ class KhtuiApp(IdeFrame):
         if self._status.status.running and not changed.status.running:
             self.bell()
             spawn(self, self._read_setup)
+        if changed.status.running and not self._status.status.running:
+            spawn(self, self.leave_home)
         if changed.status.question and self.body.has_class("in-side"):
             self.body.remove_class("zoomed")
         self._status.status = changed.status
@@ -220,6 +240,12 @@ class KhtuiApp(IdeFrame):
             await self.open_session(message.session)
         if message.entry:
             await self.agent.show_entry(message.entry)
+
+    @on(OpenUncommitted)
+    async def _open_uncommitted(self) -> None:
+        pane = cast("DiffPane", await self.show_pane("diff"))
+        pane.show_uncommitted()
+        pane.focus_first()
 
     @on(OpenLine)
     async def _open_line(self, message: OpenLine) -> None:

@@ -118,6 +118,13 @@ class IdeFrame(TypeaheadApp):
             for name in reversed([*wanted][: self._room]):
                 await self.show_pane(name)
 
+    async def leave_home(self) -> None:
+        """Give its place to the pane that was used last."""
+        if self.side and self.side.id == "home" and not self.body.has_class("in-side"):
+            self._used.pop()
+            self._fit()
+            await self.restore_panes()
+
     async def action_pane(self, name: str) -> None:
         if name != "agent":
             pane = await self.show_pane(name)
@@ -184,9 +191,8 @@ class IdeFrame(TypeaheadApp):
         if len(self.sides) > 1 and pane not in self.sides:  # the pane that stays keeps its place
             self.body.move_child(pane, before=self.sides[0])
         self._fit()
-        if len(self._used) > 1:
-            self.preferences.remember(other=self._used[-2].id or "")
-        self.preferences.remember(pane=pane.id or "")
+        names = [each.id or "" for each in reversed(self._used) if each.id != "home"]
+        self.preferences.remember(**dict(zip(("pane", "other"), names, strict=False)))
 
     def _fit(self) -> None:
         before, self.sides = self.sides, self._used[-self._room :]

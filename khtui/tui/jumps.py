@@ -16,6 +16,11 @@ class OpenLine(Message):
 
 
 @dataclass
+class OpenUncommitted(Message):
+    """Show all uncommitted changes in the diff pane."""
+
+
+@dataclass
 class OpenSession(Message):
     """Show a conversation in the agent pane."""
 

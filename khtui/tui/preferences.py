@@ -20,6 +20,7 @@ from khtui.core.phrases import to_json
 from khtui.settings.ui import UiSettings
 from khtui.tui.i18n import _
 
+_MOST_TREES = 20
 Share = Literal["small", "even", "large"]
 
 
@@ -30,6 +31,8 @@ class SavedLayout(msgspec.Struct):
     share: Share = "even"
     """The agent's share of the screen."""
     theme: str = ""
+    tabs: dict[str, list[str]] = {}
+    """The sessions that were open, by work tree."""
 
 
 class Preferences:
@@ -57,7 +60,11 @@ class Preferences:
                         key=keys, id=id
                     )
 
-    def remember(self, **changes: str) -> None:
+    def remember_tabs(self, root: str, sessions: list[str]) -> None:
+        others = [item for item in self.layout.tabs.items() if item[0] != root][-_MOST_TREES:]
+        self.remember(tabs=dict([*others, (root, sessions)]))
+
+    def remember(self, **changes: object) -> None:
         before, self.layout = self.layout, msgspec.structs.replace(self.layout, **changes)
         if self._file and self.layout != before:
             with suppress(OSError):

@@ -3,6 +3,7 @@
 from rich.cells import cell_len
 
 from khtui.tui.i18n import _
+from khtui.verify.report import Level
 
 _STATES = {
     # Verdicts and jobs
@@ -63,6 +64,12 @@ _STATES = {
     "indirect": _("indirect"),
     "registration": _("registration"),
     "implementation": _("implementation"),
+}
+LEVEL_NAMES: dict[Level, str] = {
+    "L1": _("style"),
+    "L2": _("lint"),
+    "L3": _("build"),
+    "L4": _("run"),
 }
 
 

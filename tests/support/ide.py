@@ -14,9 +14,13 @@ from tests.support.agent import Agent
 
 @asynccontextmanager
 async def ide(
-    agent: Agent, size: tuple[int, int] = (80, 24), preferences: Preferences | None = None
+    agent: Agent,
+    size: tuple[int, int] = (80, 24),
+    preferences: Preferences | None = None,
+    *,
+    at_home: bool = False,
 ) -> AsyncIterator[Pilot]:
-    app = KhtuiApp(agent.client, session=agent.session, preferences=preferences)
+    app = KhtuiApp(agent.client, session=agent.session, preferences=preferences, at_home=at_home)
     async with app.run_test(size=size, notifications=True) as pilot:
         await until(pilot, lambda: bool(app.session), "the session")
         yield pilot

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from khtui.core.location import locate
+from khtui.service.client import Client
+
 
 @dataclass
 class Repo:
@@ -50,6 +53,19 @@ class Repo:
     def replace(self, path: str, old: str, new: str) -> None:
         assert old in self.read(path)
         self.write(path, self.read(path).replace(old, new, 1))
+
+    def restore_pristine(self) -> None:
+        """Make the tests' kernel tree clean, with an empty ledger."""
+        Client(locate(self.root), person=False).stop()
+        self.git("checkout", "-qf", "-B", "main", "pristine")
+        self.git("clean", "-qfdx")
+        for branch in set(self.git("branch", "--format=%(refname:short)").split()) - {"main"}:
+            self.git("branch", "-qD", branch)
+        for state in (self.root / ".git" / "khtui").glob("*"):
+            if state.is_file():
+                state.unlink()
+            elif state.name != "objects":  # the cached checkouts refer to these
+                shutil.rmtree(state)
 
     def khtui(
         self, *arguments: str, stdin: str = "", **environ: str

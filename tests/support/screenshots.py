@@ -1,4 +1,4 @@
-"""Draw the README's pictures from `khtui --demo` in a real terminal."""
+"""Draw the pictures of each pane from `khtui --demo`, in a real terminal."""
 
 import io
 import subprocess
@@ -31,10 +31,10 @@ PICTURES = {
 }
 
 
-def save(terminal: Terminal, columns: int, path: Path) -> None:
+def save(terminal: Terminal, columns: int, path: Path, title: str = "khtui --demo") -> None:
     console = Console(record=True, width=columns, file=io.StringIO())
     console.print(Text.from_ansi(terminal.screen("-eN").rstrip("\n")), no_wrap=True)
-    svg = console.export_svg(title="khtui --demo").replace("Fira Code", "DejaVu Sans Mono")
+    svg = console.export_svg(title=title).replace("Fira Code", "DejaVu Sans Mono")
     svg = svg.replace("<svg ", '<svg xml:space="preserve" ')
     subprocess.run(["rsvg-convert", "-o", path], input=svg.encode(), check=True)
 

@@ -37,7 +37,7 @@ async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_works
     workspace = open_workspace(ring)
     async with ide(workspace, FIX, Step("Mended.")) as pilot:
         await keys(pilot, *"fix", "enter", shows="Mended.")
-        await keys(pilot, "f5", shows="✓  -  ✓")
+        await keys(pilot, "f5", shows="✓     -     ✓")
         await keys(pilot, "enter", shows="The guards found nothing")
         await keys(pilot, "q", "d", shows="ring->count == RING_SIZE")
         await keys(pilot, "q", "o", shows="$ make")
@@ -48,8 +48,10 @@ async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_works
         await keys(pilot, "ctrl+s", shows="1/1 pass")
         assert ring.git("log", "-1", "--format=%B", "s") == "ring: fix\n\nWhy\n\n"
         assert ring.git("branch", "--show-current") == "s\n"
+        assert "queued: " not in screen_text(pilot.app)
+        await keys(pilot, "g", "j", "j", "w", shows="└ queued: ")
         ring.sh("git switch -q main; echo moved >NEWS; git add NEWS; git commit -qm moves")
-        await keys(pilot, "f5", shows="1/1 stale")
+        await keys(pilot, shows="1/1 stale")
         await keys(pilot, "g", "r", shows="Rebase s onto")
         await keys(pilot, "y", shows="1/1 pass")
         assert ring.git("rev-parse", "s~") == ring.git("rev-parse", "HEAD")
@@ -93,6 +95,6 @@ async def test_an_entry_opens_its_conversation_at_its_verdict(ring, open_workspa
     async with ide(open_workspace(ring), FIX, Step("Mended."), chatter) as pilot:
         await keys(pilot, *"fix", "enter", shows="It builds")
         await keys(pilot, *"more", "enter", shows="Aside 99.")
-        await keys(pilot, "f5", shows="✓  -  ✓")
+        await keys(pilot, "f5", shows="✓     -     ✓")
         await keys(pilot, "G", "s", shows="(ledger entry 1)")
         assert "Aside 99." not in screen_text(pilot)

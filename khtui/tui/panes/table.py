@@ -24,7 +24,7 @@ class PaneSpec:
 
 
 SIDE_PANES = (
-    PaneSpec("diff", "f3", _("Diff"), "khtui.tui.panes.diff:DiffPane"),
+    PaneSpec("diff", "f3", _("Diff"), "khtui.tui.panes.diff.pane:DiffPane"),
     PaneSpec("verify", "f4", _("Verify"), "khtui.tui.panes.verification:VerifyPane"),
     PaneSpec("ledger", "f5", _("Ledger"), "khtui.tui.panes.ledger.pane:LedgerPane"),
     PaneSpec("code", "f6", _("Code"), "khtui.tui.panes.code.pane:CodePane"),
@@ -32,5 +32,6 @@ SIDE_PANES = (
     PaneSpec("graph", "f8", _("Graph"), "khtui.tui.panes.graph.pane:GraphPane"),
     PaneSpec("memory", "f9", _("Memory"), "khtui.tui.panes.memory:MemoryPane"),
     PaneSpec("board", "f10", _("Board"), "khtui.tui.panes.board.pane:BoardPane"),
+    PaneSpec("home", "f12", _("Home"), "khtui.tui.panes.home:HomePane"),
 )
 PANES = (PaneSpec("agent", "f2", _("Agent"), "khtui.tui.panes.agent.pane:AgentPane"), *SIDE_PANES)

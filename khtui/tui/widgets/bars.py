@@ -1,6 +1,7 @@
 """The tab bar and the status line."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -53,7 +54,8 @@ class TabBar(Tabs):
             chosen = "bold reverse" * (name == self.current)
             accent, muted = chosen or self.role_style("accent"), chosen or self.role_style("muted")
             labels.append((name, Text.assemble((gap + key + gap, accent), (title, muted))))
-        return labels
+        ends = accumulate(label.cell_len for _name, label in labels)
+        return [each for each, end in zip(labels, ends, strict=True) if end <= self.size.width]
 
 
 class StatusLine(RoleStyled):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from khtui.tui.i18n import _, translated
 from khtui.tui.jumps import OpenLine
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
-from khtui.tui.words import state_word
+from khtui.tui.words import LEVEL_NAMES, padded, state_word
 from khtui.verify.report import Check, Finding, Report, Reproduction
 
 _SHOWN = 500
@@ -20,7 +20,11 @@ def check_table(checks: Sequence[Check]) -> list[Line]:
     if not checks:
         return []
     levels = sorted({check.level for check in checks})
-    lines = [Line(("".join(level.ljust(_CELL) for level in levels), "heading"))]
+    lines = [
+        Line(
+            ("".join(padded(f"{level} {LEVEL_NAMES[level]}", _CELL) for level in levels), "heading")
+        )
+    ]
     for configuration in dict.fromkeys(check.configuration for check in checks):
         row = [check for check in checks if check.configuration == configuration]
         cells = [_cell([check for check in row if check.level == level]) for level in levels]

@@ -29,6 +29,8 @@ from khtui.tui.words import padded, state_word
 Span = tuple[str, str]
 """Text, and the role that styles it: one of ROLES, or "" for none."""
 ROLES = ("good", "bad", "warn", "muted", "accent", "heading", "added", "removed", "cursor")
+_SHADES = ("on_added", "new_word", "old_word")
+"""Roles with a background. One may follow another role, after a space."""
 VERDICT_ROLES = {"pass": "good", "done": "good", "fail": "bad", "failed": "bad", "reject": "bad"}
 _WIDEST = 2000
 _SIDEWAYS = 8
@@ -113,7 +115,7 @@ def verdict_span(verdict: str, width: int = 0, evidence: str | None = None) -> S
 class PaneArea(Container):
     """The holder of the panes, and of each role's colour from `styles/lines.tcss`."""
 
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"role--{role}" for role in ROLES}
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"role--{role}" for role in (*ROLES, *_SHADES)}
 
 
 class _HasPanes(Protocol):
@@ -125,12 +127,17 @@ class RoleStyled(Widget):
         """Return a role's style: the widget's own, or a common one, styled once on the PaneArea."""
         if not role:
             return Style.null()
+        if " " in role:
+            return Style.chain(*map(self.role_style, role.split()))
         name = f"role--{role}"
         holder = self if name in self.COMPONENT_CLASSES else cast(_HasPanes, self.app).body
         style = holder.get_component_rich_style(name)
         if role == "cursor":
             return _REVERSED if style.reverse else style.background_style
-        return style.without_color + Style(color=style.color)
+        shade = style.background_style if role in _SHADES else Style.null()
+        return (
+            shade if role == "on_added" else style.without_color + Style(color=style.color) + shade
+        )
 
     def under_cursor(self, strip: Strip) -> Strip:
         segments = Segment.apply_style(strip, post_style=self.role_style("cursor"))

@@ -22,6 +22,10 @@ class SessionTabs(Tabs):
         self._current, self.titles[session] = session, title
         self._changed()
 
+    def reopen(self, titles: dict[str, str]) -> None:
+        self.titles = titles | self.titles
+        self._changed()
+
     def rename(self, session: str, title: str) -> None:
         if session in self.titles:
             self.titles[session] = title

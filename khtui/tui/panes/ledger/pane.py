@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from khtui import api
+from khtui.agent.records import SetupChanged
 from khtui.guards.verdicts import Rule
 from khtui.ledger.entries import LedgerGrew, Row
 from khtui.series.model import Patch, Series
@@ -89,6 +90,7 @@ class LedgerPane(Pane):
         keys.ACCEPT.does("flow('approve')", _("Approve"), "ledger.approve"),
         keys.REJECT.does("flow('dismiss')", _("Dismiss"), "ledger.dismiss_rule"),
         keys.REJECT.does("flow('detach')", _("Detach trial"), "ledger.detach"),
+        keys.SWITCH.does("fold", _("Attempts"), "ledger.attempts"),
         keys.EDIT.does("step('reword')", _("Message"), "ledger.edit_message"),
         Binding("percent_sign", "step('reorder')", _("Arrange"), id="ledger.arrange"),
         Binding("circumflex_accent", "step('split')", _("Split"), id="ledger.split_patch"),
@@ -102,7 +104,7 @@ class LedgerPane(Pane):
         keys.EXPORT.does("export", _("Export"), "ledger.export", show=False),
         Binding("S", "steps", _("Steps"), id="ledger.steps"),
     ]
-    RELOADS_ON = (LedgerGrew,)
+    RELOADS_ON = (LedgerGrew, SetupChanged)
 
     def __init__(self, ide: Ide, id: str) -> None:
         super().__init__(ide, id)
@@ -110,6 +112,7 @@ class LedgerPane(Pane):
         self._series: list[Series] = []
         self._limit = _PAGE
         self._text = ""
+        self._unfolded: set[str] = set()
 
     def compose(self) -> ComposeResult:
         yield self._view
@@ -120,10 +123,12 @@ class LedgerPane(Pane):
             self.link.invoke(api.series_list),
             self.link.invoke(api.ledger_list, limit=self._limit, text=self._text),
         )
+        shown = [] if self._text else self._series
+        filed, more = rows.filed_under_patches(shown, entries), len(entries) == self._limit
         lines = [
+            *(line for each in shown for line in rows.series_lines(each, filed, self._unfolded)),
             *rows.rule_lines(rules),
-            *(line for series in self._series for line in rows.series_lines(series)),
-            *rows.entry_lines(entries, self._text, more=len(entries) == self._limit),
+            *rows.entry_lines(filed[""], self._text, more, alone=not shown),
         ]
         self._view.update(lines, _identity)
         self._view.move_to_an_item(Rule | Series | Patch | Row | str)
@@ -134,7 +139,7 @@ class LedgerPane(Pane):
         if action == "flow":
             return bool(_FLOWS[str(parameters[0])].suits(self._view.data))
         series = self._chosen_series()
-        if action == "step":
+        if action in ("step", "fold"):
             return isinstance(self._view.data, Patch)
         if action == "rebase":
             return bool(series and series.drift)
@@ -142,6 +147,10 @@ class LedgerPane(Pane):
 
     def action_flow(self, name: str) -> None:
         converse(self, partial(_FLOWS[name].run, self, self._view.data))
+
+    def action_fold(self) -> None:
+        self._unfolded ^= {self._view.data.subject}
+        self.request_reload()
 
     def action_rebase(self) -> None:
         if series := self._chosen_series():

@@ -1,7 +1,7 @@
 """The ledger pane's lines. Each carries the rule, series, patch or entry that it shows."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from khtui.guards.verdicts import GuardFinding, Rule
 from khtui.ledger.entries import Entry, Listed, Mark
@@ -10,11 +10,10 @@ from khtui.tui.i18n import _, ngettext, translated
 from khtui.tui.jumps import OpenLine
 from khtui.tui.widgets.evidence import report_lines
 from khtui.tui.widgets.lines import Line, Span, text_lines, verdict_span
-from khtui.tui.words import padded, state_word
+from khtui.tui.words import LEVEL_NAMES, padded, state_word
 from khtui.verify.report import Level
 
 OLDER = "older"
-_LEVELS: tuple[Level, ...] = ("L1", "L2", "L3", "L4")
 _MARK_ROLES = {"pass": "good", "fail": "bad", "not_run": "warn"}
 _KINDS = {
     "queued": _("queued: "),
@@ -26,7 +25,17 @@ _KINDS = {
     "look": _("a person looked: "),
     "detachment": _("trial detached: "),
 }
-_VERDICT = 12
+_VERDICT, _LEVEL_WIDTH = 12, 6
+_INDENT = " " * 6
+_STEPS = (
+    ("v", _("verify")),
+    ("e", _("message")),
+    ("%", _("arrange")),
+    ("^", _("split")),
+    ("w", _("attempts")),
+    ("E", _("export")),
+    ("S", _("all steps")),
+)
 
 
 def rule_lines(rules: Sequence[Rule]) -> Iterator[Line]:
@@ -40,7 +49,9 @@ def rule_lines(rules: Sequence[Rule]) -> Iterator[Line]:
         yield Line()
 
 
-def series_lines(series: Series) -> Iterator[Line]:
+def series_lines(
+    series: Series, filed: Mapping[str, Sequence[Listed]], unfolded: Container[str]
+) -> Iterator[Line]:
     held = ngettext("holds {count} file", "holds {count} files", len(series.files))
     facts = [
         _("on {branch}").format(branch=series.upstream[:40]),
@@ -60,29 +71,70 @@ def series_lines(series: Series) -> Iterator[Line]:
         yield Line((text.format(moved=moved.format(count=drift.commits)), "warn"), data=series)
         for path in drift.overlap[:5]:
             yield Line((_("  Both change {path}").format(path=path), "warn"), data=series)
+    if series.patches:
+        yield _columns(_("patch"))
     for number, patch in enumerate(series.patches, 1):
         place = (f"{number}/{len(series.patches)}".rjust(5) + " ", "muted")
-        marks = _marks(patch.marks, stale=patch.evidence == "stale")
-        yield Line(place, _evidence(patch), *marks, patch.subject, data=patch)
+        marks, own = _marks(patch.marks, stale=patch.evidence == "stale"), filed[patch.commit]
+        is_open = patch.subject in unfolded
+        fold = (f"{'▾' if is_open else '▸'}{len(own)} " if own else "", "muted")
+        yield Line(place, _evidence(patch), *marks, fold, patch.subject, data=patch)
+        if patch.finding:
+            yield Line(_INDENT, (patch.finding, "bad"), data=patch)
+        yield from (line for row in own if is_open for line in _entry_lines(row, "└ "))
+    yield Line(
+        *(s for key, label in _STEPS for s in ((f"  {key} ", "accent"), (label, "muted"))),
+        data=series,
+    )
     yield Line()
 
 
-def entry_lines(rows: Sequence[Listed], text: str, more: bool) -> Iterator[Line]:
-    title = _("entries with {text!r}").format(text=text) if text else _("entries, newest first")
-    yield Line((f"{'#':>5} {padded(_('verdict'), _VERDICT)}{' '.join(_LEVELS)} {title}", "heading"))
+def filed_under_patches(every: Sequence[Series], rows: Sequence[Listed]) -> dict[str, list[Listed]]:
+    """Each patch's entries, by its commit: those on its content or its subject, and the attempts
+    that led up to them in their sessions. Those of no series are under ""."""
+    patches = [(series, patch) for series in every for patch in series.patches]
+    filed: dict[str, list[Listed]] = {"": [], **{patch.commit: [] for _series, patch in patches}}
+    by_tree = {patch.tree: patch.commit for _series, patch in patches}
+    by_title = {(series.name, patch.subject): patch.commit for series, patch in patches}
+    last = {series.name: patch.commit for series, patch in patches}
+    led_to: dict[str | None, str] = {}
+    for row in rows:  # newest first
+        home = by_tree.get(row.tree) or by_title.get((row.series or "", row.title))
+        home = home or led_to.get(row.session) or last.get(row.series or "", "")
+        if home and row.tree:
+            by_tree.setdefault(row.tree, home)
+        if home and row.session:
+            led_to[row.session] = home
+        filed[home].append(row)
+    return filed
+
+
+def entry_lines(rows: Sequence[Listed], text: str, more: bool, alone: bool) -> Iterator[Line]:
+    title = _("entries, newest first") if alone else _("other entries, newest first")
+    if rows or alone or more:
+        yield _columns(_("entries with {text!r}").format(text=text) if text else title)
     for row in rows:
-        kind = (_KINDS.get(row.kind, ""), "muted")
-        verdict = verdict_span(row.verdict, _VERDICT, row.evidence)
-        if row.kind not in ("attempt", "guard", "queued"):
-            verdict = (verdict[0], "muted")
-        yield Line(
-            (f"{row.id:>5} ", "muted"), verdict, *_marks(row.marks), kind, row.title, data=row
-        )
+        yield from _entry_lines(row)
     if more:
         yield Line((_("      Enter shows older entries"), "accent"), data=OLDER)
-    elif not rows:
+    elif alone and not rows:
         empty = _("Nothing matches.") if text else _("Each verified attempt lands here.")
         yield Line((f"      {empty}", "muted"))
+
+
+def _columns(title: str) -> Line:
+    names = "".join(padded(name, _LEVEL_WIDTH) for name in LEVEL_NAMES.values())
+    return Line((f"{'#':>5} {padded(_('verdict'), _VERDICT)}{names}{title}", "muted"))
+
+
+def _entry_lines(row: Listed, branch: str = "") -> Iterator[Line]:
+    kind = (branch + _KINDS.get(row.kind, ""), "muted")
+    verdict = verdict_span(row.verdict, _VERDICT, row.evidence)
+    if row.kind not in ("attempt", "guard", "queued"):
+        verdict = (verdict[0], "muted")
+    yield Line((f"{row.id:>5} ", "muted"), verdict, *_marks(row.marks), kind, row.title, data=row)
+    if row.finding:
+        yield Line(_INDENT, (row.finding, "muted"), data=row)
 
 
 def evidence_lines(entry: Entry) -> list[Line]:
@@ -125,7 +177,7 @@ def _evidence(patch: Patch) -> Span:
 
 
 def _marks(marks: dict[Level, Mark], stale: bool = False) -> Iterator[Span]:
-    for level in _LEVELS:
+    for level in LEVEL_NAMES:
         mark = marks.get(level)
         role = _MARK_ROLES[mark] if mark and not stale else "muted"
-        yield (MARK_SYMBOLS[mark] if mark else "·" if marks else "").ljust(3), role
+        yield (MARK_SYMBOLS[mark] if mark else "·" if marks else "").ljust(_LEVEL_WIDTH), role

@@ -1,0 +1,176 @@
+"""One hunk as lines: in one column or two, with its syntax, changed words, marks and findings."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import accumulate, groupby, zip_longest
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from khtui.agent.records import PatchView, hunk_id
+from khtui.kernel.diffs import FileDiff, Hunk
+from khtui.kernel.paths import C_SUFFIXES
+from khtui.tui.i18n import _, translated
+from khtui.tui.widgets.lines import Line, Span, runs, wrapped
+from khtui.tui.widgets.syntax import COMMENT, Syntax
+from khtui.verify.report import Finding
+
+RAN, NOT_RUN = ("✓", "good"), ("✗", "warn")
+COMPILED, NOT_COMPILED = ("•", "good"), ("!", "warn")
+_CODE_COLUMNS = 80
+_TOKEN = re.compile(r"\w+|\s+|.")
+_MOST_TOKENS = 200
+
+
+class Place(NamedTuple):
+    hunk: str
+    path: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Look:
+    """How all of a patch's hunks are drawn."""
+
+    patch: PatchView
+    width: int
+    digits: int
+
+    @cached_property
+    def marks(self) -> Mapping[tuple[str, int], Span]:
+        patch = self.patch
+        kinds = (
+            (NOT_COMPILED, patch.not_compiled),
+            (NOT_RUN, patch.not_executed),
+            (RAN, patch.executed),
+        )
+        return {(each.path, each.line): mark for mark, lines in kinds for each in lines}
+
+    @property
+    def column(self) -> int:
+        """The width of each side; 0 unless both can hold a whole line."""
+        half = (self.width - 1) // 2
+        return half if half >= _CODE_COLUMNS + self.digits + 3 else 0
+
+    def finding_lines(self, finding: Finding, data: object, where: str = "") -> list[Line]:
+        label = (f"{' ' * self.digits}  ▲ {finding.tool} ", "bad" if finding.fails else "warn")
+        message = translated(finding.message).partition("\n")[0]
+        return wrapped(Line(label, (where, "accent"), message, data=data), max(self.width, 20))
+
+
+class HunkLines:
+    """It knows how many lines it has before it makes them."""
+
+    def __init__(
+        self, look: Look, file: FileDiff, hunk: Hunk | None, findings: Sequence[Finding]
+    ) -> None:
+        self._look, self._file, self._hunk, self._findings = look, file, hunk, findings
+        self._texts = hunk.lines if hunk else []
+
+    def __len__(self) -> int:
+        rows = len(self._pairs) if self._look.column else len(self._texts)
+        return 1 + rows + sum(len(self._look.finding_lines(f, None)) for f in self._findings)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        look, file, hunk = self._look, self._file, self._hunk
+        name, number = hunk_id(file, hunk), max(1, hunk.new_start) if hunk else 1
+        mark = (_("✓ accepted "), "good") if name in look.patch.accepted else ""
+        header = hunk.header if hunk else _("binary") if file.binary else " ".join(file.header[1:3])
+        # The header stands for the first changed line, not for the context above it.
+        above = next((at for at, text in enumerate(self._texts) if text[0] != " "), 0)
+        lines = [
+            Line(mark, (header, "accent"), data=Place(name, file.path, number + above, header))
+        ]
+        rows = self._pairs if look.column else [(at, at) for at in range(len(self._texts))]
+        for left, right in rows:
+            at = (left or 0) if right is None else right
+            number = (new := self._numbered[at][1]) or number
+            place = Place(name, file.path, number, self._texts[at])
+            spans = self._both(left, right) if look.column else self._cell(at, is_old=False)
+            lines.append(Line(*spans, data=place))
+            for finding in (each for each in self._findings if each.line == new):
+                lines += look.finding_lines(finding, place)
+        return lines
+
+    @cached_property
+    def _numbered(self) -> list[tuple[int | None, int | None, str]]:
+        return self._hunk.numbered() if self._hunk else []
+
+    @cached_property
+    def _pairs(self) -> list[tuple[int | None, int | None]]:
+        """Each row's line on the left and on the right. An added line faces the one it replaces."""
+        pairs: list[tuple[int | None, int | None]] = []
+        for is_changed, group in groupby(enumerate(self._texts), lambda row: row[1][0] != " "):
+            rows = list(group)
+            sides = ([at for at, text in rows if not is_changed or text[0] == s] for s in "-+")
+            pairs += zip_longest(next(sides), next(sides))
+        return pairs
+
+    @cached_property
+    def _facing(self) -> dict[int, int]:
+        both = [(a, b) for a, b in self._pairs if a is not None and b is not None and a != b]
+        return dict(both) | {b: a for a, b in both}
+
+    @cached_property
+    def _syntax(self) -> Syntax:
+        return Syntax(self._file.path, [t[1:] if t[0] in " +" else "" for t in self._texts])
+
+    @cached_property
+    def _plain(self) -> Syntax:
+        return Syntax("", [text[1:] for text in self._texts])
+
+    def _both(self, left: int | None, right: int | None) -> list[Span]:
+        old, new = (
+            [] if at is None else self._cell(at, old) for at, old in ((left, True), (right, False))
+        )
+        letters, column = (
+            [(letter, role) for text, role in old for letter in text],
+            self._look.column,
+        )
+        if cell_len("".join(letter for letter, _role in letters)) > column:
+            widths = accumulate(cell_len(letter) for letter, _role in letters)
+            letters = [*letters[: sum(width < column for width in widths)], ("…", "muted")]
+        gap = column - cell_len("".join(letter for letter, _role in letters))
+        return [*runs(letters), (" " * gap + "│", "muted"), *new]
+
+    def _cell(self, at: int, is_old: bool) -> list[Span]:
+        (old, new, _text), sign, text = (
+            self._numbered[at],
+            self._texts[at][0],
+            self._plain.texts[at],
+        )
+        roles = list(self._syntax.roles(at)) if sign in " +" else ["removed"] * len(text)
+        mark = self._mark(new, sign, text, roles) if sign == "+" or (new and not is_old) else None
+        if sign == "+":
+            roles = [f"{role} on_added".strip() for role in roles]
+        for start, end in _changed_words(text, self._plain.texts[self._facing.get(at, at)]):
+            roles[start:end] = ["new_word" if sign == "+" else "old_word"] * (end - start)
+        number = f"{(old if is_old else new) or ''} ".rjust(self._look.digits + 1)
+        role = {"+": "added", "-": "removed"}.get(sign, "")
+        letters = zip(text, roles, strict=True)
+        return [mark or (" ", ""), (number, role or "muted"), (sign, role), *runs(letters)]
+
+    def _mark(self, line: int | None, sign: str, text: str, roles: Sequence[str]) -> Span | None:
+        path, look = self._file.path, self._look
+        if mark := look.marks.get((path, line or 0)):
+            return mark
+        is_code = any(c != " " and role != COMMENT for c, role in zip(text, roles, strict=True))
+        is_built = look.patch.is_compiled and path.endswith(C_SUFFIXES)
+        return COMPILED if is_built and is_code and sign == "+" else None
+
+
+def _changed_words(own: str, other: str) -> Iterator[tuple[int, int]]:
+    """Where a line differs from the one that faces it, unless they have little in common."""
+    mine, theirs = _TOKEN.findall(own), _TOKEN.findall(other)
+    if own != other and max(len(mine), len(theirs)) <= _MOST_TOKENS:
+        matcher, ends = SequenceMatcher(None, mine, theirs, False), [0, *accumulate(map(len, mine))]
+        for how, first, last, _first, _last in (
+            matcher.get_opcodes() if matcher.ratio() >= 0.5 else ()
+        ):
+            if how != "equal":
+                yield ends[first], ends[last]

@@ -1,0 +1,82 @@
+"""How the diff pane lays a patch out."""
+
+import random
+
+import pytest
+
+from khtui import api
+from khtui.agent.records import PatchView
+from khtui.kernel.diffs import split_diff
+from khtui.tui.panes.diff.rows import PatchLines
+from khtui.tui.selfcheck import screen_text, until_shown
+from khtui.verify.report import Finding
+from tests.support.agent import BUG, FIX
+from tests.support.ide import ide, keys
+
+
+def lines_of(pilot):
+    return list(pilot.app.side.query_one("LineView").lines)
+
+
+async def test_files_are_listed_and_a_whole_line_fits_at_160_columns(agent):
+    wide = "\t" + "x" * 71 + ";"
+    agent.repo.write("a.c", "\n" * 10_000 + f"{wide}\n")
+    agent.repo.commit("long")
+    agent.repo.replace("a.c", "x;", "y;")
+    agent.repo.replace("ring.c", BUG, FIX)
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f3", "w", shows="x" * 70 + "y;")
+        view = pilot.app.side.query_one("LineView")
+        await pilot.press("}", "}")
+        assert view.lines[view.cursor].text == "ring.c +1 -1"
+        await pilot.press("g", "j", "enter")
+        assert (view.lines[view.cursor].text, view.cursor > 2) == ("a.c +1 -1", True)
+        added = next(line for line in lines_of(pilot) if FIX.strip() in line.text)
+        assert [text for text, role in added.spans if role == "new_word"] == ["=="]
+        assert ("return", "accent on_added") in added.spans
+
+
+async def test_a_wide_pane_shows_both_sides(agent):
+    agent.repo.replace("ring.c", BUG, FIX)
+    async with ide(agent, (200, 48)) as pilot:
+        await keys(pilot, "f3", "w", shows=FIX.strip())
+        await pilot.press("ctrl+o")
+        await until_shown(pilot, "│")
+        await pilot.pause(0.2)
+        [row] = [row for row in screen_text(pilot.app).split("\n") if FIX.strip() in row]
+        assert BUG.strip() in row.partition("│")[0]
+
+
+async def test_findings_and_compiled_lines_are_marked_in_place(agent):
+    added = "\tint idle;\n\t/* Full. */\n#if 0\n\tnever();\n#endif\n"
+    agent.repo.replace("ring.c", f"\treturn ring->{BUG.partition('->')[2]}", added + "\treturn 0;")
+    agent.client.invoke(api.verify_and_record)
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f3", "w", shows="unused variable")
+        texts = [line.text for line in lines_of(pilot)]
+        at = next(n for n, text in enumerate(texts) if "int idle" in text)
+        assert (texts[at][0], "▲ cc" in texts[at + 1]) == ("•", True)
+        assert [t[0] for t in texts if "Full." in t or "never()" in t] == [" ", "!"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_line_and_finding_shows_once_at_any_width(make_repo, seed):
+    dice = random.Random(seed)
+    old = [f"line{n} {'漢' * dice.randrange(30)}\n" for n in range(60)]
+    new = [
+        line if dice.random() < 0.8 else f"new{n}\n" * dice.randrange(3)
+        for n, line in enumerate(old)
+    ]
+    repo = make_repo({"f.c": "".join(old)})
+    repo.write("f.c", "".join(new).rstrip("\n" * (seed % 2)))
+    findings = [
+        Finding("L3", "cc", dice.choice(["f.c", "g.c", ""]), n, f"F{n};") for n in range(0, 70, 7)
+    ]
+    files = split_diff(repo.git("diff"))
+    for width in (40, 90, 200):
+        lines = PatchLines("", PatchView("", "", "", findings=findings), files, width)
+        shown = "\n".join(line.text for line in lines)
+        changed = [t[1:] for hunk in files[0].hunks for t in hunk.lines if t[0] in "+-"]
+        assert all(text.rstrip() in shown for text in changed)
+        assert [shown.count(each.message) for each in findings] == [1] * len(findings)
+        assert all(lines[at].text.startswith("@@") for at in lines.hunk_starts)

@@ -1,0 +1,56 @@
+"""The first screen, and the tabs that come back."""
+
+import pytest
+
+from khtui import api
+from khtui.demo.server import calling, in_order
+from khtui.tui.preferences import Preferences
+from khtui.tui.selfcheck import screen_text, until, until_shown
+from tests.support.agent import BUG, DONE, FIX
+from tests.support.ide import ide, keys, say
+
+
+async def choose(pilot, text):
+    view = pilot.app.side.query_one("LineView")
+    view.move_to(next(at for at, line in enumerate(view.lines) if text in line.text))
+    await pilot.press("enter")
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_it_shows_the_work_and_follows_git(agent, size):
+    repo = agent.repo
+    repo.write("scripts/Kbuild.include", "")
+    repo.write("Makefile", "VERSION = 7\nPATCHLEVEL = 3\nSUBLEVEL = 0\nEXTRAVERSION = -rc2\n")
+    repo.commit("Linux 7.3-rc2")
+    repo.replace("ring.c", BUG, FIX)
+    async with ide(agent, size, at_home=True) as pilot:
+        await until_shown(pilot, "not verified  1 file")
+        assert "Linux 7.3.0-rc2" in screen_text(pilot.app)
+        await pilot.press("f12")
+        await choose(pilot, "not verified")
+        await until_shown(pilot, "All uncommitted changes")
+        await keys(pilot, "f12", shows="Or type a task")
+        repo.sh("git commit -qam 'ring: mend'")
+        await until_shown(pilot, "ring: mend")
+        assert "Uncommitted" not in screen_text(pilot.app)
+        await choose(pilot, "/report")
+        await until(pilot, lambda: pilot.app.draft.startswith("/report"), "the prompt")
+
+
+async def test_it_gives_way_to_the_first_task(agent):
+    agent.server.script = in_order(calling("edit_file", path="ring.c", old=BUG, new=FIX), DONE)
+    async with ide(agent, (160, 48), at_home=True) as pilot:
+        await until_shown(pilot, "Or type a task")
+        await say(pilot, "Mend it")
+        await until_shown(pilot, "The agent's patch")
+
+
+async def test_open_tabs_come_back(agent, tmp_path):
+    agent.run(text="The first task")
+    other = agent.client.invoke(api.session_new).id
+    agent.client.invoke(api.session_send, other, "The second task")
+    async with ide(agent, (160, 48), Preferences(file=tmp_path / "layout")) as pilot:
+        await pilot.app.open_session(other)
+    async with ide(agent, (160, 48), Preferences(file=tmp_path / "layout")) as pilot:
+        await until(pilot, lambda: other in pilot.app.agent.tabs.titles, "the other tab")
+        await keys(pilot, "ctrl+g", shows="> The second task")
