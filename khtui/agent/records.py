@@ -58,6 +58,10 @@ class ContextChosen(_Record, tag="context"):
     """The index of the message that it was compiled for."""
     snapshot: Snapshot
     reused: bool = False
+    choices: str = ""
+    """A digest of what the person had pinned and excluded."""
+    afresh: bool = False
+    """Those choices had changed, so earlier snapshots are no longer sent."""
 
 
 class Rebased(_Record, tag="rebased"):

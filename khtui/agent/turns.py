@@ -5,7 +5,7 @@ from khtui.agent.requests.compaction import THRESHOLD, compact
 from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.git_note import tell_git_state
 from khtui.agent.requests.history import build_request
-from khtui.agent.requests.injection import inject
+from khtui.agent.requests.injection import inject, is_outdated, latest_message
 from khtui.agent.requests.screening import screened, withhold_newly_excluded
 from khtui.agent.session import Session
 from khtui.agent.tools.early_checks import EarlyChecks
@@ -71,6 +71,8 @@ class Turns:
                 tell_git_state(call, session)
             with session.lock:
                 unseen = session.unseen_messages()
+                if not unseen and is_outdated(call, session):
+                    unseen = dict([latest_message(session)])
                 if not unseen:
                     built = build_request(session, session.base, self.toolbox.specs())
                     return *built, len(session.records)

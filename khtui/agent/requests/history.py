@@ -38,6 +38,7 @@ def build_request(
 ) -> tuple[Request, Manifest]:
     messages: list[Message] = [UserMessage(base.preface)] if base.preface else []
     snapshots: list[Snapshot] = []
+    first_snapshot = snapshots_from(session, base)
     # A message typed ahead waits, so that it never parts a call from its result.
     waiting: list[tuple[int, UserMessage]] = []
     for index, record in enumerate(session.records[base.start :], base.start):
@@ -46,7 +47,7 @@ def build_request(
                 waiting.append((index, UserMessage(record.text)))
             case _ if index < base.dropped_before:
                 pass
-            case ContextChosen(reused=False) if index >= base.trimmed_before:
+            case ContextChosen(reused=False) if index >= first_snapshot:
                 snapshots.append(record.snapshot)
                 at = next((n for n, (i, _) in enumerate(waiting) if i == record.message), 0)
                 waiting.insert(at, (index, UserMessage(snapshot_text(record.snapshot))))
@@ -65,6 +66,14 @@ def build_request(
         snapshots=[snapshot_text(each) for each in snapshots],
         paths=[item.path for each in snapshots for item in each.included if item.path],
     )
+
+
+def snapshots_from(session: Session, base: Rebased) -> int:
+    """The index of the first record whose snapshot is still sent."""
+    first = max(base.start, base.dropped_before, base.trimmed_before)
+    later = enumerate(session.records[first:], first)
+    afresh = (index for index, each in later if isinstance(each, ContextChosen) and each.afresh)
+    return max(afresh, default=first)
 
 
 def manifest_of(request: Request, purpose: str) -> Manifest:

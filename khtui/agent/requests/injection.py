@@ -1,10 +1,14 @@
 """Compiling a snapshot for each of the person's messages."""
 
+import hashlib
+
 import msgspec
 
-from khtui.agent.records import ContextChosen, Judged, UserSaid
+from khtui.agent.records import ContextChosen, Judged, SessionConfig, UserSaid
+from khtui.agent.requests.history import snapshots_from
 from khtui.agent.session import Session
 from khtui.context.compiler.compile import compile_context
+from khtui.context.graph.selection import forced_by_hand
 from khtui.context.manifest import Selection, Snapshot
 from khtui.context.reader import clean
 from khtui.core.call import Call
@@ -15,9 +19,14 @@ _SHARE_OF_WINDOW = 8
 
 
 def snapshot_for(
-    call: Call, session: Session, text: str, target: str | None = None, window: int | None = None
+    call: Call,
+    session: Session,
+    text: str,
+    target: str | None = None,
+    window: int | None = None,
+    config: SessionConfig | None = None,
 ) -> Snapshot:
-    defaults, config = call.settings.context, session.config
+    defaults, config = call.settings.context, config or session.config
     budget = config.budget or defaults.budget
     selection = Selection(
         budget=min(budget, window // _SHARE_OF_WINDOW) if window else budget,
@@ -41,21 +50,50 @@ def _last_findings(call: Call, session: Session) -> tuple[tuple[str, int], ...]:
     return tuple((each.path, each.line) for each in failing_first)
 
 
+def snapshot_with(
+    call: Call, session: Session, said: UserSaid, window: int, config: SessionConfig | None = None
+) -> Snapshot:
+    """The snapshot that goes with a message. Where nothing is added unasked, it has only pins."""
+    text = said.text if call.settings.context.auto_inject or said.target else ""
+    return snapshot_for(call, session, text, said.target, window, config)
+
+
 def inject(call: Call, session: Session, index: int, said: UserSaid, window: int) -> None:
     """Give the message at `index` its snapshot. The message goes through even if that fails."""
-    if not (call.settings.context.auto_inject or said.target):
+    choices, afresh = _choices(call, session), is_outdated(call, session)
+    if not (call.settings.context.auto_inject or said.target or session.config.pinned or afresh):
         return
     try:
-        snapshot = snapshot_for(call, session, said.text, said.target, window)
+        snapshot = snapshot_with(call, session, said, window)
     except Exception as error:
         call.cancel.check()
         session.add_note("No context was added: {0}", explain(error))
-        return
-    base = session.base
-    in_history = session.records[max(base.start, base.dropped_before, base.trimmed_before) :]
+        if not afresh:
+            return
+        snapshot = Snapshot(budget=call.settings.context.budget)  # what was excluded still goes
+    in_history = session.records[snapshots_from(session, session.base) :]
     sent = (
         each.snapshot for each in in_history if isinstance(each, ContextChosen) and not each.reused
     )
     reuse = call.settings.context.reuse if session.config.reuse is None else session.config.reuse
-    reused = reuse and any(each.text == snapshot.text for each in sent)
-    session.add(ContextChosen(index, snapshot, reused))
+    reused = reuse and not afresh and any(each.text == snapshot.text for each in sent)
+    session.add(ContextChosen(index, snapshot, reused, choices, afresh))
+
+
+def is_outdated(call: Call, session: Session) -> bool:
+    """Whether the person has pinned or excluded something since the last snapshot."""
+    if last := next(session.latest(ContextChosen), None):
+        return last.choices != _choices(call, session)
+    return bool(session.config.pinned)
+
+
+def latest_message(session: Session) -> tuple[int, UserSaid]:
+    numbered = reversed(list(enumerate(session.records)))
+    said = ((index, each) for index, each in numbered if isinstance(each, UserSaid))
+    return next(said, (0, UserSaid("", 0)))
+
+
+def _choices(call: Call, session: Session) -> str:
+    pinned, dropped = session.config.pinned, session.config.dropped
+    made = (pinned, dropped, forced_by_hand(call, pinned))
+    return hashlib.sha256(repr(made).encode()).hexdigest()[:16] if any(made) else ""

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from typing import Annotated
 
+from msgspec.structs import replace
+
 from khtui.agent.records import ContextChosen, Preview, SessionConfig
-from khtui.agent.requests.injection import snapshot_for
+from khtui.agent.requests.injection import latest_message, snapshot_for, snapshot_with
 from khtui.agent.requests.screening import chosen_exclusions, note_unmatched, screened
 from khtui.agent.sessions import Sessions, enter
 from khtui.context.exclusions import normalised, unmatched
+from khtui.context.manifest import Snapshot
 from khtui.context.recall import standing_items
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Refused
-from khtui.core.operations import OPERATORS, Effect, doc, operation
+from khtui.core.operations import OPERATORS, PEOPLE, Effect, doc, operation
 from khtui.settings.context import Budget, Depth, History
 from khtui.settings.section import Count
 
@@ -30,6 +33,22 @@ def context_preview(call: Call, session: str, text: str = "") -> Preview:
     memory = standing_items(call, opened.system)
     chosen = chosen_exclusions(call)
     return Preview(snapshot, bool(last), opened.config, chosen, memory, [*unmatched(call, chosen)])
+
+
+@operation(Effect.READS, PEOPLE)
+def context_weigh(
+    call: Call, session: str, pinned: Sources | None = None, dropped: Sources | None = None
+) -> Snapshot:
+    """Compile the last message's snapshot again, with the present choices or with others."""
+    call, opened = enter(call, session)
+    config = opened.config
+    config = replace(
+        config,
+        pinned=config.pinned if pinned is None else pinned,
+        dropped=config.dropped if dropped is None else dropped,
+    )
+    said, window = latest_message(opened)[1], opened.status.window
+    return snapshot_with(screened(call, opened), opened, said, window, config)
 
 
 @operation(Effect.WRITES, OPERATORS)

@@ -11,7 +11,7 @@ from khtui.context.compiler.passages import SourceText, Span
 from khtui.context.compiler.related import INTERESTS, related
 from khtui.context.compiler.tree import Passage, TreeView
 from khtui.context.graph.model import TARGET_PREFIX, place_of
-from khtui.context.graph.selection import GraphSelection, guarded, relevant
+from khtui.context.graph.selection import GraphSelection, guarded, relevant, rules_in
 from khtui.context.manifest import Item, Remark, Selection, Snapshot
 from khtui.context.recall import SOURCE_PREFIX, recalled
 from khtui.core.call import Call
@@ -88,7 +88,9 @@ class _Compilation:
         found = _merged([*chosen, *mapped, *found])
         for text in self._too_large:
             self._add_best_of(text, found)
-        self._add_remarks(each for each in said if not each.forced)
+        likely = (each for each in found if each.value >= _LIKELY)
+        rules = rules_in(self._call, ((e.path, e.document.lines(*e.span[:2])) for e in likely))
+        self._add_remarks([*rules, *(each for each in said if not each.forced)])
         self._fill(self._with_related(found))
 
         for path, why in islice(self._tree.refused.items(), _MOST_REFUSED):

@@ -114,6 +114,16 @@ def split(graph: Graph, whole: Node, title: str, moving: Collection[str]) -> lis
     return edits
 
 
+def attached_alike(items: Iterable[GraphItem], old: str, new: str) -> list[GraphItem]:
+    """Copies for the rule `new` of the mappings, and the `applies_to`, of the rule `old`."""
+    return [
+        replace(_rehomed(each, old, new), mode="MANUAL", proposed=False)
+        for each in items
+        if isinstance(each, Mapping)
+        or (isinstance(each, Relation) and (each.source, each.kind) == (old, "applies_to"))
+    ]
+
+
 def _by_hand(item: _AnyItem) -> _AnyItem:
     return replace(item, proposed=False, mode="MANUAL" if item.mode == "AUTO" else item.mode)
 

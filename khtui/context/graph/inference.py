@@ -1,169 +1,287 @@
-"""Capabilities, from what Kconfig offers, what Kbuild builds for it and who maintains the rest."""
+"""Capabilities, from a part's entry points and their calls; constraints, from what those assert."""
 
+import hashlib
 import posixpath
-import textwrap
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
-from khtui.code.graph import CodeGraph as CodeGraph
+from khtui.code.graph import CodeGraph
 from khtui.code.index.listing import Listing
-from khtui.code.index.reading import read_source
-from khtui.context.graph.model import MAX_TITLE, GraphItem, Node, Origin, Relation, slug
+from khtui.context.graph.call_map import Function, duties_called, functions_of
+from khtui.context.graph.calling_rules import Rule, is_marked, rules_of
+from khtui.context.graph.duties import prominence
+from khtui.context.graph.model import (
+    INFERRED_PREFIX,
+    GraphItem,
+    Mapping,
+    Node,
+    NodeKind,
+    Origin,
+    Relation,
+    slug,
+)
 from khtui.context.graph.places import anchored, head_commit
+from khtui.context.graph.units import Unit, Units
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.core.text import first_line
-from khtui.kernel.arch import arch_of, current_srcarch
-from khtui.kernel.kbuild import Kbuild
-from khtui.kernel.kconfig import ConfigEntry, Kconfig
-from khtui.kernel.maintainers import subsystems_of
-from khtui.kernel.paths import folders_above, is_under
+from khtui.core.text import decode, first_line, some
+from khtui.kernel.paths import is_under
 
 MAX_FILES = 2000
-_ENTRY_POINTS = 3
-_FILES_PARSED = 6
-_HELP_CHARACTERS = 400
+_FEW = 8
+"""The most capabilities, and the most constraints, that are proposed side by side."""
+_FEW_UNITS = 4
+_LISTED = 16
+_NAMED = 4
+_TITLE_WIDTH = 100
+_DESCRIPTION = re.compile(rb'^MODULE_DESCRIPTION\("([^"\n]+)"\)', re.MULTILINE)
+_REST = "does the rest"
 
 
-@dataclass
-class _Capability:
-    node: Node
-    files: list[str] = field(default_factory=list)
-    links: set[Relation] = field(default_factory=set)
+class Capability(NamedTuple):
+    """Some entry points, under a name that is the same however they were arrived at."""
+
+    scope: str
+    """The stem of the unit that holds them or, after a slash, the folder."""
+    title: str
+    entries: list[Function]
+    home: str
+    """A path from which to find it again."""
+    is_whole: bool = False
+
+    @property
+    def id(self) -> str:
+        return _id(INFERRED_PREFIX, self.scope, self.title)
+
+    @property
+    def unit(self) -> Unit | None:
+        units = {each.unit for each in self.entries}
+        return units.pop() if len(units) == 1 and self.entries[0].unit.stem == self.scope else None
+
+    def functions(self) -> list[Function]:
+        """Its entry points, then the helpers that serve no other duty; the largest first."""
+        duties = {each.duty for each in self.entries}
+        reached = dict.fromkeys(each for entry in self.entries for each in entry.reach())
+        own = (each for each in reached if each.serves <= duties)
+        return sorted(own, key=lambda each: (not each.duty, -each.size))
 
 
-class _Inference:
-    def __init__(self, call: Call, scope: str) -> None:
-        self._call, self._root = call, call.project.root
-        self._kbuild = Kbuild(self._read, arch_of(f"{scope}/") or current_srcarch(call.environ))
-        self._options_in = cache(self._read_options)
-        self.capabilities: dict[str, _Capability] = {}
-        self._by_stem: dict[str, _Capability] = {}
-
-    def place(self, path: str) -> None:
-        stem = posixpath.splitext(path)[0]
-        capability = self._by_stem.get(stem) or self._by_option(path)
-        if not capability and path.endswith(".h") and self.capabilities:
-            return  # a shared header is no capability of its own
-        capability = capability or self._by_maintainer(path) or self._by_name(stem)
-        self._by_stem[stem] = capability
-        capability.files.append(path)
-
-    def _by_option(self, path: str) -> _Capability | None:
-        """Return the capability of the innermost option that builds it, a visible one if any."""
-        names = [name for built in self._kbuild.builds(path)[:1] for name in built.options]
-        known = [(n, each) for n in names if n != "MODULES" and (each := self._option(n, path))]
-        owner = self._maintainer(path)
-        # An option far away, such as DEBUG_FS, says less about a driver's file than its own.
-        if owner and path.count("/") > 1:
-            known = [pair for pair in known if _is_near(pair[1].path, path)]
-        known = [pair for pair in known if pair[1].title] or known
-        if not known:
-            return None
-        name, option = known[-1]
-        summary = textwrap.shorten(option.summary, _HELP_CHARACTERS, placeholder="…")
-        text = f"{summary} Built by CONFIG_{name}.".lstrip()
-        text += f" Maintained under {owner}." if owner else ""
-        capability = self._get(_option_id(name), option.title or _plain(name), text, option.path)
-        own = capability.node.id
-        outer = {_option_id(each) for each, _ in known[-2:-1]}
-        capability.links |= {Relation(each, "contains", own) for each in outer}
-        needed = set(map(_option_id, option.required + option.selected)) - outer - {own}
-        capability.links |= {Relation(own, "depends_on", each) for each in needed}
-        return capability
-
-    def _by_maintainer(self, path: str) -> _Capability | None:
-        if not (name := self._maintainer(path)):
-            return None
-        text = f"Maintained under {name}."
-        return self._get(f"part.{slug(name)}", _plain(name), text, "MAINTAINERS")
-
-    def _by_name(self, stem: str) -> _Capability:
-        title = posixpath.basename(stem).replace("_", " ").strip() or stem
-        return self._get(f"code.{slug(stem[-48:])}", title, "", "")
-
-    def _maintainer(self, path: str) -> str:
-        names = (each.name for each in subsystems_of(self._root, path))
-        return next((name for name in names if name != "THE REST"), "")
-
-    def _get(self, name: str, title: str, text: str, source: str) -> _Capability:
-        if name not in self.capabilities:
-            origin = Origin(path=source) if source else None
-            node = Node(name, "function", first_line(title, MAX_TITLE), text, origin=origin)
-            self.capabilities[name] = _Capability(node)
-        return self.capabilities[name]
-
-    def _option(self, name: str, path: str) -> ConfigEntry | None:
-        folders = (*folders_above(path), "init", "lib")
-        found = (self._options_in(folder).get(name) for folder in folders)
-        return next(filter(None, found), None)
-
-    def _read_options(self, folder: str) -> dict[str, ConfigEntry]:
-        options: dict[str, ConfigEntry] = {}
-        for file in sorted((self._root / folder).glob("Kconfig*")):
-            path = str(file.relative_to(self._root))
-            alone = Kconfig({path: self._read(path)}.get, "", path)
-            options = {name: entries[0] for name, entries in alone.entries.items()} | options
-        return options
-
-    def _read(self, path: str) -> bytes | None:
-        return None if self._call.hides(path) else read_source(str(self._root / path))
-
-
-def infer(call: Call, scope: str) -> Iterator[GraphItem]:
-    """Yield the capabilities in `scope`, their anchors, and the relations that Kconfig gives."""
-    files = [
-        path
-        for path in call.part(Listing).refresh()
-        if (scope == "." or is_under(path, scope)) and not call.hides(path)
-    ]
-    if not files:
-        raise KhtuiError("There is no source code in {0}.", scope)
-    if len(files) > MAX_FILES:
-        raise KhtuiError(
-            "{0} has {1:,} source files; the limit is {2:,}. Name a folder inside it.",
-            scope,
-            len(files),
-            MAX_FILES,
+class Inference:
+    def __init__(self, call: Call, near: str) -> None:
+        self._call, self._commit = call, head_commit(call)
+        self._code, self.units = CodeGraph(call, wait=False, scan=False), Units(call, near)
+        self.functions: Callable[[Unit], list[Function]] = cache(
+            lambda unit: functions_of(self._code, unit)
         )
-    inference = _Inference(call, scope)
-    for number, path in enumerate(sorted(files, key=lambda path: (path.endswith(".h"), path))):
-        call.cancel.check()
-        if number % 100 == 0:
-            call.progress("Reading file {0} of {1}", number + 1, len(files))
-        inference.place(path)
-    code, commit = CodeGraph(call, wait=False), head_commit(call)
-    for capability in inference.capabilities.values():
-        call.cancel.check()
-        yield capability.node
-        yield from sorted(capability.links, key=lambda link: link.key)
-        places = [*_entry_points(code, capability.files), *((p, None) for p in capability.files)]
-        for path, symbol in places:
-            if not (call.project.root / path).is_symlink():
-                yield anchored(call, capability.node.id, path, symbol, commit)
+
+    def overview(self, scope: str) -> Iterator[GraphItem]:
+        """A few capabilities for a folder or a module, and its most widely asked rules."""
+        for whole in self._wholes(scope):
+            yield from self.described(whole)
+            yield from self.opened(whole)
+
+    def detail(self, node: Node) -> list[GraphItem]:
+        """The parts of an inferred capability, and their rules."""
+        pending = self._wholes(node.origin.path) if node.origin else []
+        for each in pending:
+            if each.id == node.id:
+                return [*self.described(each), *self.opened(each)]
+            pending.extend(self.parts(each))
+        raise KhtuiError("The code no longer has this capability. Propose its folder again.")
+
+    def whole(self, unit: Unit) -> Capability:
+        entries = [each for each in self.functions(unit) if each.duty]
+        home = max(unit.files, key=lambda path: bool(self._description(path)))
+        return Capability(unit.stem, unit.name, entries, home, is_whole=True)
+
+    def parts(self, whole: Capability) -> list[Capability]:
+        """Split by the first thing that tells its entry points apart: duty, unit, file or name."""
+        entries, name = whole.entries, posixpath.basename(whole.scope)
+        if len(duties := _grouped(entries, lambda each: each.duty)) > 1 or whole.is_whole:
+            weights = {duty: prominence(duty) * _weight(group) for duty, group in duties.items()}
+            ranked = sorted(duties, key=lambda duty: -weights[duty])
+            kept = ranked if len(ranked) <= _FEW else ranked[: _FEW - 1]
+            rest = _REST if whole.is_whole else f"{_REST} ({len(ranked) - len(kept)} duties)"
+            groups = {duty: duties[duty] for duty in kept}
+            groups[rest] = [each for each in entries if each.duty not in kept]
+            parts = ((f"{name} {duty}", group) for duty, group in groups.items() if group)
+            return [Capability(whole.scope, title, group, whole.home) for title, group in parts]
+        if not whole.unit:
+            by_unit = _grouped(entries, lambda each: each.unit.stem)
+            return _in_ranges(whole, [_of_unit(group) for _, group in sorted(by_unit.items())])
+        if len(groups := _grouped(entries, lambda each: posixpath.basename(each.path))) > 1:
+            groups = {f"{file} {entries[0].duty}": group for file, group in groups.items()}
+        else:
+            groups = _grouped(entries, lambda each: f"{each.name}()")
+        found = (whole._replace(title=title, entries=groups[title]) for title in sorted(groups))
+        return _in_ranges(whole, list(found)) if len(groups) > 1 else []
+
+    def opened(self, whole: Capability) -> Iterator[GraphItem]:
+        parts = self.parts(whole)
+        for part in parts:
+            self._call.cancel.check()
+            yield from self.described(part)
+            yield Relation(whole.id, "contains", part.id)
+        if unit := whole.unit:
+            yield from _dependencies(parts)
+            own = self.functions(unit) if whole.is_whole else whole.functions()
+            for rule in rules_of(self._code, own)[: _FEW if whole.is_whole else None]:
+                yield from self.stated(rule, whole, parts)
+        elif whole.is_whole:
+            for rule in self._chief_rules({each.unit for each in whole.entries}):
+                node, *mappings = self._constraint(rule)
+                # It binds one unit's functions, not the folder, so it only hangs there.
+                yield from (node, *mappings, Relation(whole.id, "contains", node.key))
+
+    def described(self, capability: Capability) -> Iterator[GraphItem]:
+        """Its node and its mappings. The text names no function that is not mapped."""
+        shown: list[Function] = []
+        if capability.is_whole:
+            text = self._summary(capability)
+        else:
+            functions = capability.functions()
+            shown = functions[: _FEW if capability.unit else _NAMED]
+            text = _account(capability, functions, shown)
+        yield _node(capability.id, "function", capability.title, text, capability.home)
+        unit = capability.unit if capability.is_whole else None
+        for path in unit.files if unit else ():
+            yield anchored(self._call, capability.id, path, None, self._commit)
+        yield from (self.mapped(capability.id, each) for each in shown)
+
+    def stated(
+        self, rule: Rule, whole: Capability, parts: Sequence[Capability]
+    ) -> Iterator[GraphItem]:
+        """A rule's constraint, on the part that holds all its functions or else on the whole."""
+        node, *mappings = self._constraint(rule)
+        holder = next((p for p in parts if {*rule.functions} <= {*p.functions()}), whole)
+        yield from (node, *mappings, Relation(node.key, "applies_to", holder.id))
+
+    def rules(self, unit: Unit) -> list[Rule]:
+        return rules_of(self._code, self.functions(unit))
+
+    def mapped(self, node: str, function: Function) -> Mapping:
+        return anchored(self._call, node, function.path, function.name, self._commit)
+
+    def _wholes(self, scope: str) -> list[Capability]:
+        files = self._files(scope)
+        units = list(dict.fromkeys(map(self.units.of, files)))
+        wholes = []
+        for number, unit in enumerate(units):
+            self._call.cancel.check()
+            if number % 20 == 0:
+                self._call.progress("Reading module {0} of {1}", number + 1, len(units))
+            if (whole := self.whole(unit)).entries:
+                wholes.append(whole)
+        if len(wholes) <= _FEW_UNITS:
+            return wholes
+        folder = self._call.project.root.name if scope == "." else scope
+        entries = [each for whole in wholes for each in whole.entries]
+        return [Capability(f"/{folder}", folder, entries, scope, is_whole=True)]
+
+    def _files(self, scope: str) -> list[str]:
+        call = self._call
+        listed = (p for p in call.part(Listing).refresh() if scope == "." or is_under(p, scope))
+        files = [p for p in listed if not (call.hides(p) or (call.project.root / p).is_symlink())]
+        if not files:
+            raise KhtuiError("There is no source code in {0}.", scope)
+        if len(files) > MAX_FILES:
+            raise KhtuiError(
+                "{0} has {1:,} source files; the limit is {2:,}. Name a folder inside it.",
+                scope,
+                len(files),
+                MAX_FILES,
+            )
+        return sorted([path for path in files if not path.endswith(".h")] or files)
+
+    def _chief_rules(self, units: Iterable[Unit]) -> list[Rule]:
+        """The most widely asked rules of the units that ask the most."""
+        marked = Counter({u: sum(map(is_marked, self.functions(u))) for u in sorted(units)})
+        rules = [rule for unit, _ in marked.most_common(_FEW) for rule in self.rules(unit)]
+        return sorted(rules, key=lambda rule: -len(rule.functions))[:_FEW]
+
+    def _constraint(self, rule: Rule) -> list[GraphItem]:
+        first = rule.functions[0]
+        names = some((f"{each.name}()" for each in rule.functions), 2 * _NAMED)
+        text = f"{rule.words}\nFor callers of {names}, by {' and '.join(rule.marks)}."
+        name = _id("rule.", first.unit.stem, rule.words)
+        node = _node(name, "constraint", rule.words, text, first.path)
+        return [node, *(self.mapped(name, each) for each in rule.functions)]
+
+    def _summary(self, whole: Capability) -> str:
+        duties = (part.entries[0].duty for part in self.parts(whole) if _REST not in part.title)
+        text = f"It {', '.join(duties)}."
+        if not whole.unit:
+            return f"{len({each.unit for each in whole.entries})} modules and files. {text}"
+        return self._description(whole.home) + text
+
+    def _description(self, path: str) -> str:
+        found = _DESCRIPTION.search(self._code.source(path).data)
+        return f"{decode(found[1]).rstrip('.')}. " if found else ""
 
 
-def _entry_points(code: CodeGraph, files: list[str]) -> list[tuple[str, str | None]]:
-    """Return the files' global functions that the most other files mention."""
-    users = {
-        (path, each.name): len(code.holding(each.name).keys() - set(files))
-        for path in files[:_FILES_PARSED]
-        for each in code.source(path).definitions()
-        if each.kind == "function" and not each.static and "_" in each.name
-    }
-    ranked = sorted(users, key=lambda place: -users[place])[:_ENTRY_POINTS]
-    return [place for place in ranked if users[place]]
+def _account(capability: Capability, functions: list[Function], shown: list[Function]) -> str:
+    entries = capability.entries
+    interfaces = Counter(each.interface.strip(".") for each in entries if each.interface)
+    units = len({each.unit for each in entries})
+    sentences = [
+        f"In {units} modules and files" * (units > 1),
+        f"Entered through {some(dict(interfaces.most_common()), _NAMED)}" * bool(interfaces),
+        "Starts at " + ", ".join(dict.fromkeys(f"{e.name}()" for e in shown[:_NAMED] if e.duty)),
+        f"Entry points: {len(entries)}; helpers of its own: {len(functions) - len(entries)}",
+    ]
+    return " ".join(f"{each}." for each in sentences if each)
 
 
-def _is_near(kconfig: str, path: str) -> bool:
-    folder = posixpath.dirname(kconfig)
-    return is_under(path, folder) and path.count("/") - kconfig.count("/") <= 2
+def _dependencies(parts: Sequence[Capability]) -> Iterator[Relation]:
+    """Each part depends on the one whose entry points it calls the most."""
+    holders = {each.duty: part.id for part in parts for each in part.entries}
+    for part in parts:
+        own = {each.duty for each in part.entries}
+        called = (duty for duty, _ in duties_called(part.entries).most_common() if duty not in own)
+        if needed := next(filter(None, map(holders.get, called)), None):
+            yield Relation(part.id, "depends_on", needed)
 
 
-def _option_id(name: str) -> str:
-    return f"config.{name}"
+def _of_unit(entries: list[Function]) -> Capability:
+    unit, duty = entries[0].unit, entries[0].duty
+    return Capability(unit.stem, f"{unit.name} {duty}", entries, entries[0].path)
 
 
-def _plain(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+def _in_ranges(whole: Capability, parts: list[Capability]) -> list[Capability]:
+    """The parts or, if they are too many to take in, runs of them in their order."""
+    if len(parts) <= _LISTED:
+        return parts
+    size = max(_LISTED // 2, -(-len(parts) // _LISTED))
+    runs = [parts[start : start + size] for start in range(0, len(parts), size)]
+    return [
+        whole._replace(
+            title=f"{run[0].title.split()[0]} … {run[-1].title}",
+            entries=[each for part in run for each in part.entries],
+        )
+        if len(run) > 1
+        else run[0]
+        for run in runs
+    ]
+
+
+def _grouped(entries: list[Function], key: Callable[[Function], str]) -> dict[str, list[Function]]:
+    groups: dict[str, list[Function]] = {}
+    for each in entries:
+        groups.setdefault(key(each), []).append(each)
+    return groups
+
+
+def _weight(entries: list[Function]) -> int:
+    return sum(each.size for each in {each for entry in entries for each in entry.reach()})
+
+
+def _node(name: str, kind: NodeKind, title: str, text: str, path: str) -> Node:
+    return Node(name, kind, first_line(title, _TITLE_WIDTH), text, origin=Origin(path=path))
+
+
+def _id(prefix: str, scope: str, title: str) -> str:
+    digest = hashlib.sha256(f"{scope}\0{title}".encode(errors="replace")).hexdigest()
+    return f"{prefix}{slug(title)[:32].strip('-')}.{digest[:6]}"

@@ -15,6 +15,8 @@ MAX_TITLE = 200
 MAX_TEXT = 100_000
 MAX_COORDINATE = 1_000_000
 TARGET_PREFIX = "node:"
+INFERRED_PREFIX = "does."
+"""Starts the id of a capability that inference can open into its parts."""
 
 NodeKind = Literal["function", "task", "requirement", "constraint", "decision", "issue", "note"]
 RelationKind = Literal[

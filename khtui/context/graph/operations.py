@@ -6,6 +6,7 @@ from typing import Annotated
 from khtui.context.graph import editing, places
 from khtui.context.graph.exchange import Document, Exported
 from khtui.context.graph.model import (
+    INFERRED_PREFIX,
     MAX_TEXT,
     TARGET_PREFIX,
     Edit,
@@ -42,10 +43,21 @@ _OFFERS = 30
 def functional_infer(
     call: Call, path: Annotated[str, doc("A folder or file, such as fs/ext4.", max_length=1000)]
 ) -> Proposed:
-    """Propose capabilities, and the code behind each, for a part of the tree."""
-    from khtui.context.graph.inference import infer  # slow to import
+    """Propose a few capabilities and constraints, with their code, for a part of the tree."""
+    from khtui.context.graph.inference import Inference  # slow to import
 
-    return propose(call, list(infer(guarded(call), tree_path(call.project.root, path))))
+    scope = tree_path(call.project.root, path)
+    return propose(call, list(Inference(guarded(call), scope).overview(scope)))
+
+
+@operation(Effect.WRITES, PEOPLE)
+def graph_detail(call: Call, node: Node) -> Proposed:
+    """Propose the parts of an inferred capability, and their constraints."""
+    from khtui.context.graph.inference import Inference
+
+    if not node.origin or not node.id.startswith(INFERRED_PREFIX):
+        raise KhtuiError("Only an inferred capability opens into detail.")
+    return propose(call, Inference(guarded(call), node.origin.path).detail(node))
 
 
 @operation(Effect.WRITES)

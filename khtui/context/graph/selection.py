@@ -1,7 +1,7 @@
 """What the semantic graph contributes to a turn. Only accepted, saved items have any effect."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import msgspec
 
 from khtui.context.graph.model import TARGET_PREFIX, Graph, Mapping, Node, Relation, target_of
 from khtui.context.graph.places import current_path, locate
+from khtui.context.graph.reach import RULE_KINDS, leads
 from khtui.context.graph.store import GraphStore
 from khtui.context.graph.words import keywords
 from khtui.context.manifest import Remark
@@ -24,8 +25,6 @@ MAX_CODE = 24
 """The most statements and mappings in a turn, beside those that a person forced."""
 _MOST_NAMED = 4
 _KIND_ORDER = ("task", "constraint", "requirement", "decision", "function", "issue", "note")
-_FORWARDS = ("depends_on", "contains", "targets", "related_to", "conflicts_with")
-_BACKWARDS = ("applies_to", "related_to", "conflicts_with", "supersedes")
 
 
 class MappedCode(msgspec.Struct, frozen=True):
@@ -89,6 +88,44 @@ def relevant(
     return selection
 
 
+def rules_in(call: Call, code: Iterable[tuple[str, bytes]]) -> list[Remark]:
+    """The rules mapped to a function that this code defines or calls. `code` is paths and text."""
+    graph, found = visible(guarded(call)), {}
+    for path, text in code if (ruled := _ruled_symbols(graph)) else ():
+        for symbol in dict.fromkeys(map(bytes.decode, re.findall(rb"(\w+)\s*\(", text))):
+            for mapping in ruled.get(symbol, ()):
+                # A name as short as `probe` means another function in another file.
+                if "_" in symbol or mapping.path == path:
+                    node, reason = graph.nodes[mapping.node], phrase("mapped to {0}", symbol)
+                    remark = Remark(
+                        TARGET_PREFIX + node.id, node.kind, node.statement, reason, False
+                    )
+                    found[node.id] = remark
+    return list(found.values())[:MAX_STATEMENTS]
+
+
+@lru_cache(maxsize=4)
+def _ruled_symbols(graph: Graph) -> dict[str, list[Mapping]]:
+    ruled: dict[str, list[Mapping]] = {}
+    for mapping in graph.mappings():
+        node = graph.nodes[mapping.node]
+        if mapping.symbol and node.kind in RULE_KINDS and _is_open(node):
+            ruled.setdefault(mapping.symbol, []).append(mapping)
+    return ruled
+
+
+def forced_by_hand(call: Call, pinned: Iterable[str]) -> list[str]:
+    """What a person has pinned or excluded in the graph, and what the `pinned` nodes say."""
+    graph = call.part(GraphStore).saved()
+    nodes = filter(None, (graph.nodes.get(target_of(source)) for source in pinned))
+    return [*_forced(graph), *(f"{node.proposed} {node.statement}" for node in nodes)]
+
+
+@lru_cache(maxsize=4)
+def _forced(graph: Graph) -> list[str]:
+    return sorted(f"{e.mode} {e.key}" for e in graph.items.values() if e.mode.startswith("FORCE"))
+
+
 def _excluded_code(call: Call) -> list[str]:
     """Excluded mappings, and all that an excluded capability maps to, under old and new names."""
     symbols = [each for each in _excluded_mappings(call.part(GraphStore).saved()) if each.symbol]
@@ -119,7 +156,7 @@ def _visible(graph: Graph, hidden: tuple[str, ...], proposals: bool) -> Graph:
         for node in graph.nodes.values()
         if (proposals or not node.proposed)
         and node.mode != "FORCE_EXCLUDE"
-        and not (node.origin and node.origin.path and is_excluded(node.origin.path, hidden))
+        and not _quotes(graph, node, hidden)
     )
     barred = {mapping.place for mapping in _excluded_mappings(graph)}
     for item in graph.items.values():
@@ -134,6 +171,14 @@ def _visible(graph: Graph, hidden: tuple[str, ...], proposals: bool) -> Graph:
             old = result.nodes[relation.target]
             result.put(old.id, msgspec.structs.replace(old, status="superseded"))
     return result
+
+
+def _quotes(graph: Graph, node: Node, hidden: tuple[str, ...]) -> bool:
+    """Whether analysis took some of its words from an excluded file."""
+    if not (hidden and node.origin and node.origin.path):
+        return False
+    named = (each.path for each in graph.mappings(node.id) if f"{each.symbol}()" in node.text)
+    return any(is_excluded(path, hidden) for path in (node.origin.path, *named))
 
 
 @lru_cache(maxsize=4)
@@ -226,7 +271,7 @@ def _walk(graph: Graph, seeds: dict[str, _Reach], depth: int) -> dict[str, _Reac
     for name in list(reached):
         for relation in graph.relations(name):
             far = relation.other(name)
-            if not _leads(relation, name):
+            if not leads(relation, name):
                 continue
             if relation.mode == "FORCE_EXCLUDE":
                 barred.add(far)
@@ -240,32 +285,31 @@ def _walk(graph: Graph, seeds: dict[str, _Reach], depth: int) -> dict[str, _Reac
     }
 
 
-def _leads(relation: Relation, name: str) -> bool:
-    return relation.kind in (_FORWARDS if relation.source == name else _BACKWARDS)
-
-
 def _steps(graph: Graph, near: str) -> dict[str, Relation]:
     """The nodes to which relevance spreads. A rule on two capabilities does not join them."""
-    leading = (r for r in graph.relations(near) if r.mode != "FORCE_EXCLUDE" and _leads(r, near))
+    leading = (r for r in graph.relations(near) if r.mode != "FORCE_EXCLUDE" and leads(r, near))
     return {far: each for each in leading if _is_open(graph.nodes[far := each.other(near)])}
 
 
 def _add_inherited(graph: Graph, reached: dict[str, _Reach]) -> None:
-    """Add the rules of each whole that contains a part that the turn is about."""
     parts = [name for name, reach in reached.items() if reach.hops == 0 or not reach.brings_code]
-    seen = set(parts)
-    for part in parts:
-        for relation in _arriving(graph, part):
-            if relation.kind == "contains" and relation.source not in seen:
-                seen.add(relation.source)
-                parts.append(relation.source)
-            elif relation.kind == "applies_to" and _is_open(graph.nodes[relation.source]):
-                reach = _Reach(2, _sentence(graph, relation), brings_code=False)
-                reached.setdefault(relation.source, reach)
+    for name, relation in inherited_rules(graph, parts).items():
+        reached.setdefault(name, _Reach(2, _sentence(graph, relation), brings_code=False))
 
 
-def _arriving(graph: Graph, name: str) -> Iterator[Relation]:
-    return (r for r in graph.relations(name) if r.target == name and r.mode != "FORCE_EXCLUDE")
+def inherited_rules(graph: Graph, names: Iterable[str]) -> dict[str, Relation]:
+    """The rules on these nodes, on the wholes that contain them and on all that they depend on."""
+    rules: dict[str, Relation] = {}
+    seen = set(bound := list(names))
+    for name in bound:
+        for relation in (each for each in graph.relations(name) if each.mode != "FORCE_EXCLUDE"):
+            far, arrives = relation.other(name), relation.target == name
+            if relation.kind == ("contains" if arrives else "depends_on") and far not in seen:
+                seen.add(far)
+                bound.append(far)
+            elif relation.kind == "applies_to" and arrives and _is_open(graph.nodes[far]):
+                rules.setdefault(far, relation)
+    return rules
 
 
 def _sentence(graph: Graph, relation: Relation) -> str:

@@ -22,7 +22,7 @@ def check(call: Call) -> None:
     expect(store.saved().nodes and not selected(), "a proposal counted before it was accepted")
     operations.graph_save(call, editing.accept(store.saved(), store.saved().items.values()))
     expect("ring.c" in selected(), "the accepted capability did not bring its code")
-    [mapping] = operations.graph_resolve(call, "code.ring", "ring.c:ring_is_full")
+    [mapping] = operations.graph_resolve(call, "ring", "ring.c:ring_is_full")
     file = call.project.root / "ring.c"
     file.write_text(f"/* moved down */\n{file.read_text()}")
     expect(locate(call, mapping).state == "fresh", "an edit elsewhere made a mapping stale")

@@ -69,6 +69,11 @@ class GraphStore:
             for edit in edits:
                 graph.put(edit.key, edit.onto(graph.items.get(edit.key)))
             self.keep_draft(Edit(edit.key, None, None) for edit in edits)
+            for edit in edits:
+                if not edit.after:  # it may have been only suggested, and so have no row yet
+                    self._store.execute(
+                        "INSERT OR IGNORE INTO graph_items VALUES (?, NULL)", [edit.key]
+                    )
 
     def draft(self) -> list[Edit]:
         rows = self._store.query(

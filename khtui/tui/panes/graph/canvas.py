@@ -13,9 +13,10 @@ from textual.strip import Strip
 from khtui.tui.i18n import _
 from khtui.tui.keys import anywhere
 from khtui.tui.panes.graph.asking import Question
+from khtui.tui.panes.graph.grid import LEVELS, TITLES, Cell, Grid, grid_for
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.panel import Panel
-from khtui.tui.panes.graph.picture import LEVELS, TITLES, Cell, Level, Picture
+from khtui.tui.panes.graph.picture import Picture
 from khtui.tui.panes.graph.scene import Scene
 from khtui.tui.widgets.lines import ROLES
 from khtui.tui.widgets.navigable import motion, paging_bindings
@@ -82,11 +83,14 @@ class Canvas(Panel, can_focus=True):
         self._picture: Picture | None = None
         self._strips: list[Strip] = []
         self._bounded: tuple[dict[str, Slot], tuple[Slot, Slot]] = ({}, ((0, 0), (0, 0)))
+        self._gridded: tuple[object, object, Grid] | None = None
         self._grip: tuple[Offset, Cell, str] | None = None
         """While a mouse button is down: where it went down, the origin then, and on which node."""
 
     def show(self, scene: Scene, node: str, relation: str, *, reveal: bool) -> None:
         self.scene, self.node, self.relation = scene, node, relation
+        if self._bounded[0] is not scene.slots:
+            self._show_all()
         if reveal:
             self._reveal()
         self._repaint()
@@ -94,16 +98,16 @@ class Canvas(Panel, can_focus=True):
     def centre(self, scene: Scene, node: str) -> None:
         """Show titles, and the shorter ones if a node's neighbours would not fit otherwise."""
         self.scene, self.node = scene, node
-        roomy = LEVELS[TITLES]
-        self.zoom = TITLES + (self.size.width < 2 * roomy.width + roomy.box_width)
-        level = self._level(self.zoom)
-        x, y = level.corner(scene.slots[node])
-        self.origin = (x - (self.size.width - level.box_width) // 2, y)
+        self.zoom = TITLES + (self._extent(TITLES)[1][0] > self.size.width)
+        grid = self._grid(self.zoom)
+        x, y = grid.corner(scene.slots[node])
+        self.origin = (x - (self.size.width - grid.width(node)) // 2, y)
+        self._show_all()
 
     @property
     def picture(self) -> Picture:
         if not self._picture:
-            blank = Picture(self.scene, self._level(self.zoom), self.origin, self.size)
+            blank = Picture(self._grid(self.zoom), self.origin, self.size)
             self._picture, self._strips = blank.draw(self.node, self.relation), []
         return self._picture
 
@@ -125,6 +129,7 @@ class Canvas(Panel, can_focus=True):
 
     def on_resize(self) -> None:
         self.show_lines(self.lines, self.cursor)
+        self._show_all()
         self._reveal()
         self._repaint()
 
@@ -153,7 +158,8 @@ class Canvas(Panel, can_focus=True):
         ahead = [
             (
                 bool(across) and name not in linked,
-                abs(c - column) * (1000 if down else 4) + abs(r - row),
+                abs(c - column) * (1000 * (not self.scene.is_stacked) if down else 4)
+                + abs(r - row),
                 name,
             )
             for name, (c, r) in slots.items()
@@ -192,11 +198,11 @@ class Canvas(Panel, can_focus=True):
 
     def action_zoom(self, step: int) -> None:
         """Zoom so that the selected node stays where it is on the screen."""
-        slot, before = self.scene.slots.get(self.node, (0, 0)), self._level(self.zoom)
+        slot, before = self.scene.slots.get(self.node, (0, 0)), self._grid(self.zoom)
         self.zoom = clamp(self.zoom + step, 0, max(self.zoom, self._fitting_zoom(), TITLES + 2))
-        (x1, y1), (x2, y2) = before.corner(slot), self._level(self.zoom).corner(slot)
+        (x1, y1), (x2, y2) = before.corner(slot), self._grid(self.zoom).corner(slot)
         self.origin = (self.origin[0] + x2 - x1, self.origin[1] + y2 - y1)
-        if self._level(self.zoom).box_width == 1:
+        if LEVELS[self.zoom].box_width == 1:
             (left, _top), (width, _height) = self._extent(self.zoom)
             self.origin = (left - (self.size.width - width) // 2, self.origin[1])
         self._reveal()
@@ -231,14 +237,14 @@ class Canvas(Panel, can_focus=True):
         grip, self._grip = self._grip, None
         if not grip or grip[2] not in self.scene.slots:
             return
-        (start, _origin, node), level = grip, self._level(self.zoom)
+        (start, _origin, node), grid = grip, self._grid(self.zoom)
         under, relation = self._under(event.offset)
         if under and not relation:
             if under != node:
                 self.post_message(self.Joined(node, under))
             return
         (column, row), moved = self.scene.slots[node], event.offset - start
-        slot = (column + round(moved.x / level.width), row + round(moved.y / level.height))
+        slot = (grid.across.moved(column, moved.x), grid.down.moved(row, moved.y))
         if slot not in self.scene.slots.values():
             self._host.carry(node, slot)
 
@@ -261,20 +267,37 @@ class Canvas(Panel, can_focus=True):
 
     def _reveal(self) -> None:
         if (slot := self.scene.slots.get(self.node)) and self.size.area:
-            level = self._level(self.zoom)
-            x, y = level.corner(slot)
-            spare = max(0, self.size.width - level.box_width), self.size.height - level.box_height
+            grid = self._grid(self.zoom)
+            x, y = grid.corner(slot)
+            spare = (
+                max(0, self.size.width - grid.width(self.node)),
+                self.size.height - grid.level.box_height,
+            )
             across, down = min(1, spare[0] // 2), clamp(spare[1] // 2, 0, 2)
             top = max(y - spare[1] + down, min(self.origin[1], y - down * (slot[1] != 0)))
             self.origin = (clamp(self.origin[0], x - spare[0] + across, x - across), min(top, y))
 
-    def _level(self, zoom: int) -> Level:
+    def _show_all(self) -> None:
+        """Each way in which the scene fits, pan just enough to have all of it in view."""
+        corner, size = self._extent(self.zoom)
+        x, y = (
+            clamp(at, start + length - room, start - margin) if length + margin <= room else at
+            for at, start, length, room, margin in zip(
+                self.origin, corner, size, self.size, (1, 0), strict=True
+            )
+        )
+        self.origin = (x, y)
+
+    def _grid(self, zoom: int) -> Grid:
         """Return a zoom's sizes. Marks spread across the whole width, so only their rows zoom."""
-        if LEVELS[zoom].box_width > 1:
-            return LEVELS[zoom]
-        (left, _top), (right, _bottom) = self._bounds()
-        width = max(1, self.size.width - 4) / max(1, right - left)
-        return LEVELS[zoom]._replace(width=min(width, LEVELS[zoom].width))
+        slots, key, level = self.scene.slots, (zoom, self.size), LEVELS[zoom]
+        if not self._gridded or self._gridded[0] is not slots or self._gridded[1] != key:
+            if level.box_width == 1:
+                (left, _top), (right, _bottom) = self._bounds()
+                width = max(1, self.size.width - 4) / max(1, right - left)
+                level = level._replace(width=min(width, level.width))
+            self._gridded = slots, key, grid_for(self.scene, level, self.size)
+        return self._gridded[2]
 
     def _bounds(self) -> tuple[Slot, Slot]:
         if self._bounded[0] is not (slots := self.scene.slots):
@@ -283,9 +306,7 @@ class Canvas(Panel, can_focus=True):
         return self._bounded[1]
 
     def _extent(self, zoom: int) -> tuple[Cell, Cell]:
-        level = self._level(zoom)
-        (left, top), (right, bottom) = map(level.corner, self._bounds())
-        return (left, top), (right - left + level.box_width, bottom - top + level.box_height)
+        return self._grid(zoom).extent(self._bounds())
 
     def _fitting_zoom(self) -> int:
         for zoom in range(len(LEVELS)):

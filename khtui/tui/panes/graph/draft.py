@@ -11,14 +11,21 @@ class Draft:
         self.unsaved: set[str] = set()
         self.unsent: set[str] = set()
         """Keys whose latest state the service does not hold yet."""
+        self.suggested: set[str] = set()
+        """Proposals for the task's code, which the store does not hold."""
         self._saved: dict[str, GraphItem] = {}
         self._undo: list[list[Edit]] = []
         self._redo: list[list[Edit]] = []
 
-    def load(self, view: GraphView) -> None:
+    def load(self, view: GraphView, suggested: Iterable[GraphItem] = ()) -> None:
         """Start again from the service's state, keeping what has not reached it."""
         local = self.edits(self.unsent)
         self.graph, self.unsaved = Graph(view.items), set()
+        self.suggested = set()
+        for item in suggested:
+            if item.key not in self.graph.items and self.graph.nodes.keys() >= {*item.ends}:
+                self.graph.put(item.key, item)
+                self.suggested.add(item.key)
         self._saved = dict(self.graph.items)
         kept = [edit for edit in view.draft if edit.key not in self.unsent]
         unsent = set(self.unsent)
@@ -30,6 +37,14 @@ class Draft:
         wanted, items = set(keys), self.graph.items
         ordered = [*(key for key in items if key in wanted), *(wanted - items.keys())]
         return [Edit(key, self._saved.get(key), items.get(key)) for key in ordered]
+
+    def to_save(self) -> list[Edit]:
+        """The unsaved edits, and the suggestions that they lean on and that would else be lost."""
+        items = self.graph.items
+        ends = {end for key in self.unsaved if key in items for end in items[key].ends}
+        nodes = (ends | self.unsaved) & self.suggested
+        attached = {each.key for node in nodes for each in self.graph.mappings(node)}
+        return self.edits(self.unsaved | nodes | attached)
 
     def mark_saved(self, edits: Iterable[Edit]) -> None:
         for edit in edits:

@@ -10,6 +10,7 @@ from khtui import api
 from khtui.context.graph import editing
 from khtui.context.graph.model import (
     MAX_TITLE,
+    TARGET_PREFIX,
     Edit,
     GraphItem,
     Mapping,
@@ -19,6 +20,7 @@ from khtui.context.graph.model import (
     Relation,
     Status,
 )
+from khtui.context.graph.reach import RULE_KINDS
 from khtui.core.errors import KhtuiError
 from khtui.core.text import first_line
 from khtui.ledger.entries import TaskType
@@ -28,7 +30,7 @@ from khtui.tui.panes.graph.scene import KINDS, RELATIONS
 from khtui.tui.panes.graph.view import GraphViewer
 from khtui.tui.widgets.dialogs import ask, ask_lines
 from khtui.tui.words import state_word
-from khtui.tui.work import tell
+from khtui.tui.work import spawn, tell
 
 _KIND_CHOICES = [
     Pickable(kind, f"{glyph} {name}", _("a capability") if kind == "function" else "")
@@ -70,7 +72,53 @@ async def add(pane: GraphViewer) -> None:
     if title := await pane.question.text(_("Title:")):
         node = editing.new_node(pane.graph, kind, title)
         node = replace(node, task_type="develop") if kind == "task" else node
-        pane.do(editing.add(pane.graph, node), node)
+        links = await _attachment(pane, node) if kind in RULE_KINDS else []
+        ends = (pane.graph.nodes.get(end) for each in links for end in each.ends)
+        edits = editing.accept(pane.graph, filter(None, ends))
+        pane.do([*edits, *editing.add(pane.graph, node, *links)], node)
+
+
+async def _attachment(pane: GraphViewer, rule: Node) -> list[GraphItem]:
+    """Attach a new rule to the selection: a function, a node, or a task that has no node."""
+    if function := pane.function:
+        return [*await pane.link.invoke(api.graph_resolve, node=rule.id, place=function.place)]
+    if selected := pane.graph.nodes.get(pane.node):
+        if selected.kind not in RULE_KINDS:
+            return [Relation(rule.id, "applies_to", selected.id)]
+        # A rule on a rule means nothing, so it joins its neighbour.
+        beside = (each for each in pane.graph.attached(selected.id) if each.mode != "FORCE_EXCLUDE")
+        return editing.attached_alike(beside, selected.id, rule.id)
+    if pane.scene is pane.task_view:
+        source = TARGET_PREFIX + rule.id
+        config = await pane.link.invoke(api.context_select, pane.session, pin=(source,))
+        pane.task_view.task.pinned = pane.semantic.pinned = config.pinned
+    return []
+
+
+async def choose(pane: GraphViewer, name: str, *, pin: bool) -> None:
+    """Pin or drop a part of the task for this session, or release it, and say what that weighs."""
+    session, source = pane.session, pane.task_view.source(name)
+    node = pane.graph.nodes.get(name)
+    if not source:
+        raise KhtuiError(_("Move to a function or a node first."))
+    if node and (node.proposed or name in pane.work.unsaved):
+        raise KhtuiError(_("Only a saved node can be sent. a accepts it, and Ctrl+S saves."))
+    async with pane.choosing:
+        pinned, dropped = pane.task_view.task.pinned, pane.task_view.task.dropped
+        if source in (pinned if pin else dropped):
+            config = await pane.link.invoke(api.context_select, session, release=(source,))
+        elif pin:
+            config = await pane.link.invoke(api.context_select, session, pin=(source,))
+        else:
+            config = await pane.link.invoke(api.context_select, session, drop=(source,))
+        pane.task_view.task.pinned, pane.task_view.task.dropped = config.pinned, config.dropped
+        pane.weight = _("weighing…")
+        pane.redraw()
+
+    async def weigh() -> None:
+        await pane.show_weight(await pane.link.invoke(api.context_weigh, session, pinned, dropped))
+
+    spawn(pane, weigh, replaces="weigh")
 
 
 async def link(pane: GraphViewer) -> None:
@@ -162,6 +210,12 @@ async def infer(pane: GraphViewer) -> None:
             await _offer(pane, await pane.link.invoke(api.functional_infer, path=path))
 
 
+async def open_detail(pane: GraphViewer) -> None:
+    node = _node(pane, pane.node)
+    with waiting(pane, _("reading {path}").format(path=node.title)):
+        await _offer(pane, await pane.link.invoke(api.graph_detail, node))
+
+
 async def extract(pane: GraphViewer) -> None:
     with waiting(pane, _("reading the conversation")):
         await _offer(pane, await pane.link.invoke(api.context_extract, session=pane.session))
@@ -169,7 +223,7 @@ async def extract(pane: GraphViewer) -> None:
 
 async def review_all(pane: GraphViewer) -> None:
     choices = [Pickable(True, _("accept them all")), Pickable(False, _("reject them all"))]
-    items = [each for each in pane.graph.items.values() if each.proposed]
+    items = [each for each in pane.in_view() if each.proposed]
     if await pane.question.one(_("{count} proposals:").format(count=len(items)), choices):
         pane.do(editing.accept(pane.graph, items))
     else:
@@ -179,8 +233,10 @@ async def review_all(pane: GraphViewer) -> None:
 async def _offer(pane: GraphViewer, proposed: Proposed) -> None:
     await pane.read_graph()
     if proposed.items:
+        pane.prefers_task = False
+        pane.redraw()
         pane.edited(proposed.items[0])
-        tell(pane, _("a accepts · x rejects · ] skips · A takes all"))
+        tell(pane, _("a accepts · x rejects · ] skips · A takes all · Enter opens"))
     else:
         tell(pane, _("There is nothing new to propose."))
 

@@ -12,7 +12,7 @@ Slot = tuple[int, int]
 """A column and a row."""
 _ROWS_PER_COLUMN = 8
 """A slot is wide and flat, so this many rows per column look about square."""
-_PLACED_SINGLY = 5
+_PLACED_SINGLY, _PLACED_BESIDE = 5, 60
 
 
 class OutlineRow(NamedTuple):
@@ -23,15 +23,24 @@ class OutlineRow(NamedTuple):
 
 
 def forest(graph: Graph, names: Iterable[str]) -> list[OutlineRow]:
-    """These nodes as trees, parents first. Wholes stand before parts, and rules hang under them."""
+    """These nodes as trees, parents first. A part hangs under its whole, as does a rule."""
     wanted = dict.fromkeys(names)
     children: dict[str, list[tuple[str, str]]] = {}
     led: set[str] = set()
+    parts = {
+        each.target
+        for each in graph.links.values()
+        if each.kind == "contains" and each.source in wanted
+    }
     for key, relation in graph.links.items():
         parent, child = relation.source, relation.target
         if relation.kind in ("applies_to", "targets"):
             parent, child = child, parent
-        if parent in wanted and child in wanted:
+        if (
+            parent in wanted
+            and child in wanted
+            and (relation.kind == "contains" or child not in parts)
+        ):
             children.setdefault(parent, []).append((child, key))
             led.add(child)
     branches, seen = [], set()
@@ -84,11 +93,14 @@ def settle(graph: Graph, before: dict[str, Slot], near: Slot) -> dict[str, Slot]
     for name, node in graph.nodes.items():
         if not node.at or owners.setdefault((node.at.column, node.at.row), name) != name:
             loose.append(name)
+    if not owners and len(graph.nodes.keys() - before.keys()) > 1:
+        before = {}  # nobody has placed anything, so several new nodes are worth a new layout
     if loose and not before:
         before = lay_out(graph, graph.nodes)
     new = [n for n in loose if n not in before or owners.setdefault(before[n], n) != n]
     slots = {name: slot for slot, name in owners.items()}
-    if len(new) > _PLACED_SINGLY or not slots:
+    has_neighbour = any(each.other(n) in slots for n in new[:1] for each in graph.relations(n))
+    if len(new) > (_PLACED_BESIDE if has_neighbour else _PLACED_SINGLY) or not slots:
         return slots | lay_out(graph, new, max((row + 1 for _column, row in owners), default=0))
     for name in new:
         others = (slots.get(each.other(name)) for each in graph.relations(name))

@@ -9,7 +9,17 @@ from textual.binding import Binding, BindingType
 
 from khtui import api
 from khtui.context.graph import editing
-from khtui.context.graph.model import TARGET_PREFIX, Edit, GraphItem, Mapping, Mode, Node, Relation
+from khtui.context.graph.model import (
+    INFERRED_PREFIX,
+    TARGET_PREFIX,
+    Edit,
+    GraphItem,
+    Mapping,
+    Mode,
+    Node,
+    Relation,
+)
+from khtui.context.graph.task_map import Touched
 from khtui.tui import keys
 from khtui.tui.i18n import _
 from khtui.tui.jumps import OpenLine
@@ -17,8 +27,7 @@ from khtui.tui.panes.graph import flows
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.layout import lay_out, placing
 from khtui.tui.panes.graph.panel import Panel
-from khtui.tui.panes.graph.picture import TITLES
-from khtui.tui.panes.graph.scene import CodeScene, Scene
+from khtui.tui.panes.graph.scene import CodeScene
 from khtui.tui.panes.graph.view import GraphViewer
 from khtui.tui.work import spawn, spawned, tell
 
@@ -33,6 +42,7 @@ def _key(key: keys.Shared | str, action: str, label: str, name: str, show: bool 
 
 class GraphPane(GraphViewer):
     BINDINGS: ClassVar[list[BindingType]] = [
+        _key("full_stop", "whole", _("Task or all"), "whole", show=True),
         _key(keys.NEW, "flow('add')", _("New"), "add", show=True),
         _key("R", "flow('link')", _("Relate"), "link", show=True),
         _key(keys.EDIT, "flow('edit')", _("Edit"), "edit", show=True),
@@ -58,7 +68,7 @@ class GraphPane(GraphViewer):
         _key("exclamation_mark", "stale", _("Next stale mapping"), "stale"),
         _key("tab", "cycle(1)", _("Next relation or mapping"), "cycle"),
         _key("shift+tab", "cycle(-1)", _("Previous relation or mapping"), "cycle_back"),
-        _key("enter", "open", _("Follow the relation, open the code, or edit"), "open"),
+        _key("enter", "open", _("Open its detail or its code, follow it, or edit"), "open"),
         _key(keys.UNDO, "undo", _("Undo"), "undo"),
         _key("U,ctrl+r", "redo", _("Redo"), "redo"),
         _key("equals_sign", "lay_out", _("Lay the graph out"), "lay_out"),
@@ -70,15 +80,14 @@ class GraphPane(GraphViewer):
         _key("escape", "cancel", _("Cancel"), "cancel"),
     ]
 
-    _left: tuple[str, str, int, tuple[int, int]] = ("", "", TITLES, (0, 0))
-    """The semantic view's selection and window, while the implementation view is up."""
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if self.question.is_open:
             return False
         if action == "cancel":
-            return bool(self.item) or self.scene is not self.semantic
-        return self.scene is self.semantic or action in _IN_CODE_VIEW or parameters == ("search",)
+            return bool(self.item) or self.shows_code
+        if action == "lay_out":
+            return self.scene is self.semantic
+        return not self.shows_code or action in _IN_CODE_VIEW or parameters == ("search",)
 
     def action_flow(self, name: str) -> None:
         """Run the function of this name in `flows`."""
@@ -88,10 +97,19 @@ class GraphPane(GraphViewer):
         spawn(self, self.save)
 
     def action_cancel(self) -> None:
-        if self.scene is self.semantic:
-            self.select(self.node)
-        else:
+        if self.shows_code:
             self.action_view()
+        else:
+            self.select(self.node)
+
+    def action_whole(self) -> None:
+        if not self.task_view.slots:
+            tell(self, _("There is no task yet. Describe one at the prompt."))
+            return
+        node, self.prefers_task = self.node, self.scene is not self.task_view
+        self.redraw()
+        if node in self.scene.slots:
+            self.select(node)
 
     def action_cycle(self, step: int) -> None:
         items = ["", *(each.key for each in self.scene.attached(self.node))]
@@ -104,15 +122,19 @@ class GraphPane(GraphViewer):
             spawn(self, partial(self._show_code, symbol.name, symbol.path), replaces="code")
         elif isinstance(item := self.selected, Relation):
             self.select(item.other(self.node))
-        elif isinstance(item, Mapping):
+        elif isinstance(item, Mapping) or self.function:
             self.action_source()
-        else:
+        elif item and item.key.startswith(INFERRED_PREFIX):
+            self.action_flow("open_detail")
+        elif item or self.scene is self.semantic:
             self.action_flow("edit")
 
     def action_source(self) -> None:
         if isinstance(self.scene, CodeScene):
             symbol = self.scene.symbols[self.node]
             self.post_message(OpenLine(symbol.path, symbol.line))
+        elif function := self.function:
+            self.post_message(OpenLine(function.path, function.line))
         elif mapping := next(iter(self._mappings()), None):
             now = self.semantic.located.get(mapping)
             self.post_message(OpenLine(now.path, now.line) if now else OpenLine(mapping.path, 1))
@@ -135,8 +157,14 @@ class GraphPane(GraphViewer):
             self._go_on(item)
 
     def action_force(self, mode: Mode) -> None:
-        if item := self.selected:
+        item = self.selected
+        # What the graph itself forces can only be lifted there, so that is what the key does.
+        is_forced = item and item.mode.startswith("FORCE")
+        if self.scene is self.task_view and not (self.item or is_forced):
+            spawn(self, partial(flows.choose, self, self.node, pin=mode == "FORCE_INCLUDE"))
+        elif item:
             self.do(editing.toggle(self.graph, item, mode))
+            spawn(self, self.weigh_before_saving)
 
     def action_accept(self) -> None:
         if (item := self.selected) and item.proposed:
@@ -147,7 +175,7 @@ class GraphPane(GraphViewer):
 
     def action_review(self, step: int = 1) -> None:
         """Go to a proposal: nodes first, since accepting one settles most of what hangs on it."""
-        waiting = [each for each in self.graph.items.values() if each.proposed]
+        waiting = [each for each in self.in_view() if each.proposed]
         nodes = [each for each in waiting if isinstance(each, Node)]
         self._next_of((nodes or waiting)[::step], _("No proposal is waiting."))
 
@@ -171,20 +199,21 @@ class GraphPane(GraphViewer):
         self.redraw()
 
     def action_view(self) -> None:
-        if self.scene is self.semantic:
-            self.converse(self._choose_code)
+        if self.shows_code:
+            self.enter(
+                self.task_view if self.prefers_task and self.task_view.slots else self.semantic
+            )
         else:
-            self.node, self.item, self.canvas.zoom, self.canvas.origin = self._left
-            self._enter(self.semantic)
+            self.converse(self._choose_code)
 
     async def action_task(self) -> None:
         if isinstance(self.scene, CodeScene):
             symbol = self.scene.symbols[self.node]
             target = f"{symbol.path}:{symbol.name}"
-        elif isinstance(item := self.selected, Mapping):
+        elif isinstance(item := self.function or self.selected, Mapping | Touched):
             target = item.place
         else:
-            target = self.node and TARGET_PREFIX + self.node
+            target = TARGET_PREFIX + self.node if self.node in self.graph.nodes else ""
         await self.ide.action_composer(target)
 
     @on(Panel.Clicked, "Canvas")
@@ -204,7 +233,7 @@ class GraphPane(GraphViewer):
 
     def _go_on(self, settled: GraphItem) -> None:
         at_next = self.selected and self.selected.proposed
-        if settled.proposed and not at_next and any(e.proposed for e in self.graph.items.values()):
+        if settled.proposed and not at_next and any(e.proposed for e in self.in_view()):
             self.action_review()
 
     def _next_of(self, items: Sequence[Any], otherwise: str) -> None:
@@ -222,7 +251,9 @@ class GraphPane(GraphViewer):
 
     async def _choose_code(self) -> None:
         mapping = next((each for each in self._mappings() if each.symbol), None)
-        if mapping and (now := self.semantic.located.get(mapping, mapping)).symbol:
+        if function := self.function:
+            await self._show_code(function.symbol, function.path)
+        elif mapping and (now := self.semantic.located.get(mapping, mapping)).symbol:
             await self._show_code(now.symbol, now.path)
         elif symbol := await self.question.text(_("Around which symbol?")):
             await self._show_code(symbol, "")
@@ -230,14 +261,6 @@ class GraphPane(GraphViewer):
     async def _show_code(self, symbol: str, path: str) -> None:
         with flows.waiting(self, _("reading the code")):
             around = await self.link.invoke(api.graph_surroundings, symbol=symbol, path=path)
-        if self.scene is self.semantic:
-            self._left = (self.node, self.item, self.canvas.zoom, self.canvas.origin)
-        scene = CodeScene(around)
-        self.node = scene.centre
+        self.enter(scene := CodeScene(around))
         self.canvas.centre(scene, scene.centre)
-        self._enter(scene)
-
-    def _enter(self, scene: Scene) -> None:
-        self.scene = scene
-        self.redraw()
-        self.refresh_bindings()
+        self.select(scene.centre)

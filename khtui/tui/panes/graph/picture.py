@@ -2,48 +2,23 @@
 
 from collections.abc import Iterator
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
 from khtui.core.text import printable
-from khtui.tui.panes.graph.layout import Slot
-from khtui.tui.panes.graph.scene import Scene, Wire
+from khtui.tui.panes.graph.grid import Cell, Grid
+from khtui.tui.panes.graph.scene import Wire
 from khtui.tui.widgets.lines import Span, runs
 
 _LEFT, _RIGHT, _UP, _DOWN = 1, 2, 4, 8
 _LINES = " ───│╯╰┴│╮╭┬│┤├┼"
 _MOST_WIRES = 150
 """Past this, more lines would only hide the selected node's."""
-_LANES = 3
-Cell = tuple[int, int]
-
-
-class Level(NamedTuple):
-    """How many cells a slot takes, and how many of them its node takes."""
-
-    width: float
-    height: float
-    box_width: int = 1
-    box_height: int = 1
-
-    def corner(self, slot: Slot) -> Cell:
-        return int(slot[0] * self.width // 1), int(slot[1] * self.height // 1)
-
-
-LEVELS = (
-    Level(50, 5, 34, 4),
-    Level(40, 2, 24),
-    Level(28, 1, 22),
-    *(Level(28, 1 / 1.5**step) for step in range(40)),
-)
-"""Boxes with text, titles with labelled lines, titles alone, then ever denser marks."""
-TITLES = 1
 
 
 class Picture:
-    def __init__(self, scene: Scene, level: Level, origin: Cell, size: Cell) -> None:
-        self._scene, self._level, self._origin = scene, level, origin
+    def __init__(self, grid: Grid, origin: Cell, size: Cell) -> None:
+        self._grid, self._scene, self._level, self._origin = grid, grid.scene, grid.level, origin
         self._width, self._height = size
         self._cells = [[(" ", "")] * self._width for _ in range(self._height)]
         self._joins: dict[Cell, int] = {}
@@ -53,7 +28,12 @@ class Picture:
     def draw(self, node: str, relation: str) -> "Picture":
         seen = dict(self._in_view())
         wires: dict[str, Wire] = {}
-        for name in seen if self._level.box_width > 1 else ():
+        nearest_first = (
+            sorted(seen, key=lambda name: not 0 <= seen[name][1] < self._height)
+            if self._level.box_width > 1
+            else []
+        )
+        for name in nearest_first:
             if (room := _MOST_WIRES - len(wires)) > 0:
                 wires.update((each.key, each) for each in islice(self._scene.wires(name), room))
         own = list(self._scene.wires(node)) if node in self._scene.slots else []
@@ -78,19 +58,18 @@ class Picture:
         return [runs(row) for row in self._cells]
 
     def _in_view(self) -> Iterator[tuple[str, Cell]]:
-        level, (left, top) = self._level, self._origin
-        first, last = (left - level.box_width) / level.width, (left + self._width) / level.width
-        high, low = (top - level.box_height) / level.height, (top + self._height) / level.height
-        for name, slot in self._scene.slots.items():
-            if high < slot[1] < low and first < slot[0] < last:
-                yield name, self._cell(slot)
+        for name in self._grid.in_view(self._origin, (self._width, self._height)):
+            yield name, self._cell(name)
 
-    def _cell(self, slot: Slot) -> Cell:
-        x, y = self._level.corner(slot)
+    def _cell(self, name: str) -> Cell:
+        x, y = self._grid.corner(self._scene.slots[name])
         return x - self._origin[0], y - self._origin[1]
 
     def _box(self, name: str, cell: Cell, selected: bool) -> None:
-        box, width, (x, y) = self._scene.box(name), self._level.box_width, cell
+        width, (x, y) = self._grid.width(name), cell
+        if not -self._level.box_height < y < self._height:
+            return
+        box = self._scene.box(name)
         role, hit = "cursor" if selected else box.role, (name, "")
         title = f"{box.glyph} {box.title}"
         if width == 1:
@@ -104,31 +83,26 @@ class Picture:
                 self._write((x, y + down), text, role, hit)
 
     def _wire(self, wire: Wire) -> tuple[Cell, str]:
-        """Draw the line, and return its label, which stands on its last stretch."""
-        level, slots = self._level, self._scene.slots
-        start, end = sorted((slots[wire.source], slots[wire.target]))
-        forwards = end == slots[wire.target]
-        (x1, y1), (x2, y2) = self._cell(start), self._cell(end)
-        middle, gap = min(1, level.box_height - 1), int(level.width) - level.box_width
-        x1, y1, y2 = x1 + level.box_width, y1 + middle, y2 + middle
-        if gap < _LANES + 2:
+        """Draw the line, and return its label, which stands on a stretch that is its own."""
+        grid = self._grid
+        if self._level.box_width == 1:
             return (0, 0), ""
-        trunk = x1 + start[1] % _LANES * self._scene.parts_lines
-        path = [(x1 - 1, y1), (trunk, y1)]
-        if start[0] == end[0]:
-            path += [(trunk, y2), (x1 - 1, y2)]
-        elif start[0] + 1 == end[0]:
-            path += [(trunk, y2), (x2, y2)]
-        else:  # along the empty row under the far node's, so as not to seem to pass through others
-            lane, turn = y2 - middle + int(level.height) - 1, x2 - gap + _LANES - 1
-            path += [(trunk, lane), (turn, lane), (turn, y2), (x2, y2)]
-        for a, b in pairwise(path):
+        (start, end), route = grid.ends(wire), grid.route(wire)
+        (x1, y1), (x2, y2) = self._cell(start), self._cell(end)
+        y1, trunk, port = y1 + grid.middle, x1 + route.trunk, y2 + route.port
+        for a, b in pairwise(
+            [(x1 + 1, y1), (trunk, y1), (trunk, port), (x2 + 1, port), (x2 + 1, y2)]
+        ):
             self._line(a, b, wire.role)
-        label = _fitted(wire.label, gap - _LANES - 2).rstrip() if level.height > 1 else ""
-        if start[0] == end[0]:
-            return (x1 + _LANES, y2 - 1 if label else y2), f"{'↓' if forwards else '↑'}{label}"
+        forwards = end == wire.target
+        label = " ".join(printable(wire.label).split()) if self._level.height > 1 else ""
+        if x1 == x2:  # it comes back under the lower node
+            cell = (x2 + 2, port) if port > y2 else (x2 + grid.width(end), port)
+            return cell, f"◄{label}" if forwards else f"{label}─►"
         text = f"{label}─►" if forwards else f"◄{label}─"
-        return (x2 - gap + _LANES, y2), text.rjust(gap - _LANES - cell_len(text) + len(text), "─")
+        if route.labelled_first:
+            return (trunk - cell_len(text), y1), text
+        return (x2 - cell_len(text), port), text
 
     def _line(self, a: Cell, b: Cell, role: str) -> None:
         (x1, y1), (x2, y2) = sorted((a, b))

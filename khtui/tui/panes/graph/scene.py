@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.cells import chop_cells, set_cell_size
 
 from khtui.context.graph.model import (
+    TARGET_PREFIX,
     Graph,
     GraphItem,
     Located,
@@ -17,8 +18,9 @@ from khtui.context.graph.model import (
     Surroundings,
     Symbol,
 )
+from khtui.context.graph.reach import why_never_sent
 from khtui.core.text import first_line
-from khtui.tui.i18n import _
+from khtui.tui.i18n import _, translated
 from khtui.tui.panes.graph.layout import OutlineRow, Slot, forest, settle
 from khtui.tui.widgets.lines import Line, Span
 from khtui.tui.words import state_word
@@ -66,6 +68,8 @@ class Scene(ABC):
     slots: dict[str, Slot]
     parts_lines = True
     """Whether lines from different nodes of one column keep apart."""
+    is_stacked = False
+    """Whether each node has a row to itself, so that its wires can drop from under it."""
 
     @abstractmethod
     def box(self, name: str) -> Box: ...
@@ -101,6 +105,8 @@ class SemanticScene(Scene):
         self._lent: dict[str, Slot] = {}
         """Where the pane put nodes that had no place of their own. Undoing a move returns there."""
         self.located: dict[Mapping, Located] = {}
+        self.pinned: Sequence[str] = ()
+        """The sources that the session has pinned."""
 
     def follow(self, graph: Graph, near: Slot) -> None:
         self.graph, self.slots = graph, settle(graph, self._lent, near)
@@ -110,6 +116,14 @@ class SemanticScene(Scene):
         now = self.located.get(item) if isinstance(item, Mapping) else None
         return bool(now and now.state != "fresh")
 
+    def never_sent(self, node: Node) -> str:
+        def is_gone(mapping: Mapping) -> bool:
+            return mapping in self.located and self.located[mapping].state == "gone"
+
+        if TARGET_PREFIX + node.id in self.pinned:
+            return ""
+        return translated(why_never_sent(self.graph, node, is_gone))
+
     def box(self, name: str) -> Box:
         node = self.graph.nodes[name]
         mark, role = _marked(node)
@@ -117,6 +131,8 @@ class SemanticScene(Scene):
             mark, role = f"{mark}!", role or "warn"
         if node.status != "active":
             role = "muted"
+        elif self.never_sent(node):
+            mark, role = f"{mark}∅", "warn"
         title = f"{mark} {node.title}".lstrip()
         glyph, kind = KINDS[node.kind]
         return Box(glyph, title, node.text[:200] or kind, role)
@@ -138,16 +154,13 @@ class SemanticScene(Scene):
         status = "" if node.status == "active" else state_word(node.status)
         facts = " · ".join(filter(None, [kind, node.task_type, status]))
         title = Line((f"{glyph} {node.title} ", "heading"), (facts, "muted"), _mode(node))
-        said = " ".join(node.text[:400].split())
+        said = " ".join(node.text[:400].removeprefix(f"{node.title}\n").split())
+        if why := self.never_sent(node):
+            return [title, *wrapped(f"{why} {_('R relates · m maps · p pins')}", room, "warn")]
         if node.origin and node.origin.session:
             turn = _("turn {turn}: ").format(turn=node.origin.turn)
             said = f"{turn}{first_line(node.origin.quote, 200)} {said}"
-        width, height = room
-        wrapped = textwrap.wrap(said, width, max_lines=height, placeholder=" …")
-        rows = [part for row in wrapped for part in chop_cells(row, width)]  # wide characters
-        if len(rows) > height:
-            rows[height - 1 :] = [set_cell_size(rows[height - 1], width - 1) + "…"]
-        return [title, *(Line((row, "muted")) for row in rows)]
+        return [title, *wrapped(said, room)]
 
     def item_line(self, name: str, item: GraphItem) -> Line:
         if isinstance(item, Relation):
@@ -203,6 +216,15 @@ class CodeScene(Scene):
             Line((f"{symbol.name} ", "heading"), f"{symbol.path}:{symbol.line} · {symbol.how}"),
             Line((_("Enter centres on it · d opens the code · c goes back"), "muted")),
         ]
+
+
+def wrapped(text: str, room: tuple[int, int], role: str = "muted") -> list[Line]:
+    width, height = room
+    lines = textwrap.wrap(text, width, max_lines=height, placeholder=" …")
+    rows = [part for row in lines for part in chop_cells(row, width)]  # wide characters
+    if len(rows) > height:
+        rows[height - 1 :] = [set_cell_size(rows[height - 1], width - 1) + "…"]
+    return [Line((row, role)) for row in rows]
 
 
 def _marked(item: Node | Relation) -> Span:

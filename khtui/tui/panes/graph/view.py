@@ -8,7 +8,17 @@ from textual import on
 from textual.app import ComposeResult
 
 from khtui import api
-from khtui.agent.records import Edited, RecordAdded, Undone
+from khtui.agent.records import (
+    Configured,
+    ContextChosen,
+    Edited,
+    Judged,
+    RecordAdded,
+    Stopped,
+    ToolAnswered,
+    Undone,
+    UserSaid,
+)
 from khtui.context.graph.model import (
     MAX_COORDINATE,
     Edit,
@@ -17,21 +27,29 @@ from khtui.context.graph.model import (
     GraphItem,
     Node,
 )
+from khtui.context.graph.task_map import Touched
+from khtui.context.manifest import Snapshot
 from khtui.core.errors import KhtuiError
 from khtui.core.events import Event
+from khtui.ledger.entries import LedgerGrew
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Ide, Pane
 from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.draft import Draft
+from khtui.tui.panes.graph.grid import TITLES
 from khtui.tui.panes.graph.layout import Slot, placing
 from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.scene import CodeScene, Scene, SemanticScene
+from khtui.tui.panes.graph.task_scene import TaskScene
+from khtui.tui.panes.graph.weighing import difference
 from khtui.tui.widgets.lines import LazyLines, Line, Span
-from khtui.tui.work import Work, converse, spawn
+from khtui.tui.work import Work, converse, spawn, tell
 
 _RETRY_SECONDS = 2
 _SETTLE_SECONDS = 0.05
+_FOLLOW_SECONDS = 0.3
+_STEPS = (UserSaid, ContextChosen, Configured, ToolAnswered, Edited, Undone, Judged, Stopped)
 _EMPTY = (
     _("The graph says what the system does, and what a change must respect."),
     _("i adds a node · F proposes capabilities for a folder"),
@@ -44,7 +62,15 @@ class GraphViewer(Pane):
         super().__init__(ide, id)
         self.work = Draft()
         self.semantic = SemanticScene()
+        self.task_view = TaskScene(self.semantic)
         self.scene: Scene = self.semantic
+        self.prefers_task = True
+        self.weight = ""
+        """What the last pin or exclusion did to the next request."""
+        self._before_saving: Snapshot | None = None
+        self._following = self._is_behind = False
+        self._windows: dict[Scene, tuple[str, str, int, tuple[int, int]]] = {}
+        """The selection and the window of each view that is not shown."""
         self.node = ""
         self.item = ""
         """The key of the node's relation or mapping, when one of those is selected."""
@@ -57,6 +83,7 @@ class GraphViewer(Pane):
         self._outline_rows: dict[str, int] = {}
         self._counts = (0, 0)
         self._offline = self._keeping = False
+        self.choosing = asyncio.Lock()
         self._talking = asyncio.Lock()
         """Drafts, saves and reloads reach the service in order."""
 
@@ -66,7 +93,16 @@ class GraphViewer(Pane):
 
     @property
     def selected(self) -> GraphItem | None:
-        return self.graph.items.get(self.item or self.node) if self.scene is self.semantic else None
+        return self.graph.items.get(self.item or self.node) if not self.shows_code else None
+
+    @property
+    def function(self) -> Touched | None:
+        """The selected function of the task view."""
+        return self.task_view.functions.get(self.node) if self.scene is self.task_view else None
+
+    @property
+    def shows_code(self) -> bool:
+        return isinstance(self.scene, CodeScene)
 
     def compose(self) -> ComposeResult:
         self.question.display = False
@@ -83,17 +119,49 @@ class GraphViewer(Pane):
         match event:
             case GraphChanged():
                 self.request_reload()
-            case RecordAdded(record=Edited() | Undone()):
-                spawn(self, self.check_mappings, replaces="check")
+            case RecordAdded() if isinstance(event.record, _STEPS):
+                if isinstance(event.record, Edited | Undone):
+                    spawn(self, self.check_mappings, replaces="check")
+                if event.session == self.session:
+                    self._fall_behind()
+            case LedgerGrew():
+                self._fall_behind()
 
     async def reload(self) -> None:
-        await self.read_graph()
+        try:
+            await self._read_task()
+        finally:
+            await self.read_graph()
         await self.check_mappings()
 
     async def read_graph(self) -> None:
         async with self._talking:
-            self.work.load(await self.link.invoke(api.graph_open))
+            self.work.load(await self.link.invoke(api.graph_open), self.task_view.task.suggested)
         self.redraw(reveal=False)
+
+    async def follow_task(self) -> None:
+        suggested = self.task_view.task.suggested
+        await self._read_task()
+        if suggested == self.task_view.task.suggested:
+            self.redraw(reveal=False)
+        else:
+            await self.read_graph()
+
+    def enter(self, scene: Scene) -> None:
+        """Show another view, as it was left."""
+        self._switch(scene)
+        self.redraw()
+
+    async def weigh_before_saving(self) -> None:
+        if not self._before_saving and self.task_view.task.text:
+            async with self._talking:
+                self._before_saving = await self.link.invoke(api.context_weigh, self.session)
+
+    async def show_weight(self, before: Snapshot) -> None:
+        after = await self.link.invoke(api.context_weigh, self.session)
+        self.weight, detail = difference(before, after)
+        self.show_header()
+        tell(self, f"{self.weight}\n{detail}")
 
     async def check_mappings(self) -> None:
         if mappings := self.graph.mappings():
@@ -103,12 +171,18 @@ class GraphViewer(Pane):
 
     async def save(self) -> None:
         async with self._talking:
-            self.work.apply(placing(self.graph, self.semantic.slots))  # it reopens as it looks now
+            if self.scene is self.semantic:  # it reopens as it looks now
+                slots, passing = self.semantic.slots, self.work.suggested - self.work.unsaved
+                self.work.apply(placing(self.graph, {n: slots[n] for n in slots.keys() - passing}))
             await self._send_draft()
-            edits = self.work.edits(self.work.unsaved)
+            edits = self.work.to_save()
             await self.link.invoke(api.graph_save, edits=edits)
             self.work.mark_saved(edits)
+            before, self._before_saving = self._before_saving, None
         self.show_header()
+        self._fall_behind()
+        if before:
+            await self.show_weight(before)
 
     def do(self, edits: Sequence[Edit], select: GraphItem | None = None) -> None:
         self.work.do(edits)
@@ -116,6 +190,8 @@ class GraphViewer(Pane):
 
     def edited(self, select: GraphItem | None) -> None:
         if select and select.key in self.graph.items:
+            if self.scene is self.task_view:  # to know whether it is drawn there
+                self._follow_graph()
             self._point_at(select)
         self.redraw()
         if not self._keeping:
@@ -123,7 +199,7 @@ class GraphViewer(Pane):
             spawn(self, self._keep_draft)
 
     def select(self, node: str, item: str = "") -> None:
-        self.node, self.item = node, item
+        self._go_to(node, item)
         self._show_selection(reveal=True)
 
     def carry(self, node: str, slot: Slot) -> None:
@@ -147,7 +223,12 @@ class GraphViewer(Pane):
 
     def redraw(self, *, reveal: bool = True) -> None:
         was_at = self.scene.slots.get(self.node, (0, 0))
-        self.semantic.follow(self.graph, was_at)
+        self._follow_graph()
+        if not self.shows_code and not self.question.is_open:
+            has_task = self.prefers_task and self.task_view.slots
+            if (wanted := self.task_view if has_task else self.semantic) is not self.scene:
+                self._switch(wanted)
+                was_at = (0, 0)
         if self.node not in (slots := self.scene.slots):
             away = {n: 4 * abs(c - was_at[0]) + abs(r - was_at[1]) for n, (c, r) in slots.items()}
             self.node = min(away, key=away.__getitem__, default="")
@@ -158,11 +239,17 @@ class GraphViewer(Pane):
             self._outline = LazyLines(len(branches), lambda row: scene.outline_line(branches[row]))
         stale = (m for m, now in self.semantic.located.items() if now.state != "fresh")
         self._counts = (
-            sum(item.proposed for item in self.graph.items.values()),
+            sum(item.proposed for item in self.in_view()),
             sum(self.graph.items.get(mapping.key) is not None for mapping in stale),
         )
         self.show_header()
         self._show_selection(reveal=reveal)
+
+    def in_view(self) -> list[GraphItem]:
+        """All the graph's items or, in the task view, the nodes that are drawn."""
+        if self.scene is not self.task_view:
+            return list(self.graph.items.values())
+        return [self.graph.nodes[name] for name in self.scene.slots if name in self.graph.nodes]
 
     def show_header(self) -> None:
         proposed, stale = self._counts
@@ -170,6 +257,7 @@ class GraphViewer(Pane):
             (self.busy, "{}", "accent"),
             (self._offline, _("offline, edits are held here"), "bad"),
             (len(self.work.unsaved), _("{} unsaved (^S)"), "warn"),
+            (self.weight, "{}", "accent"),
             (proposed, _("{} proposed (])"), "accent"),
             (stale, _("{} stale (!)"), "warn"),
         ]
@@ -177,16 +265,62 @@ class GraphViewer(Pane):
         if isinstance(self.scene, CodeScene):
             title = _("Implementation · {name}").format(name=self.scene.around.centre.name)
             facts[3:] = [(translated(self.scene.around.note), "{}", "muted")]
+        elif self.scene is self.task_view:
+            task = self.task_view.task
+            title = _("Task · functions: {count}").format(count=len(task.functions))
+            facts.append((task.more, _("{} not drawn"), "muted"))
         spans: list[Span] = [(f" · {text.format(n)}", role) for n, text, role in facts if n]
         line = Line((title, "heading"), *spans)
         if [line.text] != [each.text for each in self._header.lines]:
             self._header.show_lines([line])
 
+    def _follow_graph(self) -> None:
+        self.semantic.follow(self.graph, self.semantic.slots.get(self.node, (0, 0)))
+        self.task_view.follow()
+
+    def _switch(self, scene: Scene) -> None:
+        canvas = self.canvas
+        if not self.shows_code:
+            self._windows[self.scene] = (self.node, self.item, canvas.zoom, canvas.origin)
+        first = ("", "", TITLES, (-1, 0))
+        self.node, self.item, canvas.zoom, canvas.origin = self._windows.pop(scene, first)
+        self.scene = scene
+        self.refresh_bindings()
+
     def _point_at(self, item: GraphItem) -> None:
         if isinstance(item, Node):
-            self.node, self.item = item.id, ""
+            self._go_to(item.id, "")
         else:
-            self.node, self.item = self.node if self.node in item.ends else item.ends[0], item.key
+            self._go_to(self.node if self.node in item.ends else item.ends[0], item.key)
+
+    def _go_to(self, node: str, item: str) -> None:
+        if self.scene is self.task_view and node not in self.scene.slots:
+            self.prefers_task = False
+            self.enter(self.semantic)
+        self.node, self.item = node, item
+
+    async def _read_task(self) -> None:
+        session = self.session
+        task = await self.link.invoke(api.graph_task, session)
+        if session == self.session:
+            self.task_view.task, self.semantic.pinned = task, task.pinned
+
+    def _fall_behind(self) -> None:
+        """Read the task again soon. However fast the agent works, one reading runs at a time."""
+
+        async def catch_up() -> None:
+            try:
+                while self._is_behind:
+                    await asyncio.sleep(_FOLLOW_SECONDS)
+                    self._is_behind = False
+                    await self.follow_task()
+            finally:
+                self._following = False
+
+        self._is_behind = True
+        if not self._following:
+            self._following = True
+            spawn(self, catch_up)
 
     def _show_selection(self, *, reveal: bool) -> None:
         node, attached = self.node, self.scene.attached(self.node)

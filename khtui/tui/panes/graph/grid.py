@@ -1,0 +1,244 @@
+"""From slots to cells: the size of each column and row, and the way that each wire takes."""
+
+from bisect import bisect_left
+from collections import Counter
+from itertools import accumulate, count
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from khtui.tui.panes.graph.layout import Slot
+from khtui.tui.panes.graph.scene import Scene, Wire
+
+Cell = tuple[int, int]
+_LANES, _MOST_LANES = 3, 6
+_MOST_FITTED = 400
+"""Measuring more nodes than this at each edit would be felt."""
+_AROUND_TITLE, _AROUND_LABEL = 4, 4
+_NARROWEST, _WIDEST = 22, 64
+_MOST_STRETCH = 12
+
+
+class Level(NamedTuple):
+    """How many cells a slot takes, and how many of them its node takes."""
+
+    width: float
+    height: float
+    box_width: int = 1
+    box_height: int = 1
+
+
+LEVELS = (
+    Level(52, 5, 34, 4),
+    Level(42, 2, 24),
+    Level(28, 1, 22),
+    *(Level(28, 1 / 1.5**step) for step in range(40)),
+)
+"""Boxes with text, titles with labelled lines, titles alone, then ever denser marks."""
+TITLES = 1
+
+
+class Route(NamedTuple):
+    trunk: int
+    """How far right of its first node's corner it turns up or down."""
+    port: int
+    """On which line of its second node's row it arrives."""
+    labelled_first: bool = False
+    """Its label stands by its first node, since many wires arrive at the second."""
+
+
+class Axis:
+    """Where each column, or each row, starts. Those without a size of their own take `step`."""
+
+    def __init__(self, step: float, sizes: dict[int, int]) -> None:
+        self._step, self._sized = step, sorted(sizes)
+        self._extra = list(accumulate((sizes[at] - step for at in self._sized), initial=0.0))
+
+    def start(self, at: int) -> int:
+        extra = self._extra[bisect_left(self._sized, at)] - self._extra[bisect_left(self._sized, 0)]
+        return int((at * self._step + extra) // 1)
+
+    def moved(self, at: int, cells: int) -> int:
+        """The one that starts nearest to so many cells from this one."""
+        goal, way = self.start(at) + cells, 1 if cells > 0 else -1
+        if not self._sized:
+            return at + round(cells / self._step)
+        while abs(self.start(at + way) - goal) < abs(self.start(at) - goal):
+            at += way
+        return at
+
+
+class Grid:
+    """Slots of one size, which cost nothing to work out however large the scene."""
+
+    def __init__(self, scene: Scene, level: Level) -> None:
+        self.scene, self.level = scene, level
+        self.across, self.down = Axis(level.width, {}), Axis(level.height, {})
+        self.middle = min(1, level.box_height - 1)
+        """The line of a box at which wires meet it."""
+
+    def corner(self, slot: Slot) -> Cell:
+        return self.across.start(slot[0]), self.down.start(slot[1])
+
+    def width(self, name: str) -> int:
+        return self.level.box_width
+
+    def in_view(self, origin: Cell, size: Cell) -> list[str]:
+        level, (left, top) = self.level, origin
+        first, last = (left - level.box_width) / level.width, (left + size[0]) / level.width
+        high, low = (top - level.box_height) / level.height, (top + size[1]) / level.height
+        slots = self.scene.slots.items()
+        return [name for name, slot in slots if high < slot[1] < low and first < slot[0] < last]
+
+    def extent(self, bounds: tuple[Slot, Slot]) -> tuple[Cell, Cell]:
+        """The top left cell and the size of all that is drawn, given the outermost slots."""
+        (left, top), (right, bottom) = map(self.corner, bounds)
+        return (left, top), (
+            right - left + self.level.box_width,
+            bottom - top + self.level.box_height,
+        )
+
+    def ends(self, wire: Wire) -> tuple[str, str]:
+        """The node on the left, or else the upper one, and then the other."""
+        slots = self.scene.slots
+        is_forwards = slots[wire.source] < slots[wire.target]
+        return (wire.source, wire.target) if is_forwards else (wire.target, wire.source)
+
+    def route(self, wire: Wire) -> Route:
+        start, end = map(self.scene.slots.get, self.ends(wire))
+        assert start and end
+        trunk = self.level.box_width + start[1] % _LANES * self.scene.parts_lines
+        return Route(trunk, self.middle if end[0] == start[0] + 1 else int(self.level.height) - 1)
+
+
+class FittedGrid(Grid):
+    """Columns as wide as their titles and labels, and rows with a line for each label."""
+
+    def __init__(self, scene: Scene, level: Level, room: Cell) -> None:
+        super().__init__(scene, level)
+        self._room = room
+        self._wires = {wire.key: wire for name in scene.slots for wire in scene.wires(name)}
+        self._widths = {name: self._natural_width(name) for name in scene.slots}
+        self._ports: dict[str, int] = {}
+        self._trunks: dict[str, int] = {}
+        self._labelled_first = self._fanning_in()
+        self._fit_rows()
+        self._fit_stack() if scene.is_stacked else self._fit_columns()
+
+    def width(self, name: str) -> int:
+        return self._widths[name]
+
+    def in_view(self, origin: Cell, size: Cell) -> list[str]:
+        return list(self.scene.slots)
+
+    def extent(self, bounds: tuple[Slot, Slot]) -> tuple[Cell, Cell]:
+        (left, top), slots = self.corner(bounds[0]), self.scene.slots
+        ends = (self.across.start(slot[0]) + self._widths[name] for name, slot in slots.items())
+        bottom = self.down.start(bounds[1][1] + 1)
+        return (left, top), (max(ends, default=left) - left, bottom - top)
+
+    def route(self, wire: Wire) -> Route:
+        key = wire.key
+        return Route(self._trunks[key], self._ports[key], key in self._labelled_first)
+
+    def _natural_width(self, name: str) -> int:
+        box = self.scene.box(name)
+        width = cell_len(box.title) + cell_len(box.glyph) + _AROUND_TITLE - 1
+        return max(width, self.level.box_width * (self.level.box_height > 1))
+
+    def _span(self, wire: Wire) -> int:
+        return abs(self.scene.slots[wire.source][0] - self.scene.slots[wire.target][0])
+
+    def _fanning_in(self) -> set[str]:
+        leaving = Counter(self.ends(wire)[0] for wire in self._wires.values())
+        short = {key: self.ends(w) for key, w in self._wires.items() if self._span(w) == 1}
+        arriving = Counter(end for _start, end in short.values())
+        return {key for key, (a, b) in short.items() if leaving[a] == 1 and arriving[b] > 1}
+
+    def _fit_rows(self) -> None:
+        slots, level = self.scene.slots, self.level
+        heights = {row: level.box_height for _column, row in slots.values()}
+        taken = Counter({self.ends(self._wires[key])[1] for key in self._labelled_first})
+        # Any other wire would cross boxes, so it gets a line below those of the short ones.
+        for key, wire in sorted(self._wires.items(), key=lambda pair: self._span(pair[1]) != 1):
+            end = self.ends(wire)[1]
+            row = slots[end][1]
+            if key in self._labelled_first:
+                self._ports[key] = self.middle
+            elif self._span(wire) == 1:
+                self._ports[key] = self.middle + taken[end]
+                taken[end] += 1
+            else:
+                self._ports[key] = heights[row]
+            heights[row] = max(heights[row], self._ports[key] + 1)
+        airy = {row: max(height, int(level.height)) for row, height in heights.items()}
+        fits = sum(airy.values()) <= self._room[1] + 1
+        self.down = Axis(level.height, airy) if fits else Axis(level.box_height, heights)
+
+    def _fit_stack(self) -> None:
+        """Each node has a row to itself, so a column is only as wide as its wires' labels."""
+        sizes: dict[int, int] = {}
+        for wire in self._wires.values():
+            column = self.scene.slots[self.ends(wire)[0]][0]
+            sizes[column] = max(sizes.get(column, 0), cell_len(wire.label) + _AROUND_LABEL + 1)
+            self._trunks[wire.key] = 1
+        self.across = Axis(self.level.width, sizes)
+        for name, (column, _row) in self.scene.slots.items():
+            room = self._room[0] - self.across.start(column) - 2
+            self._widths[name] = min(self._widths[name], max(_NARROWEST, room))
+
+    def _fit_columns(self) -> None:
+        slots = self.scene.slots
+        boxes: dict[int, int] = {}
+        for name, (column, _row) in slots.items():
+            boxes[column] = max(boxes.get(column, 0), self._widths[name])
+        before, after = Counter[int](), Counter[int]()  # room for labels on each side of the lanes
+        for key, wire in self._wires.items():
+            start, end = (slots[each][0] for each in self.ends(wire))
+            side, column = (before, start) if key in self._labelled_first else (after, end - 1)
+            if start != end:
+                side[column] = max(side[column], cell_len(wire.label) + _AROUND_LABEL - 1)
+        lanes = self._lanes()
+        gaps = {
+            c: before[c] + max(lanes.get(c, {"": 0}).values()) + 2 + max(2, after[c]) for c in boxes
+        }
+        last = max(boxes, default=0)
+        room = self._room[0] - 2 - sum(gaps.values()) + (after[last] or 2) * bool(boxes)
+        caps = range(max(_WIDEST, room), _NARROWEST - 1, -1)
+        fitting = (cap for cap in caps if sum(min(cap, each) for each in boxes.values()) <= room)
+        cap = next(fitting, min(_WIDEST, max(_NARROWEST, self._room[0] - 4)))
+        boxes = {column: min(cap, width) for column, width in boxes.items()}
+        self._widths = {name: min(cap, width) for name, width in self._widths.items()}
+        spare = max(0, room - sum(boxes.values())) // max(1, len(boxes) - 1)
+        stretch = min(_MOST_STRETCH, spare)
+        self.across = Axis(self.level.width, {c: boxes[c] + gaps[c] + stretch for c in boxes})
+        for key, wire in self._wires.items():
+            column = slots[self.ends(wire)[0]][0]
+            self._trunks[key] = (
+                boxes[column] + before[column] + 1 + lanes[column][self._bundle(wire)]
+            )
+
+    def _bundle(self, wire: Wire) -> str:
+        """The node whose wires share this one's trunk."""
+        return self.ends(wire)[wire.key in self._labelled_first]
+
+    def _lanes(self) -> dict[int, dict[str, int]]:
+        """For each column, a lane for each bundle. Those that pass the same row keep apart."""
+        slots = self.scene.slots
+        rows: dict[tuple[int, str], list[int]] = {}
+        for wire in self._wires.values():
+            start, end = (slots[each] for each in self.ends(wire))
+            rows.setdefault((start[0], self._bundle(wire)), []).extend((start[1], end[1]))
+        lanes: dict[int, dict[str, int]] = {}
+        busy_until: dict[tuple[int, int], int] = {}
+        for (column, name), passed in sorted(rows.items(), key=lambda pair: min(pair[1])):
+            top = min(passed)
+            lane = next(n for n in count() if busy_until.get((column, n), top - 1) < top)
+            busy_until[column, lane] = max(passed)
+            lanes.setdefault(column, {})[name] = lane % _MOST_LANES
+        return lanes
+
+
+def grid_for(scene: Scene, level: Level, room: Cell) -> Grid:
+    is_fitted = level.height > 1 and len(scene.slots) <= _MOST_FITTED
+    return FittedGrid(scene, level, room) if is_fitted else Grid(scene, level)
