@@ -1,6 +1,7 @@
 """What the present task has touched: the functions that were sent, read, changed and executed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -9,12 +10,14 @@ import msgspec
 
 from khtui.agent.changes.journal import Journal, as_judged
 from khtui.agent.records import ContextChosen, ModelSaid, Record, ToolAnswered, UserSaid
+from khtui.agent.requests.injection import still_sent
 from khtui.agent.requests.screening import screened
 from khtui.agent.session import Session
 from khtui.agent.sessions import enter
 from khtui.code.parsing.source import Definition
 from khtui.context.graph.model import target_of
 from khtui.context.graph.task_map import TaskMap, Touched
+from khtui.context.manifest import tokens_by_source
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import PEOPLE, Effect, operation
@@ -46,13 +49,13 @@ def graph_task(call: Call, session: str) -> TaskMap:
         return TaskMap()
     task = TaskMap(said.text[:_TEXT_SHOWN], target_of(said.target or ""))
     task.pinned, task.dropped = config.pinned, config.dropped
+    task.sent = tokens_by_source(still_sent(opened))
     footprint = _Footprint(call)
     footprint.add_changes(opened)
     footprint.add_choices([*config.pinned, *config.dropped])
     for record in records:
         if isinstance(record, ContextChosen):
             footprint.add_sent(record)
-            task.sent = {each.source: each.tokens for each in record.snapshot.included}
     footprint.add_read(records)
     chosen = {*config.pinned, *config.dropped}
     ranked = sorted(
@@ -60,6 +63,9 @@ def graph_task(call: Call, session: str) -> TaskMap:
         key=lambda each: (not each.changed, each.place not in chosen, -each.sent - each.read),
     )
     task.functions, task.more = ranked[:MOST_FUNCTIONS], max(0, len(ranked) - MOST_FUNCTIONS)
+    # Not by rank, so that nothing moves from under the cursor when it is pinned.
+    sizes = Counter(each.path for each in ranked)
+    task.functions.sort(key=lambda e: (not e.changed, -sizes[e.path], e.path, e.line))
     task.nodes = list(filter(None, map(target_of, (*task.sent, *config.pinned, *config.dropped))))
     add_bearing(call, task)
     return task

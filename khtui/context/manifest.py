@@ -1,5 +1,6 @@
 """What was chosen for a turn, and why. Clients import this, so it imports nothing heavy."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -66,3 +67,10 @@ class Snapshot(msgspec.Struct, kw_only=True):
     def render(self) -> str:
         text = self.text or "Nothing matches. Name a function, a file or a subsystem.\n"
         return (text + "\n".join(self.notes)).rstrip("\n")
+
+
+def tokens_by_source(snapshots: Iterable[Snapshot]) -> dict[str, int]:
+    tokens: dict[str, int] = {}
+    for item in (each for snapshot in snapshots for each in snapshot.included):
+        tokens[item.source] = tokens.get(item.source, 0) + item.tokens
+    return tokens

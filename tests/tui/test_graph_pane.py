@@ -20,7 +20,7 @@ from khtui.tui.app import KhtuiApp
 from khtui.tui.panes.graph import flows
 from khtui.tui.panes.graph.pane import GraphPane
 from khtui.tui.selfcheck import screen_text, until, until_shown
-from tests.support.graphs import TREE, node, saved, store
+from tests.support.graphs import HERON, TREE, node, saved, store
 
 WAIT = 30
 
@@ -97,7 +97,7 @@ async def test_a_graph_is_built_by_keyboard_on_a_small_screen(ide):
     async with ide.open((80, 24)):
         await ide.keys("i", ("func",), ("[b]漢字\x1b[2J",), "m", ("net/seal.c",))
         await ide.see("= net/seal.c")
-        await ide.keys("x", "i", ("constr",), ("No sleep",), "R", ("漢",), ("",), "p", "=")
+        await ide.keys("x", "i", ("constr",), ("No sleep",), "p", "=")
         await ide.see("[■ [b]漢字␛[2J")
         await ide.see("◄applies to─[▲ + No sleep")
         assert (saved(ide.call), excluded_paths(ide.call)) == ({}, [])
@@ -157,7 +157,49 @@ async def test_proposals_are_reviewed_one_by_one(ide):
         await ide.keys("a", "x")
         await ide.save()
     nodes = ide.call.part(GraphStore).saved().nodes.values()
-    assert [each.proposed for each in nodes] == [False, True, True]
+    assert [each.proposed for each in nodes] == [False, True, True, True, True]
+
+
+async def test_a_capability_opens_into_detail(ide):
+    for number in range(6):
+        ide.repo.write(f"meters/heron{number}.c", HERON)
+    async with ide.open():
+        await ide.keys("F", ("meters",))
+        await ide.see("meters handles interrupts")
+        assert "heron3 handles" not in screen_text(ide.pilot)
+        await ide.keys("slash", ("meters handles",), "enter")
+        await ide.see("heron3 handles interrupts")
+
+
+async def test_a_new_rule_attaches_to_the_selection_and_a_loose_one_says_so(wired):
+    async with wired.open():
+        await wired.keys("slash", ("Sealing",), "i", ("constr",), ("Wipe keys",))
+        assert "wipe-keys applies_to seal" in wired.pane.graph.links
+        assert "∅" not in screen_text(wired.pilot)
+        await wired.keys("tab", "delete")
+        await wired.see("∅ Wipe keys")
+        await wired.see("Never sent unless named: it is attached to nothing.")
+
+
+async def test_labels_are_whole_and_each_edge_has_its_own(ide):
+    title = "A capability with a title of some length"
+    store(
+        ide.call,
+        *(node(name) for name in "abc"),
+        node("long", title=title),
+        Relation("a", "depends_on", "long"),
+        Relation("a", "conflicts_with", "long"),
+        Relation("a", "contains", "b"),
+        Relation("b", "supersedes", "long"),
+        Relation("c", "related_to", "long"),
+    )
+    async with ide.open((80, 24)):
+        await ide.see("Semantic · nodes: 4")
+        canvas = ide.pane.canvas
+        drawn = "\n".join("".join(text for text, _ in row) for row in canvas.picture.rows())
+        assert {key for _, key in canvas.picture.hits.values()} >= ide.pane.graph.links.keys()
+    for label in ("depends on", "conflicts", "contains", "supersedes", "related to", title):
+        assert drawn.count(label) == 1, drawn
 
 
 async def test_stale_code_shows_until_it_is_confirmed(wired):

@@ -23,7 +23,7 @@ PANES = {
     "ledger": (["f5"], "✗"),
     "code": (["f6", "f r i n g _ p u s h enter", "c"], "ring_test.c"),
     "context": (["f7"], "Enter shows the body"),
-    "graph": (["f8", "F . enter", "z"], "proposed"),
+    "graph": (["f8"], "changed, executed"),
     "memory": (["f9"], "name: context-compiler"),
     "board": (["f10", "i"], "Create it"),
 }

@@ -4,7 +4,7 @@ import hashlib
 
 import msgspec
 
-from khtui.agent.records import ContextChosen, Judged, SessionConfig, UserSaid
+from khtui.agent.records import ContextChosen, Judged, UserSaid
 from khtui.agent.requests.history import snapshots_from
 from khtui.agent.session import Session
 from khtui.context.compiler.compile import compile_context
@@ -19,14 +19,9 @@ _SHARE_OF_WINDOW = 8
 
 
 def snapshot_for(
-    call: Call,
-    session: Session,
-    text: str,
-    target: str | None = None,
-    window: int | None = None,
-    config: SessionConfig | None = None,
+    call: Call, session: Session, text: str, target: str | None = None, window: int | None = None
 ) -> Snapshot:
-    defaults, config = call.settings.context, config or session.config
+    defaults, config = call.settings.context, session.config
     budget = config.budget or defaults.budget
     selection = Selection(
         budget=min(budget, window // _SHARE_OF_WINDOW) if window else budget,
@@ -50,12 +45,10 @@ def _last_findings(call: Call, session: Session) -> tuple[tuple[str, int], ...]:
     return tuple((each.path, each.line) for each in failing_first)
 
 
-def snapshot_with(
-    call: Call, session: Session, said: UserSaid, window: int, config: SessionConfig | None = None
-) -> Snapshot:
+def snapshot_with(call: Call, session: Session, said: UserSaid, window: int) -> Snapshot:
     """The snapshot that goes with a message. Where nothing is added unasked, it has only pins."""
     text = said.text if call.settings.context.auto_inject or said.target else ""
-    return snapshot_for(call, session, text, said.target, window, config)
+    return snapshot_for(call, session, text, said.target, window)
 
 
 def inject(call: Call, session: Session, index: int, said: UserSaid, window: int) -> None:
@@ -71,13 +64,17 @@ def inject(call: Call, session: Session, index: int, said: UserSaid, window: int
         if not afresh:
             return
         snapshot = Snapshot(budget=call.settings.context.budget)  # what was excluded still goes
-    in_history = session.records[snapshots_from(session, session.base) :]
-    sent = (
-        each.snapshot for each in in_history if isinstance(each, ContextChosen) and not each.reused
-    )
     reuse = call.settings.context.reuse if session.config.reuse is None else session.config.reuse
-    reused = reuse and not afresh and any(each.text == snapshot.text for each in sent)
+    reused = (
+        reuse and not afresh and any(each.text == snapshot.text for each in still_sent(session))
+    )
     session.add(ContextChosen(index, snapshot, reused, choices, afresh))
+
+
+def still_sent(session: Session) -> list[Snapshot]:
+    """The snapshots that the history holds."""
+    records = session.records[snapshots_from(session, session.base) :]
+    return [e.snapshot for e in records if isinstance(e, ContextChosen) and not e.reused]
 
 
 def is_outdated(call: Call, session: Session) -> bool:

@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from msgspec.structs import replace
-
 from khtui.agent.records import ContextChosen, Preview, SessionConfig
-from khtui.agent.requests.injection import latest_message, snapshot_for, snapshot_with
+from khtui.agent.requests.injection import (
+    is_outdated,
+    latest_message,
+    snapshot_for,
+    snapshot_with,
+    still_sent,
+)
 from khtui.agent.requests.screening import chosen_exclusions, note_unmatched, screened
 from khtui.agent.sessions import Sessions, enter
 from khtui.context.exclusions import normalised, unmatched
-from khtui.context.manifest import Snapshot
+from khtui.context.manifest import tokens_by_source
 from khtui.context.recall import standing_items
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Refused
@@ -36,19 +40,13 @@ def context_preview(call: Call, session: str, text: str = "") -> Preview:
 
 
 @operation(Effect.READS, PEOPLE)
-def context_weigh(
-    call: Call, session: str, pinned: Sources | None = None, dropped: Sources | None = None
-) -> Snapshot:
-    """Compile the last message's snapshot again, with the present choices or with others."""
+def context_weigh(call: Call, session: str) -> dict[str, int]:
+    """Give each source's tokens in the snapshots of the next request, if no message comes first."""
     call, opened = enter(call, session)
-    config = opened.config
-    config = replace(
-        config,
-        pinned=config.pinned if pinned is None else pinned,
-        dropped=config.dropped if dropped is None else dropped,
-    )
+    if not is_outdated(call, opened):
+        return tokens_by_source(still_sent(opened))
     said, window = latest_message(opened)[1], opened.status.window
-    return snapshot_with(screened(call, opened), opened, said, window, config)
+    return tokens_by_source([snapshot_with(screened(call, opened), opened, said, window)])
 
 
 @operation(Effect.WRITES, OPERATORS)

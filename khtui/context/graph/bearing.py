@@ -8,7 +8,7 @@ from khtui.context.graph.call_map import Function
 from khtui.context.graph.calling_rules import is_marked
 from khtui.context.graph.inference import Inference
 from khtui.context.graph.model import Graph, GraphItem, Mapping
-from khtui.context.graph.selection import inherited_rules
+from khtui.context.graph.selection import inherited_rules, visible
 from khtui.context.graph.store import GraphStore
 from khtui.context.graph.task_map import TaskMap, Touched
 from khtui.context.graph.units import Unit
@@ -35,7 +35,10 @@ def add_bearing(call: Call, task: TaskMap) -> None:
     mapped = [each.node for each in saved.mappings() if each.place in symbols]
     rules = [name for name in (*mapped, *inferred.nodes) if _is_rule(saved, inferred, name)]
     names = [*task.nodes, *(each.capability for each in task.functions), *rules]
-    names += inherited_rules(saved, [name for name in (task.node, *names) if name in saved.nodes])
+    in_force = visible(call)
+    names += inherited_rules(
+        in_force, [name for name in (task.node, *names) if name in in_force.nodes]
+    )
     task.nodes = [name for name in dict.fromkeys(names) if name in known and name != task.node]
 
 

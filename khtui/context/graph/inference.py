@@ -34,7 +34,7 @@ MAX_FILES = 2000
 _FEW = 8
 """The most capabilities, and the most constraints, that are proposed side by side."""
 _FEW_UNITS = 4
-_LISTED = 16
+_LISTED = 20
 _NAMED = 4
 _TITLE_WIDTH = 100
 _DESCRIPTION = re.compile(rb'^MODULE_DESCRIPTION\("([^"\n]+)"\)', re.MULTILINE)
@@ -224,7 +224,10 @@ class Inference:
 
 def _account(capability: Capability, functions: list[Function], shown: list[Function]) -> str:
     entries = capability.entries
-    interfaces = Counter(each.interface.strip(".") for each in entries if each.interface)
+    ways = [each.interface.strip(".") for each in entries if each.interface]
+    if len(set(ways)) > _NAMED:  # then the tables say more than a few of their members would
+        ways = [each.partition(".")[0] for each in ways]
+    interfaces = Counter(ways)
     units = len({each.unit for each in entries})
     sentences = [
         f"In {units} modules and files" * (units > 1),
@@ -237,8 +240,9 @@ def _account(capability: Capability, functions: list[Function], shown: list[Func
 
 def _dependencies(parts: Sequence[Capability]) -> Iterator[Relation]:
     """Each part depends on the one whose entry points it calls the most."""
-    holders = {each.duty: part.id for part in parts for each in part.entries}
-    for part in parts:
+    named = [part for part in parts if _REST not in part.title]
+    holders = {each.duty: part.id for part in named for each in part.entries}
+    for part in named:
         own = {each.duty for each in part.entries}
         called = (duty for duty, _ in duties_called(part.entries).most_common() if duty not in own)
         if needed := next(filter(None, map(holders.get, called)), None):

@@ -38,6 +38,6 @@ class TaskMap(msgspec.Struct):
     suggested: list[GraphItem] = []
     """Proposals for its code. They are stored only if a person acts on them."""
     sent: dict[str, int] = {}
-    """The tokens of each source in the latest snapshot."""
+    """The tokens of each source in the snapshots that the history holds."""
     pinned: tuple[str, ...] = ()
     dropped: tuple[str, ...] = ()

@@ -16,7 +16,7 @@ from khtui.core.call import Caller
 from khtui.core.errors import KhtuiError, Refused
 from khtui.core.operations import as_text, find_operation
 from khtui.engines.messages import Reply
-from tests.support.graphs import node, saved, store
+from tests.support.graphs import node, saved, store, titled
 
 
 def run(call, name, caller=Caller.MODEL, **arguments):
@@ -27,39 +27,23 @@ def accept_all(call):
     graph_save(call, editing.accept(call.part(GraphStore).saved(), saved(call).values()))
 
 
-def test_capabilities_come_from_kconfig_kbuild_and_maintainers_and_never_from_calls(call):
-    run(call, "functional_infer", path="net/")
-    graph = call.part(GraphStore).saved()
-    assert all(each.proposed and each.mode == "AUTO" for each in graph.items.values())
-    assert {name: [each.place for each in graph.mappings(name)] for name in graph.nodes} == {
-        "part.wire-core": ["net/lock.c:wire_lock", "net/lock.c"],
-        "config.WIRE": ["net/queue.c:wire_pop", "net/queue.c"],
-        "config.SEAL": ["net/seal.c"],
-        "config.WIRE_STATS": ["net/stats.c:stats_read", "net/stats.c"],
-    }
-    assert set(graph.links) == {
-        "config.WIRE depends_on config.SEAL",
-        "config.WIRE contains config.WIRE_STATS",
-    }
-    assert graph.nodes["config.WIRE"].statement == (
-        "Wire transport\nCarries items over a wire. Built by CONFIG_WIRE. "
-        "Maintained under WIRE CORE."
-    )
-
-
 def test_analysis_refreshes_only_what_a_person_left_to_it(call, repo):
     functional_infer(call, "net")
+    assert all(each.proposed and each.mode == "AUTO" for each in saved(call).values())
     accept_all(call)
     graph = call.part(GraphStore).saved()
-    graph_save(call, editing.change(graph, graph.nodes["config.WIRE"], title="Mine"))
-    graph_save(call, editing.remove(graph, graph.nodes["config.WIRE_STATS"]))
-    repo.replace("net/Kconfig", "Sealing", "Seals")
+    lock, seal, wire = (titled(call)[title] for title in ("lock", "seal", "wire"))
+    graph_save(call, editing.change(graph, wire, text="Mine"))
+    graph_save(call, editing.remove(graph, lock))
+    for path in ("net/seal.c", "net/queue.c"):
+        repo.write(path, repo.read(path) + 'MODULE_DESCRIPTION("New words");\n')
     before = saved(call)
     assert run(call, "functional_infer", path="net").total == 0
     assert saved(call) == before
     assert functional_infer(call, "net").total == 0
-    assert [saved(call)[f"config.{name}"].title for name in ("WIRE", "SEAL")] == ["Mine", "Seals"]
-    assert "config.WIRE_STATS" not in saved(call)
+    assert saved(call)[wire.id].text == "Mine"
+    assert saved(call)[seal.id].text.startswith("New words. ")
+    assert lock.id not in saved(call)
 
 
 @pytest.mark.parametrize("path", ["none", "../", ".git", "MAINTAINERS"])

@@ -5,10 +5,14 @@ from dataclasses import replace
 import pytest
 from msgspec.structs import replace as changed
 
+from khtui.context.compiler.compile import compile_context
 from khtui.context.graph.model import Mapping, Relation, target_of
 from khtui.context.graph.operations import task_create
 from khtui.context.graph.places import locate, resolve
+from khtui.context.graph.reach import why_never_sent
 from khtui.context.graph.selection import MAX_STATEMENTS, excluded_paths, relevant
+from khtui.context.graph.store import GraphStore
+from khtui.context.manifest import Selection
 from khtui.core.errors import KhtuiError
 from tests.support.graphs import QUEUE, node, store
 
@@ -61,6 +65,46 @@ def test_ranked_files_bring_their_rules_but_no_more_code(wired):
 def test_a_rule_for_the_whole_binds_a_part(wired):
     store(wired, node("stats", title="Traffic counters"), Relation("wire", "contains", "stats"))
     assert ids(wired, "traffic counters overflow") == ["stats", "fast"]
+
+
+def test_a_rule_binds_all_that_depends_on_its_node_however_far(wired):
+    store(wired, node("wipe", "constraint"), Relation("wipe", "applies_to", "keys"))
+    assert "wipe" in ids(wired, target="node:wire", depth=1)
+    assert "wipe" in ids(wired, paths=["net/queue.c"])
+    assert "fast" not in ids(wired, target="node:keys")
+
+
+def test_a_rule_on_a_function_goes_with_the_code_that_calls_it(call):
+    store(call, node("held", "constraint", "Hold it"), Mapping("held", "net/lock.c", "wire_lock"))
+
+    def sent(target):
+        chosen = Selection(target=target, depth=1, only_target=True)
+        return compile_context(call, "", chosen, wait=True).text
+
+    assert "Hold it" in sent("wire_pop")
+    assert "Hold it" not in sent("seal_key")
+
+
+@pytest.mark.parametrize(
+    ("items", "said"),
+    [
+        ([], "attached to nothing"),
+        ([Relation("r", "applies_to", "wire")], ""),
+        ([Mapping("r", "net/lock.c")], ""),
+        ([node("r", "constraint", mode="FORCE_INCLUDE")], ""),
+        ([Mapping("r", "net/gone.c")], "nothing in force"),
+        ([Relation("r", "depends_on", "wire")], "nothing in force"),
+        ([Relation("r", "applies_to", "wire", proposed=True)], "nothing in force"),
+        ([Relation("r", "applies_to", "wire"), node("wire", mode="FORCE_EXCLUDE")], "in force"),
+        ([Relation("r", "applies_to", "wire"), Relation("fast", "supersedes", "r")], "superseded"),
+    ],
+)
+def test_a_rule_says_that_it_is_never_sent_exactly_when_it_is_not(wired, items, said):
+    store(wired, node("r", "constraint"), *items)
+    graph = wired.part(GraphStore).saved()
+    why = why_never_sent(graph, graph.nodes["r"], lambda each: locate(wired, each).state == "gone")
+    assert said in why
+    assert bool(why) != ("r" in ids(wired, target="node:wire", paths=["net/lock.c"]))
 
 
 def test_a_task_stands_for_its_target(wired):

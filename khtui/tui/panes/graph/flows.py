@@ -30,7 +30,7 @@ from khtui.tui.panes.graph.scene import KINDS, RELATIONS
 from khtui.tui.panes.graph.view import GraphViewer
 from khtui.tui.widgets.dialogs import ask, ask_lines
 from khtui.tui.words import state_word
-from khtui.tui.work import spawn, tell
+from khtui.tui.work import tell
 
 _KIND_CHOICES = [
     Pickable(kind, f"{glyph} {name}", _("a capability") if kind == "function" else "")
@@ -104,21 +104,16 @@ async def choose(pane: GraphViewer, name: str, *, pin: bool) -> None:
     if node and (node.proposed or name in pane.work.unsaved):
         raise KhtuiError(_("Only a saved node can be sent. a accepts it, and Ctrl+S saves."))
     async with pane.choosing:
-        pinned, dropped = pane.task_view.task.pinned, pane.task_view.task.dropped
-        if source in (pinned if pin else dropped):
+        task = pane.task_view.task
+        if source in (task.pinned if pin else task.dropped):
             config = await pane.link.invoke(api.context_select, session, release=(source,))
         elif pin:
             config = await pane.link.invoke(api.context_select, session, pin=(source,))
         else:
             config = await pane.link.invoke(api.context_select, session, drop=(source,))
         pane.task_view.task.pinned, pane.task_view.task.dropped = config.pinned, config.dropped
-        pane.weight = _("weighing…")
         pane.redraw()
-
-    async def weigh() -> None:
-        await pane.show_weight(await pane.link.invoke(api.context_weigh, session, pinned, dropped))
-
-    spawn(pane, weigh, replaces="weigh")
+        pane.weigh(task.sent)
 
 
 async def link(pane: GraphViewer) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from khtui.core.text import printable
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.scene import Scene, Wire
 
@@ -143,7 +144,7 @@ class FittedGrid(Grid):
 
     def _natural_width(self, name: str) -> int:
         box = self.scene.box(name)
-        width = cell_len(box.title) + cell_len(box.glyph) + _AROUND_TITLE - 1
+        width = cell_len(printable(box.title)) + cell_len(box.glyph) + _AROUND_TITLE - 1
         return max(width, self.level.box_width * (self.level.box_height > 1))
 
     def _span(self, wire: Wire) -> int:
@@ -152,7 +153,7 @@ class FittedGrid(Grid):
     def _fanning_in(self) -> set[str]:
         leaving = Counter(self.ends(wire)[0] for wire in self._wires.values())
         short = {key: self.ends(w) for key, w in self._wires.items() if self._span(w) == 1}
-        arriving = Counter(end for _start, end in short.values())
+        arriving = Counter(end for start, end in short.values() if leaving[start] == 1)
         return {key for key, (a, b) in short.items() if leaving[a] == 1 and arriving[b] > 1}
 
     def _fit_rows(self) -> None:
@@ -189,34 +190,55 @@ class FittedGrid(Grid):
 
     def _fit_columns(self) -> None:
         slots = self.scene.slots
-        boxes: dict[int, int] = {}
+        boxes, free = (
+            dict.fromkeys((column for column, _row in slots.values()), 0),
+            self._unhemmed(),
+        )
+        last = max(boxes, default=0)
         for name, (column, _row) in slots.items():
-            boxes[column] = max(boxes.get(column, 0), self._widths[name])
+            if column == last or name not in free:
+                boxes[column] = max(boxes[column], self._widths[name])
         before, after = Counter[int](), Counter[int]()  # room for labels on each side of the lanes
         for key, wire in self._wires.items():
             start, end = (slots[each][0] for each in self.ends(wire))
             side, column = (before, start) if key in self._labelled_first else (after, end - 1)
-            if start != end:
+            if start == end:  # its label stands under the box
+                boxes[start] = max(boxes[start], cell_len(wire.label) + _AROUND_LABEL)
+            else:
                 side[column] = max(side[column], cell_len(wire.label) + _AROUND_LABEL - 1)
         lanes = self._lanes()
         gaps = {
             c: before[c] + max(lanes.get(c, {"": 0}).values()) + 2 + max(2, after[c]) for c in boxes
         }
-        last = max(boxes, default=0)
         room = self._room[0] - 2 - sum(gaps.values()) + (after[last] or 2) * bool(boxes)
         caps = range(max(_WIDEST, room), _NARROWEST - 1, -1)
         fitting = (cap for cap in caps if sum(min(cap, each) for each in boxes.values()) <= room)
         cap = next(fitting, min(_WIDEST, max(_NARROWEST, self._room[0] - 4)))
         boxes = {column: min(cap, width) for column, width in boxes.items()}
-        self._widths = {name: min(cap, width) for name, width in self._widths.items()}
         spare = max(0, room - sum(boxes.values())) // max(1, len(boxes) - 1)
         stretch = min(_MOST_STRETCH, spare)
         self.across = Axis(self.level.width, {c: boxes[c] + gaps[c] + stretch for c in boxes})
+        left = self.across.start(min(boxes, default=0))
+        for name, (column, _row) in slots.items():
+            to_edge = self._room[0] - 2 - self.across.start(column) + left
+            self._widths[name] = min(self._widths[name], max(cap, to_edge * (name in free)))
         for key, wire in self._wires.items():
             column = slots[self.ends(wire)[0]][0]
             self._trunks[key] = (
                 boxes[column] + before[column] + 1 + lanes[column][self._bundle(wire)]
             )
+
+    def _unhemmed(self) -> set[str]:
+        """The nodes with nothing to their right, which may overrun their column."""
+        slots = self.scene.slots
+        rightmost = {row: column for column, row in sorted(slots.values())}
+        rows = sorted(rightmost)
+        for wire in self._wires.values():
+            start, end = (slots[each] for each in self.ends(wire))
+            top, bottom = sorted((start[1], end[1]))
+            for row in rows[bisect_left(rows, top) : bisect_left(rows, bottom + 1)]:
+                rightmost[row] = max(rightmost[row], start[0] + 1)
+        return {name for name, (column, row) in slots.items() if rightmost[row] == column}
 
     def _bundle(self, wire: Wire) -> str:
         """The node whose wires share this one's trunk."""

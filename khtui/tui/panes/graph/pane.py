@@ -164,7 +164,6 @@ class GraphPane(GraphViewer):
             spawn(self, partial(flows.choose, self, self.node, pin=mode == "FORCE_INCLUDE"))
         elif item:
             self.do(editing.toggle(self.graph, item, mode))
-            spawn(self, self.weigh_before_saving)
 
     def action_accept(self) -> None:
         if (item := self.selected) and item.proposed:

@@ -78,7 +78,10 @@ class TaskScene(Scene):
         if function := self.functions.get(name):
             place = f"{function.path}:{function.line}"
             title = Line((f"{function.symbol} ", "heading"), (place, "muted"), cost)
-            return [title, *wrapped(" · ".join(_history(function)), room)]
+            facts = list(_history(function))
+            if function.place in self.task.dropped:
+                facts.append(_("out of snapshots; tools can still read its file"))
+            return [title, *wrapped(" · ".join(facts), room)]
         if name == _UNSAVED_TASK:
             hint = _("p pins · x excludes · i adds a rule · . shows the whole graph")
             return [Line((self.box(name).title, "heading")), *wrapped(hint, room)]

@@ -21,6 +21,7 @@ from khtui.agent.records import (
 )
 from khtui.context.graph.model import (
     MAX_COORDINATE,
+    TARGET_PREFIX,
     Edit,
     Graph,
     GraphChanged,
@@ -28,7 +29,6 @@ from khtui.context.graph.model import (
     Node,
 )
 from khtui.context.graph.task_map import Touched
-from khtui.context.manifest import Snapshot
 from khtui.core.errors import KhtuiError
 from khtui.core.events import Event
 from khtui.ledger.entries import LedgerGrew
@@ -44,7 +44,7 @@ from khtui.tui.panes.graph.scene import CodeScene, Scene, SemanticScene
 from khtui.tui.panes.graph.task_scene import TaskScene
 from khtui.tui.panes.graph.weighing import difference
 from khtui.tui.widgets.lines import LazyLines, Line, Span
-from khtui.tui.work import Work, converse, spawn, tell
+from khtui.tui.work import Work, converse, spawn, spawned, tell
 
 _RETRY_SECONDS = 2
 _SETTLE_SECONDS = 0.05
@@ -57,6 +57,12 @@ _EMPTY = (
 )
 
 
+def _steers(edit: Edit, pinned: Sequence[str]) -> bool:
+    """Whether it pins or excludes something, lifts that, or changes a node that is pinned."""
+    old, new = (each.mode if each else "" for each in (edit.before, edit.after))
+    return (old != new and "FORCE" in old + new) or TARGET_PREFIX + edit.key in pinned
+
+
 class GraphViewer(Pane):
     def __init__(self, ide: Ide, id: str) -> None:
         super().__init__(ide, id)
@@ -67,7 +73,6 @@ class GraphViewer(Pane):
         self.prefers_task = True
         self.weight = ""
         """What the last pin or exclusion did to the next request."""
-        self._before_saving: Snapshot | None = None
         self._following = self._is_behind = False
         self._windows: dict[Scene, tuple[str, str, int, tuple[int, int]]] = {}
         """The selection and the window of each view that is not shown."""
@@ -123,6 +128,7 @@ class GraphViewer(Pane):
                 if isinstance(event.record, Edited | Undone):
                     spawn(self, self.check_mappings, replaces="check")
                 if event.session == self.session:
+                    self.weight = "" if isinstance(event.record, UserSaid) else self.weight
                     self._fall_behind()
             case LedgerGrew():
                 self._fall_behind()
@@ -152,16 +158,20 @@ class GraphViewer(Pane):
         self._switch(scene)
         self.redraw()
 
-    async def weigh_before_saving(self) -> None:
-        if not self._before_saving and self.task_view.task.text:
-            async with self._talking:
-                self._before_saving = await self.link.invoke(api.context_weigh, self.session)
-
-    async def show_weight(self, before: Snapshot) -> None:
-        after = await self.link.invoke(api.context_weigh, self.session)
-        self.weight, detail = difference(before, after)
+    @spawned("weigh")
+    async def weigh(self, before: dict[str, int]) -> None:
+        """Say how the next request differs from one whose snapshots held these tokens."""
+        self.weight = _("weighing…")
         self.show_header()
-        tell(self, f"{self.weight}\n{detail}")
+        try:
+            after = await self.link.invoke(api.context_weigh, self.session)
+        except KhtuiError:
+            self.weight = ""
+            raise
+        self.weight, detail = difference(before, after, self.graph)
+        self.show_header()
+        self.app.clear_notifications()
+        tell(self, detail)
 
     async def check_mappings(self) -> None:
         if mappings := self.graph.mappings():
@@ -170,6 +180,7 @@ class GraphViewer(Pane):
             self.redraw(reveal=False)
 
     async def save(self) -> None:
+        task = self.task_view.task
         async with self._talking:
             if self.scene is self.semantic:  # it reopens as it looks now
                 slots, passing = self.semantic.slots, self.work.suggested - self.work.unsaved
@@ -178,11 +189,10 @@ class GraphViewer(Pane):
             edits = self.work.to_save()
             await self.link.invoke(api.graph_save, edits=edits)
             self.work.mark_saved(edits)
-            before, self._before_saving = self._before_saving, None
         self.show_header()
         self._fall_behind()
-        if before:
-            await self.show_weight(before)
+        if task.text and any(_steers(edit, task.pinned) for edit in edits):
+            self.weigh(task.sent)
 
     def do(self, edits: Sequence[Edit], select: GraphItem | None = None) -> None:
         self.work.do(edits)
@@ -303,6 +313,8 @@ class GraphViewer(Pane):
         session = self.session
         task = await self.link.invoke(api.graph_task, session)
         if session == self.session:
+            if task.text != self.task_view.task.text:
+                self.weight = ""
             self.task_view.task, self.semantic.pinned = task, task.pinned
 
     def _fall_behind(self) -> None:

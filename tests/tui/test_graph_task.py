@@ -1,0 +1,129 @@
+"""The graph pane's task view, and what a pin or an exclusion does to the next request."""
+
+import os
+import re
+import threading
+
+import pytest
+
+from khtui import api
+from khtui.context.graph.model import Mapping, Relation
+from khtui.context.graph.store import GraphStore
+from khtui.core.call import Call, Caller
+from khtui.demo.server import Step, calling
+from khtui.settings.schema import Settings
+from khtui.tui.selfcheck import screen_text, until, until_shown
+from tests.support.agent import BUG, DONE, FIX, wait_for
+from tests.support.graphs import HERON, node, store, titled
+from tests.support.ide import ide, keys, paste
+
+LOOK = calling("search", pattern="nothing like it")
+
+
+@pytest.fixture
+def call(agent):
+    agent.client.invoke(api.context_graph_scan)
+    return Call(agent.client.workspace.project, Caller.PERSON, Settings(), os.environ)
+
+
+def paced(agent, *steps):
+    """Script replies that each wait for the returned function. The run ends with the last."""
+    allowed, remaining = threading.Semaphore(0), list(steps)
+    agent.server.script = lambda _: remaining.pop(0) if allowed.acquire(timeout=60) else DONE
+    agent.flags["agent.max_turns"] = len(steps)
+    return allowed.release
+
+
+async def find(pilot, title):
+    await pilot.press("slash")
+    await paste(pilot, title)
+    await pilot.press("enter")
+
+
+async def test_it_opens_on_the_task_and_follows_the_agent(agent, call):
+    read = calling("read_file", path="ring.c", start_line=33, end_line=37)
+    step = paced(agent, read, calling("edit_file", path="ring.c", old=BUG, new=FIX))
+    agent.flags |= {"context.depth": 1, "context.budget": 150}
+    agent.start(text="Mend @ring_is_full")
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows="sent─►[ƒ ring_is_full]")
+        assert "[► Mend @ring_is_full]" in screen_text(pilot)
+        assert "[■ ? ring offers functions to other code]" in screen_text(pilot)
+        assert "ring_pop]" not in screen_text(pilot)
+        step()
+        await until_shown(pilot, "read─►[ƒ ring_pop]")
+        step()
+        await until_shown(pilot, "changed─►[ƒ ring_is_full]")
+        await find(pilot, "ring_is_full")
+        await until_shown(pilot, "nothing shows that it was executed")
+    agent.finish()
+    assert not call.part(GraphStore).saved().items
+
+
+async def test_a_pin_and_an_exclusion_change_the_very_next_request_by_the_tokens_shown(agent, call):
+    step = paced(agent, calling("read_file", path="ring.c", start_line=33, end_line=37), LOOK, LOOK)
+    agent.flags |= {"context.depth": 1, "context.budget": 150}
+    agent.start(text="Mend @ring_is_full")
+    step()
+    wait_for(lambda: len(agent.server.requests) == 2)
+    assert BUG in agent.last_request and "ring->count--" not in agent.last_request
+    before = agent.client.invoke(api.graph_task, agent.session).sent
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows="ring_pop]")
+        await find(pilot, "ring_is_full")
+        await keys(pilot, "x", shows="[ƒ x ring_is_full]")
+        await find(pilot, "ring_pop")
+        await keys(pilot, "p", shows="+ ring.c:ring_pop")
+        gained, lost = re.search(r"request: \+(\d+) -(\d+)", screen_text(pilot)).groups()
+        step(2)
+    agent.finish()
+    assert BUG not in agent.last_request and "ring->count--" in agent.last_request
+    after = agent.client.invoke(api.graph_task, agent.session).sent
+    assert int(gained) - int(lost) == sum(after.values()) - sum(before.values())
+    assert int(lost) >= before["ring.c:ring_is_full"]
+
+
+async def test_suggestions_count_once_accepted_and_stay_away_once_rejected(agent, call):
+    agent.repo.write("heron.c", HERON)
+    agent.flags["context.depth"] = 1
+    agent.run(DONE, text="Mend @heron_probe")
+    assert "never call in atomic" not in agent.last_request
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows="[▲ ? May sleep: never call in atomic context]")
+        await find(pilot, "May sleep")
+        await keys(pilot, "p", shows="Only a saved node can be sent")
+        await pilot.press("a")
+        await find(pilot, "Context: Process")
+        await pilot.press("x", "ctrl+s")
+        await until(pilot, lambda: titled(call), "the save")
+    assert not titled(call)["May sleep: never call in atomic context"].proposed
+    assert "Process context" not in str(agent.client.invoke(api.graph_task, agent.session))
+    agent.run(DONE, text="Look at @heron_probe again")
+    assert "never call in atomic" in agent.last_request
+
+
+async def test_the_persons_nodes_are_drawn_and_a_new_rule_attaches(agent, call):
+    store(
+        call,
+        node("buffer", title="Buffering"),
+        node("order", "constraint", "Keep the order"),
+        node("far", title="Something else"),
+        Mapping("buffer", "ring.c"),
+        Relation("order", "applies_to", "buffer"),
+    )
+    agent.run(DONE, text="Mend @ring_is_full")
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows="◄applies to─[▲ Keep the order]")
+        assert "Something else" not in screen_text(pilot)
+        for selected, title in (("Mend", "Be brief"), ("ring_is_full", "No division")):
+            await find(pilot, selected)
+            await pilot.press("i", *"constr", "enter")
+            await paste(pilot, title)
+            await keys(pilot, "enter", shows=f"{title}]")
+        await keys(pilot, "ctrl+s", shows="next request: +")
+        await keys(pilot, "full_stop", shows="Something else")
+        await find(pilot, "Keep the order")
+        await keys(pilot, "x", "ctrl+s", shows="- Keep the order")
+    agent.run(Step("Yes."), text="Is @ring_is_full right?")
+    assert "Be brief" in agent.last_request and "No division" in agent.last_request
+    assert "Keep the order" not in agent.last_request
