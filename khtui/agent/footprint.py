@@ -95,7 +95,8 @@ class _Footprint:
         if record and (report := record.report):
             for each in self._holding(report.executed):
                 each.executed += 1
-            for each in self._holding(report.not_executed or []):
+            uncompiled = {SourceLine(each.path, each.line) for each in report.not_compiled}
+            for each in self._holding(sorted(uncompiled.union(report.not_executed or []))):
                 each.not_executed += 1
 
     def add_choices(self, sources: Sequence[str]) -> None:

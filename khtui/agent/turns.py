@@ -73,6 +73,10 @@ class Turns:
                 unseen = session.unseen_messages()
                 if not unseen and is_outdated(call, session):
                     unseen = dict([latest_message(session)])
+                    session.add_note(
+                        "Pins or exclusions changed, so the context was chosen again.",
+                        for_model=True,
+                    )
                 if not unseen:
                     built = build_request(session, session.base, self.toolbox.specs())
                     return *built, len(session.records)

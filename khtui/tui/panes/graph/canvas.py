@@ -83,7 +83,8 @@ class Canvas(Panel, can_focus=True):
         self._picture: Picture | None = None
         self._strips: list[Strip] = []
         self._bounded: tuple[dict[str, Slot], tuple[Slot, Slot]] = ({}, ((0, 0), (0, 0)))
-        self._gridded: tuple[object, object, Grid] | None = None
+        self._grids: tuple[object, dict[object, Grid]] = (None, {})
+        """The grids made for these slots, by zoom and size."""
         self._grip: tuple[Offset, Cell, str] | None = None
         """While a mouse button is down: where it went down, the origin then, and on which node."""
 
@@ -291,13 +292,15 @@ class Canvas(Panel, can_focus=True):
     def _grid(self, zoom: int) -> Grid:
         """Return a zoom's sizes. Marks spread across the whole width, so only their rows zoom."""
         slots, key, level = self.scene.slots, (zoom, self.size), LEVELS[zoom]
-        if not self._gridded or self._gridded[0] is not slots or self._gridded[1] != key:
+        if self._grids[0] is not slots:
+            self._grids = slots, {}
+        if key not in (grids := self._grids[1]):
             if level.box_width == 1:
                 (left, _top), (right, _bottom) = self._bounds()
                 width = max(1, self.size.width - 4) / max(1, right - left)
                 level = level._replace(width=min(width, level.width))
-            self._gridded = slots, key, grid_for(self.scene, level, self.size)
-        return self._gridded[2]
+            grids[key] = grid_for(self.scene, level, self.size)
+        return grids[key]
 
     def _bounds(self) -> tuple[Slot, Slot]:
         if self._bounded[0] is not (slots := self.scene.slots):

@@ -13,7 +13,7 @@ from khtui.tui.panes.graph.scene import Scene, Wire
 
 Cell = tuple[int, int]
 _LANES, _MOST_LANES = 3, 6
-_MOST_FITTED = 400
+_MOST_FITTED = 200
 """Measuring more nodes than this at each edit would be felt."""
 _AROUND_TITLE, _AROUND_LABEL = 4, 4
 _NARROWEST, _WIDEST = 22, 64

@@ -90,6 +90,8 @@ class Picture:
         (start, end), route = grid.ends(wire), grid.route(wire)
         (x1, y1), (x2, y2) = self._cell(start), self._cell(end)
         y1, trunk, port = y1 + grid.middle, x1 + route.trunk, y2 + route.port
+        if max(y1, port) < 0 or min(y1, y2) >= self._height:
+            return (0, 0), ""
         for a, b in pairwise(
             [(x1 + 1, y1), (trunk, y1), (trunk, port), (x2 + 1, port), (x2 + 1, y2)]
         ):

@@ -150,8 +150,10 @@ def _history(function: Touched) -> Iterator[str]:
         (function.changed, _("changed")),
     )
     yield from (word for happened, word in steps if happened)
-    if statements := function.executed + function.not_executed:
+    if function.executed:
         counts = _("changed statements executed: {count} of {total}")
-        yield counts.format(count=function.executed, total=statements)
+        yield counts.format(
+            count=function.executed, total=function.executed + function.not_executed
+        )
     elif function.changed:
         yield _("nothing shows that it was executed")
