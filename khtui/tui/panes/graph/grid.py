@@ -108,7 +108,7 @@ class Grid:
     def route(self, wire: Wire) -> Route:
         start, end = map(self.scene.slots.get, self.ends(wire))
         assert start and end
-        trunk = self.level.box_width + start[1] % _LANES * self.scene.parts_lines
+        trunk = self.level.box_width + start[1] % _LANES
         return Route(trunk, self.middle if end[0] == start[0] + 1 else int(self.level.height) - 1)
 
 
@@ -119,6 +119,8 @@ class FittedGrid(Grid):
         super().__init__(scene, level)
         self._room = room
         self._wires = {wire.key: wire for name in scene.slots for wire in scene.wires(name)}
+        if level.height == 1:  # titles alone
+            self._wires = {key: wire._replace(label="") for key, wire in self._wires.items()}
         self._widths = {name: self._natural_width(name) for name in scene.slots}
         self._ports: dict[str, int] = {}
         self._trunks: dict[str, int] = {}
@@ -262,5 +264,5 @@ class FittedGrid(Grid):
 
 
 def grid_for(scene: Scene, level: Level, room: Cell) -> Grid:
-    is_fitted = level.height > 1 and len(scene.slots) <= _MOST_FITTED
+    is_fitted = level.box_width > 1 and len(scene.slots) <= _MOST_FITTED
     return FittedGrid(scene, level, room) if is_fitted else Grid(scene, level)

@@ -66,8 +66,6 @@ class Wire(NamedTuple):
 
 class Scene(ABC):
     slots: dict[str, Slot]
-    parts_lines = True
-    """Whether lines from different nodes of one column keep apart."""
     is_stacked = False
     """Whether each node has a row to itself, so that its wires can drop from under it."""
 
@@ -180,8 +178,6 @@ class SemanticScene(Scene):
 
 class CodeScene(Scene):
     """Callers on the left, callees on the right."""
-
-    parts_lines = False
 
     def __init__(self, around: Surroundings) -> None:
         self.around = around

@@ -134,6 +134,7 @@ class GraphViewer(Pane):
                 self._fall_behind()
 
     async def reload(self) -> None:
+        self._header.show_lines([Line((_("reading the task…"), "accent"))])
         try:
             await self._read_task()
         finally:
