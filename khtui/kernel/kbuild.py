@@ -47,7 +47,7 @@ class Kbuild:
         self._reached: dict[str, Condition] = {".": ALWAYS}
 
     def builds(self, path: str) -> list[Built]:
-        """Return the ways a .c, .S or .rs file is compiled; none for a header or an unbuilt file."""
+        """Return the ways a source file is compiled; none for a header or an unbuilt file."""
         stem, suffix = posixpath.splitext(path)
         if suffix not in (*SOURCE_SUFFIXES, ".rs") or arch_of(path) not in (None, self.srcarch):
             return []

@@ -20,7 +20,7 @@ PICTURES = {
         "ledger": (["F5"], "✗"),
         "code": (["F6", "f", *"ring_push", "Enter", "c"], "ring_test.c"),
         "context": (["F7"], "last sent"),
-        "graph": (["F8", "F", ".", "Enter", "z"], "Semantic"),
+        "graph": (["F8"], "changed, executed"),
         "memory": (["F9", "i"], "INDEX.md"),
         "board": (
             ["F10", "3", "Enter", *"team", "Enter", "j", "Enter", "Enter", "G", "Enter"],
