@@ -29,8 +29,8 @@ from khtui.tui.words import padded, state_word
 Span = tuple[str, str]
 """Text, and the role that styles it: one of ROLES, or "" for none."""
 ROLES = ("good", "bad", "warn", "muted", "accent", "heading", "added", "removed", "cursor")
-_SHADES = ("on_added", "new_word", "old_word")
-"""Roles with a background. One may follow another role, after a space."""
+_OF_A_DIFF = ("on_added", "new_word", "old_word")
+"""The first is only a background, and may follow another role after a space."""
 VERDICT_ROLES = {"pass": "good", "done": "good", "fail": "bad", "failed": "bad", "reject": "bad"}
 _WIDEST = 2000
 _SIDEWAYS = 8
@@ -115,7 +115,7 @@ def verdict_span(verdict: str, width: int = 0, evidence: str | None = None) -> S
 class PaneArea(Container):
     """The holder of the panes, and of each role's colour from `styles/lines.tcss`."""
 
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"role--{role}" for role in (*ROLES, *_SHADES)}
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"role--{role}" for role in (*ROLES, *_OF_A_DIFF)}
 
 
 class _HasPanes(Protocol):
@@ -134,10 +134,9 @@ class RoleStyled(Widget):
         style = holder.get_component_rich_style(name)
         if role == "cursor":
             return _REVERSED if style.reverse else style.background_style
-        shade = style.background_style if role in _SHADES else Style.null()
-        return (
-            shade if role == "on_added" else style.without_color + Style(color=style.color) + shade
-        )
+        if role == "on_added":
+            return style.background_style
+        return style.without_color + Style(color=style.color)
 
     def under_cursor(self, strip: Strip) -> Strip:
         segments = Segment.apply_style(strip, post_style=self.role_style("cursor"))
