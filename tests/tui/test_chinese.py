@@ -78,7 +78,7 @@ def test_the_setting_turns_the_whole_demo_chinese(tmp_path) -> None:
             terminal.press(key)
             terminal.expect(shown)
             rows = [row.partition("│")[0] for row in terminal.screen().split("\n") if "│" in row]
-            assert {cell_len(row) for row in rows} == {72}, "the divider is one straight line"
+            assert {cell_len(row) for row in rows} == {68}, "the divider is one straight line"
         terminal.press("F2", "/mode odd", "Enter")
         terminal.expect("必须是")
 

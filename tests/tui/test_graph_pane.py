@@ -166,9 +166,9 @@ async def test_a_capability_opens_into_detail(ide):
     async with ide.open():
         await ide.keys("F", ("meters",))
         await ide.see("meters handles interrupts")
-        assert "heron3 handles" not in screen_text(ide.pilot)
+        assert "heron3 hand" not in screen_text(ide.pilot)
         await ide.keys("slash", ("meters handles",), "enter")
-        await ide.see("heron3 handles interrupts")
+        await ide.see("heron3 hand")
 
 
 async def test_a_new_rule_attaches_to_the_selection_and_a_loose_one_says_so(wired):

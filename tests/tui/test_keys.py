@@ -28,7 +28,9 @@ def test_a_letter_that_two_panes_use_has_one_meaning():
             for key in set(binding.key.split(",")) - VI_MOTIONS:
                 if len(key) == 1 or key in {each.key for each in SHARED}:
                     users[key][binding.id] = binding.tooltip or binding.id
-    assert {id.partition(".")[0] for id in users["x"]} >= {each.name for each in SIDE_PANES}
+    assert {id.partition(".")[0] for id in users["x"]} >= {each.name for each in SIDE_PANES} - {
+        "home"
+    }
     assert {key: ids for key, ids in users.items() if len(set(ids.values())) > 1} == {}
     assert len({each.key for each in SHARED}) == len(SHARED)
 

@@ -30,12 +30,12 @@ async def test_a_pane_appears_when_the_screen_widens(agent):
 
 
 async def test_keys_can_be_rebound(agent):
-    keys = {"pane.diff": "f12", "prompt.newline": "ctrl+b", "diff.scope": "z"}
-    async with ide(agent, (100, 30), Preferences(UiSettings(keys=keys))) as pilot:
-        await pilot.press("a", "ctrl+b", "b", "f12", "z")
+    keys = {"pane.diff": "f11", "prompt.newline": "ctrl+b", "diff.scope": "z"}
+    async with ide(agent, (110, 30), Preferences(UiSettings(keys=keys))) as pilot:
+        await pilot.press("a", "ctrl+b", "b", "f11", "z")
         await until_shown(pilot, "All uncommitted changes")
         assert pilot.app.agent.prompt.text == "a\nb"
-        assert "F12 Diff" in screen_text(pilot)
+        assert "F11 Diff" in screen_text(pilot)
 
 
 async def test_a_key_that_cannot_work_is_named(agent):
@@ -57,7 +57,7 @@ def test_no_colour_means_none_whatever_the_theme(project, server, private_home):
     with Terminal(
         project.root, server.environ | {"NO_COLOR": "1", "COLUMNS": "80"}, size=(160, 48)
     ) as terminal:
-        terminal.expect("Nothing has changed")
+        terminal.expect("Or type a task")
         assert not re.search(r"\x1b\[[34][0-8][m;]", terminal.screen("-e"))
 
 

@@ -93,11 +93,11 @@ def test_each_check_runs_with_m(module):
 def test_it_says_on_which_kernels_it_builds(module, kernel, tmp_path):
     kernels = [built(kernel.root, "small"), built(kernel.root, "talking", "PRINTK")]
     module.replace("src/heron.c", "\tkfree(NULL);", "\tchannel += __printk_ratelimit(__func__);")
+    _, report = module.khtui_json("verify", KDIR=str(tmp_path))
+    assert (report["verdict"], "is no built kernel" in report["gaps"][0]) == ("incomplete", True)
     _, report = module.khtui_json("verify", "--levels=L3", *(f"--kdir={k}" for k in kernels))
     builds, fails = (each for each in report["notes"] if " on: " in each)
     assert (report["verdict"], builds[-8:], fails[-6:]) == ("fail", "-talking", "-small"), report
-    _, report = module.khtui_json("verify", KDIR=str(tmp_path))
-    assert (report["verdict"], "is no built kernel" in report["gaps"][0]) == ("incomplete", True)
 
 
 def test_a_trial_proves_its_fix(module, tmp_path):
