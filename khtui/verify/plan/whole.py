@@ -129,10 +129,11 @@ def plan_module(survey: Survey, record: Record, folder: str) -> Plan[None]:
     proves = "L3" in survey.levels and not survey.listing
     coverage = Coverage(survey.present(*C_SUFFIXES) if proves else [], lambda _: False)
     record.add(coverage.left(lambda _: phrase("the builds did not run")))
+    kernels = survey.kernels  # first, so that a wrong KDIR is the one thing said
     for checker in table.OF_A_MODULE:
         if checker.cell.level in survey.levels:
             yield from _check(survey, record, checker)
-    for name in survey.kernels:
+    for name in kernels:
         for checker in (each for each in table.FOR_EACH_KERNEL if each.cell.level in survey.levels):
             if checker is module.KBUILD or name in _built_on(record) or "L3" not in survey.levels:
                 yield from _check(
@@ -140,7 +141,7 @@ def plan_module(survey: Survey, record: Record, folder: str) -> Plan[None]:
                 )
     if "L3" in survey.levels:
         built = _built_on(record)
-        failed = ", ".join(name for name in survey.kernels if name not in built)
+        failed = ", ".join(name for name in kernels if name not in built)
         record.note(phrase("The module builds on: {0}", ", ".join(built) or phrase("no kernel")))
         if failed:
             record.note(phrase("It does not build on: {0}", failed))
