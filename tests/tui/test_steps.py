@@ -74,14 +74,14 @@ async def test_a_series_is_started_picked_split_and_arranged_with_keys(agent):
         assert repo.git("diff", "--numstat") == "4\t0\tring.c\n"
         repo.commit("ring: more")
         await keys(pilot, "f5", shows="2/2")
-        await keys(pilot, "g", "j", "j", "^", shows="earlier patch")
+        await keys(pilot, "g", "j", "j", "j", "^", shows="earlier patch")
         await keys(pilot, "G", "space", "enter", shows="The commit message")
         await keys(pilot, *"last", "ctrl+s", shows="3/3 pass")
         assert subjects() == ["ring: mend", "ring: last", "ring: more"]
-        await keys(pilot, "g", "j", "%", shows="Arrange s")
+        await keys(pilot, "g", "j", "j", "%", shows="Arrange s")
         await keys(pilot, "J", "J", "k", "m", shows="squash")
         await keys(pilot, "enter", shows="2/2 pass")
         assert subjects() == ["ring: last", "ring: mend"]
-        await keys(pilot, "g", "j", "X", shows="Drop patch 1?")
+        await keys(pilot, "g", "j", "j", "X", shows="Drop patch 1?")
         await keys(pilot, "y", shows="1/1 pass")
     assert (subjects(), repo.git("status", "-s")) == (["ring: mend"], "")

@@ -81,7 +81,8 @@ def test_a_silent_tool_passes_no_cell():
 @pytest.mark.parametrize(
     ("path", "verdict"),
     [
-        *((path, "pass") for path in ("MAINTAINERS", "Documentation/a.rst", "Documentation/ABI/b")),
+        *((path, "pass") for path in ("MAINTAINERS", "Documentation/a.txt", "lib/README")),
+        *((path, "incomplete") for path in ("Documentation/a.rst", "Documentation/ABI/b")),
         *((path, "incomplete") for path in ("arch/x/opcodes.txt", "rust/a.rs", "lib/unheard.of")),
     ],
 )

@@ -20,7 +20,15 @@ from khtui.verify.plan.whole import plan_kernel
 from khtui.verify.record import Record
 from khtui.verify.report import Finding, Report
 from khtui.verify.run.rehearsal import Rehearsal
-from khtui.verify.steps import BuildKernel, Compile, KconfigResult, Reading, Symbols, drive
+from khtui.verify.steps import (
+    BuildKernel,
+    Compile,
+    KconfigResult,
+    MakeGoals,
+    Reading,
+    Symbols,
+    drive,
+)
 
 OPTIONS = {
     "MODULES": "bool",
@@ -330,13 +338,13 @@ def test_a_symbol_that_no_object_or_kernel_accounts_for_is_no_pass(repo, plan):
     assert (stage.report.verdict, "mystery" in stage.report.gaps[0]) == ("incomplete", True)
 
 
-def test_a_makefile_s_list_is_linked_and_its_rule_is_a_gap(repo, plan):
+def test_a_makefile_s_list_is_linked_and_its_rule_is_run(repo, plan):
     repo.replace("drivers/Makefile", "CONFIG_LAMP", "CONFIG_BUS")
     stage = plan()
     assert stage.kernels == ["x86 allnoconfig BUS=y", "x86 allnoconfig BUS=m"]
     assert stage.report.verdict == "pass"
     repo.append("drivers/Makefile", "$(obj)/table.h: FORCE\n")
-    assert "reads drivers/Makefile" in plan().report.gaps[0]
+    assert [s.watched for s in plan().steps if isinstance(s, MakeGoals)][-1] == ["drivers/Makefile"]
 
 
 def test_a_guest_is_built_to_hold_the_change_and_then_booted(repo, plan):

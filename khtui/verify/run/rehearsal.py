@@ -36,6 +36,8 @@ from khtui.verify.steps import (
     drive,
 )
 
+_A_MAKEFILES_LINES = range(10_000)
+
 
 class Rehearsal:
     def __init__(self, configure: Callable[[Configure], KconfigResult], tree: str) -> None:
@@ -59,10 +61,8 @@ class Rehearsal:
 
     def _finding_nothing(self, step: VerifyStep[Any]) -> object:
         match step:
-            case MakeGoals():
-                return Made(Reading(True), {*step.watched})
-            case MakeProject(is_dry=True):
-                return Made(Reading(True), set())
+            case MakeGoals() | MakeProject(is_dry=True):
+                return Made(Reading(True, [], Seen(set(_A_MAKEFILES_LINES))), {*step.watched})
             case MakeProject():
                 return Made(Reading(True, [], _expected(step.probes, {})), {*step.watched})
             case Examine():
