@@ -180,6 +180,8 @@ def test_a_device_tree_is_compiled_through_the_board_that_includes_it(kernel):
     root = '\t#address-cells = <1>;\n\tmodel = "Probe";\n\tcompatible = "linux,dummy-virt";\n'
     kernel.write("arch/arm/boot/dts/probe.dtsi", f"/ {{\n\t#size-cells = <1>;\n{root}}};\n")
     kernel.write("arch/arm/boot/dts/probe.dts", '/dts-v1/;\n#include "probe.dtsi"\n')
+    kernel.commit("Add a board")
+    kernel.replace("arch/arm/boot/dts/probe.dtsi", '"Probe"', '"Other"')
     kernel.append("README", "More.\n")
     status, report = kernel.khtui_json("verify", "--levels", "L3")
     assert (status, report["unchecked"]) == (0, ["README"])
@@ -345,14 +347,16 @@ def test_an_ordinary_change_passes_and_says_what_that_rests_on(tree):
 
 
 @pytest.mark.every_kernel
-def test_doctor_gives_each_checker_its_known_fault(kernel):
+def test_doctor_gives_each_checker_its_known_fault(kernel, pytestconfig):
     checks = kernel.khtui_json("doctor")[1]["checks"]
     checkers = {each["name"]: each["ok"] for each in checks if each["group"] == "checkers"}
     tools = "gcc modpost sparse objtool coccinelle checkpatch kernel-doc headers dtc cc"
     tools += " dt_binding_check dtbs_check fdtoverlay dt-check-compatible sphinx doc-refs get_abi"
     tools += " maintainers shellcheck ruff perl"
     del checkers["rustfmt"]  # which the tests do not install
-    assert checkers == dict.fromkeys(tools.split(), True), checks
+    # That tree has no fdtoverlay, and its extensions need an older Sphinx.
+    too_new = ("fdtoverlay", "sphinx") * (pytestconfig.getoption("--kernel") == "5.10")
+    assert checkers == {tool: tool not in too_new for tool in tools.split()}, checks
 
 
 def test_a_checker_that_says_nothing_is_broken(tree, tmp_path):

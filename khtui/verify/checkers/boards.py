@@ -16,7 +16,7 @@ from khtui.verify.checkers.bindings import changed_bindings, compatibles_in, com
 from khtui.verify.checkers.checker import Checker, file_by_file, sample
 from khtui.verify.checkers.dt_schemas import FOLDER, identify_dtschema, processed, validated
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.programs import Trouble, last_words
+from khtui.verify.host.programs import Missing, Trouble, last_words
 from khtui.verify.host.tools import Tool
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Examine, Reading
@@ -68,7 +68,8 @@ def _built(bench: Bench, source: Path, stack: list[str], blob: Path) -> str:
     if len(stack) == 1:
         parts[0].rename(blob)
         return ""
-    tool = devicetree.programs(bench) / "fdtoverlay"
+    if not (tool := devicetree.programs(bench) / "fdtoverlay").exists():
+        raise Missing("The base has no {0}.", "scripts/dtc/fdtoverlay.c")
     done = bench.run([tool, "-o", blob, "-i", *parts], blob.parent, [tool], writes=True)
     said = re.sub(
         r"'?\S*\.(\d+)'?", lambda m: stack[min(int(m[1]), len(stack) - 1)], last_words(done.output)
