@@ -12,7 +12,7 @@ from tests.support.repos import Repo
 from tests.support.screenshots import save
 from tests.support.terminal import Terminal
 
-SIZE = (160, 42)
+SIZE = (160, 24)
 TASK = "Setting the gain of channel 1 on the heron amplifier changes channel 0 too"
 MESSAGE = "misc: heron: Give each channel a whole byte of gain\n\nThe channels overlapped."
 _TREE = Path(__file__).parents[2] / "scripts" / "test-kernel-tree"
@@ -23,11 +23,15 @@ def story() -> list[Step]:
     edit = ("edit_file", {"path": heron.PATH, "old": wrong, "new": right})
     return [
         Step(calls=[("code_definition", {"name": "heron_set_gain"})], finish="tool_calls"),
-        Step("The mask moves 8 bits for each channel, but the gain only 4.", [edit], "tool_calls"),
+        Step(
+            "The mask moves 8 bits for each channel, but the gain only 4.",
+            [edit],
+            finish="tool_calls",
+        ),
         Step(
             "A trial binds a fake device, sets channel 1 and reads the register back.",
             [("verify", {"trial": heron.GAIN_TRIAL})],
-            "tool_calls",
+            finish="tool_calls",
         ),
         Step("Before the fix the register held 0x51, and now it holds 0x501."),
     ]
