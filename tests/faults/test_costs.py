@@ -42,7 +42,7 @@ def test_an_idle_screen_sends_nothing_and_a_key_redraws_only_its_row(project, se
     for name, value in server.environ.items():
         monkeypatch.setenv(name, value)
     with Terminal(KHTUI, project.root, (160, 48)) as terminal:
-        terminal.until("Nothing has changed")
+        terminal.until("Or type a task")
         terminal.press("a").until_quiet(1.5)
         assert terminal.bytes_during(1.2) == 0
         terminal.press("ж").until("ж")
