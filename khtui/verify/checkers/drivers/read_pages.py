@@ -3,10 +3,12 @@
 It runs at the top of the tree. Each page that it gets through is announced.
 """
 
+import gc
 import os
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,9 +38,11 @@ def defining(label: str) -> list[str]:
     ]
 
 
-def listing(page: str) -> list[str]:
+def listing(page: str) -> Iterator[str]:
     """The pages that may list or include this one, the nearest first."""
     own = Path(page)
+    if own.name != "index":
+        yield str(own.with_name("index"))  # most often so, which saves reading every page
     word = own.parent.name if own.name == "index" else own.name
     found = (
         name
@@ -46,7 +50,7 @@ def listing(page: str) -> list[str]:
         if ("toctree::" in text or "include::" in text) and name != page
         if word in text or (":glob:" in text and own.is_relative_to(Path(name).parent))
     )
-    return sorted(found, key=lambda n: (-len(os.path.commonpath([n, page])), "index" not in n))
+    yield from sorted(found, key=lambda n: (-len(os.path.commonpath([n, page])), "index" not in n))
 
 
 def unbuilt_page(_app: Any, env: Any, node: Any, text: Any) -> Any:
@@ -73,7 +77,7 @@ def check(app: Any, pages: list[str]) -> None:
     env.find_files(app.config, app.builder)
     app.emit("env-before-read-docs", env, list(pages))
     for page in pages:
-        text = texts()[page]
+        text = (DOCUMENTS / f"{page}.rst").read_text(errors="replace")
         wanted = re.findall(r":ref:`(?:[^`]*<)?([^`<>]+)>?`", text)
         # Those first, so that a label which is defined twice is this page's fault.
         for label in {*wanted, *re.findall(r"(?m)^\.\. +_([^:`]+):\s*$", text)}:
@@ -93,6 +97,7 @@ def check(app: Any, pages: list[str]) -> None:
 
 
 def main() -> None:
+    gc.disable()  # the process is short
     console.nocolor()
     kernel_doc, *pages = sys.argv[1:]
     settings = {"kerneldoc_srctree": str(TOP), "kerneldoc_bin": str(TOP / kernel_doc)}
