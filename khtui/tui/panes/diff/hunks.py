@@ -14,7 +14,7 @@ from khtui.agent.records import PatchView, hunk_id
 from khtui.kernel.diffs import FileDiff, Hunk
 from khtui.kernel.paths import C_SUFFIXES
 from khtui.tui.i18n import _, translated
-from khtui.tui.widgets.lines import Line, Span, runs, wrapped
+from khtui.tui.widgets.lines import LazyLines, Line, Span, runs, wrapped
 from khtui.tui.widgets.syntax import COMMENT, Syntax
 from khtui.verify.report import Finding
 
@@ -70,32 +70,54 @@ class HunkLines:
     ) -> None:
         self._look, self._file, self._hunk, self._findings = look, file, hunk, findings
         self._texts = hunk.lines if hunk else []
+        self._start = max(1, hunk.new_start) if hunk else 1
 
     def __len__(self) -> int:
         rows = len(self._pairs) if self._look.column else len(self._texts)
         return 1 + rows + sum(len(self._look.finding_lines(f, None)) for f in self._findings)
 
     @cached_property
-    def lines(self) -> list[Line]:
-        look, file, hunk = self._look, self._file, self._hunk
-        name, number = hunk_id(file, hunk), max(1, hunk.new_start) if hunk else 1
-        mark = (_("✓ accepted "), "good") if name in look.patch.accepted else ""
+    def lines(self) -> Sequence[Line]:
+        rows = LazyLines(1 + len(self._rows), self._row)
+        return (
+            [each for at in range(len(rows)) for each in self._with_findings(at)]
+            if self._findings
+            else rows
+        )
+
+    def _with_findings(self, row: int) -> list[Line]:
+        line, right = self._row(row), self._rows[row - 1][1] if row else None
+        number = None if right is None else self._numbered[right][1]
+        own = (each for each in self._findings if each.line == number)
+        return [line, *(each for f in own for each in self._look.finding_lines(f, line.data))]
+
+    def _row(self, row: int) -> Line:
+        if not row:
+            return self._header()
+        left, right = self._rows[row - 1]
+        at = (left or 0) if right is None else right
+        # A removed line stands for the last one above it that is still there.
+        above = (self._numbered[each][1] for each in range(at, -1, -1))
+        number = next(filter(None, above), self._start)
+        spans = self._both(left, right) if self._look.column else self._cell(at, is_old=False)
+        return Line(*spans, data=Place(self._name, self._file.path, number, self._texts[at]))
+
+    def _header(self) -> Line:
+        file, hunk = self._file, self._hunk
+        mark = (_("✓ accepted "), "good") if self._name in self._look.patch.accepted else ""
         header = hunk.header if hunk else _("binary") if file.binary else " ".join(file.header[1:3])
         # The header stands for the first changed line, not for the context above it.
         above = next((at for at, text in enumerate(self._texts) if text[0] != " "), 0)
-        lines = [
-            Line(mark, (header, "accent"), data=Place(name, file.path, number + above, header))
-        ]
-        rows = self._pairs if look.column else [(at, at) for at in range(len(self._texts))]
-        for left, right in rows:
-            at = (left or 0) if right is None else right
-            number = (new := self._numbered[at][1]) or number
-            place = Place(name, file.path, number, self._texts[at])
-            spans = self._both(left, right) if look.column else self._cell(at, is_old=False)
-            lines.append(Line(*spans, data=place))
-            for finding in (each for each in self._findings if each.line == new):
-                lines += look.finding_lines(finding, place)
-        return lines
+        place = Place(self._name, file.path, self._start + above, header)
+        return Line(mark, (header, "accent"), data=place)
+
+    @cached_property
+    def _name(self) -> str:
+        return hunk_id(self._file, self._hunk)
+
+    @cached_property
+    def _rows(self) -> Sequence[tuple[int | None, int | None]]:
+        return self._pairs if self._look.column else list(enumerate(range(len(self._texts))))
 
     @cached_property
     def _numbered(self) -> list[tuple[int | None, int | None, str]]:

@@ -14,7 +14,8 @@ from khtui.tui.panes.diff.hunks import HunkLines, Look, Place
 from khtui.tui.widgets.lines import LazyLines, Line, Span, verdict_span
 from khtui.verify.report import Finding
 
-_MOST_LISTED = 200
+_MOST_LISTED = 20
+"""More would push the patch itself off the screen."""
 
 
 class InList(NamedTuple):
@@ -29,7 +30,7 @@ class PatchLines(LazyLines):
         self.file_starts: list[int] = []
         self._starts_by_path: dict[str, list[int]] = {}
         self._starts: list[int] = []
-        self._parts: list[Callable[[], list[Line]]] = []
+        self._parts: list[Callable[[], Sequence[Line]]] = []
         self._length = 0
         ends = (max(h.old_start, h.new_start) + len(h.lines) for f in files for h in f.hunks[-1:])
         look = Look(patch, width, len(str(max(ends, default=1))))
@@ -66,7 +67,7 @@ class PatchLines(LazyLines):
     def _add_lines(self, lines: list[Line]) -> None:
         self._add(len(lines), lambda: lines)
 
-    def _add(self, count: int, make: Callable[[], list[Line]]) -> None:
+    def _add(self, count: int, make: Callable[[], Sequence[Line]]) -> None:
         self._starts.append(self._length)
         self._parts.append(make)
         self._length += count
@@ -93,6 +94,9 @@ def _file_list(files: Sequence[FileDiff], found: dict[str, list[Finding]]) -> It
         role = "bad" if any(each.fails for each in own) else "warn"
         flag = (f" ▲{len(own)}" if own else "", role)
         yield Line(f"  {_name(file)}", *_counts(file), flag, data=InList(number))
+    if (left := len(files) - _MOST_LISTED) > 0:
+        more = _("  and {count} more").format(count=left)
+        yield Line((more, "muted"), data=InList(_MOST_LISTED))
 
 
 def _apart(look: Look, findings: Sequence[Finding]) -> list[Line]:
