@@ -22,7 +22,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 _KERNEL_SCRIPT = Path(__file__).parents[1] / "scripts" / "test-kernel-tree"
-_OUTSIDE = ("KH_", "DEEPSEEK_", "OPENAI_", "GIT_", "KERNEL_SRC", "KOUT", "ARCH", "CROSS_", "LLVM")
+_OUTSIDE = (
+    *("KH_", "DEEPSEEK_", "OPENAI_", "GIT_", "KERNEL_SRC", "KOUT", "ARCH", "CROSS_", "LLVM"),
+    *("MAKE", "MFLAGS"),  # `make test` sets these, and a test's own make would obey them
+)
 _REAL_ENVIRON = dict(os.environ)
 os.environ["LANGUAGE"] = "en"  # here, as the IDE's labels are translated on import
 os.environ["KHTUI_BUILD"] = "tests"  # an edit to the source must not end a running test's service

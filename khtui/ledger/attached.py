@@ -75,21 +75,25 @@ def origins(call: Call, commit: Commit, siblings: Collection[str] = ()) -> Itera
             yield git.resolve(f"{name}^"), git.resolve(name)
     # Author and time outlast an amend and a pick, but a script makes two commits in a second.
     for path in git.changed_paths(commit.parents[0], commit.tree)[:_SEARCHED]:
-        for entry in _booted(ledger, "queued", path):
-            is_its_own = entry.title == commit.subject or entry.title not in siblings
-            if entry.known.authored == commit.authored and is_its_own:
-                yield entry.base, entry.tree
+        rows = ledger.rows(Filter(kind="queued", path=path), _SEARCHED)
+        if not any("L4" in row.marks for row in rows):
+            continue
+        entries = (ledger.entry(row.id) for row in rows)
+        alike = [entry for entry in entries if entry.known.authored == commit.authored]
+        own = [entry for entry in alike if entry.title == commit.subject]
+        for entry in own or [entry for entry in alike if entry.title not in siblings]:
+            yield entry.base, entry.tree
 
 
 def _same_edits(call: Call, base: str, tree: str) -> Iterator[Change]:
     if edits := _edits(decode(call.part(Git).diff(base, tree))):
-        for entry in _booted(call.part(Ledger), "attempt", min(edits)):
+        for entry in _booted(call.part(Ledger), min(edits)):
             if entry.guest and entry.guest.needs_lab and _edits(entry.diff) == edits:
                 yield entry.base, entry.tree
 
 
-def _booted(ledger: Ledger, kind: str, path: str) -> Iterator[Entry]:
-    rows = ledger.rows(Filter(kind=kind, path=path), _SEARCHED)
+def _booted(ledger: Ledger, path: str) -> Iterator[Entry]:
+    rows = ledger.rows(Filter(kind="attempt", path=path), _SEARCHED)
     return (ledger.entry(row.id) for row in rows if "L4" in row.marks)
 
 

@@ -17,6 +17,12 @@ from tests.support.mail import as_person
 FIX = "a: cure it\n\nIt was ill."
 
 
+@pytest.fixture(autouse=True)
+def one_second(private_home, monkeypatch):
+    """A script makes all its commits in one second, so the time alone tells none apart."""
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "@1700000000 +0000")
+
+
 @pytest.fixture
 def lab(monkeypatch):
     return Lab(monkeypatch)
