@@ -60,12 +60,15 @@ def print_run(client: Client, view: SessionView, as_json: bool, *, needs_change:
         raise
     assert isinstance(record, Stopped)
     client.invoke(api.session_end, session=view.id)
+    # These are not raised, so that `stopped` stays the last line of `--json`.
     if record.outcome == "error":
-        raise KhtuiError(record.summary)
+        note(f"khtui: {record.summary}")
     if needs_change and record.outcome == "done" and not record.passed:
-        raise KhtuiError(
-            "The run changed nothing, so nothing passed. For a question, add --mode read-only."
+        note(
+            "khtui: The run changed nothing, so nothing passed. "
+            "For a question, add --mode read-only."
         )
+        return COULD_NOT_RUN
     return _STATUS.get(record.outcome, COULD_NOT_RUN)
 
 

@@ -6,11 +6,14 @@ import io
 import os
 import signal
 import sys
+from contextlib import suppress
+from itertools import takewhile
 from types import ModuleType
+from typing import NoReturn
 
 from khtui import __version__
 from khtui.cli.arguments import actions_of
-from khtui.cli.common import COULD_NOT_RUN
+from khtui.cli.common import COULD_NOT_RUN, show_json
 from khtui.cli.examples import ON_A_COMMANDS_PAGE, examples
 from khtui.core.errors import KhtuiError, explain
 from khtui.core.text import printable
@@ -46,6 +49,12 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _tell_a_script(message)
+        super().error(message)
+
+
 def main() -> int:
     # A polite kill cancels the work, as Ctrl+C does. A lost terminal leaves it running.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -55,24 +64,33 @@ def main() -> int:
         status = _dispatch(sys.argv[1:])
         sys.stdout.flush()
     except KeyboardInterrupt:
-        print("khtui: interrupted", file=sys.stderr)
-        return COULD_NOT_RUN
+        return _give_up("interrupted")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return COULD_NOT_RUN
     except Exception as error:
-        print(f"khtui: {printable(explain(error))}", file=sys.stderr)
-        return COULD_NOT_RUN
+        return _give_up(explain(error))
     return status
+
+
+def _give_up(why: str) -> int:
+    print(f"khtui: {printable(why)}", file=sys.stderr)
+    _tell_a_script(why)
+    return COULD_NOT_RUN
+
+
+def _tell_a_script(error: str) -> None:
+    """Answer `--json`, or a short form of it, even if the other words could not be parsed."""
+    if {"--js", "--jso", "--json"} & {*takewhile(lambda word: word != "--", sys.argv[1:])}:
+        with suppress(OSError):
+            show_json({"error": printable(error)})
 
 
 def parser_for(name: str) -> argparse.ArgumentParser:
     """A command's parser, or with no name that of `khtui` itself."""
     if name:
-        return configured(
-            argparse.ArgumentParser(f"khtui {name}", description=COMMANDS[name]), name
-        )
-    parser = argparse.ArgumentParser(
+        return configured(_Parser(f"khtui {name}", description=COMMANDS[name]), name)
+    parser = _Parser(
         "khtui",
         usage="khtui [options] | khtui COMMAND ...",
         description="A terminal IDE for agent sessions in a Linux kernel tree.",

@@ -76,6 +76,26 @@ def test_a_misspelt_command_gets_a_suggestion(tmp_path):
     assert "Did you mean verify?" in Repo(tmp_path).khtui("verfy").stderr
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("verify --json", "not inside a git work tree"),
+        ("series --json fixup", "not inside a git work tree"),
+        ("series drop one --json", "invalid int value"),
+        ("verfy --json", "Did you mean verify?"),
+    ],
+)
+def test_with_json_an_error_is_an_object_too(tmp_path, words, cause):
+    done = Repo(tmp_path).khtui(*words.split())
+    error = json.loads(done.stdout)["error"]
+    assert (done.returncode, cause in error, error in done.stderr) == (2, True, True)
+
+
+def test_a_guests_own_json_flag_is_not_ours(tmp_path):
+    done = Repo(tmp_path).khtui("guest", "--", "lsblk", "--json")
+    assert (done.returncode, done.stdout) == (2, "")
+
+
 def test_outside_a_tree(tmp_path):
     done = Repo(tmp_path).khtui("--task", "x")
     assert (done.returncode, "not inside a git work tree" in done.stderr) == (2, True)

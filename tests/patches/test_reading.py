@@ -80,7 +80,7 @@ def test_an_mbox_is_guarded_patch_by_patch_outside_any_repository(tmp_path):
 def test_what_is_no_patch_gets_no_verdict(tmp_path, content, cause):
     (tmp_path / "input").write_bytes(content)
     done = Repo(tmp_path).khtui("guard", "--diff", "input", "--json")
-    assert (done.returncode, done.stdout) == (2, "")
+    assert (done.returncode, list(json.loads(done.stdout))) == (2, ["error"])
     assert cause in done.stderr
 
 

@@ -86,7 +86,9 @@ class Repo:
     def khtui_json(self, *arguments: str, **environ: str) -> tuple[int, dict]:
         done = self.khtui(*arguments, "--json", **environ)
         assert done.stdout, done.stderr
-        return done.returncode, json.loads(done.stdout)
+        result = json.loads(done.stdout)
+        assert "error" not in result, done.stderr
+        return done.returncode, result
 
 
 def to_reftable(repo: Repo) -> None:
