@@ -187,10 +187,15 @@ def _stacked(git: Git, series: Series, picks: Sequence[Pick], loses: bool) -> li
     trees, final = [git.resolve(series.base)], git.resolve(series.tip)
     for pick in picks:
         tree, changes = trees[-1], [*pick.changes, *filter(None, [pick.fix])]
-        for change in changes:
+        for change in pick.changes:
             tree = _carried(git, series, pick, change, tree)
         if pick.fix:
-            final = _carried(git, series, pick, pick.fix, final)
+            unfixed = tree, final
+            tree, final = (_carried(git, series, pick, pick.fix, each) for each in unfixed)
+            if (tree, final) == unfixed:  # the files may hold what was queued on another branch
+                raise KhtuiError(
+                    "There is nothing to fix up: {0} has that change already.", series.name
+                )
         if tree == trees[-1] and any(before != after for before, after in changes):
             raise KhtuiError("Nothing was changed: `{0}` would become empty.", pick.commit.subject)
         trees.append(tree)

@@ -52,6 +52,11 @@ def test_each_patch_is_judged_alone_and_queued_in_order(agent, switch):
     assert subjects(agent) == []
 
 
+def test_the_model_hears_why_its_patch_has_no_fixes_tag(agent):
+    *_, said = agent.results(SKILL, MEND, proposing("mend", fixes="auto"))
+    assert "has no Fixes: tag" in said.text and "history begins there" in said.text
+
+
 def test_a_patch_that_builds_only_with_a_later_one_is_not_proposed(agent):
     *_, early, first, second = agent.results(
         *(SKILL, MEND, USE, NAME),

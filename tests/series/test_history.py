@@ -38,6 +38,19 @@ def test_fixes_follows_moves_and_is_checked(moved):
         assert (done.returncode, why in done.stdout) == (1, True)
 
 
+def test_a_draft_says_why_it_has_no_fixes_tag(moved):
+    def drafted(*paths):
+        return moved.khtui("series", "draft", "--summary=mend", "--fixes=auto", *paths)
+
+    assert (moved.tag in (done := drafted()).stdout, done.stderr) == (True, "")
+    moved.write("fresh.c", "int fresh;\n")
+    moved.replace("old.c", "stays", "goes")
+    for path, why in (("fresh.c", "alters no line"), ("old.c", "history begins there")):
+        done = drafted(path)
+        assert (done.returncode, "Fixes:" in done.stdout) == (0, False)
+        assert "has no Fixes: tag" in done.stderr and why in done.stderr
+
+
 def test_a_shallow_clone_cannot_tell(moved, tmp_path, open_workspace):
     moved.git("clone", "-q", "--depth=1", f"file://{moved.root}", str(tmp_path / "clone"))
     clone = Repo(tmp_path / "clone")

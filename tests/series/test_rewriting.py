@@ -40,6 +40,16 @@ def test_reordering_and_fixing_up_keep_the_content_and_fresh_evidence(small, do)
     assert [(p.evidence, p.verdict) for p in series.patches] == [("fresh", "pass")] * 2
 
 
+@pytest.mark.parametrize("patch", [1, 2])
+def test_a_fixup_with_nothing_new_says_so(small, do, patch):
+    with pytest.raises(KhtuiError, match="no uncommitted change"):
+        do("series_fixup", patch=patch)
+    small.git("switch", "-q", "main")
+    small.append("a.c", "int a_limit = 1;\n")
+    with pytest.raises(KhtuiError, match="nothing to fix up: topic has that change"):
+        do("series_fixup", patch=patch)
+
+
 @pytest.mark.parametrize("number", [[], ["2"]])
 def test_fixup_takes_paths_with_or_without_a_number_and_from_a_subfolder(small, do, number):
     small.write("sub/README", "More.\n")

@@ -1,5 +1,6 @@
 """A series that the agent proposes: patches with their messages, each judged on the one before."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -80,8 +81,10 @@ def propose_patch(
             )
         patch.entry = entry.id
         if is_own:
-            patch.message = series_draft(call, summary, why, entry.id, fixes=fixes)
-            said = verdict_for_model(call, entry)
+            remarks: list[str] = []  # a model is shown no progress
+            heard = dataclasses.replace(call, on_progress=remarks.append)
+            patch.message = series_draft(heard, summary, why, entry.id, fixes=fixes)
+            said = joined("\n", [verdict_for_model(call, entry), *remarks])
     session.add(Proposed(session.turn, patches))
     return joined("\n", [said, _described(call, session).render()])
 

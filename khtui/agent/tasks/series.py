@@ -103,8 +103,18 @@ def _fixes(
         commit = git.resolve(which, "commit")
         return [Culprit(commit, read_commit(git, commit).subject, 0, True).tag]
     edits = {change.path: change.after for change in git.changes(base, tree)}
-    best = propose_fixes(call, head, git.edit_tree(git.resolve(head), edits)).candidates[:1]
-    return [each.tag for each in best if each.direct and not each.first_commit]
+    proposal = propose_fixes(call, head, git.edit_tree(git.resolve(head), edits))
+    if not (best := next(iter(proposal.candidates), None)):
+        call.progress("The message has no Fixes: tag. {0}", proposal.note)
+    elif best.direct and not best.first_commit:
+        return [best.tag]
+    else:
+        call.progress(
+            "The message has no Fixes: tag, as the best guess is weak. If it is right, name that "
+            "commit in place of `auto`:\n{0}",
+            best.render(),
+        )
+    return []
 
 
 def _ask_model(call: Call, base: str, tree: str, hint: str, bug: BugReport | None) -> str:
