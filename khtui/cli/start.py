@@ -90,6 +90,8 @@ def _start(
         return run_task(client, options)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise KhtuiError("The IDE needs a terminal (ssh -t). For scripts, use --task TEXT.")
+    if not os.isatty(2):  # Textual draws on this stream; errors still go where they were sent
+        sys.__stderr__ = sys.__stdout__  # type: ignore[misc]
     # Without this, iTerm2 loses text typed through an input method.
     os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
     os.environ.setdefault("TEXTUAL_FPS", "240")  # a key waits for the next frame

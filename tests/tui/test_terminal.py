@@ -1,5 +1,7 @@
 """The IDE as a process in a real terminal."""
 
+import sys
+
 from khtui.demo.server import Step, calling, in_order
 from tests.support.agent import end_pause, processes_naming, wait_for
 from tests.support.terminal import Terminal
@@ -16,6 +18,14 @@ def test_work_goes_on_when_the_terminal_dies(project, server):
         terminal.expect("Type to steer")
         end_pause(waiting)
         terminal.expect("Still here.")
+
+
+def test_it_draws_on_the_terminal_when_stderr_is_a_file(project, server, tmp_path):
+    log = tmp_path / "errors"
+    program = ["sh", "-c", 'exec "$0" -P -m khtui 2>"$1"', sys.executable, str(log)]
+    with Terminal(project.root, server.environ, program=program) as terminal:
+        terminal.expect("Describe a change")
+        assert log.read_text() == ""
 
 
 def test_the_ide_outlives_its_service(project, server):
