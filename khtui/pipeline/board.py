@@ -186,13 +186,20 @@ class Board:
                 self.save(visit, movement=False, state="open", claimant="", note=why, **changes)
 
     def alert(self, pipeline_id: str, template: str, *values: object) -> None:
+        """Announce something that the board's state does not show, and store it."""
         alert = Alert(pipeline_id, time.time(), phrase(template, *values))
         with self.step(pipeline_id) as db:
             row = (pipeline_id, alert.time, alert.text)
             db.execute("INSERT INTO pipeline_alerts VALUES (NULL, ?, ?, ?)", row)
+        self.announce(alert)
+
+    def announce(self, alert: Alert) -> None:
         self._events.emit(alert)
 
-    def alerts(self, pipeline_id: str, limit: int) -> list[Alert]:
+    def forget_alerts(self, pipeline_id: str) -> None:
+        self._store.execute("DELETE FROM pipeline_alerts WHERE pipeline = ?", [pipeline_id])
+
+    def alerts(self, pipeline_id: str, limit: int = 100) -> list[Alert]:
         query = "SELECT time, text FROM pipeline_alerts WHERE pipeline = ? ORDER BY id DESC LIMIT ?"
         return [Alert(pipeline_id, *row) for row in self._store.query(query, [pipeline_id, limit])]
 

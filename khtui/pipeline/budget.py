@@ -30,6 +30,10 @@ def overspent(call: Call, definition: PipelineDefinition) -> str | None:
     return None
 
 
+def paused_at(limit: str) -> str:
+    return phrase("Paused at {0}. Raise it, and deploy again.", limit)
+
+
 @contextmanager
 def paid_reviewer(call: Call, definition: PipelineDefinition) -> Iterator[Call]:
     """A fresh agent that may spend what the pipeline has left, and is charged to it."""

@@ -16,7 +16,7 @@ from khtui.core.project import Project
 from khtui.engines.endpoint import usable_endpoint
 from khtui.pipeline import budget, gates, pool, roles, routing, watchdog
 from khtui.pipeline.board import Board, Pipeline
-from khtui.pipeline.model import Visit
+from khtui.pipeline.model import Alert, Visit
 
 _log = logging.getLogger(__name__)
 _SETTLING_AT_ONCE = 4
@@ -107,7 +107,7 @@ class Conductor:
                 self._spawn(visit, settle, partial(self._settling.discard, visit.task_id))
         if reached := budget.overspent(call, pipeline.definition):
             board.set_state(pipeline.id, "paused")
-            board.alert(pipeline.id, "Paused at {0}. Raise it, and deploy again.", reached)
+            board.announce(Alert(pipeline.id, time.time(), budget.paused_at(reached)))
             return False
         self._wake_roles(call, pipeline)
         return board.has_work(pipeline.id)

@@ -62,10 +62,7 @@ def settle(call: Call, task_id: int) -> None:
         elif result:
             _refuse(board, definition, visit, gate, result)
         else:
-            board.save(visit, state="waiting", note=gate.name)
-            board.alert(
-                visit.pipeline_id, "Task {0} needs your approval: {1}", visit.task, visit.title
-            )
+            board.announce(board.save(visit, state="waiting", note=gate.name).alert)
 
 
 def _first_closed(

@@ -62,6 +62,14 @@ class Visit(msgspec.Struct, kw_only=True):
     moved: float = 0
     tokens: int = 0
 
+    @property
+    def alert(self) -> "Alert":
+        """What a person is told while it has failed, or waits for them."""
+        text = phrase("Task {0} needs your approval: {1}", self.task, self.title)
+        if self.state == "failed":
+            text = phrase("Task {0} failed: {1}", self.task, self.note)
+        return Alert(self.pipeline_id, self.moved, text)
+
     def render(self) -> str:
         then = f" → {self.next_id}" if self.next_id else ""
         head = f"{self.task_id:>5} {self.state:8} {' '.join(self.tags)}{then}  {self.title}"

@@ -101,6 +101,7 @@ def pipeline_deploy(call: Call, pipeline_id: str) -> Overview:
     roles.seed(call, definition)
     with board.step(pipeline_id):
         board.set_state(pipeline_id, "running")
+        board.forget_alerts(pipeline_id)
         for visit in board.visits(pipeline_id, ["open"]):
             board.save(visit, woken=0)
     call.part(Conductor).wake(call, deploying=pipeline_id)

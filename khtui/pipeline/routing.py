@@ -118,9 +118,10 @@ def headline(text: str) -> str:
 
 def fail(board: Board, visit: Visit, note: str, role: str | None = None, why: str = "") -> Visit:
     """Fail the task. `role` and `why` are where a retry would go, and what it would be told."""
-    board.alert(visit.pipeline_id, "Task {0} failed: {1}", visit.task, note)
     told = still_phrased(why, why[-_HANDED_OVER_CHARACTERS:]) or visit.handed_over
-    return board.save(visit, state="failed", note=note, route=role, handed_over=told)
+    visit = board.save(visit, state="failed", note=note, route=role, handed_over=told)
+    board.announce(visit.alert)
+    return visit
 
 
 def retry(board: Board, task_id: int) -> Visit:

@@ -5,12 +5,11 @@ from statistics import fmean
 
 from khtui.agent.sessions import Sessions
 from khtui.core.call import Call
-from khtui.pipeline import budget
+from khtui.pipeline import alerts, budget
 from khtui.pipeline.board import Board, Pipeline
 from khtui.pipeline.model import LIVE, Figures, PipelineStatus, RoleState, Visit
 
 _RECENT_VISITS = 2000
-_ALERTS = 5
 
 
 def status_of(call: Call, pipeline: Pipeline) -> PipelineStatus:
@@ -33,8 +32,8 @@ def status_of(call: Call, pipeline: Pipeline) -> PipelineStatus:
     for (state, _role), count in counts.items():
         totals[state] += count
     figures = Figures(*_rates(recent), *budget.spending(call, definition))
-    alerts = board.alerts(pipeline.id, _ALERTS)
-    return PipelineStatus(definition, pipeline.state, roles, dict(totals), figures, alerts)
+    standing = alerts.standing(call, pipeline)
+    return PipelineStatus(definition, pipeline.state, roles, dict(totals), figures, standing)
 
 
 def _mean_stay(recent: list[Visit], role: str) -> float | None:

@@ -10,7 +10,7 @@ from khtui.core.phrases import joined, phrase
 from khtui.pipeline import layout, pool, roles, routing
 from khtui.pipeline.board import Board
 from khtui.pipeline.definition import PipelineDefinition
-from khtui.pipeline.model import LIVE, Visit
+from khtui.pipeline.model import LIVE, Alert, Visit
 
 _STALLED = phrase("Nothing has moved")
 _NAMED = 10
@@ -34,6 +34,18 @@ def patrol(call: Call, definition: PipelineDefinition, working: Collection[int])
         and now - _last_movement(call, tasks, working) >= settings.stall_seconds
     ):
         _report(call, definition, tasks, now)
+
+
+def is_of_a_stall(alert: Alert) -> bool:
+    return alert.text.startswith(_STALLED)
+
+
+def is_still_stalled(call: Call, report: Alert) -> bool:
+    board = call.part(Board)
+    tasks = [visit for visit in board.visits(report.pipeline_id, LIVE) if visit.stage]
+    own = board.sessions(report.pipeline_id).values()
+    working = {visit.task_id for visit in tasks if visit.claimant in own}
+    return bool(tasks) and _last_movement(call, tasks, working) < report.time
 
 
 def _free_if_dead(call: Call, definition: PipelineDefinition, visit: Visit, now: float) -> None:
@@ -78,9 +90,7 @@ def _last_movement(call: Call, tasks: list[Visit], working: Collection[int]) -> 
 
 def _report(call: Call, definition: PipelineDefinition, tasks: list[Visit], now: float) -> None:
     board, settings = call.part(Board), call.settings.pipeline
-    reports = (
-        each.time for each in board.alerts(definition.id, 100) if each.text.startswith(_STALLED)
-    )
+    reports = (each.time for each in board.alerts(definition.id) if is_of_a_stall(each))
     if now - next(reports, 0) < settings.report_cooldown_seconds:
         return
     title = phrase(

@@ -89,8 +89,10 @@ def test_a_route_cannot_skip_an_approval(team):
     assert steps(route) == [("author", 1), ("tester", 1)]
     team.call("approve", task_id=task, approve=False, reason="Too bold.")
     assert "Too bold." in team.ended(task, ["waiting"])[2].handed_over
+    assert ["needs your approval" in each.text for each in team.status().alerts] == [True]
     team.call("approve", task_id=task)
     assert team.ended(task)[-1].state == "finished"
+    assert team.status().alerts == []
 
 
 @pytest.mark.parametrize("result", ["No. route:author", "No.\n**Route:** Author."])
@@ -100,6 +102,9 @@ def test_a_route_that_never_ends_runs_out_of_attempts(team, result):
     route = team.ended(team.push())
     assert [attempt for _, attempt in steps(route)] == [1, 1, 2, 2]
     assert "failed" in team.status().alerts[0].text
+    team.scripts.clear()
+    team.call("retry", task_id=route[0].task)
+    assert team.status().alerts == []
 
 
 def test_roles_work_at_once_up_to_the_limit_and_share_a_small_pool(make_team, project):
@@ -132,7 +137,9 @@ def test_the_spending_limit_pauses_it_and_the_work_so_far_is_kept(team):
     assert len(team.server.requests) == 1
     with pytest.raises(KhtuiError, match="higher one"):
         team.call("deploy", pipeline_id="p")
+    assert "Paused at" in team.status().alerts[0].text
     team.start("author")
+    assert team.status().alerts == []
     assert team.ended(task)[-1].note == "Queued in the series p-1."
 
 
@@ -147,9 +154,11 @@ def test_the_watchdog_wakes_a_task_again_and_reports_a_stall_once(make_team, pro
     (report,) = wait_for(lambda: team.visits("finished"))
     assert (report.role, report.title[:17]) == ("supervisor", "Nothing has moved")
     assert len(team.server.requests) > 2
+    assert [each.text[:17] for each in team.status().alerts] == ["Nothing has moved"]
     team.server.script = lambda _: DONE
     assert team.ended(task)[-1].attempt == 1
-    assert len(team.status().alerts) == 1
+    assert [visit.role for visit in team.visits("finished")] == ["author", "supervisor"]
+    assert team.status().alerts == []
 
 
 @pytest.mark.parametrize("limit", [{"max_turns": 1}, {"max_tokens": 1}])

@@ -106,6 +106,8 @@ def test_an_abandoned_worktrees_work_is_kept(make_team, project):
     assert FIX in team.call("inspect", dict, task_id=task)["diff"]
     assert kept(team) == files
     assert "fw.bin" in team.status().alerts[0].text
+    team.call("deploy", pipeline_id="p")
+    assert team.status().alerts == []
 
 
 @pytest.mark.parametrize("way", ["commit", "block"])
