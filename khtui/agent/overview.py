@@ -1,21 +1,16 @@
 """What the IDE's first screen says of the work tree."""
 
-import re
-
-from khtui.agent.records import Overview
+from khtui.agent.work_state import Overview
 from khtui.core.call import Call
 from khtui.core.operations import OPERATORS, Effect, operation
-from khtui.core.text import decode
 from khtui.kernel.commits import read_commit
 from khtui.kernel.git import Git
+from khtui.kernel.kbuild_syntax import version_of
 from khtui.kernel.outside import is_kernel, module_folder
 from khtui.kernel.worktree import Worktree
 from khtui.ledger.standing import first_failure, standing, whole_verdict
 from khtui.ledger.store import Ledger
 
-_VERSION = re.compile(
-    r"VERSION = (\d+)\s+PATCHLEVEL = (\d+)\s+SUBLEVEL = (\d+)\s+EXTRAVERSION = *(.*)"
-)
 _MOST_FILES = 200
 
 
@@ -27,11 +22,7 @@ def work_overview(call: Call) -> Overview:
         return Overview(str(call.project.root), "other")
     found = Overview(str(call.project.root), "other", subject=read_commit(git, "HEAD").subject)
     if is_kernel(git, "HEAD"):
-        version = _VERSION.search(decode(git.read_at("HEAD", "Makefile") or b""))
-        found.kind, found.version = (
-            "kernel",
-            "{}.{}.{}{}".format(*version.groups()) if version else "",
-        )
+        found.kind, found.version = "kernel", version_of(git.read_at("HEAD", "Makefile"))
     elif module_folder(git, "HEAD") is not None:
         found.kind = "module"
     if upstream := git.answer("rev-parse", "--abbrev-ref", "@{upstream}"):

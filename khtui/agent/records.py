@@ -355,24 +355,6 @@ class PatchView(msgspec.Struct):
     findings: list[Finding] = []
 
 
-class Overview(msgspec.Struct):
-    root: str
-    kind: Literal["kernel", "module", "other"]
-    version: str = ""
-    subject: str = ""
-    """That of the last commit."""
-    upstream: str = ""
-    ahead: int = 0
-    behind: int = 0
-    changed: list[str] = []
-    """The first of the files with uncommitted changes."""
-    changed_count: int = 0
-    verdict: str = ""
-    evidence: Evidence | None = None
-    finding: str = ""
-    """The first thing that fails those changes."""
-
-
 def hunk_id(file: FileDiff, hunk: Hunk | None) -> str:
     """Names a hunk, or a file change that has none, for as long as it stays the same."""
     text = [file.path, str(hunk.old_start), *hunk.lines] if hunk else file.header

@@ -14,7 +14,7 @@ from khtui.core.location import git_environ
 from khtui.core.operations import CLIENTS, OPERATORS, Effect, doc, operation
 from khtui.core.phrases import phrase
 from khtui.core.text import some
-from khtui.kernel.git import Git, split_paths
+from khtui.kernel.git import Git
 from khtui.kernel.history import carrier_of
 from khtui.kernel.merge import merge_trees
 from khtui.kernel.worktree import Worktree
@@ -202,7 +202,7 @@ def _require_clean(call: Call, patch: Backported) -> None:
 
 def _uncommitted(call: Call, *which: str) -> list[str]:
     listing = ("diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", "HEAD", *which)
-    return split_paths(call.part(Git).run(*listing, env=git_environ(call.environ), private=False))
+    return call.part(Git).fields(*listing, env=git_environ(call.environ), private=False)
 
 
 def _files_of(git: Git, patch: Backported) -> set[str]:

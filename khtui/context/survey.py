@@ -16,7 +16,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.exclusions import is_excluded, is_glob, is_key_file, matcher
 from khtui.core.location import Location, locate
 from khtui.core.project import Project
-from khtui.kernel.git import SUBMODULE, Git, GitError, split_paths
+from khtui.kernel.git import SUBMODULE, Git, GitError
 from khtui.kernel.watching import TreeWatch
 
 _REST_PER_SECOND = 200
@@ -168,7 +168,7 @@ class KeySurvey:
                     self.learn(credentials.in_key_file(file.read_bytes()))
 
     def _list(self, root: Path, *arguments: str) -> list[str]:
-        return split_paths(self._git.run(*arguments, cwd=root, private=False))
+        return self._git.fields(*arguments, cwd=root, private=False)
 
 
 def _stamp(path: Path) -> Stamp | None:

@@ -22,10 +22,13 @@ _VARIABLE = rf"(?:\$[({{]{_BALANCED}[)}}]|[^\s:=+?$]|\+(?!=))++"
 ASSIGNMENT = re.compile(
     rf"\s*(?:(?:export|override)\s+)*(?P<variable>{_VARIABLE})\s*(?P<operator>[:+?]?)=(?P<value>.*)"
 )
+RULE = re.compile(rf"(?P<targets>(?:\$[({{]{_BALANCED}[)}}]|[^:=])++):++(?!=)(?P<needs>.*)")
 TEST = re.compile(r"\s*(?P<else>else\s+)?if(?P<negated>n?)(?P<kind>def|eq)\b\s*(?P<text>.*)")
 CONFIG = re.compile(r"\$[({]CONFIG_(\w+)[)}]")
 _COMMENT_OR_BREAK = re.compile(r"\\\r?\n|(?<!\\)#.*", re.S)
-_RELEASE = re.compile(rb"^VERSION = (\d+)\s+PATCHLEVEL = (\d+)", re.M)
+_RELEASE = re.compile(
+    rb"^VERSION = (\d+)\s+PATCHLEVEL = (\d+)(?:\s+SUBLEVEL = (\d+)\s+EXTRAVERSION = *(\S*))?", re.M
+)
 _MAX_DEPTH = 30
 _MAX_TEXT = 2**20
 _MAX_STEPS = 20_000
@@ -73,7 +76,39 @@ def listing_options(text: str) -> list[str]:
 def release_of(top_makefile: bytes | None) -> tuple[int, ...]:
     """Return a kernel's version, such as (6, 12); empty if the Makefile is not a kernel's."""
     found = _RELEASE.search(top_makefile or b"")
-    return tuple(map(int, found.groups())) if found else ()
+    return tuple(map(int, found.group(1, 2))) if found else ()
+
+
+def version_of(top_makefile: bytes | None) -> str:
+    """Return a kernel's whole version, such as 6.12.0-rc1; "" if the Makefile is not a kernel's."""
+    found = _RELEASE.search(top_makefile or b"")
+    return (b"%b.%b.%b%b" % found.groups(b"")).decode(errors="replace").rstrip(".") if found else ""
+
+
+class Arms:
+    """Follows a Makefile's `if`, `else` and `endif` lines."""
+
+    def __init__(self, guard: Condition = ALWAYS) -> None:
+        self._open = [(guard, NEVER)]  # for each open `if`: this arm's guard, and that of the rest
+
+    @property
+    def guard(self) -> Condition:
+        """What must hold for make to read the next statement."""
+        return self._open[-1][0]
+
+    def follow(self, statement: str) -> bool:
+        """Return whether the statement was such a line."""
+        is_inside, word = len(self._open) > 1, statement.strip()
+        if test := TEST.match(statement):
+            outer = self._open.pop()[1] if test["else"] and is_inside else self.guard
+            holds = tested(test)
+            self._open.append((outer & holds, outer & ~holds))
+        elif word not in ("else", "endif"):
+            return False
+        elif is_inside:
+            rest = self._open.pop()[1]
+            self._open += [(rest, NEVER)] * (word == "else")
+        return True
 
 
 class Makefile:
@@ -98,19 +133,12 @@ class Makefile:
         return data is not None
 
     def evaluate(self, data: bytes, guard: Condition = ALWAYS) -> None:
-        guards = [(guard, NEVER)]  # for each open `if`: this arm's guard, and that of the rest
+        arms = Arms(guard)
         text = _TAG.sub("", data.decode("utf-8-sig", errors="replace"))
         text = re.sub(r"^\s*define\s.*?^\s*endef\b", "", text, flags=re.M | re.S)
         for line in (statement.strip() for _, statement in statements(text)):
-            if test := TEST.match(line):
-                outer = guards.pop()[1] if test["else"] and len(guards) > 1 else guards[-1][0]
-                holds = tested(test)
-                guards.append((outer & holds, outer & ~holds))
-            elif line in ("else", "endif") and len(guards) > 1:
-                rest = guards.pop()[1]
-                guards += [(rest, NEVER)] if line == "else" else []
-            elif guards[-1][0] != NEVER:
-                self._statement(line, guards[-1][0])
+            if not arms.follow(line) and arms.guard != NEVER:
+                self._statement(line, arms.guard)
 
     def words(self, name: str) -> Iterator[tuple[str, Condition]]:
         """Yield a variable's words, each with the condition under which it is there."""

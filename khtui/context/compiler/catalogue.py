@@ -15,7 +15,7 @@ from khtui.code.index.scanner import Numbers
 from khtui.context.compiler.modules import Modules
 from khtui.context.compiler.terms import Kind, terms_of
 from khtui.core.project import Project
-from khtui.kernel.git import Git, split_paths
+from khtui.kernel.git import Git
 from khtui.kernel.paths import is_test
 
 _WORD = re.compile(rb"[A-Za-z0-9]+")
@@ -93,7 +93,7 @@ class Catalogue:
         """All code, and the other files that git tracks: finding untracked ones takes too long."""
         with self._lock:
             if (layout := listing.layout) != self._layout:
-                paths = {*split_paths(self._git.run("ls-files", "-z")), *listing.keys}
+                paths = {*self._git.fields("ls-files", "-z"), *listing.keys}
                 if paths != self._paths.numbers.keys():
                     self._paths = Paths(self._root, paths)
                 self._layout = layout

@@ -11,7 +11,7 @@ from khtui.code.index.reading import Stamp, read_source, stamp_of
 from khtui.context.graph.model import Located, Mapping
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
-from khtui.kernel.git import Git, split_paths
+from khtui.kernel.git import Git
 from khtui.kernel.paths import tree_path
 
 _MOST_NAMESAKES = 30
@@ -111,7 +111,7 @@ def _renames(git: Git, commit: str, _when: Stamp | None) -> dict[str, str]:
     """Each renamed file's name in the index, by its name in `commit`."""
     options = ("--cached", "-M", "--diff-filter=R", "--name-status", "-z")
     try:
-        fields = split_paths(git.run("diff-index", *options, "--end-of-options", commit, "--"))
+        fields = git.fields("diff-index", *options, "--end-of-options", commit, "--")
     except KhtuiError:  # an imported graph names another repository's commits
         return {}
     return dict(zip(fields[1::3], fields[2::3], strict=True))

@@ -8,7 +8,8 @@ from textual import on
 from textual.app import ComposeResult
 
 from khtui import api
-from khtui.agent.records import Overview, SessionChanged, SessionRow, Setup, SetupChanged
+from khtui.agent.records import SessionChanged, SessionRow, Setup, SetupChanged
+from khtui.agent.work_state import Overview
 from khtui.core.jobs import JobChanged, JobState
 from khtui.core.text import some
 from khtui.ledger.entries import LedgerGrew

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from khtui.code.parsing.c_lines import LineMap
 from khtui.core.errors import KhtuiError
-from khtui.kernel.git import Blob, Git, HunkRange, split_paths
+from khtui.kernel.git import Blob, Git, HunkRange
 
 MAX_FILES = 2000
 
@@ -80,7 +80,7 @@ class ChangedFile:
 
 def changed_files(git: Git, base: str, tree: str) -> dict[str, ChangedFile]:
     """Return the files that differ, by present path. A renamed one keeps its old text and name."""
-    fields = iter(split_paths(git.run("diff-tree", "-r", "-z", "-M", base, tree)))
+    fields = iter(git.fields("diff-tree", "-r", "-z", "-M", base, tree))
     files = {}
     for header in fields:
         old_mode, new_mode, old_id, new_id, status = header[1:].split()
