@@ -25,6 +25,7 @@ CHECKS = (
     "khtui.kernel.selfcheck:check",
     "khtui.code.selfcheck:check",
     "khtui.verify.selfcheck:check",
+    "khtui.verify.selfcheck:check_whole_patch",
     "khtui.context.graph.selfcheck:check",
     "khtui.context.compiler.selfcheck:check",
     "khtui.series.selfcheck:check",

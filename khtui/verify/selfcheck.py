@@ -5,9 +5,13 @@ from dataclasses import replace
 from khtui.core.call import Call
 from khtui.core.selfcheck import expect
 from khtui.kernel.git import Git
+from khtui.kernel.maintainers import sections_in
 from khtui.kernel.worktree import Worktree
 from khtui.verify.change.files import changed_files
+from khtui.verify.checkers.boards import compositions
+from khtui.verify.checkers.maintainers import misplaced
 from khtui.verify.findings import new_findings, parse_diagnostics
+from khtui.verify.plan.make_marks import lost_target
 from khtui.verify.pyramid import verify_trees
 
 
@@ -27,3 +31,23 @@ def check(call: Call) -> None:
     expect(report.verdict == "incomplete", f"with no compiler the verdict was {report.verdict}")
     expect(any("apt-get" in gap for gap in report.gaps), "the missing package was not named")
     expect([each.line for each in report.not_compiled] == [1], "the changed line was not listed")
+
+
+def check_whole_patch(call: Call) -> None:
+    """a misplaced MAINTAINERS entry, an overlay's base and a lost Makefile rule are found"""
+    for order, wrong in (("ABCD", []), ("BCDA", ["A"])):
+        sections = sections_in("".join(f"{name}\nF:\t{name}/\n\n" for name in order).encode())
+        astray = [
+            each.name for each in sections if any(f.fails for f in misplaced(sections, [each]))
+        ]
+        expect(astray == wrong, f"of the entries {order}, {astray} were called out of order")
+
+    stacks = list(compositions("both-dtbs := board.dtb hat.dtbo\n", "dts"))
+    expect(stacks == [["dts/board.dts", "dts/hat.dtso"]], "an overlay was not put on its base")
+
+    git, makefile = call.part(Git), call.project.root / "Makefile"
+    makefile.write_text("all: table.h\ntable.h:\n\t./generate\n")
+    base = call.part(Worktree).snapshot()
+    makefile.write_text("all: table.h\n")
+    lost = lost_target(changed_files(git, base, call.part(Worktree).snapshot())["Makefile"])
+    expect(lost == "table.h", "a deleted rule was not noticed")

@@ -26,9 +26,11 @@ all:
 ifdef CONFIG_A
 \t@echo seven
 endif
-\t$(say)
+\t$(say); $(cmd_used)
 clean:
 \t@echo eight
+cmd_used = echo nine
+cmd_idle = echo ten
 """
 
 
@@ -42,6 +44,8 @@ clean:
         ("six", 12, [], True),
         ("seven", 14, ["A"], False),
         ("eight", 18, [], False),
+        ("nine", 19, [], True),
+        ("ten", 20, [], False),
     ],
 )
 def test_make_prints_a_mark_only_where_it_comes(

@@ -5,9 +5,10 @@ import re
 import tempfile
 from pathlib import Path
 
+from khtui.core.phrases import phrase
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers import devicetree
-from khtui.verify.checkers.checker import Checker, sample
+from khtui.verify.checkers.checker import Checker, Sampled, beside
 from khtui.verify.checkers.dt_schemas import FOLDER, messages_in, processed, validated
 from khtui.verify.findings import parse_diagnostics
 from khtui.verify.host.bench import Bench
@@ -42,14 +43,16 @@ def _is_a_binding(path: str) -> bool:
     return path.startswith(f"{FOLDER}/") and path.endswith(".yaml")
 
 
-def _subjects(survey: Survey) -> list[str]:
+def _subjects(survey: Survey) -> Sampled:
     """The changed ones, and some that refer to them or use them in an example."""
     own, users = changed_bindings(survey), set[str]()
     for path in own if not survey.listing else ():
         name = re.escape(posixpath.basename(survey.old_path(path)))
         pattern = "|".join(filter(None, [rf"ref:.*\b{name}", compatibles_of(survey, path)]))
         users.update(survey.search(["-l", "-g*.yaml"], pattern, [FOLDER]))
-    return [p for p in own if survey.files[p].after] + sample(users - {*own}, _MOST_USERS)
+    present = [path for path in own if survey.files[path].after]
+    kind = phrase("other bindings that use a changed one")
+    return beside(present, users, _MOST_USERS, "dt_binding_check", kind)
 
 
 def _read(bench: Bench, step: Examine) -> dict[str, Reading]:

@@ -13,7 +13,7 @@ from khtui.kernel.paths import is_kernel_code, is_makefile
 from khtui.verify.change.survey import Survey
 from khtui.verify.checkers import devicetree
 from khtui.verify.checkers.bindings import changed_bindings, compatibles_in, compatibles_of
-from khtui.verify.checkers.checker import Checker, file_by_file, sample
+from khtui.verify.checkers.checker import Checker, Sampled, beside, file_by_file, sample
 from khtui.verify.checkers.dt_schemas import FOLDER, identify_dtschema, processed, validated
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.programs import Missing, Trouble, last_words
@@ -109,7 +109,7 @@ def _apply(bench: Bench, step: Examine, path: str) -> Reading:
     return Reading(True, list(found))
 
 
-def _board_subjects(survey: Survey) -> list[str]:
+def _board_subjects(survey: Survey) -> Sampled:
     boards = [path for path in devicetree.affected_boards(survey) if "/boot/dts/" in path]
     own = [path for path in boards if path in survey.files]
     users, orphans = set[str](), set[str]()
@@ -122,9 +122,21 @@ def _board_subjects(survey: Survey) -> list[str]:
         ):
             pattern = "|".join(f'"{re.escape(each)}"' for each in lost)
             orphans.update(survey.search(["-l", "-g*.dts", "-g*.dtsi"], pattern, ["arch"]))
+    kind = phrase("other boards that include a changed file")
+    paths, notes = beside(own, {*boards}, _MOST_BOARDS, "dtbs_check", kind)
     naming = [*sample(orphans, _MOST_FOR_A_BINDING), *sample(users, _MOST_FOR_A_BINDING)]
-    theirs = [board for path in naming for board in devicetree.boards_with(survey, path)[:1]]
-    return list(dict.fromkeys([*own, *sample({*boards} - {*own}, _MOST_BOARDS), *theirs]))
+    theirs = {path: devicetree.boards_with(survey, path) for path in naming}
+    paths = list(dict.fromkeys([*paths, *(each[0] for each in theirs.values() if each)]))
+    if users - theirs.keys() or not all({*each} <= {*paths} for each in theirs.values()):
+        notes.append(
+            phrase(
+                "dtbs_check read a sample: one board each for {0} of the {1} device tree files "
+                "that use a changed binding.",
+                len(theirs),
+                len(users | orphans),
+            )
+        )
+    return Sampled(paths, notes)
 
 
 def _validate(bench: Bench, step: Examine) -> dict[str, Reading]:

@@ -1,8 +1,9 @@
 """What a checker consists of. `table` lists them."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from khtui.core.phrases import phrase
 from khtui.verify.change.survey import Survey
@@ -15,10 +16,18 @@ WHOLE = phrase("the change")
 """The subject of a checker that does not go file by file."""
 
 
+class Sampled(NamedTuple):
+    """Subjects that may be only some of those that a change affects."""
+
+    paths: list[str]
+    notes: list[str]
+    """What was left out, with the counts."""
+
+
 @dataclass(frozen=True)
 class Checker:
     cell: Cell
-    subjects: Callable[[Survey], list[str]]
+    subjects: Callable[[Survey], list[str] | Sampled]
     """Lists the files of a change that it has to read."""
     read: Callable[[Bench, Examine], dict[str, Reading]]
     """Gives a reading for each of the step's paths, which are all in the step's tree."""
@@ -40,6 +49,13 @@ def sample(paths: Collection[str], most: int) -> list[str]:
     """All the paths, or an even sample of them."""
     ordered, count = sorted(paths), min(most, len(paths))
     return [ordered[index * len(ordered) // count] for index in range(count)]
+
+
+def beside(own: list[str], others: Set[str], most: int, tool: str, kind: str) -> Sampled:
+    """The changed files and a sample of the others, which a phrase names as their `kind`."""
+    left = others - {*own}
+    note = phrase("{0} read a sample: {1} of the {2} {3}.", tool, most, len(left), kind)
+    return Sampled([*own, *sample(left, most)], [note] * (len(left) > most))
 
 
 def first_in(bench: Bench, places: Sequence[str]) -> str:

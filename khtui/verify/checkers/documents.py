@@ -4,8 +4,9 @@ import posixpath
 import re
 from pathlib import Path
 
+from khtui.core.phrases import phrase
 from khtui.verify.change.survey import Survey
-from khtui.verify.checkers.checker import DRIVERS, Checker, first_in, sample
+from khtui.verify.checkers.checker import DRIVERS, Checker, Sampled, beside, first_in
 from khtui.verify.checkers.without_git import run_as_in_git
 from khtui.verify.host.base_scripts import kernel_doc_path
 from khtui.verify.host.bench import Bench
@@ -34,7 +35,7 @@ def _changed_pages(survey: Survey) -> list[str]:
     ]
 
 
-def _pages(survey: Survey) -> list[str]:
+def _pages(survey: Survey) -> Sampled:
     """The changed ones, those that may need what they lost, and those that they stopped listing."""
     own = [path for path in _changed_pages(survey) if _is_a_page(path) and survey.files[path].after]
     lost, unlisted = [], set()
@@ -54,7 +55,8 @@ def _pages(survey: Survey) -> list[str]:
     lost += [rf"::.*\b{re.escape(posixpath.basename(path))}\s*$" for path in gone]  # as of a figure
     referrers = survey.search(["-il", "-g*.rst"], "|".join(lost), ["Documentation"]) if lost else []
     others = {path for path in (*referrers, *unlisted) if _is_a_page(path) and survey.text(path)}
-    return own + sample(others - {*own}, _MOST_REFERRERS)
+    kind = phrase("other pages that may refer to what the change removes")
+    return beside(own, others, _MOST_REFERRERS, "Sphinx", kind)
 
 
 def _read_pages(bench: Bench, step: Examine) -> dict[str, Reading]:

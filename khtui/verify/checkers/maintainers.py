@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from khtui.core.phrases import phrase
-from khtui.kernel.git import split_paths
 from khtui.kernel.maintainers import Section, covering, sections_in
 from khtui.kernel.paths import is_kernel_code
 from khtui.verify.change.survey import Survey
@@ -38,7 +37,7 @@ def _read(bench: Bench, step: Examine) -> dict[str, Reading]:
     concerned = touched + [each for path in moved for each in covering(sections, path)]
     found = [
         *_self_test(bench, step.tree, content, sections, concerned),
-        *_misplaced(sections, touched),
+        *misplaced(sections, touched),
     ]
     for path in (change.path for change in changes if not change.before):
         if all(each.name == _EVERYTHING_ELSE for each in covering(sections, path)):
@@ -64,7 +63,7 @@ def _self_test(
         if each.name in names:
             kept[each.line - 1 : end] = lines[each.line - 1 : end]
     if names:
-        files = split_paths(bench.git.run("ls-tree", "-rz", "--name-only", tree))
+        files = bench.git.fields("ls-tree", "-rz", "--name-only", tree)
         command: list[str | Path] = [
             "perl",
             bench.scripts / _SCRIPT,
@@ -76,7 +75,7 @@ def _self_test(
             yield Finding("L1", "maintainers", _FILE, int(line), " ".join(message.split()), is_sure)
 
 
-def _misplaced(every: Sequence[Section], touched: Sequence[Section]) -> Iterator[Finding]:
+def misplaced(every: Sequence[Section], touched: Sequence[Section]) -> Iterator[Finding]:
     """One neighbour may itself be astray, so most of those on one side must disagree."""
     names = [each.name.upper() for each in every]
     for at, each in enumerate(every):

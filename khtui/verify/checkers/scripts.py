@@ -1,5 +1,6 @@
 """What is read without a build (L1): shellcheck, ruff, perl and rustfmt."""
 
+import posixpath
 import re
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -26,6 +27,8 @@ _SHELLCHECK = ("-x", "-e", "SC2317,SC2329", "-f", "gcc", "--norc")
 _OF_THE_JUDGES = (
     "Documentation/conf.py",
     "Documentation/sphinx/",
+    "tools/docs/kernel-doc",
+    "tools/docs/sphinx-build-wrapper",
     "tools/lib/python/",
     "scripts/lib/",
 )
@@ -49,21 +52,37 @@ def _written_in(survey: Survey, language: str) -> list[str]:
 
 
 def _never_built(survey: Survey, language: str) -> list[str]:
-    """One that a build runs or imports needs more than this, and so does one that is missed."""
-
-    def is_missed(file: ChangedFile) -> bool:
-        folder, _, name = file.old_path.rpartition("/")
-        word = name.removesuffix(".py")
-        is_gone = file.before and not file.is_edited
-        return bool(is_gone and survey.search(["-lwF"], word, [folder.rpartition("/")[0] or "."]))
-
+    """One that a build runs or imports needs more than this."""
     own = (file for file in survey.files.values() if language_of(file) == language)
     return [
         file.path
         for file in own
-        if not (file.old_path.startswith(_OF_THE_JUDGES) or is_missed(file))
+        if not any(path.startswith(_OF_THE_JUDGES) for path in (file.old_path, file.path))
         if not survey.is_named_by_kbuild(file.old_path)
     ]
+
+
+def still_named(survey: Survey) -> dict[str, list[str]]:
+    """Each script that was deleted or renamed, with the files that may yet use it."""
+    gone = [f for f in survey.files.values() if f.before and not f.is_edited and language_of(f)]
+    names = "\n".join(posixpath.basename(file.old_path) for file in gone)
+    mentions = [row.rpartition(":") for row in (survey.search(["-owF"], names) if gone else ())]
+    found = {}
+    for file in gone:
+        folder, name = posixpath.split(file.old_path)
+        users = {path for path, _, word in mentions if word == name}
+        if name.endswith(".py"):
+            word = re.escape(name.removesuffix(".py"))
+            imported = rf"^\s*((import|from)\s.*\b{word}\b|{word},$)"
+            users.update(survey.search(["-l"], imported, [posixpath.dirname(folder) or "."]))
+        if file.after and posixpath.basename(file.path) == name:  # these mean it at its new place
+            home = posixpath.dirname(file.path)
+            users = {
+                p for p in users if posixpath.dirname(p) != home and file.path not in survey.text(p)
+            }
+        if users:
+            found[file.old_path] = sorted(users)
+    return found
 
 
 def _shellcheck(bench: Bench, step: Examine, path: str) -> Reading:

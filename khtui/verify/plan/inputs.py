@@ -67,20 +67,25 @@ def _input(builder: Builder, file: ChangedFile) -> Plan[bool]:
 
 
 def _makefile(builder: Builder, file: ChangedFile) -> Plan[bool]:
-    """Build until make has come to each changed statement, where its options hold."""
+    """Build until make has come to each changed statement, where its options hold.
+
+    A small kernel may have no use for a rule that is lost, so that takes the whole folder.
+    """
     survey, path = builder.survey, file.path
     text, left = make_marks.marked(file)
+    lost = make_marks.lost_target(file)
     with_marks, is_read = survey.with_files(survey.tree, {path: text}), False
     for start, goals in _ways(survey, path):
         wishes = [all_of(left.values()), *dict.fromkeys(left.values())][:_MOST_CONFIGURATIONS]
         for wish in dict.fromkeys(wishes):
-            if (is_read and not left) or not (fitted := (yield from builder.fit(start, wish))):
+            is_done = is_read and not (left or lost)
+            if is_done or not (fitted := (yield from builder.fit(start, wish))):
                 continue
             values = yield from configurations.values_of(survey, fitted)
             cell = Cell("L3", "kbuild", fitted.name)
             seen = (yield from MakeGoals(cell, _apart(fitted), with_marks, goals)).reading.seen
             if (yield from _opens(builder, fitted, goals, path)):
-                is_read = True
+                is_read, lost = True, lost if start.start == "allnoconfig" else ""
                 left = {
                     n: w
                     for n, w in left.items()
@@ -88,6 +93,13 @@ def _makefile(builder: Builder, file: ChangedFile) -> Plan[bool]:
                 }
     if is_read and left and not builder.stopped:
         builder.record.gap("No build came to {0}:{1}. Run what uses it yourself.", path, min(left))
+    if is_read and lost and not builder.stopped:
+        builder.record.gap(
+            "{0} has lost some of its rule for {1}, which no build here may need. "
+            "Run what uses it yourself.",
+            path,
+            lost,
+        )
     return is_read
 
 
@@ -121,7 +133,10 @@ def _opens(
 ) -> Plan[bool]:
     survey, cell = builder.survey, Cell("L3", "kbuild", configuration.name)
     step = MakeGoals(cell, _apart(configuration), survey.tree, goals, [path])
-    if language_of(path) == "make" and make_marks.loses_a_rule(survey.files[path]):
+    file = survey.files[path]
+    if language_of(path) == "make" and (
+        make_marks.alters_a_rule(file) or make_marks.lost_target(file)
+    ):
         step = replace(step, afresh=_folder_of(survey, path))
     made, examined = yield from compared(survey, step, phrase("a build with {0}", path))
     for reading in filter(None, (examined.after, examined.before)):

@@ -1,10 +1,16 @@
 """Marks on a Makefile's changed statements, which make prints as it comes to each."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 
-from khtui.kernel.conditions import ALWAYS, NEVER, Condition, all_of, enabled
-from khtui.kernel.kbuild_syntax import ASSIGNMENT, TEST, listing_options, statements, tested
+from khtui.kernel.conditions import Condition, all_of, enabled
+from khtui.kernel.kbuild_syntax import ASSIGNMENT, RULE, Arms, listing_options, statements
 from khtui.verify.change.files import ChangedFile
+
+_COMMAND = re.compile(r" *((?:cmd|rule|filechk)_[\w.-]+)\s*=[ \t]*")
+"""Kbuild keeps most of a recipe in such a variable, so it counts when it is used, not when read."""
 
 
 def marked(file: ChangedFile) -> tuple[str, dict[int, Condition]]:
@@ -12,25 +18,45 @@ def marked(file: ChangedFile) -> tuple[str, dict[int, Condition]]:
     lines, wanted = file.new_text.split("\n"), {}
     for number, is_recipe, when in _changed(file):
         mark, line = f"$(info khtui_mark_{number}_)", lines[number - 1]
-        lines[number - 1] = f"\t{mark}{line[1:]}" if is_recipe else f"{mark}\n{line}"
+        command = _COMMAND.match(line)
+        at = command.end() if command else int(is_recipe)
+        lines[number - 1] = f"{line[:at]}{mark}{line[at:]}" if at else f"{mark}\n{line}"
         wanted[number] = when
     return "\n".join(lines), wanted
 
 
-def loses_a_rule(file: ChangedFile) -> bool:
+def alters_a_rule(file: ChangedFile) -> bool:
     gone = {s for _, s in statements(file.old_text)} - {s for _, s in statements(file.new_text)}
-    return any(each.startswith("\t") or _is_a_rule(each) for each in gone)
+    return any(each.startswith("\t") or "$(eval" in each or RULE.match(each) for each in gone)
 
 
-def _is_a_rule(statement: str) -> bool:
-    return ":" in statement and not ASSIGNMENT.match(statement)
+def lost_target(file: ChangedFile) -> str:
+    """One that lost its rule, a prerequisite or a line of its recipe, which no mark can show."""
+    return next((target for target, _ in _rules(file.old_text) - _rules(file.new_text)), "")
+
+
+def _rules(text: str) -> Counter[tuple[str, str]]:
+    """Each target by itself, with each prerequisite, and with a tab for each line of its recipe."""
+    found, targets, arms = Counter[tuple[str, str]](), list[str](), Arms()
+    for _, statement in statements(text):
+        if targets and statement.startswith("\t"):
+            found.update((target, "\t") for target in targets)
+        elif (rule := RULE.match(statement)) and not ASSIGNMENT.match(rule["needs"]):
+            targets = rule["targets"].split()
+            for pair in product(targets, ["", *rule["needs"].split()]):
+                found[pair] = 1
+        elif not arms.follow(statement):
+            targets = []
+            if command := _COMMAND.match(statement):
+                found[command[1], ""] = 1
+    return found
 
 
 def _changed(file: ChangedFile) -> Iterator[tuple[int, bool, Condition]]:
     """A changed condition or a deletion counts for the next statement."""
     lines = file.new_text.split("\n")
     gaps = {hunk.added.start for hunk in file.hunks if not hunk.added}
-    arms, in_rule, is_due, defining, passed = [(ALWAYS, NEVER)], False, False, 0, 0
+    arms, in_rule, is_due, defining, passed = Arms(), False, False, 0, 0
     for number, statement in statements(file.new_text):
         last, word = number, statement.split()[0]
         while last < len(lines) and lines[last - 1].endswith("\\"):
@@ -43,16 +69,10 @@ def _changed(file: ChangedFile) -> Iterator[tuple[int, bool, Condition]]:
             if word != "endef":
                 continue
             defining, in_rule = 0, False
-        elif not is_recipe and (test := TEST.match(statement)):
-            outer = arms.pop()[1] if test["else"] and len(arms) > 1 else arms[-1][0]
-            arms.append((outer & tested(test), outer & ~tested(test)))
-            continue
-        elif not is_recipe and word in ("else", "endif"):
-            rest = arms.pop()[1] if len(arms) > 1 else NEVER
-            arms += [(rest, NEVER)] * (word == "else")
+        elif not is_recipe and arms.follow(statement):
             continue
         elif not is_recipe:
-            in_rule = _is_a_rule(statement)
+            in_rule = bool(RULE.match(statement))
         if is_due:
-            yield number, is_recipe, arms[-1][0] & all_of(map(enabled, listing_options(statement)))
+            yield number, is_recipe, arms.guard & all_of(map(enabled, listing_options(statement)))
         is_due = False

@@ -1,5 +1,6 @@
 """Changed tools and selftests, built by their own Makefiles."""
 
+import posixpath
 from dataclasses import replace
 
 from khtui.core.phrases import phrase
@@ -23,9 +24,10 @@ def build_them(survey: Survey, record: Record, coverage: Coverage) -> Plan[set[s
     """Returns the changed files that such a build has settled. The rest are compiled alone."""
     projects: dict[str, list[str]] = {}
     for path, file in survey.files.items():
-        needs_no_build = is_inert(file) or (file.is_edited and language_of(file))
-        if not needs_no_build and (folder := project_of(survey, path)):
-            projects.setdefault(folder, []).append(path)
+        if not is_inert(file) and (folder := project_of(survey, path)):
+            is_a_script = file.is_edited and language_of(file)
+            if not is_a_script or _may_be_run_by_make(survey, path, folder):
+                projects.setdefault(folder, []).append(path)
     settled = set[str]()
     for folder, paths in list(projects.items())[:_MOST_PROJECTS]:
         with record.attempt(cell := Cell("L3", "make", folder)):
@@ -48,6 +50,12 @@ def build_them(survey: Survey, record: Record, coverage: Coverage) -> Plan[set[s
                 )
     record.add(Accounted(sorted(settled)))
     return settled
+
+
+def _may_be_run_by_make(survey: Survey, script: str, folder: str) -> bool:
+    """As a generator is. A selftest's Makefile names its scripts only to install them."""
+    options, name = ["-lwF", "-g{Makefile*,Build,*.mk}"], posixpath.basename(script)
+    return not folder.startswith(SELFTESTS) and bool(survey.search(options, name, [folder]))
 
 
 def _reach_its_lines(survey: Survey, record: Record, step: MakeProject) -> Plan[None]:

@@ -7,6 +7,7 @@ from collections.abc import Set
 from msgspec.structs import replace
 
 from khtui.core.phrases import phrase
+from khtui.core.text import some
 from khtui.kernel.paths import (
     C_SUFFIXES,
     is_build_program,
@@ -19,8 +20,8 @@ from khtui.settings.guest import GuestSettings
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.csource import code_differs
 from khtui.verify.change.survey import Survey
-from khtui.verify.checkers import devicetree, module, table
-from khtui.verify.checkers.checker import WHOLE, Checker
+from khtui.verify.checkers import devicetree, module, scripts, table
+from khtui.verify.checkers.checker import WHOLE, Checker, Sampled
 from khtui.verify.checkers.userspace import USER_SPACE, is_user_space
 from khtui.verify.facts import Accounted, Examined, LineCount, Note, Silent
 from khtui.verify.guest.plain_request import TRIAL_CELL
@@ -78,6 +79,7 @@ def plan_kernel(
     if is_whole:
         yield from rust.build_it(builder)
         yield from inputs.build_them(builder)
+        _admit_missed_scripts(survey, record)
     if builder.compiles.broken:
         record.note(phrase("Further builds were left until the errors are fixed."))
     elif builder.cut_short:
@@ -140,6 +142,7 @@ def plan_module(survey: Survey, record: Record, folder: str) -> Plan[None]:
                     survey, record, module.for_kernel(checker, name, folder), coverage
                 )
     if "L3" in survey.levels:
+        _admit_missed_scripts(survey, record)
         built = _built_on(record)
         failed = ", ".join(name for name in kernels if name not in built)
         record.note(phrase("The module builds on: {0}", ", ".join(built) or phrase("no kernel")))
@@ -148,6 +151,15 @@ def plan_module(survey: Survey, record: Record, folder: str) -> Plan[None]:
     record.add(Accounted([p for p in survey.files if p.endswith(C_SUFFIXES) or is_kbuilds(p)]))
     unlisted = phrase("the module's build does not compile this file")
     record.add(coverage.left(lambda mark: coverage.obstacle(mark) or unlisted))
+
+
+def _admit_missed_scripts(survey: Survey, record: Record) -> None:
+    """No script is run, so no tool would miss one that another needs."""
+    with record.attempt():
+        for path, users in scripts.still_named(survey).items():
+            record.gap(
+                "{0} is gone, and is still named in {1}. Run that yourself.", path, some(users)
+            )
 
 
 def _built_on(record: Record) -> list[str]:
@@ -166,12 +178,16 @@ def _check(
     cell, base, tree = checker.cell, survey.base, survey.tree
     with record.attempt(cell):
         record.add(Accounted(checker.answers_for(survey)))
-        if not (subjects := [path for path in checker.subjects(survey) if path not in settled]):
+        listed = checker.subjects(survey)
+        paths, notes = listed if isinstance(listed, Sampled) else (listed, [])
+        if not (subjects := [path for path in paths if path not in settled]):
             if checker is USER_SPACE and not survey.listing:
                 yield from programs.check(survey, record, {}, settled)
             return
         probes = coverage.probes() if coverage and checker.proves_lines else None
         after = yield from Examine(cell, tree, tree if survey.listing else base, subjects, probes)
+        for note in notes:
+            record.note(note)
         failing = [path for path in after if any(each.fails for each in after[path].findings)]
         old = {path: survey.old_path(path) for path in failing if not survey.listing}
         old = {p: was for p, was in old.items() if p == WHOLE or survey.text(was, base)}
