@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple, TypedDict, Unpack
 
@@ -68,6 +69,22 @@ class Git:
         self.location = project.location
         self._own_objects = project.state_dir / "objects"
         self._own_objects.mkdir(exist_ok=True)
+        self._alternates = [project.location.common_dir / "objects"]
+
+    def also_reading(self, common_dir: Path) -> "Git":
+        """This git, with the objects of another repository, and of khtui there, to read."""
+        other = copy(self)
+        other._alternates = [
+            *self._alternates,
+            common_dir / "objects",
+            common_dir / "khtui/objects",
+        ]
+        return other
+
+    @property
+    def default_excludes(self) -> Path:
+        """The file that core.excludesFile names when it is not set."""
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
 
     def attempt(
         self,
@@ -80,9 +97,8 @@ class Git:
         """Run git and leave its status to the caller. `private=False` uses the user's objects."""
         environ = git_environ(os.environ) | {"GIT_LITERAL_PATHSPECS": "1"}
         if private:
-            shared = str(self.location.common_dir / "objects")
             environ["GIT_OBJECT_DIRECTORY"] = str(self._own_objects)
-            environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = _quoted(shared)
+            environ["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = ":".join(map(_quoted, self._alternates))
         config = [word for setting in _SAFE_CONFIG for word in ("-c", setting)]
         if arguments[0] in _COMPARING:
             arguments = (arguments[0], "--ignore-submodules=none", *arguments[1:])
@@ -268,8 +284,8 @@ def _finished(
                 os.killpg(process.pid, signal.SIGTERM)  # git then removes its lock files
 
 
-def _quoted(path: str) -> str:
-    escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+def _quoted(path: Path | str) -> str:
+    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     return f'"{escaped}"'
 
 

@@ -4,11 +4,11 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import copy_context
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,19 +23,20 @@ from khtui.kernel.git import SUBMODULE, Blob, Git, GitError, join_paths
 from khtui.kernel.indexes import marked_files, small_index, staged_blobs
 from khtui.kernel.paths import is_source
 from khtui.kernel.trials import is_trial
+from khtui.kernel.untracked import Untracked
 from khtui.privacy.secrets import redact
 
 MAX_UNTRACKED_FILES = 50_000
 MAX_UNTRACKED_TEXT_BYTES = 8 * 2**20
 MAX_UNTRACKED_BINARY_BYTES = 2**20
 """Larger untracked files, such as traces and disk images, are left out unless they are source."""
-_SOURCE_RULES = Path(__file__).with_name("source.gitignore")
-_BLANKET_RULES = ("/*", "/**", "*", "**")
 _SCREENED_BYTES = 2**16
 """A file that is kept for its key is small, and the screen is too slow for every log."""
 HOLDS_A_KEY = phrase("it may hold a key")
 IS_A_CLONE = phrase("it is a repository of its own")
 IS_A_TRIAL = phrase("it is a trial")
+_Listing = tuple[str, ...] | Callable[[Mapping[str, str]], list[str]]
+"""git's arguments, or a function of the environment that names the index."""
 
 
 class _Status(NamedTuple):
@@ -57,6 +58,7 @@ class Worktree:
     def __init__(self, project: Project) -> None:
         self.root = project.root
         self._git = project.part(Git)
+        self._untracked = Untracked(project)
         self._user_index = project.location.git_dir / "index"
         self._index_dir = project.cache_dir / "status" / path_key(self.root)
         self._lock = threading.Lock()
@@ -97,7 +99,7 @@ class Worktree:
 
     def new_files(self) -> dict[str, str]:
         """Each untracked path that is not ignored, with why a snapshot lacks it, or else ""."""
-        return self._with_objections(*self._with_index(self._listing_others()))
+        return self._with_objections(*self._with_index(self._untracked.paths))
 
     def untracked_among(self, paths: Collection[str]) -> set[str]:
         """Those of these paths, none of which the index has, that `untracked` would list."""
@@ -126,7 +128,9 @@ class Worktree:
         if not paths:
             return set()
         with self.index_of(paths) as env:
-            found = set(self._git.fields("ls-files", "-zci", *self._ignore_options(), env=env))
+            found = set(
+                self._git.fields("ls-files", "-zci", *self._untracked.ignore_options(), env=env)
+            )
         return found - self.tracked(found)
 
     def index_of(self, paths: Iterable[str]) -> AbstractContextManager[dict[str, str]]:
@@ -163,7 +167,7 @@ class Worktree:
 
     def _status(self) -> _Status:
         options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=dirty")
-        rows, others = self._with_index(("status", *options), self._listing_others())
+        rows, others = self._with_index(("status", *options), self._untracked.paths)
         status = _Status({}, set(), _work_among(self._with_objections(others)))
         for row in (row for row in rows if row[0] in "1u"):
             unmerged = row[0] == "u"  # its second stage is then our side
@@ -200,13 +204,6 @@ class Worktree:
         except (FileNotFoundError, NotADirectoryError):
             return 0
 
-    def _ignore_options(self) -> list[str]:
-        lifting = (f"--exclude={rule}" for rule in self._rules_lifting_blanket())
-        return ["--exclude-standard", f"--exclude-from={_SOURCE_RULES}", *lifting]
-
-    def _listing_others(self) -> tuple[str, ...]:
-        return ("ls-files", "-z", "--others", *self._ignore_options())
-
     def _with_objections(self, others: list[str]) -> dict[str, str]:
         if len(others) > MAX_UNTRACKED_FILES:
             raise KhtuiError(
@@ -234,20 +231,7 @@ class Worktree:
             return "" if is_source(path) else phrase("it cannot be read")
         return self._objections[path][1]
 
-    def _rules_lifting_blanket(self) -> list[str]:
-        """Rules that undo a blanket one, such as Debian's `/*`, and keep the specific ones."""
-        rules = _ignore_rules(self.root / ".gitignore")
-        blanket = next((rule for rule in rules if rule in _BLANKET_RULES), None)
-        if not blanket:
-            return []
-        personal = _ignore_rules(self._git.location.common_dir / "info" / "exclude")
-        specific = [rule for rule in (*personal, *rules) if rule not in _BLANKET_RULES]
-        if blanket == "/*":
-            # These outrank every .gitignore below, so confine them to the top folder.
-            specific = [_at_top(rule) for rule in specific]
-        return [f"!{blanket}", *specific]
-
-    def _with_index(self, *commands: tuple[str, ...]) -> list[list[str]]:
+    def _with_index(self, *commands: _Listing) -> list[list[str]]:
         """The rows that each git command prints, run side by side on a copy of the index."""
         with self._lock:
             try:
@@ -256,11 +240,14 @@ class Worktree:
                 shutil.rmtree(self._index_dir, ignore_errors=True)
                 return self._on_copy(commands)
 
-    def _on_copy(self, commands: Iterable[tuple[str, ...]]) -> list[list[str]]:
+    def _on_copy(self, commands: Iterable[_Listing]) -> list[list[str]]:
         env = self._index_env()
-        run = partial(self._git.fields, env=env)
+
+        def run(command: _Listing) -> list[str]:
+            return command(env) if callable(command) else self._git.fields(*command, env=env)
+
         with ThreadPoolExecutor() as pool:
-            started = [pool.submit(copy_context().run, run, *command) for command in commands]
+            started = [pool.submit(copy_context().run, run, command) for command in commands]
         # git takes a missing index for an empty one, in which every file is removed.
         if not Path(env.get("GIT_INDEX_FILE", self.root)).exists():
             raise GitError("khtui's cache was cleared meanwhile. Try again.")
@@ -305,15 +292,3 @@ def _objection_to(root: Path, path: str, size: int) -> str:
         return HOLDS_A_KEY
     limit = MAX_UNTRACKED_BINARY_BYTES if is_binary else MAX_UNTRACKED_TEXT_BYTES
     return phrase("it is over {0} MiB", limit >> 20) if size > limit else ""
-
-
-def _ignore_rules(path: Path) -> list[str]:
-    if not path.is_file():
-        return []
-    lines = map(str.rstrip, path.read_text("utf-8-sig", errors="replace").splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
-
-
-def _at_top(rule: str) -> str:
-    negation, pattern = ("!", rule[1:]) if rule.startswith("!") else ("", rule)
-    return rule if "/" in pattern.rstrip("/") else f"{negation}/{pattern}"

@@ -475,3 +475,22 @@ def test_what_the_vdso_says_while_preparing_is_not_blamed_on_another_file(kernel
     kernel.append("arch/arm64/kernel/time.c", function("int fresh(void)", "return 1;"))
     status, report = kernel.khtui_json("verify", "--levels", "L2,L3")
     assert (status, report["findings"]) == (0, [])
+
+
+@pytest.mark.every_kernel
+def test_each_further_edit_of_a_file_is_judged_anew(tree):
+    """From the third on, only the file's own make is run again."""
+    clean = tree.read(DRIVER)
+    edits = [
+        (function("int one(void)", "return 1;"), "", ""),
+        (function("int two(void)", "return 2;"), "", ""),
+        (function("int spare(void)", "int unused;", "", "return 3;"), "gcc", "unused"),
+        (function("u32 endian(__be32 raw)", "return raw;"), "sparse", "restricted"),
+        (function("int broken(void)", "return nowhere;"), "gcc", "nowhere"),
+        (function("int six(void)", "return 6;"), "", ""),
+    ]
+    for code, tool, words in edits:
+        tree.write(DRIVER, clean + code)
+        _, report = tree.khtui_json("verify", "--levels", "L2,L3")
+        assert report["verdict"] == ("fail" if tool else "pass")
+        assert words in failures(report, tool)

@@ -7,7 +7,7 @@ from pathlib import Path
 from khtui.core.files import locked, write_atomically
 from khtui.verify.checkers.checker import DRIVERS
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import verify_dir
+from khtui.verify.host.places import verify_dir
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.host.tools import Tool, identify
 

@@ -17,7 +17,7 @@ from khtui.verify.checkers import noted_compiles
 from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.findings import is_error, link_complaints, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import verify_dir
+from khtui.verify.host.places import verify_dir
 from khtui.verify.host.programs import Missing, last_words, require, require_sound
 from khtui.verify.report import Finding
 from khtui.verify.steps import Cell, Examine, Reading

@@ -18,8 +18,8 @@ from khtui.settings.guest import GuestSettings
 from khtui.verify.guest.machines import Machine
 from khtui.verify.guest.modules import Modules
 from khtui.verify.guest.steps import COVER, PAYLOAD, Agenda, GuestStep, plan
-from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.environment import fingerprint
+from khtui.verify.host.places import verify_dir
 from khtui.verify.host.programs import Missing, installed, last_words, require_sound
 from khtui.verify.host.results import digest
 

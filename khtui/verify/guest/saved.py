@@ -19,8 +19,8 @@ from khtui.verify.guest.console import Console
 from khtui.verify.guest.machines import SPARE_MB
 from khtui.verify.guest.qemu import Boot, Guest
 from khtui.verify.guest.steps import PAYLOAD, GuestStep
-from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.environment import fingerprint
+from khtui.verify.host.places import verify_dir
 from khtui.verify.host.programs import Trouble
 from khtui.verify.host.results import digest
 

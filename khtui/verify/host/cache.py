@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from khtui.core.call import Call
-from khtui.verify.host.checkout import Checkout, verify_dir
-from khtui.verify.host.object_tree import objects_dir
+from khtui.verify.host.checkout import Checkout
+from khtui.verify.host.places import objects_dir, verify_dir
 from khtui.verify.host.results import Results
 
 _TRIM_SECONDS = 600

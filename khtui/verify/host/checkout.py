@@ -8,14 +8,11 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.core.files import locked, write_atomically
-from khtui.core.project import Project
-from khtui.kernel.git import Git, GitError
+from khtui.kernel.git import Blob, Git, GitError
 from khtui.kernel.laying_out import write_files
+from khtui.verify.host import neighbours
 from khtui.verify.host.ahead import Ahead
-
-
-def verify_dir(project: Project) -> Path:
-    return project.cache_dir / "verify"
+from khtui.verify.host.places import verify_dir
 
 
 def _wanted(call: Call) -> Path:
@@ -27,6 +24,7 @@ class Checkout:
 
     def __init__(self, call: Call, name: str = "source") -> None:
         self.path = verify_dir(call.project) / name
+        self._is_shared = name == "source"  # the others are built in
         self._call = call
         self._git = call.part(Git)
         self._stamp = self.path.with_name(f"{name}.trees")
@@ -83,13 +81,25 @@ class Checkout:
         if held and self.path.is_dir():
             write_atomically(self._stamp, " ".join([*held, tree]).encode())
         else:
-            self._call.progress("making a private checkout")
-            self._stamp.unlink(missing_ok=True)
-            shutil.rmtree(self.path, ignore_errors=True)
-            stale = dict(self._git.blobs_at(tree, ["."], "-r"))
+            stale = self._start_afresh(tree)
         self._remove([path for path, blob in stale.items() if not blob])
         write_files(self._git, self.path, {path: blob for path, blob in stale.items() if blob})
         write_atomically(self._stamp, tree.encode())
+
+    def _start_afresh(self, tree: str) -> dict[str, Blob | None]:
+        """Empty the folder, or share another clone's. Return the files to write or remove."""
+        self._call.progress("making a private checkout")
+        self._stamp.unlink(missing_ok=True)
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        files = self._git.blobs_at(tree, ["."], "-r")
+        if self._is_shared:
+            neighbours.offer(self._call, self.path)
+            changes = neighbours.start_from_another(self._call, self.path, tree, len(files))
+            if changes is not None:
+                return {each.path: each.after for each in changes}
+            shutil.rmtree(self.path, ignore_errors=True)
+        return dict(files)
 
     def _remove(self, paths: list[str]) -> None:
         for path in paths:

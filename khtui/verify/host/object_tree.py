@@ -14,13 +14,13 @@ import msgspec
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.files import locked, write_atomically
-from khtui.core.location import path_key
 from khtui.core.phrases import to_json
 from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
-from khtui.verify.host.checkout import Checkout, verify_dir
+from khtui.verify.host.checkout import Checkout
+from khtui.verify.host.places import objects_dir, verify_dir
 from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
 from khtui.verify.host.results import digest
 from khtui.verify.steps import Configuration, KconfigResult
@@ -28,6 +28,14 @@ from khtui.verify.steps import Configuration, KconfigResult
 CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
 SKIP_PREPARE = "MAKE=make -o prepare"
 """For a make that follows another, when nothing that the tools and headers come from differs."""
+KEEP_MAKE = "$(shell cat /proc/$$PPID/environ /proc/$$PPID/cmdline >.khtui-make)"
+"""Put in a note, it keeps what `make_again` needs."""
+# The tree wrote that file, so it is read only in the sandbox. The job server has gone, and ccache
+# is sure to miss, so it is kept from running the preprocessor to find that out.
+_MAKE_AGAIN = (
+    """cd "$0" && sed -zE '/^M(AKE)?FLAGS=/s/ ?(-j[0-9]+|--jobserver-[^ ]+)//g' .khtui-make"""
+    " | xargs -0 env -i CCACHE_DEPEND=1 || [ $? = 123 ] || exit 137"  # else make was killed
+)
 SPARSE = Path(__file__).with_name("sparse.sh")
 _COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)
 _MAKE_SECONDS = 6 * 3600
@@ -39,14 +47,6 @@ class _Stamp(msgspec.Struct):
     recipe: str
     tree: str
     output: str
-
-
-def objects_dir(call: Call) -> Path:
-    """Return the folder of all object trees. Under KOUT it is apart from the user's builds."""
-    if kout := call.environ.get("KOUT"):
-        name = f"khtui-{path_key(call.project.location.common_dir)}"
-        return (call.project.root / kout).resolve() / name
-    return verify_dir(call.project) / "objects"
 
 
 def required_values(configured: KconfigResult, configuration: Configuration) -> dict[str, str]:
@@ -77,6 +77,7 @@ class ObjectTree:
         self._variables = configuration.variables
         self._checkout = checkout
         self._stamp = self.path / ".khtui-configured"
+        self._notes = self.path / ".khtui-notes"
         self._busy = self.path / ".khtui-busy"
 
     @classmethod
@@ -137,15 +138,38 @@ class ObjectTree:
         command += [f"O={self.path}", *self.target.make_variables, *variables]
         command += [*self._variables, *unlogged]
         toolchain = [word for word in self.target.make_variables if not word.endswith("=")]
+        shown = " ".join([*toolchain, *arguments])
+        return self._run(tree, [*command, *arguments], shown, cpus, env, writable)
+
+    def make_again(self, tree: str, shown: Sequence[str]) -> tuple[Finished, list[str]]:
+        """Repeat the innermost make of the last `make_noting` with KEEP_MAKE, and return its notes.
+
+        That spares reading the top Makefile, which takes longer than compiling a small file.
+        """
+        self._notes.write_text("")
+        command = ["sh", "-c", _MAKE_AGAIN, str(self.path)]
+        done = self._run(tree, command, " ".join(shown), 1, {}, self._compiler_wrappers()[2])
+        return done, self._notes.read_text(errors="replace").splitlines()
+
+    def _run(
+        self,
+        tree: str,
+        command: list[str],
+        shown: str,
+        cpus: int,
+        env: dict[str, str],
+        writable: list[Path],
+    ) -> Finished:
+        call, is_farmed = self._call, bool(self._call.settings.verify.distcc_hosts)
         self._discard_unfinished()
         with self._checkout.showing(tree) as source:
-            call.log(f"$ make O={self.path.name} {' '.join([*toolchain, *arguments])}\n")
+            call.log(f"$ make O={self.path.name} {shown}\n")
             self.prepared.unlink(missing_ok=True)
             self._busy.touch()
             done = call.run(
-                [*command, *arguments],
+                command,
                 cwd=source,
-                sandbox=Sandbox([source], [self.path, *writable], network=bool(hosts)),
+                sandbox=Sandbox([source], [self.path, *writable], network=is_farmed),
                 env=env,
                 cpus=cpus,
                 timeout=_MAKE_SECONDS,
@@ -159,7 +183,7 @@ class ObjectTree:
         self, tree: str, arguments: Sequence[str], targets: list[str], note: str, **more: Any
     ) -> tuple[Finished, list[str]]:
         """Run `make`, and also return `note` as make expands it in each target's recipe."""
-        notes = self.path / ".khtui-notes"
+        notes = self._notes
         notes.write_text("")
         # make exports a command line's variables to every recipe, so no rule has to be edited.
         variable = f"KHTUI_NOTE=$(if $(filter {' '.join(targets)},$@),$(file >>{notes},{note}))"

@@ -17,9 +17,13 @@ from khtui.verify.report import Finding
 from khtui.verify.steps import Configuration, Configure, Plan
 
 # These cost time, or need more tools, and hide no code from the compiler.
-_LEFT_OUT = dict.fromkeys(("GCC_PLUGINS", "MODVERSIONS", "GCOV_KERNEL", "RUST"), "n")
+_LEFT_OUT = dict.fromkeys(
+    ("GCC_PLUGINS", "MODVERSIONS", "GCOV_KERNEL", "RUST", "HEADERS_INSTALL"), "n"
+)
 # EXPERT lets the large defaults stay off, so that a whole kernel links in under a minute.
 _SMALLEST = dict.fromkeys(("EXPERT", "64BIT", "PRINTK", "BUG", "MODULES"), "y")
+# Where only single files are compiled, the kernel's own tools take longer to optimise than to run.
+_QUICK_TOOLS = ("HOSTCFLAGS=-O0",)
 _ROUNDS = 3
 _DEBUG_SWITCH = re.compile(r"defined\W+(\w*(?:DEBUG|VERBOSE)\w*)|(\w*DEBUG\w*)$")
 _KCONFIG_MESSAGE = re.compile(r"^(\S*Kconfig\S*?):(\d+): ?(.*)", re.M)
@@ -31,11 +35,14 @@ def usual(survey: Survey, target: Target) -> Configuration:
     """Return the person's own .config if it is for this architecture, or else defconfig."""
     text = survey.users_config
     if not text or arch_of_own_config(survey) != target.srcarch:
-        return Configuration(f"{target.arch} defconfig", target, "defconfig")
+        return Configuration(
+            f"{target.arch} defconfig", target, "defconfig", variables=_QUICK_TOOLS
+        )
     # Under LTO an object is not machine code, and has no symbol table to read.
     lto = {name: "n" for name in read_config(text) if name.startswith("LTO_CLANG")}
     options = lto | {"LTO_NONE": "y"} if lto else {}
-    return Configuration(f"{target.arch} .config", target, "own", options=options, text=text)
+    name = f"{target.arch} .config"
+    return Configuration(name, target, "own", options=options, text=text, variables=_QUICK_TOOLS)
 
 
 def arch_of_own_config(survey: Survey) -> str:
@@ -44,7 +51,13 @@ def arch_of_own_config(survey: Survey) -> str:
 
 
 def everything(target: Target, start: str = "allmodconfig") -> Configuration:
-    return Configuration(f"{target.arch} {start}", target, start, start, _LEFT_OUT)
+    name = f"{target.arch} {start}"
+    return Configuration(name, target, start, start, _LEFT_OUT, variables=_QUICK_TOOLS)
+
+
+def for_build_tools(target: Target) -> Configuration:
+    """Return allmodconfig with the kernel's own tools optimised, as some warnings need."""
+    return replace(everything(target), folder="build-tools", variables=())
 
 
 def minimal(target: Target) -> Configuration:
@@ -64,7 +77,7 @@ def starts(survey: Survey, arch: str | None) -> list[Configuration]:
     targets = [survey.target_of(f"arch/{arch}/file")] if arch else installed_targets(survey.environ)
     found = [usual(survey, target) for target in targets if target]
     if arch in (None, "x86") and (i386 := target_for("i386", survey.environ)):
-        found.insert(1, Configuration("i386 defconfig", i386, "defconfig"))
+        found.insert(1, Configuration("i386 defconfig", i386, "defconfig", variables=_QUICK_TOOLS))
     return found
 
 
@@ -134,7 +147,9 @@ def missing_compiler(survey: Survey, condition: Condition) -> str:
 def _with(start: Configuration, wishes: Mapping[str, str], label: str) -> Configuration:
     folder = "minimal" if start.start == "allnoconfig" else f"{start.start}-fitted"
     name = f"{start.name} {label}".strip()
-    return replace(start, name=name, folder=folder, options={**start.options, **wishes})
+    variables = () if start.variables == _QUICK_TOOLS else start.variables
+    options = {**start.options, **wishes}
+    return replace(start, name=name, folder=folder, options=options, variables=variables)
 
 
 def kconfig_findings(output: str, survey: Survey, target: Target) -> list[Finding]:

@@ -220,7 +220,7 @@ def _build(builder: Builder) -> Plan[None]:
         record.add(LineCount(0, left))
         return
     if any(_BUILD_TOOL.match(path) for path in survey.changed_paths):  # any build makes them anew
-        yield from builder.build(configurations.everything(survey.target()), [SPARE_FILE])
+        yield from builder.build(configurations.for_build_tools(survey.target()), [SPARE_FILE])
     yield from changed.compile_their_includers()
     yield from changed.try_their_neighbours()
     for users in changed.users:

@@ -19,9 +19,9 @@ from khtui.verify.guest.qemu import Boot
 from khtui.verify.guest.request import Booted, BootKernel, PrepareGuest, RecallBoot
 from khtui.verify.guest.steps import GuestStep
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.environment import fingerprint
 from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.places import verify_dir
 from khtui.verify.run import gcov
 from khtui.verify.run.kernel import module_files
 

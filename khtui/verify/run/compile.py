@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from khtui.kernel.tool_messages import NO_RULE
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.object_tree import SKIP_PREPARE, SPARSE, ObjectTree
+from khtui.verify.host.object_tree import KEEP_MAKE, SKIP_PREPARE, SPARSE, ObjectTree
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
@@ -94,10 +94,17 @@ class _Compilation:
         # Those do not depend on a file that is linked in, so one more edit of it skips them.
         bench, stamp = self._bench, self._objects.prepared
         others = [c for c in bench.git.changes(bench.base, step.tree) if c.path not in self._wanted]
-        key = bench.key(bench.base, others, goals, step.configuration)
-        unlogged += _ONE_MORE_EDIT if stamp.exists() and stamp.read_text() == key else ()
-        options = {"width": len(goals) if prepared else None, "unlogged": unlogged}
-        done, notes = self._objects.make_noting(step.tree, flags + goals, goals, _NOTE, **options)
+        key = bench.key(bench.base, others, goals, step.configuration, step.sparse)
+        is_repeated, notes = stamp.exists() and stamp.read_text() == key, list[str]()
+        if is_repeated and len(goals) == 1:
+            done, notes = self._objects.make_again(step.tree, flags + goals)
+        if not notes:
+            unlogged += _ONE_MORE_EDIT * is_repeated
+            options = {"width": len(goals) if prepared else None, "unlogged": unlogged}
+            note = _NOTE + KEEP_MAKE * (len(goals) == 1)
+            done, notes = self._objects.make_noting(
+                step.tree, flags + goals, goals, note, **options
+            )
         self._output = done.output.replace(f"{self._source}/", "")
         parts = _RECIPE.split(self._output)
         self._sections = dict(zip(parts[1::2], parts[2::2], strict=True))

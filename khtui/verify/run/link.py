@@ -10,8 +10,8 @@ from khtui.core.errors import KhtuiError
 from khtui.core.files import write_atomically
 from khtui.verify.findings import link_complaints
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import verify_dir
 from khtui.verify.host.object_tree import ObjectTree
+from khtui.verify.host.places import verify_dir
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.host.symbol_tables import symbols_in
 from khtui.verify.steps import LinkObjects, Reading, Unit

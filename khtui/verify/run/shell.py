@@ -22,7 +22,7 @@ from khtui.verify.guest.request import BootKernel
 from khtui.verify.guest.steps import Agenda, GuestStep
 from khtui.verify.guest.visits import Ending, Shell
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.checkout import verify_dir
+from khtui.verify.host.places import verify_dir
 from khtui.verify.run.kernel import module_files
 
 _ABANDONED_SECONDS = 7 * 24 * 3600

@@ -1,0 +1,67 @@
+"""A second clone's private checkout shares the first's files, and is right whatever that holds."""
+
+import shutil
+
+import pytest
+
+from khtui.core.cancel import Cancel
+from khtui.core.files import locked
+from khtui.kernel.worktree import Worktree
+from khtui.verify.host.checkout import Checkout
+from khtui.verify.host.places import objects_dir
+
+FILES = {f"{name}.c": f"int {name};\n" for name in "abcdefgh"}
+
+
+def laid_out(call):
+    with Checkout.open(call) as checkout, checkout.showing(call.part(Worktree).snapshot()) as path:
+        return path
+
+
+def contents(folder):
+    return {file.name: file.read_text() for file in folder.glob("*.c")}
+
+
+@pytest.fixture
+def first(make_repo, call_in):
+    """A clone whose checkout shows uncommitted work."""
+    repo = make_repo(FILES)
+    repo.write("a.c", "int private;\n")
+    repo.write("new.c", "int new;\n")
+    return repo, call_in(repo), laid_out(call_in(repo))
+
+
+def test_files_are_shared_and_each_goes_its_own_way(first, make_repo, call_in):
+    repo, call, theirs = first
+    other = make_repo(FILES)
+    ours = laid_out(call_in(other))
+    assert contents(ours) == FILES
+    assert (ours / "b.c").samefile(theirs / "b.c")
+    other.write("b.c", "int ours;\n")
+    repo.write("c.c", "int theirs;\n")
+    assert contents(laid_out(call_in(other))) == FILES | {"b.c": "int ours;\n"}
+    assert contents(laid_out(call)) == contents(repo.root)
+
+
+@pytest.mark.parametrize("obstacle", ["gone", "cut short", "built before", "unlike"])
+def test_nothing_is_shared_when_that_could_mislead(first, make_repo, call_in, obstacle):
+    repo, _, theirs = first
+    files = dict.fromkeys(FILES, "int other;\n") if obstacle == "unlike" else FILES
+    call = call_in(make_repo(files := files | {"b.c": FILES["b.c"]}))
+    if obstacle == "gone":
+        shutil.rmtree(repo.root / ".git/khtui/objects")
+    elif obstacle == "cut short":
+        stamp = theirs.with_suffix(".trees")
+        stamp.write_text(f"{stamp.read_text()} {repo.git('rev-parse', 'HEAD^{tree}')}")
+    elif obstacle == "built before":
+        objects_dir(call).mkdir(parents=True)
+    assert contents(ours := laid_out(call)) == files
+    assert not (ours / "b.c").samefile(theirs / "b.c")
+
+
+def test_a_busy_clone_is_not_waited_for(first, make_repo, call_in):
+    _, busy, theirs = first
+    with locked(busy.project.cache_dir / "verify.lock", Cancel()):
+        ours = laid_out(call_in(make_repo(FILES)))
+    assert contents(ours) == FILES
+    assert not (ours / "b.c").samefile(theirs / "b.c")
