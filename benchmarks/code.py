@@ -116,6 +116,7 @@ def main() -> None:
     run([*search, "warm_the_page_cache"], tree)
 
     ours = build("khtui index", [*KHTUI, "index"], tree, work / "cache", tree)
+    print(f"  then the index for search: {timed(run, [*KHTUI, 'index', '--text'], tree):.1f} s")
     peers = {
         "gtags": ["gtags", "-f", f"{work}/files", f"{work}/gtags"],
         "cscope": ["cscope", "-bqk", "-i", f"{work}/files", "-f", f"{work}/cscope/cscope.out"],
@@ -133,8 +134,10 @@ def main() -> None:
     ):
         some = list(dict.fromkeys(HOT_NAMES + some))
         spread(operation, {name: timed(client.call, operation, Page, name=name) for name in some})
-    callers = partial(timed, client.call, "dependency_find_callers", Page)
-    spread("callers of a common variable", {name: callers(name=name) for name in VARIABLE_NAMES})
+    for operation in ("dependency_find_callers", "code_references"):
+        ask = partial(timed, client.call, operation, Page)
+        for label, some in (("function", HOT_NAMES), ("variable", VARIABLE_NAMES)):
+            spread(f"{operation} of a common {label}", {name: ask(name=name) for name in some})
     commands = {
         "khtui code def": [*KHTUI, "code", "def"],
         "khtui code callers": [*KHTUI, "code", "callers"],

@@ -100,7 +100,7 @@ def indexing(tree: Location) -> None:
 def kernel_build(tree: Location) -> None:
     """A change to a header that much of the kernel includes, with the verify pane in view."""
     with Scene(tree) as scene:
-        scene.client.invoke(api.context_graph_scan)
+        scene.client.invoke(api.context_graph_scan, text=True)
         terminal = settled(scene)
         terminal.press(_F4).until_quiet(_QUIET_SECONDS)
         terminal.press("\x1b").until_quiet(_QUIET_SECONDS)

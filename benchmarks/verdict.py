@@ -47,7 +47,7 @@ def main() -> None:
     parser.add_argument("--files", type=int, default=7)
     options = parser.parse_args()
     tree = options.tree
-    Client(locate(tree), person=True).call("context_graph_scan", object)
+    Client(locate(tree), person=True).call("context_graph_scan", object, text=True)
     drivers = [
         path
         for path in sample_sources(tree)

@@ -73,6 +73,9 @@ class CodeGraph:
     def source(self, path: str, word: str = "") -> Source:
         return self._sources.get(path, word)
 
+    def may_call(self, path: str, word: str) -> bool:
+        return self._sources.may_call(path, word)
+
     def holding(self, word: str, rank: Rank = Rank.MENTIONS) -> dict[str, int]:
         if (word, rank) not in self._holding:
             self._holding[word, rank] = self._looked_up(

@@ -50,19 +50,22 @@ def code_index_start(call: Call) -> None:
 
 
 @operation(Effect.READS)
-def context_graph_scan(call: Call) -> IndexSummary:
+def context_graph_scan(
+    call: Call,
+    text: Annotated[bool, doc("Also wait for the index that only makes search quicker.")] = False,
+) -> IndexSummary:
     """Bring the code index up to date, repairing any damage, and say what it covers."""
     index = CodeGraph(call).index
     index.check()
     CodeGraph(call)
-    text = call.part(TextIndex)
-    text.check()
-    call.part(TextIndexer).wait(call)
+    for_search, indexer = call.part(TextIndex), call.part(TextIndexer)
+    for_search.check()
+    (indexer.wait if text else indexer.start)(call)
     languages = Counter[str](map(language_of, index.keys))
     return IndexSummary(
         languages.total(),
         dict(languages.most_common()),
-        index.disk_bytes + text.disk_bytes,
+        index.disk_bytes + for_search.disk_bytes,
         call.part(TreeWatch).watching,
         index.complete,
     )

@@ -52,6 +52,7 @@ def locked(path: Path, cancel: Cancel, waiting: Callable[[], object] = str) -> I
         lock.acquire(blocking=False)
     except Timeout:
         waiting()
+        cancel.check()
         try:
             lock.acquire(cancel_check=lambda: cancel.requested)
         except Timeout:

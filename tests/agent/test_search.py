@@ -24,7 +24,7 @@ EVERY_WORD = {"a/used.c", "a/Kconfig.debug", "a/[odd].h", "b/edited.c", "notes.t
 def workspace(make_repo, open_workspace, monkeypatch):
     monkeypatch.setattr("khtui.code.index.text.LOOSE_FILES", 0)
     workspace = open_workspace(repo := make_repo(FILES))
-    workspace.call("context_graph_scan")
+    workspace.call("context_graph_scan", {"text": True})
     repo.append("b/edited.c", "int needle;\n")
     repo.write("c/[new].c", "int needle;\n")
     repo.write("built.mod.c", "int needle;\n")

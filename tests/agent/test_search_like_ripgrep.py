@@ -109,7 +109,7 @@ def test_search_agrees_with_ripgrep(
     files = {f"d{n % 4}/e{n % 3}/f{n}.{'ch'[n % 2]}": text(chance) for n in range(60)}
     repo = make_repo(files | {".gitignore": "*.o\n", "d0/keep": "probe\n"})
     workspace = open_workspace(repo)
-    workspace.call("context_graph_scan")
+    workspace.call("context_graph_scan", {"text": True})
     index, narrowed = workspace.project.part(TextIndex), 0
     for _ in range(120 if watched else 40):
         if chance.random() < 0.4:

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from khtui.code.impact import touched_symbols
 from khtui.code.index.scanner import entries_of
 from khtui.code.index.segments import CALLED, FILE_SHIFT, HASH_SHIFT, RANK_SHIFT, Rank, word_hash
+from khtui.code.parsing.c_calls import may_call
 from khtui.code.parsing.parse import definitions, parse
 from khtui.code.parsing.source import WORD
 from tests.code.tree import FILES
@@ -89,6 +90,13 @@ def test_the_index_marks_every_word_that_the_parser_sees_called(parts):
         if parse(data, "x.c").may_call(word.decode()):
             assert word_hash(word) in marked
     assert not marked or b"(" in data or b"/" in data
+
+
+@given(st.lists(st.sampled_from([*"ab(; \n'\"", "\\\r\n", "/*", "*/", "//", "a("]), max_size=16))
+def test_a_call_that_the_parser_sees_is_seen_without_parsing(parts):
+    data = "".join(parts).encode()
+    assert may_call(data, b"a") >= parse(data, "x.c").may_call("a")
+    assert not may_call(b'/* %s a( */ "a(" // a(' % data.replace(b"*", b""), b"a")
 
 
 @given(st.from_regex(rb"[a-z_]\w{0,200}", fullmatch=True))

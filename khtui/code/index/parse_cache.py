@@ -6,9 +6,11 @@ from collections import OrderedDict
 
 from khtui.code.index.reading import read_source, stamp_of
 from khtui.code.index.words import WordIndex
+from khtui.code.parsing.c_calls import may_call
 from khtui.code.parsing.parse import parse
 from khtui.code.parsing.source import Source, find_word
 from khtui.core.project import Project
+from khtui.kernel.paths import language_of
 
 _KEPT_BYTES = 32 * 2**20
 _TABLE_BYTES = 256 * 2**10
@@ -21,6 +23,11 @@ class ParseCache:
         self._kept: OrderedDict[object, Source] = OrderedDict()
         self._size = 0
         self._lock = threading.Lock()
+
+    def may_call(self, path: str, word: str) -> bool:
+        if language_of(path) in ("c", "assembly"):
+            return may_call(read_source(f"{self._index.root}/{path}") or b"", word.encode())
+        return self.get(path, word).may_call(word)
 
     def get(self, path: str, word: str = "") -> Source:
         """Return the parsed file. With `word`, it need be right only where that word is."""

@@ -60,7 +60,9 @@ def _c_targets(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets
         return _settled(_innermost(definitions, use), not _overridden(definitions[0], visible))
 
     in_macro = bool(use.holder and use.holder.kind == "macro")
-    if use.role == "value" and not (declared or definitions or in_macro or path in suspects):
+    # A prototype inside a function is not among the file's definitions.
+    may_declare = declared or definitions or in_macro or (path in suspects and source.may_call(name))
+    if use.role == "value" and not may_declare:
         return Targets([], False)  # only a declared function can be passed or stored
     others = [each for each in suspects if each not in included and _links(graph, path, each)]
     globals_ = (

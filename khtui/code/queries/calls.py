@@ -76,13 +76,12 @@ def _worth_reading(
     likely = certain = paths
     if len(paths) > COMMON_FILES:
         certain = {path for path in paths if path == first or language_of(path) == "cpp"}
-        certain |= paths.intersection(graph.may_define(word, Rank.DEFINES))
         likely = certain | (paths & graph.calling(word))
     unread = set(paths)
     for path in sorted(graph.in_order(likely), key=lambda path: path != first):
         graph.call.cancel.check()
         # The index counts comments and strings too.
-        if path in certain or graph.source(path, word).may_call(word):
+        if path in certain or graph.may_call(path, word):
             yield len(unread), path
             unread.remove(path)
     rest = graph.in_order(_seeing_function(graph, word, unread))
@@ -103,7 +102,7 @@ def _seeing_function(graph: CodeGraph, word: str, paths: set[str]) -> set[str]:
         elif path.startswith("include/"):
             return paths  # even a header that does not include it may count on it
         else:
-            seeing |= graph.includes.includers(path, graph.arch, transitive=True)
+            seeing |= {path, *graph.includes.includers(path, graph.arch, transitive=True)}
     return paths & seeing
 
 
