@@ -77,7 +77,7 @@ def outcome(tool: str, mail: bytes, old: Path, new: Path, keep: Path | None) -> 
     start, began = git(old, "rev-parse", "HEAD").decode().strip(), time.monotonic()
     done = subprocess.run(TOOLS[tool], cwd=old, input=mail, capture_output=True, check=False)
     seconds = time.monotonic() - began
-    state = json.loads(done.stdout)["state"] if tool == "khtui" and done.stdout else ""
+    state = json.loads(done.stdout).get("state", "") if tool == "khtui" else ""
     if tool == "patch":
         git(old, "add", "-A")
     paths = git(old, "diff", "--cached", "--name-only", start).decode().splitlines()

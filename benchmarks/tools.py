@@ -45,7 +45,10 @@ def patterns(tree: Path, sources: list[str]) -> dict[str, list[str]]:
 def searches(tree: Path, sources: list[str]) -> bool:
     client, same = Client(locate(tree), person=True), True
     began = time.perf_counter()
-    print(client.call("context_graph_scan", dict, text=True), f"in {time.perf_counter() - began:.1f} s")
+    print(
+        client.call("context_graph_scan", dict, text=True),
+        f"in {time.perf_counter() - began:.1f} s",
+    )
     for name, wanted in patterns(tree, sources).items():
         ours, _ = play(tree, [calling("search", pattern=each) for each in wanted[:_EACH]])
         theirs = []

@@ -1,12 +1,13 @@
-"""Verifying one more edit to a driver, against running the same tools by hand.
+"""Verifying a driver in a new clone and after each edit, against the same tools by hand.
 
     python -m benchmarks.verify TREE [--file drivers/char/misc.c]
 
-TREE must be clean, and is left so. The file must be one that defconfig builds.
+It works in two clones of TREE, with an empty cache. The file must be one that defconfig builds.
 """
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -15,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+KHTUI = [sys.executable, "-P", "-m", "khtui"]
 # One fault for each of checkpatch, sparse, Coccinelle and the compiler.
 EDIT = """
 static int __maybe_unused benchmark_probe(__le32 raw, int *count)
@@ -55,35 +57,63 @@ def by_hand(tree: Path, objects: str, path: str) -> tuple[float, set[int]]:
     return seconds, {int(line) for line in re.findall(rf"{re.escape(path)}:(\d+):", output)}
 
 
+def edit(file: Path, original: str) -> None:
+    file.write_text(original + EDIT % (time.time_ns() % 10**9))
+
+
+def megabytes(folder: Path) -> int:
+    return int(subprocess.check_output(["du", "-sm", folder]).split()[0])
+
+
+def compare(work: Path, options: argparse.Namespace) -> None:
+    first, second = work / "first", work / "second"
+    original = (first / options.file).read_text()
+    verify, make = [*KHTUI, "verify", "--json"], f"make -s -j$(nproc) O={work}/objects W=1"
+
+    edit(first / options.file, original)
+    prepared = timed(f"{make} CONFIG_WERROR= defconfig prepare", first)[0]
+    cold_hand = prepared + by_hand(first, f"{work}/objects", options.file)[0]
+    print(f"by hand, from nothing  {cold_hand:6.2f} s")
+    size = 0
+    for name, tree in (("first clone", first), ("second clone", second)):
+        edit(tree / options.file, original)
+        seconds = timed(verify, tree)[0]
+        size, before = megabytes(work / "cache"), size
+        print(f"{name:22} {seconds:6.2f} s  ratio {seconds / cold_hand:.2f}, {size - before} MB")
+
+    times = []
+    for _ in range(options.runs + 1):
+        edit(first / options.file, original)
+        seconds, output = timed(verify, first)
+        times.append(seconds)
+    unchanged = statistics.median(timed(verify, first)[0] for _ in range(options.runs))
+    hand, hand_lines = by_hand(first, f"{work}/objects", options.file)
+    ours = {finding["line"] for finding in json.loads(output)["findings"]}
+    theirs = {line for line in hand_lines if line > original.count("\n")}
+    again = statistics.median(times[1:])
+    print(f"by hand, one more edit {hand:6.2f} s  findings on lines {sorted(theirs)}")
+    print(f"the second edit        {times[0]:6.2f} s  ratio {times[0] / hand:.2f}")
+    print(f"each edit after it     {again:6.2f} s  ratio {again / hand:.2f}, lines {sorted(ours)}")
+    print(f"unchanged              {unchanged:6.2f} s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tree", type=Path)
     parser.add_argument("--file", default="drivers/char/misc.c")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     options = parser.parse_args()
-    tree, file = options.tree, options.tree / options.file
-    original = file.read_text()
-    verify = [sys.executable, "-m", "khtui", "verify", "--json"]
-    try:
-        times = []
-        for run in range(options.runs + 1):
-            file.write_text(original + EDIT % (time.time_ns() % 10**9 + run))
-            seconds, output = timed(verify, tree)
-            times.append(seconds)
-        unchanged = statistics.median(timed(verify, tree)[0] for _ in range(options.runs))
-        with tempfile.TemporaryDirectory() as objects:
-            timed(f"make -s -j$(nproc) O={objects} W=1 CONFIG_WERROR= defconfig prepare", tree)
-            hand, hand_lines = by_hand(tree, objects, options.file)
-    finally:
-        file.write_text(original)
-    ours = {finding["line"] for finding in json.loads(output)["findings"]}
-    theirs = {line for line in hand_lines if line > original.count("\n")}
-    again = statistics.median(times[1:])
-    print(f"by hand        {hand:6.2f} s  findings on lines {sorted(theirs)}")
-    print(f"first run      {times[0]:6.2f} s")
-    print(f"one more edit  {again:6.2f} s  findings on lines {sorted(ours)}")
-    print(f"ratio          {again / hand:6.2f}")
-    print(f"unchanged      {unchanged:6.2f} s")
+    with tempfile.TemporaryDirectory() as work:
+        os.environ["XDG_CACHE_HOME"] = f"{work}/cache"
+        clones = [Path(work, name) for name in ("first", "second")]
+        for clone in clones:
+            subprocess.run(["git", "clone", "-qs", options.tree, clone], check=True)
+        os.sync()
+        try:
+            compare(Path(work), options)
+        finally:
+            for clone in clones:
+                timed([*KHTUI, "stop"], clone)
 
 
 if __name__ == "__main__":

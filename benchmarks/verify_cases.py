@@ -37,9 +37,8 @@ def verify(options: argparse.Namespace, *arguments: str) -> dict:
     command = [sys.executable, "-m", "khtui", "verify", "--json"]
     command += ["--budget", str(options.budget), *arguments]
     done = subprocess.run(command, cwd=options.tree, capture_output=True, text=True, check=False)
-    if not done.stdout:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)
+    result = json.loads(done.stdout)
+    return sys.exit(result["error"]) if "error" in result else result
 
 
 def describe(report: dict) -> str:

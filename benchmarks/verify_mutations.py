@@ -137,7 +137,8 @@ def khtui_says(options: argparse.Namespace, mutation: Mutation) -> dict:
     command += ["--budget", str(options.budget)]
     with mutated(options.tree, mutation):
         done = subprocess.run(command, cwd=options.tree, capture_output=True, check=False)
-    return json.loads(done.stdout) if done.stdout else sys.exit(done.stderr.decode())
+    result = json.loads(done.stdout)
+    return sys.exit(result["error"]) if "error" in result else result
 
 
 def kept(file: Path, compute: Callable, *arguments: object):

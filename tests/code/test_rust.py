@@ -3,6 +3,7 @@
 import pytest
 
 from khtui.code.parsing.rust import ParsedRust
+from khtui.code.queries.symbols import COMMON_FILES
 from khtui.kernel.conditions import rust_condition
 
 FILES = {
@@ -36,6 +37,13 @@ macro_rules! shout {
 def ask(make_repo, open_workspace):
     workspace = open_workspace(make_repo(FILES))
     return lambda operation, name: workspace.call(operation, {"name": name}).results
+
+
+def test_a_call_with_type_arguments_is_found_for_a_common_word(make_repo, open_workspace):
+    many = {f"c/{n}.c": f"int light = {n};\n" for n in range(COMMON_FILES)}
+    workspace = open_workspace(make_repo(many | {"rust/room.rs": FILES["rust/room.rs"]}))
+    (hit,) = workspace.call("dependency_find_callers", {"name": "light"}).results
+    assert (hit.path, hit.line) == ("rust/room.rs", 2)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from khtui.code.index.reading import Stamp, read_source, stamp_of
 from khtui.code.index.segments import content_key
 from khtui.core.errors import KhtuiError
 from khtui.core.project import Project
-from khtui.kernel.git import Git, split_paths
+from khtui.kernel.git import Git
 from khtui.kernel.paths import is_indexed, is_makefile
 from khtui.kernel.watching import TreeWatch
 from khtui.kernel.worktree import Worktree
@@ -97,7 +97,7 @@ class Listing:
         if not tree:
             return {}
         self._digits = digits = len(tree)
-        rows = split_paths(self._git.run("ls-tree", "-r", "-z", tree))
+        rows = self._git.fields("ls-tree", "-r", "-z", tree)
         start = len("100644 blob ")
         return {
             row[start + digits + 1 :]: row[start : start + digits]

@@ -5,6 +5,7 @@ paths that did not hold the expected content. It ends with its input, so it cann
 """
 
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -44,11 +45,12 @@ def index_batch(root: str, folder: Path, batch: dict[str, str]) -> list[str]:
 
 
 def _rust_definitions(data: bytes) -> bytes:
-    """Each as a line that the scanner, which knows the shapes of C, takes for a definition."""
+    """Its definitions, and its calls such as `f::<T>()`, in the shapes that the scanner knows."""
     from khtui.code.parsing.rust import ParsedRust
 
     found = ParsedRust(data).definitions()
-    return "".join(f"\nint {e.name}{';' if e.is_part else ' {};'}" for e in found).encode()
+    defined = "".join(f"\nint {e.name}{';' if e.is_part else ' {};'}" for e in found).encode()
+    return defined + b"".join(b"\n\t= %s();" % name for name in re.findall(rb"\b(\w+)::<", data))
 
 
 def expected_contents(

@@ -57,6 +57,9 @@ class ParsedRust(Source):
     def definitions(self) -> list[Definition]:
         return self._definitions
 
+    def may_call(self, name: str) -> bool:
+        return super().may_call(name) or f"{name}::<".encode() in self.code
+
     def locals_of(self, holder: Definition) -> Mapping[str, str]:
         return {name: "" for at, name in self._locals if holder.start <= at < holder.end}
 

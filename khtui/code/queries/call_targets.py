@@ -61,7 +61,9 @@ def _c_targets(graph: CodeGraph, path: str, source: Source, use: Use) -> Targets
 
     in_macro = bool(use.holder and use.holder.kind == "macro")
     # A prototype inside a function is not among the file's definitions.
-    may_declare = declared or definitions or in_macro or (path in suspects and source.may_call(name))
+    may_declare = (
+        declared or definitions or in_macro or (path in suspects and source.may_call(name))
+    )
     if use.role == "value" and not may_declare:
         return Targets([], False)  # only a declared function can be passed or stored
     others = [each for each in suspects if each not in included and _links(graph, path, each)]
