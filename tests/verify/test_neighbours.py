@@ -8,7 +8,7 @@ from khtui.core.cancel import Cancel
 from khtui.core.files import locked
 from khtui.kernel.worktree import Worktree
 from khtui.verify.host.checkout import Checkout
-from khtui.verify.host.places import objects_dir
+from khtui.verify.host.places import BUSY, VISITED, objects_dir
 
 FILES = {f"{name}.c": f"int {name};\n" for name in "abcdefgh"}
 
@@ -57,6 +57,22 @@ def test_nothing_is_shared_when_that_could_mislead(first, make_repo, call_in, ob
         objects_dir(call).mkdir(parents=True)
     assert contents(ours := laid_out(call)) == files
     assert not (ours / "b.c").samefile(theirs / "b.c")
+
+
+@pytest.mark.parametrize("spoiler", ["", VISITED, f"objects/x86-defconfig-0/{BUSY}"])
+def test_a_sound_object_tree_is_copied_with_its_times(first, make_repo, call_in, spoiler):
+    _, their_call, theirs = first
+    record = objects_dir(their_call) / "x86-defconfig-0/scripts/.tool.cmd"
+    record.parent.mkdir(parents=True)
+    record.write_text(f"cc -o {record.parent}/tool {theirs}/a.c")
+    if spoiler:
+        (theirs.parent / spoiler).touch()
+    ours = laid_out(call := call_in(make_repo(FILES)))
+    copy = objects_dir(call) / "x86-defconfig-0/scripts/.tool.cmd"
+    assert copy.exists() != bool(spoiler)
+    if not spoiler:
+        assert copy.read_text() == f"cc -o {copy.parent}/tool {ours}/a.c"
+        assert copy.stat().st_mtime_ns == record.stat().st_mtime_ns
 
 
 def test_a_busy_clone_is_not_waited_for(first, make_repo, call_in):

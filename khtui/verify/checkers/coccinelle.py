@@ -2,7 +2,6 @@
 
 import os
 import re
-from functools import partial
 from pathlib import Path
 
 from khtui.code.parsing.c_lines import WORD
@@ -55,8 +54,9 @@ class _Coccinelle:
 
     def read(self, step: Examine) -> dict[str, Reading]:
         bench, work = self._bench, []
-        ask = partial(bench.each, self._query, self._scripts)
-        queries = bench.remembered(list[str], ask, "queries", self._scripts)
+        key = bench.key("queries", self._scripts)
+        if not (queries := bench.known_of_tools.get(key, list[str])):
+            bench.known_of_tools.put(key, queries := bench.each(self._query, self._scripts))
         for path in step.paths:
             words = set(WORD.findall(decode(bench.git.read_at(step.tree, path) or b"")))
             pairs = zip(self._scripts, queries, strict=True)

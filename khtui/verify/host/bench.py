@@ -18,7 +18,7 @@ from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, version_of
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import PACKAGES, require, require_sound
-from khtui.verify.host.results import Results, digest
+from khtui.verify.host.results import KnownOfTools, Results, digest
 from khtui.verify.host.rust import with_rust
 from khtui.verify.steps import Configuration
 
@@ -33,6 +33,7 @@ class Bench:
         self.call = call
         self.git = call.part(Git)
         self.results = call.part(Results)
+        self.known_of_tools = call.part(KnownOfTools)
         self.checkout = checkout
         self.base = base
         self.tree = tree

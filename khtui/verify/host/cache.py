@@ -7,13 +7,13 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.verify.host.checkout import Checkout
-from khtui.verify.host.places import objects_dir, verify_dir
+from khtui.verify.host.places import KNOWN, objects_dir, verify_dir
 from khtui.verify.host.results import Results
 
 _TRIM_SECONDS = 600
 """The least time between two trims, since measuring walks every file."""
-_UNIT_SECONDS = 24 * 3600
-"""How long an object is kept for linking after its last use."""
+_KEPT_SECONDS = {"units": 24 * 3600, KNOWN: 30 * 24 * 3600}
+"""For an object, kept for linking, this counts from its last use."""
 
 
 def clear(call: Call) -> None:
@@ -35,9 +35,10 @@ def trim(call: Call) -> None:
     recent = stamp.exists() and time.time() - stamp.stat().st_mtime < _TRIM_SECONDS
     if not stamp.parent.exists() or (recent and stamp.read_text() == str(most)):
         return
-    for file in (verify_dir(call.project) / "units").glob("*"):
-        if time.time() - file.stat().st_mtime > _UNIT_SECONDS:
-            file.unlink()
+    for name, seconds in _KEPT_SECONDS.items():
+        for file in (verify_dir(call.project) / name).glob("*"):
+            if time.time() - file.stat().st_mtime > seconds:
+                file.unlink()
     sizes = {folder: size(folder) for folder in folders(call)}
     trees = [folder for folder in sizes if folder.parent == objects_dir(call)]
     for tree in sorted(trees, key=lambda folder: folder.stat().st_mtime):

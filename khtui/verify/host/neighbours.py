@@ -1,11 +1,15 @@
-"""Starting a clone's private checkout from another clone's, with hard links.
+"""Starting a clone's verification cache from another clone's.
 
-A checkout's files are replaced and never written in place, so the two can share them.
+A checkout's files are replaced and never written in place, so the two share them as hard links.
+The usual object trees are copied with their times, so make sees what it would have seen there.
 """
 
 import os
+import re
+import shutil
 import subprocess
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,9 +18,11 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled
 from khtui.core.files import locked
 from khtui.kernel.git import FileChange, Git, GitError
-from khtui.verify.host.places import objects_dir
+from khtui.verify.host.places import BUSY, KNOWN, VISITED, objects_dir
 
 _MOST_COMPARED = 4
+_USUAL = re.compile(r"\w+-(defconfig|allmodconfig)-\w+")
+_PREPARED = (".config", "include", "scripts", "tools", "arch", "kernel")
 
 
 def offer(call: Call, checkout: Path) -> None:
@@ -42,8 +48,43 @@ def start_from_another(
     with suppress(Cancelled), locked(nearest.parents[1] / "verify.lock", busy, busy.request):
         changes = _changes_since(call, nearest, tree)  # again, now that it cannot move
         linked = subprocess.run(["cp", "-alT", nearest, checkout], capture_output=True, check=False)
-        return None if linked.returncode else changes
+        if changes is not None and not linked.returncode:
+            _copy_the_rest(call, nearest.parent, checkout.parent)
+            return changes
     return None
+
+
+def _copy_the_rest(call: Call, theirs: Path, ours: Path) -> None:
+    if (theirs / VISITED).exists():
+        return
+    with suppress(OSError):  # all of this can be made again
+        shutil.copytree(theirs / KNOWN, ours / KNOWN, dirs_exist_ok=True)
+    objects = objects_dir(call)
+    moves = {theirs / "objects": objects, theirs / "source": ours / "source"}
+    for folder in (theirs / "objects").glob("*/"):
+        if _USUAL.fullmatch(folder.name) and not (folder / BUSY).exists():
+            call.cancel.check()
+            objects.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError), tempfile.TemporaryDirectory(dir=objects) as scratch:
+                _copy_prepared(folder, draft := Path(scratch, folder.name), moves)
+                draft.rename(objects / folder.name)
+
+
+def _copy_prepared(folder: Path, draft: Path, moves: Mapping[Path, Path]) -> None:
+    """Copy what `make prepare` made, with the new places in Kbuild's records of it."""
+    draft.mkdir()
+    parts = [folder / name for name in _PREPARED if (folder / name).exists()]
+    if subprocess.run(["cp", "-a", *parts, draft], capture_output=True, check=False).returncode:
+        raise OSError
+    for above, _, names in os.walk(draft):
+        for record in (Path(above, name) for name in names if name.endswith((".cmd", ".d"))):
+            if record.is_symlink():
+                raise OSError
+            text, seen = record.read_bytes(), record.stat()
+            for old, new in moves.items():
+                text = text.replace(bytes(old), bytes(new))
+            record.write_bytes(text)
+            os.utime(record, ns=(seen.st_atime_ns, seen.st_mtime_ns))
 
 
 def _compared(call: Call, checkout: Path, tree: str) -> Iterator[tuple[Path, list[FileChange]]]:

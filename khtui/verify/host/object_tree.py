@@ -20,7 +20,7 @@ from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
 from khtui.verify.host.checkout import Checkout
-from khtui.verify.host.places import objects_dir, verify_dir
+from khtui.verify.host.places import BUSY, objects_dir, verify_dir
 from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
 from khtui.verify.host.results import digest
 from khtui.verify.steps import Configuration, KconfigResult
@@ -78,7 +78,7 @@ class ObjectTree:
         self._checkout = checkout
         self._stamp = self.path / ".khtui-configured"
         self._notes = self.path / ".khtui-notes"
-        self._busy = self.path / ".khtui-busy"
+        self._busy = self.path / BUSY
 
     @classmethod
     @contextmanager

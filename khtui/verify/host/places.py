@@ -6,6 +6,12 @@ from khtui.core.call import Call
 from khtui.core.location import path_key
 from khtui.core.project import Project
 
+BUSY = ".khtui-busy"
+"""An object tree holds this file while make runs, and after make was cut short."""
+KNOWN = "known"
+VISITED = "visited"
+"""This file says that a stranger's Makefiles could write to the object trees."""
+
 
 def verify_dir(project: Project) -> Path:
     return project.cache_dir / "verify"

@@ -3,10 +3,15 @@
 import hashlib
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TypeVar
 
-from khtui.core.phrases import from_phrased_json, to_phrased_json
+import msgspec
+
+from khtui.core.files import write_atomically
+from khtui.core.phrases import from_phrased_json, to_json, to_phrased_json
 from khtui.core.project import Project
+from khtui.verify.host.places import KNOWN, verify_dir
 
 Value = TypeVar("Value")
 
@@ -15,6 +20,21 @@ _KEPT = 2000
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()
+
+
+class KnownOfTools:
+    """What was learnt of the tools, and of no change. It is in files, for another clone to copy."""
+
+    def __init__(self, project: Project) -> None:
+        self._folder = verify_dir(project) / KNOWN
+
+    def get(self, key: str, kind: type[Value]) -> Value | None:
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode((self._folder / key).read_bytes(), type=kind)
+        return None
+
+    def put(self, key: str, value: object) -> None:
+        write_atomically(self._folder / key, to_json(value))
 
 
 class Results:

@@ -121,12 +121,12 @@ class Runner:
             return bench.each(lambda plan: drive(plan, self.perform), step.plans)
         if isinstance(step, Once):
             key = bench.key("once", step.key)
-            if bench.results.get(key, bool):
+            if bench.known_of_tools.get(key, bool):
                 return []
             unlogged = copy(bench)  # its faults are nobody's business
             unlogged.call = replace(bench.call, job=None)
             broken = drive(step.plan, partial(_carry_out, unlogged))
-            bench.results.put(key, not broken)
+            bench.known_of_tools.put(key, not broken)
             return broken
         if not (described := describe(step, bench.base)):
             return _carry_out(bench, step)
