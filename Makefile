@@ -65,4 +65,5 @@ $(BIN)/pip:
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e '.[dev]'
+	$(BIN)/python -m compileall -q khtui
 	touch $@ .venv/installed

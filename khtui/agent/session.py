@@ -381,7 +381,7 @@ class Session:
                 status.plan = record.steps
             case Asked():
                 status.question = record.question
-        return isinstance(record, Rebased | ModelSaid | Spent | ModeChosen | Planned | Asked)
+        return isinstance(record, (Rebased, ModelSaid, Spent, ModeChosen, Planned, Asked))
 
     def _count(self, usage: Usage, cost: float | None) -> None:
         self.status.usage += usage

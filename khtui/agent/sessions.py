@@ -27,7 +27,7 @@ class Sessions:
         self._project = project
         self._worktree = project.part(worktree_key)
         self._open: dict[str, Session] = {}
-        self._lock = threading.Lock()
+        self._lock, self._choosing = threading.Lock(), threading.Lock()
 
     def create(self, fill: Callable[[Path], object] = str, for_role: bool = False) -> Session:
         """Start a session. `fill` may first put files in its folder."""
@@ -52,14 +52,15 @@ class Sessions:
 
     def latest(self) -> Session:
         """The session that is running or was last used, or else a new one."""
-        if not (rows := self.rows()):
-            return self.create()
-        try:
-            return self.get(rows[0].id)
-        except (KhtuiError, OSError) as error:
-            fresh = self.create()
-            fresh.warn(phrase("Session {0} cannot be opened: {1}", rows[0].id, explain(error)))
-            return fresh
+        with self._choosing:  # two that ask at once must not make two sessions
+            if not (rows := self.rows()):
+                return self.create()
+            try:
+                return self.get(rows[0].id)
+            except (KhtuiError, OSError) as error:
+                fresh = self.create()
+                fresh.warn(phrase("Session {0} cannot be opened: {1}", rows[0].id, explain(error)))
+                return fresh
 
     def rows(self) -> list[SessionRow]:
         """The sessions but for the roles': running ones first, then the most recently used."""

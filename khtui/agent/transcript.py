@@ -100,18 +100,21 @@ class Transcript:
         lines = self.path.read_bytes().split(b"\n")
         self._unsaved = b"\n" if lines[-1] else b""
         for number, line in enumerate(lines, 1):
-            if not line.strip():
-                continue
-            record = _read(line)
-            found = [record] if record else list(_salvaged(line))
-            if not record and any(each is LOST for each in found):
-                self.damaged_lines.append(number)
-            for each in found:
-                if isinstance(each, Started) and each.format > TRANSCRIPT_FORMAT:
-                    raise KhtuiError("{0} was written by a newer khtui. Upgrade khtui.", self.path)
-                if _pulled_back(each, len(self.records)) and not self.damaged_lines:
+            if record := _read(line):
+                self._take(record, number)
+            elif line.strip():
+                found = list(_salvaged(line))
+                if any(each is LOST for each in found):
                     self.damaged_lines.append(number)
-                self.records.append(each)
+                for each in found:
+                    self._take(each, number)
+
+    def _take(self, record: Record, line: int) -> None:
+        if isinstance(record, Started) and record.format > TRANSCRIPT_FORMAT:
+            raise KhtuiError("{0} was written by a newer khtui. Upgrade khtui.", self.path)
+        if _pulled_back(record, len(self.records)) and not self.damaged_lines:
+            self.damaged_lines.append(line)
+        self.records.append(record)
 
 
 def _written(record: Record) -> tuple[bytes, Record]:
@@ -126,8 +129,10 @@ def _written(record: Record) -> tuple[bytes, Record]:
 
 
 def _read(line: bytes) -> Record | None:
-    with suppress(*_UNREADABLE):
+    try:  # `suppress` would cost as much as the reading
         return cast(Record, from_phrased_json(line, Record))
+    except _UNREADABLE:
+        pass
     with suppress(*_UNREADABLE):
         fields = json.loads(line)
         # 0.2.0 stored what a provider sent, whatever its type.
@@ -145,8 +150,9 @@ def _salvaged(line: bytes) -> Iterator[Record]:
 
 def _pulled_back(record: Record, index: int) -> bool:
     """Correct an index that reaches past its own record, as where whole lines have gone."""
-    names = _INDEXES.get(type(record), ())
-    beyond = [name for name in names if getattr(record, name) > index]
-    for name in beyond:
-        setattr(record, name, index)
-    return bool(beyond)
+    was_beyond = False
+    for name in _INDEXES.get(type(record), ()):
+        if getattr(record, name) > index:
+            setattr(record, name, index)
+            was_beyond = True
+    return was_beyond

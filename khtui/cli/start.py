@@ -4,9 +4,13 @@ import argparse
 import gc
 import os
 import sys
+import threading
+from contextlib import suppress
 from glob import iglob
 from pathlib import Path
 from typing import Any, get_args
+
+import msgspec
 
 from khtui.cli.arguments import add_task_type_flag
 from khtui.cli.common import PASSED
@@ -98,6 +102,7 @@ def _start(
     for size in ("COLUMNS", "LINES"):  # if exported, they would outrank the terminal's real size
         os.environ.pop(size, None)
     gc.disable()  # until the first frame
+    threading.Thread(target=_load_ahead, args=(client, options.resume), daemon=True).start()
     from khtui.tui.app import KhtuiApp
     from khtui.tui.preferences import Preferences
 
@@ -113,3 +118,9 @@ def _start(
     if problem := app.run(mouse=not options.no_mouse):
         raise KhtuiError(problem)
     return PASSED
+
+
+def _load_ahead(client: Client, session: str | None) -> None:
+    """Have the service start, and read the session, while Textual is imported."""
+    with suppress(KhtuiError, OSError):  # the IDE asks again, and says what went wrong
+        client.call("session_open", msgspec.Raw, session=session, last=1)

@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex
 import msgspec
 
 _BESIDE = "phrases"
+_BESIDE_IN_JSON = f'"{_BESIDE}":'.encode()
 _decoder = cache(msgspec.json.Decoder)
 
 
@@ -101,7 +102,7 @@ def to_phrased_json(value: object) -> bytes:
 def from_phrased_json(encoded: bytes | str, kind: Any = Any) -> Any:
     """Decode what `to_phrased_json` wrote, with its phrases back in their places."""
     data = encoded.encode() if isinstance(encoded, str) else encoded
-    if f'"{_BESIDE}":'.encode() not in data:
+    if _BESIDE_IN_JSON not in data:
         return _decoder(kind).decode(data)
     fields, phrases = msgspec.json.decode(data, type=dict), {}
     with suppress(LookupError, TypeError, ValueError, AttributeError):  # the English still stands

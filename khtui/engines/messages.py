@@ -35,8 +35,11 @@ class Usage(msgspec.Struct, omit_defaults=True):
     cache_written: int = 0
 
     def __post_init__(self) -> None:
-        for name in self.__struct_fields__:
-            setattr(self, name, token_count(getattr(self, name)))
+        for count in astuple(self):
+            if type(count) is not int or not 0 <= count < _MOST_TOKENS:
+                self.input, self.output, self.cached, self.cache_written = map(
+                    token_count, astuple(self)
+                )
 
     @property
     def total(self) -> int:
