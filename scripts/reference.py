@@ -99,7 +99,8 @@ def _arguments(parser: argparse.ArgumentParser, prefix: str = "") -> Iterator[tu
 
 
 def _usage(action: argparse.Action) -> str:
-    value = action.metavar or "|".join(map(str, action.choices or [action.dest.upper()]))
+    named = action.metavar if isinstance(action.metavar, tuple) else [action.metavar or ""]
+    value = " ".join(named) or "|".join(map(str, action.choices or [action.dest.upper()]))
     forms = {0: "", "?": f"[{value}]", "*": f"[{value}...]", "+": f"{value}..."}
     return f"{', '.join(action.option_strings)} {forms.get(action.nargs, value)}".strip()
 

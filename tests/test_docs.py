@@ -26,3 +26,17 @@ def test_every_link_leads_somewhere():
     ]
     assert len(links) > 50
     assert [(page.name, to) for page, to in links if not (page.parent / to).exists()] == []
+
+
+def test_every_anchor_is_a_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+    links = [
+        (page.parent / (target or page.name), anchor)
+        for page in [*TOP.glob("*.md"), *TOP.glob("docs/*.md")]
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", page.read_text())
+    ]
+    assert len(links) > 50
+    assert [(page.name, anchor) for page, anchor in links if anchor not in anchors(page)] == []

@@ -1,15 +1,22 @@
-"""Telling the IDE when git's state changes, whoever changed it."""
+"""Telling the IDE when git's state or the files change, whoever changed them."""
 
 import threading
+import time
 from contextlib import suppress
 
-from khtui.agent.records import SetupChanged
+from khtui.agent.records import FilesChanged, SetupChanged
+from khtui.code.index.reading import stamp_of
 from khtui.core.errors import Cancelled, KhtuiError
 from khtui.core.project import Project
 from khtui.kernel.git import Git
 from khtui.kernel.git_state import GitState, git_stamp, read_git_state
+from khtui.kernel.watching import TreeWatch
+from khtui.kernel.worktree import Worktree
 
 _POLL_SECONDS = 0.5
+_FILES_SECONDS = 1.5
+_REST_PER_SECOND = 20
+"""Where git has to be asked which files differ, it rests for this many times as long."""
 _MOVED_WITH_A_BRANCH = ("refs/heads", "FETCH_HEAD", "logs/HEAD", "reftable", ".")
 
 
@@ -21,6 +28,9 @@ class GitWatch:
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._stamp: tuple[int, ...] = ()
         self._tips = ""
+        self._changes = project.part(TreeWatch).changes(local_only=False)
+        self._dirty: object = None
+        self._next_look = 0.0
         self._once = threading.Lock()
 
     def start(self) -> None:
@@ -41,6 +51,19 @@ class GitWatch:
             self._stamp, self._tips = stamp, git.answer(*listing) + git.answer("rev-parse", "HEAD")
         return self._tips
 
+    def _were_files_written(self) -> bool:
+        project, began = self._project, time.monotonic()
+        if began < self._next_look:
+            return False
+        self._next_look = began + _FILES_SECONDS
+        with self._changes.taken() as written:
+            if project.part(TreeWatch).watching:
+                return written != set()
+        dirty = {p: stamp_of(project.root / p) for p in project.part(Worktree).dirty_paths()}
+        self._next_look += (time.monotonic() - began) * _REST_PER_SECOND
+        before, self._dirty = self._dirty, dirty
+        return dirty != before
+
     def _watch(self) -> None:
         known: tuple[GitState, str] | None = None
         with suppress(Cancelled):
@@ -49,4 +72,6 @@ class GitWatch:
                     if (state := (read_git_state(self._project), self._branches())) != known:
                         known = state
                         self._project.events.emit(SetupChanged())
+                    if self._were_files_written():
+                        self._project.events.emit(FilesChanged())
                 self._project.closing.sleep(_POLL_SECONDS)

@@ -1,7 +1,5 @@
 """Operations with which the person reviews the agent's patch, hunk by hunk."""
 
-import os
-
 from khtui.agent.changes.journal import AgentPatch, Journal, as_judged
 from khtui.agent.records import HunkAccepted, Noted, PatchView, hunk_id
 from khtui.agent.requests.screening import screened
@@ -113,11 +111,3 @@ def _reversal(git: Git, patch: AgentPatch, file: FileDiff, hunk: Hunk | None) ->
     new_lines[new_span] = old_lines[old_span]
     restored = git.store(b"".join(new_lines), new.mode)
     return [FileChange(file.path, new, restored)]
-
-
-@operation(Effect.READS, PEOPLE)
-def files_stamp(call: Call, paths: list[str]) -> str:
-    """Give a token that changes when one of these files does."""
-    files = (call.project.root / path for path in paths)
-    states = [file.lstat() for file in files if os.path.lexists(file)]
-    return str(hash(tuple((each.st_ino, each.st_size, each.st_ctime_ns) for each in states)))

@@ -387,6 +387,10 @@ class SetupChanged(Event, tag="setup"):
     """`agent_setup` would now give another answer."""
 
 
+class FilesChanged(Event, tag="files"):
+    """Files of the work tree may have been written, so a verdict may be for other content."""
+
+
 class SessionChanged(Event, tag="session"):
     session: str
     title: str

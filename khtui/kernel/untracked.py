@@ -39,6 +39,9 @@ class Untracked:
             self._rests_on = rests_on
         return self._listed
 
+    def forget(self) -> None:
+        self._rests_on = None
+
     def ignore_options(self) -> list[str]:
         lifting = (f"--exclude={rule}" for rule in self._rules_lifting_blanket())
         return ["--exclude-standard", f"--exclude-from={_SOURCE_RULES}", *lifting]

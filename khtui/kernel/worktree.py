@@ -238,6 +238,7 @@ class Worktree:
                 return self._on_copy(commands)
             except GitError:  # a crash may have cut the copy short
                 shutil.rmtree(self._index_dir, ignore_errors=True)
+                self._untracked.forget()
                 return self._on_copy(commands)
 
     def _on_copy(self, commands: Iterable[_Listing]) -> list[list[str]]:

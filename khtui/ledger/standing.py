@@ -71,6 +71,9 @@ def combined(entries: Sequence[Entry], for_mail: bool = False) -> Entry | None:
         toolchain={k: v for _, report in reversed(runs) for k, v in report.toolchain.items()},
         reproduction=reproduced and reproduced[1].reproduction,
     )
+    if "L3" in latest:  # a run of fewer levels counts fewer lines
+        built = latest["L3"][1]
+        report.not_compiled, report.changed_lines = built.not_compiled, built.changed_lines
     _add_up_executed_lines(report, runs)
     passed = {level for level, (_, run) in latest.items() if run.verdict == "pass"}
     is_sure = reproduced and reproduced[1].verdict == "pass" and not reproduced[0].known.symptom

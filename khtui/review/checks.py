@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from khtui.code.parsing.parse import definitions
 from khtui.core.call import Call
-from khtui.core.files import write_atomically
 from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.guards.verdicts import GuardReport
@@ -16,7 +15,6 @@ from khtui.ledger.guarding import guard_trees
 from khtui.ledger.standing import whole_verdict
 from khtui.review.model import ReviewedPatch, ReviewFinding
 from khtui.verify.findings import is_error, kind_of
-from khtui.verify.host.places import VISITED, verify_dir
 from khtui.verify.pyramid import verify_trees
 from khtui.verify.report import Report
 
@@ -26,7 +24,6 @@ _Kind = tuple[str, ...]
 def check(call: Call, patch: ReviewedPatch, later: Sequence[ReviewedPatch]) -> None:
     """Note on the patch what the tools find, and which of the `later` ones mends each fault."""
     git = call.part(Git)
-    write_atomically(verify_dir(call.project) / VISITED, b"")
     entry = judge(
         call, patch.base, patch.tree, title=patch.subject, task_type=None, even_if_rejected=True
     )

@@ -29,6 +29,10 @@ class Patch(msgspec.Struct, kw_only=True):
     """If it did not pass, the first reason."""
 
     @property
+    def passes(self) -> bool:
+        return self.verdict == "pass" and self.evidence == "fresh"
+
+    @property
     def is_empty(self) -> bool:
         """Whether it changes no file, so there is nothing to judge."""
         return self.verdict == "empty"

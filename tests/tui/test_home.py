@@ -37,6 +37,19 @@ async def test_it_shows_the_work_and_follows_git(agent, size):
         await until(pilot, lambda: pilot.app.draft.startswith("/report"), "the prompt")
 
 
+@pytest.mark.parametrize("watched_from", [0, 10**6])
+async def test_a_verdict_goes_when_any_file_is_edited(agent, monkeypatch, watched_from):
+    monkeypatch.setattr("khtui.kernel.watching.WATCH_FROM_FILES", watched_from)
+    agent.repo.replace("ring.c", BUG, FIX)
+    agent.client.invoke(api.verify_and_record)
+    async with ide(agent, (160, 48), at_home=True) as pilot:
+        await until_shown(pilot, "/commit")
+        await pilot.pause(1)  # past the reload that the watch's first look brings
+        agent.repo.append("ring.h", "/* more */\n")
+        await until_shown(pilot, "not verified  2 files")
+        assert "/commit" not in screen_text(pilot.app)
+
+
 async def test_it_gives_way_to_the_first_task(agent):
     agent.server.script = in_order(calling("edit_file", path="ring.c", old=BUG, new=FIX), DONE)
     async with ide(agent, (160, 48), at_home=True) as pilot:

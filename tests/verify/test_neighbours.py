@@ -8,7 +8,8 @@ from khtui.core.cancel import Cancel
 from khtui.core.files import locked
 from khtui.kernel.worktree import Worktree
 from khtui.verify.host.checkout import Checkout
-from khtui.verify.host.places import BUSY, VISITED, objects_dir
+from khtui.verify.host.opening import noting_opened
+from khtui.verify.host.places import BUSY, objects_dir
 
 FILES = {f"{name}.c": f"int {name};\n" for name in "abcdefgh"}
 
@@ -59,20 +60,33 @@ def test_nothing_is_shared_when_that_could_mislead(first, make_repo, call_in, ob
     assert not (ours / "b.c").samefile(theirs / "b.c")
 
 
-@pytest.mark.parametrize("spoiler", ["", VISITED, f"objects/x86-defconfig-0/{BUSY}"])
+@pytest.mark.parametrize("spoiler", ["", "cut short", "their Makefile", "our Makefile"])
 def test_a_sound_object_tree_is_copied_with_its_times(first, make_repo, call_in, spoiler):
-    _, their_call, theirs = first
+    repo, their_call, theirs = first
     record = objects_dir(their_call) / "x86-defconfig-0/scripts/.tool.cmd"
     record.parent.mkdir(parents=True)
     record.write_text(f"cc -o {record.parent}/tool {theirs}/a.c")
-    if spoiler:
-        (theirs.parent / spoiler).touch()
-    ours = laid_out(call := call_in(make_repo(FILES)))
+    if spoiler == "cut short":
+        (record.parents[1] / BUSY).touch()
+    for step in ("echo all: >Makefile", "rm Makefile") * (spoiler == "their Makefile"):
+        repo.sh(step)
+        laid_out(their_call)
+    own = {"Makefile": "all:\n"} if spoiler == "our Makefile" else {}
+    ours = laid_out(call := call_in(make_repo(FILES | own)))
     copy = objects_dir(call) / "x86-defconfig-0/scripts/.tool.cmd"
     assert copy.exists() != bool(spoiler)
     if not spoiler:
         assert copy.read_text() == f"cc -o {copy.parent}/tool {ours}/a.c"
         assert copy.stat().st_mtime_ns == record.stat().st_mtime_ns
+
+
+def test_what_another_clone_reads_is_not_taken_for_this_build(first, make_repo, call_in):
+    ours = laid_out(call_in(make_repo(FILES)))
+    with noting_opened(ours, ["b.c", "c.c"]) as opened:
+        (first[2] / "b.c").read_text()
+        (ours / "c.c").read_text()
+    assert opened == {"c.c"}
+    assert contents(ours) == FILES
 
 
 def test_a_busy_clone_is_not_waited_for(first, make_repo, call_in):

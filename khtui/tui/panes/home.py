@@ -8,7 +8,7 @@ from textual import on
 from textual.app import ComposeResult
 
 from khtui import api
-from khtui.agent.records import SessionChanged, SessionRow, Setup, SetupChanged
+from khtui.agent.records import FilesChanged, SessionChanged, SessionRow, Setup, SetupChanged
 from khtui.agent.work_state import Overview
 from khtui.core.jobs import JobChanged, JobState
 from khtui.core.text import some
@@ -25,6 +25,7 @@ _MOST = 4
 class _Pane(NamedTuple):
     name: str
     about: str = ""
+    """It tells one line from another, so that the cursor stays on its own."""
 
 
 class _Typed(NamedTuple):
@@ -34,7 +35,7 @@ class _Typed(NamedTuple):
 
 
 class HomePane(Pane):
-    RELOADS_ON = (SetupChanged, LedgerGrew, SessionChanged)
+    RELOADS_ON = (SetupChanged, FilesChanged, LedgerGrew, SessionChanged)
     _jobs: frozenset[str] = frozenset()
 
     def compose(self) -> ComposeResult:
@@ -110,7 +111,7 @@ def _uncommitted(tree: Overview) -> Iterator[Line]:
 
 def _series_line(series: Series) -> Line:
     patches = [patch for patch in series.patches if not patch.is_empty]
-    passed = sum(patch.verdict == "pass" and patch.evidence == "fresh" for patch in patches)
+    passed = sum(patch.passes for patch in patches)
     state = _("{passed} of {count} patches pass").format(passed=passed, count=len(patches))
     return Line(
         f"  {series.name}  ",
@@ -138,7 +139,7 @@ def _next_steps(tree: Overview, series: Sequence[Series]) -> Iterator[Line]:
         steps.append(("/commit", _("queue the change in a series")))
     elif tree.changed_count:
         yield Line(("  F4 v", "accent"), remark(_("verify your change")), data=_Pane("verify", "v"))
-    if here and all(each.verdict in ("pass", "empty") for each in here.patches):
+    if here and all(each.passes or each.is_empty for each in here.patches):
         steps.append(("/mail", _("export {name} as mail").format(name=here.name)))
     steps += [
         ("/report", _("start from a splat or a bug report")),

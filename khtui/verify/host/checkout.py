@@ -12,7 +12,7 @@ from khtui.kernel.git import Blob, Git, GitError
 from khtui.kernel.laying_out import write_files
 from khtui.verify.host import neighbours
 from khtui.verify.host.ahead import Ahead
-from khtui.verify.host.places import verify_dir
+from khtui.verify.host.places import lock_of, verify_dir
 
 
 def _wanted(call: Call) -> Path:
@@ -36,7 +36,7 @@ class Checkout:
     @contextmanager
     def open(cls, call: Call) -> Iterator["Checkout"]:
         """Lock the checkout, and with it the rest of the verification cache."""
-        lock = call.project.cache_dir / "verify.lock"
+        lock = lock_of(call.project.cache_dir)
 
         def waiting() -> None:
             call.progress("waiting for another verification")
@@ -79,6 +79,8 @@ class Checkout:
         except GitError:
             held = []
         if held and self.path.is_dir():
+            if self._is_shared:
+                neighbours.note_move(self.path, stale)
             write_atomically(self._stamp, " ".join([*held, tree]).encode())
         else:
             stale = self._start_afresh(tree)

@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,11 +18,25 @@ from khtui.core.cancel import Cancel
 from khtui.core.errors import Cancelled
 from khtui.core.files import locked
 from khtui.kernel.git import FileChange, Git, GitError
-from khtui.verify.host.places import BUSY, KNOWN, VISITED, objects_dir
+from khtui.kernel.paths import is_build_program, is_kernel_code
+from khtui.verify.host.places import BUSY, KNOWN, MIXED, lock_of, objects_dir
 
 _MOST_COMPARED = 4
 _USUAL = re.compile(r"\w+-(defconfig|allmodconfig)-\w+")
 _PREPARED = (".config", "include", "scripts", "tools", "arch", "kernel")
+
+
+def _are_only_compiled(paths: Iterable[str]) -> bool:
+    """Whether no build runs these files. One that does can write anything to an object tree."""
+    return all(
+        path.endswith((".c", ".S")) and is_kernel_code(path) and not is_build_program(path)
+        for path in paths
+    )
+
+
+def note_move(checkout: Path, paths: Iterable[str]) -> None:
+    if not _are_only_compiled(paths):
+        checkout.with_name(MIXED).touch()
 
 
 def offer(call: Call, checkout: Path) -> None:
@@ -40,23 +54,25 @@ def start_from_another(
     """
     # Linked files keep their old times, so make would take an earlier build for up to date.
     if objects_dir(call).exists():
+        checkout.with_name(MIXED).touch()
         return None
     distances = {other: len(changes) for other, changes in _compared(call, checkout, tree)}
     if not distances or min(distances.values()) > files / 2:
         return None
     nearest, busy = min(distances, key=distances.__getitem__), Cancel()
-    with suppress(Cancelled), locked(nearest.parents[1] / "verify.lock", busy, busy.request):
+    with suppress(Cancelled), locked(lock_of(nearest.parents[1]), busy, busy.request):
         changes = _changes_since(call, nearest, tree)  # again, now that it cannot move
         linked = subprocess.run(["cp", "-alT", nearest, checkout], capture_output=True, check=False)
         if changes is not None and not linked.returncode:
-            _copy_the_rest(call, nearest.parent, checkout.parent)
+            is_mixed = nearest.with_name(MIXED).exists()
+            if not is_mixed and _are_only_compiled(each.path for each in changes):
+                _copy_the_rest(call, nearest.parent, checkout.parent)
             return changes
+    call.cancel.check()
     return None
 
 
 def _copy_the_rest(call: Call, theirs: Path, ours: Path) -> None:
-    if (theirs / VISITED).exists():
-        return
     with suppress(OSError):  # all of this can be made again
         shutil.copytree(theirs / KNOWN, ours / KNOWN, dirs_exist_ok=True)
     objects = objects_dir(call)

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -26,6 +27,9 @@ def noting_opened(folder: Path, paths: Sequence[str]) -> Iterator[set[str]]:
     try:
         for path in paths:
             if (file := folder / path).is_file() and not file.is_symlink():
+                if file.stat().st_nlink > 1:  # another clone's build would count too
+                    shutil.copy(file, own := file.with_name(".khtui-own"))
+                    own.replace(file)
                 os.utime(file)
                 watches[_LIBC.inotify_add_watch(queue, os.fsencode(file), _FIRST_OPEN)] = path
         yield opened

@@ -9,8 +9,12 @@ from khtui.core.project import Project
 BUSY = ".khtui-busy"
 """An object tree holds this file while make runs, and after make was cut short."""
 KNOWN = "known"
-VISITED = "visited"
-"""This file says that a stranger's Makefiles could write to the object trees."""
+MIXED = "mixed"
+"""This file says that the builds here have run more than one version of the tree's programs."""
+
+
+def lock_of(cache_dir: Path) -> Path:
+    return cache_dir / "verify.lock"
 
 
 def verify_dir(project: Project) -> Path:

@@ -16,7 +16,7 @@ from khtui.verify.host.programs import Missing
 from khtui.verify.report import Finding
 from khtui.verify.steps import Configuration, Configure, Plan
 
-# These cost time, or need more tools, and hide no code from the compiler.
+# These cost time, or need more tools. The little code that needs one gets a fitted configuration.
 _LEFT_OUT = dict.fromkeys(
     ("GCC_PLUGINS", "MODVERSIONS", "GCOV_KERNEL", "RUST", "HEADERS_INSTALL"), "n"
 )

@@ -1,7 +1,6 @@
 """The diff pane: review the agent's patch hunk by hunk."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import ClassVar
 
 from textual import on
@@ -9,8 +8,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from khtui import api
-from khtui.agent.records import Edited, HunkAccepted, Judged, PatchView, RecordAdded, SetupChanged
-from khtui.core.errors import KhtuiError
+from khtui.agent.records import (
+    Edited,
+    FilesChanged,
+    HunkAccepted,
+    Judged,
+    PatchView,
+    RecordAdded,
+    SetupChanged,
+)
 from khtui.core.events import Event
 from khtui.kernel.diffs import FileDiff, split_diff
 from khtui.ledger.entries import LedgerGrew
@@ -27,9 +33,6 @@ from khtui.tui.widgets.lines import (
     text_lines,
 )
 from khtui.tui.work import spawn, spawned, tell
-
-_LOOK_SECONDS = 2
-_MOST_WATCHED = 200
 
 
 class DiffPane(Pane):
@@ -51,8 +54,6 @@ class DiffPane(Pane):
     ]
     _whole_tree = False
     _edited = False
-    _paths: Sequence[str] = ()
-    _stamp = ""
     _patch = PatchView("", "", "")
     _files: Sequence[FileDiff] = ()
 
@@ -64,11 +65,6 @@ class DiffPane(Pane):
         self._patch = await self.link.invoke(api.session_patch, self.session, self._whole_tree)
         self._files = split_diff(self._patch.diff)
         self._show()
-        self._paths = [file.path for file in self._files[:_MOST_WATCHED]]
-        self._stamp = await self._read_stamp()
-
-    def on_mount(self) -> None:
-        self.set_interval(_LOOK_SECONDS, self._notice_edits)
 
     def on_resize(self) -> None:
         if self._files:
@@ -79,7 +75,7 @@ class DiffPane(Pane):
             self.action_scope()
 
     def receive(self, event: Event) -> None:
-        if isinstance(event, SetupChanged):
+        if isinstance(event, SetupChanged | FilesChanged):
             self.request_reload()
         if isinstance(event, LedgerGrew) and event.row.kind in ("attempt", "look", "dismissal"):
             self.request_reload()
@@ -155,16 +151,6 @@ class DiffPane(Pane):
             return place
         tell(self, _("Move to a hunk first: ] goes to the next."))
         return None
-
-    @spawned("look")
-    async def _notice_edits(self) -> None:
-        """Reload if a file has changed, since the person's editor sends no event."""
-        with suppress(KhtuiError, OSError):  # a lost service is reported elsewhere
-            if self.display and self._paths and self._stamp != await self._read_stamp():
-                self.request_reload()
-
-    async def _read_stamp(self) -> str:
-        return await self.link.invoke(api.files_stamp, [*self._paths])
 
     def _same_place_in(self, lines: Sequence[Line]) -> int | None:
         """Return the cursor's row in its hunk, so that no key acts on one that slid under it."""

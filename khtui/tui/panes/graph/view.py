@@ -12,8 +12,10 @@ from khtui.agent.records import (
     Configured,
     ContextChosen,
     Edited,
+    FilesChanged,
     Judged,
     RecordAdded,
+    SetupChanged,
     Stopped,
     ToolAnswered,
     Undone,
@@ -130,7 +132,7 @@ class GraphViewer(Pane):
                 if event.session == self.session:
                     self.weight = "" if isinstance(event.record, UserSaid) else self.weight
                     self._fall_behind()
-            case LedgerGrew():
+            case LedgerGrew() | SetupChanged() | FilesChanged():
                 self._fall_behind()
 
     async def reload(self) -> None:

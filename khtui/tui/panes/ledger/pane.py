@@ -127,6 +127,7 @@ class LedgerPane(Pane):
         filed, more = rows.filed_under_patches(shown, entries), len(entries) == self._limit
         lines = [
             *(line for each in shown for line in rows.series_lines(each, filed, self._unfolded)),
+            *([] if self._series else [rows.key_line(rows.TO_START), Line()]),
             *rows.rule_lines(rules),
             *rows.entry_lines(filed[""], self._text, more, alone=not shown),
         ]

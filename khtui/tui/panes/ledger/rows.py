@@ -27,7 +27,7 @@ _KINDS = {
 }
 _VERDICT, _LEVEL_WIDTH = 12, 6
 _INDENT = " " * 6
-_STEPS = (
+_SHAPING = (
     ("v", _("verify")),
     ("e", _("message")),
     ("%", _("arrange")),
@@ -35,6 +35,19 @@ _STEPS = (
     ("w", _("attempts")),
     ("E", _("export")),
     ("S", _("all steps")),
+)
+# These are in the menu of steps, so each is the menu's key and then its own.
+OF_A_SERIES = (
+    ("S C", _("queue")),
+    ("S u", _("fix up")),
+    ("S s", _("sign off")),
+    ("S i", _("replies")),
+)
+TO_START = (
+    ("S C", _("queue")),
+    ("S R", _("bug report")),
+    ("S V", _("review")),
+    ("S B", _("backport")),
 )
 
 
@@ -82,11 +95,12 @@ def series_lines(
         if patch.finding:
             yield Line(_INDENT, (patch.finding, "bad"), data=patch)
         yield from (line for row in own if is_open for line in _entry_lines(row, "└ "))
-    yield Line(
-        *(s for key, label in _STEPS for s in ((f"  {key} ", "accent"), (label, "muted"))),
-        data=series,
-    )
-    yield Line()
+    yield from (key_line(_SHAPING, series), key_line(OF_A_SERIES, series), Line())
+
+
+def key_line(steps: Sequence[tuple[str, str]], data: object = None) -> Line:
+    spans = (s for key, label in steps for s in ((f"  {key} ", "accent"), (label, "muted")))
+    return Line(*spans, data=data)
 
 
 def filed_under_patches(every: Sequence[Series], rows: Sequence[Listed]) -> dict[str, list[Listed]]:
