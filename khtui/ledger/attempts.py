@@ -58,7 +58,7 @@ def judge(
     report = (
         None
         if guards.verdict == "reject" and not even_if_rejected
-        else verify_trees(labelled, base, tree, levels, (), guest)
+        else verify_trees(labelled, base, tree, levels, (), guest, first_line(title, 80))
     )
     tried = report.reproduction if report else None
     if report and bug and not tried:

@@ -16,7 +16,7 @@ _GIVES_NO_CREDIT = re.compile(
 )
 REVIEW_TAG = re.compile(r"(?i)(?:reviewed|acked|tested)-by:")
 _SIGN_OFF = re.compile(r"(?im)^\W*signed-off-by\s*:(.*)$")
-_NAMES_SOMEONE = re.compile(rf"(?i)(?!signed-off)(?:{OF_A_PERSON}|cc): ([^#]*)")
+_NAMES_SOMEONE = re.compile(rf"(?i)(?!signed-off|assisted)(?:{OF_A_PERSON}|cc): ([^#]*)")
 _ORDER = ("fixes", "reported-by", "closes", "suggested-by", "link", "cc", "assisted-by")
 
 

@@ -10,9 +10,11 @@ from khtui.core.text import decode
 from khtui.guards.verdicts import GuardReport
 from khtui.kernel.git import Git
 from khtui.kernel.history import check_fixes
+from khtui.kernel.outside import is_kernel
 from khtui.ledger.attempts import judge
 from khtui.ledger.guarding import guard_trees
 from khtui.ledger.standing import whole_verdict
+from khtui.mail.messages import signers
 from khtui.review.model import ReviewedPatch, ReviewFinding
 from khtui.verify.findings import is_error, kind_of
 from khtui.verify.pyramid import verify_trees
@@ -38,6 +40,9 @@ def check(call: Call, patch: ReviewedPatch, later: Sequence[ReviewedPatch]) -> N
         ]
         patch.gaps += entry.report.gaps or unbuilt[:5] or [phrase("Its checks are incomplete.")]
     lines = patch.message.split("\n")
+    if patch.mail and is_kernel(git, patch.base) and not signers(patch.message):
+        unsigned = phrase("It has no Signed-off-by line, so it cannot be applied.")
+        patch.findings.append(_finding(patch, "Signed-off-by", "", 0, unsigned, True))
     for tag in check_fixes(call, patch.message, patch.head):
         if tag.verdict == "fail":  # it may well be in a tree that has not been fetched
             line = next((n for n, text in enumerate(lines, 1) if tag.tag in text), 0)

@@ -19,7 +19,7 @@ from khtui.kernel.merge import merge_trees
 from khtui.ledger.attached import Change, guest_for, origins
 from khtui.ledger.attempts import bug_behind, bug_of, judge
 from khtui.ledger.entries import Entry, Facts, TaskType
-from khtui.ledger.standing import as_it_counts, entries_of
+from khtui.ledger.standing import as_it_counts, entries_of, first_failure
 from khtui.ledger.store import Filter, Ledger
 from khtui.reports.model import BugReport
 from khtui.series.branches import (
@@ -95,7 +95,8 @@ def admit(call: Call, name: str | None, offer: Offer) -> Admission:
     accepted = offer.accept_incomplete if attempt.verdict == "incomplete" else ""
     if attempt.verdict != "pass" and not accepted:
         verdict = cast(Refusal, attempt.verdict)
-        return Admission(verdict, _REFUSALS[verdict], series.name, attempt=attempt)
+        text = joined("\n", filter(None, [_REFUSALS[verdict], first_failure(attempt)]))
+        return Admission(verdict, text, series.name, attempt=attempt)
     if why := lacking(call, attempt):
         text = phrase("Not queued: {0}", why)
         return Admission("short", text, series.name, attempt=attempt)

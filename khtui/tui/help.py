@@ -13,12 +13,13 @@ _COMMON = ("move.", "app.", "pane.")
 
 
 def help_lines(app: App[str]) -> list[Line]:
-    here: dict[str, list[str]] = {}
+    here: dict[tuple[str, bool], list[str]] = {}
     bindings = [each.binding for each in app.screen.active_bindings.values() if each.binding.id]
     for binding in sorted(bindings, key=lambda each: str(each.id).startswith(_COMMON)):
-        here.setdefault(binding.description, []).append(app.get_key_display(binding))
+        action = binding.description, str(binding.id).startswith("pane.")
+        here.setdefault(action, []).append(app.get_key_display(binding))
     sections = {
-        _("Keys here"): [(" ".join(each), what) for what, each in here.items()],
+        _("Keys here"): [(" ".join(each), what) for (what, _opens), each in here.items()],
         _("The same in every pane"): [(k.shown, k.meaning) for k in keys.SHARED],
         _("Commands at the prompt"): [(f"/{c.name}", c.description) for c in COMMANDS],
     }

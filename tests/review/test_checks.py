@@ -48,6 +48,16 @@ def test_a_fault_that_a_later_patch_mends_is_told_from_one_that_stays(repo):
     assert (repo.git("status", "-s"), repo.git("for-each-ref"), repo.read("a.c")) == before
 
 
+@pytest.mark.parametrize("options", [[], ["--signoff"]])
+def test_a_mailed_kernel_patch_needs_a_sign_off(repo, options):
+    repo.write("scripts/Kbuild.include", "")
+    repo.commit("look like a kernel")
+    file = mailed(repo, "echo more >>MAINTAINERS", options=options)
+    found = review(repo, file)[1]
+    unsigned = [f for f in found["findings"] if f["topic"] == "Signed-off-by" and f["fails"]]
+    assert (len(unsigned), found["verdict"] == "fail") == (not options, not options)
+
+
 def test_a_patch_that_the_guards_reject_is_still_built(repo):
     file = mailed(repo, "sed -i -e '1i #if 0' -e '$a #endif' a.c; echo broken >>b.c")
     topics = {f["topic"].split()[0] for f in review(repo, file)[1]["findings"]}

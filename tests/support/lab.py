@@ -30,7 +30,7 @@ class Lab:
         for module in ("attempts", "operations"):
             monkeypatch.setattr(f"khtui.ledger.{module}.verify_trees", self._verify)
 
-    def _verify(self, call, base, tree, levels=DEFAULT_LEVELS, paths=(), guest=None):
+    def _verify(self, call, base, tree, levels=DEFAULT_LEVELS, paths=(), guest=None, title=""):
         report = verify_trees(call, base, tree, [each for each in levels if each != "L4"], paths)
         if "L4" not in levels or report.verdict != "pass":
             return report

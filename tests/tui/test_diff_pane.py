@@ -1,17 +1,20 @@
 """How the diff pane lays a patch out."""
 
 import random
+import re
 
 import pytest
+from rich.cells import cell_len
 
 from khtui import api
 from khtui.agent.records import PatchView
+from khtui.demo.server import calling, in_order
 from khtui.kernel.diffs import split_diff
 from khtui.tui.panes.diff.rows import PatchLines
-from khtui.tui.selfcheck import screen_text, until_shown
+from khtui.tui.selfcheck import screen_text, until, until_shown
 from khtui.verify.report import Finding
-from tests.support.agent import BUG, FIX
-from tests.support.ide import ide, keys
+from tests.support.agent import BUG, DONE, FIX
+from tests.support.ide import ide, keys, say
 
 
 def lines_of(pilot):
@@ -47,6 +50,26 @@ async def test_a_wide_pane_shows_both_sides(agent):
         assert BUG.strip() in row.partition("│")[0]
 
 
+async def test_a_long_line_is_wrapped_and_the_whole_tree_can_be_verified(agent):
+    agent.repo.append("ring.c", f"/* {'word ' * 20}the end */\n")
+    async with ide(agent, (80, 24)) as pilot:
+        await keys(pilot, "f3", "w", shows="↪")
+        assert "the end */" in screen_text(pilot.app)
+        await keys(pilot, "v", shows="L3")
+        await keys(pilot, "f3", shows="1 file · ")
+        await until(pilot, lambda: "not verified" not in screen_text(pilot.app), "the verdict")
+
+
+async def test_work_that_was_reworked_and_committed_is_not_the_agents(agent):
+    agent.server.script = in_order(calling("edit_file", path="ring.c", old=BUG, new=FIX), DONE)
+    async with ide(agent, (160, 48)) as pilot:
+        await say(pilot, "Mend it")
+        await keys(pilot, "f3", shows="1 file · pass")
+        agent.repo.replace("ring.c", "== RING_SIZE", ">= RING_SIZE")
+        agent.repo.commit("ring: mend")
+        await until_shown(pilot, "Nothing has changed")
+
+
 async def test_findings_and_compiled_lines_are_marked_in_place(agent):
     added = "\tint idle;\n\t/* Full. */\n#if 0\n\tnever();\n#endif\n"
     agent.repo.replace("ring.c", f"\treturn ring->{BUG.partition('->')[2]}", added + "\treturn 0;")
@@ -73,9 +96,10 @@ def test_every_line_and_finding_shows_once_at_any_width(make_repo, seed):
         Finding("L3", "cc", dice.choice(["f.c", "g.c", ""]), n, f"F{n};") for n in range(0, 70, 7)
     ]
     files = split_diff(repo.git("diff"))
-    for width in (40, 90, 200):
+    for width in (40, 90, 160, 200):
         lines = PatchLines("", PatchView("", "", "", findings=findings), files, width)
-        shown = "\n".join(line.text for line in lines)
+        shown = re.sub(r"\n *↪", "", "\n".join(line.text for line in lines))
+        assert width > 100 or all(cell_len(e.text) <= width for e in lines if "@" not in e.text)
         changed = [t[1:] for hunk in files[0].hunks for t in hunk.lines if t[0] in "+-"]
         assert all(text.rstrip() in shown for text in changed)
         assert [shown.count(each.message) for each in findings] == [1] * len(findings)

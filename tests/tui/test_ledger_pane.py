@@ -10,6 +10,8 @@ from khtui.demo.story import create_project
 from khtui.ledger.store import Ledger
 from khtui.service.local import LocalClient
 from khtui.tui.app import KhtuiApp
+from khtui.tui.panes.ledger.rows import OF_A_SERIES, TO_START, filed_under_patches
+from khtui.tui.panes.ledger.steps import STEPS
 from khtui.tui.selfcheck import screen_text, until
 from tests.support.ide import keys
 from tests.support.repos import Repo
@@ -98,3 +100,37 @@ async def test_an_entry_opens_its_conversation_at_its_verdict(ring, open_workspa
         await keys(pilot, "f5", shows="✓     -     ✓")
         await keys(pilot, "G", "s", shows="(ledger entry 1)")
         assert "Aside 99." not in screen_text(pilot)
+
+
+async def test_a_tidying_is_queued_as_a_cleanup_after_a_bad_name(ring, open_workspace):
+    ring.append("ring.c", "/*spaced*/\n")
+    ring.commit("a comment")
+    ring.replace("ring.c", "/*spaced*/", "/* spaced */")
+    async with ide(open_workspace(ring)) as pilot:
+        await keys(pilot, "f5", shows="S C queue")
+        await keys(pilot, "S", "C", shows="A name for the new series")
+        await keys(pilot, "s", "space", "x", "enter", shows="cannot name a git branch")
+        await keys(pilot, "end", "backspace", "backspace", "enter", shows="The summary")
+        await keys(pilot, *"tidy", "enter", "enter", shows="The commit message")
+        await keys(pilot, "ctrl+s", shows="Is it meant as a cleanup?")
+        await keys(pilot, "y", shows="1/1 pass")
+
+
+def test_attempts_stay_with_their_patch_through_a_reorder(ring, open_workspace):
+    workspace = open_workspace(ring)
+    workspace.call("series_new", {"name": "s", "switch": True})
+    for path in ("ring.c", "ring.h"):
+        ring.append(path, f"extern int in_{path[-1]};\n")
+        assert workspace.call("series_commit", {"message": f"{path}: add"}).verdict == "queued"
+    series = workspace.call("series_reorder", {"order": [2, 1]})
+    filed = filed_under_patches([series], workspace.call("ledger_list"))
+    for patch in series.patches:
+        assert {row.title for row in filed[patch.commit] if row.tree} == {patch.subject}
+
+
+def test_each_key_that_is_shown_takes_its_step():
+    names = {f"S {step.key}": step.name for step in STEPS}
+    assert [names[key] for key, _label in (*OF_A_SERIES, *TO_START)] == [
+        *("commit", "fixup", "signoff", "replies"),
+        *("commit", "report", "review", "backport"),
+    ]

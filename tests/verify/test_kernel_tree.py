@@ -500,17 +500,18 @@ def test_a_second_clone_builds_its_own_headers_anew(kernel, tmp_path, monkeypatc
     """It starts from the first one's object trees, where the generated offsets are others."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     kernel.git("clone", "-qs", ".", str(tmp_path / "second"))
-    second, check = Repo(tmp_path / "second"), "_Static_assert(MAX_NR_ZONES < 40);\n"
+    second, check = Repo(tmp_path / "second"), "_Static_assert(SPINLOCK_SIZE < 4000);\n"
     try:
         kernel.append("lib/bcd.c", f"\n#include <generated/bounds.h>\n{check}")
         assert kernel.khtui_json("verify", "--levels", "L3")[1]["verdict"] == "pass"
-        second.replace("kernel/bounds.c", "__MAX_NR_ZONES", "__MAX_NR_ZONES + 40")
-        second.commit("more zones")
+        second.replace("kernel/bounds.c", "sizeof(spinlock_t)", "sizeof(spinlock_t) + 4000")
+        second.commit("larger locks")
         second.append("lib/bcd.c", f"\n#include <generated/bounds.h>\n{check}")
         _, report = second.khtui_json("verify", "--levels", "L3")
         assert "static assertion failed" in failures(report, "gcc")
         one, other = tmp_path.glob("cache/khtui/*/verify/source/Kconfig")
         assert one.samefile(other)
     finally:
-        second.khtui("stop")
+        for each in (kernel, second):
+            each.khtui("stop")
         shutil.rmtree(tmp_path)

@@ -84,7 +84,7 @@ class Journal:
         as_added, originals = self._conversion(by_path), {}
         for path, edits in by_path.items():
             blob = uncommitted[path] if path in uncommitted else self._git.blob_at(tree, path)
-            own = _joined(self._not_committed(edits, head, as_added))
+            own = _joined(self._not_committed(edits, head, as_added, path in uncommitted))
             originals[path] = self._without([_converted(each, as_added) for each in own], blob).blob
             was = originals[path]  # a snapshot lacks a trial, which is not the agent's removing it
             if was and not blob and path not in uncommitted and is_trial(self._git.read(was)):
@@ -237,15 +237,17 @@ class Journal:
             clean &= merged_cleanly
         return Merged(blob, clean)
 
-    def _not_committed(self, edits: list[Edited], head: str, as_added: Conversion) -> list[Edited]:
-        """The edits that the person has not since committed, and so are still the agent's."""
+    def _not_committed(
+        self, edits: list[Edited], head: str, as_added: Conversion, is_dirty: bool
+    ) -> list[Edited]:
+        """The edits that the person has not since committed, reworked or as they were."""
         if all(edit.head == head for edit in edits):
             return edits
         committed = self._git.blob_at(head, edits[0].path)
         for index, edit in enumerate(edits):
             if edit.head != head and not self._had(edit, committed):
                 _, before, after = _converted(_joined(edits[index:])[0], as_added)
-                if merge(self._git, before, committed, after) == (committed, True):
+                if not is_dirty or merge(self._git, before, committed, after) == (committed, True):
                     return edits[:index]
         return edits
 

@@ -40,6 +40,7 @@ class HomePane(Pane):
 
     def compose(self) -> ComposeResult:
         self._view = LineView(wrap=True)
+        self._view.show([Line((_("Reading the tree…"), "muted"))])
         yield self._view
 
     async def reload(self) -> None:
@@ -113,6 +114,8 @@ def _series_line(series: Series) -> Line:
     patches = [patch for patch in series.patches if not patch.is_empty]
     passed = sum(patch.passes for patch in patches)
     state = _("{passed} of {count} patches pass").format(passed=passed, count=len(patches))
+    if stale := sum(patch.evidence != "fresh" for patch in patches):
+        state = _("{stale} of {count} patches to verify").format(stale=stale, count=len(patches))
     return Line(
         f"  {series.name}  ",
         (state, "good" if passed == len(patches) else "warn"),
@@ -139,6 +142,11 @@ def _next_steps(tree: Overview, series: Sequence[Series]) -> Iterator[Line]:
         steps.append(("/commit", _("queue the change in a series")))
     elif tree.changed_count:
         yield Line(("  F4 v", "accent"), remark(_("verify your change")), data=_Pane("verify", "v"))
+    if here and any(each.evidence != "fresh" for each in here.patches):
+        what = _("verify {name} again").format(name=here.name)
+        yield Line(
+            (f"  F5 {'r' if here.drift else 'v'}", "accent"), remark(what), data=_Pane("ledger")
+        )
     if here and all(each.passes or each.is_empty for each in here.patches):
         steps.append(("/mail", _("export {name} as mail").format(name=here.name)))
     steps += [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 from textual import events
 from textual.reactive import reactive
@@ -13,6 +13,8 @@ from khtui.core.jobs import JobState
 from khtui.core.text import first_line
 from khtui.tui.i18n import _, translated
 from khtui.tui.widgets.lines import Line, RoleStyled, Span, verdict_span
+
+_SHORTEST = 3
 
 
 class Tabs(RoleStyled):
@@ -50,7 +52,12 @@ class TabBar(Tabs):
     def labels(self) -> Sequence[tuple[str, Text]]:
         roomy = sum(cell_len(f" {key} {title}") for _name, key, title in self._panes)
         gap, labels = " " * (roomy <= self.size.width), []
-        for name, key, title in self._panes:
+        panes, spare = self._panes, self.size.width - roomy + 2 * len(self._panes)
+        if spare < 0:  # the longest title gives up its end, so that no tab is lost
+            longest = max((title for _name, _key, title in panes), key=cell_len)
+            cut = set_cell_size(longest, max(_SHORTEST, cell_len(longest) - 1 + spare)) + " "
+            panes = [(name, key, cut if title is longest else title) for name, key, title in panes]
+        for name, key, title in panes:
             chosen = "bold reverse" * (name == self.current)
             accent, muted = chosen or self.role_style("accent"), chosen or self.role_style("muted")
             labels.append((name, Text.assemble((gap + key + gap, accent), (title, muted))))
@@ -103,7 +110,11 @@ class StatusLine(RoleStyled):
     def _activity(self) -> str:
         if self.status.running:
             return self.status.activity
-        return next((job.progress or job.title for job in self.jobs.values()), "")
+        # Work that nobody waits for comes last, and by its name: its steps look like the person's.
+        jobs = sorted(self.jobs.values(), key=lambda job: job.kind == "check")
+        return next(
+            (job.title if job.kind == "check" else job.progress or job.title for job in jobs), ""
+        )
 
 
 def _spending(status: Status) -> list[str]:

@@ -59,7 +59,7 @@ def _self_test(
     lines = content.decode(errors="replace").split("\n")
     names = {each.name for each in wanted} - {_EVERYTHING_ELSE}
     kept = [""] * len(lines)
-    for each, end in zip(every, [*(s.line - 1 for s in every[1:]), len(lines)], strict=True):
+    for each, end in zip(every, [*(s.line - 1 for s in every[1:]), len(lines)], strict=False):
         if each.name in names:
             kept[each.line - 1 : end] = lines[each.line - 1 : end]
     if names:

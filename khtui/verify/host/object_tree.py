@@ -34,7 +34,8 @@ KEEP_MAKE = "$(shell cat /proc/$$PPID/environ /proc/$$PPID/cmdline >.khtui-make)
 # is sure to miss, so it is kept from running the preprocessor to find that out.
 _MAKE_AGAIN = (
     """cd "$0" && sed -zE '/^M(AKE)?FLAGS=/s/ ?(-j[0-9]+|--(jobserver-|sync-mutex=)[^ ]+)//g'"""
-    " .khtui-make | xargs -0 env -i CCACHE_DEPEND=1 || { [ $? = 123 ] && exit 2; exit 137; }"  # failed; killed
+    " .khtui-make | xargs -0 env -i CCACHE_DEPEND=1"
+    " || { [ $? = 123 ] && exit 2; exit 137; }"  # so xargs says that make failed, or was killed
 )
 SPARSE = Path(__file__).with_name("sparse.sh")
 _COMPILE = re.compile(r"^(?:saved)?cmd_\S+ := (?:ccache |distcc )?(.*?) -c -o \S+ (\S+)", re.M)

@@ -94,7 +94,8 @@ class _Compilation:
         # Those do not depend on a file that is linked in, so one more edit of it skips them.
         bench, stamp = self._bench, self._objects.prepared
         others = [c for c in bench.git.changes(bench.base, step.tree) if c.path not in self._wanted]
-        key = bench.key(bench.base, others, goals, step.configuration, step.sparse)
+        how = step.sparse, bench.call.settings.verify
+        key = bench.key(bench.base, others, goals, step.configuration, how)
         is_repeated, notes = stamp.exists() and stamp.read_text() == key, list[str]()
         if is_repeated and len(goals) == 1:
             done, notes = self._objects.make_again(step.tree, flags + goals)

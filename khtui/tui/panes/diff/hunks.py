@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate, groupby, zip_longest
 from typing import NamedTuple
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 
 from khtui.agent.records import PatchView, hunk_id
 from khtui.kernel.diffs import FileDiff, Hunk
@@ -21,6 +21,8 @@ from khtui.verify.report import Finding
 RAN, NOT_RUN = ("✓", "good"), ("✗", "warn")
 COMPILED, NOT_COMPILED = ("•", "good"), ("!", "warn")
 _CODE_COLUMNS = 80
+_NARROWEST = 60
+_MOST_PIECES = 4
 _TOKEN = re.compile(r"\w+|\s+|.")
 _MOST_TOKENS = 200
 
@@ -39,6 +41,8 @@ class Look:
     patch: PatchView
     width: int
     digits: int
+    widest: int = _CODE_COLUMNS
+    """No line of the patch is wider, unless this is a whole line's width."""
 
     @cached_property
     def marks(self) -> Mapping[tuple[str, int], Span]:
@@ -54,7 +58,12 @@ class Look:
     def column(self) -> int:
         """The width of each side; 0 unless both can hold a whole line."""
         half = (self.width - 1) // 2
-        return half if half >= _CODE_COLUMNS + self.digits + 3 else 0
+        return half if half >= max(self.widest, _NARROWEST) + self.digits + 3 else 0
+
+    @cached_property
+    def room(self) -> int:
+        """The columns for code when there is one side."""
+        return max(self.width - self.digits - 3, _NARROWEST // 2)
 
     def finding_lines(self, finding: Finding, data: object, where: str = "") -> list[Line]:
         label = (f"{' ' * self.digits}  ▲ {finding.tool} ", "bad" if finding.fails else "warn")
@@ -73,7 +82,7 @@ class HunkLines:
         self._start = max(1, hunk.new_start) if hunk else 1
 
     def __len__(self) -> int:
-        rows = len(self._pairs) if self._look.column else len(self._texts)
+        rows = len(self._pairs) if self._look.column else len(self._texts) + len(self._further)
         return 1 + rows + sum(len(self._look.finding_lines(f, None)) for f in self._findings)
 
     @cached_property
@@ -86,7 +95,8 @@ class HunkLines:
         )
 
     def _with_findings(self, row: int) -> list[Line]:
-        line, right = self._row(row), self._rows[row - 1][1] if row else None
+        is_last = row and (row == len(self._rows) or not self._rows[row][2])
+        line, right = self._row(row), self._rows[row - 1][1] if is_last else None
         number = None if right is None else self._numbered[right][1]
         own = (each for each in self._findings if each.line == number)
         return [line, *(each for f in own for each in self._look.finding_lines(f, line.data))]
@@ -94,12 +104,12 @@ class HunkLines:
     def _row(self, row: int) -> Line:
         if not row:
             return self._header()
-        left, right = self._rows[row - 1]
+        left, right, piece = self._rows[row - 1]
         at = (left or 0) if right is None else right
         # A removed line stands for the last one above it that is still there.
         above = (self._numbered[each][1] for each in range(at, -1, -1))
         number = next(filter(None, above), self._start)
-        spans = self._both(left, right) if self._look.column else self._cell(at, is_old=False)
+        spans = self._both(left, right) if self._look.column else self._piece(at, piece)
         return Line(*spans, data=Place(self._name, self._file.path, number, self._texts[at]))
 
     def _header(self) -> Line:
@@ -116,8 +126,31 @@ class HunkLines:
         return hunk_id(self._file, self._hunk)
 
     @cached_property
-    def _rows(self) -> Sequence[tuple[int | None, int | None]]:
-        return self._pairs if self._look.column else list(enumerate(range(len(self._texts))))
+    def _rows(self) -> Sequence[tuple[int | None, int | None, int]]:
+        """Each row's line on the left and on the right, and which piece of a long line it is."""
+        if self._look.column:
+            return [(left, right, 0) for left, right in self._pairs]
+        return sorted([*((at, at, 0) for at in range(len(self._texts))), *self._further])
+
+    @cached_property
+    def _further(self) -> list[tuple[int, int, int]]:
+        """The rows on which long lines go on."""
+        room = self._look.room
+        return [
+            (at, at, piece)
+            for at, text in enumerate(self._texts)
+            if len(text) + 7 * text.count("\t") > room or not text.isascii()
+            for piece in range(1, len(_pieces(self._plain.texts[at], room)))
+        ]
+
+    def _piece(self, at: int, piece: int) -> list[Span]:
+        cell = self._cell(at, is_old=False)
+        if len(pieces := _pieces(self._plain.texts[at], self._look.room)) == 1:
+            return cell
+        letters = [(letter, role) for text, role in cell[3:] for letter in text]
+        start = sum(map(len, pieces[:piece]))
+        margin = [("↪".rjust(self._look.digits + 3), "muted")] if piece else cell[:3]
+        return [*margin, *runs(letters[start : start + len(pieces[piece])])]
 
     @cached_property
     def _numbered(self) -> list[tuple[int | None, int | None, str]]:
@@ -184,6 +217,22 @@ class HunkLines:
         is_code = any(c != " " and role != COMMENT for c, role in zip(text, roles, strict=True))
         is_built = look.patch.is_compiled and path.endswith(C_SUFFIXES)
         return COMPILED if is_built and is_code and sign == "+" else None
+
+
+def _pieces(text: str, room: int) -> list[str]:
+    """Cut a line to fit. What the last piece cannot hold is for scrolling sideways."""
+    pieces = chop_cells(text[: room * _MOST_PIECES], room)[: _MOST_PIECES - 1]
+    rest = text[sum(map(len, pieces)) :]
+    return [*pieces, rest] if rest or not pieces else pieces
+
+
+def widest_line(files: Sequence[FileDiff]) -> int:
+    """The width of the widest line, or a whole line's if that is less."""
+    widest = 0
+    for text in (text for file in files for hunk in file.hunks for text in hunk.lines):
+        if (widest := max(widest, cell_len(text[1:].expandtabs()))) >= _CODE_COLUMNS:
+            return _CODE_COLUMNS
+    return widest
 
 
 def _changed_words(own: str, other: str) -> Iterator[tuple[int, int]]:

@@ -86,7 +86,7 @@ class DiffPane(Pane):
                 self.request_reload()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return not (self._whole_tree and action in ("accept", "revert", "verify"))
+        return not (self._whole_tree and action in ("accept", "revert"))
 
     def action_hunk(self, direction: int) -> None:
         if isinstance(lines := self._view.lines, PatchLines):
@@ -121,7 +121,10 @@ class DiffPane(Pane):
                 self.ide.say(f"{where}: {text}\n{place.text}")
 
     def action_verify(self) -> None:
-        spawn(self, lambda: self.link.invoke(api.session_verify, self.session))
+        if self._whole_tree:
+            spawn(self, lambda: self.link.invoke(api.verify_and_record))
+        else:
+            spawn(self, lambda: self.link.invoke(api.session_verify, self.session))
         self.call_later(self.ide.action_pane, "verify")
 
     def action_scope(self) -> None:

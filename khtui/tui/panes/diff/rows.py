@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -34,6 +35,8 @@ class PatchLines(LazyLines):
         self._length = 0
         ends = (max(h.old_start, h.new_start) + len(h.lines) for f in files for h in f.hunks[-1:])
         look = Look(patch, width, len(str(max(ends, default=1))))
+        if replace(look, widest=0).column and not look.column:
+            look = replace(look, widest=hunks.widest_line(files))
         found: dict[str, list[Finding]] = {}
         for finding in patch.findings:
             found.setdefault(finding.path, []).append(finding)

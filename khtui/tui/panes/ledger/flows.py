@@ -1,9 +1,12 @@
 """What the ledger's keys do to a rule, a series, a patch or an entry."""
 
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
 from khtui import api
-from khtui.core.errors import KhtuiError
+from khtui.core.errors import KhtuiError, explain
 from khtui.guards.verdicts import Rule
-from khtui.ledger.entries import Entry, Row
+from khtui.ledger.entries import Entry, Row, TaskType
 from khtui.series.model import Admission, Patch, ProposalRow, Series
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Pane
@@ -18,11 +21,20 @@ from khtui.tui.work import tell
 _NEW_SERIES = object()
 
 
+class _Answers(NamedTuple):
+    override_hold: bool = False
+    task_type: TaskType | None = None
+    accept_incomplete: str = ""
+
+
 async def show_details(pane: Pane, item: Rule | Series | Patch | Row) -> None:
     if isinstance(item, Rule | Series):
         await choose(pane, _("Details"), text_lines(item.render()), wrap=True)
     elif entry := await _entry(pane, item):
-        await choose(pane, entry.title, rows.evidence_lines(entry), wrap=True)
+        is_stale = isinstance(item, Patch) and item.evidence == "stale"
+        note = _("Stale: this is for an earlier form or base of the patch. v verifies it again.")
+        lines = [*text_lines(note, "warn") * is_stale, *rows.evidence_lines(entry)]
+        await choose(pane, entry.title, lines, wrap=True)
 
 
 async def show_diff(pane: Pane, item: Patch | Row) -> None:
@@ -62,41 +74,22 @@ async def commit(
     if not (series := series or await _series_for_a_commit(pane)):
         return
 
-    async def offer(message: str, accept: str = "", override: bool = False) -> Admission:
-        return await pane.link.invoke(
-            api.series_commit,
-            message,
-            series,
-            entry,
-            part.paths,
-            accept_incomplete=accept,
-            lines=part.lines,
-            seen=seen,
-            override_hold=override,
-        )
-
     async def take(message: str) -> None:
-        tell(pane, _("Checking the patch: the verify pane shows progress."))
-        admission = await offer(message)
-        question = _("{why}\nChange it in both series?")
-        if admission.verdict == "held":
-            why = "\n".join(
-                _("{path} is held by series {name}.").format(path=path, name=name)
-                for path, name in admission.holders.items()
+        def offer(answers: _Answers) -> Awaitable[Admission]:
+            return pane.link.invoke(
+                api.series_commit,
+                message,
+                series,
+                entry,
+                part.paths,
+                task_type=answers.task_type,
+                accept_incomplete=answers.accept_incomplete,
+                lines=part.lines,
+                seen=seen,
+                override_hold=answers.override_hold,
             )
-            if await confirm(pane, question.format(why=why)):
-                admission = await offer(message, override=True)
-        question = _("The evidence is incomplete. To queue it anyway, give a reason.")
-        if admission.verdict == "incomplete" and (reason := await ask(pane, question)):
-            admission = await offer(message, reason)
-        if admission.verdict != "queued":
-            raise KhtuiError(admission.message)
-        tell(pane, admission.message)
-        listed = await pane.link.invoke(api.series_list)
-        if any(each.name == admission.series and not each.checked_out for each in listed):
-            tell(
-                pane, _("It is on the series' branch. Your own branch and files are as they were.")
-            )
+
+        await _see_it_queued(pane, offer)
 
     question = _("The summary; leave it empty, and the model drafts the message")
     if (subject := await ask(pane, question, summary)) is None:
@@ -104,10 +97,45 @@ async def commit(
     question = _("Why is it needed? This becomes the commit's body.")
     why = await ask(pane, question) if subject and not has_editor(pane.app) else ""
     if why is not None:
+        if not subject:
+            tell(pane, _("The model is drafting the message."))
         draft = await pane.link.invoke(
             api.series_draft, subject, why, entry, part.paths, lines=part.lines
         )
         await ask_message(pane, draft, take)
+
+
+async def _see_it_queued(pane: Pane, offer: Callable[[_Answers], Awaitable[Admission]]) -> None:
+    """Offer a patch, and again after each refusal that the person can answer."""
+    tell(pane, _("Checking the patch: the verify pane shows progress."))
+    admission = await offer(answers := _Answers())
+    if admission.verdict == "held":
+        why = "\n".join(
+            _("{path} is held by series {name}.").format(path=path, name=name)
+            for path, name in admission.holders.items()
+        )
+        if await confirm(pane, _("{why}\nChange it in both series?").format(why=why)):
+            admission = await offer(answers := answers._replace(override_hold=True))
+    if await _is_meant_as_a_cleanup(pane, admission):
+        admission = await offer(answers := answers._replace(task_type="cleanup"))
+    question = _("The evidence is incomplete. To queue it anyway, give a reason.")
+    if admission.verdict == "incomplete" and (reason := await ask(pane, question)):
+        admission = await offer(answers._replace(accept_incomplete=reason))
+    if admission.verdict != "queued":
+        raise KhtuiError(admission.message)
+    tell(pane, admission.message)
+    listed = await pane.link.invoke(api.series_list)
+    if any(each.name == admission.series and not each.checked_out for each in listed):
+        tell(pane, _("It is on the series' branch. Your own branch and files are as they were."))
+
+
+async def _is_meant_as_a_cleanup(pane: Pane, admission: Admission) -> bool:
+    """Ask, if the guards reject the change only because its kind of task is not known."""
+    if not (admission.verdict == "reject" and (attempt := admission.attempt)) or attempt.task_type:
+        return False
+    as_cleanup = await pane.link.invoke(api.graph_guard, attempt.diff, task_type="cleanup")
+    question = _("{why}\nIs it meant as a cleanup?").format(why=translated(admission.message))
+    return as_cleanup.verdict != "reject" and await confirm(pane, question)
 
 
 async def proposal(pane: Pane, series: str | None) -> None:
@@ -130,8 +158,16 @@ async def proposal(pane: Pane, series: str | None) -> None:
 
 
 async def new_series(pane: Pane, why: str = "") -> str | None:
-    if name := await ask(pane, why + _("A name for the new series, and for its branch")):
-        await pane.link.invoke(api.series_new, name=name, switch=True)
+    name: str | None = ""
+    while name := await ask(
+        pane, why + _("A name for the new series, and for its branch"), name or ""
+    ):
+        try:
+            await pane.link.invoke(api.series_new, name=name, switch=True)
+        except KhtuiError as error:
+            why = f"{translated(explain(error))}\n"
+        else:
+            break
     return name
 
 
@@ -183,12 +219,18 @@ async def verify(pane: Pane, series: Series, rebased: bool = False) -> None:
         checked = await pane.link.invoke(api.series_rebase, series.name)
     else:
         checked = await pane.link.invoke(api.series_verify, series.name)
-    patches = [patch for patch in checked.patches if not patch.is_empty]
-    passed = sum(patch.verdict == "pass" for patch in patches)
-    text = _("{name}: {passed} of {count} patches pass.")
-    outcome = text.format(name=series.name, passed=passed, count=len(patches))
-    tell(pane, outcome, error=passed < len(patches))
+    report(pane, checked)
     pane.request_reload()
+
+
+def report(pane: Pane, series: Series) -> None:
+    """Say in a line or two how a step left the series. The ledger has the rest."""
+    patches = [patch for patch in series.patches if not patch.is_empty]
+    passed = sum(patch.passes for patch in patches)
+    text = _("{name}: {passed} of {count} patches pass.")
+    said = [text.format(name=series.name, passed=passed, count=len(patches))]
+    said += map(translated, filter(None, [series.problem, *series.notes]))
+    tell(pane, "\n".join(said), error=passed < len(patches))
 
 
 async def finish(pane: Pane, series: Series) -> None:

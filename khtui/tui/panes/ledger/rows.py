@@ -32,7 +32,7 @@ _SHAPING = (
     ("e", _("message")),
     ("%", _("arrange")),
     ("^", _("split")),
-    ("w", _("attempts")),
+    ("w", "▸" + _("attempts")),
     ("E", _("export")),
     ("S", _("all steps")),
 )
@@ -109,11 +109,16 @@ def filed_under_patches(every: Sequence[Series], rows: Sequence[Listed]) -> dict
     patches = [(series, patch) for series in every for patch in series.patches]
     filed: dict[str, list[Listed]] = {"": [], **{patch.commit: [] for _series, patch in patches}}
     by_tree = {patch.tree: patch.commit for _series, patch in patches}
-    by_title = {(series.name, patch.subject): patch.commit for series, patch in patches}
+    by_title: dict[tuple[str | None, str], str] = {
+        (name, patch.subject): patch.commit for each, patch in patches for name in (each.name, None)
+    }
     last = {series.name: patch.commit for series, patch in patches}
     led_to: dict[str | None, str] = {}
     for row in rows:  # newest first
-        home = by_tree.get(row.tree) or by_title.get((row.series or "", row.title))
+        # The subject comes first: after a reorder, the last tree is another patch's.
+        if home := by_title.get((row.series or None, row.title)):
+            by_tree |= {row.tree: home} if row.tree else {}
+        home = home or by_tree.get(row.tree)
         home = home or led_to.get(row.session) or last.get(row.series or "", "")
         if home and row.tree:
             by_tree.setdefault(row.tree, home)

@@ -295,7 +295,7 @@ class Steps:
         await self.comments("")
 
     def _done(self, series: Series) -> None:
-        tell(self._pane, series.render())
+        flows.report(self._pane, series)
 
     async def _show(self, title: str, text: str) -> None:
         await self._choose(title, text_lines(text))
