@@ -176,14 +176,26 @@ class Session:
                 if not ending:
                     raise
                 self._transcript.hold(record)
-            record = self.records[-1]  # as it was stored
-            self._events.emit(RecordAdded(self.id, record))
-            self.last_reply = time.time() if isinstance(record, ModelSaid) else self.last_reply
-            if self._apply(record, len(self.records) - 1):
-                self.update()
+            self._announce(len(self.records) - 1)
             if self.warning and isinstance(record, UserSaid):
                 self.add(Noted(self.warning), ending=True)
                 self.warning = ""
+
+    def add_edits(self, edits: list[Edited]) -> None:
+        """Store them with one wait for the disk, since a command may change thousands of files."""
+        with self.lock:
+            first = len(self.records)
+            if edits:
+                self._transcript.append(*edits)
+            for index in range(first, len(self.records)):
+                self._announce(index)
+
+    def _announce(self, index: int) -> None:
+        record = self.records[index]
+        self._events.emit(RecordAdded(self.id, record))
+        self.last_reply = time.time() if isinstance(record, ModelSaid) else self.last_reply
+        if self._apply(record, index):
+            self.update()
 
     def add_note(self, template: str, *values: object, for_model: bool = False) -> None:
         """Add a note of khtui's own for the person, and perhaps for the model too."""

@@ -56,9 +56,9 @@ class Transcript:
         if self.path.exists():
             self._load()
 
-    def append(self, record: Record) -> None:
-        """Write the record to disk, after any that were held."""
-        line, record = _written(record)
+    def append(self, *records: Record) -> None:
+        """Write the records to disk at one go, after any that were held."""
+        written = [_written(each) for each in records]
         if not self.records:  # later, a folder that is not there has been moved
             self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab") as file:
@@ -66,13 +66,14 @@ class Transcript:
                 self._failed_at = file.tell()
             else:
                 file.truncate(self._failed_at)  # a full disk may have left half a line
-            file.write(self._unsaved + line)
+            file.write(self._unsaved + b"".join(line for line, _ in written))
             file.flush()
             os.fdatasync(file.fileno())
         self._unsaved, self._failed_at = b"", None
-        self.records.append(record)
-        if name := _TERMS.get(type(record)):
-            write_atomically(self.path.with_name(name), line)
+        for line, record in written:
+            self.records.append(record)
+            if name := _TERMS.get(type(record)):
+                write_atomically(self.path.with_name(name), line)
 
     def terms(self) -> list[Record]:
         """The last mode and exclusions that were set, from copies that outlast a damaged line."""

@@ -6,9 +6,10 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple, TypedDict, Unpack
 
@@ -16,10 +17,11 @@ from khtui.core.cancel import IN_FORCE
 from khtui.core.errors import KhtuiError
 from khtui.core.location import git_environ
 from khtui.core.project import Project
-from khtui.core.text import decode
+from khtui.core.text import decode, some
+from khtui.kernel import trees
 
-_FOLDER = "040000"
 SUBMODULE = "160000"
+_READ_AHEAD_BYTES = 64 << 20
 _SHORT_SECONDS = 0.5
 """A call that ends within this is never cancelled, so that cancelled work can tidy up."""
 # git writes no object that an alternate has, and the person's `git gc` may prune that one.
@@ -86,6 +88,11 @@ class Git:
         """The file that core.excludesFile names when it is not set."""
         return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
 
+    @property
+    def without_index(self) -> dict[str, str]:
+        """For a command that needs no index. git would load it, and a kernel's is 10 MB."""
+        return {"GIT_INDEX_FILE": str(self._own_objects / "no-index")}
+
     def attempt(
         self,
         *arguments: str,
@@ -126,8 +133,10 @@ class Git:
         return "" if done.returncode else decode(done.stdout).strip()
 
     def resolve(self, revision: str, kind: str = "tree") -> str:
-        named = self.answer("rev-parse", "-q", "--verify", "--end-of-options", revision)
-        if found := named and self.answer("rev-parse", "-q", f"{named}^{{{kind}}}"):
+        verify = ("rev-parse", "-q", "--verify", "--end-of-options")
+        # After a colon, as in HEAD:fs, a suffix would be taken for part of the path.
+        named = self.answer(*verify, revision) if ":" in revision else revision
+        if found := named and self.answer(*verify, f"{named}^{{{kind}}}"):
             return found
         if revision == "HEAD":
             raise GitError("This repository has no commit yet. Commit the tree first.")
@@ -144,7 +153,7 @@ class Git:
     def blobs_at(self, tree: str, paths: Iterable[str], *options: str) -> dict[str, Blob]:
         """The files that `git ls-tree` lists for these paths. With `-r`, all below them too."""
         listed = self._entries(*options, tree, "--", *paths)
-        return {path: blob for path, blob in listed.items() if blob.mode != _FOLDER}
+        return {path: blob for path, blob in listed.items() if blob.mode != trees.FOLDER}
 
     def read(self, blob: Blob) -> bytes:
         return self.run("cat-file", "blob", blob.id)
@@ -157,6 +166,15 @@ class Git:
         while header := output.readline().split():
             if header[-1] != b"missing":
                 yield header[0].decode(), output.read(int(header[2]) + 1)[:-1]
+
+    def reader(self, blobs: Iterable[Blob]) -> Callable[[Blob], bytes]:
+        """`read`, for many blobs: as many of these as memory allows are read by one process."""
+        known = decode(self._about({blob.id for blob in blobs}, "--batch-check", None))
+        sizes = {name: int(size) for name, size in re.findall(r"(?m)^(\w+) blob (\d+)$", known)}
+        names = sorted(sizes, key=sizes.__getitem__)
+        totals = zip(names, accumulate(sizes[name] for name in names), strict=True)
+        held = dict(self.read_many(name for name, total in totals if total <= _READ_AHEAD_BYTES))
+        return lambda blob: held[blob.id] if blob.id in held else self.read(blob)
 
     def read_at(self, tree: str, path: str) -> bytes | None:
         found = self.attempt("cat-file", "blob", f"{tree}:{path}")
@@ -198,7 +216,8 @@ class Git:
 
     def changes(self, base: str, tree: str, *options: str) -> list[FileChange]:
         """The files that differ between two trees; a rename is a deletion and an addition."""
-        fields = self.fields("diff-tree", "-r", "-z", "--no-renames", *options, base, tree)
+        command = ("diff-tree", "-r", "-z", "--no-renames", *options, base, tree)
+        fields = self.fields(*command, env=self.without_index)
         changes = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = header[1:].split()
@@ -222,33 +241,24 @@ class Git:
         """`tree` with files replaced, or removed where None. Only their folders are read."""
         if not edits:
             return tree
-        return self._edit_folder(tree, edits) or self.line("mktree")
+        edited = trees.edited({"": tree}, edits, self._read_trees, self._write_trees)
+        return edited.get("") or self.line("mktree")
 
-    def _edit_folder(self, tree: str | None, edits: Mapping[str, Blob | None]) -> str | None:
-        entries: dict[str, Blob | None] = dict(self._entries(tree)) if tree else {}
-        below: dict[str, dict[str, Blob | None]] = {}
-        for path, blob in edits.items():
-            name, slash, rest = path.partition("/")
-            if slash:
-                below.setdefault(name, {})[rest] = blob
-            else:
-                entries[name] = blob
-        for name, inner in below.items():
-            old = entries.get(name)
-            old_folder = old.id if old and old.mode == _FOLDER else None
-            if folder := self._edit_folder(old_folder, inner):
-                entries[name] = Blob(_FOLDER, folder)
-            elif old_folder:
-                entries[name] = None
-        kinds = {_FOLDER: "tree", SUBMODULE: "commit"}
-        listing = "".join(
-            f"{blob.mode} {kinds.get(blob.mode, 'blob')} {blob.id}\t{name}\0"
-            for name, blob in entries.items()
-            if blob
-        )
-        if not listing:
-            return None
-        return self.line("mktree", "-z", "--missing", stdin=os.fsencode(listing))
+    def _read_trees(self, names: Collection[str]) -> list[tuple[str, bytes]]:
+        found = list(self.read_many(f"{name}^{{tree}}" for name in names))
+        if len(found) < len(names):
+            raise GitError("git cannot read the tree {0}.", some(names))
+        return found
+
+    def _write_trees(self, contents: Sequence[bytes]) -> list[str]:
+        """Not with `git mktree`, which looks up every entry, and so is slow."""
+        with tempfile.TemporaryDirectory() as folder:
+            files = [Path(folder, str(number)) for number in range(len(contents))]
+            for file, content in zip(files, contents, strict=True):
+                file.write_bytes(content)
+            listing = os.fsencode("".join(f"{_quoted(file)}\n" for file in files))
+            command = ("hash-object", "-w", "-t", "tree", "--literally", "--stdin-paths")
+            return self.line(*command, stdin=listing).split()
 
     def _entries(self, *arguments: str) -> dict[str, Blob]:
         entries = {}

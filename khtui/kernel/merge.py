@@ -69,7 +69,8 @@ def merge_trees(git: Git, ancestor: str, ours: str, theirs: str) -> tuple[str, l
 
 def new_markers(git: Git, base: str, tree: str) -> Iterator[tuple[str, int]]:
     """The path and line of each conflict marker that `tree` has and `base` does not."""
-    diff = git.run("diff-tree", "-p", "-M", "-U0", "--text", "-G^[<>|]{7}", base, tree)
+    command = ("diff-tree", "-p", "-M", "-U0", "--text", "-G^[<>|]{7}", base, tree)
+    diff = git.run(*command, env=git.without_index)
     for file in split_diff(decode(diff)):
         rows = (row for hunk in file.hunks for row in hunk.numbered())
         yield from ((file.path, n) for _, n, line in rows if n and _MARKER.match(line))

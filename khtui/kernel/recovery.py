@@ -55,10 +55,10 @@ def recover_restore(
         files |= found
     if to and not Path(to).is_absolute():
         raise KhtuiError("Give the folder by its full path.")
-    folder, git = os.path.realpath(to) if to else "", call.part(Git)
+    folder, read = os.path.realpath(to) if to else "", call.part(Git).reader(files.values())
     wanted = {
         f"{folder}/{name.lstrip('/')}" if to else name: Content(
-            partial(git.read, blob), int(blob.mode, 8)
+            partial(read, blob), int(blob.mode, 8)
         )
         for name, blob in files.items()
     }

@@ -6,6 +6,7 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,7 +87,11 @@ class Writer:
         why: str,
         expected: Mapping[str, Blob | None] | None = None,
     ) -> None:
-        wanted = {path: each and self._content(path, each) for path, each in blobs.items()}
+        read = self._git.reader(filter(None, blobs.values()))
+        wanted = {
+            path: blob and Content(partial(read, blob), self._mode(path, blob))
+            for path, blob in blobs.items()
+        }
         self.write(wanted, why, expected)
 
     def keep(self, paths: Collection[str], why: str) -> None:
@@ -111,14 +116,14 @@ class Writer:
         name = file.relative_to(self._root) if file.is_relative_to(self._root) else file
         return os.fsencode(name), mode, blob.id
 
-    def _content(self, path: str, blob: Blob) -> Content:
-        """A blob as a file's content. One that was private is so again, unlike in git."""
+    def _mode(self, path: str, blob: Blob) -> int:
+        """The mode to write a blob with. One that was private is so again, unlike in git."""
         kept = self._project.store.query(
             "SELECT mode FROM replaced_files WHERE path = ? AND blob = ? ORDER BY replacement DESC",
             (os.fsencode(path), blob.id),
         )
         shut = 0o077 if kept and stat.S_ISREG(kept[0][0]) and not kept[0][0] & 0o044 else 0
-        return Content(lambda: self._git.read(blob), int(blob.mode, 8) & ~shut)
+        return int(blob.mode, 8) & ~shut
 
     def _place(self, file: Path, content: Content, stamp: "Stamp") -> None:
         data = content.read()

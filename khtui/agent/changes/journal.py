@@ -48,9 +48,8 @@ class Journal:
 
     def record(self, changes: Iterable[FileChange], turn: int) -> None:
         head = self._git.resolve("HEAD")
-        for path, before, after in changes:
-            if before != after:
-                self._session.add(Edited(turn, path, before, after, head))
+        made = (each for each in changes if each.before != each.after)
+        self._session.add_edits([Edited(turn, *each, head) for each in made])
 
     def write(self, changes: list[FileChange], placements: Placements, why: str, turn: int) -> None:
         """Journal the changes and then write, so that no crash leaves what cannot be undone."""

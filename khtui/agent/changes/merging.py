@@ -21,7 +21,7 @@ from khtui.kernel.writing import Content, is_folder, obstructed, stamp_of
 from khtui.memory.folder import Access
 from khtui.memory.gate import WriteGate
 
-_NAMED = 20
+_NAMED, _MOST_LOOKED_UP = 20, 1000
 _PERSONS = (
     "[That would have discarded the developer's own work, or an edit made meanwhile, so khtui "
     "kept: {}. Use edit_file, or ask the developer.]"
@@ -121,7 +121,7 @@ class Merge:
         moved = {each.after for each in changes if not each.before}
         changes = [c for c in changes if c.before and (c.after or c.before not in moved)]
         # What a role finds in its worktree is the task's earlier work, not a person's.
-        if not changes or self._session.assignment.worktree:
+        if not changes or self._session.assignment.worktree or self._are_committed(changes):
             return []
         git = self._git
         persons = {each.path: each for each in git.changes("HEAD", self._journal.own_edits().base)}
@@ -132,6 +132,13 @@ class Merge:
             for path, before, after in changes
             if _wipes(git, as_added(path, before), as_added(path, after), persons[path])
         ]
+
+    def _are_committed(self, changes: list[FileChange]) -> bool:
+        """Whether HEAD surely holds all that is replaced, which spares a look at the whole tree."""
+        paths = [each.path for each in changes]
+        if len(paths) > _MOST_LOOKED_UP or not self._journal.touched().isdisjoint(paths):
+            return False
+        return self._git.blobs_at("HEAD", paths) == {each.path: each.before for each in changes}
 
 
 def _is_gits(path: str) -> bool:

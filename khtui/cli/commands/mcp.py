@@ -1,6 +1,7 @@
 """`khtui mcp`"""
 
 import argparse
+import gc
 import os
 import sys
 
@@ -33,6 +34,7 @@ def run(options: argparse.Namespace) -> int:
         found = {name: steps(name, lambda: locate().root, os.environ) for name in names}
         respond(options, found, "\n\n".join(_described(*each) for each in found.items()))
     else:
+        gc.set_threshold(100_000)  # the imports make many objects, and little garbage
         from khtui.service.mcp_server import serve
 
         if sys.stdin.isatty():

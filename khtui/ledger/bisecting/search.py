@@ -76,10 +76,15 @@ class Search:
         """Return the suspects, those that halve them best first, and the good commits."""
         bad = [each.commit for each in self.tried.values() if each.state == "bad"][-1]
         goods = [each.commit for each in self.tried.values() if each.state == "good"]
-        # One that came after a bad commit only passed by luck.
-        goods = [each for each in goods if not is_ancestor(self._git, bad, each)]
+        if not (suspects := self._between(goods, bad)):
+            # One that came after a bad commit only passed by luck.
+            goods = [each for each in goods if not is_ancestor(self._git, bad, each)]
+            suspects = self._between(goods, bad)
+        return suspects, goods
+
+    def _between(self, goods: list[str], bad: str) -> list[str]:
         listed = self._git.line("rev-list", "--bisect-all", bad, "--not", *goods, "--")
-        return [row.split()[0] for row in listed.split("\n")], goods
+        return [row.split()[0] for row in listed.split("\n") if row]
 
     def _learn_failure(self, bad: str) -> None:
         """Have BAD fail `repeats` times, which shows how it fails and how often."""

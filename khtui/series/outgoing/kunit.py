@@ -1,5 +1,6 @@
 """A trial as a patch that adds it to the kernel, in the form that KUnit's documents give."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from khtui.core.errors import KhtuiError
 from khtui.core.phrases import phrase
 from khtui.core.text import decode
 from khtui.kernel.arch import arch_of, current_srcarch
-from khtui.kernel.git import Git, split_paths
+from khtui.kernel.git import Git
 from khtui.kernel.kbuild import Kbuild
 from khtui.kernel.kconfig import ConfigEntry, Kconfig, entry_pattern, statements
 from khtui.kernel.paths import folders_above
@@ -23,6 +24,7 @@ from khtui.verify.lab.trial import Trial
 
 _LICENCE = re.compile(r"(?m)^(?://|/\*) *SPDX-License-Identifier: *(.*?) *(?:\*/)?$\n?")
 _HEADING = re.compile(r"\s*(?://[^\n]*\n?|/\*.*?\*/\n?)", re.S)
+_SUFFIX = "_KUNIT_TEST"
 _BEYOND_AN_ENTRY = {
     *("config", "menuconfig", "choice", "endchoice", "comment"),
     *("menu", "endmenu", "if", "endif", "source"),
@@ -46,6 +48,10 @@ _UPSTREAM = {
     **dict.fromkeys(("trial_node", "trial_child", "trial_property", "trial_string"), _TREE),
     **dict.fromkeys(("trial_fail", "trial_calls", "TRIAL_REPLACE"), _STUB),
 }
+_Owners = dict[str, tuple[str, str]]
+"""Options, outermost first, each with its Kconfig file and its type."""
+_Lines = list[tuple[str, str]]
+"""Lines of Kconfig files, each after its path."""
 
 
 def kunit_patch(call: Call, tree: str, text: str) -> KunitPatch:
@@ -56,13 +62,13 @@ def kunit_patch(call: Call, tree: str, text: str) -> KunitPatch:
     source, stem = git.read(blob), trial.path.removesuffix(".c")
     name = posixpath.basename(stem)
     path = next(p for n in _numbers() if not git.blob_at(tree, p := f"{stem}{n}_kunit.c"))
-    owners = _owners(call, tree, trial.path)
+    owners, tests = _options(call, tree, trial.path)
     owner = next(reversed(owners), "")
     prefix = re.sub(r"\W", "_", name, flags=re.A).upper()
     if owner:  # as `core` alone would say nothing
         prefix = owner if prefix in owner else f"{owner}_{prefix}"
-    names = (f"{prefix}{n}_KUNIT_TEST" for n in _numbers())
-    option = next(each for each in names if not _defining(git, tree, each))
+    names = (f"{prefix}{n}{_SUFFIX}" for n in _numbers())
+    option = next(each for each in names if not _defining(tests, each))
     kconfig = owners[owner][0] if owner else _nearest_kconfig(git, tree, trial.path)
     test = _as_file(trial, decode(source))
     include = f'\n#ifdef CONFIG_{option}\n#include "{posixpath.basename(path)}"\n#endif\n'
@@ -102,24 +108,32 @@ def _as_file(trial: Trial, source: str) -> str:
     return f"// SPDX-License-Identifier: {found[1] if found else 'GPL-2.0'}\n{about}\n\n{body}\n"
 
 
-def _owners(call: Call, tree: str, path: str) -> dict[str, tuple[str, str]]:
-    """The options that the file is built under, outermost first, with their Kconfig and type."""
+def _options(call: Call, tree: str, path: str) -> tuple[_Owners, _Lines]:
+    """The options that the file is built under, and the lines that name a test's option."""
     git = call.part(Git)
     read, arch = partial(git.read_at, tree), arch_of(path) or current_srcarch(call.environ)
-    found = {}
-    for built in Kbuild(read, arch).builds(path)[:1]:
-        # A folder may be entered for any of several options, and none of those is then needed.
-        for option in ConfigEntry("", path, 0, built.condition).required:
-            if files := _defining(git, tree, option):
-                file = max(files, key=lambda each: len(posixpath.commonpath([each, path])))
-                found[option] = file, Kconfig({file: read(file)}.get, arch, file).kind(option)
-    return found
+    # A folder may be entered for any of several options, and none of those is then needed.
+    builds = Kbuild(read, arch).builds(path)[:1]
+    needed = [name for each in builds for name in ConfigEntry("", path, 0, each.condition).required]
+    lines, owners = _kconfig_lines(git, tree, [*needed, _SUFFIX]), {}
+    for option in needed:
+        if files := _defining(lines, option):
+            file = max(files, key=lambda each: len(posixpath.commonpath([each, path])))
+            owners[option] = file, Kconfig({file: read(file)}.get, arch, file).kind(option)
+    return owners, lines
 
 
-def _defining(git: Git, tree: str, option: str) -> list[str]:
-    search = ("grep", "-lzE", entry_pattern([option]).replace(r"\t", "\t").replace(r"\r", "\r"))
-    found = git.attempt(*search, tree, "--", "*Kconfig*", env={"GIT_LITERAL_PATHSPECS": "0"})
-    return [each.partition(":")[2] for each in split_paths(found.stdout)]
+def _kconfig_lines(git: Git, tree: str, words: list[str]) -> _Lines:
+    """Those that hold any of the words. One search serves all, as it reads the whole tree."""
+    search = ("grep", "-azF", "--no-color", "--no-line-number", "--no-column")
+    env = git.without_index | {"GIT_LITERAL_PATHSPECS": "0"}
+    found = git.attempt(*search, *(f"-e{word}" for word in words), tree, "--", "*Kconfig*", env=env)
+    return re.findall(r"[^:\n]*:([^\0]*)\0(.*)\n", os.fsdecode(found.stdout))
+
+
+def _defining(lines: _Lines, option: str) -> list[str]:
+    entry = re.compile(entry_pattern([option]))
+    return [path for path, line in lines if entry.search(line)]
 
 
 def _nearest_kconfig(git: Git, tree: str, path: str) -> str:
@@ -130,7 +144,7 @@ def _nearest_kconfig(git: Git, tree: str, path: str) -> str:
     raise KhtuiError("No Kconfig file is above {0}, so the test's option has no place.", path)
 
 
-def _entry(option: str, file: str, owners: dict[str, tuple[str, str]]) -> str:
+def _entry(option: str, file: str, owners: _Owners) -> str:
     # Built-in code cannot call a KUnit that is a module, so then the file must be in one too.
     modular = [name for name, (_, kind) in owners.items() if kind == "tristate"][-1:]
     needs = dict.fromkeys([*modular, *[*owners][-1:], "KUNIT" if modular else "KUNIT=y"])
