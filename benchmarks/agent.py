@@ -20,7 +20,9 @@ from khtui.service.client import Client
 from khtui.service.following import follow
 
 
-def play(tree: Path, steps: list[Step], **flags: object) -> tuple[list[float], list[Body]]:
+def play(
+    tree: Path, steps: list[Step], undo: bool = True, **flags: object
+) -> tuple[list[float], list[Body]]:
     """Each step's seconds, and the requests of the conversation."""
     arrived, requests = [], []
 
@@ -37,7 +39,7 @@ def play(tree: Path, steps: list[Step], **flags: object) -> tuple[list[float], l
         view = client.call("session_new", SessionView)
         client.call("session_send", object, session=view.id, text="Measure.")
         kinds = {type(record).__name__ for record in follow(client, view)}
-        if "Edited" in kinds:
+        if undo and "Edited" in kinds:
             client.call("session_undo", object, session=view.id)
     return [b - a for a, b in pairwise(arrived)], requests
 
