@@ -1,8 +1,9 @@
 """Each feature through each interface, beside its peer: `python -m benchmarks.interfaces TREE`.
 
 Times are in milliseconds, at the usual size and at ten times it, with the service running and the
-index made. Each is a median, but for the IDE's: one run, from the last key to the result on screen.
-A model's is a whole turn. All happens in a clone of TREE, or in a toy project.
+index made. Each is the median of --runs, or of fewer if they are slow. The IDE's is one run, from
+the last key to the result on screen, and a model's is a whole turn. All happens in a clone of TREE,
+or in a toy project.
 """
 
 import argparse

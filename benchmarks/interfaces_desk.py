@@ -28,6 +28,8 @@ Timer = Callable[[], float]
 Check = str | Callable[[str], object]
 """Text that the answer must hold, or a test of the answer."""
 _QUIET_SECONDS = 0.3
+_CELL_SECONDS = 3
+"""After this long, a measurement is not repeated."""
 _INTERFACES = ("cli", "ide", "model", "mcp")
 HEADING = f"{'feature':26}{'size':26}" + "".join(f"{name:>7}" for name in (*_INTERFACES, "peer"))
 
@@ -152,8 +154,8 @@ class Bench:
         """Print one row. `before` and `after` go round every run, and are not timed."""
 
         def cell(timer: Timer | None, runs: int) -> str:
-            times = []
-            for _ in range(runs if timer else 0):
+            times, deadline = [], time.monotonic() + _CELL_SECONDS
+            while timer and len(times) < runs and time.monotonic() < deadline:
                 before()
                 times.append(timer())
                 after()
