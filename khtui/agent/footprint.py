@@ -17,7 +17,7 @@ from khtui.agent.sessions import enter
 from khtui.code.parsing.source import Definition
 from khtui.context.graph.model import target_of
 from khtui.context.graph.task_map import TaskMap, Touched
-from khtui.context.manifest import tokens_by_source
+from khtui.context.manifest import Snapshot, tokens_by_source
 from khtui.core.call import Call
 from khtui.core.errors import KhtuiError
 from khtui.core.operations import PEOPLE, Effect, operation
@@ -38,48 +38,61 @@ _QUOTING_TOOLS = ("read_file", "code_definition", "context_request")
 
 
 @operation(Effect.READS, PEOPLE)
-def graph_task(call: Call, session: str) -> TaskMap:
+def graph_task(call: Call, session: str, infer: bool = True) -> TaskMap:
     """Show a session's task with its functions, and the nodes that bear on them."""
     from khtui.context.graph.bearing import add_bearing  # slow to import
 
     call, opened = enter(call, session)
     call, config = screened(call, opened), opened.config
-    records = opened.records[max(opened.base.task_start, opened.edits_from) :]
-    if not (said := next((each for each in records if isinstance(each, UserSaid)), None)):
+    if not (said := next((each for each in _of_task(opened) if isinstance(each, UserSaid)), None)):
         return TaskMap()
     task = TaskMap(said.text[:_TEXT_SHOWN], target_of(said.target or ""))
     task.pinned, task.dropped = config.pinned, config.dropped
     task.sent = tokens_by_source(still_sent(opened))
-    footprint = _Footprint(call)
-    footprint.add_changes(opened)
-    footprint.add_choices([*config.pinned, *config.dropped])
-    for record in records:
-        if isinstance(record, ContextChosen):
-            footprint.add_sent(record)
-    footprint.add_read(records)
-    chosen = {*config.pinned, *config.dropped}
-    ranked = sorted(
-        footprint.functions.values(),
-        key=lambda each: (not each.changed, each.place not in chosen, -each.sent - each.read),
-    )
+    ranked = Footprint(call, opened).ranked()
     task.functions, task.more = ranked[:MOST_FUNCTIONS], max(0, len(ranked) - MOST_FUNCTIONS)
     # Not by rank, so that nothing moves from under the cursor when it is pinned.
     sizes = Counter(each.path for each in ranked)
     task.functions.sort(key=lambda e: (not e.changed, -sizes[e.path], e.path, e.line))
     task.nodes = list(filter(None, map(target_of, (*task.sent, *config.pinned, *config.dropped))))
-    add_bearing(call, task)
+    add_bearing(call, task, infer=infer)
     return task
 
 
-class _Footprint:
-    def __init__(self, call: Call) -> None:
+def _of_task(session: Session) -> list[Record]:
+    return session.records[max(session.base.task_start, session.edits_from) :]
+
+
+class Footprint:
+    def __init__(self, call: Call, session: Session, to_send: Sequence[Snapshot] = ()) -> None:
         from khtui.code.graph import CodeGraph  # slow to import
 
         self._call, self._code = call, CodeGraph(call, wait=False, scan=False)
         self._defined = cache(self._functions_in)
         self.functions: dict[tuple[str, str], Touched] = {}
+        self._chosen = (*session.config.pinned, *session.config.dropped)
+        records = _of_task(session)
+        self._add_changes(session)
+        self._add_choices(self._chosen)
+        sent = [each.snapshot for each in records if isinstance(each, ContextChosen)]
+        for text in dict.fromkeys(each.text for each in (*sent, *to_send)):
+            self._add_sent(text)
+        self._add_read(records)
 
-    def add_changes(self, session: Session) -> None:
+    def ranked(self) -> list[Touched]:
+        return sorted(
+            self.functions.values(),
+            key=lambda e: (not e.changed, e.place not in self._chosen, -e.sent - e.read),
+        )
+
+    def code_of(self, functions: Sequence[Touched]) -> Iterator[tuple[str, bytes]]:
+        """Each one's path, and its text without comments."""
+        for function in functions:
+            for path, each in self._defined(function.path):
+                if each.name == function.symbol:
+                    yield path, self._code.source(path).code[each.start : each.end]
+
+    def _add_changes(self, session: Session) -> None:
         from khtui.code.queries.diffs import changed_definitions
 
         git, journal = self._call.part(Git), Journal(self._call, session)
@@ -99,18 +112,18 @@ class _Footprint:
             for each in self._holding(sorted(uncompiled.union(report.not_executed or []))):
                 each.not_executed += 1
 
-    def add_choices(self, sources: Sequence[str]) -> None:
+    def _add_choices(self, sources: Sequence[str]) -> None:
         for path, _, symbol in (each.rpartition(":") for each in sources):
             for where, function in self._defined(path):
                 if function.name == symbol:
                     self._touched(where, function)
 
-    def add_sent(self, chosen: ContextChosen) -> None:
-        for path, rows in _quoted(chosen.snapshot.text, ""):
+    def _add_sent(self, text: str) -> None:
+        for path, rows in _quoted(text, ""):
             for each in self._shown_in(path, rows):
                 each.sent = True
 
-    def add_read(self, records: Sequence[Record]) -> None:
+    def _add_read(self, records: Sequence[Record]) -> None:
         replies = (each.reply for each in records if isinstance(each, ModelSaid))
         asked = {call.id: call.arguments for reply in replies for call in reply.calls}
         for answer in (each for each in reversed(records) if isinstance(each, ToolAnswered)):

@@ -62,6 +62,8 @@ class ContextChosen(_Record, tag="context"):
     """A digest of what the person had pinned and excluded."""
     afresh: bool = False
     """Those choices had changed, so earlier snapshots are no longer sent."""
+    wording: str = ""
+    """A digest of the rules that it holds."""
 
 
 class Rebased(_Record, tag="rebased"):

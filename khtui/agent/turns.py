@@ -6,6 +6,7 @@ from khtui.agent.requests.gateway import Gateway
 from khtui.agent.requests.git_note import tell_git_state
 from khtui.agent.requests.history import build_request
 from khtui.agent.requests.injection import inject, is_outdated, latest_message
+from khtui.agent.requests.rules import add_due_rules
 from khtui.agent.requests.screening import screened, withhold_newly_excluded
 from khtui.agent.session import Session
 from khtui.agent.tools.early_checks import EarlyChecks
@@ -69,12 +70,14 @@ class Turns:
             if (now := (read_git_state(call.project), session.base)) != self._git_told_for:
                 self._git_told_for = now
                 tell_git_state(call, session)
+            if not (session.unseen_messages() or is_outdated(call, session)):
+                add_due_rules(call, session, self._gateway.window)
             with session.lock:
                 unseen = session.unseen_messages()
                 if not unseen and is_outdated(call, session):
                     unseen = dict([latest_message(session)])
                     session.add_note(
-                        "Pins or exclusions changed, so the context was chosen again.",
+                        "Pins, exclusions or rules changed, so the context was chosen again.",
                         for_model=True,
                     )
                 if not unseen:

@@ -8,6 +8,8 @@ import msgspec
 from khtui.ledger.entries import TaskType
 
 NO_CONTEXT = "context.none"
+LATE_RULES = "context.rules"
+"""Names a snapshot of rules alone, which adds to the one that went with the message."""
 
 
 class Selection(msgspec.Struct, frozen=True, kw_only=True):

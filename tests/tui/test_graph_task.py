@@ -7,7 +7,9 @@ import threading
 import pytest
 
 from khtui import api
+from khtui.context.graph import bearing
 from khtui.context.graph.model import Mapping, Relation
+from khtui.context.graph.places import resolve
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call, Caller
 from khtui.demo.server import Step, calling
@@ -17,6 +19,7 @@ from tests.support.agent import BUG, DONE, FIX, wait_for
 from tests.support.graphs import HERON, node, store, titled
 from tests.support.ide import ide, keys, paste
 
+READ_POP = calling("read_file", path="ring.c", start_line=33, end_line=37)
 LOOK = calling("search", pattern="nothing like it")
 
 
@@ -41,8 +44,7 @@ async def find(pilot, title):
 
 
 async def test_it_opens_on_the_task_and_follows_the_agent(agent, call):
-    read = calling("read_file", path="ring.c", start_line=33, end_line=37)
-    step = paced(agent, read, calling("edit_file", path="ring.c", old=BUG, new=FIX))
+    step = paced(agent, READ_POP, calling("edit_file", path="ring.c", old=BUG, new=FIX))
     agent.flags |= {"context.depth": 1, "context.budget": 150}
     agent.start(text="Mend @ring_is_full")
     async with ide(agent, (160, 48)) as pilot:
@@ -61,21 +63,31 @@ async def test_it_opens_on_the_task_and_follows_the_agent(agent, call):
 
 
 async def test_a_pin_and_an_exclusion_change_the_very_next_request_by_the_tokens_shown(agent, call):
-    step = paced(agent, calling("read_file", path="ring.c", start_line=33, end_line=37), LOOK, LOOK)
+    step = paced(agent, READ_POP, LOOK, LOOK)
     agent.flags |= {"context.depth": 1, "context.budget": 150}
     agent.start(text="Mend @ring_is_full")
     step()
     wait_for(lambda: len(agent.server.requests) == 2)
     assert BUG in agent.last_request and "ring->count--" not in agent.last_request
     before = agent.client.invoke(api.graph_task, agent.session).sent
+
+    def weight():
+        return sum(agent.client.invoke(api.context_weigh, agent.session).values())
+
     async with ide(agent, (160, 48)) as pilot:
         await keys(pilot, "f8", shows="ring_pop]")
         await find(pilot, "ring_is_full")
         await keys(pilot, "x", shows="[ƒ x ring_is_full]")
+        without_pin = weight()
         await find(pilot, "ring_pop")
         await keys(pilot, "p", shows="+ ring.c:ring_pop")
         gained, lost = re.search(r"request: \+(\d+) -(\d+)", screen_text(pilot)).groups()
+        own = re.search(r"change: \+(\d+) -(\d+)", screen_text(pilot)).groups()
+        assert int(own[0]) - int(own[1]) == weight() - without_pin
+        pilot.app.clear_notifications()
         step(2)
+        await until(pilot, lambda: "-" + own[1] + " tokens" not in screen_text(pilot), "no figure")
+        assert "next request" not in screen_text(pilot)
     agent.finish()
     assert BUG not in agent.last_request and "ring->count--" in agent.last_request
     after = agent.client.invoke(api.graph_task, agent.session).sent
@@ -116,10 +128,7 @@ async def test_the_persons_nodes_are_drawn_and_a_new_rule_attaches(agent, call):
         await keys(pilot, "f8", shows="◄applies to─[▲ Keep the order]")
         assert "Something else" not in screen_text(pilot)
         for selected, title in (("Mend", "Be brief"), ("ring_is_full", "No division")):
-            await find(pilot, selected)
-            await pilot.press("i", *"constr", "enter")
-            await paste(pilot, title)
-            await keys(pilot, "enter", shows=f"{title}]")
+            await add_constraint(pilot, selected, title)
         await keys(pilot, "ctrl+s", shows="next request: +")
         await keys(pilot, "full_stop", shows="Something else")
         await find(pilot, "Keep the order")
@@ -127,3 +136,96 @@ async def test_the_persons_nodes_are_drawn_and_a_new_rule_attaches(agent, call):
     agent.run(Step("Yes."), text="Is @ring_is_full right?")
     assert "Be brief" in agent.last_request and "No division" in agent.last_request
     assert "Keep the order" not in agent.last_request
+
+
+async def add_constraint(pilot, selected, title):
+    await find(pilot, selected)
+    await pilot.press("i", *"constr", "enter")
+    await paste(pilot, title)
+    await keys(pilot, "enter", shows=f"{title}]")
+
+
+async def next_request(agent, pilot, step):
+    count = len(agent.server.requests)
+    step()
+    await until(pilot, lambda: len(agent.server.requests) > count, "the next request")
+    return agent.last_request
+
+
+@pytest.mark.parametrize("selected", ["ring_is_full", "ring_pop", "ring offers"])
+async def test_a_constraint_added_during_a_run_is_in_its_next_request(agent, call, selected):
+    step = paced(agent, READ_POP, LOOK, LOOK, LOOK, LOOK)
+    agent.flags |= {"context.depth": 1, "context.budget": 150}
+    agent.start(text="Mend @ring_is_full")
+    step()
+    wait_for(lambda: len(agent.server.requests) == 2)
+    before = agent.server.requests[-1]["messages"]
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows="ring offers")
+        await add_constraint(pilot, selected, "No division")
+        await keys(pilot, "ctrl+s", shows="+ No division")
+        assert "No division" in await next_request(agent, pilot, step)
+        assert agent.server.requests[-1]["messages"][: len(before)] == before
+        assert (
+            "No division" in agent.client.invoke(api.context_preview, agent.session).snapshot.text
+        )
+        assert (await next_request(agent, pilot, step)).count("No division") == 1
+        await keys(pilot, "X", "ctrl+s", shows="- ")
+        await until(pilot, lambda: "No division" not in titled(call), "the save")
+        assert "No division" not in await next_request(agent, pilot, step)
+        step()
+    agent.finish()
+
+
+def test_a_rule_is_sent_once_the_agent_comes_to_its_function(agent, call):
+    agent.repo.write("heron.c", HERON)
+    store(call, node("r", "constraint", "No division"), *resolve(call, "r", "heron_bus"))
+    agent.flags |= {"context.depth": 1, "context.budget": 150}
+    read = calling("read_file", path="heron.c", start_line=12, end_line=15)
+    agent.results(LOOK, read, LOOK)
+    assert ["No division" in str(each) for each in agent.server.requests] == [False, False, True]
+
+
+async def test_a_constraint_outlasts_edits_and_is_stale_once_its_function_is_gone(agent, call):
+    on_it = [each for name in ("r", "n") for each in resolve(call, name, "ring_is_full")]
+    store(call, node("r", "constraint", "No division"), node("n", "note", "It is off"), *on_it)
+    step = paced(agent, calling("edit_file", path="ring.c", old=BUG, new=FIX), LOOK)
+    agent.start(text="Mend @ring_is_full")
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows="[▲ No division]")
+        assert "No division" in await next_request(agent, pilot, step)
+        await until_shown(pilot, "! It is off]")
+        assert "[▲ No division]" in screen_text(pilot) and "1 stale" in screen_text(pilot)
+        step()
+        agent.finish()
+        agent.repo.write("ring.c", "int other;\n")
+        await keys(pilot, "exclamation_mark", shows="2 stale")
+
+
+async def test_the_keys_and_the_facts_are_whole_at_80_columns(agent, call):
+    on_it = resolve(call, "n", "ring_is_full")
+    store(call, node("n", "note", "It is off"), *on_it)
+    agent.repo.replace("ring.c", BUG, FIX)
+    agent.run(DONE, text="Mend @ring_is_full")
+    async with ide(agent, (80, 24)) as pilot:
+        await keys(pilot, "f8", shows="proposed (]) · 1 stale (!)")
+        await find(pilot, "ring_is_full")
+        await keys(pilot, "x", shows="next request")
+        await until_shown(pilot, "tokens · 1 proposed (]) · 1 stale (!)")
+        footer = screen_text(pilot).splitlines()[-1]
+        assert all(each in footer for each in ("p Pin", "x Exclude", "^s Save")), footer
+        await pilot.press("i", "enter")
+        await paste(pilot, "No division")
+        await keys(pilot, "enter", shows="▲ No division")
+
+
+async def test_keys_act_on_the_task_before_inference_has_ended(agent, call, monkeypatch):
+    go_on, inferred = threading.Event(), bearing._inferred
+    monkeypatch.setattr(bearing, "_inferred", lambda *given: go_on.wait(60) and inferred(*given))
+    agent.run(DONE, text="Mend @ring_is_full")
+    async with ide(agent, (160, 48)) as pilot:
+        await pilot.press("f8", "slash", *"is_full", "enter", "p")
+        await until_shown(pilot, "[ƒ + ring_is_full]")
+        go_on.set()
+        await until_shown(pilot, "ring offers")
+        assert pilot.app.side.function.symbol == "ring_is_full"

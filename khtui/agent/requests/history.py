@@ -16,7 +16,7 @@ from khtui.agent.records import (
 )
 from khtui.agent.session import Session
 from khtui.context.firewall import Manifest
-from khtui.context.manifest import Snapshot
+from khtui.context.manifest import LATE_RULES, Snapshot
 from khtui.context.tokens import estimate_tokens
 from khtui.core.phrases import to_json
 from khtui.engines.messages import (
@@ -103,6 +103,8 @@ def extended(request: Request, manifest: Manifest, more: list[Message]) -> tuple
 
 
 def snapshot_text(snapshot: Snapshot) -> str:
+    if snapshot.name == LATE_RULES:
+        return f"[khtui] The developer's rules for the code of this task:\n{snapshot.text}"
     if not snapshot.text:
         return f"[khtui] Context snapshot: {snapshot.name}"
     return f"[khtui] Context snapshot, chosen for the next message:\n{snapshot.text}"

@@ -8,7 +8,9 @@ from khtui.agent.records import ContextChosen, Judged, UserSaid
 from khtui.agent.requests.history import snapshots_from
 from khtui.agent.session import Session
 from khtui.context.compiler.compile import compile_context
-from khtui.context.graph.selection import forced_by_hand
+from khtui.context.graph.model import Graph
+from khtui.context.graph.selection import forced_by_hand, wording_of
+from khtui.context.graph.store import GraphStore
 from khtui.context.manifest import Selection, Snapshot
 from khtui.context.reader import clean
 from khtui.core.call import Call
@@ -53,7 +55,8 @@ def snapshot_with(call: Call, session: Session, said: UserSaid, window: int) -> 
 
 def inject(call: Call, session: Session, index: int, said: UserSaid, window: int) -> None:
     """Give the message at `index` its snapshot. The message goes through even if that fails."""
-    choices, afresh = _choices(call, session), is_outdated(call, session)
+    graph = call.part(GraphStore).saved()
+    choices, afresh = choices_of(graph, session), is_outdated(call, session)
     if not (call.settings.context.auto_inject or said.target or session.config.pinned or afresh):
         return
     try:
@@ -68,20 +71,29 @@ def inject(call: Call, session: Session, index: int, said: UserSaid, window: int
     reused = (
         reuse and not afresh and any(each.text == snapshot.text for each in still_sent(session))
     )
-    session.add(ContextChosen(index, snapshot, reused, choices, afresh))
+    session.add(
+        ContextChosen(index, snapshot, reused, choices, afresh, wording_of(graph, snapshot))
+    )
 
 
 def still_sent(session: Session) -> list[Snapshot]:
     """The snapshots that the history holds."""
+    return [each.snapshot for each in _still_sent(session)]
+
+
+def _still_sent(session: Session) -> list[ContextChosen]:
     records = session.records[snapshots_from(session, session.base) :]
-    return [e.snapshot for e in records if isinstance(e, ContextChosen) and not e.reused]
+    return [each for each in records if isinstance(each, ContextChosen) and not each.reused]
 
 
 def is_outdated(call: Call, session: Session) -> bool:
-    """Whether the person has pinned or excluded something since the last snapshot."""
-    if last := next(session.latest(ContextChosen), None):
-        return last.choices != _choices(call, session)
-    return bool(session.config.pinned)
+    """Whether the person has since pinned or excluded something, or changed a rule that is sent."""
+    if not (last := next(session.latest(ContextChosen), None)):
+        return bool(session.config.pinned)
+    graph = call.part(GraphStore).saved()
+    return last.choices != choices_of(graph, session) or any(
+        each.wording not in ("", wording_of(graph, each.snapshot)) for each in _still_sent(session)
+    )
 
 
 def latest_message(session: Session) -> tuple[int, UserSaid]:
@@ -90,7 +102,7 @@ def latest_message(session: Session) -> tuple[int, UserSaid]:
     return next(said, (0, UserSaid("", 0)))
 
 
-def _choices(call: Call, session: Session) -> str:
+def choices_of(graph: Graph, session: Session) -> str:
     pinned, dropped = session.config.pinned, session.config.dropped
-    made = (pinned, dropped, forced_by_hand(call, pinned))
+    made = (pinned, dropped, forced_by_hand(graph, pinned))
     return hashlib.sha256(repr(made).encode()).hexdigest()[:16] if any(made) else ""

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Annotated
 
+from msgspec.structs import replace
+
 from khtui.agent.records import ContextChosen, Preview, SessionConfig
 from khtui.agent.requests.injection import (
     is_outdated,
@@ -11,10 +13,12 @@ from khtui.agent.requests.injection import (
     snapshot_with,
     still_sent,
 )
+from khtui.agent.requests.rules import due_rules
 from khtui.agent.requests.screening import chosen_exclusions, note_unmatched, screened
+from khtui.agent.session import Session
 from khtui.agent.sessions import Sessions, enter
 from khtui.context.exclusions import normalised, unmatched
-from khtui.context.manifest import tokens_by_source
+from khtui.context.manifest import LATE_RULES, Snapshot, tokens_by_source
 from khtui.context.recall import standing_items
 from khtui.core.call import Call, Caller
 from khtui.core.errors import Refused
@@ -31,22 +35,38 @@ def context_preview(call: Call, session: str, text: str = "") -> Preview:
     """Show what a message would be sent with or, without one, what the last was."""
     call, opened = enter(call, session)
     call = screened(call, opened)
-    last = None if text.strip() else next(opened.latest(ContextChosen), None)
+    last = None if text.strip() else _last_snapshot(opened)
     window = opened.status.window or None
-    snapshot = last.snapshot if last else snapshot_for(call, opened, text, window=window)
+    snapshot = last or snapshot_for(call, opened, text, window=window)
     memory = standing_items(call, opened.system)
     chosen = chosen_exclusions(call)
     return Preview(snapshot, bool(last), opened.config, chosen, memory, [*unmatched(call, chosen)])
+
+
+def _last_snapshot(session: Session) -> Snapshot | None:
+    """The last message's, with the rules that were sent after it."""
+    late: list[Snapshot] = []
+    for snapshot in (each.snapshot for each in session.latest(ContextChosen)):
+        if snapshot.name != LATE_RULES:
+            parts = [snapshot, *reversed(late)]
+            return replace(
+                snapshot,
+                text="".join(each.text for each in parts),
+                tokens=sum(each.tokens for each in parts),
+                included=[item for each in parts for item in each.included],
+            )
+        late.append(snapshot)
+    return None
 
 
 @operation(Effect.READS, PEOPLE)
 def context_weigh(call: Call, session: str) -> dict[str, int]:
     """Give each source's tokens in the snapshots of the next request, if no message comes first."""
     call, opened = enter(call, session)
-    if not is_outdated(call, opened):
-        return tokens_by_source(still_sent(opened))
-    said, window = latest_message(opened)[1], opened.status.window
-    return tokens_by_source([snapshot_with(screened(call, opened), opened, said, window)])
+    call, sent, window = screened(call, opened), still_sent(opened), opened.status.window
+    if is_outdated(call, opened):
+        sent = [snapshot_with(call, opened, latest_message(opened)[1], window)]
+    return tokens_by_source([*sent, due_rules(call, opened, sent, window)])
 
 
 @operation(Effect.WRITES, OPERATORS)

@@ -10,8 +10,9 @@ from khtui.context.compiler.packing import Packer, code_tokens
 from khtui.context.compiler.passages import SourceText, Span
 from khtui.context.compiler.related import INTERESTS, related
 from khtui.context.compiler.tree import Passage, TreeView
+from khtui.context.graph.binding import rules_in
 from khtui.context.graph.model import TARGET_PREFIX, place_of
-from khtui.context.graph.selection import GraphSelection, guarded, relevant, rules_in
+from khtui.context.graph.selection import GraphSelection, guarded, relevant
 from khtui.context.manifest import Item, Remark, Selection, Snapshot
 from khtui.context.recall import SOURCE_PREFIX, recalled
 from khtui.core.call import Call

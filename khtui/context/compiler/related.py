@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from khtui.code.graph import Found
+from khtui.code.graph import CodeGraph, Found
 from khtui.code.index.segments import Rank
 from khtui.context.compiler.tree import Passage, TreeView
 from khtui.core.phrases import phrase
@@ -96,7 +96,9 @@ def _types(tree: TreeView, found: Found) -> Iterator[Found]:
     names = dict.fromkeys(_TYPE.findall(found.source.code, each.start, each.end))
     names.pop(each.name.encode(), None)
     for name in islice(names, _MOST_TYPES * 3):
-        yield from _only_definition(tree, found.path, name.decode(), ("struct", "union", "enum"))
+        yield from only_definition(
+            tree.graph, found.path, name.decode(), ("struct", "union", "enum")
+        )
 
 
 def _callees(tree: TreeView, found: Found) -> Iterator[Found]:
@@ -104,12 +106,11 @@ def _callees(tree: TreeView, found: Found) -> Iterator[Found]:
     calls = {use.name: use for use in source.uses_in(caller) if use.role == "call"}
     for use in islice(calls.values(), _MOST_CALLEES * 4):
         if use.name != caller.name and not source.is_local(use):
-            yield from _only_definition(tree, path, use.name, ("function", "macro"))
+            yield from only_definition(tree.graph, path, use.name, ("function", "macro"))
 
 
-def _only_definition(tree: TreeView, path: str, name: str, kinds: tuple[str, ...]) -> list[Found]:
+def only_definition(graph: CodeGraph, path: str, name: str, kinds: tuple[str, ...]) -> list[Found]:
     """The file's own definition, or the only one it could mean. Following includes is too slow."""
-    graph = tree.graph
     if own := [each for each in graph.defined_in(path, name) if each.definition.kind in kinds]:
         return own[:1]
     ranks = graph.index.files_holding(name, most=_FAMILIAR)

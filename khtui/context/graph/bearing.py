@@ -18,13 +18,14 @@ from khtui.kernel.paths import is_under
 _MOST_UNITS = 6
 
 
-def add_bearing(call: Call, task: TaskMap) -> None:
+def add_bearing(call: Call, task: TaskMap, *, infer: bool) -> None:
     """Give each of the task's functions its capability, and add the nodes that bear on them."""
     store = call.part(GraphStore)
     saved, dismissed = store.saved(), store.dismissed()
     for each in task.functions:
         each.capability = _own_capability(saved, each)
-    inferred = Graph(item for item in _inferred(call, task.functions) if item.key not in dismissed)
+    found = _inferred(call, task.functions) if infer else ()
+    inferred = Graph(item for item in found if item.key not in dismissed)
     known = saved.nodes.keys() | inferred.nodes.keys()
     task.suggested = [
         replace(item, mode="AUTO", proposed=True)

@@ -24,6 +24,7 @@ from khtui.context.graph.model import (
     target_of,
 )
 from khtui.context.graph.proposals import propose
+from khtui.context.graph.reach import state_of
 from khtui.context.graph.selection import guarded, visible
 from khtui.context.graph.store import GraphStore
 from khtui.context.graph.words import keywords
@@ -95,8 +96,9 @@ def graph_search(
         node, attached = graph.nodes[name], graph.attached(name)
         lines += [f"{describe(node)} [{node.status}]", node.text[:_TEXT_SHOWN]]
         for item in attached[:_LINKS_SHOWN]:
-            state = f" ({places.locate(call, item).state})" if isinstance(item, Mapping) else ""
-            lines.append(f"  {item.key}{state}")
+            lines.append(f"  {item.key}")
+            if isinstance(item, Mapping):
+                lines[-1] += f" ({state_of(graph, item, places.locate(call, item))})"
         if len(attached) > _LINKS_SHOWN:
             lines.append(f"  and {len(attached) - _LINKS_SHOWN} more")
     return "\n".join(filter(None, lines))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from khtui.context.graph.model import Graph, GraphItem, Mapping, Node, Relation
+from khtui.context.graph.model import Graph, GraphItem, Located, Mapping, Node, Relation
 from khtui.core.phrases import phrase
 
 RULE_KINDS = ("constraint", "requirement", "decision")
@@ -13,6 +13,12 @@ _BACKWARDS = ("applies_to", "related_to", "conflicts_with", "supersedes")
 def leads(relation: Relation, name: str) -> bool:
     """Whether a turn that is about this end of the relation goes on to the other."""
     return relation.kind in (_FORWARDS if relation.source == name else _BACKWARDS)
+
+
+def state_of(graph: Graph, mapping: Mapping, now: Located) -> str:
+    """A rule is there to outlast edits of its code, so they leave its mappings fresh."""
+    is_rule = graph.nodes[mapping.node].kind in RULE_KINDS
+    return "fresh" if is_rule and now.state == "changed" else now.state
 
 
 def why_never_sent(graph: Graph, node: Node, is_gone: Callable[[Mapping], bool]) -> str:

@@ -1,5 +1,6 @@
 """What the semantic graph contributes to a turn. Only accepted, saved items have any effect."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -10,10 +11,10 @@ import msgspec
 
 from khtui.context.graph.model import TARGET_PREFIX, Graph, Mapping, Node, Relation, target_of
 from khtui.context.graph.places import current_path, locate
-from khtui.context.graph.reach import RULE_KINDS, leads
+from khtui.context.graph.reach import RULE_KINDS, leads, state_of
 from khtui.context.graph.store import GraphStore
 from khtui.context.graph.words import keywords
-from khtui.context.manifest import Remark
+from khtui.context.manifest import Remark, Snapshot
 from khtui.core.call import Call
 from khtui.core.exclusions import is_excluded
 from khtui.core.phrases import phrase
@@ -88,37 +89,17 @@ def relevant(
     return selection
 
 
-def rules_in(call: Call, code: Iterable[tuple[str, bytes]]) -> list[Remark]:
-    """The rules mapped to a function that this code defines or calls. `code` is paths and text."""
-    graph, found = visible(guarded(call)), {}
-    for path, text in code if (ruled := _ruled_symbols(graph)) else ():
-        for symbol in dict.fromkeys(map(bytes.decode, re.findall(rb"(\w+)\s*\(", text))):
-            for mapping in ruled.get(symbol, ()):
-                # A name as short as `probe` means another function in another file.
-                if "_" in symbol or mapping.path == path:
-                    node, reason = graph.nodes[mapping.node], phrase("mapped to {0}", symbol)
-                    remark = Remark(
-                        TARGET_PREFIX + node.id, node.kind, node.statement, reason, False
-                    )
-                    found[node.id] = remark
-    return list(found.values())[:MAX_STATEMENTS]
-
-
-@lru_cache(maxsize=4)
-def _ruled_symbols(graph: Graph) -> dict[str, list[Mapping]]:
-    ruled: dict[str, list[Mapping]] = {}
-    for mapping in graph.mappings():
-        node = graph.nodes[mapping.node]
-        if mapping.symbol and node.kind in RULE_KINDS and _is_open(node):
-            ruled.setdefault(mapping.symbol, []).append(mapping)
-    return ruled
-
-
-def forced_by_hand(call: Call, pinned: Iterable[str]) -> list[str]:
+def forced_by_hand(graph: Graph, pinned: Iterable[str]) -> list[str]:
     """What a person has pinned or excluded in the graph, and what the `pinned` nodes say."""
-    graph = call.part(GraphStore).saved()
     nodes = filter(None, (graph.nodes.get(target_of(source)) for source in pinned))
     return [*_forced(graph), *(f"{node.proposed} {node.statement}" for node in nodes)]
+
+
+def wording_of(graph: Graph, snapshot: Snapshot) -> str:
+    """A digest of what the graph says in those of its rules that the snapshot holds."""
+    nodes = filter(None, (graph.nodes.get(target_of(each.source)) for each in snapshot.included))
+    said = [(node.status, node.statement) for node in nodes if node.kind in RULE_KINDS]
+    return hashlib.sha256(repr(said).encode()).hexdigest()[:16] if said else ""
 
 
 @lru_cache(maxsize=4)
@@ -337,7 +318,7 @@ def _add_code(
                 selection.notes.append(phrase("{0}, mapped to {1}, is gone.", mapping.place, title))
             elif not call.hides(now.path) and now.place not in selection.excluded_code:
                 reason = phrase("pinned to {0}" if forced else "mapped to {0}", title)
-                if now.state != "fresh":
+                if state_of(graph, mapping, now) != "fresh":
                     reason += phrase(" ({0} since)", now.state)
                 if forced or now.place not in code:
                     code[now.place] = MappedCode(now.path, now.symbol, reason, forced)

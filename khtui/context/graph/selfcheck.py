@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from khtui.context.graph import editing, operations
+from khtui.context.graph.binding import rules_in
 from khtui.context.graph.places import locate
-from khtui.context.graph.selection import relevant, rules_in
+from khtui.context.graph.selection import relevant
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call, Caller
 from khtui.core.selfcheck import expect

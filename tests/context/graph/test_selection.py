@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace as changed
 
 from khtui.context.compiler.compile import compile_context
+from khtui.context.graph import binding
 from khtui.context.graph.model import Mapping, Relation, target_of
 from khtui.context.graph.operations import task_create
 from khtui.context.graph.places import locate, resolve
@@ -74,15 +75,33 @@ def test_a_rule_binds_all_that_depends_on_its_node_however_far(wired):
     assert "fast" not in ids(wired, target="node:keys")
 
 
-def test_a_rule_on_a_function_goes_with_the_code_that_calls_it(call):
-    store(call, node("held", "constraint", "Hold it"), Mapping("held", "net/lock.c", "wire_lock"))
+def rule_goes_with(call, target):
+    store(call, node("held", "constraint", "Hold it"), *resolve(call, "held", "wire_lock"))
+    return is_sent(call, target)
 
-    def sent(target):
-        chosen = Selection(target=target, depth=1, only_target=True)
-        return compile_context(call, "", chosen, wait=True).text
 
-    assert "Hold it" in sent("wire_pop")
-    assert "Hold it" not in sent("seal_key")
+def is_sent(call, target):
+    chosen = Selection(target=target, depth=1, only_target=True)
+    return "Hold it" in compile_context(call, "", chosen, wait=True).text
+
+
+def test_a_rule_on_a_function_binds_its_callers_up_to_three_calls_away(call, repo):
+    repo.write("lib/far.c", "int far_away(void)\n{\n\treturn seal_key();\n}\n")
+    for caller in ("wire_pop", "stats_read", "seal_key"):
+        assert rule_goes_with(call, caller)
+    assert not rule_goes_with(call, "far_away")
+
+
+def test_only_so_many_calls_are_followed(call, monkeypatch):
+    monkeypatch.setattr(binding, "MOST_FOLLOWED", 2)
+    assert rule_goes_with(call, "stats_read")
+    assert not rule_goes_with(call, "seal_key")
+
+
+def test_a_rule_follows_its_function_to_a_new_name(call, repo):
+    assert rule_goes_with(call, "wire_lock")
+    repo.replace("net/lock.c", "wire_lock", "wire_hold")
+    assert is_sent(call, "net/lock.c:wire_hold")
 
 
 @pytest.mark.parametrize(

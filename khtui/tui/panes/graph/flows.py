@@ -32,8 +32,14 @@ from khtui.tui.widgets.dialogs import ask, ask_lines
 from khtui.tui.words import state_word
 from khtui.tui.work import tell
 
+_KIND_HINTS = {
+    "function": _("a capability"),
+    "requirement": _("a rule: what it must do"),
+    "constraint": _("a rule: what a change must respect"),
+    "decision": _("a rule: what was settled"),
+}
 _KIND_CHOICES = [
-    Pickable(kind, f"{glyph} {name}", _("a capability") if kind == "function" else "")
+    Pickable(kind, f"{glyph} {name}", _KIND_HINTS.get(kind, ""))
     for kind, (glyph, name) in KINDS.items()
 ]
 _RELATION_CHOICES = [Pickable(kind, name) for kind, name in RELATIONS.items()]
@@ -68,7 +74,9 @@ async def search(pane: GraphViewer) -> None:
 
 
 async def add(pane: GraphViewer) -> None:
-    kind = await pane.question.one(_("New node's kind:"), _KIND_CHOICES)
+    likely = "constraint" if pane.scene is pane.task_view else "function"
+    choices = sorted(_KIND_CHOICES, key=lambda each: each.value != likely)
+    kind = await pane.question.one(_("New node's kind:"), choices)
     if title := await pane.question.text(_("Title:")):
         node = editing.new_node(pane.graph, kind, title)
         node = replace(node, task_type="develop") if kind == "task" else node
@@ -113,7 +121,8 @@ async def choose(pane: GraphViewer, name: str, *, pin: bool) -> None:
             config = await pane.link.invoke(api.context_select, session, drop=(source,))
         pane.task_view.task.pinned, pane.task_view.task.dropped = config.pinned, config.dropped
         pane.redraw()
-        pane.weigh(task.sent)
+        with waiting(pane, _("weighing")):
+            await pane.weigh(task.sent)
 
 
 async def link(pane: GraphViewer) -> None:

@@ -18,7 +18,7 @@ from khtui.context.graph.model import (
     Surroundings,
     Symbol,
 )
-from khtui.context.graph.reach import why_never_sent
+from khtui.context.graph.reach import state_of, why_never_sent
 from khtui.core.text import first_line
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.graph.layout import OutlineRow, Slot, forest, settle
@@ -111,8 +111,9 @@ class SemanticScene(Scene):
         self._lent.update((n, slot) for n, slot in self.slots.items() if not graph.nodes[n].at)
 
     def is_stale(self, item: GraphItem) -> bool:
-        now = self.located.get(item) if isinstance(item, Mapping) else None
-        return bool(now and now.state != "fresh")
+        if isinstance(item, Mapping) and (now := self.located.get(item)):
+            return state_of(self.graph, item, now) != "fresh"
+        return False
 
     def never_sent(self, node: Node) -> str:
         def is_gone(mapping: Mapping) -> bool:

@@ -81,9 +81,10 @@ class TaskScene(Scene):
             facts = list(_history(function))
             if function.place in self.task.dropped:
                 facts.append(_("out of snapshots; tools can still read its file"))
+            facts.append(_("p pins · x excludes · i adds a constraint"))
             return [title, *wrapped(" · ".join(facts), room)]
         if name == _UNSAVED_TASK:
-            hint = _("p pins · x excludes · i adds a rule · . shows the whole graph")
+            hint = _("p pins · x excludes · i adds a constraint · . shows the whole graph")
             return [Line((self.box(name).title, "heading")), *wrapped(hint, room)]
         title, *text = self._semantic.heading(name, room)
         return [Line(*title.spans, cost), *text]
@@ -102,11 +103,11 @@ class TaskScene(Scene):
         parents |= {name: owners.get(each.place, root) for name, each in self.functions.items()}
         places = {each.place for each in task.functions}
         for mapping in graph.mappings() if places else ():
-            if mapping.place in places and graph.nodes[mapping.node].kind not in (
-                "function",
-                "task",
-            ):
-                parents.setdefault(mapping.node, owners.get(mapping.place, root))
+            node = graph.nodes[mapping.node]
+            if mapping.place in places and node.kind not in ("function", "task"):
+                # An inferred rule may be on many functions; a person's is on the one they chose.
+                owner = owners.get(mapping.place, root) if node.origin else f"ƒ {mapping.place}"
+                parents.setdefault(node.id, owner)
         for name in (*capabilities, root):
             for relation in graph.relations(name):
                 is_rule = relation.kind == "applies_to" and relation.target == name

@@ -23,7 +23,6 @@ from khtui.agent.records import (
 )
 from khtui.context.graph.model import (
     MAX_COORDINATE,
-    TARGET_PREFIX,
     Edit,
     Graph,
     GraphChanged,
@@ -40,13 +39,14 @@ from khtui.tui.panes.graph.asking import Question
 from khtui.tui.panes.graph.canvas import Canvas
 from khtui.tui.panes.graph.draft import Draft
 from khtui.tui.panes.graph.grid import TITLES
+from khtui.tui.panes.graph.header import Fact, header_line
 from khtui.tui.panes.graph.layout import Slot, placing
 from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.scene import CodeScene, Scene, SemanticScene
 from khtui.tui.panes.graph.task_scene import TaskScene
-from khtui.tui.panes.graph.weighing import difference
-from khtui.tui.widgets.lines import LazyLines, Line, Span
-from khtui.tui.work import Work, converse, spawn, spawned, tell
+from khtui.tui.panes.graph.weighing import Tokens, Weighed
+from khtui.tui.widgets.lines import LazyLines, Line
+from khtui.tui.work import Work, converse, spawn, tell
 
 _RETRY_SECONDS = 2
 _SETTLE_SECONDS = 0.05
@@ -59,12 +59,6 @@ _EMPTY = (
 )
 
 
-def _steers(edit: Edit, pinned: Sequence[str]) -> bool:
-    """Whether it pins or excludes something, lifts that, or changes a node that is pinned."""
-    old, new = (each.mode if each else "" for each in (edit.before, edit.after))
-    return (old != new and "FORCE" in old + new) or TARGET_PREFIX + edit.key in pinned
-
-
 class GraphViewer(Pane):
     def __init__(self, ide: Ide, id: str) -> None:
         super().__init__(ide, id)
@@ -73,8 +67,7 @@ class GraphViewer(Pane):
         self.task_view = TaskScene(self.semantic)
         self.scene: Scene = self.semantic
         self.prefers_task = True
-        self.weight = ""
-        """What the last pin or exclusion did to the next request."""
+        self._weighed: Weighed | None = None
         self._following = self._is_behind = False
         self._windows: dict[Scene, tuple[str, str, int, tuple[int, int]]] = {}
         """The selection and the window of each view that is not shown."""
@@ -130,18 +123,19 @@ class GraphViewer(Pane):
                 if isinstance(event.record, Edited | Undone):
                     spawn(self, self.check_mappings, replaces="check")
                 if event.session == self.session:
-                    self.weight = "" if isinstance(event.record, UserSaid) else self.weight
                     self._fall_behind()
             case LedgerGrew() | SetupChanged() | FilesChanged():
                 self._fall_behind()
 
     async def reload(self) -> None:
         self._header.show_lines([Line((_("reading the task…"), "accent"))])
+        # Keys wait for this, so inference and the check of mappings come after it.
         try:
-            await self._read_task()
+            await self._read_task(infer=False)
         finally:
             await self.read_graph()
-        await self.check_mappings()
+        self._fall_behind(at_once=True)
+        spawn(self, self.check_mappings, replaces="check")
 
     async def read_graph(self) -> None:
         async with self._talking:
@@ -161,20 +155,16 @@ class GraphViewer(Pane):
         self._switch(scene)
         self.redraw()
 
-    @spawned("weigh")
-    async def weigh(self, before: dict[str, int]) -> None:
-        """Say how the next request differs from one whose snapshots held these tokens."""
-        self.weight = _("weighing…")
-        self.show_header()
-        try:
-            after = await self.link.invoke(api.context_weigh, self.session)
-        except KhtuiError:
-            self.weight = ""
-            raise
-        self.weight, detail = difference(before, after, self.graph)
-        self.show_header()
-        self.app.clear_notifications()
-        tell(self, detail)
+    async def weigh(self, sent: Tokens, *, always: bool = True) -> None:
+        """Say what the change just made does to the request after one that held `sent`."""
+        earlier = self._weighed
+        before = earlier.after if earlier and earlier.sent == sent else sent
+        after = await self.link.invoke(api.context_weigh, self.session)
+        if always or after != before:
+            self._weighed = Weighed(sent, before, after)
+            self.show_header()
+            self.app.clear_notifications()
+            tell(self, self._weighed.account(self.graph))
 
     async def check_mappings(self) -> None:
         if mappings := self.graph.mappings():
@@ -194,8 +184,9 @@ class GraphViewer(Pane):
             self.work.mark_saved(edits)
         self.show_header()
         self._fall_behind()
-        if task.text and any(_steers(edit, task.pinned) for edit in edits):
-            self.weigh(task.sent)
+        if task.text and edits:
+            async with self.choosing:
+                await self.weigh(task.sent, always=False)
 
     def do(self, edits: Sequence[Edit], select: GraphItem | None = None) -> None:
         self.work.do(edits)
@@ -250,10 +241,10 @@ class GraphViewer(Pane):
             scene, branches = self.scene, self.scene.branches()
             self._outline_rows = {branch.node: row for row, branch in enumerate(branches)}
             self._outline = LazyLines(len(branches), lambda row: scene.outline_line(branches[row]))
-        stale = (m for m, now in self.semantic.located.items() if now.state != "fresh")
+        checked = (m for m in self.semantic.located if self.graph.items.get(m.key) == m)
         self._counts = (
             sum(item.proposed for item in self.in_view()),
-            sum(self.graph.items.get(mapping.key) is not None for mapping in stale),
+            sum(map(self.semantic.is_stale, checked)),
         )
         self.show_header()
         self._show_selection(reveal=reveal)
@@ -265,25 +256,36 @@ class GraphViewer(Pane):
         return [self.graph.nodes[name] for name in self.scene.slots if name in self.graph.nodes]
 
     def show_header(self) -> None:
-        proposed, stale = self._counts
-        facts: list[tuple[object, str, str]] = [
-            (self.busy, "{}", "accent"),
-            (self._offline, _("offline, edits are held here"), "bad"),
-            (len(self.work.unsaved), _("{} unsaved (^S)"), "warn"),
-            (self.weight, "{}", "accent"),
-            (proposed, _("{} proposed (])"), "accent"),
-            (stale, _("{} stale (!)"), "warn"),
+        (proposed, stale), task = self._counts, self.task_view.task
+        title, size = _("Semantic"), _("nodes: {count}").format(count=len(self.graph.nodes))
+        facts = [
+            Fact(self.busy, "{}", "accent"),
+            Fact(self._offline, _("offline, edits are held here"), "bad"),
+            Fact(len(self.work.unsaved), _("{} unsaved (^S)"), "warn"),
         ]
-        title = _("Semantic · nodes: {count}").format(count=len(self.graph.nodes))
         if isinstance(self.scene, CodeScene):
-            title = _("Implementation · {name}").format(name=self.scene.around.centre.name)
-            facts[3:] = [(translated(self.scene.around.note), "{}", "muted")]
-        elif self.scene is self.task_view:
-            task = self.task_view.task
-            title = _("Task · functions: {count}").format(count=len(task.functions))
-            facts.append((task.more, _("{} not drawn"), "muted"))
-        spans: list[Span] = [(f" · {text.format(n)}", role) for n, text, role in facts if n]
-        line = Line((title, "heading"), *spans)
+            title, size = (
+                _("Implementation · {name}").format(name=self.scene.around.centre.name),
+                "",
+            )
+            facts.append(Fact(translated(self.scene.around.note), "{}", "muted"))
+        else:
+            # Once the snapshots differ, the request that was weighed has gone.
+            if (weighed := self._weighed) and weighed.sent == task.sent:
+                facts.append(Fact(weighed.own, "{}", "accent"))
+                is_alone = not weighed.own
+                facts.append(
+                    Fact(
+                        weighed.after != weighed.sent, weighed.total, "accent", 0 if is_alone else 3
+                    )
+                )
+            facts.append(Fact(proposed, _("{} proposed (])"), "accent"))
+            facts.append(Fact(stale, _("{} stale (!)"), "warn"))
+        if self.scene is self.task_view:
+            title, size = _("Task"), _("functions: {count}").format(count=len(task.functions))
+            facts.append(Fact(task.more, _("{} not drawn"), "muted", 2))
+        named = [Fact(title, "{}", "heading", 1), Fact(size, "{}", "heading", 4)]
+        line = header_line([*named, *facts], self._header.size.width)
         if [line.text] != [each.text for each in self._header.lines]:
             self._header.show_lines([line])
 
@@ -312,22 +314,29 @@ class GraphViewer(Pane):
             self.enter(self.semantic)
         self.node, self.item = node, item
 
-    async def _read_task(self) -> None:
-        session = self.session
-        task = await self.link.invoke(api.graph_task, session)
-        if session == self.session:
-            if task.text != self.task_view.task.text:
-                self.weight = ""
-            self.task_view.task, self.semantic.pinned = task, task.pinned
+    async def _read_task(self, *, infer: bool = True) -> None:
+        session, old = self.session, self.task_view.task
+        task = await self.link.invoke(api.graph_task, session, infer)
+        if session != self.session:
+            return
+        if task.text != old.text:
+            self._weighed = None
+        elif not infer:  # what was inferred stays drawn until it is inferred again
+            owners = {each.place: each.capability for each in old.functions}
+            for each in task.functions:
+                each.capability = each.capability or owners.get(each.place, "")
+            task.suggested, task.nodes = old.suggested, list(dict.fromkeys(old.nodes + task.nodes))
+        self.task_view.task, self.semantic.pinned = task, task.pinned
 
-    def _fall_behind(self) -> None:
+    def _fall_behind(self, *, at_once: bool = False) -> None:
         """Read the task again soon. However fast the agent works, one reading runs at a time."""
 
         async def catch_up() -> None:
+            pause = 0 if at_once else _FOLLOW_SECONDS
             try:
                 while self._is_behind:
-                    await asyncio.sleep(_FOLLOW_SECONDS)
-                    self._is_behind = False
+                    await asyncio.sleep(pause)
+                    self._is_behind, pause = False, _FOLLOW_SECONDS
                     await self.follow_task()
             finally:
                 self._following = False
@@ -352,6 +361,7 @@ class GraphViewer(Pane):
         )
 
     def on_resize(self) -> None:
+        self.call_after_refresh(self.show_header)
         self.call_after_refresh(self._show_selection, reveal=False)
 
     @on(Panel.Clicked, "#details")
