@@ -3,6 +3,7 @@
 import os
 import re
 from contextlib import asynccontextmanager
+from itertools import pairwise
 
 import pytest
 from textual import events
@@ -200,6 +201,18 @@ async def test_labels_are_whole_and_each_edge_has_its_own(ide):
         assert {key for _, key in canvas.picture.hits.values()} >= ide.pane.graph.links.keys()
     for label in ("depends on", "conflicts", "contains", "supersedes", "related to", title):
         assert drawn.count(label) == 1, drawn
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_the_selection_and_its_neighbour_are_whole_in_a_graph_wider_than_the_pane(ide, size):
+    titles = [f"Capability {number} of some length" for number in range(5)]
+    nodes = [node(f"n{number}", title=title) for number, title in enumerate(titles)]
+    store(ide.call, *nodes, *(Relation(a.id, "contains", b.id) for a, b in pairwise(nodes)))
+    async with ide.open(size):
+        for pair in (*pairwise(titles), titles[-2:]):
+            await ide.see(f"■ {pair[0]}]")
+            assert all(f"[■ {title}]" in screen_text(ide.pilot) for title in pair)
+            await ide.keys("right")
 
 
 async def test_stale_code_shows_until_it_is_confirmed(wired):

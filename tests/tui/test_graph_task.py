@@ -7,14 +7,18 @@ import threading
 import pytest
 
 from khtui import api
+from khtui.agent.changes.journal import Journal
+from khtui.agent.sessions import enter
 from khtui.context.graph import bearing
 from khtui.context.graph.model import Mapping, Relation
 from khtui.context.graph.places import resolve
 from khtui.context.graph.store import GraphStore
 from khtui.core.call import Call, Caller
 from khtui.demo.server import Step, calling
+from khtui.ledger.store import Ledger
 from khtui.settings.schema import Settings
 from khtui.tui.selfcheck import screen_text, until, until_shown
+from khtui.verify.report import Report, SourceLine
 from tests.support.agent import BUG, DONE, FIX, wait_for
 from tests.support.graphs import HERON, node, store, titled
 from tests.support.ide import ide, keys, paste
@@ -50,7 +54,7 @@ async def test_it_opens_on_the_task_and_follows_the_agent(agent, call):
     async with ide(agent, (160, 48)) as pilot:
         await keys(pilot, "f8", shows="sent─►[ƒ ring_is_full]")
         assert "[► Mend @ring_is_full]" in screen_text(pilot)
-        assert "[■ ? ring offers functions to other code]" in screen_text(pilot)
+        assert "[■ ? ring offers ring_" in screen_text(pilot)
         assert "ring_pop]" not in screen_text(pilot)
         step()
         await until_shown(pilot, "read─►[ƒ ring_pop]")
@@ -195,7 +199,8 @@ async def test_a_constraint_outlasts_edits_and_is_stale_once_its_function_is_gon
         await keys(pilot, "f8", shows="[▲ No division]")
         assert "No division" in await next_request(agent, pilot, step)
         await until_shown(pilot, "! It is off]")
-        assert "[▲ No division]" in screen_text(pilot) and "1 stale" in screen_text(pilot)
+        await until_shown(pilot, "1 stale")
+        assert "[▲ No division]" in screen_text(pilot)
         step()
         agent.finish()
         agent.repo.write("ring.c", "int other;\n")
@@ -229,3 +234,23 @@ async def test_keys_act_on_the_task_before_inference_has_ended(agent, call, monk
         go_on.set()
         await until_shown(pilot, "ring offers")
         assert pilot.app.side.function.symbol == "ring_is_full"
+
+
+@pytest.mark.parametrize(
+    ("ran", "label"), [(0, "changed"), (1, "partly executed"), (2, "changed, executed")]
+)
+async def test_a_function_is_executed_only_if_all_its_changed_statements_ran(
+    agent, call, ran, label
+):
+    new = f"ring->count ? 1 : 0;\n\treturn {FIX}"
+    agent.results(calling("edit_file", path="ring.c", old=BUG, new=new))
+    first = (call.project.root / "ring.c").read_text().partition(new)[0].count("\n") + 1
+    lines = [SourceLine("ring.c", first), SourceLine("ring.c", first + 1)]
+    base, tree = Journal(*enter(call, agent.session)).changed()
+    report = Report(verdict="pass", base=base, tree=tree, levels=["L4"])
+    report.executed, report.not_executed = lines[:ran], lines[ran:]
+    call.part(Ledger).append("attempt", "Mend", "pass", base=base, tree=tree, report=report)
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows=f"─{label}─►[ƒ ring_is_full]")
+        await find(pilot, "ring_is_full")
+        await until_shown(pilot, f"executed: {ran} of 2" if ran else "nothing shows that it was")

@@ -78,7 +78,7 @@ def _of_unit(
     inference: Inference, unit: Unit, functions: dict[Function, Touched]
 ) -> Iterator[GraphItem]:
     whole = inference.whole(unit)
-    parts = inference.parts(whole)
+    parts = whole.parts()
     holders = {function: part for part in parts for function in part.functions()}
     described: set[str] = set()
     for function, touched in functions.items():

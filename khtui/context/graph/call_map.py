@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 
 from khtui.code.graph import CodeGraph, Found
 from khtui.code.parsing.source import WORD, Source, Use
-from khtui.context.graph.duties import ATTRIBUTES, CALLBACKS, OFFERS, SYSTEM_CALLS, duty_of
+from khtui.context.graph.duties import (
+    ATTRIBUTES,
+    CALLBACKS,
+    OFFERS,
+    SYSTEM_CALLS,
+    UNCALLED,
+    duty_of,
+)
 from khtui.context.graph.units import Unit
 from khtui.core.text import decode
 
@@ -129,4 +136,4 @@ def _unregistered_duty(function: Function) -> str:
     if function.is_called:
         return ""
     # A macro pastes its name together, as DEVICE_ATTR_RW(fan) does fan_show.
-    return ATTRIBUTES if function.name.endswith(("_show", "_store")) else CALLBACKS
+    return ATTRIBUTES if function.name.endswith(("_show", "_store")) else UNCALLED

@@ -6,6 +6,9 @@ OFFERS = "offers functions to other code"
 SYSTEM_CALLS = "serves system calls"
 ATTRIBUTES = "shows and sets attributes"
 CALLBACKS = "answers other callbacks"
+UNCALLED = "defines uncalled functions"
+BY_NAME = {OFFERS: "offers", CALLBACKS: "is called back at", UNCALLED: "defines"}
+"""Duties that say too little for a title, each with the verb to put before its functions."""
 
 _BY_INTERFACE = (
     (r"(?i:pm_ops)|pm_(sleep_)?ptr|\.(runtime_)?(suspend|resume)", "suspends and resumes"),
@@ -26,7 +29,7 @@ _BY_INTERFACE = (
 
 def prominence(duty: str) -> int:
     """How much a line of its code counts: a duty that has a plain name says the most."""
-    return 0 if duty == CALLBACKS else 1 if duty.startswith("implements ") else 4
+    return 0 if duty in (CALLBACKS, UNCALLED) else 1 if duty.startswith("implements ") else 4
 
 
 def duty_of(interface: str) -> str:

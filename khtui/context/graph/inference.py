@@ -1,27 +1,22 @@
 """Capabilities, from a part's entry points and their calls; constraints, from what those assert."""
 
-import hashlib
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from khtui.code.graph import CodeGraph
 from khtui.code.index.listing import Listing
 from khtui.context.graph.call_map import Function, duties_called, functions_of
 from khtui.context.graph.calling_rules import Rule, is_marked, rules_of
-from khtui.context.graph.duties import prominence
+from khtui.context.graph.capability import FEW, REST, Capability, id_of
 from khtui.context.graph.model import (
-    INFERRED_PREFIX,
     GraphItem,
     Mapping,
     Node,
     NodeKind,
     Origin,
     Relation,
-    slug,
 )
 from khtui.context.graph.places import anchored, head_commit
 from khtui.context.graph.units import Unit, Units
@@ -31,42 +26,10 @@ from khtui.core.text import decode, first_line, some
 from khtui.kernel.paths import is_under
 
 MAX_FILES = 2000
-_FEW = 8
-"""The most capabilities, and the most constraints, that are proposed side by side."""
 _FEW_UNITS = 4
-_LISTED = 20
 _NAMED = 4
 _TITLE_WIDTH = 100
 _DESCRIPTION = re.compile(rb'^MODULE_DESCRIPTION\("([^"\n]+)"\)', re.MULTILINE)
-_REST = "does the rest"
-
-
-class Capability(NamedTuple):
-    """Some entry points, under a name that is the same however they were arrived at."""
-
-    scope: str
-    """The stem of the unit that holds them or, after a slash, the folder."""
-    title: str
-    entries: list[Function]
-    home: str
-    """A path from which to find it again."""
-    is_whole: bool = False
-
-    @property
-    def id(self) -> str:
-        return _id(INFERRED_PREFIX, self.scope, self.title)
-
-    @property
-    def unit(self) -> Unit | None:
-        units = {each.unit for each in self.entries}
-        return units.pop() if len(units) == 1 and self.entries[0].unit.stem == self.scope else None
-
-    def functions(self) -> list[Function]:
-        """Its entry points, then the helpers that serve no other duty; the largest first."""
-        duties = {each.duty for each in self.entries}
-        reached = dict.fromkeys(each for entry in self.entries for each in entry.reach())
-        own = (each for each in reached if each.serves <= duties)
-        return sorted(own, key=lambda each: (not each.duty, -each.size))
 
 
 class Inference:
@@ -89,7 +52,7 @@ class Inference:
         for each in pending:
             if each.id == node.id:
                 return [*self.described(each), *self.opened(each)]
-            pending.extend(self.parts(each))
+            pending.extend(each.parts())
         raise KhtuiError("The code no longer has this capability. Propose its folder again.")
 
     def whole(self, unit: Unit) -> Capability:
@@ -97,30 +60,8 @@ class Inference:
         home = max(unit.files, key=lambda path: bool(self._description(path)))
         return Capability(unit.stem, unit.name, entries, home, is_whole=True)
 
-    def parts(self, whole: Capability) -> list[Capability]:
-        """Split by the first thing that tells its entry points apart: duty, unit, file or name."""
-        entries, name = whole.entries, posixpath.basename(whole.scope)
-        if len(duties := _grouped(entries, lambda each: each.duty)) > 1 or whole.is_whole:
-            weights = {duty: prominence(duty) * _weight(group) for duty, group in duties.items()}
-            ranked = sorted(duties, key=lambda duty: -weights[duty])
-            kept = ranked if len(ranked) <= _FEW else ranked[: _FEW - 1]
-            rest = _REST if whole.is_whole else f"{_REST} ({len(ranked) - len(kept)} duties)"
-            groups = {duty: duties[duty] for duty in kept}
-            groups[rest] = [each for each in entries if each.duty not in kept]
-            parts = ((f"{name} {duty}", group) for duty, group in groups.items() if group)
-            return [Capability(whole.scope, title, group, whole.home) for title, group in parts]
-        if not whole.unit:
-            by_unit = _grouped(entries, lambda each: each.unit.stem)
-            return _in_ranges(whole, [_of_unit(group) for _, group in sorted(by_unit.items())])
-        if len(groups := _grouped(entries, lambda each: posixpath.basename(each.path))) > 1:
-            groups = {f"{file} {entries[0].duty}": group for file, group in groups.items()}
-        else:
-            groups = _grouped(entries, lambda each: f"{each.name}()")
-        found = (whole._replace(title=title, entries=groups[title]) for title in sorted(groups))
-        return _in_ranges(whole, list(found)) if len(groups) > 1 else []
-
     def opened(self, whole: Capability) -> Iterator[GraphItem]:
-        parts = self.parts(whole)
+        parts = whole.parts()
         for part in parts:
             self._call.cancel.check()
             yield from self.described(part)
@@ -128,7 +69,7 @@ class Inference:
         if unit := whole.unit:
             yield from _dependencies(parts)
             own = self.functions(unit) if whole.is_whole else whole.functions()
-            for rule in rules_of(self._code, own)[: _FEW if whole.is_whole else None]:
+            for rule in rules_of(self._code, own)[: FEW if whole.is_whole else None]:
                 yield from self.stated(rule, whole, parts)
         elif whole.is_whole:
             for rule in self._chief_rules({each.unit for each in whole.entries}):
@@ -143,7 +84,7 @@ class Inference:
             text = self._summary(capability)
         else:
             functions = capability.functions()
-            shown = functions[: _FEW if capability.unit else _NAMED]
+            shown = functions[: FEW if capability.unit else _NAMED]
             text = _account(capability, functions, shown)
         yield _node(capability.id, "function", capability.title, text, capability.home)
         unit = capability.unit if capability.is_whole else None
@@ -199,19 +140,19 @@ class Inference:
     def _chief_rules(self, units: Iterable[Unit]) -> list[Rule]:
         """The most widely asked rules of the units that ask the most."""
         marked = Counter({u: sum(map(is_marked, self.functions(u))) for u in sorted(units)})
-        rules = [rule for unit, _ in marked.most_common(_FEW) for rule in self.rules(unit)]
-        return sorted(rules, key=lambda rule: -len(rule.functions))[:_FEW]
+        rules = [rule for unit, _ in marked.most_common(FEW) for rule in self.rules(unit)]
+        return sorted(rules, key=lambda rule: -len(rule.functions))[:FEW]
 
     def _constraint(self, rule: Rule) -> list[GraphItem]:
         first = rule.functions[0]
         names = some((f"{each.name}()" for each in rule.functions), 2 * _NAMED)
         text = f"{rule.words}\nFor callers of {names}, by {' and '.join(rule.marks)}."
-        name = _id("rule.", first.unit.stem, rule.words)
+        name = id_of("rule.", first.unit.stem, rule.words)
         node = _node(name, "constraint", rule.words, text, first.path)
         return [node, *(self.mapped(name, each) for each in rule.functions)]
 
     def _summary(self, whole: Capability) -> str:
-        duties = (part.entries[0].duty for part in self.parts(whole) if _REST not in part.title)
+        duties = (part.entries[0].duty for part in whole.parts() if REST not in part.name)
         text = f"It {', '.join(duties)}."
         if not whole.unit:
             return f"{len({each.unit for each in whole.entries})} modules and files. {text}"
@@ -240,7 +181,7 @@ def _account(capability: Capability, functions: list[Function], shown: list[Func
 
 def _dependencies(parts: Sequence[Capability]) -> Iterator[Relation]:
     """Each part depends on the one whose entry points it calls the most."""
-    named = [part for part in parts if _REST not in part.title]
+    named = [part for part in parts if REST not in part.name]
     holders = {each.duty: part.id for part in named for each in part.entries}
     for part in named:
         own = {each.duty for each in part.entries}
@@ -249,43 +190,5 @@ def _dependencies(parts: Sequence[Capability]) -> Iterator[Relation]:
             yield Relation(part.id, "depends_on", needed)
 
 
-def _of_unit(entries: list[Function]) -> Capability:
-    unit, duty = entries[0].unit, entries[0].duty
-    return Capability(unit.stem, f"{unit.name} {duty}", entries, entries[0].path)
-
-
-def _in_ranges(whole: Capability, parts: list[Capability]) -> list[Capability]:
-    """The parts or, if they are too many to take in, runs of them in their order."""
-    if len(parts) <= _LISTED:
-        return parts
-    size = max(_LISTED // 2, -(-len(parts) // _LISTED))
-    runs = [parts[start : start + size] for start in range(0, len(parts), size)]
-    return [
-        whole._replace(
-            title=f"{run[0].title.split()[0]} … {run[-1].title}",
-            entries=[each for part in run for each in part.entries],
-        )
-        if len(run) > 1
-        else run[0]
-        for run in runs
-    ]
-
-
-def _grouped(entries: list[Function], key: Callable[[Function], str]) -> dict[str, list[Function]]:
-    groups: dict[str, list[Function]] = {}
-    for each in entries:
-        groups.setdefault(key(each), []).append(each)
-    return groups
-
-
-def _weight(entries: list[Function]) -> int:
-    return sum(each.size for each in {each for entry in entries for each in entry.reach()})
-
-
 def _node(name: str, kind: NodeKind, title: str, text: str, path: str) -> Node:
     return Node(name, kind, first_line(title, _TITLE_WIDTH), text, origin=Origin(path=path))
-
-
-def _id(prefix: str, scope: str, title: str) -> str:
-    digest = hashlib.sha256(f"{scope}\0{title}".encode(errors="replace")).hexdigest()
-    return f"{prefix}{slug(title)[:32].strip('-')}.{digest[:6]}"

@@ -60,8 +60,8 @@ def test_constraints_come_from_assertions_annotations_and_kernel_doc_and_not_com
 def test_a_file_stands_for_its_module_whose_inner_calls_are_no_entry_points(call):
     functional_infer(call, "net/queue.c")
     assert symbols(call, "function")["wire"] == {"net/queue.c", "net/stats.c"}
-    graph_detail(call, titled(call)["wire offers functions to other code"])
-    assert symbols(call, "function")["stats.c offers functions to other code"] == {
+    graph_detail(call, titled(call)["wire offers wire_push, stats_read"])
+    assert symbols(call, "function")["stats.c offers stats_read"] == {
         "stats_read",
         "wire_pop",
     }
@@ -75,7 +75,7 @@ def test_a_large_folder_gives_a_few_capabilities_that_open_down_to_one_driver(ca
     assert {whole for whole, _ in links(call, "contains")} == {"meters"}
     assert not links(call, "applies_to")  # one driver's lock must not bind the others
     graph_detail(call, titled(call)["meters handles interrupts"])
-    graph_detail(call, titled(call)["m10 … m19 handles interrupts"])
+    graph_detail(call, titled(call)["10 modules, m10 to m19"])
     opened = titled(call)["m12 handles interrupts"]
     functional_infer(call, "meters/m12.c")
     assert titled(call)["m12 handles interrupts"] == opened
@@ -100,3 +100,34 @@ def test_a_node_that_names_a_function_of_a_file_excluded_later_is_withheld(call,
 
     assert "m0_irq" in said()
     assert "m0_irq" not in said("meters/m0.c")
+
+
+def test_a_title_names_the_functions_where_the_duty_says_little(call, repo):
+    text = "static int probe_sum(void)\n{\n}\nint probe_all(void)\n{\n}\n"
+    repo.write("net/probe.c", text)
+    functional_infer(call, "net/probe.c")
+    assert set(titled(call)) == {"probe", "probe defines probe_sum", "probe offers probe_all"}
+    before = titled(call)["probe offers probe_all"].id
+    repo.write("net/probe.c", text + "int probe_one(void)\n{\n}\nint probe_two(void)\n{\n}\n")
+    functional_infer(call, "net/probe.c")
+    assert titled(call)["probe offers probe_all, probe_one and 1 more"].id == before
+
+
+def test_the_duties_beyond_the_first_few_are_named(call, repo):
+    table = "static int f{0}(void)\n{{\n}}\nstatic struct t{0} v{0} = {{ .run = f{0} }};\n"
+    repo.write("net/many.c", "".join(map(table.format, range(10))))
+    functional_infer(call, "net/many.c")
+    assert symbols(call, "function")["many also implements t7, implements t8 and 1 more"] == {
+        "f7",
+        "f8",
+        "f9",
+    }
+
+
+def test_many_drivers_are_split_by_their_bus_before_their_names(call, repo):
+    for number in range(22):
+        repo.write(f"meters/m{number}.c", HERON.replace("i2c", "spi" if number % 2 else "i2c"))
+    functional_infer(call, "meters")
+    graph_detail(call, titled(call)["meters binds to devices"])
+    graph_detail(call, titled(call)["binds to devices through spi_driver"])
+    assert "m1 binds to devices" in titled(call) and "m2 binds to devices" not in titled(call)

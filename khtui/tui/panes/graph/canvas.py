@@ -270,6 +270,8 @@ class Canvas(Panel, can_focus=True):
         if (slot := self.scene.slots.get(self.node)) and self.size.area:
             grid = self._grid(self.zoom)
             x, y = grid.corner(slot)
+            if not self._grip and grid.level.box_width > 1:  # nothing moves under the mouse
+                self.origin = grid.showing_neighbours(self.node, self.origin, self.size)
             spare = (
                 max(0, self.size.width - grid.width(self.node)),
                 self.size.height - grid.level.box_height,

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from itertools import accumulate, count
+from itertools import accumulate, count, islice
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -16,7 +16,7 @@ _LANES, _MOST_LANES = 3, 6
 _MOST_FITTED = 200
 """Measuring more nodes than this at each edit would be felt."""
 _AROUND_TITLE, _AROUND_LABEL = 4, 4
-_NARROWEST, _WIDEST = 22, 64
+_NARROWEST = 22
 _MOST_STRETCH = 12
 
 
@@ -98,6 +98,29 @@ class Grid:
             right - left + self.level.box_width,
             bottom - top + self.level.box_height,
         )
+
+    def showing_neighbours(self, name: str, origin: Cell, size: Cell) -> Cell:
+        """The nearest origin that has a node's neighbours wholly in view, or as many as fit."""
+        wires = islice(self.scene.wires(name), _MOST_FITTED)
+        linked = (end for wire in wires for end in (wire.source, wire.target))
+        corners = {each: self.corner(self.scene.slots[each]) for each in (name, *linked)}
+        x, y = corners[name]
+        # Its parts, on the right, come before its whole.
+        across = sorted(
+            ((c[0], c[0] + self.width(n)) for n, c in corners.items()),
+            key=lambda s: (s[0] < x, abs(s[0] - x)),
+        )
+        down = sorted(
+            ((c[1], c[1] + self.level.box_height) for c in corners.values()),
+            key=lambda s: abs(s[0] - y),
+        )
+        left, right = _joined([(x, x + self.width(name)), *across], size[0] - 2)
+        top, bottom = _joined(down, size[1])
+        is_shown = origin[0] <= left and right <= origin[0] + size[0]
+        if not is_shown:  # from the start of a column, so that no box is cut on the left
+            starts = {self.across.start(column) for column, _row in self.scene.slots.values()}
+            left = min(each for each in (*starts, left) if each >= min(left, right + 2 - size[0]))
+        return origin[0] if is_shown else left - 1, min(top, max(origin[1], bottom - size[1]))
 
     def ends(self, wire: Wire) -> tuple[str, str]:
         """The node on the left, or else the upper one, and then the other."""
@@ -213,22 +236,34 @@ class FittedGrid(Grid):
             c: before[c] + max(lanes.get(c, {"": 0}).values()) + 2 + max(2, after[c]) for c in boxes
         }
         room = self._room[0] - 2 - sum(gaps.values()) + (after[last] or 2) * bool(boxes)
-        caps = range(max(_WIDEST, room), _NARROWEST - 1, -1)
-        fitting = (cap for cap in caps if sum(min(cap, each) for each in boxes.values()) <= room)
-        cap = next(fitting, min(_WIDEST, max(_NARROWEST, self._room[0] - 4)))
-        boxes = {column: min(cap, width) for column, width in boxes.items()}
+        self._cut_titles(boxes, gaps)
         spare = max(0, room - sum(boxes.values())) // max(1, len(boxes) - 1)
         stretch = min(_MOST_STRETCH, spare)
         self.across = Axis(self.level.width, {c: boxes[c] + gaps[c] + stretch for c in boxes})
-        left = self.across.start(min(boxes, default=0))
         for name, (column, _row) in slots.items():
-            to_edge = self._room[0] - 2 - self.across.start(column) + left
-            self._widths[name] = min(self._widths[name], max(cap, to_edge * (name in free)))
+            most = max(_NARROWEST, self._room[0] - 2) if name in free else boxes[column]
+            self._widths[name] = min(self._widths[name], most)
         for key, wire in self._wires.items():
             column = slots[self.ends(wire)[0]][0]
             self._trunks[key] = (
                 boxes[column] + before[column] + 1 + lanes[column][self._bundle(wire)]
             )
+
+    def _cut_titles(self, boxes: dict[int, int], gaps: dict[int, int]) -> None:
+        """Narrow the columns, but only so that a node fits in the pane beside its neighbour."""
+        slots, widths = self.scene.slots, self._widths
+        following: dict[int, list[str]] = {}
+        for start, end in (self.ends(w) for w in self._wires.values() if self._span(w) == 1):
+            following.setdefault(slots[start][0], []).append(end)
+        for column in sorted(boxes):
+            ends = following.get(column, [])
+            room = self._room[0] - 2 - gaps[column] * bool(ends)
+            wanted = max((widths[each] for each in ends), default=0)
+            widest = max(widths[name] for name, slot in slots.items() if slot[0] == column)
+            most = max(_NARROWEST, room // 2, room - wanted)
+            boxes[column] = min(boxes[column], widest if ends else boxes[column], most)
+            for each in ends:
+                widths[each] = min(widths[each], max(_NARROWEST, room - boxes[column]))
 
     def _unhemmed(self) -> set[str]:
         """The nodes with nothing to their right, which may overrun their column."""
@@ -261,6 +296,15 @@ class FittedGrid(Grid):
             busy_until[column, lane] = max(passed)
             lanes.setdefault(column, {})[name] = lane % _MOST_LANES
         return lanes
+
+
+def _joined(spans: list[tuple[int, int]], room: int) -> tuple[int, int]:
+    """The first span, widened by each of the others that leaves it within `room`."""
+    low, high = spans[0]
+    for start, end in spans:
+        if max(high, end) - min(low, start) <= room:
+            low, high = min(low, start), max(high, end)
+    return low, high
 
 
 def grid_for(scene: Scene, level: Level, room: Cell) -> Grid:

@@ -68,7 +68,7 @@ class GraphViewer(Pane):
         self.scene: Scene = self.semantic
         self.prefers_task = True
         self._weighed: Weighed | None = None
-        self._following = self._is_behind = False
+        self._following = self._is_behind = self._edited = False
         self._windows: dict[Scene, tuple[str, str, int, tuple[int, int]]] = {}
         """The selection and the window of each view that is not shown."""
         self.node = ""
@@ -120,7 +120,9 @@ class GraphViewer(Pane):
             case GraphChanged():
                 self.request_reload()
             case RecordAdded() if isinstance(event.record, _STEPS):
-                if isinstance(event.record, Edited | Undone):
+                # An edit is recorded before it is written, so the step after it checks too.
+                follows_edit, self._edited = self._edited, isinstance(event.record, Edited | Undone)
+                if follows_edit or self._edited:
                     spawn(self, self.check_mappings, replaces="check")
                 if event.session == self.session:
                     self._fall_behind()
