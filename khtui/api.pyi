@@ -35,7 +35,7 @@ from khtui.agent.operations import *
 from khtui.agent.requests.operations import *
 from khtui.agent.patch_operations import *
 from khtui.agent.overview import *
-from khtui.agent.footprint import *
+from khtui.agent.requests.footprint import *
 from khtui.agent.setup.operations import *
 from khtui.agent.skills.extraction import *
 from khtui.agent.tasks.bug_reports import *

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from khtui.agent.footprint import Footprint
 from khtui.agent.records import ContextChosen
+from khtui.agent.requests.footprint import Footprint
 from khtui.agent.requests.injection import choices_of, latest_message, still_sent
 from khtui.agent.session import Session
 from khtui.context.compiler.packing import Packer

@@ -6,17 +6,14 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from khtui.code.graph import CodeGraph, Found
-from khtui.code.index.segments import Rank
+from khtui.code.graph import Found
+from khtui.code.queries.likely import FAMILIAR, is_private, only_definition
 from khtui.context.compiler.tree import Passage, TreeView
 from khtui.core.phrases import phrase
-from khtui.kernel.paths import is_test, is_userspace
+from khtui.kernel.paths import is_test
 from khtui.ledger.entries import TaskType
 
 _TYPE = re.compile(rb"\b(?:struct|union|enum)\s+(\w+)")
-_FAMILIAR = 400
-"""The number of files above which the model knows a name already, as it does kfree."""
-_MOST_SUSPECTS = 3
 _MOST_TYPES = 3
 _MOST_CALLEES = 4
 
@@ -69,7 +66,7 @@ def related(tree: TreeView, anchor: Passage, interest: Interest) -> Iterator[Pas
 def _users(tree: TreeView, found: Found, most_files: int, tests_first: bool) -> Iterator[Found]:
     """The definitions that use it, in its own file and in the few others nearest to it."""
     graph, name, kind = tree.graph, found.definition.name, found.definition.kind
-    others = [] if _is_private(found) else graph.index.files_holding(name, most=_FAMILIAR)
+    others = [] if is_private(found) else graph.index.files_holding(name, most=FAMILIAR)
 
     def distance(path: str) -> tuple[bool, bool, int, str]:
         shared = len(posixpath.commonpath([path, found.path]))
@@ -107,26 +104,3 @@ def _callees(tree: TreeView, found: Found) -> Iterator[Found]:
     for use in islice(calls.values(), _MOST_CALLEES * 4):
         if use.name != caller.name and not source.is_local(use):
             yield from only_definition(tree.graph, path, use.name, ("function", "macro"))
-
-
-def only_definition(graph: CodeGraph, path: str, name: str, kinds: tuple[str, ...]) -> list[Found]:
-    """The file's own definition, or the only one it could mean. Following includes is too slow."""
-    if own := [each for each in graph.defined_in(path, name) if each.definition.kind in kinds]:
-        return own[:1]
-    ranks = graph.index.files_holding(name, most=_FAMILIAR)
-    paths = [p for p, rank in ranks.items() if rank >= Rank.DEFINES and _same_world(p, path)]
-    found = graph.definitions(name, sorted(paths)) if len(paths) <= _MOST_SUSPECTS else ()
-    shared = [each for each in found if each.definition.kind in kinds and not _is_private(each)]
-    # A header's stub stands in for the real function only when that is configured out.
-    shared = [each for each in shared if each.path.endswith(".c")] or shared
-    return shared[:1] if len({each.path for each in shared}) == 1 else []
-
-
-def _is_private(found: Found) -> bool:
-    each = found.definition
-    return found.path.endswith(".c") and (each.static or each.kind not in ("function", "variable"))
-
-
-def _same_world(one: str, other: str) -> bool:
-    """Whether both are kernel or both userspace: tools/ has its own copies of many names."""
-    return is_userspace(one) == is_userspace(other)

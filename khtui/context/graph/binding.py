@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from khtui.code.graph import CodeGraph
-from khtui.context.compiler.related import only_definition
+from khtui.code.queries.likely import only_definition
 from khtui.context.graph.model import TARGET_PREFIX, Graph, Mapping, Node
 from khtui.context.graph.places import locate
 from khtui.context.graph.reach import RULE_KINDS
