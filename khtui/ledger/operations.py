@@ -229,7 +229,7 @@ def ledger_list(
 
 @operation(Effect.READS, CLIENTS, listed=True)
 def ledger_entry(call: Call, id: EntryId) -> Entry:
-    """Read one ledger entry, with its diff and evidence."""
+    """Read one ledger entry: its verdict and evidence. As JSON it has the diff too."""
     ledger = call.part(Ledger)
     entry = ledger.entry(id)
     if entry.kind not in ("attempt", "look", "detachment"):
