@@ -101,8 +101,8 @@ class Capability(NamedTuple):
             return []
         duty, parts = self.entries[0].duty, []
         for table in sorted(groups, key=lambda table: (not table, -len(groups[table]))):
-            way = f"through {table}" if table else "in other ways"
-            parts.append(self._part(f"{self.name} {way}", groups[table], f"{duty} {way}"))
+            label = f"{table or 'others'}: {duty}"  # what tells them apart survives a cut
+            parts.append(self._part(f"{self.name} through {table}", groups[table], label))
         return parts
 
     def _in_ranges(self, parts: list["Capability"], noun: str) -> list["Capability"]:

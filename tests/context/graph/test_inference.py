@@ -129,5 +129,5 @@ def test_many_drivers_are_split_by_their_bus_before_their_names(call, repo):
         repo.write(f"meters/m{number}.c", HERON.replace("i2c", "spi" if number % 2 else "i2c"))
     functional_infer(call, "meters")
     graph_detail(call, titled(call)["meters binds to devices"])
-    graph_detail(call, titled(call)["binds to devices through spi_driver"])
+    graph_detail(call, titled(call)["spi_driver: binds to devices"])
     assert "m1 binds to devices" in titled(call) and "m2 binds to devices" not in titled(call)

@@ -235,14 +235,14 @@ class FittedGrid(Grid):
         gaps = {
             c: before[c] + max(lanes.get(c, {"": 0}).values()) + 2 + max(2, after[c]) for c in boxes
         }
-        room = self._room[0] - 2 - sum(gaps.values()) + (after[last] or 2) * bool(boxes)
         self._cut_titles(boxes, gaps)
-        spare = max(0, room - sum(boxes.values())) // max(1, len(boxes) - 1)
-        stretch = min(_MOST_STRETCH, spare)
-        self.across = Axis(self.level.width, {c: boxes[c] + gaps[c] + stretch for c in boxes})
         for name, (column, _row) in slots.items():
             most = max(_NARROWEST, self._room[0] - 2) if name in free else boxes[column]
             self._widths[name] = min(self._widths[name], most)
+        self.across = Axis(self.level.width, {c: boxes[c] + gaps[c] for c in boxes})
+        width = self.extent(((min(boxes, default=0), 0), (last, 0)))[1][0]
+        stretch = min(_MOST_STRETCH, max(0, self._room[0] - 2 - width) // max(1, len(boxes) - 1))
+        self.across = Axis(self.level.width, {c: boxes[c] + gaps[c] + stretch for c in boxes})
         for key, wire in self._wires.items():
             column = slots[self.ends(wire)[0]][0]
             self._trunks[key] = (
@@ -252,18 +252,15 @@ class FittedGrid(Grid):
     def _cut_titles(self, boxes: dict[int, int], gaps: dict[int, int]) -> None:
         """Narrow the columns, but only so that a node fits in the pane beside its neighbour."""
         slots, widths = self.scene.slots, self._widths
-        following: dict[int, list[str]] = {}
-        for start, end in (self.ends(w) for w in self._wires.values() if self._span(w) == 1):
-            following.setdefault(slots[start][0], []).append(end)
+        pairs = [self.ends(wire) for wire in self._wires.values() if self._span(wire) == 1]
         for column in sorted(boxes):
-            ends = following.get(column, [])
-            room = self._room[0] - 2 - gaps[column] * bool(ends)
-            wanted = max((widths[each] for each in ends), default=0)
-            widest = max(widths[name] for name, slot in slots.items() if slot[0] == column)
-            most = max(_NARROWEST, room // 2, room - wanted)
-            boxes[column] = min(boxes[column], widest if ends else boxes[column], most)
-            for each in ends:
-                widths[each] = min(widths[each], max(_NARROWEST, room - boxes[column]))
+            linked = [pair for pair in pairs if slots[pair[0]][0] == column]
+            room = self._room[0] - 2 - gaps[column] * bool(linked)
+            left, right = (max((widths[p[side]] for p in linked), default=0) for side in (0, 1))
+            most = max(_NARROWEST, min(left, room // 2), room - right)
+            boxes[column] = min(boxes[column], most)
+            for _start, end in linked:
+                widths[end] = min(widths[end], max(_NARROWEST, room - boxes[column]))
 
     def _unhemmed(self) -> set[str]:
         """The nodes with nothing to their right, which may overrun their column."""
