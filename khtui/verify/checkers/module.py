@@ -16,7 +16,7 @@ from khtui.verify.checkers.checker import WHOLE, Checker
 from khtui.verify.checkers.plain import copy_of
 from khtui.verify.findings import reading_of
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.object_tree import SPARSE, command_in
+from khtui.verify.host.object_tree import SPARSE, command_in, without_werror
 from khtui.verify.host.programs import require_sound
 from khtui.verify.marks import marks_seen
 from khtui.verify.steps import Cell, Examine, Reading
@@ -50,7 +50,7 @@ def _build(bench: Bench, step: Examine) -> dict[str, Reading]:
             "-C",
             str(kernel.folder),
         ]
-        command += [f"M={folder}", "W=1", *(f"CONFIG_{n}=" for n in values if "WERROR" in n)]
+        command += [f"M={folder}", "W=1", *without_werror(values)]
         command += ["LLVM=1"] * ("CC_IS_CLANG" in values and not call.environ.get("LLVM"))
         command += ["CONFIG_DEBUG_INFO_BTF_MODULES=", "modules"]
         analysed = copy.with_name("sparsed")

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,11 @@ def required_values(configured: KconfigResult, configuration: Configuration) -> 
         cause = last_words(configured.output)
         raise Trouble("{0} cannot be configured: {1}", configuration.name, cause)
     return configured.values
+
+
+def without_werror(options: Iterable[str]) -> list[str]:
+    """Return make's variables that keep a warning from ending a build. Warnings are compared."""
+    return [f"CONFIG_{name}=" for name in options if "WERROR" in name]
 
 
 def command_in(record: bytes) -> tuple[list[str], str] | None:

@@ -11,7 +11,13 @@ from msgspec.structs import replace
 from khtui.kernel.tool_messages import NO_RULE
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.object_tree import KEEP_MAKE, SKIP_PREPARE, SPARSE, ObjectTree
+from khtui.verify.host.object_tree import (
+    KEEP_MAKE,
+    SKIP_PREPARE,
+    SPARSE,
+    ObjectTree,
+    without_werror,
+)
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
@@ -80,8 +86,7 @@ class _Compilation:
         for goal in goals:
             (folder / goal).unlink(missing_ok=True)
         self._sparsed.write_text("")
-        # Warnings are compared, so none may end the build. kernel-doc is run by itself, once.
-        unlogged = ["-k", "cmd_checkdoc=", *(f"CONFIG_{n}=" for n in values if "WERROR" in n)]
+        unlogged = ["-k", "cmd_checkdoc=", *without_werror(values)]  # kernel-doc runs by itself
         unlogged += _OBJTOOL_AT_ONCE if "X86_KERNEL_IBT" in values else ()
         flags = ["W=1", *["C=1"] * step.sparse]
         if step.sparse:

@@ -9,6 +9,7 @@ from khtui.core.process import Finished
 from khtui.verify.change.coverage import MARK
 from khtui.verify.findings import is_error, parse_diagnostics, reading_of
 from khtui.verify.host.bench import Bench
+from khtui.verify.host.object_tree import without_werror
 from khtui.verify.host.opening import noting_opened
 from khtui.verify.host.programs import Missing, Trouble, last_words
 from khtui.verify.report import Finding
@@ -28,7 +29,7 @@ def make_goals(bench: Bench, step: MakeGoals) -> Made:
         if has_rust and "RUST" not in values:
             _require_rust(objects.make(step.tree, ["rustavailable"], 1))
             raise Missing("{0} does not allow CONFIG_RUST.", step.configuration.name)
-        lenient = [f"CONFIG_{name}=" for name in values if "WERROR" in name]
+        lenient = without_werror(values)
         with noting_opened(source, step.watched) as opened:
             done = objects.make(step.tree, step.goals, unlogged=lenient)
         output = done.output.replace(f"{source}/", "").replace(f"{objects.path}/", "")
