@@ -10,8 +10,7 @@ from glob import iglob
 from pathlib import Path
 from typing import Any, get_args
 
-import msgspec
-
+from khtui import api
 from khtui.cli.arguments import add_task_type_flag
 from khtui.cli.common import PASSED
 from khtui.core.errors import KhtuiError
@@ -123,4 +122,4 @@ def _start(
 def _load_ahead(client: Client, session: str | None) -> None:
     """Have the service start, and read the session, while Textual is imported."""
     with suppress(KhtuiError, OSError):  # the IDE asks again, and says what went wrong
-        client.call("session_open", msgspec.Raw, session=session, last=1)
+        client.invoke(api.session_open, session, last=1)

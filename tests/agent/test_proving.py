@@ -41,7 +41,7 @@ def guests(monkeypatch):
     """The guests that were asked for. No kernel is built, and every reproducer passes."""
     asked = []
 
-    def verify_trees(_call, base, tree, levels, paths, guest):
+    def verify_trees(_call, base, tree, levels, paths, guest, title=""):
         asked.append((guest, list(paths), base == tree) if "L4" in levels else None)
         checks = [Check(level, "cc", "", "pass") for level in levels]
         report = Report(verdict="pass", base=base, tree=tree, levels=[*levels], checks=checks)

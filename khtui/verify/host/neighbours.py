@@ -56,20 +56,30 @@ def start_from_another(
     if objects_dir(call).exists():
         checkout.with_name(MIXED).touch()
         return None
-    distances = {other: len(changes) for other, changes in _compared(call, checkout, tree)}
-    if not distances or min(distances.values()) > files / 2:
-        return None
-    nearest, busy = min(distances, key=distances.__getitem__), Cancel()
-    with suppress(Cancelled), locked(lock_of(nearest.parents[1]), busy, busy.request):
-        changes = _changes_since(call, nearest, tree)  # again, now that it cannot move
-        linked = subprocess.run(["cp", "-alT", nearest, checkout], capture_output=True, check=False)
-        if changes is not None and not linked.returncode:
-            is_mixed = nearest.with_name(MIXED).exists()
-            if not is_mixed and _are_only_compiled(each.path for each in changes):
-                _copy_the_rest(call, nearest.parent, checkout.parent)
-            return changes
+    busy = Cancel()
+    with suppress(Cancelled, OSError):  # it is in use, or has just been cleared
+        distances = {other: len(changes) for other, changes in _compared(call, checkout, tree)}
+        if distances and min(distances.values()) <= files / 2:
+            nearest = min(distances, key=distances.__getitem__)
+            with locked(lock_of(nearest.parents[1]), busy, busy.request):
+                return _start_from(call, nearest, checkout, tree)
     call.cancel.check()
     return None
+
+
+def _start_from(call: Call, other: Path, checkout: Path, tree: str) -> list[FileChange] | None:
+    if (changes := _changes_since(call, other, tree)) is not None:  # again, as it may have moved
+        _copy("-alT", other, checkout)
+        is_mixed = other.with_name(MIXED).exists()
+        if not is_mixed and _are_only_compiled(each.path for each in changes):
+            _copy_the_rest(call, other.parent, checkout.parent)
+    return changes
+
+
+def _copy(*arguments: str | Path) -> None:
+    """cp is several times quicker than shutil on so many small files."""
+    if subprocess.run(["cp", *arguments], capture_output=True, check=False).returncode:
+        raise OSError("cp failed")
 
 
 def _copy_the_rest(call: Call, theirs: Path, ours: Path) -> None:
@@ -89,13 +99,11 @@ def _copy_the_rest(call: Call, theirs: Path, ours: Path) -> None:
 def _copy_prepared(folder: Path, draft: Path, moves: Mapping[Path, Path]) -> None:
     """Copy what `make prepare` made, with the new places in Kbuild's records of it."""
     draft.mkdir()
-    parts = [folder / name for name in _PREPARED if (folder / name).exists()]
-    if subprocess.run(["cp", "-a", *parts, draft], capture_output=True, check=False).returncode:
-        raise OSError
+    _copy("-a", *(folder / name for name in _PREPARED if (folder / name).exists()), draft)
     for above, _, names in os.walk(draft):
         for record in (Path(above, name) for name in names if name.endswith((".cmd", ".d"))):
             if record.is_symlink():
-                raise OSError
+                raise OSError("a link could lead out of the folder")
             text, seen = record.read_bytes(), record.stat()
             for old, new in moves.items():
                 text = text.replace(bytes(old), bytes(new))
