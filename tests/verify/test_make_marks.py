@@ -62,3 +62,17 @@ def test_make_prints_a_mark_only_where_it_comes(
     assert [row for row in said.splitlines() if not MARK.match(row)] == repo.sh(
         "make -s"
     ).splitlines()
+
+
+@pytest.mark.parametrize("setting", ["TEXT = {}\n", "TEXT ?= {}\n", "define TEXT\n{}\nendef\n"])
+@pytest.mark.parametrize("use", ["$(TEXT)", "nothing"])
+def test_a_variable_counts_only_when_it_is_used(make_repo, open_workspace, setting, use):
+    repo = make_repo({"Makefile": f"{setting.format('old')}all:\n\t@echo [{use}]\n"})
+    repo.replace("Makefile", "old", "new")
+    project = open_workspace(repo).project
+    files = changed_files(project.part(Git), "HEAD", project.part(Worktree).snapshot())
+    text, wanted = marked(files["Makefile"])
+    said = subprocess.check_output(["make", "-f-"], input=text, cwd=repo.root, text=True)
+    assert list(wanted) == [1]
+    assert MARK.findall(said) == ["1"] * (use != "nothing")
+    assert said.splitlines()[-1] == repo.sh("make -s").strip()

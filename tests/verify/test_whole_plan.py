@@ -139,6 +139,22 @@ def test_no_build_vouches_for_a_rule_that_the_top_makefile_lost(tree, verify, ol
     assert ["$(obj)/table.h" in gap for gap in report.gaps] == [True] * is_lost
 
 
+def test_a_lost_rule_may_be_needed_in_a_subfolder(tree, verify):
+    commit(tree, {"lib/Makefile": f"{RULE}obj-y += bcd.o\n", "lib/inner/Makefile": ""})
+    tree.replace("lib/Makefile", RULE, "")
+    assert any("$(obj)/table.h" in gap for gap in verify().report.gaps)
+
+
+@pytest.mark.parametrize("step", ["rm -q {0}/gain.h", "mv {0}/gain.h {0}/other.h"])
+def test_a_tools_header_may_not_go_while_another_tool_includes_it(tree, verify, step):
+    files = {"tools/heron/Makefile": "all:\n", "tools/heron/gain.h": "int gain(void);\n"}
+    commit(tree, {**files, "tools/egret/main.c": '#include "../heron/gain.h"\n'})
+    tree.git(*step.format("tools/heron").split())
+    report = verify().report
+    assert report.verdict == "incomplete"
+    assert any("tools/egret/main.c" in gap for gap in report.gaps)
+
+
 BOARD, PAGE = "arch/arm/boot/dts/board{}.dts", "Documentation/page{}.rst"
 BINDING = "Documentation/devicetree/bindings/{}.yaml"
 HERON = "const: acme,heron\n"

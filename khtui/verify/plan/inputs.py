@@ -10,7 +10,7 @@ from dataclasses import replace
 from khtui.core.phrases import phrase
 from khtui.kernel.arch import arch_of, installed_targets, target_for
 from khtui.kernel.conditions import all_of
-from khtui.kernel.paths import folders_above, is_source, language_of
+from khtui.kernel.paths import folders_above, is_makefile, is_source, language_of
 from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
 from khtui.verify.change.survey import Survey
@@ -85,7 +85,8 @@ def _makefile(builder: Builder, file: ChangedFile) -> Plan[bool]:
             cell = Cell("L3", "kbuild", fitted.name)
             seen = (yield from MakeGoals(cell, _apart(fitted), with_marks, goals)).reading.seen
             if (yield from _opens(builder, fitted, goals, path)):
-                is_read, lost = True, lost if start.start == "allnoconfig" else ""
+                is_whole = start.start != "allnoconfig" and not _has_subfolders(survey, path)
+                is_read, lost = True, "" if is_whole else lost
                 left = {
                     n: w
                     for n, w in left.items()
@@ -101,6 +102,13 @@ def _makefile(builder: Builder, file: ChangedFile) -> Plan[bool]:
             lost,
         )
     return is_read
+
+
+def _has_subfolders(survey: Survey, makefile: str) -> bool:
+    """Whether Makefiles lie below its folder. A build of the folder leaves theirs out."""
+    folder = posixpath.dirname(makefile)
+    below = survey.git.blobs_at(survey.tree, [folder or "."], "-r")
+    return any(is_makefile(path) and posixpath.dirname(path) != folder for path in below)
 
 
 def _ways(survey: Survey, path: str) -> Iterator[tuple[Configuration, tuple[str, ...]]]:

@@ -10,7 +10,10 @@ from khtui.kernel.kbuild_syntax import ASSIGNMENT, RULE, Arms, listing_options, 
 from khtui.verify.change.files import ChangedFile
 
 _COMMAND = re.compile(r" *((?:cmd|rule|filechk)_[\w.-]+)\s*=[ \t]*")
-"""Kbuild keeps most of a recipe in such a variable, so it counts when it is used, not when read."""
+"""Kbuild keeps most of a recipe in such a variable."""
+_LAZY = re.compile(r" *[\w.-]+\s*\??=[ \t]*")
+_DEFINE = re.compile(r" *define\s+[^\s:+!]+\s*=?\s*")
+"""A variable that is set in one of these ways counts when it is used, not when it is read."""
 
 
 def marked(file: ChangedFile) -> tuple[str, dict[int, Condition]]:
@@ -18,9 +21,12 @@ def marked(file: ChangedFile) -> tuple[str, dict[int, Condition]]:
     lines, wanted = file.new_text.split("\n"), {}
     for number, is_recipe, when in _changed(file):
         mark, line = f"$(info khtui_mark_{number}_)", lines[number - 1]
-        command = _COMMAND.match(line)
-        at = command.end() if command else int(is_recipe)
-        lines[number - 1] = f"{line[:at]}{mark}{line[at:]}" if at else f"{mark}\n{line}"
+        if _DEFINE.fullmatch(line) and lines[number].strip() != "endef":
+            lines[number] = mark + lines[number]
+        elif at := 1 if is_recipe else (lazy := _LAZY.match(line)) and lazy.end():
+            lines[number - 1] = f"{line[:at]}{mark}{line[at:]}"
+        else:
+            lines[number - 1] = f"{mark}\n{line}"
         wanted[number] = when
     return "\n".join(lines), wanted
 

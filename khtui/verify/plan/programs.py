@@ -28,9 +28,10 @@ _MOST_FILES = 24
 def check(
     survey: Survey, record: Record, compiled: Mapping[str, Reading], settled: Set[str]
 ) -> Plan[None]:
-    for file in survey.present(".h"):
-        if (is_userspace(file.path) or file.path.startswith(FOLDERS)) and code_differs(file):
-            include = rf'include\s*["<](.*/)?{re.escape(posixpath.basename(file.path))}'
+    for file in (each for each in survey.files.values() if each.old_path.endswith(".h")):
+        is_changed = code_differs(file) or file.old_path != file.path
+        if (is_userspace(file.path) or file.path.startswith(FOLDERS)) and is_changed:
+            include = rf'include\s*["<](.*/)?{re.escape(posixpath.basename(file.old_path))}'
             users = set(_files_matching(survey, include, file.path)) - survey.changed_paths
             if file.path in settled:  # its own Makefile has built the users beside it
                 users = {
