@@ -9,15 +9,15 @@ from pathlib import Path
 from khtui.core.cancel import Cancel
 
 
-def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Readers, and a crash, see the old content or the new, never a part."""
+def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, sync: bool = True) -> None:
+    """Readers see the old content or the new, never a part. With `sync`, so does a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with drafted(path.parent, data, mode) as draft:
+    with drafted(path.parent, data, mode, sync=sync) as draft:
         draft.replace(path)
 
 
 @contextmanager
-def drafted(folder: Path, data: bytes, mode: int) -> Iterator[Path]:
+def drafted(folder: Path, data: bytes, mode: int, *, sync: bool = True) -> Iterator[Path]:
     """A file that is whole and on disk, to be renamed into its place."""
     descriptor, name = tempfile.mkstemp(dir=folder, prefix=".khtui-")
     try:
@@ -25,7 +25,8 @@ def drafted(folder: Path, data: bytes, mode: int) -> Iterator[Path]:
             file.write(data)
             file.flush()
             os.fchmod(descriptor, mode)
-            os.fsync(descriptor)
+            if sync:
+                os.fsync(descriptor)
         yield Path(name)
     finally:
         Path(name).unlink(missing_ok=True)

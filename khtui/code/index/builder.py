@@ -88,8 +88,9 @@ class Indexer:
                 )
                 self._failure, self._progress, self._failed_at = "", "", -inf
                 self._awaited.clear()
-                self._thread = threading.Thread(target=self._run, args=(own,), daemon=True)
-                self._thread.start()
+                thread = threading.Thread(target=self._run, args=(own,), daemon=True)
+                thread.start()
+                self._thread = thread  # only now can another thread join it
             return self._thread
 
     def _run(self, call: Call) -> None:

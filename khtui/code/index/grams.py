@@ -27,7 +27,7 @@ def write_grams(folder: Path, keys: list[str], rows: Sequence[bytes]) -> None:
     names = " ".join(keys).encode()
     parts = [_SIZES.pack(len(names), len(rows).bit_length() - 1), names, *rows]
     data = b"".join(part + _checksum(part, number) for number, part in enumerate(parts))
-    write_atomically(folder / f"{hashlib.sha256(names).hexdigest()[:24]}.grams", data)
+    write_atomically(folder / f"{hashlib.sha256(names).hexdigest()[:24]}.grams", data, sync=False)
 
 
 def _checksum(part: bytes, number: int) -> bytes:

@@ -87,7 +87,9 @@ def write_segment(
     )
     name = hashlib.sha256("".join(keys).encode()).hexdigest()[:24]
     trailer = _TRAILER.pack(len(entries) + len(symbols), zlib.crc32(header))
-    write_atomically(folder / f"{name}.words", b"".join((entries, symbols, header, trailer)))
+    # What a crash tears, the checksums find.
+    content = b"".join((entries, symbols, header, trailer))
+    write_atomically(folder / f"{name}.words", content, sync=False)
 
 
 def remove_abandoned_drafts(folder: Path) -> None:

@@ -43,6 +43,7 @@ class Look:
     digits: int
     widest: int = _CODE_COLUMNS
     """No line of the patch is wider, unless this is a whole line's width."""
+    wraps: bool = True
 
     @cached_property
     def marks(self) -> Mapping[tuple[str, int], Span]:
@@ -138,14 +139,15 @@ class HunkLines:
         room = self._look.room
         return [
             (at, at, piece)
-            for at, text in enumerate(self._texts)
+            for at, text in enumerate(self._texts if self._look.wraps else ())
             if len(text) + 7 * text.count("\t") > room or not text.isascii()
             for piece in range(1, len(_pieces(self._plain.texts[at], room)))
         ]
 
     def _piece(self, at: int, piece: int) -> list[Span]:
         cell = self._cell(at, is_old=False)
-        if len(pieces := _pieces(self._plain.texts[at], self._look.room)) == 1:
+        pieces = _pieces(self._plain.texts[at], self._look.room)
+        if len(pieces) == 1 or not self._look.wraps:
             return cell
         letters = [(letter, role) for text, role in cell[3:] for letter in text]
         start = sum(map(len, pieces[:piece]))

@@ -15,6 +15,8 @@ from khtui.tui.panes.diff.hunks import HunkLines, Look, Place
 from khtui.tui.widgets.lines import LazyLines, Line, Span, verdict_span
 from khtui.verify.report import Finding
 
+_MOST_MEASURED = 10_000
+"""In a patch of more lines, the long ones scroll sideways: finding them would delay it."""
 _MOST_LISTED = 20
 """More would push the patch itself off the screen."""
 
@@ -34,8 +36,9 @@ class PatchLines(LazyLines):
         self._parts: list[Callable[[], Sequence[Line]]] = []
         self._length = 0
         ends = (max(h.old_start, h.new_start) + len(h.lines) for f in files for h in f.hunks[-1:])
-        look = Look(patch, width, len(str(max(ends, default=1))))
-        if replace(look, widest=0).column and not look.column:
+        is_measured = sum(len(h.lines) for f in files for h in f.hunks) <= _MOST_MEASURED
+        look = Look(patch, width, len(str(max(ends, default=1))), wraps=is_measured)
+        if is_measured and replace(look, widest=0).column and not look.column:
             look = replace(look, widest=hunks.widest_line(files))
         found: dict[str, list[Finding]] = {}
         for finding in patch.findings:
