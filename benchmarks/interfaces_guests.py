@@ -17,8 +17,12 @@ from khtui.demo.server import ScriptedServer, Step, calling, in_order
 
 _F4, _ENTER, _TRIAL_FILE = "\x1bOS", "\r", "timed_trial.c"
 _RAN = "It builds, and "
+_NO_IRQ, _AN_IRQ = "int irq = -1;", "int irq = 7;"  # it loads only with one
 _START = "static int __init dummy_irq_init(void)\n{\n"
-_CASE = "static void case_{0}(struct kunit *test) {{ KUNIT_EXPECT_EQ(test, take_turns(), 0); }}\n"
+_CASE = (
+    "static void case_{0}(struct kunit *test)"
+    " {{ KUNIT_EXPECT_FALSE(test, dummy_interrupt({0}, NULL)); }}\n"
+)
 _CALL = "\tspare = kmalloc({0}, GFP_KERNEL);\n\tif (!spare)\n\t\treturn -ENOMEM;\n\tkfree(spare);\n"
 
 
@@ -33,9 +37,8 @@ def new_start(calls: int) -> str:
     sizes = [time.time_ns() % 4000 + 1 + number for number in range(calls)]
     body = "".join(map(_CALL.format, sizes))
     function = f"static int take_turns(void)\n{{\n\tvoid *spare;\n\n{body}\treturn 0;\n}}\n"
-    return (
-        f"#include <linux/slab.h>\n\n{function}\n{_START}\tif (take_turns())\n\t\treturn -ENOMEM;\n"
-    )
+    call = "\tif (take_turns())\n\t\treturn -ENOMEM;\n"
+    return f"#include <linux/slab.h>\n\n{function}\n{_START}{call}"
 
 
 def measure(bench: Bench, scale: int) -> None:
@@ -44,19 +47,24 @@ def measure(bench: Bench, scale: int) -> None:
     original = file.read_text()
 
     def edit(calls: int = 1) -> None:
-        file.write_text(original.replace(_START, new_start(calls)))
+        file.write_text(original.replace(_NO_IRQ, _AN_IRQ).replace(_START, new_start(calls)))
 
     def model(step: Step, check: str, calls: int = 1) -> Timer:
         def timer() -> float:
             file.write_text(original)
-            change = calling("edit_file", path=EDITED, old=_START, new=new_start(calls))
+            edits = ((_NO_IRQ, _AN_IRQ), (_START, new_start(calls)))
+            changes = [calling("edit_file", path=EDITED, old=old, new=new) for old, new in edits]
             last = calling("read_file", path="Makefile", end_line=1)
-            seconds, requests = play(desk.root, [change, step, last])
-            answers = [each for each in requests[2]["messages"] if each["role"] == "tool"]
+            seconds, requests = play(desk.root, [*changes, step, last])
+            answers = [each for each in requests[3]["messages"] if each["role"] == "tool"]
             require(check, answers[-1]["content"], step.calls[0][0])
-            return seconds[1] * 1000
+            return seconds[2] * 1000
 
         return timer
+
+    def trial_in_the_ide() -> float:
+        edit(2)  # the last verdict is on the screen too, so this one must have other counts
+        return desk.ide([_F4, "r", _ENTER], ["17 of 17 changed", _RAN])()
 
     (desk.root / _TRIAL_FILE).write_text(trial)
     by_command = desk.cli(["verify", "--trial", _TRIAL_FILE], _RAN)
@@ -66,7 +74,7 @@ def measure(bench: Bench, scale: int) -> None:
         *("trial", f"{count} cases"),
         before=edit,
         cli=by_command,
-        ide=desk.ide([_F4, "r", _ENTER], [_RAN]),
+        ide=trial_in_the_ide,
         model=model(calling("verify", trial=trial), _RAN),
         mcp=desk.mcp("verify_and_record", _RAN, trial=trial),
     )
