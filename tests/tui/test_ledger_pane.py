@@ -134,3 +134,15 @@ def test_each_key_that_is_shown_takes_its_step():
         *("commit", "fixup", "signoff", "replies"),
         *("commit", "report", "review", "backport"),
     ]
+
+
+async def test_a_reload_leaves_the_cursor_on_a_heading(ring, open_workspace):
+    workspace = open_workspace(ring)
+    workspace.call("series_new", {"name": "s", "switch": True})
+    ring.append("ring.h", "extern int more;\n")
+    workspace.call("series_commit", {"message": "ring: add"})
+    async with ide(workspace) as pilot:
+        await keys(pilot, "f5", shows="1/1")
+        await pilot.press("g", "j")
+        await pilot.app.side.reload()
+        await keys(pilot, "j", "w", shows="└ queued: ")

@@ -131,8 +131,10 @@ class LedgerPane(Pane):
             *rows.rule_lines(rules),
             *rows.entry_lines(filed[""], self._text, more, alone=not shown),
         ]
+        is_news = [line.text for line in lines] != [line.text for line in self._view.lines]
         self._view.update(lines, _identity)
-        self._view.move_to_an_item(Rule | Series | Patch | Row | str)
+        if is_news:  # or else the person may be passing over a heading
+            self._view.move_to_an_item(Rule | Series | Patch | Row | str)
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
