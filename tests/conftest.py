@@ -1,7 +1,9 @@
 """Fixtures for every test: a private home, small repositories and the real kernel tree."""
 
 import os
+import random
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -26,6 +28,7 @@ _OUTSIDE = (
     *("KH_", "DEEPSEEK_", "OPENAI_", "GIT_", "KERNEL_SRC", "KOUT", "ARCH", "CROSS_", "LLVM"),
     *("MAKE", "MFLAGS"),  # `make test` sets these, and a test's own make would obey them
 )
+_LAG_SECONDS = (0, 0, 0, 0.03, 0.1, 0.3)
 _REAL_ENVIRON = dict(os.environ)
 os.environ["LANGUAGE"] = "en"  # here, as the IDE's labels are translated on import
 os.environ["KHTUI_BUILD"] = "tests"  # an edit to the source must not end a running test's service
@@ -33,6 +36,35 @@ os.environ["KHTUI_BUILD"] = "tests"  # an edit to the source must not end a runn
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--kernel", default="7.3", help="the Linux version for the real-kernel tests")
+    parser.addoption("--lag", metavar="SEED", help="delay the IDE's calls and events at random")
+
+
+@pytest.fixture(autouse=True)
+def lag(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None:
+    """With --lag, a test that only passes when answers come in their usual order fails."""
+    if not (seed := request.config.getoption("--lag")):
+        return
+    from khtui.tui import link
+
+    draw, in_thread, listen = (
+        random.Random(seed + request.node.nodeid),
+        link._in_thread,
+        link.Link.listen,
+    )
+
+    def late(work: Callable) -> Callable:
+        def delayed(*given: object) -> object:
+            time.sleep(draw.choice(_LAG_SECONDS))
+            answer = work(*given)
+            time.sleep(draw.choice(_LAG_SECONDS))
+            return answer
+
+        return delayed
+
+    monkeypatch.setattr(link, "_in_thread", lambda work: in_thread(late(work)))
+    monkeypatch.setattr(
+        link.Link, "listen", lambda self, take, fail: listen(self, late(take), fail)
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -145,7 +145,7 @@ async def test_escape_leaves_the_ide_usable(workspace):
     app = KhtuiApp(LocalClient(workspace, dict(os.environ)))
     async with app.run_test(size=(80, 24)) as pilot:
         await until_shown(pilot, "Choose the engine")
-        assert "DEEPSEEK_API_KEY" in screen_text(pilot)
+        await until_shown(pilot, "DEEPSEEK_API_KEY")
         await pilot.press("escape")
         await until_shown(pilot, "No model is set up")
         await pilot.press(*"/engine ", "enter")

@@ -1,7 +1,7 @@
 """The board, by keyboard, at 80x24."""
 
 from khtui.demo.server import calling, in_order
-from khtui.tui.selfcheck import screen_text, until_shown
+from khtui.tui.selfcheck import until_shown
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.ide import ide
 
@@ -35,5 +35,5 @@ async def test_from_the_form_to_the_queue_and_into_the_archive(agent):
         await press("x", "4", then="team  1 tasks")
         await press("X", then="cannot be undone")
         await press(*"team", "enter", then="Nothing is archived")
-        assert "F10Board" in screen_text(pilot)
+        await until_shown(pilot, "F10Board")
     assert FIX in agent.repo.git("show", "team-1:ring.c")

@@ -24,12 +24,12 @@ async def test_outside_text_stays_text_everywhere(agent):
     agent.finish()
     async with ide(agent, (240, 60)) as pilot:
         await until_shown(pilot, f"+{SHOWN}")
-        assert f"> {SHOWN}" in screen_text(pilot)
-        assert f"\n {SHOWN}" in screen_text(pilot)
+        await until_shown(pilot, f"> {SHOWN}")
+        await until_shown(pilot, f"\n {SHOWN}")
         await pilot.press("f2")
         await say(pilot, "/sessions")
         await until_shown(pilot, "Sessions")
-        assert SHOWN in screen_text(pilot)
+        await until_shown(pilot, SHOWN)
         assert "\x1b" not in screen_text(pilot)
 
 

@@ -54,7 +54,7 @@ async def test_a_long_line_is_wrapped_and_the_whole_tree_can_be_verified(agent):
     agent.repo.append("ring.c", f"/* {'word ' * 20}the end */\n")
     async with ide(agent, (80, 24)) as pilot:
         await keys(pilot, "f3", "w", shows="↪")
-        assert "the end */" in screen_text(pilot.app)
+        await until_shown(pilot, "the end */")
         await keys(pilot, "v", shows="L3")
         await keys(pilot, "f3", shows="1 file · ")
         await until(pilot, lambda: "not verified" not in screen_text(pilot.app), "the verdict")

@@ -25,7 +25,7 @@ async def test_it_shows_the_work_and_follows_git(agent, size):
     repo.replace("ring.c", BUG, FIX)
     async with ide(agent, size, at_home=True) as pilot:
         await until_shown(pilot, "not verified  1 file")
-        assert "Linux 7.3.0-rc2" in screen_text(pilot.app)
+        await until_shown(pilot, "Linux 7.3.0-rc2")
         await pilot.press("f12")
         await choose(pilot, "not verified")
         await until_shown(pilot, "All uncommitted changes")

@@ -24,7 +24,7 @@ async def test_candidates_are_reviewed_edited_promoted_and_discarded(agent):
         await until_shown(pilot, "review due (F9)", 30)
         await keys(pilot, "f9", shows="A review is due")
         await keys(pilot, "r", shows="Seen 2 times in 2 sessions")
-        assert "error: [b]one[/b]" in screen_text(app)
+        await until_shown(pilot, "error: [b]one[/b]")
         await until(pilot, lambda: "review due" not in screen_text(app), "the notice to go")
         await keys(pilot, "e", shows="What should be done")
         await keys(pilot, *"Mend", "enter", shows="Rule: Mend")

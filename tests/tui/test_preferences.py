@@ -8,7 +8,7 @@ from khtui.core.errors import KhtuiError
 from khtui.demo.server import Step
 from khtui.settings.ui import UiSettings
 from khtui.tui.preferences import Preferences
-from khtui.tui.selfcheck import screen_text, until, until_shown
+from khtui.tui.selfcheck import until, until_shown
 from tests.support.ide import ide, say
 from tests.support.terminal import Terminal
 
@@ -35,7 +35,7 @@ async def test_keys_can_be_rebound(agent):
         await pilot.press("a", "ctrl+b", "b", "f11", "z")
         await until_shown(pilot, "All uncommitted changes")
         assert pilot.app.agent.prompt.text == "a\nb"
-        assert "F11 Diff" in screen_text(pilot)
+        await until_shown(pilot, "F11 Diff")
 
 
 async def test_a_key_that_cannot_work_is_named(agent):

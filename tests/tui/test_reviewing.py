@@ -23,7 +23,7 @@ async def test_a_mailed_series_is_read_commented_on_and_answered(agent, tmp_path
         await say(pilot, f"/review {tmp_path}/mbox")
         await until_shown(pilot, "It [b]overflows.", 60)
         await keys(pilot, "]", "enter", shows="ring.c, with patch 1")
-        assert "count >= 99" in screen_text(pilot)
+        await until_shown(pilot, "count >= 99")
         await keys(pilot, "q", "t", *"when?", "enter", shows="At the ninth push.")
         await keys(pilot, "w", shows="≠")
         await keys(pilot, "q", "x", "enter", shows="v2 [1]  pass")
