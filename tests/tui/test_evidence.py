@@ -1,7 +1,7 @@
 """Trials, sweeps and executed lines in the IDE, by keys at 80x24."""
 
 from khtui.demo.server import Step, calling
-from khtui.tui.selfcheck import screen_text, until
+from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.ide import ide, keys
 from tests.support.lab import TRIAL, Lab
