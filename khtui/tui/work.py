@@ -41,9 +41,11 @@ def spawn(node: DOMNode, work: Work, replaces: str = "") -> Worker[Any]:
     return node.run_worker(job, group=replaces or "default", exclusive=bool(replaces))
 
 
-def converse(node: DOMNode, flow: Work, is_asking: Callable[[], bool] = bool) -> None:
-    """`spawn` work that asks questions. What is typed ahead waits for them."""
-    cast(TypeaheadApp, node.app).hold_keys_for(spawn(node, flow), is_asking)
+def converse(
+    node: DOMNode, flow: Work, is_asking: Callable[[], bool] = bool, replaces: str = ""
+) -> None:
+    """`spawn` work that asks questions or moves the view. What is typed ahead waits for it."""
+    cast(TypeaheadApp, node.app).hold_keys_for(spawn(node, flow, replaces), is_asking)
 
 
 def spawned(
@@ -55,7 +57,7 @@ def spawned(
         @wraps(method)
         def start(node: _Node, /, *given: _Arguments.args, **named: _Arguments.kwargs) -> None:
             work = partial(method, node, *given, **named)
-            converse(node, work) if asks else spawn(node, work, replaces)
+            converse(node, work, replaces=replaces) if asks else spawn(node, work, replaces)
 
         return start
 

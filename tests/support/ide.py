@@ -41,6 +41,11 @@ async def keys(pilot: Pilot, *pressed: str, shows: str) -> None:
     await until_shown(pilot, shows, 30)
 
 
+async def settled(pilot: Pilot) -> None:
+    """Wait for the IDE's work, and for any that it starts in turn."""
+    await until(pilot, lambda: all(each.is_finished for each in pilot.app.workers), "an idle IDE")
+
+
 def burst(pilot: Pilot, *pressed: str) -> None:
     """All at once, as a slow link delivers them."""
     for key in pressed:

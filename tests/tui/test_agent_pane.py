@@ -150,8 +150,8 @@ async def test_earlier_messages_are_read_as_they_come_into_view(agent):
         await until_shown(pilot, "Step 1500:")
         transcript = pilot.app.agent.transcript
         assert transcript.unread > 4000
-        unread, seen = transcript.unread, []
-        while transcript.unread == unread or len(seen) % 50:
+        unread, seen, steps_left = transcript.unread, [], 60
+        while steps_left := steps_left - (transcript.unread != unread):
             transcript.scroll_lines(-12)
             await pilot.pause(0)
             seen += map(int, re.findall(r"Look at case (\d+)", screen_text(pilot)))

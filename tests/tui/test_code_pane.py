@@ -7,9 +7,9 @@ from khtui.code.results import Excerpt
 from khtui.tui.app import KhtuiApp
 from khtui.tui.jumps import OpenLine
 from khtui.tui.panes.code.listing import CodeLines
-from khtui.tui.selfcheck import screen_text, until_shown
+from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.code.tree import FILES
-from tests.support.ide import ide
+from tests.support.ide import burst, ide, keys
 
 WIDGET = "drivers/widget/widget.c"
 
@@ -77,12 +77,16 @@ async def test_the_editor_opens_at_the_line_and_its_edit_shows(agent, tmp_path, 
 
 async def test_at_completes_symbols_and_files(agent):
     async with ide(agent) as pilot:
+        prompt = pilot.app.agent.prompt
         await pilot.press(*"@widget_cl")
         await until_shown(pilot, "widget_close")
-        await pilot.press("tab", *"@lib/rel")
-        await until_shown(pilot, "lib/release.c  source")
         await pilot.press("tab")
-        assert pilot.app.agent.prompt.text == "@widget_close @lib/release.c "
+        await until(pilot, lambda: prompt.text == "@widget_close ", "the name")
+        await keys(pilot, *"@lib/rel", shows="lib/release.c  source")
+        await pilot.press("tab")
+        await until(pilot, lambda: prompt.text.endswith("@lib/release.c "), "the file")
+        burst(pilot, "@", *"gadget_op", "tab", *"is")
+        await until(pilot, lambda: prompt.text.endswith(" @gadget_open is"), "a Tab typed ahead")
 
 
 def test_highlighting_keeps_text_as_text():

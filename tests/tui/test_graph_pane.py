@@ -243,8 +243,10 @@ async def test_calls_appear_only_in_the_implementation_view(wired):
 async def test_unsaved_edits_outlast_the_connection_and_the_terminal(wired):
     async with wired.open():
         wired.client.down = True
-        await wired.keys("p", "ctrl+s")
+        await wired.keys("p")
         await wired.see("offline")
+        with pytest.raises(KhtuiError, match="dropped"):
+            await wired.pane.save()
         wired.client.down = False
         store(wired.call, node("late", title="From elsewhere"))
         await wired.see("From elsewhere")

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import pytest
 
+from khtui import api
 from khtui.demo.server import Step, calling
 from khtui.tui.keys import SHARED
 from khtui.tui.panes.table import SIDE_PANES
@@ -97,6 +98,14 @@ async def test_what_is_typed_ahead_waits_for_a_slow_dialog(agent, slow_service):
         burst(pilot, "Q", *"fixes", "enter")
         await until_shown(pilot, "The summary")
     assert [each["name"] for each in agent.client.call("series_list", list[dict])] == ["fixes"]
+
+
+async def test_keys_typed_after_a_jump_act_where_it_lands(agent, slow_service):
+    agent.client.invoke(api.context_graph_scan)
+    async with ide(agent) as pilot:
+        await keys(pilot, "f6", "f", *"ring_is_full", shows="ring.c:14")
+        burst(pilot, "enter", "c")
+        await until_shown(pilot, "callers of ring_is_full")
 
 
 async def test_a_message_waits_for_the_session_and_the_mode_chosen_before_it(agent, slow_service):

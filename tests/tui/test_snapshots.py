@@ -13,6 +13,7 @@ from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import until_shown
 from khtui.tui.widgets.bars import StatusLine
 from khtui.tui.widgets.lines import LineView
+from tests.support.ide import settled
 
 VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d|^[\d,]+ (?=turn)|:\d{4,5}$|(?<=^cc: ).*")
 # The keys that lead to each picture, a step at a time, and text that shows it is ready.
@@ -42,9 +43,9 @@ def test_the_demo(agent, snap_compare, size, pane):
         await until_shown(pilot, "Proved")
         for step in steps:
             await pilot.press(*step.split())
-            await pilot.app.workers.wait_for_complete()
+            await settled(pilot)
         await until_shown(pilot, ready)
-        await pilot.app.workers.wait_for_complete()
+        await settled(pilot)
         _settle_clocks_and_counts(pilot.app)
         await pilot.pause()
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from textual import events
@@ -14,7 +15,7 @@ from textual.widgets import TextArea
 from khtui.core.text import printable
 from khtui.tui.i18n import _
 from khtui.tui.terminal.editor import edited
-from khtui.tui.work import spawned
+from khtui.tui.work import spawn, spawned
 
 Completer = Callable[[str], Awaitable[list[tuple[str, str]]]]
 """Takes what follows its sigil. Gives candidates, without the sigil, each with a hint."""
@@ -51,6 +52,7 @@ class Prompt(TextArea):
         self._draft = ""
         self._candidates: list[tuple[str, str]] = []
         self._chosen = 0
+        self._offered_for = ""
 
     def put(self, text: str) -> None:
         self.text = printable(text)
@@ -59,7 +61,7 @@ class Prompt(TextArea):
     def action_submit(self) -> None:
         if self._enter_completes():
             whole_line = self._word() == self.text and self.text.startswith("/")
-            self.action_complete()
+            self._take_offer()
             if not whole_line:
                 return
         if text := self.text.rstrip():
@@ -87,8 +89,22 @@ class Prompt(TextArea):
         self.insert("\n")
 
     def action_complete(self) -> None:
-        if not self._candidates:
+        if self._completable() not in ("", self._offered_for):
+            self._complete_when_offered()
+        elif self._candidates:
+            self._take_offer()
+        else:
             raise SkipAction  # Tab then moves the focus
+
+    @spawned(asks=True)
+    async def _complete_when_offered(self) -> None:
+        """Tab came before the offer for the last letters."""
+        word = self._completable()
+        await self._ask_for_offer(word)
+        if self._candidates and self._word() == word:
+            self._take_offer()
+
+    def _take_offer(self) -> None:
         row, column = self.cursor_location
         start = (row, column - len(self._word()) + 1)
         self.replace(f"{self._candidates[self._chosen][0]} ", start, (row, column))
@@ -131,18 +147,22 @@ class Prompt(TextArea):
     def on_text_area_changed(self) -> None:
         if self._recalled and self.text != printable(self.sent[-self._recalled]):
             self._recalled = 0  # once edited, it is the draft
+        if word := self._completable():
+            spawn(self, partial(self._ask_for_offer, word), replaces="complete")
+        else:
+            self._offered_for = ""
+            self._offer([])
+
+    def _completable(self) -> str:
         word = self._word()
         # A slash starts a command only at the very start; elsewhere it starts a path.
         is_path = word.startswith("/") and word != self.text
-        if self._recalled or is_path or word[:1] not in self.completers:
-            self._offer([])
-        else:
-            self._complete(word)
+        return "" if self._recalled or is_path or word[:1] not in self.completers else word
 
-    @spawned("complete")
-    async def _complete(self, word: str) -> None:
-        candidates = await self.completers[word[0]](word[1:])
+    async def _ask_for_offer(self, word: str) -> None:
+        candidates = await self.completers[word[0]](word[1:]) if word else []
         if self._word() == word:
+            self._offered_for = word
             self._offer(candidates)
 
     def _enter_completes(self) -> bool:

@@ -25,7 +25,7 @@ from khtui.tui.panes.code.view import CodeView
 from khtui.tui.terminal.editor import edit_at
 from khtui.tui.widgets.lines import LineView, text_lines
 from khtui.tui.widgets.viewer import Viewer
-from khtui.tui.work import Work, spawn, spawned
+from khtui.tui.work import Work, converse, spawned
 
 
 class Spot(NamedTuple):
@@ -93,13 +93,13 @@ class CodePane(Pane):
             if listing is not shown and self._view.listing is shown:
                 self._view.open(listing, self._view.line, self._view.word)
 
-    @spawned("navigate")
+    @spawned("navigate", asks=True)
     async def open(self, path: str, line: int, word: str = "", *, callers: bool = False) -> None:
         await self._go(spot := Spot(path, max(1, line), word))
         if callers:
             await self._ask_about_holder("callers", spot)
 
-    @spawned()
+    @spawned(asks=True)
     async def action_find(self) -> None:
         if hit := await self.app.push_screen_wait(Finder(self.link)):
             self.open(hit.path, hit.line, hit.name)
@@ -201,7 +201,7 @@ class CodePane(Pane):
                 self._answers.move_to(rows.index(branch))
 
     def _run(self, work: Work) -> None:
-        spawn(self, work, replaces="navigate")
+        converse(self, work, replaces="navigate")
 
     def _with_word(self, work: Callable[[Spot], Awaitable[object]]) -> None:
         if (spot := self.spot) and spot.word:
