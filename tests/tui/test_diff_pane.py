@@ -44,10 +44,8 @@ async def test_a_wide_pane_shows_both_sides(agent):
     async with ide(agent, (200, 48)) as pilot:
         await keys(pilot, "f3", "w", shows=FIX.strip())
         await pilot.press("ctrl+o")
-        await until_shown(pilot, "│")
-        await pilot.pause(0.2)
-        [row] = [row for row in screen_text(pilot.app).split("\n") if FIX.strip() in row]
-        assert BUG.strip() in row.partition("│")[0]
+        beside = re.compile(".*│.*".join(re.escape(each.strip()) for each in (BUG, FIX)))
+        await until(pilot, lambda: beside.search(screen_text(pilot)), "both sides")
 
 
 async def test_a_long_line_is_wrapped_and_the_whole_tree_can_be_verified(agent):
