@@ -66,7 +66,7 @@ def context_graph_scan(
         languages.total(),
         dict(languages.most_common()),
         index.disk_bytes + for_search.disk_bytes,
-        call.part(TreeWatch).watching,
+        call.part(TreeWatch).has_queue,
         index.complete,
     )
 

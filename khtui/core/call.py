@@ -55,6 +55,8 @@ class Call:
     """The session's mode as this tool call began. A later switch must not reach into the call."""
     spare: Spare | None = None
     """Set when the work is done before anyone has asked for it."""
+    quarantine: str = ""
+    """Set for other people's work. It names the place where that is built, apart from the rest."""
 
     @property
     def mode(self) -> Mode:

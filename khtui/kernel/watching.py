@@ -49,7 +49,7 @@ class Changes:
         watch = self._watch
         with watch.lock:
             watch.catch_up()
-            trusted = watch.watching and (not self._local_only or watch.is_local)
+            trusted = watch.watching if self._local_only else watch.has_queue
             paths, self.paths = self.paths, set() if trusted else None
         try:
             yield paths
@@ -70,8 +70,13 @@ class TreeWatch:
         self._folders: dict[int, str] = {}
 
     @property
-    def watching(self) -> bool:
+    def has_queue(self) -> bool:
         return self._queue is not None
+
+    @property
+    def watching(self) -> bool:
+        """Whether every change comes as an event, so that nobody has to ask git."""
+        return self.has_queue and self.is_local
 
     @cached_property
     def is_local(self) -> bool:

@@ -15,12 +15,20 @@ from khtui.ledger.attempts import judge
 from khtui.ledger.guarding import guard_trees
 from khtui.ledger.standing import whole_verdict
 from khtui.mail.messages import signers
-from khtui.review.model import ReviewedPatch, ReviewFinding
+from khtui.review.model import Review, ReviewedPatch, ReviewFinding
 from khtui.verify.findings import is_error, kind_of
+from khtui.verify.host.quarantine import quarantined
 from khtui.verify.pyramid import verify_trees
 from khtui.verify.report import Report
 
 _Kind = tuple[str, ...]
+
+
+def apart(call: Call, review: Review) -> Call:
+    """Return the call to build a review with. Only uncommitted work is surely one's own."""
+    if not any(patch.mail or patch.author for patch in review.patches):
+        return call
+    return quarantined(call, [(patch.base, patch.tree) for patch in review.patches])
 
 
 def check(call: Call, patch: ReviewedPatch, later: Sequence[ReviewedPatch]) -> None:

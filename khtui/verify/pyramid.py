@@ -24,7 +24,7 @@ from khtui.verify.host.bench import Bench
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, users_config
 from khtui.verify.host.programs import Missing
-from khtui.verify.host.results import Results, digest
+from khtui.verify.host.results import digest, results_for
 from khtui.verify.judge import is_repeatable, judged
 from khtui.verify.record import Record
 from khtui.verify.report import (
@@ -64,7 +64,7 @@ def verify_trees(
     guest, started = guest or call.settings.guest, time.monotonic()
     key = _key(call, base, tree, levels, paths, guest if "L4" in levels else None)
     call.part(Ahead).share(call, key)
-    if report := call.part(Results).get(key, Report):
+    if report := results_for(call).get(key, Report):
         report.remembered = True
         _show(call, VerificationChanged(report.job, report.checks, report))
         return report
@@ -81,7 +81,7 @@ def verify_trees(
         report.seconds = round(time.monotonic() - started, 2)
         if is_repeatable(report, record.facts) and not asked.uses_host_files:
             with suppress(KhtuiError):  # a full disk loses the copy, not the verdict
-                call.part(Results).put(key, report)
+                results_for(call).put(key, report)
         _show(call, VerificationChanged(report.job, report.checks, report))
     return report
 

@@ -37,9 +37,12 @@ async def test_it_shows_the_work_and_follows_git(agent, size):
         await until(pilot, lambda: pilot.app.draft.startswith("/report"), "the prompt")
 
 
-@pytest.mark.parametrize("watched_from", [0, 10**6])
-async def test_a_verdict_goes_when_any_file_is_edited(agent, monkeypatch, watched_from):
+@pytest.mark.parametrize(("watched_from", "is_remote"), [(0, False), (10**6, False), (0, True)])
+async def test_a_verdict_goes_when_any_file_is_edited(agent, monkeypatch, watched_from, is_remote):
     monkeypatch.setattr("khtui.kernel.watching.WATCH_FROM_FILES", watched_from)
+    if is_remote:  # as on NFS, when another client writes
+        monkeypatch.setattr("khtui.kernel.watching._LOCAL", ())
+        monkeypatch.setattr("khtui.kernel.watching._events", lambda _: ())
     agent.repo.replace("ring.c", BUG, FIX)
     agent.client.invoke(api.verify_and_record)
     async with ide(agent, (160, 48), at_home=True) as pilot:

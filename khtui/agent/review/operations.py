@@ -40,7 +40,7 @@ def review_patches(
     else:
         review = subjects.of_work_tree(call)
     review.goal = goal
-    with call.as_job("review", review.title) as job:
+    with checks.apart(call, review).as_job("review", review.title) as job:
         for patch in review.patches:
             job.progress("patch {0} of {1}: {2}", patch.number, len(review.patches), patch.subject)
             checks.check(job, patch, review.patches[patch.number :])
@@ -63,7 +63,7 @@ def review_ask(
     found = reviews.get(review)
     about = found.finding(finding) if finding else None
     asked = found.patch(about.patch if about else patch)
-    with call.as_job("review", found.title) as job:
+    with checks.apart(call, found).as_job("review", found.title) as job:
         agent = fresh_agent(job, session)
         if about and agent.hides(about.path):
             raise KhtuiError("{0} is kept from the model.", about.path)

@@ -15,7 +15,7 @@ from khtui.verify.change.survey import Survey
 from khtui.verify.checkers.checker import Checker, file_by_file
 from khtui.verify.findings import is_error, parse_diagnostics
 from khtui.verify.host.bench import Bench
-from khtui.verify.host.places import verify_dir
+from khtui.verify.host.places import verify_dir, written_by_builds
 from khtui.verify.host.programs import Trouble, last_words
 from khtui.verify.marks import marks_seen
 from khtui.verify.report import Finding
@@ -53,7 +53,8 @@ def affected_boards(survey: Survey) -> list[str]:
 def programs(bench: Bench) -> Path:
     """The folder of the base's dtc and fdtoverlay, which are built once for each form of them."""
     source = bench.git.line("rev-parse", f"{bench.base}:scripts/dtc")
-    folder = verify_dir(bench.call.project) / "dtc" / bench.key(source)[:16]
+    home = written_by_builds(bench.call, verify_dir(bench.call.project))
+    folder = home / "dtc" / bench.key(source)[:16]
     if not folder.exists():
         configuration = Configuration("allnoconfig", Target(host_arch()), "dtc", "allnoconfig")
         with bench.objects(configuration) as objects:

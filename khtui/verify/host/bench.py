@@ -18,7 +18,7 @@ from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.environment import fingerprint, version_of
 from khtui.verify.host.object_tree import ObjectTree
 from khtui.verify.host.programs import PACKAGES, require, require_sound
-from khtui.verify.host.results import KnownOfTools, Results, digest
+from khtui.verify.host.results import digest, known_for, results_for
 from khtui.verify.host.rust import with_rust
 from khtui.verify.steps import Configuration
 
@@ -32,8 +32,8 @@ class Bench:
     def __init__(self, call: Call, checkout: Checkout, base: str, tree: str) -> None:
         self.call = call
         self.git = call.part(Git)
-        self.results = call.part(Results)
-        self.known_of_tools = call.part(KnownOfTools)
+        self.results = results_for(call)
+        self.known_of_tools = known_for(call)
         self.checkout = checkout
         self.base = base
         self.tree = tree

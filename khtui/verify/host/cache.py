@@ -1,5 +1,6 @@
 """The size of the checkout, object trees and compiler cache, and keeping it down."""
 
+import os
 import shutil
 import subprocess
 import time
@@ -7,13 +8,22 @@ from pathlib import Path
 
 from khtui.core.call import Call
 from khtui.verify.host.checkout import Checkout
-from khtui.verify.host.places import KNOWN, objects_dir, verify_dir
+from khtui.verify.host.places import (
+    KNOWN,
+    ONLY_COMPILED,
+    QUARANTINE,
+    RESULTS,
+    objects_dir,
+    verify_dir,
+)
 from khtui.verify.host.results import Results
 
 _TRIM_SECONDS = 600
 """The least time between two trims, since measuring walks every file."""
 _KEPT_SECONDS = {"units": 24 * 3600, KNOWN: 30 * 24 * 3600}
 """For an object, kept for linking, this counts from its last use."""
+_KEPT_QUARANTINES = 2
+"""Besides the shared one."""
 
 
 def clear(call: Call) -> None:
@@ -31,12 +41,17 @@ def clear(call: Call) -> None:
 
 def trim(call: Call) -> None:
     """Drop the least recently used object trees until the rest fits. Hold the checkout first."""
+    quarantines = {*objects_dir(call).glob(f"{QUARANTINE}*/")} - {objects_dir(call) / ONLY_COMPILED}
+    for old in sorted(quarantines, key=os.path.getmtime)[:-_KEPT_QUARANTINES]:
+        shutil.rmtree(old, ignore_errors=True)
     stamp, most = verify_dir(call.project) / "trimmed", limit(call)
     recent = stamp.exists() and time.time() - stamp.stat().st_mtime < _TRIM_SECONDS
     if not stamp.parent.exists() or (recent and stamp.read_text() == str(most)):
         return
-    for name, seconds in _KEPT_SECONDS.items():
-        for file in (verify_dir(call.project) / name).glob("*"):
+    kept = {verify_dir(call.project) / name: seconds for name, seconds in _KEPT_SECONDS.items()}
+    kept[objects_dir(call) / ONLY_COMPILED / RESULTS] = _KEPT_SECONDS[KNOWN]
+    for folder, seconds in kept.items():
+        for file in folder.glob("*"):
             if time.time() - file.stat().st_mtime > seconds:
                 file.unlink()
     sizes = {folder: size(folder) for folder in folders(call)}

@@ -12,7 +12,7 @@ from khtui.kernel.git import Blob, Git, GitError
 from khtui.kernel.laying_out import write_files
 from khtui.verify.host import neighbours
 from khtui.verify.host.ahead import Ahead
-from khtui.verify.host.places import lock_of, verify_dir
+from khtui.verify.host.places import lock_of, verify_dir, written_by_builds
 
 
 def _wanted(call: Call) -> Path:
@@ -23,8 +23,9 @@ class Checkout:
     """One folder that moves from tree to tree, so that make rebuilds only what differs."""
 
     def __init__(self, call: Call, name: str = "source") -> None:
-        self.path = verify_dir(call.project) / name
         self._is_shared = name == "source"  # the others are built in
+        home = verify_dir(call.project)
+        self.path = (home if self._is_shared else written_by_builds(call, home)) / name
         self._call = call
         self._git = call.part(Git)
         self._stamp = self.path.with_name(f"{name}.trees")

@@ -26,7 +26,7 @@ _USUAL = re.compile(r"\w+-(defconfig|allmodconfig)-\w+")
 _PREPARED = (".config", "include", "scripts", "tools", "arch", "kernel")
 
 
-def _are_only_compiled(paths: Iterable[str]) -> bool:
+def are_only_compiled(paths: Iterable[str]) -> bool:
     """Whether no build runs these files. One that does can write anything to an object tree."""
     return all(
         path.endswith((".c", ".S")) and is_kernel_code(path) and not is_build_program(path)
@@ -35,7 +35,7 @@ def _are_only_compiled(paths: Iterable[str]) -> bool:
 
 
 def note_move(checkout: Path, paths: Iterable[str]) -> None:
-    if not _are_only_compiled(paths):
+    if not are_only_compiled(paths):
         checkout.with_name(MIXED).touch()
 
 
@@ -71,7 +71,7 @@ def _start_from(call: Call, other: Path, checkout: Path, tree: str) -> list[File
     if (changes := _changes_since(call, other, tree)) is not None:  # again, as it may have moved
         _copy("-alT", other, checkout)
         is_mixed = other.with_name(MIXED).exists()
-        if not is_mixed and _are_only_compiled(each.path for each in changes):
+        if not is_mixed and are_only_compiled(each.path for each in changes):
             _copy_the_rest(call, other.parent, checkout.parent)
     return changes
 
@@ -90,21 +90,29 @@ def _copy_the_rest(call: Call, theirs: Path, ours: Path) -> None:
     for folder in (theirs / "objects").glob("*/"):
         if _USUAL.fullmatch(folder.name) and not (folder / BUSY).exists():
             call.cancel.check()
-            objects.mkdir(parents=True, exist_ok=True)
-            with suppress(OSError), tempfile.TemporaryDirectory(dir=objects) as scratch:
-                _copy_prepared(folder, draft := Path(scratch, folder.name), moves)
-                draft.rename(objects / folder.name)
+            prepared = [folder / name for name in _PREPARED if (folder / name).exists()]
+            copy_built(prepared, objects / folder.name, moves)
 
 
-def _copy_prepared(folder: Path, draft: Path, moves: Mapping[Path, Path]) -> None:
-    """Copy what `make prepare` made, with the new places in Kbuild's records of it."""
-    draft.mkdir()
-    _copy("-a", *(folder / name for name in _PREPARED if (folder / name).exists()), draft)
+def copy_built(parts: Iterable[Path], place: Path, moves: Mapping[Path, Path]) -> None:
+    """Make an object tree of another's parts, whole or not at all."""
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError), tempfile.TemporaryDirectory(dir=place.parent) as scratch:
+        (draft := Path(scratch, place.name)).mkdir()
+        _copy("-a", "--reflink=auto", *parts, draft)
+        _move_records(draft, moves)
+        draft.rename(place)
+
+
+def _move_records(draft: Path, moves: Mapping[Path, Path]) -> None:
+    """Put the new places in Kbuild's records of what it made."""
     for above, _, names in os.walk(draft):
         for record in (Path(above, name) for name in names if name.endswith((".cmd", ".d"))):
             if record.is_symlink():
                 raise OSError("a link could lead out of the folder")
             text, seen = record.read_bytes(), record.stat()
+            if not any(bytes(old) in text for old in moves):
+                continue
             for old, new in moves.items():
                 text = text.replace(bytes(old), bytes(new))
             record.write_bytes(text)

@@ -19,8 +19,9 @@ from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
+from khtui.verify.host import quarantine
 from khtui.verify.host.checkout import Checkout
-from khtui.verify.host.places import BUSY, objects_dir, verify_dir
+from khtui.verify.host.places import BUSY, LAST_MAKE, objects_dir, verify_dir, written_by_builds
 from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
 from khtui.verify.host.results import digest
 from khtui.verify.steps import Configuration, KconfigResult
@@ -28,13 +29,13 @@ from khtui.verify.steps import Configuration, KconfigResult
 CONFIG_INPUT = re.compile(r"(^|/)Kconfig[^/]*$|/configs/|^scripts/kconfig/|^Makefile$")
 SKIP_PREPARE = "MAKE=make -o prepare"
 """For a make that follows another, when nothing that the tools and headers come from differs."""
-KEEP_MAKE = "$(shell cat /proc/$$PPID/environ /proc/$$PPID/cmdline >.khtui-make)"
+KEEP_MAKE = f"$(shell cat /proc/$$PPID/environ /proc/$$PPID/cmdline >{LAST_MAKE}make)"
 """Put in a note, it keeps what `make_again` needs."""
 # The tree wrote that file, so it is read only in the sandbox. The job server has gone, and ccache
 # is sure to miss, so it is kept from running the preprocessor to find that out.
 _MAKE_AGAIN = (
     """cd "$0" && sed -zE '/^M(AKE)?FLAGS=/s/ ?(-j[0-9]+|--(jobserver-|sync-mutex=)[^ ]+)//g'"""
-    " .khtui-make | xargs -0 env -i CCACHE_DEPEND=1"
+    f" {LAST_MAKE}make | xargs -0 env -i CCACHE_DEPEND=1"
     " || { [ $? = 123 ] && exit 2; exit 137; }"  # so xargs says that make failed, or was killed
 )
 SPARSE = Path(__file__).with_name("sparse.sh")
@@ -77,8 +78,11 @@ class ObjectTree:
     def __init__(self, call: Call, checkout: Checkout, configuration: Configuration) -> None:
         self.target = target = configuration.target
         toolchain = digest(target.cross_compile, target.llvm)[:6]
-        self.path = objects_dir(call) / f"{target.arch}-{configuration.folder}-{toolchain}"
-        self.prepared = self.path / ".khtui-prepared"  # says what for, until the next make
+        home = written_by_builds(call, objects_dir(call))
+        self.path = home / f"{target.arch}-{configuration.folder}-{toolchain}"
+        # Each of these two lasts until the next make.
+        self.last_objects = self.path / f"{LAST_MAKE}objects"
+        self.last_kernel = self.path / f"{LAST_MAKE}kernel"
         self._call = call
         self._variables = configuration.variables
         self._checkout = checkout
@@ -98,8 +102,12 @@ class ObjectTree:
                     "Kbuild cannot work in {0}. Set XDG_CACHE_HOME and KOUT to plain paths.", folder
                 )
         with locked(tree.path.with_name(f"{tree.path.name}.lock"), call.cancel):
+            if call.quarantine:
+                quarantine.start_as_a_copy(call, tree.path)
+                tree.path.parent.touch()
             tree.path.mkdir(exist_ok=True)
             tree.path.touch()  # the least recently used goes first when the cache is full
+            tree._remove_links_out()  # the last make may have been cut short
             tree._discard_unfinished()
             for name, text in configuration.files.items():
                 if not (file := tree.path / name).is_file() or file.read_text() != text:
@@ -170,7 +178,8 @@ class ObjectTree:
         self._discard_unfinished()
         with self._checkout.showing(tree) as source:
             call.log(f"$ make O={self.path.name} {shown}\n")
-            self.prepared.unlink(missing_ok=True)
+            for stamp in (self.last_objects, self.last_kernel):
+                stamp.unlink(missing_ok=True)
             self._busy.touch()
             done = call.run(
                 command,
@@ -181,6 +190,7 @@ class ObjectTree:
                 timeout=_MAKE_SECONDS,
                 on_output=lambda text: call.log(text.replace(f"{source}/", "")),
             )
+        self._remove_links_out()
         require_sound("make", done)
         self._busy.unlink()
         return done
@@ -235,6 +245,10 @@ class ObjectTree:
         intact = (self.path / ".config").exists()
         return stamp if stamp.recipe == recipe and intact and not edited else None
 
+    def _remove_links_out(self) -> None:
+        if self._call.quarantine:
+            quarantine.remove_links_out(self.path, self._checkout.path)
+
     def _discard_unfinished(self) -> None:
         """Delete what an interrupted make wrote, since half-written files look up to date."""
         if not self._busy.exists():
@@ -249,7 +263,8 @@ class ObjectTree:
 
     def _compiler_wrappers(self) -> tuple[list[str], dict[str, str], list[Path]]:
         """Return the make variables, environment and writable folders for ccache and distcc."""
-        settings, home = self._call.settings.verify, verify_dir(self._call.project)
+        settings = self._call.settings.verify
+        home = written_by_builds(self._call, verify_dir(self._call.project))
         env = {"KBUILD_BUILD_TIMESTAMP": "@0", "KBUILD_BUILD_USER": "khtui"}
         env |= {"KBUILD_BUILD_HOST": "khtui", "KBUILD_BUILD_VERSION": "1"}
         variables, folders = [], []

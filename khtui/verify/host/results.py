@@ -4,14 +4,15 @@ import hashlib
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import msgspec
 
+from khtui.core.call import Call
 from khtui.core.files import write_atomically
 from khtui.core.phrases import from_phrased_json, to_json, to_phrased_json
 from khtui.core.project import Project
-from khtui.verify.host.places import KNOWN, verify_dir
+from khtui.verify.host.places import KNOWN, RESULTS, objects_dir, verify_dir
 
 Value = TypeVar("Value")
 
@@ -20,6 +21,12 @@ _KEPT = 2000
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()
+
+
+class Remembered(Protocol):
+    def get(self, key: str, kind: type[Value]) -> Value | None: ...
+
+    def put(self, key: str, value: object) -> None: ...
 
 
 class KnownOfTools:
@@ -60,3 +67,31 @@ class Results:
 
     def clear(self) -> None:
         self._store.execute("DELETE FROM verify_results")
+
+
+class _InQuarantine:
+    """Reads what the person's own builds showed too, and adds nothing to that."""
+
+    def __init__(self, call: Call, own: Remembered) -> None:
+        self._folder, self._own = objects_dir(call) / call.quarantine / RESULTS, own
+
+    def get(self, key: str, kind: type[Value]) -> Value | None:
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            return from_phrased_json((self._folder / key).read_text(), kind)
+        return self._own.get(key, kind)
+
+    def put(self, key: str, value: object) -> None:
+        write_atomically(self._folder / key, to_phrased_json(value), sync=False)
+
+    def put_all(self, values: Mapping[str, object]) -> None:
+        for key, value in values.items():
+            self.put(key, value)
+
+
+def results_for(call: Call) -> Results | _InQuarantine:
+    return _InQuarantine(call, call.part(Results)) if call.quarantine else call.part(Results)
+
+
+def known_for(call: Call) -> Remembered:
+    own = call.part(KnownOfTools)
+    return _InQuarantine(call, own) if call.quarantine else own

@@ -79,7 +79,7 @@ def _kept_file(bench: Bench, step: BootKernel) -> Path | None:
         return None
     key = bench.key("boot", fingerprint(bench.call, guest=True), step.tree, step.configuration)
     key = bench.key(key, settings, step.selftests, step.agenda, step.label)
-    key = bench.key(key, init_source(), saved.MACHINE)
+    key = bench.key(key, init_source(), saved.MACHINE, bench.call.quarantine)
     return verify_dir(bench.call.project) / "units" / key[:24]
 
 

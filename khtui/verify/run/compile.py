@@ -97,7 +97,7 @@ class _Compilation:
         synced, config = folder / "include/config/auto.conf", folder / ".config"
         prepared = synced.exists() and synced.stat().st_mtime >= config.stat().st_mtime
         # Those do not depend on a file that is linked in, so one more edit of it skips them.
-        bench, stamp = self._bench, self._objects.prepared
+        bench, stamp = self._bench, self._objects.last_objects
         others = [c for c in bench.git.changes(bench.base, step.tree) if c.path not in self._wanted]
         how = step.sparse, bench.call.settings.verify
         key = bench.key(bench.base, others, goals, step.configuration, how)

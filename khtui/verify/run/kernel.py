@@ -48,7 +48,7 @@ def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
         if not done.status:
             if has_modules and step.traced:
                 known = last.only_in_modules if last else set()
-                objects.prepared.write_bytes(
+                objects.last_kernel.write_bytes(
                     to_json(_Made(_recipe(bench, step), step.tree, inputs, known))
                 )
             linked = _Linked(bench, objects, " ".join(inputs).split(), has_modules)
@@ -82,7 +82,7 @@ def _last_if_only_modules_differ(
 ) -> _Made | None:
     """Walking all of a kernel's Makefiles takes longer than compiling one more edit."""
     try:
-        last = msgspec.json.decode(objects.prepared.read_bytes(), type=_Made)
+        last = msgspec.json.decode(objects.last_kernel.read_bytes(), type=_Made)
         changes = bench.git.changes(last.tree, step.tree)
     except (FileNotFoundError, msgspec.DecodeError, GitError):
         return None
