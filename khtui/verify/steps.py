@@ -271,6 +271,14 @@ class MakeProject(VerifyStep[Made]):
 
 
 @dataclass(frozen=True)
+class ListCommands(VerifyStep[list[str]]):
+    """Get a hash of what `make -n` says of a build that has been done, on each of these trees."""
+
+    build: MakeGoals | MakeProject
+    trees: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Disassemble(VerifyStep[ObjectCode]):
     target: Target
     object: str

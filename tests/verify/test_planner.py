@@ -120,7 +120,8 @@ def plan(repo, call_in):
         files, stage = changed_files(git, base, tree), Stage(tree, before or {}, after or {})
         stage.base, stage.git, record = base, git, Record(files)
         with Checkout.open(call) as checkout:
-            survey = Survey(Bench(call, checkout, base, tree), blank, files)
+            stage.bench = Bench(call, checkout, base, tree)
+            survey = Survey(stage.bench, blank, files)
             drive(plan_kernel(survey, record, GuestSettings(), eager), stage.perform)
         stage.report = judged(blank, files, record.facts)
         stage.said = " ".join(finding.message for finding in stage.report.findings)

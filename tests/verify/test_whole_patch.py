@@ -330,8 +330,11 @@ def test_a_generators_input_is_run_through_it(kernel):
 
 def test_the_top_makefile_is_built_where_its_change_is_taken(kernel):
     anchor = "\nKBUILD_CFLAGS   += $(KCFLAGS)"
-    kernel.replace("Makefile", anchor, f"\nifdef CONFIG_PRINTK\nKBUILD_HERON += 1\nendif{anchor}")
+    line = "LDFLAGS_vmlinux += -O1"
+    kernel.replace("Makefile", anchor, f"\nifdef CONFIG_PRINTK\n{line}\nendif{anchor}")
     assert "kbuild" in passed(verify(kernel))
+    kernel.replace("Makefile", line, "KBUILD_HERON += 1")
+    assert "sets KBUILD_HERON" in verify(kernel)["gaps"][0]
     kernel.replace("Makefile", "ifdef CONFIG_PRINTK\n", "ifdef HERON\n")
     assert "No build came to Makefile:" in verify(kernel)["gaps"][0]
     kernel.replace(

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -47,7 +47,18 @@ def boards_with(survey: Survey, path: str) -> list[str]:
 
 def affected_boards(survey: Survey) -> list[str]:
     changed = (path for path in survey.files if is_device_tree(path) or path.startswith(BINDINGS))
-    return sorted({board for path in changed for board in boards_with(survey, path)})
+    found = {board for path in changed for board in boards_with(survey, path)}
+    return sorted(found.union(_newly_listed(survey)))
+
+
+def _newly_listed(survey: Survey) -> Iterator[str]:
+    for file in (each for each in survey.present("/Makefile") if "/boot/dts/" in each.path):
+        old, folder = set(file.old_text.split()), posixpath.dirname(file.path)
+        names = (name for name in file.new_text.split() if name not in old)
+        for stem, _, ending in (name.rpartition(".") for name in names):
+            source = posixpath.normpath(f"{folder}/{stem}.{ending.replace('dtb', 'dts')}")
+            if ending in ("dtb", "dtbo") and survey.text(source):
+                yield source
 
 
 def programs(bench: Bench) -> Path:

@@ -148,12 +148,30 @@ class ObjectTree:
         variables, env, writable = self._compiler_wrappers()
         cpus = min(width or call.project.jobs.cpus, call.project.jobs.cpus)
         hosts = call.settings.verify.distcc_hosts
-        command = ["make", f"-j{cpus + _farm_slots(hosts)}", "-Otarget", "--no-print-directory"]
-        command += [f"O={self.path}", *self.target.make_variables, *variables]
-        command += [*self._variables, *unlogged]
+        command = ["make", f"-j{cpus + _farm_slots(hosts)}", "-Otarget"]
+        command += [*self._settings(variables), *unlogged]
         toolchain = [word for word in self.target.make_variables if not word.endswith("=")]
         shown = " ".join([*toolchain, *arguments])
         return self._run(tree, [*command, *arguments], shown, cpus, env, writable)
+
+    def commands(self, tree: str, arguments: Sequence[str]) -> str:
+        """Return what `make -n` says. It does run some recipes, so the folder is read-only."""
+        variables, env, writable = self._compiler_wrappers()
+        command = ["make", "-nik", *self._settings(variables), "TMPOUT=/tmp/.khtui-$$$$"]
+        with self._checkout.showing(tree) as source:
+            done = self._call.run(
+                [*command, *arguments],
+                cwd=source,
+                sandbox=Sandbox([source, self.path], writable),
+                env=env,
+                timeout=_MAKE_SECONDS,
+            )
+        require_sound("make", done)
+        return done.output
+
+    def _settings(self, wrappers: Sequence[str]) -> list[str]:
+        own = [*self.target.make_variables, *wrappers, *self._variables]
+        return ["--no-print-directory", f"O={self.path}", *own]
 
     def make_again(self, tree: str, shown: Sequence[str]) -> tuple[Finished, list[str]]:
         """Repeat the innermost make of the last `make_noting` with KEEP_MAKE, and return its notes.

@@ -77,7 +77,8 @@ class _InQuarantine:
 
     def get(self, key: str, kind: type[Value]) -> Value | None:
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            return from_phrased_json((self._folder / key).read_text(), kind)
+            value: Value = from_phrased_json((self._folder / key).read_bytes(), kind)
+            return value
         return self._own.get(key, kind)
 
     def put(self, key: str, value: object) -> None:

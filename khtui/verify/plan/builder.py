@@ -10,6 +10,7 @@ from khtui.kernel.conditions import ALWAYS, Condition
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.survey import Survey
 from khtui.verify.plan import configurations
+from khtui.verify.plan.assignments import Assignment
 from khtui.verify.plan.compiles import Build, Compiles
 from khtui.verify.plan.links import Links
 from khtui.verify.record import Record
@@ -28,6 +29,8 @@ class Builder:
         self.compiles = Compiles(survey, record, coverage)
         self.links = Links(survey, record, self.compiles)
         self.builds: list[Build] = []
+        self.idle: dict[str, list[Assignment]] = {}
+        """The changed lines that no build so far depends on, for each Makefile that was tried."""
         self.cut_short = False
         self._eager = eager
 

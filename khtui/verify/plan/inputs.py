@@ -4,6 +4,7 @@ A file counts as checked only if a build that got through had opened it.
 """
 
 import posixpath
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from khtui.verify.change.files import ChangedFile
 from khtui.verify.change.inert import is_inert
 from khtui.verify.change.survey import Survey
 from khtui.verify.facts import Accounted
-from khtui.verify.plan import configurations, make_marks
+from khtui.verify.plan import assignments, configurations, make_marks
 from khtui.verify.plan.builder import Builder
 from khtui.verify.plan.making import compared
 from khtui.verify.plan.placing import placed
@@ -32,6 +33,8 @@ def build_them(builder: Builder) -> Plan[None]:
     accounted = {p for fact in record.facts if isinstance(fact, Accounted) for p in fact.paths}
     for file in survey.present(""):
         path = file.path
+        if path in accounted and not builder.stopped:
+            assignments.admit(record, path, builder.idle.get(path, []))
         if path in accounted or is_inert(file) or path.startswith(("tools/", "Documentation/")):
             continue
         if language_of(path) == "make":
@@ -74,11 +77,14 @@ def _makefile(builder: Builder, file: ChangedFile) -> Plan[bool]:
     survey, path = builder.survey, file.path
     text, left = make_marks.marked(file)
     lost = make_marks.lost_target(file)
+    idle = builder.idle[path] if path in builder.idle else assignments.changed(file)
+    idle = [each for each in idle if not each.statement.is_marked_at_its_use]
     with_marks, is_read = survey.with_files(survey.tree, {path: text}), False
     for start, goals in _ways(survey, path):
-        wishes = [all_of(left.values()), *dict.fromkeys(left.values())][:_MOST_CONFIGURATIONS]
+        whens = [*left.values(), *(each.statement.when for each in idle)]
+        wishes = [all_of(whens), *dict.fromkeys(whens)][:_MOST_CONFIGURATIONS]
         for wish in dict.fromkeys(wishes):
-            is_done = is_read and not (left or lost)
+            is_done = is_read and not (left or lost or idle)
             if is_done or not (fitted := (yield from builder.fit(start, wish))):
                 continue
             values = yield from configurations.values_of(survey, fitted)
@@ -92,8 +98,12 @@ def _makefile(builder: Builder, file: ChangedFile) -> Plan[bool]:
                     for n, w in left.items()
                     if n not in seen.as_code or w.value(values) is False
                 }
+                built = MakeGoals(cell, _apart(fitted), survey.tree, goals)
+                idle = yield from assignments.without_effect(survey, file, idle, built)
     if is_read and left and not builder.stopped:
         builder.record.gap("No build came to {0}:{1}. Run what uses it yourself.", path, min(left))
+    elif is_read and not builder.stopped:
+        assignments.admit(builder.record, path, idle)
     if is_read and lost and not builder.stopped:
         builder.record.gap(
             "{0} has lost some of its rule for {1}, which no build here may need. "
@@ -116,6 +126,9 @@ def _ways(survey: Survey, path: str) -> Iterator[tuple[Configuration, tuple[str,
     if not (target := survey.target_of(path)):
         survey.target(arch_of(path))  # which says how to get its compiler
         return
+    if is_makefile(path) and "/boot/dts/" in path:
+        yield configurations.everything(target), _boards_for(survey.files[path])
+        return
     kbuild, stem = survey.kbuild(target.srcarch), posixpath.basename(path).partition(".")[0]
     listed = kbuild.built_from(folder) if (folder := _folder_of(survey, path)) else []
     everything = configurations.everything(target)
@@ -128,6 +141,15 @@ def _ways(survey: Survey, path: str) -> Iterator[tuple[Configuration, tuple[str,
             everything,
             tuple(dict.fromkeys(b.target for b in listed if not b.condition.has_unknown)),
         )
+
+
+def _boards_for(file: ChangedFile) -> tuple[str, ...]:
+    """The boards that a Makefile's changed lines name, or else its first, as make's goals."""
+    folder = posixpath.dirname(file.path.partition("/boot/dts/")[2])
+    boards = dict.fromkeys(re.findall(r"(?<!\S)([\w.,+-]+)(\.dtbo?)(?!\S)", file.new_text))
+    words = set(re.split(r"[\s:=]+|DTC_FLAGS_|\.dtbo?", " ".join(file.changed_text())))
+    chosen = [each for each in boards if each[0] in words] or [*boards][:1]
+    return tuple(posixpath.join(folder, "".join(each)) for each in chosen) or ("dtbs",)
 
 
 def _folder_of(survey: Survey, path: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
+from typing import Literal, NamedTuple
 
 from khtui.kernel.conditions import Condition, all_of, enabled
 from khtui.kernel.kbuild_syntax import ASSIGNMENT, RULE, Arms, listing_options, statements
@@ -14,6 +15,24 @@ _COMMAND = re.compile(r" *((?:cmd|rule|filechk)_[\w.-]+)\s*=[ \t]*")
 _LAZY = re.compile(r" *[\w.-]+\s*\??=[ \t]*")
 _DEFINE = re.compile(r" *define\s+[^\s:+!]+\s*=?\s*")
 """A variable that is set in one of these ways counts when it is used, not when it is read."""
+
+
+class Statement(NamedTuple):
+    """One statement of a Makefile. A whole `define` is one, with `endef` for its text."""
+
+    line: int
+    last: int
+    text: str
+    kind: Literal["recipe", "condition", "other"]
+    guard: Condition
+
+    @property
+    def when(self) -> Condition:
+        return self.guard & all_of(map(enabled, listing_options(self.text)))
+
+    @property
+    def is_marked_at_its_use(self) -> bool:
+        return bool(_LAZY.match(self.text))
 
 
 def marked(file: ChangedFile) -> tuple[str, dict[int, Condition]]:
@@ -60,25 +79,32 @@ def _rules(text: str) -> Counter[tuple[str, str]]:
 
 def _changed(file: ChangedFile) -> Iterator[tuple[int, bool, Condition]]:
     """A changed condition or a deletion counts for the next statement."""
-    lines = file.new_text.split("\n")
     gaps = {hunk.added.start for hunk in file.hunks if not hunk.added}
-    arms, in_rule, is_due, defining, passed = Arms(), False, False, 0, 0
-    for number, statement in statements(file.new_text):
+    is_due, passed = False, 0
+    for each in read(file.new_text):
+        is_due |= not file.added.isdisjoint(range(each.line, each.last + 1))
+        is_due |= not gaps.isdisjoint(range(passed + 1, each.last + 1))
+        passed = each.last
+        if is_due and each.kind != "condition":
+            is_due = False
+            yield each.line, each.kind == "recipe", each.when
+
+
+def read(text: str) -> Iterator[Statement]:
+    lines, arms, in_rule, defining = text.split("\n"), Arms(), False, 0
+    for number, statement in statements(text):
         last, word = number, statement.split()[0]
         while last < len(lines) and lines[last - 1].endswith("\\"):
             last += 1
-        is_due |= not file.added.isdisjoint(range(number, last + 1))
-        is_due |= not gaps.isdisjoint(range(passed + 1, last + 1))
-        passed, is_recipe = last, in_rule and statement.startswith("\t") and not defining
         if word == "define" or defining:
-            number = defining = defining or number
-            if word != "endef":
-                continue
-            defining, in_rule = 0, False
-        elif not is_recipe and arms.follow(statement):
-            continue
-        elif not is_recipe:
+            defining = defining or number
+            if word == "endef":
+                yield Statement(defining, last, statement, "other", arms.guard)
+                defining, in_rule = 0, False
+        elif in_rule and statement.startswith("\t"):
+            yield Statement(number, last, statement, "recipe", arms.guard)
+        elif arms.follow(statement):
+            yield Statement(number, last, statement, "condition", arms.guard)
+        else:
             in_rule = bool(RULE.match(statement))
-        if is_due:
-            yield number, is_recipe, arms.guard & all_of(map(enabled, listing_options(statement)))
-        is_due = False
+            yield Statement(number, last, statement, "other", arms.guard)

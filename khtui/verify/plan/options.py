@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
+from functools import partial
 
 from khtui.core.phrases import phrase
 from khtui.core.text import some
@@ -11,8 +12,9 @@ from khtui.kernel.kbuild import Built
 from khtui.kernel.kconfig_solver import solve
 from khtui.kernel.paths import is_kconfig, is_kernel_code, is_makefile
 from khtui.verify.facts import Accounted, Concluded
-from khtui.verify.plan import configurations, makefiles, symbols
+from khtui.verify.plan import assignments, configurations, makefiles, symbols
 from khtui.verify.plan.builder import Builder
+from khtui.verify.plan.kbuild_effects import Effects, lists_boards, source_of
 from khtui.verify.plan.kernels import link_kernel, may_be_modules
 from khtui.verify.plan.users import nearest, units
 from khtui.verify.report import Finding
@@ -32,12 +34,15 @@ class Options:
         """Files whose flags or place in a Makefile changed."""
         self._new_modules: dict[tuple[Target, str], list[Built]] = {}
         """The objects of new modules, by the Makefile that adds them."""
+        self._effects: dict[str, Effects] = {}
         self._linked: list[dict[str, str]] = []
         for path in survey.files:
             if not (is_kernel_code(path) and (is_kconfig(path) or is_makefile(path))):
                 continue
-            if "/boot/dts/" in path and makefiles.is_understood(survey.files[path]):
-                self._record.add(Accounted([path]))
+            if "/boot/dts/" in path and makefiles.is_understood(file := survey.files[path]):
+                changed = assignments.changed(file)
+                builder.idle[path] = [a for a in changed if not lists_boards(survey, path, a)]
+                self._record.add(Accounted([path] * (not builder.idle[path])))
             elif not (target := survey.target_of(path)):
                 self._record.add(Accounted([path]))
                 self._record.gap(
@@ -61,6 +66,8 @@ class Options:
         for (target, name), listed in self._options.items():
             if name in survey.kconfig(target.srcarch).entries:
                 yield from self._try_option(target, name, listed)
+        for path, effects in self._effects.items():
+            builder.idle[path] = yield from effects.idle()
 
     def _read_kconfig(self, path: str, target: Target) -> None:
         survey = self._survey
@@ -82,7 +89,7 @@ class Options:
     def _read_makefile(self, path: str, target: Target) -> None:
         survey, file = self._survey, self._survey.files[path]
         base, kbuild = survey.kbuild(target.srcarch, survey.base), survey.kbuild(target.srcarch)
-        folder = posixpath.dirname(path) or "."
+        folder, source = posixpath.dirname(path) or ".", partial(source_of, survey)
         # One that another includes, as amdgpu's are, builds nothing by itself.
         while not (after := kbuild.built_from(folder, _DEPTH)) and folder.count("/") > 1:
             if base.built_from(folder, _DEPTH):
@@ -96,13 +103,15 @@ class Options:
         # What is left of a module may have needed the licence or the imports of a file that went.
         regrouped = [*moved, *(built for built in after if built.module in shrunk)]
         for built in (built for built in regrouped if built.options):
-            self._options.setdefault((target, built.options[-1]), []).append(self._source(built))
+            self._options.setdefault((target, built.options[-1]), []).append(source(built))
         flags = " ".join(filter(makefiles.sets_flags, makefiles.changed_statements(file)))
         own = [built for built in after if built.target.startswith(posixpath.dirname(path))]
         named = [built for built in own if posixpath.basename(built.target) in flags]
-        chosen = self._builder.spread([*map(self._source, own if flags else own[:1])], path)
-        chosen += map(self._source, [*gone, *moved, *named])
-        self._touched.setdefault(target, []).extend(chosen)
+        chosen = self._builder.spread([*map(source, own if flags else own[:1])], path)
+        chosen += map(source, [*gone, *moved, *named])
+        self._effects[path] = effects = Effects(self._builder, file, target)
+        listed = effects.propose(folder, _DEPTH, after, moved)
+        self._touched.setdefault(target, []).extend([*chosen, *listed])
         if makefiles.is_understood(file) and chosen:
             self._record.add(Accounted([path]))
 
@@ -198,9 +207,5 @@ class Options:
             listed = kbuild.built_from(posixpath.dirname(entry.path) or ".", _DEPTH)
             if found := [built for built in listed if name in built.options]:
                 direct = [built for built in found if built.options[-1] == name]
-                return [self._source(built) for built in direct or found]
+                return [source_of(self._survey, built) for built in direct or found]
         return []
-
-    def _source(self, built: Built) -> str:
-        assembly = f"{built.stem}.S"
-        return assembly if self._survey.text(assembly) else f"{built.stem}.c"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from khtui.core.phrases import phrase
 from khtui.kernel.paths import folders_above, is_makefile
+from khtui.kernel.paths import language_of as language_by_name
 from khtui.verify.change.coverage import Coverage
 from khtui.verify.change.inert import is_inert
 from khtui.verify.change.survey import Survey
@@ -12,7 +13,7 @@ from khtui.verify.checkers.scripts import language_of
 from khtui.verify.facts import Accounted, Examined
 from khtui.verify.findings import is_error
 from khtui.verify.guest.kselftests import FOLDER as SELFTESTS
-from khtui.verify.plan import make_marks
+from khtui.verify.plan import assignments, make_marks
 from khtui.verify.plan.making import compared
 from khtui.verify.record import Record, findings_in
 from khtui.verify.steps import Cell, MakeProject, Plan
@@ -59,15 +60,21 @@ def _may_be_run_by_make(survey: Survey, script: str, folder: str) -> bool:
 
 
 def _reach_its_lines(survey: Survey, record: Record, step: MakeProject) -> Plan[None]:
-    for file in (survey.files[path] for path in step.watched if is_makefile(path)):
+    # In a new Makefile, rules such as `clean` and what they use are no part of a build.
+    files = (survey.files[path] for path in step.watched if language_by_name(path) == "make")
+    for file in (each for each in files if each.before):
         text, wanted = make_marks.marked(file)
-        if wanted and file.before:  # in a new one, rules such as `clean` are no part of a build
+        if wanted and is_makefile(file.path):
             tree = survey.with_files(survey.tree, {file.path: text})
             made = yield from replace(step, tree=tree, probes=None, is_dry=True)
             if left := wanted.keys() - made.reading.seen.as_code:
                 record.gap(
                     "No build came to {0}:{1}. Run what uses it yourself.", file.path, min(left)
                 )
+                continue
+        changed = [a for a in assignments.changed(file) if not a.statement.is_marked_at_its_use]
+        idle = yield from assignments.without_effect(survey, file, changed, step)
+        assignments.admit(record, file.path, idle)
 
 
 def _has_new_error(survey: Survey, examined: Examined) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -42,6 +43,15 @@ def make_goals(bench: Bench, step: MakeGoals) -> Made:
     reading = reading_of(done.status, output, step.cell.tool)
     reading.seen = Seen(set(map(int, MARK.findall(output))))
     return Made(reading, opened)
+
+
+def commands_of_goals(bench: Bench, step: MakeGoals, trees: Sequence[str]) -> Iterator[str]:
+    with bench.objects(step.configuration) as objects:
+        lenient = without_werror(objects.values(step.tree, step.configuration))
+        # The least of goals that brings auto.conf up to date, which a dry run cannot.
+        objects.make(step.tree, ["scripts_basic"], 1, ["-s"])
+        for tree in trees:
+            yield objects.commands(tree, [*lenient, *step.goals])
 
 
 def _of_smatch(status: int, output: str) -> Reading:

@@ -6,12 +6,14 @@ Many build in place, so this is done in a lasting copy of tools/, beside links t
 import os
 import posixpath
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from khtui.core.sandbox import Sandbox, program_environ
 from khtui.kernel.arch import Target, host_arch
+from khtui.kernel.paths import is_under
 from khtui.verify.change.coverage import MARK
 from khtui.verify.checkers import noted_compiles
 from khtui.verify.findings import reading_of
@@ -24,17 +26,14 @@ from khtui.verify.steps import Configuration, Made, MakeProject, Reading, Seen
 
 _COMPILERS = ("cc", "gcc", "clang")
 _USERS_OF_A_HEADER = 12
+_FOR_THE_HOST = ("env", "-u", "ARCH", "-u", "CROSS_COMPILE")
 
 
 def make_project(bench: Bench, step: MakeProject) -> Made:
     bench.used("cc", "make")
-    call, readable = bench.call, [bench.checkout.path]
-    arguments = ["make", "-k", "-Otarget", f"-j{call.project.jobs.cpus}", "-C", step.folder]
-    if is_a_selftest := step.folder.startswith(f"{SELFTESTS}/"):
-        readable.append(headers := _user_headers(bench, step.tree))
-        arguments += [f"KHDR_INCLUDES=-isystem {headers}", "INSTALL_PATH=/tmp/installed", "all"]
-        arguments += ["install"] * bool(installed(call, "rsync"))
-    arguments += ["-n"] * step.is_dry
+    call, is_a_selftest = bench.call, is_under(step.folder, SELFTESTS)
+    arguments, readable = _invocation(bench, step)
+    arguments += ["-Otarget", f"-j{call.project.jobs.cpus}", *["-n"] * step.is_dry]
     with (
         bench.checkout.showing(step.tree),
         Checkout(call, "tools").showing(_tools_of(bench, step.tree)) as copy,
@@ -51,7 +50,7 @@ def make_project(bench: Bench, step: MakeProject) -> Made:
         call.log(f"$ make -C {step.folder}\n")
         with noting_opened(copy, step.watched) as opened:
             done = call.run(
-                ["env", "-u", "ARCH", "-u", "CROSS_COMPILE", path, *arguments],
+                [*_FOR_THE_HOST, path, *arguments],
                 cwd=copy,
                 sandbox=Sandbox(readable, [copy, Path(name)]),
                 cpus=call.project.jobs.cpus,
@@ -74,6 +73,34 @@ def make_project(bench: Bench, step: MakeProject) -> Made:
     compiled = {file.removeprefix(f"{copy}/") for file, _ in own}
     # `install` opens sources too.
     return Made(reading, {path for path in opened if not path.endswith(".c") or path in compiled})
+
+
+def commands_of_project(bench: Bench, step: MakeProject, trees: Sequence[str]) -> Iterator[str]:
+    call, (arguments, readable) = bench.call, _invocation(bench, step)
+    for tree in trees:
+        with (
+            bench.checkout.showing(step.tree),
+            Checkout(call, "tools").showing(_tools_of(bench, tree)) as copy,
+        ):
+            _remove_outputs(bench, step, copy)
+            done = call.run(
+                [*_FOR_THE_HOST, *arguments, "-ni"],
+                cwd=copy,
+                sandbox=Sandbox(readable, [copy]),
+                timeout=call.settings.verify.budget_seconds,
+            )
+        require_sound("make", done)
+        yield done.output
+
+
+def _invocation(bench: Bench, step: MakeProject) -> tuple[list[str], list[Path]]:
+    """Return make's command, and the folders that it reads besides the copy."""
+    arguments, readable = ["make", "-k", "-C", step.folder], [bench.checkout.path]
+    if is_under(step.folder, SELFTESTS):
+        readable.append(headers := _user_headers(bench, step.tree))
+        arguments += [f"KHDR_INCLUDES=-isystem {headers}", "INSTALL_PATH=/tmp/installed", "all"]
+        arguments += ["install"] * bool(installed(bench.call, "rsync"))
+    return arguments, readable
 
 
 def _remove_outputs(bench: Bench, step: MakeProject, copy: Path) -> None:

@@ -21,6 +21,7 @@ from khtui.verify.steps import (
     KconfigResult,
     Kernel,
     LinkObjects,
+    ListCommands,
     Made,
     MakeGoals,
     MakeProject,
@@ -55,6 +56,8 @@ class Rehearsal:
                 return []
             case Disassemble():
                 return ObjectCode("", {})
+            case ListCommands():
+                return ["", *step.trees[1:-1], ""]
             case Configure():
                 return self._configure(step)
         return self._finding_nothing(step)

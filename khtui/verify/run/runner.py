@@ -15,11 +15,12 @@ from khtui.verify.guest.plain_request import TRIAL_CELL, RunProgram
 from khtui.verify.guest.request import BootKernel, PrepareGuest, RecallBoot
 from khtui.verify.host.bench import Bench
 from khtui.verify.host.object_tree import CONFIG_INPUT
+from khtui.verify.host.results import digest
 from khtui.verify.run import boot, kernel, link
 from khtui.verify.run.compile import compile_units
-from khtui.verify.run.goals import make_goals
+from khtui.verify.run.goals import commands_of_goals, make_goals
 from khtui.verify.run.object_code import disassemble
-from khtui.verify.run.own_makefile import make_project
+from khtui.verify.run.own_makefile import commands_of_project, make_project
 from khtui.verify.run.plain_trial import run_program
 from khtui.verify.steps import (
     BuildKernel,
@@ -30,6 +31,7 @@ from khtui.verify.steps import (
     Examine,
     KconfigResult,
     LinkObjects,
+    ListCommands,
     MakeGoals,
     MakeProject,
     Once,
@@ -61,6 +63,8 @@ def describe(step: VerifyStep[Any], base: str) -> tuple[Cell, str] | None:
             return step.cell, of(step.tree, [goal for goal in step.goals if "=" not in goal])
         case MakeProject():
             return step.cell, of(step.tree, [phrase("its own Makefile")])
+        case ListCommands():
+            return step.build.cell, phrase("what the Makefile's changed lines affect")
         case BootKernel():
             what = joined(", ", filter(None, [step.machine.qemu, step.label]))
             where = phrase(" on the base") * (step.side == "base")
@@ -83,6 +87,12 @@ def configure(bench: Bench, step: Configure) -> KconfigResult:
     return configured
 
 
+def _list_commands(bench: Bench, step: ListCommands) -> list[str]:
+    if isinstance(step.build, MakeGoals):
+        return [*map(digest, commands_of_goals(bench, step.build, step.trees))]
+    return [*map(digest, commands_of_project(bench, step.build, step.trees))]
+
+
 _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
     Configure: configure,
     Examine: examine,
@@ -92,6 +102,7 @@ _PERFORMERS: dict[type, Callable[[Bench, Any], object]] = {
     Preprocess: kernel.preprocess,
     MakeGoals: make_goals,
     MakeProject: make_project,
+    ListCommands: _list_commands,
     Disassemble: disassemble,
     PrepareGuest: boot.prepare_guest,
     BootKernel: boot.boot_kernel,
