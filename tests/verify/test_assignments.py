@@ -76,6 +76,7 @@ def idle(plan):  # noqa: F811
     ("path", "lines", "unused"),
     [
         (DRIVERS, "obj-$(CONFIG_BUS) += extra.o", []),
+        (DRIVERS, "obj-y += acme,extra.o\nobj-y += $(addprefix ./,extra.o)", []),
         (DRIVERS, "bus-y := extra.o \\\n\tlamp.o", []),
         (DRIVERS, "ccflags-y += -DA\nCFLAGS_fan.o := -DB\nCFLAGS_REMOVE_bus.o += -O2", []),
         (DRIVERS, "my-flags := -DA\nccflags-$(CONFIG_SMP) += $(my-flags)", []),

@@ -22,6 +22,7 @@ from khtui.verify.steps import MakeGoals, Plan
 _AS_COMPILED = ("W=1", "delay-objtool=", SKIP_PREPARE)
 _MOST_CONFIGURATIONS = 4
 _MOST_FITTED = 2
+_OBJECT_OR_FOLDER = re.compile(r"(?:[\w./+-]|\b,\b)+(?:\.o\b|/(?!\S))")
 _TRACER = re.compile(r"khtui_line_(\d+)$")
 _LIST_OF_BOARDS = re.compile(r"(dtb|subdir)-(y|\$\(CONFIG_\w+\))?|\S+-dtbs")
 
@@ -55,7 +56,7 @@ class Effects:
         conditions = self._where_listed(folder, depth) if self._changed else {}
         listings = Counter(b.stem for b in built)
         for each in (each for each in self._changed if each.statement.line in conditions):
-            words = re.findall(r"[\w./+-]+(?:\.o\b|/(?!\S))", each.value)
+            words = _OBJECT_OR_FOLDER.findall(each.value)
             named = [b for b in built if any(_is_named(b, word) for word in words)]
             named = named or [*moved] * ("$" in each.value)
             if (when := conditions[each.statement.line]).has_unknown:
