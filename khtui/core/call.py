@@ -82,8 +82,9 @@ class Call:
     @contextmanager
     def as_job(self, kind: str, title: str) -> Iterator["Call"]:
         """The same call as a job that the IDE lists, shows the log of, and can cancel."""
+        part_of = self.job.state.id if self.job else ""
         with (
-            self.project.jobs.start(kind, title, self.cancel, self.session) as job,
+            self.project.jobs.start(kind, title, self.cancel, self.session, part_of) as job,
             job.cancel.in_force(),
         ):
             job.is_spare = bool(self.spare)

@@ -30,6 +30,8 @@ class JobState(msgspec.Struct):
     state: Literal["running", "done", "failed", "cancelled"] = "running"
     progress: str = ""
     ended: float | None = None
+    part_of: str = ""
+    """The job that started it, as a review starts each patch's verification."""
 
 
 class LogPage(msgspec.Struct):
@@ -102,9 +104,11 @@ class Jobs:
         self._jobs[job_id].cancel.request()
 
     @contextmanager
-    def start(self, kind: str, title: str, parent: Cancel, session: str | None) -> Iterator[Job]:
+    def start(
+        self, kind: str, title: str, parent: Cancel, session: str | None, part_of: str = ""
+    ) -> Iterator[Job]:
         self._log_dir.mkdir(parents=True, exist_ok=True)
-        state = JobState(uuid.uuid4().hex[:12], kind, title, time.time(), session)
+        state = JobState(uuid.uuid4().hex[:12], kind, title, time.time(), session, part_of=part_of)
         with self.activity.working(), parent.child() as cancel:
             job = Job(state, self.log_path(state.id), cancel, self._events)
             self._remember(job)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from khtui.core.errors import KhtuiError
 
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)")
+_SIGNS = re.compile(r"[-+ \\]+")
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _GIT_HEADERS = (
     *("index ", "old mode ", "new mode ", "new file mode ", "deleted file mode "),
@@ -39,6 +40,11 @@ class Hunk:
     @property
     def text(self) -> str:
         return "\n".join([self.header, *self.lines, ""])
+
+    @property
+    def signs(self) -> str:
+        """The first character of each line."""
+        return _signs(self.lines)
 
     def numbered(self) -> list[tuple[int | None, int | None, str]]:
         """Each line with its number before and after; None on a side that lacks it."""
@@ -75,11 +81,11 @@ class FileDiff:
 
     @property
     def added(self) -> int:
-        return sum(line[0] == "+" for hunk in self.hunks for line in hunk.lines)
+        return sum(hunk.signs.count("+") for hunk in self.hunks)
 
     @property
     def removed(self) -> int:
-        return sum(line[0] == "-" for hunk in self.hunks for line in hunk.lines)
+        return sum(hunk.signs.count("-") for hunk in self.hunks)
 
     def header_value(self, *names: str) -> str | None:
         found = (line[len(n) :] for line in self.header for n in names if line.startswith(n))
@@ -95,7 +101,7 @@ def split_diff(text: str) -> list[FileDiff]:
     """Return the files of a diff. Text between them, such as a commit message, is passed over."""
     lines = text.removesuffix("\n").split("\n")
     files: list[FileDiff] = []
-    at = 0
+    at, signs = 0, _signs(lines)
     while at < len(lines):
         line = lines[at]
         if line.startswith("diff --git "):
@@ -114,7 +120,7 @@ def split_diff(text: str) -> list[FileDiff]:
         else:
             at += 1
             continue
-        at = _read_hunks(lines, at, file)
+        at = _read_hunks(lines, signs, at, file)
         if file.hunks or file.binary or _changes_without_hunks(file):
             files.append(file)
         elif file.header_value("index ", "--- ") is not None:
@@ -199,11 +205,19 @@ def _unquoted(name: str) -> str:
     return re.split(r"\t|\s+\d{4}-\d\d-\d\d \d\d:", name)[0].rstrip("\r" if "\t" in name else "\r ")
 
 
-def _read_hunks(lines: list[str], at: int, file: FileDiff) -> int:
+def _signs(lines: list[str]) -> str:
+    return "".join([line[0] if line else "\n" for line in lines])
+
+
+def _read_hunks(lines: list[str], signs: str, at: int, file: FileDiff) -> int:
     while at < len(lines) and (match := _HUNK.match(lines[at])):
         hunk = Hunk(int(match[1]), int(match[3]), match[5], lines[at])
         old, new = int(match[2] or 1), int(match[4] or 1)
         at += 1
+        # As git writes it, a hunk is one run of signs, and is taken without a look at each line.
+        run = found[0] if (found := _SIGNS.match(signs, at)) else ""
+        if (old, new) == tuple(run.count(" ") + run.count(sign) for sign in "-+"):
+            hunk.lines, at, old, new = lines[at : at + len(run)], at + len(run), 0, 0
         while at < len(lines) and (old or new or lines[at].startswith("\\")):
             # Mailers and editors strip the one space of an empty context line.
             line = lines[at] or " "

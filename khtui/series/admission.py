@@ -1,7 +1,7 @@
 """Letting a patch into a series, and keeping a series' evidence fresh."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal, cast
@@ -174,17 +174,23 @@ def verify_again(call: Call, name: str | None) -> Series:
     git, queue, ledger = call.part(Git), call.part(Queue), call.part(Ledger)
     series = queue.usable(name)
     below = git.resolve(series.base)
-    for number, patch in enumerate(series.patches, 1):
-        if patch.is_empty:
-            continue
-        call.progress("patch {0} of {1}: {2}", number, len(series.patches), patch.subject)
-        tree = git.resolve(patch.commit)
-        last = ledger.entry(patch.entry) if patch.entry else None
-        attempt = judge_again(call, series, patch, below, tree)
-        if not last or (last.kind, last.tree, last.verdict) != ("queued", tree, attempt.verdict):
-            record_queued(call, series.name, patch.subject, attempt, patch.commit)
-        below = tree
+    with checking(call, series.name) as job:
+        for number, patch in enumerate(series.patches, 1):
+            if patch.is_empty:
+                continue
+            job.progress("patch {0} of {1}: {2}", number, len(series.patches), patch.subject)
+            tree = git.resolve(patch.commit)
+            last = ledger.entry(patch.entry) if patch.entry else None
+            entry = judge_again(job, series, patch, below, tree)
+            if not last or (last.kind, last.tree, last.verdict) != ("queued", tree, entry.verdict):
+                record_queued(job, series.name, patch.subject, entry, patch.commit)
+            below = tree
     return held_to_it(call, queue.get(series.name))
+
+
+def checking(call: Call, name: str) -> AbstractContextManager[Call]:
+    """One job for all of a series' patches, whose progress says which is being checked."""
+    return call.as_job("series", phrase("checking the series {0}", name))
 
 
 def judge_again(

@@ -67,6 +67,23 @@ class Cover(msgspec.Struct, kw_only=True):
     parent: str = ""
 
 
+class Mailing(msgspec.Struct):
+    unsigned: int
+    """How many patches lack the person's own sign-off."""
+    exported: int | None
+    """The version as which these very commits were exported."""
+    has_replies: bool
+
+
+class FixesChoice(msgspec.Struct):
+    """What a draft's `Fixes:` tag names."""
+
+    commit: str = ""
+    why_none: str = ""
+    guess: str = ""
+    """A commit that is too unsure to be named unasked."""
+
+
 class Choosable(msgspec.Struct):
     tree: str
     diff: str
@@ -85,6 +102,8 @@ class Series(msgspec.Struct, kw_only=True):
     """What it changes, and so holds while it is open."""
     drift: Drift | None = None
     cover: Cover | None = None
+    mailing: Mailing | None = None
+    """Only the list of series gives it."""
     problem: str = ""
     notes: list[str] = []
     """What the step that returned it has to tell."""

@@ -18,6 +18,7 @@ from khtui.mail.messages import persons_tags
 from khtui.series import admission, selection, signoffs
 from khtui.series.correspondence import KunitPatch, Recipients
 from khtui.series.ledger_export import export
+from khtui.series.mailing import with_mailing
 from khtui.series.model import Admission, Series
 from khtui.series.outgoing.kunit import kunit_patch
 from khtui.series.outgoing.recipients import recipients
@@ -47,7 +48,7 @@ def ledger_kunit(call: Call, id: EntryId) -> KunitPatch:
 @operation(Effect.READS, CLIENTS, listed=True)
 def series_list(call: Call, closed_too: bool = False) -> list[Series]:
     """List the series, with their patches, evidence, held files and drift."""
-    return [held_to_it(call, each) for each in call.part(Queue).all(closed_too)]
+    return [with_mailing(call, held_to_it(call, s)) for s in call.part(Queue).all(closed_too)]
 
 
 @operation(Effect.READS, CLIENTS)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Annotated
 
 from khtui.core.call import Call, Caller
@@ -155,7 +156,7 @@ def rewrite(
     if despite_holds:
         queue.override(series.name, queue.holders(series, base, stack[-1]))
     messages = [None if p.message is None else tidy(call, p.message) for p in picks]
-    evidence = [_evidence(call, series, *each) for each in zip(picks, stack, trees, strict=False)]
+    evidence = _evidence(call, series, picks, stack)
     with queue.changing(call):
         holders = queue.holders(series, base, stack[-1])
         if newly := {path: name for path, name in holders.items() if path not in series.files}:
@@ -223,14 +224,28 @@ def _carried(git: Git, series: Series, pick: Pick, change: Change, onto: str) ->
     return tree
 
 
-def _evidence(call: Call, series: Series, pick: Pick, below: str, tree: str) -> Entry | None:
-    ledger = call.part(Ledger)
-    last = as_it_counts(ledger, ledger.entry(pick.patch.entry)) if pick.patch.entry else None
-    if (below, tree) == (call.part(Git).resolve(pick.commit.parents[0]), pick.commit.tree):
-        return last if last and (last.base, last.tree) == (below, tree) else None
-    if below == tree:  # it began empty
-        return None
-    call.progress("verifying {0}", pick.patch.subject)
+def _evidence(
+    call: Call, series: Series, picks: Sequence[Pick], stack: Sequence[str]
+) -> list[Entry | None]:
+    """Each patch's. That of one which stays as it was is kept, and an empty one has none."""
+    git, ledger = call.part(Git), call.part(Ledger)
+    evidence: list[Entry | None] = [None] * len(picks)
+    changed = []
+    for at, (pick, change) in enumerate(zip(picks, pairwise(stack), strict=True)):
+        if change != (git.resolve(pick.commit.parents[0]), pick.commit.tree):
+            changed += [at] * (change[0] != change[1])
+        elif pick.patch.entry:
+            last = as_it_counts(ledger, ledger.entry(pick.patch.entry))
+            evidence[at] = last if (last.base, last.tree) == change else None
+    if changed:
+        with admission.checking(call, series.name) as job:
+            for at in changed:
+                job.progress("patch {0} of {1}: {2}", at + 1, len(picks), picks[at].patch.subject)
+                evidence[at] = _passed(job, series, picks[at], stack[at], stack[at + 1])
+    return evidence
+
+
+def _passed(call: Call, series: Series, pick: Pick, below: str, tree: str) -> Entry:
     entry = admission.judge_again(call, series, pick.patch, below, tree, pick.changes)
     was_accepted = entry.verdict == "incomplete" == pick.patch.verdict
     if entry.verdict != "pass" and not was_accepted:

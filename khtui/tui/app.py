@@ -31,6 +31,7 @@ from khtui.tui.panes.agent.pane import AgentPane
 from khtui.tui.panes.agent.prompt import Prompt
 from khtui.tui.panes.code.completion import complete_name
 from khtui.tui.preferences import Preferences
+from khtui.tui.terminal.pacing import MeteredDriver
 from khtui.tui.unsent import Unsent
 from khtui.tui.widgets.viewer import Viewer
 from khtui.tui.work import spawn, spawned, tell
@@ -40,7 +41,8 @@ if TYPE_CHECKING:
     from khtui.tui.panes.diff.pane import DiffPane
 
 _QUIT_SECONDS = 1
-_NOT_IN_DIALOGS = ("pane", "zoom", "help", "prompt", "answer", "composer")
+_NOT_IN_DIALOGS = ("zoom", "prompt", "answer", "composer")
+_HELP = "help"
 
 
 def _palette() -> type:
@@ -141,9 +143,20 @@ class KhtuiApp(IdeFrame):
             self.agent.tabs.reopen({each: rows[each] for each in wanted if each in rows})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if action in _NOT_IN_DIALOGS and len(self.screen_stack) > 1:
+        dialogs = self.screen_stack[1:]
+        if action == "pane":
+            return all(isinstance(each, Viewer) and each.GIVES_WAY for each in dialogs)
+        if action == "help":
+            return all(isinstance(each, Viewer) and each.id != _HELP for each in dialogs)
+        if action in _NOT_IN_DIALOGS and dialogs:
             return False
         return bool(self.agent.status.question) if action == "answer" else True
+
+    async def action_pane(self, name: str) -> None:
+        if self.check_action("pane", ()):
+            for viewer in self.screen_stack[:0:-1]:
+                await viewer.dismiss()
+        await super().action_pane(name)
 
     async def action_composer(self, target: str = "") -> None:
         from khtui.tui.panes.agent.composer import open_composer
@@ -171,7 +184,9 @@ class KhtuiApp(IdeFrame):
         from khtui.tui.help import help_lines
 
         self.clear_notifications()
-        self.push_screen(Viewer(_("Help"), help_lines(self), wrap=True))
+        viewer = Viewer(_("Help"), help_lines(self), wrap=True)
+        viewer.id = _HELP
+        self.push_screen(viewer)
 
     def _hear(self, batch: EventBatch) -> None:
         # Imported after the first frame, but in time: `typed_events` drops classes not yet loaded.
@@ -217,6 +232,7 @@ class KhtuiApp(IdeFrame):
 
     @on(Prompt.Submitted)
     def _submit(self, submitted: Prompt.Submitted) -> None:
+        MeteredDriver.expect_an_answer()
         if submitted.text.lstrip().startswith("/"):
             from khtui.tui.commands import submit
 

@@ -35,5 +35,5 @@ async def test_from_the_form_to_the_queue_and_into_the_archive(agent):
         await press("x", "4", then="team  1 tasks")
         await press("X", then="cannot be undone")
         await press(*"team", "enter", then="Nothing is archived")
-        await until_shown(pilot, "F10Board")
+        await until_shown(pilot, "10Board")
     assert FIX in agent.repo.git("show", "team-1:ring.c")

@@ -254,3 +254,55 @@ async def test_a_function_is_executed_only_if_all_its_changed_statements_ran(
         await keys(pilot, "f8", shows=f"─{label}─►[ƒ ring_is_full]")
         await find(pilot, "ring_is_full")
         await until_shown(pilot, f"executed: {ran} of 2" if ran else "nothing shows that it was")
+
+
+@pytest.mark.parametrize("tie", ["applies to", "= ring.c"])
+async def test_a_rule_that_is_detached_during_a_run_leaves_its_next_request(agent, call, tie):
+    store(call, node("buffer", title="Buffering"), Mapping("buffer", "ring.c"))
+    ties = [Relation("r", "applies_to", "buffer")]
+    ties = ties if tie == "applies to" else resolve(call, "r", "ring_is_full")
+    store(call, node("r", "constraint", "No division"), *ties)
+    step = paced(agent, LOOK, LOOK, LOOK)
+    agent.start(text="Mend @ring_is_full")
+    wait_for(lambda: agent.server.requests)
+    assert "No division" in agent.last_request
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f8", shows="[▲ No division]")
+        await find(pilot, "No division")
+        await until_shown(pilot, "▲ No division constraint")
+        await pilot.press("tab", "X", "ctrl+s")
+        await until(pilot, lambda: not call.part(GraphStore).saved().attached("r"), "the save")
+        assert "No division" in titled(call)
+        assert "No division" not in await next_request(agent, pilot, step)
+        step(2)
+    agent.finish()
+
+
+@pytest.mark.parametrize("view", ["task", "whole graph"])
+async def test_a_long_title_wraps_at_80_columns(agent, call, view):
+    title = (
+        "Keep [b]each 漢字 byte in the order in which it came, also if the writer is interrupted"
+    )
+    store(
+        call,
+        node("buffer", title="Buffering of the bytes between a writer and a reader"),
+        node("order", "constraint", title),
+        Mapping("buffer", "ring.c"),
+        Relation("order", "applies_to", "buffer"),
+    )
+    agent.run(DONE, text="Mend @ring_is_full")
+    async with ide(agent) as pilot:
+        await keys(pilot, "f8", "ctrl+o", shows="Buffering")
+        if view != "task":
+            await keys(pilot, "full_stop", shows="Semantic")
+        canvas = pilot.app.side.canvas
+
+        def drawn():
+            rows = ["".join(text for text, _role in row) for row in canvas.picture.rows()]
+            cells = [cell for cell, hit in canvas.picture.hits.items() if hit == ("order", "")]
+            left = min((x for x, _y in cells), default=0)
+            return " ".join(
+                " ".join(rows[y][left:] for y in sorted({y for _x, y in cells})).split()
+            )
+
+        await until(pilot, lambda: drawn() == f"[▲ {title}]", "the whole title")

@@ -8,6 +8,7 @@ from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX
 from tests.support.ide import ide, keys, say
+from tests.support.mail import reply_to
 
 
 async def choose(pilot, text):
@@ -70,3 +71,28 @@ async def test_open_tabs_come_back(agent, tmp_path):
     async with ide(agent, (160, 48), Preferences(file=tmp_path / "layout")) as pilot:
         await until(pilot, lambda: other in pilot.app.agent.tabs.titles, "the other tab")
         await keys(pilot, "ctrl+g", shows="> The second task")
+
+
+async def test_the_next_step_follows_a_series_to_the_list(agent):
+    async def until_offered(command):
+        def offered():
+            return {"/signoff", "/mail", "/replies", "/comments"} & {*screen_text(pilot).split()}
+
+        await until(pilot, lambda: offered() == {command}, f"{command} alone")
+
+    invoke = agent.client.invoke
+    invoke(api.series_new, name="ring", switch=True)
+    agent.repo.replace("ring.c", BUG, FIX)
+    invoke(api.series_commit, "ring: mend\n\nWhy.")
+    async with ide(agent, at_home=True) as pilot:
+        await keys(pilot, "f12", shows="1 patch lacks your sign-off")
+        await until_offered("/signoff")
+        invoke(api.series_signoff)
+        await until_offered("/mail")
+        mail = invoke(api.series_export).files[1]
+        await until_offered("/replies")
+        await until_shown(pilot, "exported as v1")
+        invoke(api.series_import, reply_to(mail, "Why?\n").decode())
+        await until_offered("/comments")
+        invoke(api.series_reword, invoke(api.series_message).replace("Why.", "Because."))
+        await until_offered("/mail")

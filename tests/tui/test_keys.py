@@ -127,3 +127,18 @@ async def test_closing_a_tab_and_leaving_it_at_once_is_no_error(agent):
         burst(pilot, "enter", *["ctrl+g"] * 3, *"ok")
         await until(pilot, lambda: pilot.app.agent.prompt.text == "ok", "the keys")
         assert len(pilot.app.agent.tabs.titles) == 2
+
+
+@pytest.mark.parametrize(
+    ("width", "bar"),
+    [
+        (80, "F2Agent 3Diff 4Verify 5Ledger 6Code 7Context 8Graph 9Memory 10Board 12Home"),
+        (83, "F2Agent F3Diff F4Verify F5Ledger F6Code F7Context F8Graph F9Memory F10Board F12Home"),
+        (60, "F2Agent 3Diff 4Verify 5Ledger 6Code 7Context F8 F9 F10 F12"),
+    ],
+)
+async def test_the_tab_bar_cuts_no_word_and_loses_no_tab(agent, width, bar):
+    async with ide(agent, (width, 24)) as pilot:
+        await until_shown(pilot, bar)
+        await pilot.click("TabBar", offset=(len(bar) - 1, 0))
+        await until(pilot, lambda: pilot.app.side and pilot.app.side.id == "home", "Home")

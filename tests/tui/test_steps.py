@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from khtui import api
 from khtui.tui.selfcheck import until, until_shown
 from tests.support.agent import BUG, FIX
@@ -85,3 +87,35 @@ async def test_a_series_is_started_picked_split_and_arranged_with_keys(agent):
         await keys(pilot, "g", "j", "j", "X", shows="Drop patch 1?")
         await keys(pilot, "y", shows="1/1 pass")
     assert (subjects(), repo.git("status", "-s")) == (["ring: mend"], "")
+
+
+@pytest.mark.parametrize("takes_the_guess", [False, True])
+async def test_a_commit_says_why_it_has_no_fixes_tag(agent, takes_the_guess):
+    first = agent.repo.git("rev-parse", "HEAD")[:12]
+    agent.client.invoke(api.series_new, name="ring", switch=True)
+    agent.repo.replace("ring.c", BUG, FIX)
+    async with ide(agent) as pilot:
+        await say(pilot, "/commit --fixes auto mend")
+        await until_shown(pilot, "The summary")
+        await keys(pilot, "enter", shows="Why is it needed?")
+        await keys(pilot, "enter", shows="history begins there")
+        await keys(pilot, *["j"] * takes_the_guess, "enter", shows="The commit message")
+        await keys(pilot, "ctrl+s", shows="Queued as patch 1")
+    subject, *rest = agent.repo.git("log", "-1", "--format=%B").splitlines()
+    assert (subject, f"Fixes: {first}" in str(rest)) == ("ring: mend", takes_the_guess)
+
+
+@pytest.mark.parametrize(
+    ("key", "shows"), [("e", "The commit message"), ("%", "Arrange ring"), ("^", "earlier patch")]
+)
+async def test_a_step_has_one_key_in_the_ledger_and_in_its_menu(agent, key, shows):
+    agent.client.invoke(api.series_new, name="ring", switch=True)
+    agent.repo.replace("ring.c", BUG, FIX)
+    agent.repo.commit("ring: mend")
+    async with ide(agent) as pilot:
+        await keys(pilot, "f5", shows="1/1")
+        await keys(pilot, "g", "j", "j", key, shows=shows)
+        await pilot.press("escape")
+        await until(pilot, lambda: len(pilot.app.screen_stack) == 1, "the ledger")
+        await keys(pilot, "S", shows="From report to mail")
+        await keys(pilot, key, shows=shows)

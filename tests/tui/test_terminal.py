@@ -3,7 +3,10 @@
 import sys
 
 from khtui.demo.server import Step, calling, in_order
-from tests.support.agent import end_pause, processes_naming, wait_for
+from khtui.tui.selfcheck import until_shown
+from khtui.tui.terminal.pacing import MeteredDriver
+from tests.support.agent import BUG, FIX, end_pause, processes_naming, wait_for
+from tests.support.ide import ide, say
 from tests.support.terminal import Terminal
 
 
@@ -51,3 +54,15 @@ def test_what_was_typed_but_not_sent_outlives_the_terminal(project, server):
         terminal.expect("There is no change")
         wait_for(lambda: not kept())
     assert server.requests[0]["messages"][-1]["content"].endswith("\n\nHalf a thought, whole")
+
+
+async def test_the_result_of_a_command_does_not_wait_for_what_typing_it_drew(agent, monkeypatch):
+    monkeypatch.setattr("khtui.tui.terminal.pacing.monotonic", lambda: 0.0)
+    agent.results(calling("edit_file", path="ring.c", old=BUG, new=FIX))
+    monkeypatch.setattr(MeteredDriver, "_awaited_until", 0.0)
+    monkeypatch.setattr(MeteredDriver, "_paid_until", 0.5)
+    async with ide(agent) as pilot:
+        assert MeteredDriver.seconds_owed() == 0.5
+        await say(pilot, "/undo ")
+        await until_shown(pilot, "was undone")
+        assert MeteredDriver.seconds_owed() == 0

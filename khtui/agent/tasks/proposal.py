@@ -28,9 +28,10 @@ from khtui.ledger.attempts import judge
 from khtui.ledger.entries import Entry
 from khtui.ledger.standing import standing
 from khtui.ledger.store import Ledger
+from khtui.series.admission import checking
 from khtui.series.model import Admission, Proposal, ProposalRow
 from khtui.series.operations import series_commit
-from khtui.series.queue import SeriesName
+from khtui.series.queue import Queue, SeriesName
 from khtui.settings.guest import GuestSettings
 from khtui.verify.report import DEFAULT_LEVELS
 
@@ -105,13 +106,14 @@ def session_queue(call: Call, session: str, series: SeriesName = None) -> list[A
         raise KhtuiError("The agent has proposed no patch in this session.")
     _require_still_made(call, opened, patches)
     outcomes: list[Admission] = []
-    for number, patch in enumerate(patches, 1):
-        call.progress("patch {0} of {1}: {2}", number, len(patches), first_line(patch.message))
-        outcomes.append(series_commit(call, patch.message, series, patch.entry))
-        if outcomes[-1].verdict != "queued":
-            break
-        opened.add(Proposed(0, patches[number:]))
-        opened.add_note("{0}", first_line(outcomes[-1].message), for_model=True)
+    with checking(call, call.part(Queue).get(series).name) as job:
+        for number, patch in enumerate(patches, 1):
+            job.progress("patch {0} of {1}: {2}", number, len(patches), first_line(patch.message))
+            outcomes.append(series_commit(job, patch.message, series, patch.entry))
+            if outcomes[-1].verdict != "queued":
+                break
+            opened.add(Proposed(0, patches[number:]))
+            opened.add_note("{0}", first_line(outcomes[-1].message), for_model=True)
     return outcomes
 
 

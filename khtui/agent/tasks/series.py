@@ -1,5 +1,6 @@
 """Drafting a commit message, and putting the agent to work on review comments."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from khtui.agent.sending import send
@@ -18,7 +19,7 @@ from khtui.kernel.git import Git
 from khtui.kernel.history import Culprit, propose_fixes
 from khtui.ledger.attempts import bug_behind
 from khtui.ledger.bisecting.answers import bisected
-from khtui.ledger.entries import Facts
+from khtui.ledger.entries import Entry, Facts
 from khtui.ledger.operations import EntryId
 from khtui.ledger.store import Ledger
 from khtui.mail.messages import compose
@@ -26,9 +27,12 @@ from khtui.reports.model import BugReport
 from khtui.reports.store import Reports
 from khtui.series import messages, selection
 from khtui.series.incoming import replies
+from khtui.series.model import FixesChoice
 from khtui.series.outgoing.cover import authors
 from khtui.series.queue import Queue, SeriesName
 
+_Attempt = Annotated[EntryId, doc("For this attempt, not the work tree.")] | None
+_Fixes = Annotated[str, doc("A commit, `auto` or `none`; `auto` for a report's fix.")]
 _DRAFTER = (
     "You write the commit message for a Linux kernel patch. Answer with only the message: an "
     "imperative summary of under 60 characters with no subsystem prefix, a blank line, then the "
@@ -42,21 +46,19 @@ def series_draft(
     call: Call,
     summary: Annotated[str, doc("The subject; if empty, the model writes it all.")] = "",
     why: Annotated[str, doc("The body, or a hint for the model.")] = "",
-    entry: Annotated[EntryId, doc("For this attempt, not the work tree.")] | None = None,
+    entry: _Attempt = None,
     paths: tuple[str, ...] = (),
     report: ReportId = None,
-    fixes: Annotated[str, doc("A commit, `auto` or `none`; `auto` for a report's fix.")] = "",
+    fixes: _Fixes = "",
     lines: selection.Lines = (),
     outline: Annotated[bool, doc("With no summary, ask no model and leave it blank.")] = False,
 ) -> str:
     """Draft a commit message: the usual prefix, 75 columns, and trailers in order."""
     git, ledger = call.part(Git), call.part(Ledger)
-    source = ledger.entry(entry) if entry else None
-    nothing = phrase("There is no change to describe.")
-    base, tree, _ = selection.select(call, source, paths, nothing, lines=lines)
+    source, base, tree = _change(call, entry, paths, lines)
     head = git.resolve("HEAD", "commit")
     bug = call.part(Reports).get(report) if report else bug_behind(call, base, tree)
-    trailers = [*_fixes(call, fixes or ("auto" if bug else "none"), head, base, tree, bug)]
+    trailers = _fixes_tag(call, _fixes(call, fixes, head, base, tree, bug))
     trailers += bug.trailers if bug else []
     wrote = [each for each, _, _ in authors(call, base, tree)]
     trailers += messages.assisted_by(call, head, (each.known.model for each in wrote))
@@ -72,6 +74,20 @@ def series_draft(
     facts = Facts(model=model_name(call.settings.model)).stored(message=message)
     ledger.append("drafted", message.partition("\n")[0], "drafted", facts=facts)
     return message
+
+
+@operation(Effect.READS, OPERATORS)
+def series_draft_fixes(
+    call: Call,
+    fixes: _Fixes = "",
+    entry: _Attempt = None,
+    paths: tuple[str, ...] = (),
+    lines: selection.Lines = (),
+) -> FixesChoice:
+    """Name the commit that a draft's Fixes: tag would have, or say why there is none."""
+    _source, base, tree = _change(call, entry, paths, lines)
+    head = call.part(Git).resolve("HEAD", "commit")
+    return _fixes(call, fixes, head, base, tree, bug_behind(call, base, tree))
 
 
 @operation(Effect.RUNS, OPERATORS)
@@ -92,29 +108,42 @@ def series_address(call: Call, session: str, series: SeriesName = None) -> str:
 
 def _fixes(
     call: Call, which: str, head: str, base: str, tree: str, bug: BugReport | None
-) -> list[str]:
-    """The `Fixes:` tag. `auto` takes a bisection's answer, or else who wrote the very lines."""
-    git = call.part(Git)
+) -> FixesChoice:
+    """`auto` takes a bisection's answer, or else who wrote the very lines."""
+    git, which = call.part(Git), which or ("auto" if bug else "none")
     if which == "none":
-        return []
+        return FixesChoice()
     if which == "auto":
         which = bisected(call, head, base, tree, bug) or which
     if which != "auto":
-        commit = git.resolve(which, "commit")
-        return [Culprit(commit, read_commit(git, commit).subject, 0, True).tag]
+        return FixesChoice(git.resolve(which, "commit"))
     edits = {change.path: change.after for change in git.changes(base, tree)}
     proposal = propose_fixes(call, head, git.edit_tree(git.resolve(head), edits))
     if not (best := next(iter(proposal.candidates), None)):
-        call.progress("The message has no Fixes: tag. {0}", proposal.note)
-    elif best.direct and not best.first_commit:
-        return [best.tag]
-    else:
-        call.progress(
-            "The message has no Fixes: tag, as the best guess is weak. If it is right, name that "
-            "commit in place of `auto`:\n{0}",
-            best.render(),
-        )
+        return FixesChoice(why_none=phrase("The message has no Fixes: tag. {0}", proposal.note))
+    if best.direct and not best.first_commit:
+        return FixesChoice(best.commit)
+    why = phrase("The message has no Fixes: tag, as the best guess is weak:\n{0}", best.render())
+    return FixesChoice(why_none=why, guess=best.commit)
+
+
+def _fixes_tag(call: Call, choice: FixesChoice) -> list[str]:
+    if choice.commit:
+        subject = read_commit(call.part(Git), choice.commit).subject
+        return [Culprit(choice.commit, subject, 0, True).tag]
+    if choice.why_none:
+        way_out = phrase("\nIf it is right, name that commit in place of `auto`.")
+        call.progress("{0}{1}", choice.why_none, way_out if choice.guess else "")
     return []
+
+
+def _change(
+    call: Call, entry: int | None, paths: Sequence[str], lines: Sequence[str]
+) -> tuple[Entry | None, str, str]:
+    source = call.part(Ledger).entry(entry) if entry else None
+    nothing = phrase("There is no change to describe.")
+    base, tree, _ = selection.select(call, source, paths, nothing, lines=lines)
+    return source, base, tree
 
 
 def _ask_model(call: Call, base: str, tree: str, hint: str, bug: BugReport | None) -> str:

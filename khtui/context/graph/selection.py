@@ -96,10 +96,18 @@ def forced_by_hand(graph: Graph, pinned: Iterable[str]) -> list[str]:
 
 
 def wording_of(graph: Graph, snapshot: Snapshot) -> str:
-    """A digest of what the graph says in those of its rules that the snapshot holds."""
+    """A digest of the rules that the snapshot holds: what each says, and what it is attached to."""
     nodes = filter(None, (graph.nodes.get(target_of(each.source)) for each in snapshot.included))
-    said = [(node.status, node.statement) for node in nodes if node.kind in RULE_KINDS]
+    said = [
+        (node.status, node.statement, _ties(graph, node))
+        for node in nodes
+        if node.kind in RULE_KINDS
+    ]
     return hashlib.sha256(repr(said).encode()).hexdigest()[:16] if said else ""
+
+
+def _ties(graph: Graph, node: Node) -> list[str]:
+    return sorted(each.key for each in graph.attached(node.id) if not each.proposed)
 
 
 @lru_cache(maxsize=4)

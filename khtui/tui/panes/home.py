@@ -116,10 +116,15 @@ def _series_line(series: Series) -> Line:
     state = _("{passed} of {count} patches pass").format(passed=passed, count=len(patches))
     if stale := sum(patch.evidence != "fresh" for patch in patches):
         state = _("{stale} of {count} patches to verify").format(stale=stale, count=len(patches))
+    version = series.mailing and series.mailing.exported
+    facts = (
+        _("its base has moved") if series.drift else _("checked out") * series.checked_out,
+        _("exported as v{n}").format(n=version) if version else "",
+    )
     return Line(
         f"  {series.name}  ",
         (state, "good" if passed == len(patches) else "warn"),
-        remark(_("its base has moved") if series.drift else _("checked out") * series.checked_out),
+        remark(" · ".join(filter(None, facts))),
         data=_Pane("ledger", series.name),
     )
 
@@ -135,6 +140,25 @@ def _session_line(session: SessionRow) -> Line:
     )
 
 
+def _towards_the_list(series: Series) -> Iterator[tuple[str, str]]:
+    if not (mailing := series.mailing):
+        return
+    if count := mailing.unsigned:
+        lack = ngettext(
+            "{count} patch lacks your sign-off", "{count} patches lack your sign-off", count
+        )
+        yield "/signoff", lack.format(count=count)
+    if mailing.has_replies:
+        yield "/comments", _("go through the replies to v{n}").format(n=mailing.exported)
+    elif mailing.exported:
+        yield (
+            "/replies",
+            _("once you have sent v{n}, import its replies").format(n=mailing.exported),
+        )
+    elif not count and all(each.passes or each.is_empty for each in series.patches):
+        yield "/mail", _("export {name} as mail").format(name=series.name)
+
+
 def _next_steps(tree: Overview, series: Sequence[Series]) -> Iterator[Line]:
     here = next((each for each in series if each.checked_out and each.patches), None)
     steps = []
@@ -147,8 +171,8 @@ def _next_steps(tree: Overview, series: Sequence[Series]) -> Iterator[Line]:
         yield Line(
             (f"  F5 {'r' if here.drift else 'v'}", "accent"), remark(what), data=_Pane("ledger")
         )
-    if here and all(each.passes or each.is_empty for each in here.patches):
-        steps.append(("/mail", _("export {name} as mail").format(name=here.name)))
+    if here:
+        steps += _towards_the_list(here)
     steps += [
         ("/report", _("start from a splat or a bug report")),
         ("/review", _("review a series")),

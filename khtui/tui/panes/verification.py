@@ -28,6 +28,8 @@ _LOG_CHARACTERS = 256 * 1024
 _RECALLED = 10
 _ELSEWHERE = "/"
 _HALF_A_DAY = 12 * 3600
+_ASIDE = ("check", "index", "command", "own command")
+"""Jobs that run beside the person's work, and so never take a verdict off the screen."""
 
 
 class VerifyPane(Pane):
@@ -62,24 +64,33 @@ class VerifyPane(Pane):
         yield from (self._list, self._evidence, self._output)
 
     async def reload(self) -> None:
+        before = dict(self._jobs)
         jobs = await self.link.invoke(api.job_list)
-        self._jobs = {job.id: job for job in jobs if job.kind != "agent"}
+        # What was heard while the list was on its way may be newer than the list.
+        heard = {id: job for id, job in self._jobs.items() if job is not before.get(id)}
+        self._jobs = {job.id: job for job in jobs if job.kind != "agent"} | heard
         await self._recall()
         reported = {job for job, state in self._states.items() if state.report}
         for id in self._jobs.keys() - reported:
             for event in typed_events(await self.link.invoke(api.job_events, id)):
-                if isinstance(event, VerificationChanged):
+                known = self._states.get(id)
+                if isinstance(event, VerificationChanged) and not (known and known.report):
                     self._states[id] = event
         listed = self._newest_first()
-        newest = (job.id for job in listed if job.kind == "verify" or job.id in self._states)
-        self._select(next(newest, listed[-1].id if listed else ""))
+        newest = next(filter(self._is_of_interest, listed), listed[-1] if listed else None)
+        if newest and newest.ended:
+            newest = self._whole_of(newest) or newest
+        self._select(newest.id if newest else "")
 
     def receive(self, event: Event) -> None:
         match event:
             case JobChanged(job=job) if job.kind != "agent":
                 is_new, self._jobs[job.id] = job.id not in self._jobs, job
-                if is_new and job.kind != "check" and (job.kind == "verify" or not self._selected):
+                leads = job.kind not in _ASIDE or (job.kind != "check" and not self._selected)
+                if is_new and leads:
                     self._select(job.id)
+                elif job.id == self._selected and job.ended and (after := self._after(job)):
+                    self._select(after)
                 elif job.id == self._selected:
                     self._read_log()
                 self._draw()
@@ -186,6 +197,22 @@ class VerifyPane(Pane):
         shown = (j for j in jobs if j.kind != "check" or not j.ended or j.id in self._states)
         return sorted(shown, key=lambda job: -job.started)
 
+    def _is_of_interest(self, job: JobState) -> bool:
+        is_awaited = not job.ended and job.kind not in _ASIDE
+        return is_awaited or job.kind == "verify" or job.id in self._states
+
+    def _whole_of(self, job: JobState) -> JobState | None:
+        """The job that this one is a part of, while that goes on."""
+        whole = self._jobs.get(job.part_of)
+        return whole if whole and not whole.ended else None
+
+    def _after(self, job: JobState) -> str:
+        """What to show once a job ends: the work that it was part of, or else its last verdict."""
+        if whole := self._whole_of(job):
+            return whole.id
+        parts = (each.id for each in self._newest_first() if each.part_of == job.id)
+        return next((part for part in parts if part in self._states), "")
+
     def _select(self, job: str) -> None:
         self._selected, self._pointed_at, self._log = job, "", LogPage("", 0, 0)
         self._evidence.move_to(0)
@@ -231,7 +258,9 @@ class VerifyPane(Pane):
         else:
             table = check_table(state.checks if state else [])
             found = finding_lines(state.findings if state else [])
-            self._evidence.show([*table, *found, Line(job.progress)])
+            whole = self._whole_of(job)
+            above = [Line((whole.progress, "accent"))] if whole and whole.progress else []
+            self._evidence.show([*above, *table, *found, Line(job.progress)])
         running = bool(job and not job.ended)
         if self._output.has_focus and not (running or self._log_wanted):
             self._evidence.focus()

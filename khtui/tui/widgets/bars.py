@@ -1,9 +1,10 @@
 """The tab bar and the status line."""
 
-from collections.abc import Sequence
-from itertools import accumulate
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.reactive import reactive
@@ -13,8 +14,6 @@ from khtui.core.jobs import JobState
 from khtui.core.text import first_line
 from khtui.tui.i18n import _, translated
 from khtui.tui.widgets.lines import Line, RoleStyled, Span, verdict_span
-
-_SHORTEST = 3
 
 
 class Tabs(RoleStyled):
@@ -50,19 +49,26 @@ class TabBar(Tabs):
         self.call_later(self.run_action, f"app.pane({name!r})")
 
     def labels(self) -> Sequence[tuple[str, Text]]:
-        roomy = sum(cell_len(f" {key} {title}") for _name, key, title in self._panes)
-        gap, labels = " " * (roomy <= self.size.width), []
-        panes, spare = self._panes, self.size.width - roomy + 2 * len(self._panes)
-        if spare < 0:  # the longest title gives up its end, so that no tab is lost
-            longest = max((title for _name, _key, title in panes), key=cell_len)
-            cut = set_cell_size(longest, max(_SHORTEST, cell_len(longest) - 1 + spare)) + " "
-            panes = [(name, key, cut if title is longest else title) for name, key, title in panes]
-        for name, key, title in panes:
+        for texts in self._forms():
+            if cell_len("".join(chain(*texts)).rstrip()) <= self.size.width:
+                break
+        labels = []
+        for (name, _key, _title), (key, title) in zip(self._panes, texts, strict=True):
             chosen = "bold reverse" * (name == self.current)
             accent, muted = chosen or self.role_style("accent"), chosen or self.role_style("muted")
-            labels.append((name, Text.assemble((gap + key + gap, accent), (title, muted))))
-        ends = accumulate(label.cell_len for _name, label in labels)
-        return [each for each, end in zip(labels, ends, strict=True) if end <= self.size.width]
+            labels.append((name, Text.assemble((key, accent), (title, muted))))
+        return labels
+
+    def _forms(self) -> Iterator[list[tuple[str, str]]]:
+        """Each tab's key and title, ever shorter. No word is cut, and no tab is lost."""
+        tabs = [(key, title) for _name, key, title in self._panes]
+        yield [(f" {key} ", title) for key, title in tabs]
+        yield tabs
+        # The first function key stands for the rest: F2Agent 3Diff 4Verify.
+        is_a_row = all(re.fullmatch(r"F\d+", key) for key, _title in tabs)
+        short = [tabs[0], *((key[is_a_row:], title) for key, title in tabs[1:])]
+        for titled in range(len(tabs), -1, -1):
+            yield [*short[:titled], *((key, " ") for key, _title in tabs[titled:])]
 
 
 class StatusLine(RoleStyled):

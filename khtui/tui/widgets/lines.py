@@ -34,7 +34,7 @@ _OF_A_DIFF = ("on_added", "new_word", "old_word")
 VERDICT_ROLES = {"pass": "good", "done": "good", "fail": "bad", "failed": "bad", "reject": "bad"}
 _WIDEST = 2000
 _SIDEWAYS = 8
-_MEASURER = Console()
+MEASURER = Console()
 _REVERSED = Style(color="default", bgcolor="default", reverse=True, dim=False)
 """The cursor where colours are few. Text that kept its own would turn into blocks."""
 
@@ -311,7 +311,7 @@ def wrapped(line: Line, width: int) -> list[Line]:
     text = Text.assemble(*((printable(words[:_WIDEST]), role) for words, role in line.spans))
     text.expand_tabs(8)
     rows = []
-    for number, row in enumerate(text.wrap(_MEASURER, width - 2)):
+    for number, row in enumerate(text.wrap(MEASURER, width - 2)):
         row.rstrip()
         cuts = sorted({0, len(row), *(edge for span in row.spans for edge in span[:2])})
         roles = {span.start: str(span.style) for span in row.spans}

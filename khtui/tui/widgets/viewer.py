@@ -35,6 +35,8 @@ class Viewer(Dialog[Any]):
     ]
 
     SEARCHABLE = True
+    GIVES_WAY = True
+    """Whether a pane's key closes it. One that waits for a decision stays."""
 
     def __init__(
         self, title: str, lines: Sequence[Line], *, wrap: bool = False, at: int = 0
@@ -99,6 +101,7 @@ class FittedViewer(Viewer):
 
 class Approval(Viewer):
     SEARCHABLE = False  # here n is no
+    GIVES_WAY = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y,ctrl+y", "dismiss(True)", _("Approve"), priority=True, id="dialog.approve"),
         Binding("n,ctrl+n", "dismiss(False)", _("Refuse"), priority=True, id="dialog.refuse"),

@@ -83,7 +83,7 @@ class HunkLines:
         self._start = max(1, hunk.new_start) if hunk else 1
 
     def __len__(self) -> int:
-        rows = len(self._pairs) if self._look.column else len(self._texts) + len(self._further)
+        rows = self._paired_count() if self._look.column else len(self._texts) + len(self._further)
         return 1 + rows + sum(len(self._look.finding_lines(f, None)) for f in self._findings)
 
     @cached_property
@@ -167,6 +167,11 @@ class HunkLines:
             sides = ([at for at, text in rows if not is_changed or text[0] == s] for s in "-+")
             pairs += zip_longest(next(sides), next(sides))
         return pairs
+
+    def _paired_count(self) -> int:
+        """How many `_pairs` there are, without making them."""
+        signs = self._hunk.signs if self._hunk else ""
+        return signs.count(" ") + sum(max(run.count("-"), run.count("+")) for run in signs.split())
 
     @cached_property
     def _facing(self) -> dict[int, int]:

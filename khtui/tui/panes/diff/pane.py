@@ -1,5 +1,6 @@
 """The diff pane: review the agent's patch hunk by hunk."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -33,6 +34,8 @@ from khtui.tui.widgets.lines import (
     text_lines,
 )
 from khtui.tui.work import spawn, spawned, tell
+
+_POLL_SECONDS = 0.05
 
 
 class DiffPane(Pane):
@@ -76,7 +79,7 @@ class DiffPane(Pane):
 
     def receive(self, event: Event) -> None:
         if isinstance(event, SetupChanged | FilesChanged):
-            self.request_reload()
+            self._reload_next()
         if isinstance(event, LedgerGrew) and event.row.kind in ("attempt", "look", "dismissal"):
             self.request_reload()
         if isinstance(event, RecordAdded):
@@ -84,6 +87,13 @@ class DiffPane(Pane):
             was_edited, self._edited = self._edited, isinstance(event.record, Edited)
             if isinstance(event.record, Judged | HunkAccepted) or (was_edited and not self._edited):
                 self.request_reload()
+
+    @spawned("next reload")
+    async def _reload_next(self) -> None:
+        """Let a reading that is under way end, as a long patch's would start again at each save."""
+        while self.reloading and not self.reloading.is_finished:
+            await asyncio.sleep(_POLL_SECONDS)
+        self.request_reload()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return not (self._whole_tree and action in ("accept", "revert"))

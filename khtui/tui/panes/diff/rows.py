@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from khtui.agent.records import PatchView
@@ -58,7 +58,7 @@ class PatchLines(LazyLines):
         parts: list[Hunk | None] = [*file.hunks] or [None]
         shown = [{n for _o, n, _t in h.numbered()} if h and findings else set() for h in parts]
         self.file_starts.append(self._length + 1)
-        self._add_lines([Line(), Line((_name(file), "heading"), *_counts(file))])
+        self._add(2, cache(lambda: [Line(), Line((_name(file), "heading"), *_counts(file))]))
         self._add_lines(_apart(look, [f for f in findings if not any(f.line in s for s in shown)]))
         for hunk, numbers in zip(parts, shown, strict=True):
             self.hunk_starts.append(self._length)

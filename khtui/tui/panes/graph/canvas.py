@@ -274,7 +274,7 @@ class Canvas(Panel, can_focus=True):
                 self.origin = grid.showing_neighbours(self.node, self.origin, self.size)
             spare = (
                 max(0, self.size.width - grid.width(self.node)),
-                self.size.height - grid.level.box_height,
+                self.size.height - grid.height(self.node),
             )
             across, down = min(1, spare[0] // 2), clamp(spare[1] // 2, 0, 2)
             top = max(y - spare[1] + down, min(self.origin[1], y - down * (slot[1] != 0)))

@@ -6,10 +6,12 @@ from itertools import accumulate, count, islice
 from typing import NamedTuple
 
 from rich.cells import cell_len
+from rich.text import Text
 
 from khtui.core.text import printable
 from khtui.tui.panes.graph.layout import Slot
 from khtui.tui.panes.graph.scene import Scene, Wire
+from khtui.tui.widgets.lines import MEASURER
 
 Cell = tuple[int, int]
 _LANES, _MOST_LANES = 3, 6
@@ -18,6 +20,7 @@ _MOST_FITTED = 200
 _AROUND_TITLE, _AROUND_LABEL = 4, 4
 _NARROWEST = 22
 _MOST_STRETCH = 12
+_MOST_LINES = 4
 
 
 class Level(NamedTuple):
@@ -84,6 +87,13 @@ class Grid:
     def width(self, name: str) -> int:
         return self.level.box_width
 
+    def title(self, name: str) -> list[str]:
+        """A node's title, on as many lines as it has."""
+        return [" ".join(printable(self.scene.box(name).title).split())]
+
+    def height(self, name: str) -> int:
+        return self.level.box_height
+
     def in_view(self, origin: Cell, size: Cell) -> list[str]:
         level, (left, top) = self.level, origin
         first, last = (left - level.box_width) / level.width, (left + size[0]) / level.width
@@ -111,7 +121,7 @@ class Grid:
             key=lambda s: (s[0] < x, abs(s[0] - x)),
         )
         down = sorted(
-            ((c[1], c[1] + self.level.box_height) for c in corners.values()),
+            ((c[1], c[1] + self.height(n)) for n, c in corners.items()),
             key=lambda s: abs(s[0] - y),
         )
         left, right = _joined([(x, x + self.width(name)), *across], size[0] - 2)
@@ -148,11 +158,18 @@ class FittedGrid(Grid):
         self._ports: dict[str, int] = {}
         self._trunks: dict[str, int] = {}
         self._labelled_first = self._fanning_in()
-        self._fit_rows()
         self._fit_stack() if scene.is_stacked else self._fit_columns()
+        self._titles = {name: self._wrapped(name) for name in scene.slots}
+        self._fit_rows()
 
     def width(self, name: str) -> int:
         return self._widths[name]
+
+    def title(self, name: str) -> list[str]:
+        return self._titles[name]
+
+    def height(self, name: str) -> int:
+        return self.level.box_height + len(self._titles[name]) - 1
 
     def in_view(self, origin: Cell, size: Cell) -> list[str]:
         return list(self.scene.slots)
@@ -172,6 +189,15 @@ class FittedGrid(Grid):
         width = cell_len(printable(box.title)) + cell_len(box.glyph) + _AROUND_TITLE - 1
         return max(width, self.level.box_width * (self.level.box_height > 1))
 
+    def _wrapped(self, name: str) -> list[str]:
+        """What the last line cannot hold is cut when it is drawn."""
+        [title] = super().title(name)
+        room = self._widths[name] - cell_len(self.scene.box(name).glyph) - _AROUND_TITLE + 1
+        if cell_len(title) <= room or self.level.height == 1:
+            return [title]
+        lines = [line.plain.strip() for line in Text(title).wrap(MEASURER, room)]
+        return [*lines[: _MOST_LINES - 1], " ".join(lines[_MOST_LINES - 1 :])][: len(lines)]
+
     def _span(self, wire: Wire) -> int:
         return abs(self.scene.slots[wire.source][0] - self.scene.slots[wire.target][0])
 
@@ -183,7 +209,9 @@ class FittedGrid(Grid):
 
     def _fit_rows(self) -> None:
         slots, level = self.scene.slots, self.level
-        heights = {row: level.box_height for _column, row in slots.values()}
+        heights: dict[int, int] = {}
+        for name, (_column, row) in slots.items():
+            heights[row] = max(heights.get(row, 0), self.height(name))
         taken = Counter({self.ends(self._wires[key])[1] for key in self._labelled_first})
         # Any other wire would cross boxes, so it gets a line below those of the short ones.
         for key, wire in sorted(self._wires.items(), key=lambda pair: self._span(pair[1]) != 1):

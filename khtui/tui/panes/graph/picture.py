@@ -67,17 +67,23 @@ class Picture:
 
     def _box(self, name: str, cell: Cell, selected: bool) -> None:
         width, (x, y) = self._grid.width(name), cell
-        if not -self._level.box_height < y < self._height:
+        if not -self._grid.height(name) < y < self._height:
             return
         box = self._scene.box(name)
         role, hit = "cursor" if selected else box.role, (name, "")
-        title = f"{box.glyph} {box.title}"
         if width == 1:
             self._write(cell, box.glyph, role, hit)
-        elif self._level.box_height == 1:
-            self._write(cell, f"[{_fitted(title, width - 2)}]", role, hit)
+            return
+        indent = cell_len(box.glyph) + 1
+        first, *rest = (_fitted(line, width - 2 - indent) for line in self._grid.title(name))
+        lines = [f"{box.glyph} {first}", *(" " * indent + line for line in rest)]
+        if self._level.box_height == 1:  # wires pass under the bracket, so later lines have none
+            self._write(cell, f"[{lines[0]}{' ' if rest else ']'}", role, hit)
+            for down, line in enumerate(rest, 1):
+                text = line.rstrip() + "]" * (down == len(rest))
+                self._write((x + 1 + indent, y + down), text, role, hit)
         else:
-            inside = (f"│{_fitted(text, width - 2)}│" for text in (title, box.note))
+            inside = (f"│{line}│" for line in (*lines, _fitted(box.note, width - 2)))
             rule = "─" * (width - 2)
             for down, text in enumerate((f"┌{rule}┐", *inside, f"└{rule}┘")):
                 self._write((x, y + down), text, role, hit)

@@ -31,6 +31,7 @@ async def arrange(node: DOMNode, series: Series, patch: int) -> list[list[int]] 
 
 
 class Arrangement(Viewer):
+    GIVES_WAY = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("K,shift+up", "shift(-1)", _("Move up"), id="arrange.up"),
         Binding("J,shift+down", "shift(1)", _("Move down"), id="arrange.down"),

@@ -38,6 +38,7 @@ async def choose_lines(node: DOMNode, title: str, diff: str) -> Choice | None:
 
 
 class LineChooser(Viewer):
+    GIVES_WAY = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "toggle_row", _("Take or leave"), priority=True, id="choose.toggle"),
         keys.NEXT.does("hunk(1)", _("Next"), "choose.next"),

@@ -1,5 +1,6 @@
 """What the ledger's keys do to a rule, a series, a patch or an entry."""
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from khtui import api
 from khtui.core.errors import KhtuiError, explain
 from khtui.guards.verdicts import Rule
 from khtui.ledger.entries import Entry, Row, TaskType
-from khtui.series.model import Admission, Patch, ProposalRow, Series
+from khtui.series.model import Admission, FixesChoice, Patch, ProposalRow, Series
 from khtui.tui.i18n import _, translated
 from khtui.tui.panes.base import Pane
 from khtui.tui.panes.ledger import rows
@@ -19,6 +20,7 @@ from khtui.tui.widgets.viewer import choose
 from khtui.tui.work import tell
 
 _NEW_SERIES = object()
+_FIXES = re.compile(r"(?<!\S)--fixes(?:[= ]+(\S+)|$) *")
 
 
 class _Answers(NamedTuple):
@@ -91,18 +93,34 @@ async def commit(
 
         await _see_it_queued(pane, offer)
 
+    asked = _FIXES.search(summary)
     question = _("The summary; leave it empty, and the model drafts the message")
-    if (subject := await ask(pane, question, summary)) is None:
+    if (subject := await ask(pane, question, _FIXES.sub("", summary, 1).strip())) is None:
         return
     question = _("Why is it needed? This becomes the commit's body.")
     why = await ask(pane, question) if subject and not has_editor(pane.app) else ""
-    if why is not None:
+    if why is None:
+        return
+    which = (asked[1] or "auto") if asked else ""
+    choice = await pane.link.invoke(api.series_draft_fixes, which, entry, *part)
+    if fixes := await _settle_fixes(pane, choice):
         if not subject:
             tell(pane, _("The model is drafting the message."))
         draft = await pane.link.invoke(
-            api.series_draft, subject, why, entry, part.paths, lines=part.lines
+            api.series_draft, subject, why, entry, part.paths, fixes=fixes, lines=part.lines
         )
         await ask_message(pane, draft, take)
+
+
+async def _settle_fixes(pane: Pane, choice: FixesChoice) -> str | None:
+    """Return a commit, `none`, or None to give up. It asks, as an editor would hide a message."""
+    if not choice.why_none:
+        return choice.commit or "none"
+    lines = [Line((_("Go on without the tag"), "accent"), data="none")]
+    lines += [Line((_("Take this guess"), "accent"), data=choice.guess)] * bool(choice.guess)
+    lines += [Line(), *text_lines(choice.why_none)]
+    answer: str | None = await choose(pane, "Fixes:", lines, wrap=True)
+    return answer
 
 
 async def _see_it_queued(pane: Pane, offer: Callable[[_Answers], Awaitable[Admission]]) -> None:

@@ -25,6 +25,7 @@ from khtui.tui.widgets.viewer import Viewer
 from khtui.tui.work import converse, spawn, spawned
 
 _PAGE = 200
+_KEYS = {step.name: step.key for step in STEPS}
 
 
 class _Flow(NamedTuple):
@@ -92,8 +93,8 @@ class LedgerPane(Pane):
         keys.REJECT.does("flow('detach')", _("Detach trial"), "ledger.detach"),
         keys.SWITCH.does("fold", _("Attempts"), "ledger.attempts"),
         keys.EDIT.does("step('reword')", _("Message"), "ledger.edit_message"),
-        Binding("percent_sign", "step('reorder')", _("Arrange"), id="ledger.arrange"),
-        Binding("circumflex_accent", "step('split')", _("Split"), id="ledger.split_patch"),
+        Binding(_KEYS["reorder"], "step('reorder')", _("Arrange"), id="ledger.arrange"),
+        Binding(_KEYS["split"], "step('split')", _("Split"), id="ledger.split_patch"),
         keys.REMOVE.does("step('drop')", _("Drop"), "ledger.drop_patch"),
         keys.AGAIN.does("rebase", _("Rebase"), "ledger.rebase"),
         keys.VERIFY.does("verify", _("Verify"), "ledger.verify"),

@@ -28,7 +28,7 @@ _Method = Callable[["Steps", str], Awaitable[None]]
 class LedgerStep(NamedTuple):
     name: str
     key: str
-    """Its key in the ledger's menu of steps."""
+    """Its key in the ledger's menu of steps, and in the ledger itself if it has one there."""
     description: str
     method: _Method
 
@@ -150,7 +150,7 @@ class Steps:
             branch, base = [*answer.split(), "", ""][:2]
             self._done(await self._invoke(api.series_adopt, branch=branch, base=base))
 
-    @_step("C", _("Queue the uncommitted change with a drafted message"))
+    @_step("C", _("Queue the uncommitted change with a drafted message; it takes --fixes auto"))
     async def commit(self, typed: str) -> None:
         await flows.commit(self._pane, self._series, typed)
 
@@ -164,7 +164,7 @@ class Steps:
     async def proposal(self, _typed: str) -> None:
         await flows.proposal(self._pane, self._series)
 
-    @_step("m", _("Edit a patch's message"))
+    @_step("e", _("Edit a patch's message"))
     async def reword(self, typed: str) -> None:
         patch = unchecked(typed or self._patch)
         old = await self._invoke(api.series_message, patch, self._series)
@@ -174,7 +174,7 @@ class Steps:
 
         await ask_message(self._pane, old, take)
 
-    @_step("O", _("Reorder, squash and drop patches with keys; or give the order, as 2 1 3"))
+    @_step("%", _("Reorder, squash and drop patches with keys; or give the order, as 2 1 3"))
     async def reorder(self, typed: str) -> None:
         if order := typed.split():
             self._done(await self._invoke(api.series_reorder, unchecked(order), self._series))
@@ -186,7 +186,7 @@ class Steps:
         elif groups is not None:
             await self.drop(" ".join(str(n + 1) for n in range(len(series.patches))))
 
-    @_step("b", _("Split a patch: choose the lines of a new one before it"))
+    @_step("^", _("Split a patch: choose the lines of a new one before it"))
     async def split(self, typed: str) -> None:
         series = await self._invoke(api.series_get, self._series)
         patch = unchecked(typed or self._patch or len(series.patches))
