@@ -71,6 +71,8 @@ class Configuration:
     """Files of khtui's own to put in the object tree, by path."""
     variables: tuple[str, ...] = ()
     """Settings for every run of make."""
+    keeps_spare: bool = False
+    """Whether a whole build is worth a second object tree, to come back to."""
 
     @property
     def has_rust(self) -> bool:

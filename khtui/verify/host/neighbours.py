@@ -100,7 +100,8 @@ def copy_built(parts: Iterable[Path], place: Path, moves: Mapping[Path, Path]) -
     with suppress(OSError), tempfile.TemporaryDirectory(dir=place.parent) as scratch:
         (draft := Path(scratch, place.name)).mkdir()
         _copy("-a", "--reflink=auto", *parts, draft)
-        _move_records(draft, moves)
+        if moves:
+            _move_records(draft, moves)
         draft.rename(place)
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from khtui.core.process import Finished
 from khtui.core.sandbox import Sandbox
 from khtui.kernel.git import Git, GitError
 from khtui.kernel.kconfig import config_text, read_config
-from khtui.verify.host import quarantine
+from khtui.verify.host import quarantine, spare
 from khtui.verify.host.checkout import Checkout
 from khtui.verify.host.places import BUSY, LAST_MAKE, objects_dir, verify_dir, written_by_builds
 from khtui.verify.host.programs import Trouble, installed, last_words, require_sound
@@ -109,10 +109,18 @@ class ObjectTree:
             tree.path.touch()  # the least recently used goes first when the cache is full
             tree._remove_links_out()  # the last make may have been cut short
             tree._discard_unfinished()
-            for name, text in configuration.files.items():
-                if not (file := tree.path / name).is_file() or file.read_text() != text:
-                    write_atomically(file, text.encode())
+            tree._put(configuration.files)
             yield tree
+
+    def make_way_for(self, tree: str, configuration: Configuration) -> None:
+        """Before a whole build, go on from this folder's spare if that leaves less to do."""
+        if spare.make_way_for(self.path, self.values(tree, configuration)):
+            self._put(configuration.files)
+
+    def _put(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            if not (file := self.path / name).is_file() or file.read_text() != text:
+                write_atomically(file, text.encode())
 
     def configure(self, tree: str, configuration: Configuration) -> KconfigResult:
         """Bring .config in line with the configuration and `tree`; free when it already is."""

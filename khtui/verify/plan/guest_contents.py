@@ -118,7 +118,7 @@ class Contents:
         )
         if self._built and not could_help:
             return None
-        found = replace(bare, name=name, folder=flavour, options=options)
+        found = replace(bare, name=name, folder=flavour, options=options, keeps_spare=in_lab)
         values = yield from values_of(survey, found)
         if absent := [
             n for n in (*self._insisted(in_lab), *self._users_options) if n not in values

@@ -32,6 +32,8 @@ _BESIDE_VMLINUX = ("boot", "entry/vdso", "realmode/rm", "kernel/vdso")
 def build_kernel(bench: Bench, step: BuildKernel) -> Kernel:
     bench.used(step.configuration.target.compiler, "make")
     with bench.objects(step.configuration) as objects:
+        if step.configuration.keeps_spare:
+            objects.make_way_for(step.tree, step.configuration)
         has_modules = "MODULES" in objects.values(step.tree, step.configuration)
         last = _last_if_only_modules_differ(bench, objects, step)
         tracing = gcov.make_variables(step.configuration.target, step.traced)
