@@ -47,6 +47,18 @@ async def test_a_reorder_says_which_patch_it_is_at(agent, monkeypatch, go_on):
         await until_selected(pilot, "pass", "ring.c")
 
 
+async def test_it_ends_on_the_first_patch_that_fails(agent):
+    agent.client.invoke(api.series_new, name="ring", switch=True)
+    for old, new, subject in ((BUG, "nowhere", "ring: break"), ("nowhere", FIX, "ring: mend")):
+        agent.repo.replace("ring.c", old, new)
+        agent.repo.commit(subject)
+    async with ide(agent, (160, 48)) as pilot:
+        await keys(pilot, "f4", shows="is verified here")
+        agent.client.invoke(api.series_verify)
+        await until_shown(pilot, "ring: mend")
+        await until_selected(pilot, "fail", "ring: break")
+
+
 @pytest.mark.parametrize("opened", ["before", "during"])
 async def test_the_verify_pane_leaves_an_older_job_for_a_review(agent, go_on, opened):
     agent.repo.replace("ring.c", BUG, FIX)

@@ -207,11 +207,14 @@ class VerifyPane(Pane):
         return whole if whole and not whole.ended else None
 
     def _after(self, job: JobState) -> str:
-        """What to show once a job ends: the work that it was part of, or else its last verdict."""
+        """What to show once a job ends: the work that it was part of, or else its parts' verdict."""
         if whole := self._whole_of(job):
             return whole.id
-        parts = (each.id for each in self._newest_first() if each.part_of == job.id)
-        return next((part for part in parts if part in self._states), "")
+        parts = [each.id for each in self._newest_first() if each.part_of == job.id]
+        reports = [r for part in parts if part in self._states and (r := self._states[part].report)]
+        if faulty := [each.job for each in reports if each.verdict != "pass"]:
+            return faulty[-1]
+        return reports[0].job if reports and job.state == "done" else ""
 
     def _select(self, job: str) -> None:
         self._selected, self._pointed_at, self._log = job, "", LogPage("", 0, 0)
