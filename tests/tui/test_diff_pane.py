@@ -9,7 +9,8 @@ from rich.cells import cell_len
 from khtui import api
 from khtui.agent.records import PatchView
 from khtui.demo.server import calling, in_order
-from khtui.kernel.diffs import split_diff
+from khtui.kernel.diffs import FileDiff, Hunk, split_diff
+from khtui.tui.panes.diff.hunks import HunkLines, Look
 from khtui.tui.panes.diff.rows import PatchLines
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from khtui.verify.report import Finding
@@ -102,3 +103,13 @@ def test_every_line_and_finding_shows_once_at_any_width(make_repo, seed):
         assert all(text.rstrip() in shown for text in changed)
         assert [shown.count(each.message) for each in findings] == [1] * len(findings)
         assert all(lines[at].text.startswith("@@") for at in lines.hunk_starts)
+
+
+@pytest.mark.parametrize("width", [80, 200])
+def test_a_hunk_has_as_many_lines_as_it_counted_before_making_them(width):
+    draw, look = random.Random(1), Look(PatchView("", "", ""), width, 2)
+    for _ in range(200):
+        texts = [f"{sign}x" for sign in draw.choices(" +-\\", k=draw.randint(1, 12))]
+        hunk = Hunk(1, 1, "", "@@", texts)
+        made = HunkLines(look, FileDiff("a.c", "a.c", [], [hunk]), hunk, [])
+        assert len(made) == len(made.lines), texts

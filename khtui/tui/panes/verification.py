@@ -207,7 +207,7 @@ class VerifyPane(Pane):
         return whole if whole and not whole.ended else None
 
     def _after(self, job: JobState) -> str:
-        """What to show once a job ends: the work that it was part of, or else its parts' verdict."""
+        """What to show once a job ends: the work that it was part of, or its parts' verdict."""
         if whole := self._whole_of(job):
             return whole.id
         parts = [each.id for each in self._newest_first() if each.part_of == job.id]
