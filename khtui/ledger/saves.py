@@ -41,7 +41,7 @@ class Saves:
 
     def _watch(self) -> None:
         project = self._project
-        changes = project.part(TreeWatch).changes(local_only=False)
+        changes = project.part(TreeWatch).changes()
         with suppress(Cancelled):
             while True:
                 began, call = time.monotonic(), self._call
