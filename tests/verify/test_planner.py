@@ -138,6 +138,17 @@ def crowd(repo):
     repo.commit("crowd")
 
 
+def test_the_sample_for_a_flag_is_of_files_that_can_be_built(repo, plan):
+    for number in range(20):
+        repo.write(f"drivers/far{number}.c", "")
+        repo.append("drivers/Makefile", f"obj-$(CONFIG_ELSEWHERE) += far{number}.o\n")
+    crowd(repo)
+    repo.append("drivers/Makefile", "ccflags-y += -DQUICK\n")
+    report = plan().report
+    assert (report.verdict, report.gaps) == ("pass", [])
+    assert "drivers/Makefile affects 63 files; built 24." in report.notes
+
+
 def test_a_plain_edit_takes_two_builds_and_no_link(repo, plan):
     repo.replace(LAMP, "bus_read()", "bus_read() + 1")
     stage = plan({LAMP: NEEDS})

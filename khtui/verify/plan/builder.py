@@ -114,13 +114,16 @@ class Builder:
             return (yield from configurations.fitted(self.survey, start, goal, label))
         return None
 
-    def spread(self, paths: Sequence[str], subject: str) -> list[str]:
+    def spread(self, paths: Sequence[str], subject: str, at_hand: Sequence[str] = ()) -> list[str]:
+        """Return the paths, or a sample of too many: from those `at_hand`, if they are enough."""
         paths = list(dict.fromkeys(paths))
         if len(paths) <= _MOST_FILES:
             return paths
         self.record.note(
             phrase("{0} affects {1} files; built {2}.", subject, len(paths), _MOST_FILES)
         )
+        if len(handy := list(dict.fromkeys(at_hand))) >= _MOST_FILES:
+            paths = handy
         return [paths[index * len(paths) // _MOST_FILES] for index in range(_MOST_FILES)]
 
     def why_not_built(self, path: str) -> str:

@@ -34,6 +34,8 @@ class Options:
         """Files whose flags or place in a Makefile changed."""
         self._new_modules: dict[tuple[Target, str], list[Built]] = {}
         """The objects of new modules, by the Makefile that adds them."""
+        self._flagged: dict[tuple[Target, str], list[Built]] = {}
+        """The objects that each changed Makefile's flags may reach."""
         self._effects: dict[str, Effects] = {}
         self._linked: list[dict[str, str]] = []
         for path in survey.files:
@@ -58,6 +60,11 @@ class Options:
             found += yield from makefiles.name_conflicts(survey, target, makefile, new)
         if found:
             self._record.add(Concluded(Cell("L3", "make"), found))
+        for (target, makefile), own in self._flagged.items():
+            values = yield from configurations.values_of(survey, configurations.everything(target))
+            at_hand = [source_of(survey, b) for b in own if b.condition.value(values)]
+            sources = [source_of(survey, built) for built in own]
+            self._touched[target] += builder.spread(sources, makefile, at_hand)
         for target, files in self._touched.items():
             yield from builder.build(configurations.everything(target), files)
             wanted = [path for path in files if survey.ways(path) and not builder.built(path)]
@@ -107,12 +114,12 @@ class Options:
         flags = " ".join(filter(makefiles.sets_flags, makefiles.changed_statements(file)))
         own = [built for built in after if built.target.startswith(posixpath.dirname(path))]
         named = [built for built in own if posixpath.basename(built.target) in flags]
-        chosen = self._builder.spread([*map(source, own if flags else own[:1])], path)
-        chosen += map(source, [*gone, *moved, *named])
+        self._flagged[target, path] = own if flags else own[:1]
+        chosen = [*map(source, [*gone, *moved, *named])]
         self._effects[path] = effects = Effects(self._builder, file, target)
         listed = effects.propose(folder, _DEPTH, after, moved)
         self._touched.setdefault(target, []).extend([*chosen, *listed])
-        if makefiles.is_understood(file) and chosen:
+        if makefiles.is_understood(file) and (own or chosen):
             self._record.add(Accounted([path]))
 
     def _try_option(self, target: Target, name: str, listed: list[str]) -> Plan[None]:
