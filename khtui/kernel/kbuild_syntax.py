@@ -20,7 +20,8 @@ _TAG = re.compile("[\U000f0000-\U0010ffff]")
 _BALANCED = r"(?:[^(){}]++|[({]" * 6 + r"[^(){}]*+" + r"[)}])*+" * 6
 _VARIABLE = rf"(?:\$[({{]{_BALANCED}[)}}]|[^\s:=+?$]|\+(?!=))++"
 ASSIGNMENT = re.compile(
-    rf"\s*(?:(?:export|override)\s+)*(?P<variable>{_VARIABLE})\s*(?P<operator>[:+?]?)=(?P<value>.*)"
+    r"\s*(?:(?:export|override|private)\s+)*"
+    rf"(?P<variable>{_VARIABLE})\s*(?P<operator>[:+?]?)=(?P<value>.*)"
 )
 RULE = re.compile(rf"(?P<targets>(?:\$[({{]{_BALANCED}[)}}]|[^:=])++):++(?!=)(?P<needs>.*)")
 TEST = re.compile(r"\s*(?P<else>else\s+)?if(?P<negated>n?)(?P<kind>def|eq)\b\s*(?P<text>.*)")

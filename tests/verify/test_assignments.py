@@ -2,6 +2,8 @@
 
 import pytest
 
+from khtui.verify.host import programs
+from khtui.verify.run import own_makefile
 from khtui.verify.run.runner import Runner
 from khtui.verify.steps import Examine, ListCommands
 from tests.verify.test_planner import Stage, plan, repo  # noqa: F401
@@ -25,9 +27,14 @@ include arch/x86/boot/dts/acme/Makefile
 """
 DRIVERS, BOARDS = "drivers/Makefile", "arch/x86/boot/dts/acme/Makefile"
 SELFTEST = "tools/testing/selftests/heron/Makefile"
+PART = "tools/testing/selftests/heron/part.mk"
 LIB = """\
 all: $(TEST_GEN_PROGS)
 install:
+\trsync $(TEST_PROGS) $(INSTALL_PATH)
+ifdef STATIC
+LDLIBS += -static
+endif
 clean:
 \trm $(EXTRA_CLEAN)
 %: %.c
@@ -39,15 +46,25 @@ FILES = {
     BOARDS: "dtb-y += one.dtb\n",
     "arch/x86/boot/dts/acme/one.dts": "",
     "arch/x86/boot/dts/acme/two.dts": "/dts-v1/;\n",
-    SELFTEST: "TEST_GEN_PROGS := one\n# more\ninclude ../lib.mk\n",
+    SELFTEST: "TEST_GEN_PROGS := one\n# more\ninclude part.mk ../lib.mk\n",
     "tools/testing/selftests/lib.mk": LIB,
+    PART: "# part\n",
     "tools/testing/selftests/heron/one.c": "",
     "tools/testing/selftests/heron/two.c": "",
 }
 
 
 @pytest.fixture
-def tree(repo, monkeypatch):  # noqa: F811
+def rsync(monkeypatch):
+    """Where it is said to be. No recipe is run, so the machine need not have it."""
+    places, real = {"rsync": "/usr/bin/rsync"}, programs.installed
+    for module in (programs, own_makefile):
+        monkeypatch.setattr(module, "installed", lambda call, p: places.get(p, real(call, p)))
+    return places
+
+
+@pytest.fixture
+def tree(repo, monkeypatch, rsync):  # noqa: F811
     for path, text in FILES.items():
         repo.write(path, text)
     repo.commit("make")
@@ -92,6 +109,8 @@ def idle(plan):  # noqa: F811
         ("Makefile", "FLAGS += -DA\nLINKING := -s", []),
         ("Makefile", "FLAGS += -DA\nLEFT_OVER += table.h", ["LEFT_OVER"]),
         ("Makefile", "vmlinux: LINKING += -s\nclean: LINKING += -bad", ["LINKING"]),
+        ("Makefile", "vmlinux: private LINKING += -s", []),
+        ("Makefile", "clean: private LINKING += -bad", ["LINKING"]),
         (BOARDS, "dtb-$(CONFIG_SMP) += two.dtb", []),
         (BOARDS, "dtb-y += two.dtb\nDTC_FLAGS_two := -@", []),
         (BOARDS, "DTC_FLAGS_tow := -@", ["DTC_FLAGS_tow"]),
@@ -99,6 +118,8 @@ def idle(plan):  # noqa: F811
         (SELFTEST, "TEST_GEN_PROGS += two\nCFLAGS += -Wall\ntwo: LDLIBS += -lm", []),
         (SELFTEST, "TEST_GEN_PROG += two\nEXTRA_CLEAN := log", ["TEST_GEN_PROG", "EXTRA_CLEAN"]),
         (SELFTEST, "two: LDLIBS += -lbad", ["LDLIBS"]),
+        (SELFTEST, "TEST_PROGS += run.sh\nSTATIC := 1", []),
+        (PART, "CFLAGS = -Wall\nCFLASG = -bad", ["CFLASG"]),
     ],
 )
 def test_a_line_must_bear_on_what_is_built(tree, idle, path, lines, unused):
@@ -107,6 +128,14 @@ def test_a_line_must_bear_on_what_is_built(tree, idle, path, lines, unused):
     else:
         tree.append(path, f"{lines}\n")
     assert idle() == unused
+
+
+def test_a_selftests_script_needs_rsync_to_be_installed(tree, idle, rsync):
+    rsync["rsync"] = None
+    tree.replace(SELFTEST, "# more", "TEST_GEN_PROGS += two")
+    assert idle() == []
+    tree.replace(SELFTEST, "TEST_GEN_PROGS += two", "TEST_PROGS += run.sh")
+    assert [gap.endswith("apt-get install rsync") for gap in idle()] == [True]
 
 
 def test_a_line_that_only_moves_or_goes_needs_no_effect(tree, idle):
@@ -122,6 +151,19 @@ def test_commands_that_differ_by_themselves_show_nothing(tree, idle):
     tree.commit("a seed")
     tree.append(DRIVERS, "CFLAGS_extra.o += -bad\n")
     assert idle() == ["CFLAGS_extra.o"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "missing"),
+    [
+        ("both-dtbs := one.dtb cape.dtbo\ndtb-y += both.dtb", ["cape.dtbo"]),
+        ("all-both-dtbs := one.dtb\ndtb-y += both.dtb", ["both.dtb"]),
+        ("both-dtbs := one.dtb\nall-dtbs := both.dtb\ndtb-y += all.dtb", []),
+    ],
+)
+def test_a_composed_board_needs_each_of_its_parts(tree, plan, lines, missing):  # noqa: F811
+    tree.append(BOARDS, f"{lines}\n")
+    assert [each.message.split()[1] for each in plan().report.findings if each.fails] == missing
 
 
 def test_a_newly_listed_board_is_compiled(tree, plan):  # noqa: F811

@@ -21,6 +21,7 @@ PACKAGES = {
     "bison": "bison",
     "bc": "bc",
     "rg": "ripgrep",
+    "rsync": "rsync",
     "sparse": "sparse",
     "spatch": "coccinelle",
     "rustfmt": "rustfmt",

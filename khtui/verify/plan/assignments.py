@@ -15,6 +15,8 @@ from khtui.verify.record import Record
 from khtui.verify.steps import ListCommands, MakeGoals, MakeProject, Plan
 
 _MOST_TRIED = 24
+_OPPOSITES = {"y": "n", "1": ""}
+"""Another word would do as well as these: Kbuild takes any but n for a yes, and `ifdef` any."""
 
 
 class Assignment(NamedTuple):
@@ -58,8 +60,7 @@ def without_effect(
     """Return those that were not shown to bear on the commands of `build`."""
     if not (tried := wanted[:_MOST_TRIED]):
         return []
-    # Kbuild takes any word but n for a yes.
-    others = ((each, "n" if each.value.strip() == "y" else "khtui_other") for each in tried)
+    others = ((each, _OPPOSITES.get(each.value.strip(), "khtui_other")) for each in tried)
     varied = (rewritten(file.new_text, [each]) for each in others)
     # Two that differ only by a comment show whether anything else makes the commands differ.
     texts = [f"{file.new_text}\n# before\n", *varied, f"{file.new_text}\n# after\n"]

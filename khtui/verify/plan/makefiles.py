@@ -18,6 +18,7 @@ from khtui.verify.report import Finding
 from khtui.verify.steps import Plan
 
 _FOLDER_OR_BOARD = re.compile(r"(?<!\S)[\w./,+-]+(?:/|\.dtbo?)(?!\S)")
+_LIST = re.compile(r"(obj|subdir|dtb)-.*|.*-dtbs")
 _SOURCES = {"/": ("/Makefile", "/Kbuild"), ".dtb": (".dts",), ".dtbo": (".dtso", ".dts")}
 # These decide how everything is compiled and checked, so no sample of builds can vouch for them.
 _MACHINERY = re.compile(r"(arch/[^/]+/)?Makefile[^/]*|Kbuild")
@@ -101,9 +102,9 @@ def name_conflicts(
 def _missing(survey: Survey, tree: str, path: str) -> Iterator[tuple[str, int]]:
     text = survey.text(path, tree)
     read = assignments(text)
-    variables = " ".join(found["variable"] for _, found in read)
+    variables = {found["variable"] for _, found in read}
     for line, found in read:
-        is_list = found["variable"].startswith(("obj-", "subdir-", "dtb-"))
+        is_list = _LIST.fullmatch(found["variable"])
         for name in _FOLDER_OR_BOARD.findall(found["value"]) if is_list else ():
             ending = next(each for each in _SOURCES if name.endswith(each))
             stem = name.removesuffix(ending)

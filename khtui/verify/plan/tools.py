@@ -64,6 +64,7 @@ def _reach_its_lines(survey: Survey, record: Record, step: MakeProject) -> Plan[
     files = (survey.files[path] for path in step.watched if language_by_name(path) == "make")
     for file in (each for each in files if each.before):
         text, wanted = make_marks.marked(file)
+        changed = assignments.changed(file)
         if wanted and is_makefile(file.path):
             tree = survey.with_files(survey.tree, {file.path: text})
             made = yield from replace(step, tree=tree, probes=None, is_dry=True)
@@ -72,8 +73,10 @@ def _reach_its_lines(survey: Survey, record: Record, step: MakeProject) -> Plan[
                     "No build came to {0}:{1}. Run what uses it yourself.", file.path, min(left)
                 )
                 continue
-        changed = [a for a in assignments.changed(file) if not a.statement.is_marked_at_its_use]
+            changed = [each for each in changed if not each.statement.is_marked_at_its_use]
         idle = yield from assignments.without_effect(survey, file, changed, step)
+        if idle and step.folder.startswith(SELFTESTS):
+            survey.require("rsync")  # only `make install` uses the lists of scripts and data
         assignments.admit(record, file.path, idle)
 
 
