@@ -103,6 +103,7 @@ def idle(plan):  # noqa: F811
         (DRIVERS, "ccflags-$(CONFIG_NOWHERE) += -bad", ["ccflags-$(CONFIG_NOWHERE)"]),
         (DRIVERS, "ifdef HERON\nccflags-y += -bad\nendif", ["ccflags-y"]),
         (DRIVERS, "ifdef HERON\nobj-y += bus.o\nendif", ["obj-y"]),
+        (DRIVERS, "bus-y :=\nbus-y += extra.o\nbuss-y := # none", ["buss-y"]),
         (DRIVERS, "buss-y += extra.o", ["buss-y"]),
         (DRIVERS, "obj-$(CONFIG_NOWHERE) += bus.o", ["obj-$(CONFIG_NOWHERE)"]),
         (DRIVERS, "LEFT_OVER += table.h", ["LEFT_OVER"]),

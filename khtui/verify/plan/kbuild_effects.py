@@ -54,6 +54,8 @@ class Effects:
         """Work out from the text which lines list objects. Returns a source to build for each."""
         self._own = [b for b in built if b.target.startswith(posixpath.dirname(self._file.path))]
         conditions = self._where_listed(folder, depth) if self._changed else {}
+        # A list that starts empty names nothing to build. What it drops is checked as a removal.
+        self._changed = [a for a in self._changed if a.value or a.statement.line not in conditions]
         listings = Counter(b.stem for b in built)
         for each in (each for each in self._changed if each.statement.line in conditions):
             words = _OBJECT_OR_FOLDER.findall(each.value)
