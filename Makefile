@@ -2,11 +2,11 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 
 RUN_PACKAGES := git ripgrep bubblewrap build-essential perl
-VERIFY_PACKAGES := flex bison bc cpio libelf-dev libssl-dev sparse coccinelle ccache shellcheck \
+VERIFY_PACKAGES := flex bison bc cpio libelf-dev libssl-dev sparse coccinelle ccache shellcheck rsync \
 	'ocaml-nox|ocaml' libpython3-dev
 TEST_PACKAGES := $(RUN_PACKAGES) $(VERIFY_PACKAGES) xz-utils debian-archive-keyring procps \
 	tmux git-email libmailtools-perl zsh fish
-KERNEL_TEST_PACKAGES := gcc-aarch64-linux-gnu qemu-system-x86 busybox-static distcc rsync \
+KERNEL_TEST_PACKAGES := gcc-aarch64-linux-gnu qemu-system-x86 busybox-static distcc \
 	clang-19 lld-19 llvm-19
 # The first is mainline, which every kernel test runs on.
 KERNELS := 7.3 6.12 6.1 5.10
