@@ -1,5 +1,6 @@
 """Fixtures for every test: a private home, small repositories and the real kernel tree."""
 
+import asyncio
 import os
 import random
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from textual.pilot import Pilot
 
 from khtui.agent.changes import layer
 from khtui.core.call import Call, Caller
@@ -29,6 +31,8 @@ _OUTSIDE = (
     *("MAKE", "MFLAGS"),  # `make test` sets these, and a test's own make would obey them
 )
 _LAG_SECONDS = (0, 0, 0, 0.03, 0.1, 0.3)
+_KEY_WAIT_SECONDS = 5
+"""How long keys wait for work: a busy machine needs more than the second that a person gets."""
 _REAL_ENVIRON = dict(os.environ)
 os.environ["LANGUAGE"] = "en"  # here, as the IDE's labels are translated on import
 os.environ["KHTUI_BUILD"] = "tests"  # an edit to the source must not end a running test's service
@@ -65,6 +69,20 @@ def lag(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> None
     monkeypatch.setattr(
         link.Link, "listen", lambda self, take, fail: listen(self, late(take), fail)
     )
+
+
+@pytest.fixture(autouse=True)
+def patient_keys(monkeypatch: pytest.MonkeyPatch) -> None:
+    """A press returns once its keys have acted. Pilot only guesses that, from an idle CPU."""
+    press = Pilot.press
+
+    async def press_and_wait(pilot: Pilot, *keys: str) -> None:
+        await press(pilot, *keys)
+        while pilot.app.is_taking_keys:
+            await asyncio.sleep(0.005)
+
+    monkeypatch.setattr(Pilot, "press", press_and_wait)
+    monkeypatch.setattr("khtui.tui.terminal.typeahead._LONGEST_WAIT_SECONDS", _KEY_WAIT_SECONDS)
 
 
 @pytest.fixture(autouse=True)

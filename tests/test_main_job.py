@@ -33,7 +33,7 @@ def test_a_typed_task_becomes_a_verified_patch_although_the_terminal_dies(kernel
         terminal.type("Log when the misc driver starts")
         terminal.press("Enter", "F4")
         terminal.expect("running")
-        wait_for(lambda: len(server.requests) == 4)
+        wait_for(lambda: len(server.requests) >= 4)
     with Terminal(kernel.root, server.environ) as terminal:
         terminal.expect("It builds", 900)
         terminal.press("F5")

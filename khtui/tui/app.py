@@ -275,6 +275,8 @@ class KhtuiApp(IdeFrame):
             await self.open_session(self.session or self._resumed)
             if left := await self._unsent.take():
                 self.agent.add_to_prompt(left)
+            elif self.draft:  # typed before it could be kept
+                self._follow_draft()
             self._status.jobs.clear()
             for job in await self.link.invoke(api.job_list):
                 self._status.follow(job)

@@ -124,6 +124,7 @@ async def test_the_ide_shows_each_patch_and_queues_them(agent):
     agent.run(*THREE, DONE)
     async with ide(agent) as pilot:
         await pilot.press(*"/proposal", "enter")
+        await until_shown(pilot, "Queue them all")
         await until_shown(pilot, "ring: name")
         await pilot.press("down", "down", "down", "enter")
         await until_shown(pilot, "+enum { ROOM = 8 };")

@@ -8,7 +8,7 @@ from textual.pilot import Pilot
 
 from khtui.tui.app import KhtuiApp
 from khtui.tui.preferences import Preferences
-from khtui.tui.selfcheck import until, until_shown
+from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import Agent
 
 
@@ -22,8 +22,22 @@ async def ide(
 ) -> AsyncIterator[Pilot]:
     app = KhtuiApp(agent.client, session=agent.session, preferences=preferences, at_home=at_home)
     async with app.run_test(size=size, notifications=True) as pilot:
-        await until(pilot, lambda: bool(app.session), "the session")
+        await started(pilot)
         yield pilot
+
+
+async def started(pilot: Pilot) -> None:
+    """The session comes first; the panes, the unsent text and the jobs follow it."""
+
+    def has_started() -> bool:
+        catching_up = (each for each in pilot.app.workers if each.group == "catch up")
+        return bool(pilot.app.session) and all(each.is_finished for each in catching_up)
+
+    await until(pilot, has_started, "the session")
+
+
+async def until_gone(pilot: Pilot, text: str) -> None:
+    await until(pilot, lambda: text not in screen_text(pilot), f"a screen without {text!r}")
 
 
 async def paste(pilot: Pilot, text: str) -> None:

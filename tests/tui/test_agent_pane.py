@@ -9,7 +9,7 @@ from benchmarks.ide_scene import long_session
 from khtui.demo.server import Step, calling, in_order
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX, processes_naming
-from tests.support.ide import ide, keys, paste, say
+from tests.support.ide import ide, keys, paste, say, settled, until_gone
 
 MEND = calling("edit_file", path="ring.c", old=BUG, new=FIX)
 AWKWARD = "[PATCH v2 1/3] [/b] a[i] [ 12.3] [-Wunused] __user Foo<T> \x1b[2J"
@@ -80,7 +80,9 @@ async def test_typing_cannot_answer_a_question_and_undo_takes_the_edit_back(agen
         assert BUG in agent.repo.read("ring.c")
         await pilot.press("ctrl+y")
         await until_shown(pilot, "It builds")
+        await until(pilot, lambda: not pilot.app.agent.status.running, "the run's end")
         await pilot.press("/", "u", "n")
+        await settled(pilot)
         await until_shown(pilot, "Undo the last")
         await pilot.press("enter")
         await until_shown(pilot, "Turn 1 was undone")
@@ -110,7 +112,8 @@ async def test_sessions_run_side_by_side_in_tabs(agent):
         await until(pilot, lambda: pilot.app.session != agent.session, "a new session")
         await say(pilot, "beta")
         await until_shown(pilot, "Echo beta")
-        assert screen_text(pilot).split("\n")[1].split() == ["alpha", "beta"]
+        titles = ["alpha", "beta"]
+        await until(pilot, lambda: screen_text(pilot).split("\n")[1].split() == titles, "both tabs")
         await pilot.press("ctrl+g")
         await until_shown(pilot, "Echo alpha")
 
@@ -126,7 +129,7 @@ async def test_a_long_transcript_scrolls_to_both_ends(agent):
     async with ide(agent) as pilot:
         await until_shown(pilot, "Paragraph 399.")
         await pilot.press("pageup")
-        assert "Paragraph 399." not in screen_text(pilot)
+        await until_gone(pilot, "Paragraph 399.")
         await pilot.press("tab", "g")
         await until_shown(pilot, "Paragraph 0.")
         await pilot.resize_terminal(100, 30)

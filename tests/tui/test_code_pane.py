@@ -3,6 +3,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from khtui import api
 from khtui.code.results import Excerpt
 from khtui.tui.app import KhtuiApp
 from khtui.tui.jumps import OpenLine
@@ -17,6 +18,12 @@ WIDGET = "drivers/widget/widget.c"
 @pytest.fixture
 def project(make_repo):
     return make_repo(FILES)
+
+
+@pytest.fixture
+def agent(agent):
+    agent.client.invoke(api.context_graph_scan)  # the finder and @ do not wait for the index
+    return agent
 
 
 async def test_find_follow_and_come_back(agent):
@@ -87,6 +94,12 @@ async def test_at_completes_symbols_and_files(agent):
         await until(pilot, lambda: prompt.text.endswith("@lib/release.c "), "the file")
         burst(pilot, "@", *"gadget_op", "tab", *"is")
         await until(pilot, lambda: prompt.text.endswith(" @gadget_open is"), "a Tab typed ahead")
+
+
+async def test_enter_sends_once_the_cursor_has_left_the_offered_word(agent):
+    async with ide(agent) as pilot:
+        await keys(pilot, *"see @widget_cl", shows="widget_close")
+        await keys(pilot, "home", "enter", shows="> see @widget_cl")
 
 
 def test_highlighting_keeps_text_as_text():

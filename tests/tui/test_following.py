@@ -47,14 +47,18 @@ async def test_a_reorder_says_which_patch_it_is_at(agent, monkeypatch, go_on):
         await until_selected(pilot, "pass", "ring.c")
 
 
-async def test_it_ends_on_the_first_patch_that_fails(agent):
+@pytest.mark.parametrize("opened", ["before", "after"])
+async def test_it_ends_on_the_first_patch_that_fails(agent, opened):
     agent.client.invoke(api.series_new, name="ring", switch=True)
     for old, new, subject in ((BUG, "nowhere", "ring: break"), ("nowhere", FIX, "ring: mend")):
         agent.repo.replace("ring.c", old, new)
         agent.repo.commit(subject)
     async with ide(agent, (160, 48)) as pilot:
-        await keys(pilot, "f4", shows="is verified here")
+        if opened == "before":
+            await keys(pilot, "f4", shows="is verified here")
         agent.client.invoke(api.series_verify)
+        if opened == "after":
+            await pilot.press("f4")
         await until_shown(pilot, "ring: mend")
         await until_selected(pilot, "fail", "ring: break")
 

@@ -22,6 +22,7 @@ from khtui.tui.panes.graph import flows
 from khtui.tui.panes.graph.pane import GraphPane
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.graphs import HERON, TREE, node, saved, store
+from tests.support.ide import settled, started
 
 WAIT = 30
 
@@ -45,7 +46,7 @@ class Ide:
         self.client = Unreliable(self.workspace, {**os.environ, **self.server.environ})
         self.app = KhtuiApp(self.client)
         async with self.app.run_test(size=size) as self.pilot:
-            await self.wait(lambda: self.app.session and (size[0] < 120 or self.app.side))
+            await started(self.pilot)
             await self.pilot.press("f8")
             self.pane = self.app.side
             await self.see("Semantic")
@@ -210,8 +211,8 @@ async def test_the_selection_and_its_neighbour_are_whole_in_a_graph_wider_than_t
     store(ide.call, *nodes, *(Relation(a.id, "contains", b.id) for a, b in pairwise(nodes)))
     async with ide.open(size):
         for pair in (*pairwise(titles), titles[-2:]):
-            await ide.see(f"■ {pair[0]}]")
-            assert all(f"[■ {title}]" in screen_text(ide.pilot) for title in pair)
+            whole = [f"[■ {title}]" for title in pair]
+            await ide.wait(lambda: all(each in screen_text(ide.pilot) for each in whole))  # noqa: B023
             await ide.keys("right")
 
 
@@ -271,17 +272,18 @@ async def test_the_mouse_selects_moves_links_and_pans(wired):
         await wired.see("Never sleep")
         x, y = wired.cell("rule")
         await drag((x, y), (x, y + 6))
-        assert (pane.node, pane.scene.slots["rule"]) == ("rule", (1, 4))
+        await wired.wait(lambda: (pane.node, pane.scene.slots["rule"]) == ("rule", (1, 4)))
         await drag(wired.cell("rule"), wired.cell("seal"))
+        await wired.see("Relation:")
         await wired.keys(("",))
         assert "rule applies_to seal" in pane.graph.links
         await wired.pilot.click("#details", offset=(3, 1))
-        assert pane.item == "rule applies_to seal"
+        await wired.wait(lambda: pane.item == "rule applies_to seal")
         await drag((5, 20), (9, 23))
-        assert wired.cell("seal") == (x + 4, y + 1)
+        await wired.wait(lambda: wired.cell("seal") == (x + 4, y + 1))
         await wired.keys("w")
         await wired.pilot.click(canvas, offset=(3, 0))
-        assert pane.node == "wire"
+        await wired.wait(lambda: pane.node == "wire")
 
 
 async def test_two_thousand_nodes_fit_zoom_and_are_found(ide):
@@ -311,6 +313,7 @@ async def test_the_composer_keeps_the_text_on_an_error_and_adds_it_to_the_input(
             lambda: any("no net/none.c" in n.message for n in wired.app._notifications)
         )
         await wired.keys("ctrl+u", *"seal")
+        await settled(wired.pilot)  # the offers for fewer letters hold it too
         await wired.see("node:seal")
         await wired.keys("down", "ctrl+g")
         assert wired.app.agent.prompt.text == "/task del mend\nTarget: node:seal"

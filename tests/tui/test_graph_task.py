@@ -21,7 +21,7 @@ from khtui.tui.selfcheck import screen_text, until, until_shown
 from khtui.verify.report import Report, SourceLine
 from tests.support.agent import BUG, DONE, FIX, wait_for
 from tests.support.graphs import HERON, node, store, titled
-from tests.support.ide import ide, keys, paste
+from tests.support.ide import ide, keys, paste, until_gone
 
 READ_POP = calling("read_file", path="ring.c", start_line=33, end_line=37)
 LOOK = calling("search", pattern="nothing like it")
@@ -91,7 +91,7 @@ async def test_a_pin_and_an_exclusion_change_the_very_next_request_by_the_tokens
         pilot.app.clear_notifications()
         step(2)
         await until(pilot, lambda: "-" + own[1] + " tokens" not in screen_text(pilot), "no figure")
-        assert "next request" not in screen_text(pilot)
+        await until_gone(pilot, "next request")
     agent.finish()
     assert BUG not in agent.last_request and "ring->count--" in agent.last_request
     after = agent.client.invoke(api.graph_task, agent.session).sent
@@ -217,8 +217,8 @@ async def test_the_keys_and_the_facts_are_whole_at_80_columns(agent, call):
         await find(pilot, "ring_is_full")
         await keys(pilot, "x", shows="next request")
         await until_shown(pilot, "tokens · 1 proposed (]) · 1 stale (!)")
-        footer = screen_text(pilot).splitlines()[-1]
-        assert all(each in footer for each in ("p Pin", "x Exclude", "^s Save")), footer
+        footer = re.compile(r"p Pin.*x Exclude.*\^s Save.*\Z")
+        await until(pilot, lambda: footer.search(screen_text(pilot)), "the keys")
         await pilot.press("i", "enter")
         await paste(pilot, "No division")
         await keys(pilot, "enter", shows="▲ No division")

@@ -7,7 +7,7 @@ from khtui.demo.server import calling, in_order
 from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import screen_text, until, until_shown
 from tests.support.agent import BUG, DONE, FIX
-from tests.support.ide import ide, keys, say
+from tests.support.ide import ide, keys, say, until_gone
 from tests.support.mail import reply_to
 
 
@@ -33,7 +33,7 @@ async def test_it_shows_the_work_and_follows_git(agent, size):
         await keys(pilot, "f12", shows="Or type a task")
         repo.sh("git commit -qam 'ring: mend'")
         await until_shown(pilot, "ring: mend")
-        assert "Uncommitted" not in screen_text(pilot.app)
+        await until_gone(pilot, "Uncommitted")
         await choose(pilot, "/report")
         await until(pilot, lambda: pilot.app.draft.startswith("/report"), "the prompt")
 
@@ -52,6 +52,18 @@ async def test_a_verdict_goes_when_any_file_is_edited(agent, monkeypatch, watche
         agent.repo.append("ring.h", "/* more */\n")
         await until_shown(pilot, "not verified  2 files")
         assert "/commit" not in screen_text(pilot.app)
+
+
+async def test_the_cursor_keeps_its_line_below_one_that_wraps(agent):
+    agent.repo.git("commit", "-q", "--allow-empty", "-m", "A long subject. " * 6)
+    async with ide(agent, at_home=True) as pilot:
+        await keys(pilot, "f12", shows="Or type a task")
+        view = pilot.app.side.query_one("LineView")
+        view.move_to(next(at for at, line in enumerate(view.lines) if "/review" in line.text))
+        await pilot.app.side.reload()
+        await pilot.press("enter")
+        await until(pilot, lambda: pilot.app.draft, "the prompt")
+        assert pilot.app.draft == "/review"
 
 
 async def test_it_gives_way_to_the_first_task(agent):

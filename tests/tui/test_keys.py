@@ -103,8 +103,8 @@ async def test_what_is_typed_ahead_waits_for_a_slow_dialog(agent, slow_service):
 async def test_keys_typed_after_a_jump_act_where_it_lands(agent, slow_service):
     agent.client.invoke(api.context_graph_scan)
     async with ide(agent) as pilot:
-        await keys(pilot, "f6", "f", *"ring_is_full", shows="ring.c:14")
-        burst(pilot, "enter", "c")
+        await keys(pilot, "f6", "f", shows="Find a file or symbol")
+        burst(pilot, *"ring_is_full", "enter", "c")
         await until_shown(pilot, "callers of ring_is_full")
 
 

@@ -13,7 +13,7 @@ from khtui.tui.app import KhtuiApp
 from khtui.tui.panes.ledger.rows import OF_A_SERIES, TO_START, filed_under_patches
 from khtui.tui.panes.ledger.steps import STEPS
 from khtui.tui.selfcheck import screen_text, until
-from tests.support.ide import keys
+from tests.support.ide import keys, started
 from tests.support.repos import Repo
 
 FIX = calling("edit_file", path="ring.c", old="count > RING", new="count == RING")
@@ -31,7 +31,7 @@ async def ide(workspace, *steps):
     with ScriptedServer(in_order(*steps)) as server:
         app = KhtuiApp(LocalClient(workspace, {**os.environ, **server.environ}))
         async with app.run_test(size=(80, 24)) as pilot:
-            await until(pilot, lambda: bool(app.session), "the session")
+            await started(pilot)
             yield pilot
 
 
@@ -59,7 +59,7 @@ async def test_an_attempt_is_opened_queued_rebased_and_finished(ring, open_works
         assert ring.git("rev-parse", "s~") == ring.git("rev-parse", "HEAD")
         await keys(pilot, "g", "Z", shows="Finish s?")
         await keys(pilot, "y", shows="finished")
-        assert not workspace.call("series_list")
+        await until(pilot, lambda: not workspace.call("series_list"), "its end")
 
 
 async def test_a_person_waives_a_finding_and_approves_a_rule(ring, open_workspace):
@@ -144,5 +144,7 @@ async def test_a_reload_leaves_the_cursor_on_a_heading(ring, open_workspace):
     async with ide(workspace) as pilot:
         await keys(pilot, "f5", shows="1/1")
         await pilot.press("g", "j")
+        with workspace.project.part(Ledger).step() as (_, append):
+            append("attempt", "News", "fail")
         await pilot.app.side.reload()
         await keys(pilot, "j", "w", shows="└ queued: ")

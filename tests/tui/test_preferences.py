@@ -9,6 +9,7 @@ from khtui.demo.server import Step
 from khtui.settings.ui import UiSettings
 from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import until, until_shown
+from tests.support.agent import wait_for
 from tests.support.ide import ide, say
 from tests.support.terminal import Terminal
 
@@ -89,12 +90,8 @@ def test_with_few_colours_the_cursor_shows_and_a_copy_reaches_tmux(project, serv
         row = next(line for line in terminal.screen("-e").split("\n") if "Worth" in line)
         assert "\x1b[7m" in row
         terminal.press("F6", "f", "ring_push", "Enter")
-        terminal.expect("unsigned char byte")
-        row = next(
-            line
-            for line in terminal.screen("-e").split("\n")
-            if "\x1b[7m" in line and "byte" in line
-        )
+        terminal.expect("A full ring refuses it")  # the file, and no longer the finder
+        row = wait_for(lambda: re.search(r".*\x1b\[7m.*byte.*", terminal.screen("-e")))[0]
         assert not re.search(r"\x1b\[[34][0-7]m", row.partition("byte")[0]), (
             "a colour would hide reversed text"
         )

@@ -2,9 +2,9 @@
 
 from khtui import api
 from khtui.demo.server import Step
-from khtui.tui.selfcheck import screen_text, until, until_shown
+from khtui.tui.selfcheck import until, until_shown
 from tests.support.agent import BUG, FIX
-from tests.support.ide import ide, keys, say
+from tests.support.ide import ide, keys, say, until_gone
 from tests.support.mail import parsed
 from tests.support.reviews import reviewer
 
@@ -27,7 +27,7 @@ async def test_a_mailed_series_is_read_commented_on_and_answered(agent, tmp_path
         await keys(pilot, "q", "t", *"when?", "enter", shows="At the ninth push.")
         await keys(pilot, "w", shows="≠")
         await keys(pilot, "q", "x", "enter", shows="v2 [1]  pass")
-        assert "overflows" not in screen_text(pilot)
+        await until_gone(pilot, "overflows")
         await keys(pilot, "k", "i", *"Macro?", "ctrl+s", shows="your comment")
         await keys(pilot, "a", "enter", shows="Reviewed-by: ")
         await keys(pilot, "E", shows="send it yourself")

@@ -42,6 +42,7 @@ async def test_a_finding_has_its_log_and_opens_at_its_line(agent):
         await pilot.press("f4")
         await until_shown(pilot, "v verifies")
         await pilot.press("v")
+        await until_shown(pilot, "fail ·")  # a finding shows before the report is whole
         await until_shown(pilot, "L3 cc ring.c:16")
         await pilot.press("o")
         await until_shown(pilot, "^~~~~")
@@ -67,6 +68,7 @@ async def test_the_preview_follows_typing_and_the_audit_opens_the_body(agent):
         await pilot.press("escape")
         await say(pilot, " now")
         await until_shown(pilot, "turn scripted at")
+        await until(pilot, lambda: agent.server.requests, "the request")
         assert BUG not in agent.last_request
         await pilot.press("f7", "w", "j", "enter")
         await until_shown(pilot, '"model": "scripted"')

@@ -13,7 +13,7 @@ from khtui.tui.preferences import Preferences
 from khtui.tui.selfcheck import until_shown
 from khtui.tui.widgets.bars import StatusLine
 from khtui.tui.widgets.lines import LineView
-from tests.support.ide import settled
+from tests.support.ide import settled, started
 
 VARYING = re.compile(r"\d\d:\d\d(:\d\d)?|\d+ s$|^\d\d-\d\d|^[\d,]+ (?=turn)|:\d{4,5}$|(?<=^cc: ).*")
 # The keys that lead to each picture, a step at a time, and text that shows it is ready.
@@ -40,6 +40,7 @@ def test_the_demo(agent, snap_compare, size, pane):
     agent.run(text=story.TASK)
 
     async def prepare(pilot):
+        await started(pilot)
         await until_shown(pilot, "Proved")
         for step in steps:
             await pilot.press(*step.split())

@@ -37,7 +37,8 @@ async def test_a_series_is_committed_signed_exported_and_answered(agent, tmp_pat
         [patch] = Path(repo.root, ".git/khtui/outgoing/ring").glob("0001*")
         await keys(pilot, "escape", "S", "i", shows="Paste the replies")
         await paste(pilot, reply_to(patch, "Why [b]not[/b] a[i]?\n").decode())
-        await keys(pilot, "ctrl+s", shows="Why [b]not[/b] a[i]?")
+        await keys(pilot, "ctrl+s", shows="Comments: Enter answers one")
+        await until_shown(pilot, "Why [b]not[/b] a[i]?")
         await keys(pilot, *["down"] * 4, "enter", shows="Your answer")
         await keys(pilot, *"no", "enter", shows="next version")
         await keys(pilot, "n", shows="answer: no")
@@ -103,6 +104,17 @@ async def test_a_commit_says_why_it_has_no_fixes_tag(agent, takes_the_guess):
         await keys(pilot, "ctrl+s", shows="Queued as patch 1")
     subject, *rest = agent.repo.git("log", "-1", "--format=%B").splitlines()
     assert (subject, f"Fixes: {first}" in str(rest)) == ("ring: mend", takes_the_guess)
+
+
+async def test_what_was_typed_outlasts_a_mistyped_commit_and_a_panes_key(agent):
+    agent.client.invoke(api.series_new, name="ring", switch=True)
+    agent.repo.replace("ring.c", BUG, FIX)
+    async with ide(agent) as pilot:
+        await say(pilot, "/commit --fixes nosuch mend")
+        await until_shown(pilot, "The summary")
+        await keys(pilot, "enter", *"Because", "enter", shows="Go on without the tag")
+        await keys(pilot, "f3", "enter", shows="The commit message")
+        await until_shown(pilot, "Because")
 
 
 @pytest.mark.parametrize(

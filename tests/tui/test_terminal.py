@@ -11,7 +11,7 @@ from tests.support.terminal import Terminal
 
 
 def test_work_goes_on_when_the_terminal_dies(project, server):
-    waiting = "sleep 7236"
+    waiting = "sleep 7414"
     server.script = in_order(calling("shell", command=waiting), Step("Still here."))
     with Terminal(project.root, server.environ) as terminal:
         terminal.expect("Describe a change")
@@ -47,7 +47,7 @@ def test_what_was_typed_but_not_sent_outlives_the_terminal(project, server):
     with Terminal(project.root, server.environ) as terminal:
         terminal.expect("Describe a change")
         terminal.press("Half a thought")
-        wait_for(kept)
+        wait_for(lambda: "Half a thought" in str(kept()))
     with Terminal(project.root, server.environ) as terminal:
         terminal.expect("Half a thought")
         terminal.press(", whole", "Enter")

@@ -30,6 +30,8 @@ _ELSEWHERE = "/"
 _HALF_A_DAY = 12 * 3600
 _ASIDE = ("check", "index", "command", "own command")
 """Jobs that run beside the person's work, and so never take a verdict off the screen."""
+_OF_PATCHES = ("series", "review", "backport")
+"""Jobs that verify patch after patch. They are done whatever the verdicts."""
 
 
 class VerifyPane(Pane):
@@ -78,9 +80,7 @@ class VerifyPane(Pane):
                     self._states[id] = event
         listed = self._newest_first()
         newest = next(filter(self._is_of_interest, listed), listed[-1] if listed else None)
-        if newest and newest.ended:
-            newest = self._whole_of(newest) or newest
-        self._select(newest.id if newest else "")
+        self._select((self._standing_for(newest) or newest.id) if newest else "")
 
     def receive(self, event: Event) -> None:
         match event:
@@ -206,6 +206,14 @@ class VerifyPane(Pane):
         whole = self._jobs.get(job.part_of)
         return whole if whole and not whole.ended else None
 
+    def _standing_for(self, job: JobState) -> str:
+        """What would be shown in place of a part that has ended, had the pane followed the work."""
+        if not (job.ended and (whole := self._jobs.get(job.part_of))):
+            return ""
+        if not whole.ended:
+            return whole.id
+        return self._after(whole) if whole.kind in _OF_PATCHES else ""
+
     def _after(self, job: JobState) -> str:
         """What to show once a job ends: the work that it was part of, or its parts' verdict."""
         if whole := self._whole_of(job):
@@ -279,5 +287,7 @@ class VerifyPane(Pane):
         is_old = time.time() - job.started > _HALF_A_DAY
         clock = time_span(job.started, "%Y-%m-%d " if is_old else "%H:%M:%S ")
         evidence = state.report.evidence if state and state.report else None
-        spans = clock, verdict_span(outcome, 12, evidence), job.title, (took, "muted")
+        words, role = verdict_span(outcome, 12, evidence)
+        role = "muted" if outcome == "done" and job.kind in _OF_PATCHES else role
+        spans = clock, (words, role), job.title, (took, "muted")
         return Line(("▸ " if job.id == self._selected else "  ", "accent"), *spans, data=job.id)

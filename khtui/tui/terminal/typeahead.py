@@ -8,7 +8,7 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from textual import events
 from textual.app import App
@@ -21,16 +21,26 @@ _POLL_SECONDS = 0.005
 _WORKS_ANYWHERE = re.compile(r"f\d+|ctrl\+[cq]")
 
 
+class _Hold(NamedTuple):
+    begun_on: DOMNode
+    is_asking: Callable[[], bool]
+
+
 class TypeaheadApp(App[str]):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._ahead: deque[events.Key | events.Paste] = deque()
         self._settling: asyncio.Task[None] | None = None
-        self._flows: dict[Worker[Any], Callable[[], bool]] = {}
+        self._flows: dict[Worker[Any], _Hold] = {}
+
+    @property
+    def is_taking_keys(self) -> bool:
+        """Whether a key has yet to act, or the next one would have to wait."""
+        return self.is_running and bool(self._ahead or self._settling)
 
     def hold_keys_for(self, flow: Worker[Any], is_asking: Callable[[], bool] = bool) -> None:
         """Keys wait until `flow` ends, opens a dialog or `is_asking`."""
-        self._flows[flow] = is_asking
+        self._flows[flow] = _Hold(self.screen, is_asking)
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
@@ -66,8 +76,10 @@ class TypeaheadApp(App[str]):
         self.call_later(self._deliver)
 
     def _awaits_question(self) -> bool:
-        self._flows = {flow: asks for flow, asks in self._flows.items() if not flow.is_finished}
-        is_asking = len(self.screen_stack) != 1 or any(asks() for asks in self._flows.values())
+        self._flows = {flow: hold for flow, hold in self._flows.items() if not flow.is_finished}
+        holds, dialogs = self._flows.values(), self.screen_stack[1:]
+        has_asked = dialogs and all(each.begun_on is not dialogs[-1] for each in holds)
+        is_asking = has_asked or any(each.is_asking() for each in holds)
         next_key = getattr(self._ahead[0], "key", "") if self._ahead else ""
         return bool(self._flows) and not is_asking and not _WORKS_ANYWHERE.fullmatch(next_key)
 

@@ -192,10 +192,7 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
         return self.lines[self.cursor].data if self.lines else None
 
     def show(self, lines: Sequence[Line], cursor: int | None = None) -> None:
-        self._given = lines
-        width = self.size.width - 1
-        wraps = self._wrap and width > _SIDEWAYS
-        self.lines = [row for line in lines for row in wrapped(line, width)] if wraps else lines
+        self._given, self.lines = lines, self._as_rows(lines)
         self.virtual_size = Size(0, len(self.lines))
         self.cursor = max(0, min(self.cursor if cursor is None else cursor, len(self.lines) - 1))
         self.refresh()
@@ -204,9 +201,8 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
 
     def update(self, lines: Sequence[Line], identity: Callable[[Any], object]) -> None:
         """Show lines. The cursor keeps its item, so that no key acts on one that slid under it."""
-        items = [
-            (at, identity(line.data)) for at, line in enumerate(lines) if line.data is not None
-        ]
+        rows = enumerate(self._as_rows(lines))
+        items = [(at, identity(row.data)) for at, row in rows if row.data is not None]
         now = None if self.data is None else identity(self.data)
         same = [at for at, item in items if item == now]
         nearest = min(same, key=lambda at: abs(at - self.cursor), default=None)
@@ -299,6 +295,11 @@ class LineView(Navigable, ScrollView, RoleStyled, can_focus=True):
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)
         self.refresh()
+
+    def _as_rows(self, lines: Sequence[Line]) -> Sequence[Line]:
+        width = self.size.width - 1
+        wraps = self._wrap and width > _SIDEWAYS
+        return [row for line in lines for row in wrapped(line, width)] if wraps else lines
 
     def _reveal(self) -> None:
         line = Region(0, self.cursor, 1, 1)

@@ -99,9 +99,12 @@ class FittedViewer(Viewer):
             self.past_the_last_stop(direction)
 
 
-class Approval(Viewer):
-    SEARCHABLE = False  # here n is no
+class Decision(Viewer):
     GIVES_WAY = False
+
+
+class Approval(Decision):
+    SEARCHABLE = False  # here n is no
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y,ctrl+y", "dismiss(True)", _("Approve"), priority=True, id="dialog.approve"),
         Binding("n,ctrl+n", "dismiss(False)", _("Refuse"), priority=True, id="dialog.refuse"),

@@ -91,7 +91,7 @@ class Prompt(TextArea):
     def action_complete(self) -> None:
         if self._completable() not in ("", self._offered_for):
             self._complete_when_offered()
-        elif self._candidates:
+        elif self._candidates and self._completable():
             self._take_offer()
         else:
             raise SkipAction  # Tab then moves the focus
@@ -167,7 +167,7 @@ class Prompt(TextArea):
 
     def _enter_completes(self) -> bool:
         """Whether Enter takes the offer. A mere likeness needs Tab: the typed word may be right."""
-        if not self._candidates:
+        if not self._candidates or not self._completable():  # the cursor may have left the word
             return False
         typed, offered = self._word()[1:], self._candidates[self._chosen][0]
         return typed != offered and (typed in offered or self._chosen > 0)

@@ -76,14 +76,16 @@ class BoardPane(Pane):
         self._form = Form()
         self._view = self._column = 0
         self._stale = False
+        self._reading = asyncio.Lock()
         self._offered = (ACTIVITY, False)
 
     def compose(self) -> ComposeResult:
         yield from (self._tabs, self._list)
 
     async def reload(self) -> None:
-        overview = await self.link.invoke(api.pipeline_status)
-        self._pipelines = [(each, await self._visits(each)) for each in overview.pipelines]
+        async with self._reading:  # or a slow reading would be drawn over a later one
+            overview = await self.link.invoke(api.pipeline_status)
+            self._pipelines = [(each, await self._visits(each)) for each in overview.pipelines]
         self._draw()
 
     def receive(self, event: Event) -> None:

@@ -45,7 +45,7 @@ class Finder(Dialog[Hit | None]):
 
     @on(Input.Submitted)
     @on(LineView.Chosen)
-    @spawned("find")
+    @spawned("find", asks=True)
     async def _choose(self) -> None:
         await self._search()  # Enter may come before the matches for the last letters
         if hit := self._matches.data:

@@ -29,7 +29,7 @@ from khtui.tui.panes.graph.layout import lay_out, placing
 from khtui.tui.panes.graph.panel import Panel
 from khtui.tui.panes.graph.scene import CodeScene
 from khtui.tui.panes.graph.view import GraphViewer
-from khtui.tui.work import spawn, spawned, tell
+from khtui.tui.work import converse, spawn, spawned, tell
 
 _IN_CODE_VIEW = ("save", "open", "outline", "view", "source", "task", "cancel")
 
@@ -114,7 +114,7 @@ class GraphPane(GraphViewer):
     def action_open(self) -> None:
         if isinstance(self.scene, CodeScene):
             symbol = self.scene.symbols[self.node]
-            spawn(self, partial(self._show_code, symbol.name, symbol.path), replaces="code")
+            converse(self, partial(self._show_code, symbol.name, symbol.path), replaces="code")
         elif isinstance(item := self.selected, Relation):
             self.select(item.other(self.node))
         elif isinstance(item, Mapping) or self.function:

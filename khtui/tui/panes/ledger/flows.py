@@ -16,7 +16,7 @@ from khtui.tui.panes.ledger.choosing import EVERYTHING, Choice
 from khtui.tui.terminal.editor import has_editor
 from khtui.tui.widgets.dialogs import ask, ask_message, confirm
 from khtui.tui.widgets.lines import Line, diff_lines, text_lines, verdict_span
-from khtui.tui.widgets.viewer import choose
+from khtui.tui.widgets.viewer import Decision, choose
 from khtui.tui.work import tell
 
 _NEW_SERIES = object()
@@ -102,7 +102,12 @@ async def commit(
     if why is None:
         return
     which = (asked[1] or "auto") if asked else ""
-    choice = await pane.link.invoke(api.series_draft_fixes, which, entry, *part)
+    try:
+        choice = await pane.link.invoke(api.series_draft_fixes, which, entry, *part)
+    except KhtuiError as error:
+        if not which:
+            raise
+        choice = FixesChoice(why_none=explain(error))  # a mistyped commit must not cost the text
     if fixes := await _settle_fixes(pane, choice):
         if not subject:
             tell(pane, _("The model is drafting the message."))
@@ -119,7 +124,7 @@ async def _settle_fixes(pane: Pane, choice: FixesChoice) -> str | None:
     lines = [Line((_("Go on without the tag"), "accent"), data="none")]
     lines += [Line((_("Take this guess"), "accent"), data=choice.guess)] * bool(choice.guess)
     lines += [Line(), *text_lines(choice.why_none)]
-    answer: str | None = await choose(pane, "Fixes:", lines, wrap=True)
+    answer: str | None = await pane.app.push_screen_wait(Decision("Fixes:", lines, wrap=True))
     return answer
 
 

@@ -132,9 +132,9 @@ class LedgerPane(Pane):
             *rows.rule_lines(rules),
             *rows.entry_lines(filed[""], self._text, more, alone=not shown),
         ]
-        is_news = [line.text for line in lines] != [line.text for line in self._view.lines]
+        is_between_items = self._view.data is None and any(e.data for e in self._view.lines)
         self._view.update(lines, _identity)
-        if is_news:  # or else the person may be passing over a heading
+        if not is_between_items:  # there the person is on their way, and counts the lines
             self._view.move_to_an_item(Rule | Series | Patch | Row | str)
         self.refresh_bindings()
 
