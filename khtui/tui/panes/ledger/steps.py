@@ -150,7 +150,7 @@ class Steps:
             branch, base = [*answer.split(), "", ""][:2]
             self._done(await self._invoke(api.series_adopt, branch=branch, base=base))
 
-    @_step("C", _("Queue the uncommitted change with a drafted message; it takes --fixes auto"))
+    @_step("C", _("Queue the uncommitted change, drafting its message; takes --fixes auto"))
     async def commit(self, typed: str) -> None:
         await flows.commit(self._pane, self._series, typed)
 
