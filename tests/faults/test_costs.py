@@ -54,6 +54,7 @@ def test_heavy_drawing_holds_the_next_events_back_but_never_for_long(monkeypatch
     monkeypatch.setattr(pacing.LinuxDriver, "write", lambda *_: None)
     monkeypatch.setattr(pacing, "monotonic", lambda: 100)
     monkeypatch.setattr(driver, "_paid_until", 0)
+    monkeypatch.setattr(driver, "_awaited_until", 0)
     assert driver.seconds_owed() == 0
     driver.__new__(driver).write("x" * 12_000)
     assert 12_000 / 30_000 < driver.seconds_owed() < 1
