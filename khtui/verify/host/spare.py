@@ -53,7 +53,8 @@ def _distance(folder: Path, values: Mapping[str, str]) -> _Distance:
         {(name, value.strip('"')) for name, value in each.items()}
         for each in (read_config(built_with.read_text(errors="replace")), values)
     )
-    changed = {name for name, _ in old ^ new}
+    if not (changed := {name for name, _ in old ^ new}):
+        return _Distance(False, 0)
     stale = [
         not changed.isdisjoint(_options_read(record.read_text(errors="replace")))
         for record in folder.glob("kernel/.*.o.cmd")
